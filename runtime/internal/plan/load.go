@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/op"
+)
+
+// A GPUError is a failure of one GPU, which the host alone would not have had.
+type GPUError struct {
+	Name string
+	Err  error
+}
+
+func (e *GPUError) Error() string { return fmt.Sprintf("%s: %v", e.Name, e.Err) }
+
+func (e *GPUError) Unwrap() error { return e.Err }
+
+// Load plans the program and compiles each device's share. When a device runs out
+// of memory, it plans again with a shorter pool or fewer layers there. The devices
+// remain the caller's, to close after the runner.
+func Load(ctx context.Context, program *op.Program, hostDevice backend.Device, gpus []backend.Device, o Options) (*Runner, error) {
+	p, err := newPlanner(program, hostDevice, gpus, o)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		plan, err := p.plan()
+		if err != nil {
+			return nil, err
+		}
+		executables, failed, err := p.compile(ctx, plan)
+		switch outOfMemory := errors.Is(err, backend.ErrOutOfMemory); {
+		case err == nil:
+			return newRunner(plan, program.Logits, executables), nil
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case outOfMemory && p.retreat(plan, failed):
+		case failed != host:
+			return nil, &GPUError{p.infos[failed].Name, err}
+		case outOfMemory:
+			return nil, fmt.Errorf("a context of %d tokens needs %s: %w; choose a shorter one with -c",
+				plan.Context, Size(plan.Shares[host].Bytes.Total()), err)
+		default:
+			return nil, err
+		}
+	}
+}
+
+// compile returns an executable for each share that is used, or the index of the
+// device that failed.
+func (p *planner) compile(ctx context.Context, plan *Plan) (executables []backend.Executable, failed int, err error) {
+	executables = make([]backend.Executable, len(plan.Shares))
+	for i := range plan.Shares {
+		if !plan.Shares[i].Used() {
+			continue
+		}
+		executable, err := p.devices[i].Compile(ctx, plan.Shares[i].Part, plan.Limits)
+		if err != nil {
+			return nil, i, errors.Join(err, closeAll(executables))
+		}
+		executables[i] = executable
+	}
+	return executables, 0, nil
+}
+
+func closeAll(executables []backend.Executable) error {
+	var errs []error
+	for i, executable := range executables {
+		if executable != nil {
+			errs = append(errs, executable.Close())
+			executables[i] = nil
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,166 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mkbundle/runtime/internal/backend"
+)
+
+const (
+	// baseContext is what an automatic plan makes room for before it places
+	// layers. Only memory that no layer wants goes to a longer context.
+	baseContext = 8192
+	// maxContext keeps positions exact in float32, as Rope needs them.
+	maxContext  = 1 << 24
+	defaultRows = 512
+)
+
+// Options are the wishes that a plan follows. The zero value is a good default.
+type Options struct {
+	// Context is the number of positions in the pool that all sequences share.
+	// Zero picks as many as fit, up to TrainedContext.
+	Context        int
+	TrainedContext int
+	// Rows, Outputs and Spans become backend.Limits. Zero means 512 rows, one
+	// span, and one output for each span.
+	Rows, Outputs, Spans int
+
+	Placement
+}
+
+// Placement says how to use the GPUs.
+type Placement struct {
+	Layers Layers
+	// HostCache keeps the caches, and so attention, on the host (-nkvo).
+	HostCache bool
+	// MainGPU is the index of the GPU that is filled first (-mg).
+	MainGPU int
+	// Split, unless empty, gives each GPU's share of the layers (-ts).
+	Split Split
+}
+
+// Layers is the value of -ngl: how many layers may go to GPUs. As in llama.cpp,
+// the output counts as a layer and goes first, then the blocks from the last one
+// down. No value places more than fits. The zero value is "auto", which also
+// leaves some memory to other programs.
+type Layers struct {
+	explicit bool
+	count    int
+}
+
+// AtMost returns the Layers that allow n layers.
+func AtMost(n int) Layers { return Layers{explicit: true, count: n} }
+
+// None reports whether the GPUs are to be left alone.
+func (l Layers) None() bool { return l.explicit && l.count == 0 }
+
+// Wanted reports whether the user asked for layers on a GPU.
+func (l Layers) Wanted() bool { return l.count > 0 }
+
+// Set implements pflag.Value.
+func (l *Layers) Set(text string) error {
+	switch strings.ToLower(text) {
+	case "auto", "-1":
+		*l = Layers{}
+	case "all", "-2":
+		*l = AtMost(math.MaxInt)
+	default:
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 0 {
+			return errors.New("want a number of layers, auto or all")
+		}
+		*l = AtMost(n)
+	}
+	return nil
+}
+
+func (l *Layers) String() string {
+	switch {
+	case !l.explicit:
+		return "auto"
+	case l.count == math.MaxInt:
+		return "all"
+	}
+	return strconv.Itoa(l.count)
+}
+
+// Type implements pflag.Value.
+func (*Layers) Type() string { return "N|auto|all" }
+
+// Split is the value of -ts: a proportion for each GPU, in order.
+type Split []float64
+
+// Set implements pflag.Value.
+func (s *Split) Set(text string) error {
+	var shares Split
+	for field := range strings.SplitSeq(strings.ReplaceAll(text, "/", ","), ",") {
+		share, err := strconv.ParseFloat(strings.TrimSpace(field), 64)
+		if err != nil || !(share >= 0 && share <= 1e15) {
+			return errors.New("want a proportion for each GPU, such as 3,1")
+		}
+		shares = append(shares, share)
+	}
+	if slices.Max(shares) == 0 {
+		shares = nil // llama.cpp's way to say "choose for me"
+	}
+	*s = shares
+	return nil
+}
+
+func (s *Split) String() string {
+	fields := make([]string, len(*s))
+	for i, share := range *s {
+		fields[i] = strconv.FormatFloat(share, 'g', -1, 64)
+	}
+	return strings.Join(fields, ",")
+}
+
+// Type implements pflag.Value.
+func (*Split) Type() string { return "A,B,..." }
+
+// Check reports a wish that names a GPU beyond the given number. Without GPUs
+// all wishes are moot, so that one command line serves on every machine.
+func (p Placement) Check(gpus int) error {
+	switch {
+	case gpus == 0:
+		return nil
+	case p.MainGPU < 0 || p.MainGPU >= gpus:
+		return fmt.Errorf("--main-gpu %d: the usable GPUs are numbered from 0 to %d", p.MainGPU, gpus-1)
+	case len(p.Split) > gpus && slices.Max(p.Split[gpus:]) > 0:
+		return fmt.Errorf("--tensor-split %s: has %d shares, but the usable GPUs are numbered from 0 to %d", &p.Split, len(p.Split), gpus-1)
+	}
+	return nil
+}
+
+// contexts returns the smallest and the largest pool that the options allow.
+func (o Options) contexts() (least, most int) {
+	if o.Context > 0 {
+		return o.Context, o.Context
+	}
+	most = min(cmp.Or(o.TrainedContext, baseContext), maxContext)
+	return min(most, baseContext), most
+}
+
+func (o Options) check(gpus int) error {
+	if o.Context < 0 || o.Context > maxContext {
+		return fmt.Errorf("a context of %d tokens is outside the limit of %d; choose another with -c", o.Context, maxContext)
+	}
+	if min(o.TrainedContext, o.Rows, o.Outputs, o.Spans) < 0 {
+		return errors.New("the trained context and the limits of a batch cannot be negative")
+	}
+	return o.Check(gpus)
+}
+
+// limits returns the limits for a pool of that many positions.
+func (o Options) limits(context int) backend.Limits {
+	pages := backend.PagesFor(context)
+	rows := min(cmp.Or(o.Rows, defaultRows), pages*backend.PageTokens)
+	spans := min(cmp.Or(o.Spans, 1), rows)
+	return backend.Limits{Rows: rows, Outputs: min(cmp.Or(o.Outputs, spans), rows), Spans: spans, Pages: pages}
+}
