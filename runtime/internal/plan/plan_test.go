@@ -1,0 +1,211 @@
+package plan
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/op"
+)
+
+// layerBytes is a block with its cache at the base context.
+const layerBytes = blockBytes + pageBytes*baseContext/backend.PageTokens
+
+// picture has a character for each layer: "." for the host, or its GPU's number.
+func picture(p *Plan) string {
+	layers := make([]byte, p.Layers)
+	for device, share := range p.Shares {
+		for _, layer := range share.Layers {
+			layers[layer] = ".0123"[device]
+		}
+	}
+	return string(layers)
+}
+
+func unified(free int64) *fake {
+	gpu := newGPU(free)
+	gpu.info.Unified = true
+	return gpu
+}
+
+func TestLayers(t *testing.T) {
+	const plenty = 1 << 30
+	holding := func(blocks int64) *fake { return newGPU(matrixBytes + blocks*layerBytes) }
+	all := AtMost(9999)
+	for _, test := range []struct {
+		name      string
+		hostFree  int64
+		gpus      []*fake
+		placement Placement
+		want, why string
+	}{
+		{"no GPU", 0, nil, Placement{Layers: all, MainGPU: 3, Split: Split{1, 1}}, ".......", "on the CPU (plain)"},
+		{"all fit", 0, []*fake{newGPU(plenty)}, Placement{}, "0000000", "all 7 layers on Card"},
+		{"the output goes first", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(1)}, "......0", "-ngl 1"},
+		{"last blocks next", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(3)}, "....000", "4 on the CPU: -ngl 3"},
+		{"none", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(0)}, ".......", "-ngl 0"},
+		{"a number takes every byte", 0, []*fake{holding(3)}, Placement{Layers: all}, "...0000", "no more fit"},
+		{"auto leaves some", 0, []*fake{holding(3)}, Placement{}, "....000", "no more fit"},
+		{"nothing fits", 0, []*fake{newGPU(100)}, Placement{Layers: all}, ".......", "no more fit"},
+		{"no cache, more layers", 0, []*fake{holding(3)}, Placement{Layers: all, HostCache: true}, "..00000", "4 ops run apart"},
+		{"one GPU when it suffices", 0, []*fake{newGPU(plenty), newGPU(plenty)}, Placement{}, "0000000", ""},
+		{"main GPU", 0, []*fake{newGPU(plenty), newGPU(plenty)}, Placement{MainGPU: 1}, "1111111", ""},
+		{"spread by free memory", 0, []*fake{holding(4), holding(4)}, Placement{}, "0001111", ""},
+		{"both filled", 0, []*fake{holding(2), holding(1)}, Placement{Layers: all}, "...1000", "no more fit"},
+		{"split", 0, []*fake{newGPU(plenty), newGPU(plenty)}, Placement{Split: Split{5, 2}}, "0000011", ""},
+		{"split skips a GPU", 0, []*fake{newGPU(plenty), newGPU(plenty)}, Placement{Split: Split{0, 1}}, "1111111", ""},
+		{"short split", 0, []*fake{newGPU(plenty), newGPU(plenty)}, Placement{Split: Split{1}}, "0000000", ""},
+		{"split keeps its shares", 0, []*fake{holding(2), newGPU(plenty)}, Placement{Layers: all, Split: Split{1, 1}}, "..00111", "no more fit"},
+		{"unified within the host's budget", matrixBytes + 2*layerBytes, []*fake{unified(plenty)}, Placement{Layers: all}, "....000", "unified memory"},
+		{"unified GPUs share it", matrixBytes + 2*layerBytes, []*fake{unified(plenty), unified(plenty)}, Placement{Layers: all}, "....000", ""},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			p, err := Make(testProgram(6), newHost(test.hostFree), devices(test.gpus...), Options{Placement: test.placement})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := picture(p); got != test.want {
+				t.Errorf("layers are at %s, want %s", got, test.want)
+			}
+			if !strings.Contains(p.Summary(), test.why) {
+				t.Errorf("the summary %q lacks %q", p.Summary(), test.why)
+			}
+			if first := p.Shares[host].Part.Segments[0].Ops[0]; first.Func.Kind() != "Embed" {
+				t.Errorf("the host starts with %s, want the embedding", first.Name)
+			}
+		})
+	}
+}
+
+func TestContext(t *testing.T) {
+	const weights = 2*blockBytes + matrixBytes
+	state := func(context int64) int64 { return 2 * pageBytes * context / backend.PageTokens }
+	// room is the free memory that leaves that many bytes after the courtesy.
+	room := func(bytes int64) int64 { return bytes*16/15 + 1 }
+	limited := newGPU(1 << 30)
+	limited.refuse = func(o op.Op, l backend.Limits) error {
+		if o.Cache() != nil && l.Pages > 512 {
+			return errors.New("too many pages")
+		}
+		return nil
+	}
+	for _, test := range []struct {
+		name           string
+		host           *fake
+		gpus           []*fake
+		asked, trained int
+		want           int
+	}{
+		{"short model", newHost(1 << 30), nil, 0, 2048, 2048},
+		{"grows to the trained length", newHost(1 << 30), nil, 0, 40960, 40960},
+		{"unknown memory", newHost(0), nil, 0, 40960, 40960},
+		{"mapped weights are not spare", newHost(room(weights + state(16384))), nil, 0, 40960, 16384},
+		{"untouched pages cost nothing", newHost(1), nil, 0, 40960, baseContext},
+		{"-c is obeyed", newHost(1), nil, 100_001, 2048, 100_001},
+		{"spare video memory", newHost(1 << 30), []*fake{newGPU(room(weights + state(20480)))}, 0, 40960, 20480},
+		{"half of spare unified memory", newHost(room(weights + state(32768))), []*fake{unified(1 << 30)}, 0, 40960, 16384},
+		{"never at the cost of a refusal", newHost(1 << 30), []*fake{limited}, 0, 40960, 16384},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			p, err := Make(testProgram(2), test.host, devices(test.gpus...), Options{Context: test.asked, TrainedContext: test.trained})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if p.Context != test.want || p.Limits.Pages != backend.PagesFor(test.want) {
+				t.Errorf("got %d positions in %d pages, want %d", p.Context, p.Limits.Pages, test.want)
+			}
+			if len(test.gpus) > 0 && picture(p) != "000" {
+				t.Errorf("layers are at %s", picture(p))
+			}
+		})
+	}
+}
+
+func TestOpsThatShareACacheStayTogether(t *testing.T) {
+	program := testProgram(4)
+	var attention []int
+	for i, o := range program.Ops {
+		if o.Cache() != nil {
+			attention = append(attention, i)
+		}
+	}
+	program.Ops[attention[3]].Func = program.Ops[attention[1]].Func
+	picky := newGPU(1 << 30)
+	picky.refuse = func(o op.Op, _ backend.Limits) error {
+		if o.Name == "blk.3.attention" {
+			return errors.New("too wide")
+		}
+		return nil
+	}
+	for _, test := range []struct {
+		gpus      []*fake
+		placement Placement
+		want      string
+	}{
+		{[]*fake{picky}, Placement{}, "blk.1.attention (and 1 more) runs on CPU: Card refuses it: too wide"},
+		{[]*fake{newGPU(1 << 30)}, Placement{Layers: AtMost(2)}, "blk.3.attention runs on CPU: it shares a cache with an earlier layer"},
+		{[]*fake{newGPU(1 << 30), newGPU(1 << 30)}, Placement{Split: Split{2, 3}}, "blk.3.attention runs on GPU 0 (Card): it shares a cache with an earlier layer"},
+	} {
+		p, err := Make(program, newHost(0), devices(test.gpus...), Options{Placement: test.placement})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !slices.Contains(p.Explain(), test.want) {
+			t.Errorf("the explanation lacks %q:\n%s", test.want, strings.Join(p.Explain(), "\n"))
+		}
+	}
+}
+
+func TestImpossibleWishes(t *testing.T) {
+	picky := newHost(0)
+	picky.refuse = func(op.Op, backend.Limits) error { return errors.New("no kernel") }
+	for want, test := range map[string]struct {
+		host    *fake
+		options Options
+	}{
+		"--main-gpu 1":                  {newHost(0), Options{Placement: Placement{MainGPU: 1}}},
+		"--tensor-split 1,2":            {newHost(0), Options{Placement: Placement{Split: Split{1, 2}}}},
+		"choose another with -c":        {newHost(0), Options{Context: 1 << 30}},
+		"embed cannot run: no kernel":   {picky, Options{}},
+		"of a batch cannot be negative": {newHost(0), Options{Rows: -1}},
+	} {
+		if _, err := Make(testProgram(1), test.host, devices(newGPU(1<<30)), test.options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+func TestFlagValues(t *testing.T) {
+	type value interface {
+		Set(string) error
+		String() string
+	}
+	for _, test := range []struct {
+		value      value
+		text, want string
+	}{
+		{new(Layers), "AUTO", "auto"}, {new(Layers), "-1", "auto"}, {new(Layers), "all", "all"}, {new(Layers), "0", "0"},
+		{new(Layers), "9999", "9999"}, {new(Layers), "-3", "error"}, {new(Layers), "many", "error"},
+		{new(Split), "3,1", "3,1"}, {new(Split), "0.5/ 1", "0.5,1"}, {new(Split), "0,0", ""},
+		{new(Split), "", "error"}, {new(Split), "1,-1", "error"}, {new(Split), "NaN", "error"}, {new(Split), "Inf", "error"},
+	} {
+		got := "error"
+		if test.value.Set(test.text) == nil {
+			got = test.value.String()
+		}
+		if got != test.want {
+			t.Errorf("%T of %q is %q, want %q", test.value, test.text, got, test.want)
+		}
+	}
+}
+
+func BenchmarkMakeForTheHost(b *testing.B) {
+	program := testProgram(100)
+	for b.Loop() {
+		if _, err := Make(program, newHost(1<<30), nil, Options{TrainedContext: 131072}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
