@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+)
+
+var (
+	// ErrBusy refuses a request because the queue is full.
+	ErrBusy = fmt.Errorf("%d requests are already waiting; try again shortly", MaxWaiting)
+	// ErrClosed ends the requests of an engine that is closed.
+	ErrClosed = errors.New("the model is shutting down")
+)
+
+// A ContextError refuses a prompt that is longer than the context.
+type ContextError struct {
+	Tokens, Context int
+}
+
+func (e *ContextError) Error() string {
+	return fmt.Sprintf("the prompt has %d tokens, which exceeds the context size of %d; shorten it or raise -c", e.Tokens, e.Context)
+}
+
+// A RequestError refuses a request that is invalid in any other way.
+type RequestError struct {
+	Reason string
+}
+
+func (e *RequestError) Error() string { return e.Reason }
+
+func invalid(format string, arguments ...any) error {
+	return &RequestError{Reason: fmt.Sprintf(format, arguments...)}
+}
+
+func (e *Engine) checkPrompt(tokens []int32) error {
+	if len(tokens) == 0 {
+		return invalid("the prompt is empty; give the model at least one token to continue")
+	}
+	if len(tokens) > e.context {
+		return &ContextError{Tokens: len(tokens), Context: e.context}
+	}
+	for _, token := range tokens {
+		if token < 0 || int(token) >= e.tokens {
+			return invalid("the prompt has token %d, but the model's tokens are 0 to %d", token, e.tokens-1)
+		}
+	}
+	return nil
+}

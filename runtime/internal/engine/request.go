@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"time"
+	"unicode/utf8"
+
+	"mkbundle/runtime/internal/sample"
+)
+
+// The limits of one request.
+const (
+	MaxStops     = 64
+	MaxStopBytes = 1024
+)
+
+// A Request asks for the continuation of a prompt.
+type Request struct {
+	Prompt []int32
+	// MaxTokens caps the reply. If it is negative, only the context does.
+	MaxTokens int
+	// With a seed in Sampling, the reply depends neither on other requests nor on
+	// what is cached.
+	Sampling sample.Params
+	// Stop ends the reply before the first of these strings.
+	Stop []string
+	// IgnoreEOS bans the tokens that end a reply.
+	IgnoreEOS bool
+	// NoCache computes the whole prompt, whatever is cached.
+	NoCache bool
+	// Probabilities is how many of the likeliest tokens each Token lists.
+	Probabilities int
+}
+
+// A Token is one step of a reply.
+type Token struct {
+	ID int32
+	// Text is what the reply gains with this token: valid UTF-8, and often not the
+	// token's own piece, since part of a character or a stop string is held back.
+	Text string
+	// These are set if the request asks for probabilities. They are the model's
+	// own, before any bias, penalty or temperature.
+	LogProbability float32
+	Top            []sample.Candidate
+}
+
+// Finish says why a reply ended. It is zero for one that failed or was cancelled.
+type Finish int
+
+// The reasons for a reply to end.
+const (
+	FinishEnd     Finish = iota + 1 // the model ended it
+	FinishStop                      // a stop string
+	FinishLength                    // MaxTokens
+	FinishContext                   // the context is full
+)
+
+// A Result is a whole reply.
+type Result struct {
+	// Text is the Text of all its tokens together.
+	Text string
+	// Tokens includes those that ended the reply.
+	Tokens     []int32
+	Finish     Finish
+	StopString string
+	Timings    Timings
+}
+
+// Timings say what a request cost. Time in the queue before it starts is not counted.
+type Timings struct {
+	Cached    int // prompt tokens that were reused
+	Prompt    int // prompt tokens that were computed
+	Generated int
+	// PromptTime ends with the first token, so GenerateTime covers Generated-1 steps.
+	PromptTime, GenerateTime time.Duration
+}
+
+func (e *Engine) check(r *Request) error {
+	if err := e.checkPrompt(r.Prompt); err != nil {
+		return err
+	}
+	if err := r.Sampling.Check(e.tokens); err != nil {
+		return invalid("%v", err)
+	}
+	if len(r.Stop) > MaxStops {
+		return invalid("there are %d stop strings; the limit is %d", len(r.Stop), MaxStops)
+	}
+	for _, stop := range r.Stop {
+		if len(stop) > MaxStopBytes {
+			return invalid("a stop string has %d bytes; the limit is %d", len(stop), MaxStopBytes)
+		}
+		if !utf8.ValidString(stop) {
+			return invalid("the stop string %q is not valid UTF-8", stop)
+		}
+	}
+	return nil
+}

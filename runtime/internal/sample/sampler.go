@@ -1,0 +1,140 @@
+package sample
+
+import (
+	"errors"
+	"math"
+	"slices"
+)
+
+var errAllBanned = errors.New("the logit bias bans every token; allow at least one")
+
+// A Sampler holds the scratch memory for sampling, and no state of any request,
+// so one serves them all. The zero value is ready, for one goroutine at a time.
+type Sampler struct {
+	candidates []Candidate
+	weights    []float64
+	counts     []int32 // by token; all zero between calls
+}
+
+// Sample picks the token that follows history, and overwrites logits. The
+// parameters have passed Check. The choice depends only on the arguments: its
+// randomness comes from the seed and the length of the history, so a request
+// draws the same numbers however it is batched or replayed.
+func (s *Sampler) Sample(logits []float32, history []int32, p *Params) (int32, error) {
+	for _, bias := range p.Bias {
+		logits[bias.Token] += bias.Add
+	}
+	s.penalize(logits, history, p)
+
+	keep := p.TopK
+	if p.Temperature <= 0 {
+		keep = 1
+	}
+	var err error
+	ordered := keep > 0 && keep < len(logits)
+	if ordered {
+		s.candidates, err = largest(s.candidates[:0], logits, keep)
+	} else {
+		s.candidates, err = allowed(s.candidates[:0], logits)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if len(s.candidates) == 0 {
+		return 0, errAllBanned
+	}
+	best := slices.MinFunc(s.candidates, likelierFirst)
+	if p.Temperature <= 0 {
+		return best.Token, nil
+	}
+	kept := truncate(s.candidates, best.Score, p)
+	return s.draw(kept, best.Score, p.Temperature, uniform(p.Seed, len(history))), nil
+}
+
+func (s *Sampler) penalize(logits []float32, history []int32, p *Params) {
+	if p.RepeatPenalty == 1 && p.PresencePenalty == 0 && p.FrequencyPenalty == 0 {
+		return
+	}
+	if p.RepeatLastN >= 0 {
+		history = history[max(0, len(history)-p.RepeatLastN):]
+	}
+	if len(s.counts) < len(logits) {
+		s.counts = make([]int32, len(logits))
+	}
+	for _, token := range history {
+		s.counts[token]++
+	}
+	for _, token := range history {
+		count := s.counts[token]
+		if count == 0 {
+			continue
+		}
+		s.counts[token] = 0
+		// Dividing a negative logit would make the token likelier.
+		if logits[token] <= 0 {
+			logits[token] *= p.RepeatPenalty
+		} else {
+			logits[token] /= p.RepeatPenalty
+		}
+		logits[token] -= float32(count)*p.FrequencyPenalty + p.PresencePenalty
+	}
+}
+
+// truncate applies top-p and min-p. Each keeps some of the likeliest tokens, so
+// the cheap one can go first as long as top-p measures against the whole mass.
+func truncate(candidates []Candidate, best float32, p *Params) []Candidate {
+	floor := float64(best) + math.Log(float64(p.MinP))
+	if p.TopP >= 1 {
+		return dropBelow(candidates, floor)
+	}
+	mass := 0.0
+	for _, c := range candidates {
+		mass += math.Exp(float64(c.Score - best))
+	}
+	// Tokens with less than an even share of what top-p discards are all
+	// discarded, which leaves few to sort.
+	share := mass * float64(1-p.TopP) / float64(len(candidates))
+	candidates = dropBelow(candidates, max(floor, float64(best)+min(0, math.Log(share))))
+	slices.SortFunc(candidates, likelierFirst)
+
+	missing := mass * float64(p.TopP)
+	for i, c := range candidates {
+		if missing -= math.Exp(float64(c.Score - best)); missing <= 0 {
+			return candidates[:i+1]
+		}
+	}
+	return candidates
+}
+
+func dropBelow(candidates []Candidate, floor float64) []Candidate {
+	return slices.DeleteFunc(candidates, func(c Candidate) bool { return float64(c.Score) < floor })
+}
+
+// draw picks the candidate at the fraction u of their softmax.
+func (s *Sampler) draw(candidates []Candidate, best, temperature float32, u float64) int32 {
+	s.weights = s.weights[:0]
+	total := 0.0
+	for _, c := range candidates {
+		total += math.Exp((float64(c.Score) - float64(best)) / float64(temperature))
+		s.weights = append(s.weights, total)
+	}
+	for i, cumulative := range s.weights {
+		if cumulative > u*total {
+			return candidates[i].Token
+		}
+	}
+	return candidates[len(candidates)-1].Token
+}
+
+// uniform returns the number in [0, 1) for a position under a seed: that output
+// of a SplitMix64 generator, whose state is scrambled so that near seeds differ.
+func uniform(seed int64, position int) float64 {
+	const step = 0x9e3779b97f4a7c15
+	return float64(scramble(scramble(uint64(seed))+step*uint64(position+1))>>11) / (1 << 53)
+}
+
+func scramble(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
