@@ -1,0 +1,74 @@
+// Package op is the language between models and backends: a model's forward
+// pass as a straight-line program of coarse operations on rows of float32.
+//
+// A program is immutable once built. It holds no addresses, views or strides,
+// so a backend is free to fuse ops and to lay out memory as it likes.
+package op
+
+import "mkbundle/internal/quant"
+
+// A Program computes Logits from the tokens of a batch. Every value is written
+// by exactly one op, before any op reads it.
+type Program struct {
+	Ops    []Op
+	Logits Value
+	// Layers counts the repeating blocks; see Op.Layer.
+	Layers int
+}
+
+// An Op applies Func to the values In and defines the value Out.
+type Op struct {
+	// Name identifies the op in errors and profiles: "blk.3.ffn_up".
+	Name string
+	// Layer is the block that the op belongs to: -1 before the first block,
+	// and Program.Layers after the last.
+	Layer int
+	Func  Func
+	In    []Value
+	Out   Value
+}
+
+// A Value is a dense matrix of float32, stored row after row.
+type Value struct {
+	// ID is unique within a program, and smaller than its number of ops.
+	ID int
+	// Width is the length of a row.
+	Width int
+	// Selected values have a row for each token that wants logits. All others
+	// have a row for each token of the batch.
+	Selected bool
+}
+
+// A Matrix is a weight of Rows rows with Cols values each, in a GGUF encoding.
+// Data usually points into the mapped model file and must not be written.
+type Matrix struct {
+	Name       string
+	Type       quant.Type
+	Rows, Cols int
+	Data       []byte
+}
+
+// Row returns the encoded bytes of row i.
+func (m *Matrix) Row(i int) []byte {
+	n := m.Type.RowBytes(m.Cols)
+	return m.Data[i*n : (i+1)*n]
+}
+
+// Weights returns the matrix that the op reads, or nil if it has none.
+func (o Op) Weights() *Matrix {
+	switch f := o.Func.(type) {
+	case *Embed:
+		return f.Table
+	case *MatMul:
+		return f.Weights
+	}
+	return nil
+}
+
+// Cache returns the cache that the op keeps between batches, or nil.
+func (o Op) Cache() *Cache {
+	if f, ok := o.Func.(*Attention); ok {
+		return f.Cache
+	}
+	return nil
+}
