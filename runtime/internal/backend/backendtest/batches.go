@@ -1,0 +1,95 @@
+package backendtest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mkbundle/runtime/internal/backend"
+)
+
+// A sequence hands out the spans of one growing text.
+type sequence struct {
+	pages  []int32
+	length int
+}
+
+// sequences makes n sequences with room for that many tokens each, on shuffled pages.
+func (t *trial) sequences(n, tokens int) []*sequence {
+	each := backend.PagesFor(tokens)
+	all := make([]*sequence, n)
+	for i, page := range t.rng.Perm(n * each) {
+		if i%each == 0 {
+			all[i/each] = &sequence{}
+		}
+		all[i/each].pages = append(all[i/each].pages, int32(page))
+	}
+	return all
+}
+
+// prompt continues the sequence with prompt tokens, of which the last wants logits.
+func (s *sequence) prompt(rows int) backend.Span {
+	span := s.generate(rows)
+	span.Prompt, span.Outputs = true, 1
+	return span
+}
+
+// generate continues the sequence with generated tokens, which all want logits.
+func (s *sequence) generate(rows int) backend.Span {
+	span := backend.Span{Start: s.length, Rows: rows, Outputs: rows}
+	s.length += rows
+	span.Pages = slices.Clone(s.pages[:backend.PagesFor(s.length)])
+	return span
+}
+
+func withOutputs(s backend.Span, outputs int) backend.Span {
+	s.Outputs = outputs
+	return s
+}
+
+func (t *trial) batch(spans ...backend.Span) *backend.Batch {
+	b := &backend.Batch{Spans: spans}
+	for _, s := range spans {
+		for range s.Rows {
+			b.Tokens = append(b.Tokens, t.rng.Int32N(vocabulary))
+		}
+	}
+	return b
+}
+
+// briefBatches is a prompt and one generated token.
+func (t *trial) briefBatches() []*backend.Batch {
+	s := t.sequences(1, 64)[0]
+	return []*backend.Batch{t.batch(s.prompt(35)), t.batch(s.generate(1))}
+}
+
+// variedBatches has what an engine sends: prompts long and short, with no
+// outputs or many, single tokens, drafts, and all of them mixed in either order.
+// Sizes recur with other contents, which catches state frozen into a recording.
+func (t *trial) variedBatches() []*backend.Batch {
+	s := t.sequences(3, 96)
+	return []*backend.Batch{
+		t.batch(withOutputs(s[0].prompt(37), 0)),
+		t.batch(s[0].prompt(2)),
+		t.batch(s[0].generate(1)),
+		t.batch(s[1].prompt(1)),
+		t.batch(s[0].generate(1), s[1].generate(1), withOutputs(s[2].prompt(30), 7)),
+		t.batch(s[2].generate(1)),
+		t.batch(s[0].generate(1), s[1].generate(1), s[2].generate(1)),
+		t.batch(s[1].prompt(3), s[2].generate(5)),
+		t.batch(s[0].generate(2)),
+		t.batch(withOutputs(s[0].generate(10), 2), s[1].generate(1)),
+	}
+}
+
+func describe(b *backend.Batch) string {
+	var spans []string
+	for _, s := range b.Spans {
+		kind := "generated"
+		if s.Prompt {
+			kind = "prompt"
+		}
+		spans = append(spans, fmt.Sprintf("%d %s rows at %d", s.Rows, kind, s.Start))
+	}
+	return "a batch of " + strings.Join(spans, " and ")
+}
