@@ -1,0 +1,32 @@
+//go:build full
+
+package harness
+
+import (
+	"os"
+	"sync"
+	"testing"
+	"time"
+)
+
+// RealModel is the published model that the full tests use.
+const RealModel = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+var realMutex sync.Mutex
+
+// RealBundle returns a bundle of RealModel, which the tests of a package share.
+// quant is a value of create's --quant. The download goes to the user's cache.
+func RealBundle(t testing.TB, quant string) string {
+	t.Helper()
+	realMutex.Lock()
+	defer realMutex.Unlock()
+	path := executable(Shared("smollm2-" + quant + ".bin"))
+	if _, err := os.Stat(path); err != nil {
+		// The environment has the proxy and cache settings.
+		Command{
+			Path: Mkbundle(t), Args: []string{"create", RealModel, "--quant", quant, "-o", path},
+			Env: os.Environ(), Timeout: 10 * time.Minute,
+		}.Run(t).OK(t)
+	}
+	return path
+}
