@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/backend"
 )
 
@@ -24,7 +25,7 @@ func (p *Plan) Summary() string {
 		if len(s.Layers) == p.Layers {
 			layers = fmt.Sprintf("all %d layers", p.Layers)
 		}
-		gpus = append(gpus, fmt.Sprintf("%s on %s (%s, %s of %s)", layers, s.Info.Name, s.Info.Backend, Size(s.Bytes.Total()), memory))
+		gpus = append(gpus, fmt.Sprintf("%s on %s (%s, %s of %s)", layers, s.Info.Name, s.Info.Backend, units.Bytes(s.Bytes.Total()), memory))
 	}
 	line := strings.Join(gpus, ", ")
 	switch {
@@ -100,9 +101,9 @@ func (p *Plan) describeLayers(device int) string {
 func describeBytes(b backend.Bytes) string {
 	weights := "weights mapped from the file"
 	if b.Weights > 0 {
-		weights = Size(b.Weights) + " of weights"
+		weights = units.Bytes(b.Weights) + " of weights"
 	}
-	return fmt.Sprintf("%s, %s of cache, %s of scratch", weights, Size(b.State), Size(b.Scratch))
+	return fmt.Sprintf("%s, %s of cache, %s of scratch", weights, units.Bytes(b.State), units.Bytes(b.Scratch))
 }
 
 func plural(n int, one, many string) string {
@@ -110,15 +111,4 @@ func plural(n int, one, many string) string {
 		return "1 " + one
 	}
 	return fmt.Sprintf("%d %s", n, many)
-}
-
-// Size formats a number of bytes for people.
-func Size(bytes int64) string {
-	switch {
-	case bytes >= 1<<30:
-		return fmt.Sprintf("%.2f GiB", float64(bytes)/(1<<30))
-	case bytes >= 1<<20:
-		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
-	}
-	return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
 )
@@ -43,7 +44,7 @@ func Load(ctx context.Context, program *op.Program, hostDevice backend.Device, g
 			return nil, &GPUError{p.infos[failed].Name, err}
 		case outOfMemory:
 			return nil, fmt.Errorf("a context of %d tokens needs %s: %w; choose a shorter one with -c",
-				plan.Context, Size(plan.Shares[host].Bytes.Total()), err)
+				plan.Context, units.Bytes(plan.Shares[host].Bytes.Total()), err)
 		default:
 			return nil, err
 		}
