@@ -1,0 +1,212 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/sample"
+)
+
+// together runs requests that all arrive, in order, during one batch. It needs a
+// synctest bubble, and returns the batches after that one.
+func together(t *testing.T, f *fakeRunner, e *Engine, requests ...Request) ([]Result, [][]backend.Span) {
+	gate := make(chan struct{})
+	f.take()
+	f.before = func(*backend.Batch) error { <-gate; return nil }
+	results := make([]Result, len(requests))
+	var group sync.WaitGroup
+	group.Go(func() { generate(t, e, greedy(prompt(255, 1), 0)) })
+	for i, r := range requests {
+		synctest.Wait()
+		group.Go(func() { results[i] = generate(t, e, r) })
+	}
+	synctest.Wait()
+	close(gate)
+	group.Wait()
+	for i, r := range requests {
+		if want := f.expectReply(r); !slices.Equal(results[i].Tokens, want) {
+			t.Errorf("request %d: got %v, want %v", i, results[i].Tokens, want)
+		}
+	}
+	return results, f.take()[1:]
+}
+
+func seeded(prompt []int32, tokens int, seed int64) Request {
+	r := Request{Prompt: prompt, MaxTokens: tokens, Sampling: sample.Defaults()}
+	r.Sampling.Seed, r.Sampling.RepeatPenalty = seed, 1.1
+	return r
+}
+
+func TestBatchShapes(t *testing.T) {
+	for _, c := range []struct {
+		name     string
+		rows     int
+		parallel int
+		requests []Request
+		want     []string
+	}{
+		{"a prompt is read in chunks", 64, 0, []Request{greedy(prompt(0, 150), 2)},
+			[]string{"p0+64/0", "p64+64/0", "p128+22/1", "g150+1/1"}},
+		{"a long prompt does not stall a short one", 256, 0, []Request{greedy(prompt(0, 800), 1), greedy(prompt(1, 10), 3)},
+			[]string{"p0+246/0 p0+10/1", "g10+1/1 p246+129/0", "g11+1/1 p375+129/0", "p504+256/0", "p760+40/1"}},
+		{"parallel caps the requests", 64, 2, []Request{greedy(prompt(0, 3), 1), greedy(prompt(1, 4), 2), greedy(prompt(2, 5), 1)},
+			[]string{"p0+3/1 p0+4/1", "g4+1/1 p0+5/1"}},
+		{"a common prefix is computed once", 256, 0, []Request{greedy(prompt(0, 100), 2), greedy(prompt(0, 105), 1)},
+			[]string{"p0+100/1", "g100+1/1 p100+5/1"}},
+		{"one row a batch", 1, 0, []Request{greedy(prompt(0, 2), 1), greedy(prompt(1, 1), 2)},
+			[]string{"p0+1/0", "p1+1/1", "p0+1/1", "g1+1/1"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := &fakeRunner{limits: backend.Limits{Rows: c.rows}}
+				_, batches := together(t, f, f.start(t, Options{Parallel: c.parallel}), c.requests...)
+				if got := shapes(batches); !slices.Equal(got, c.want) {
+					t.Errorf("got  %q\nwant %q", got, c.want)
+				}
+			})
+		})
+	}
+}
+
+func TestPreemptedRequestsReplayTheirReplies(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fakeRunner{limits: backend.Limits{Pages: 6}, rounds: true}
+		_, batches := together(t, f, f.start(t, Options{}), seeded(prompt(0, 20), 170, 1), seeded(prompt(1, 25), 150, 2), seeded(prompt(2, 10), 100, 3))
+		if !slices.ContainsFunc(slices.Concat(batches...), func(s backend.Span) bool { return !s.Prompt && s.Rows > 1 }) {
+			t.Error("nothing was replayed")
+		}
+	})
+}
+
+func TestASeededRequestIgnoresStateThatRoundsDifferently(t *testing.T) {
+	f := &fakeRunner{rounds: true}
+	e := f.start(t, Options{})
+	first := seeded(prompt(0, 40), 30, 1)
+	second := seeded(slices.Concat(first.Prompt, generate(t, e, first).Tokens, prompt(1, 5)), 30, 1)
+	generate(t, e, greedy(second.Prompt, 1)) // leaves prompt rows on top of generated ones
+	for _, cached := range []int{40, 74} {
+		if got := generate(t, e, second); got.Timings.Cached != cached || !slices.Equal(got.Tokens, f.expectReply(second)) {
+			t.Errorf("got %+v, want %d cached and %v", got, cached, f.expectReply(second))
+		}
+	}
+}
+
+// Clients share prefixes, go on from earlier replies and leave early, in a pool
+// that holds little more than one of them.
+func TestManyClientsInASmallPool(t *testing.T) {
+	for _, rounds := range []bool{false, true} {
+		f := &fakeRunner{limits: backend.Limits{Rows: 24, Spans: 6, Pages: 9}, rounds: rounds}
+		e := f.start(t, Options{})
+		var group sync.WaitGroup
+		for client := range uint64(16) {
+			group.Go(func() {
+				random := rand.New(rand.NewPCG(client, 0))
+				var tokens []int32
+				for range 20 {
+					tokens = slices.Concat(tokens[:min(len(tokens), random.IntN(150))], prompt(random.IntN(2), 1+random.IntN(70)))
+					r := seeded(tokens, 1+random.IntN(60), random.Int64N(2))
+					if random.IntN(2) == 0 {
+						r = greedy(tokens, r.MaxTokens)
+					}
+					patience := random.IntN(200)
+					got, err := e.Generate(t.Context(), r, func(Token) error {
+						if patience--; patience < 0 {
+							return context.Canceled
+						}
+						return nil
+					})
+					want := f.expectReply(r)
+					if patience < 0 {
+						want, err = want[:len(got.Tokens)], nil
+					}
+					if err != nil || (!rounds || r.Sampling.Seeded()) && !slices.Equal(got.Tokens, want) {
+						t.Errorf("got %v, %v; want %v", got.Tokens, err, want)
+					}
+					tokens = append(tokens, got.Tokens...)
+				}
+			})
+		}
+		group.Wait()
+		// This can only run if no page has leaked.
+		if got := generate(t, e, greedy(prompt(9, e.Context()-1), -1)); got.Finish != FinishContext {
+			t.Errorf("got %+v", got)
+		}
+	}
+}
+
+func TestCancellingDuringThePromptFreesThePages(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	f := &fakeRunner{limits: backend.Limits{Pages: 10}, before: func(*backend.Batch) error { cancel(); return nil }}
+	e := f.start(t, Options{})
+	if _, err := e.Generate(ctx, greedy(prompt(0, 320), 1), nil); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v", err)
+	}
+	generate(t, e, greedy(prompt(1, 319), 1))
+	if got := shapes(f.take()); len(got) != 6 || got[1] != "p0+64/0" {
+		t.Errorf("ran %q", got)
+	}
+}
+
+func TestASlowReaderStallsNobody(t *testing.T) {
+	e := (&fakeRunner{}).start(t, Options{Parallel: 1})
+	var other Result
+	slow, err := e.Generate(t.Context(), greedy(prompt(0, 5), 500), func(Token) error {
+		if other.Finish == 0 {
+			other = generate(t, e, greedy(prompt(1, 5), 5))
+		}
+		return nil
+	})
+	if err != nil || len(slow.Tokens) != 500 || len(other.Tokens) != 5 {
+		t.Errorf("got %d and %d tokens, %v", len(slow.Tokens), len(other.Tokens), err)
+	}
+}
+
+func TestAFullQueueRefusesAndCloseEndsTheRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := make(chan struct{})
+		f := &fakeRunner{before: func(*backend.Batch) error { <-gate; return nil }}
+		e := f.start(t, Options{Parallel: 1})
+		expect := func(want error) {
+			if _, err := e.Generate(t.Context(), greedy(prompt(0, 5), 5), nil); !errors.Is(err, want) {
+				t.Errorf("got %v, want %v", err, want)
+			}
+		}
+		var group sync.WaitGroup
+		for range 1 + MaxWaiting {
+			group.Go(func() { expect(ErrClosed) })
+		}
+		synctest.Wait()
+		expect(ErrBusy)
+		group.Go(e.Close)
+		synctest.Wait()
+		close(gate)
+		group.Wait()
+		expect(ErrClosed)
+	})
+}
+
+func TestAFailedBatchEmptiesTheCache(t *testing.T) {
+	broken := errors.New("device lost")
+	f := &fakeRunner{}
+	f.before = func(b *backend.Batch) error {
+		if b.Spans[0].Start == 50 {
+			clear(f.pages)
+			return broken
+		}
+		return nil
+	}
+	e := f.start(t, Options{})
+	if _, err := e.Generate(t.Context(), greedy(prompt(0, 45), 10), nil); !errors.Is(err, broken) {
+		t.Fatalf("got %v", err)
+	}
+	r := greedy(prompt(0, 45), 3)
+	if got := generate(t, e, r); !slices.Equal(got.Tokens, f.expectReply(r)) {
+		t.Errorf("got %v, want %v", got.Tokens, f.expectReply(r))
+	}
+}
