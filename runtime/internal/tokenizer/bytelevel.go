@@ -1,0 +1,126 @@
+package tokenizer
+
+import (
+	"fmt"
+	"strings"
+)
+
+// byteLevel is GPT-2's BPE: a pre-tokenizer cuts the text into words, and a
+// ranked list of merges joins the bytes of each.
+type byteLevel struct {
+	pre    preTokenizer
+	tokens table
+	merges table // a merge's index is its rank
+	bytes  [256]int32
+}
+
+// alphabet maps the printable characters in which the file spells tokens to the bytes they stand for.
+var alphabet = func() (bytes [256 + 68]int16) {
+	next := 256
+	for b := range 256 {
+		bytes[b] = int16(b)
+		if b <= ' ' || 0x7f <= b && b <= 0xa0 || b == 0xad {
+			bytes[b], bytes[next] = -1, int16(b)
+			next++
+		}
+	}
+	return bytes
+}()
+
+// appendUnescaped appends the bytes that token spells. A token with a character
+// outside the alphabet stands for itself, as in Hugging Face's decoder.
+func appendUnescaped(text []byte, token string) []byte {
+	start := len(text)
+	for _, r := range token {
+		if int(r) >= len(alphabet) || alphabet[r] < 0 {
+			return append(text[:start], token...)
+		}
+		text = append(text, byte(alphabet[r]))
+	}
+	return text
+}
+
+// newByteLevel returns the model and the spelling of each token.
+func newByteLevel(v *vocabulary) (*byteLevel, stringList, error) {
+	merges, err := newMerges(v.merges)
+	if err != nil {
+		return nil, stringList{}, err
+	}
+	spellings := buildList(len(v.tokens), func(text []byte, i int) []byte {
+		if v.kinds[i] == kindNormal {
+			return appendUnescaped(text, v.tokens[i])
+		}
+		return v.appendVerbatim(text, i)
+	})
+	b := &byteLevel{pre: v.pre, merges: merges}
+	b.tokens = newTable(spellings, nil, func(id int32) bool { return v.kinds[id] == kindNormal })
+	for value := range b.bytes {
+		b.bytes[value] = b.tokens.find(string([]byte{byte(value)}), 0)
+	}
+	return b, spellings, nil
+}
+
+func newMerges(merges []string) (table, error) {
+	var err error
+	cuts := make([]uint16, len(merges))
+	pairs := buildList(len(merges), func(text []byte, i int) []byte {
+		left, right, _ := strings.Cut(merges[i], " ")
+		if (left == "" || right == "") && err == nil {
+			err = fmt.Errorf("%s: entry %d (%.40q) is not two tokens and a space; %s", keyMerges, i, merges[i], damaged)
+		}
+		start := len(text)
+		text = appendUnescaped(text, left)
+		cuts[i] = uint16(len(text) - start)
+		return appendUnescaped(text, right)
+	})
+	if err != nil {
+		return table{}, err
+	}
+	return newTable(pairs, cuts, func(int32) bool { return true }), nil
+}
+
+func (b *byteLevel) rank(pair string, cut int) int32 { return b.merges.find(pair, cut) }
+
+func (b *byteLevel) encode(ids []int32, text string, m *merger) []int32 {
+	split(text, b.pre.stages, func(word string) { ids = b.encodeWord(ids, word, m) })
+	return ids
+}
+
+func (b *byteLevel) encodeWord(ids []int32, word string, m *merger) []int32 {
+	if b.pre.wholeWords {
+		if id := b.tokens.find(word, 0); id != none {
+			return append(ids, id)
+		}
+	}
+	m.merge(b.withoutUnknownBytes(word), func(string) int { return 1 }, b)
+	for piece := range m.pieces() {
+		if id := b.tokens.find(piece, 0); id != none {
+			ids = append(ids, id)
+			continue
+		}
+		// The merges made something that is no ordinary token: a control token, perhaps.
+		for i := range len(piece) {
+			ids = append(ids, b.bytes[piece[i]])
+		}
+	}
+	return ids
+}
+
+// withoutUnknownBytes drops the bytes that have no token (SmolLM2 lacks 21 of
+// them). Hugging Face does so before merging, which lets their neighbours join.
+func (b *byteLevel) withoutUnknownBytes(word string) string {
+	known := 0
+	for known < len(word) && b.bytes[word[known]] != none {
+		known++
+	}
+	if known == len(word) {
+		return word
+	}
+	kept := []byte(word[:known])
+	for _, value := range []byte(word[known:]) {
+		if b.bytes[value] != none {
+			kept = append(kept, value)
+		}
+	}
+	return string(kept)
+}

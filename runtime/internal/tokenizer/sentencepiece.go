@@ -1,0 +1,103 @@
+package tokenizer
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// spaceMark is how SentencePiece spells a space.
+const spaceMark = "▁"
+
+// sentencePiece is SentencePiece's BPE: neighbours join whenever the result is
+// a token, the one with the highest score first, and what is left without a
+// token falls back to bytes.
+type sentencePiece struct {
+	tokens  table
+	ranks   []int32 // by token; equal scores have equal ranks
+	bytes   [256]int32
+	unknown int32
+}
+
+// newSentencePiece returns the model and the spelling of each token.
+func newSentencePiece(v *vocabulary) (*sentencePiece, stringList) {
+	s := &sentencePiece{ranks: rankScores(v.scores), unknown: v.unknown}
+	stored := buildList(len(v.tokens), func(text []byte, i int) []byte { return append(text, v.tokens[i]...) })
+	s.tokens = newTable(stored, nil, func(id int32) bool {
+		return v.kinds[id] == kindNormal || v.kinds[id] == kindUserDefined && !looksLikeControl(v.tokens[id])
+	})
+	for value := range s.bytes {
+		s.bytes[value] = none
+	}
+	spellings := buildList(len(v.tokens), func(text []byte, i int) []byte {
+		if value, ok := byteValue(v.tokens[i]); ok && v.kinds[i] == kindByte {
+			s.bytes[value] = int32(i)
+		}
+		if v.kinds[i] != kindNormal {
+			return v.appendVerbatim(text, i)
+		}
+		for part := range strings.SplitSeq(v.tokens[i], spaceMark) {
+			text = append(append(text, part...), ' ')
+		}
+		return text[:len(text)-1]
+	})
+	return s, spellings
+}
+
+// rankScores numbers the distinct scores from the highest down.
+func rankScores(scores []float32) []int32 {
+	order := make([]int32, len(scores))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(a, b int32) int { return cmp.Compare(scores[b], scores[a]) })
+	ranks := make([]int32, len(scores))
+	for i := 1; i < len(order); i++ {
+		ranks[order[i]] = ranks[order[i-1]]
+		if scores[order[i]] != scores[order[i-1]] {
+			ranks[order[i]]++
+		}
+	}
+	return ranks
+}
+
+func (s *sentencePiece) rank(pair string, _ int) int32 {
+	if id := s.tokens.find(pair, 0); id != none {
+		return s.ranks[id]
+	}
+	return none
+}
+
+func (s *sentencePiece) encode(ids []int32, text string, m *merger) []int32 {
+	m.merge(strings.ReplaceAll(text, " ", spaceMark), characterWidth, s)
+	for piece := range m.pieces() {
+		if id := s.tokens.find(piece, 0); id != none {
+			ids = append(ids, id)
+		} else {
+			ids = s.appendBytes(ids, piece)
+		}
+	}
+	return ids
+}
+
+// appendBytes encodes a character that has no token of its own.
+func (s *sentencePiece) appendBytes(ids []int32, character string) []int32 {
+	start := len(ids)
+	for i := range len(character) {
+		ids = append(ids, s.bytes[character[i]])
+	}
+	if !slices.Contains(ids[start:], none) {
+		return ids
+	}
+	// Without byte tokens, one unknown token stands for a whole run of such characters.
+	if s.unknown == none || start > 0 && ids[start-1] == s.unknown {
+		return ids[:start]
+	}
+	return append(ids[:start], s.unknown)
+}
+
+func characterWidth(text string) int {
+	_, width := utf8.DecodeRuneInString(text)
+	return width
+}
