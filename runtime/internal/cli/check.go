@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"fmt"
+
+	"mkbundle/internal/gguf"
+	"mkbundle/internal/units"
+	"mkbundle/runtime/internal/chat"
+	"mkbundle/runtime/internal/model"
+	"mkbundle/runtime/internal/tokenizer"
+)
+
+// Check reports why a model could not run with these default arguments. It
+// loads all that Run would, short of weights and of files that flags name:
+// those need only exist where the bundle runs.
+func Check(header []byte, size int64, defaults []string) error {
+	o, _, err := parseDefaults(defaults)
+	if err != nil {
+		return err
+	}
+	if header == nil {
+		return nil
+	}
+	file, err := gguf.ParseHeader(header, size)
+	if err != nil {
+		return err
+	}
+	release, err := fillMissing(file.Tensors)
+	if err != nil {
+		return err
+	}
+	defer release()
+	m, err := model.Load(file)
+	if err != nil {
+		return err
+	}
+	vocabulary, err := tokenizer.Load(file.Metadata)
+	if err != nil {
+		return err
+	}
+	if vocabulary.Size() > m.Vocab {
+		return fmt.Errorf("the tokenizer has %d tokens, but the model has embeddings for only %d", vocabulary.Size(), m.Vocab)
+	}
+	if _, err := o.generation.request(file.Metadata); err != nil {
+		return err
+	}
+	// A model whose own template is beyond us still completes text.
+	if source := o.template.source; source.given && !source.isFile {
+		_, err = chat.New(file.Metadata, vocabulary, chat.Options{Template: source.value, Variables: o.template.variables})
+	}
+	return err
+}
+
+// fillMissing gives zeros to the tensors that lie beyond the header.
+func fillMissing(tensors []gguf.Tensor) (release func(), err error) {
+	largest := 1
+	for i := range tensors {
+		if tensors[i].Data == nil {
+			largest = max(largest, int(tensors[i].Bytes()))
+		}
+	}
+	data, release, err := zeros(largest)
+	if err != nil {
+		return nil, fmt.Errorf("cannot address a tensor of %s: %w", units.Bytes(int64(largest)), err)
+	}
+	for i := range tensors {
+		if tensors[i].Data == nil {
+			tensors[i].Data = data[:tensors[i].Bytes()]
+		}
+	}
+	return release, nil
+}

@@ -1,0 +1,97 @@
+// Package cli is the runtime's command line: it reads the arguments, loads the
+// model and runs the mode that they choose.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"mkbundle/runtime/internal/tui"
+)
+
+// An Invocation is everything that a run gets from outside. runtime.Launch
+// describes the fields that the two share.
+type Invocation struct {
+	Command        []string
+	Name           string
+	Model          []byte
+	Members        fs.FS
+	Version        string
+	Defaults, Args []string
+
+	Backends       Backends
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// An app is a run in progress.
+type app struct {
+	Invocation
+	options *options
+	signals *signals
+}
+
+// Exit codes. A signal gives 128 plus its number.
+const (
+	exitSuccess = 0
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Run does what the arguments ask, reports any error, and returns the exit code.
+func Run(in Invocation) int {
+	a := &app{Invocation: in}
+	var ctx context.Context
+	ctx, a.signals = watchSignals()
+	defer a.signals.stop()
+
+	var err error
+	if a.options, err = parse(in.Defaults, in.Args); err != nil {
+		a.notef("error: %v (see %s --help)", err, a.command())
+		return exitUsage
+	}
+	err = a.run(ctx)
+
+	var signalled signalError
+	switch {
+	case err == nil, isClosedPipe(err):
+		return exitSuccess
+	case errors.As(context.Cause(ctx), &signalled):
+		return signalled.exitCode()
+	}
+	a.notef("error: %v", err)
+	return exitFailure
+}
+
+func (a *app) run(ctx context.Context) error {
+	o := a.options
+	switch {
+	case o.help:
+		return a.printf("%s", o.usage(a.command()))
+	case o.version:
+		return a.printf("mkbundle %s\n", a.Version)
+	}
+	if len(o.unused) > 0 {
+		a.notef("note: %s has no use for %s", o.mode.name, strings.Join(o.unused, ", "))
+	}
+	return o.mode.run(a, ctx)
+}
+
+// command returns what the user types to start the runtime.
+func (a *app) command() string { return strings.Join(a.Command, " ") }
+
+// printf writes a result to standard output.
+func (a *app) printf(format string, args ...any) error {
+	_, err := fmt.Fprintf(a.Stdout, format, args...)
+	return err
+}
+
+// notef writes one line to standard error. Messages quote names out of files
+// that anyone may have made, so control characters are taken out.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.Stderr, tui.Line(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/plan"
+	"mkbundle/runtime/internal/tokenizer"
+	"mkbundle/runtime/internal/tui"
+)
+
+// The flags that imply a completion.
+const (
+	promptSpellings = "-p --prompt"
+	fileSpellings   = "-f --file"
+)
+
+type promptOptions struct {
+	source textSource
+	escape bool
+}
+
+func (o *promptOptions) define(g *flagGroup) {
+	g.Func(g.spelled(promptSpellings), "continue `TEXT`", o.source.setText)
+	g.Func(g.spelled(fileSpellings), "continue the text in `FILE`; - is standard input", o.source.setFile)
+	g.BoolVar(&o.escape, g.spelled("-e --escape"), false, `read \n, \r, \t, \', \" and \\ in the prompt and stop strings as escapes`)
+}
+
+// complete continues the prompt, and writes nothing but the new text to standard output.
+func (a *app) complete(ctx context.Context) error {
+	prompt, err := a.options.prompt.source.read(ctx, a.Stdin)
+	if err != nil {
+		return err
+	}
+	s, err := a.open(ctx, plan.Options{})
+	if err != nil {
+		return err
+	}
+	defer s.close()
+
+	request := s.request
+	if a.options.prompt.escape {
+		escapes := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\'`, `'`, `\"`, `"`, `\\`, `\`)
+		prompt = escapes.Replace(prompt)
+		for i, stop := range request.Stop {
+			request.Stop[i] = escapes.Replace(stop)
+		}
+	}
+	request.Prompt = s.tokenizer.Encode(prompt, tokenizer.Options{AddSpecial: true, ParseSpecial: true})
+
+	// A pipe gets the model's exact text, and a terminal only what is safe to show.
+	output, screen := a.Stdout, tui.NewWriter(a.Stdout)
+	if tui.IsTerminal(a.Stdout) {
+		output = screen
+	}
+	result, err := s.engine.Generate(ctx, request, func(token engine.Token) error {
+		_, err := io.WriteString(output, token.Text)
+		return err
+	})
+	if ending := screen.EndLine(); err == nil {
+		err = ending
+	}
+	if err == nil && result.Finish == engine.FinishContext {
+		a.notef("note: stopped because the context of %d tokens is full; -c sets its size", s.engine.Context())
+	}
+	return err
+}

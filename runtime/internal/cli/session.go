@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"mkbundle/internal/gguf"
+	"mkbundle/internal/host"
+	"mkbundle/internal/units"
+	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/model"
+	"mkbundle/runtime/internal/plan"
+	"mkbundle/runtime/internal/sample"
+	"mkbundle/runtime/internal/tokenizer"
+)
+
+// A session is a loaded model, ready for requests.
+type session struct {
+	metadata  gguf.Metadata
+	model     *model.Model
+	tokenizer *tokenizer.Tokenizer
+	runner    *placed
+	engine    *engine.Engine
+	threads   int
+	// request has what the flags ask of each request, and no prompt.
+	request engine.Request
+}
+
+// loadModel reads the model's header and records its program. No weight is touched.
+func (a *app) loadModel() (gguf.Metadata, *model.Model, error) {
+	file, err := gguf.Parse(a.Model)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", a.Name, err)
+	}
+	m, err := model.Load(file)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", a.Name, err)
+	}
+	return file.Metadata, m, nil
+}
+
+// threads returns the number of threads to compute on.
+func (a *app) threads() int {
+	if a.options.threads > 0 {
+		return a.options.threads
+	}
+	return host.Cores()
+}
+
+// open loads the model. The mode sets what it needs of shape, and the flags the rest.
+func (a *app) open(ctx context.Context, shape plan.Options) (*session, error) {
+	s := &session{threads: a.threads()}
+	// Workers spin between steps, so without a spare processor a goroutine that
+	// reads a socket or prints a token would wait for one to be preempted.
+	if runtime.GOMAXPROCS(0) <= s.threads {
+		runtime.GOMAXPROCS(s.threads + 1)
+	}
+	var err error
+	if s.metadata, s.model, err = a.loadModel(); err != nil {
+		return nil, err
+	}
+	if s.request, err = a.options.generation.request(s.metadata); err != nil {
+		return nil, fmt.Errorf("%s: %w", a.Name, err)
+	}
+	if shape.Context == 0 {
+		shape.Context = a.options.context
+	}
+	shape.TrainedContext, shape.Rows = s.model.TrainedContext, a.options.rows
+
+	var tokenizerErr error
+	var loading sync.WaitGroup
+	loading.Go(func() { s.tokenizer, tokenizerErr = tokenizer.Load(s.metadata) })
+	s.runner, err = a.place(ctx, s.model, s.threads, shape)
+	loading.Wait()
+	if err != nil {
+		return nil, err
+	}
+	if err = tokenizerErr; err == nil {
+		s.engine, err = engine.New(s.runner, s.tokenizer, engine.Options{
+			Logits: s.model.Vocab, Context: s.runner.Plan().Context, Suppress: sample.Suppressed(s.metadata),
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", a.Name, err), s.runner.Close())
+	}
+	if a.options.verbose {
+		a.describe(s)
+	}
+	return s, nil
+}
+
+// describe says where the model runs, and in how much memory.
+func (a *app) describe(s *session) {
+	a.notef("%s: %s, %d parameters, %s of weights", a.Name, s.model.Architecture, s.model.Parameters, units.Bytes(s.model.Bytes))
+	for _, line := range s.runner.Plan().Explain() {
+		a.notef("%s", line)
+	}
+}
+
+// close stops the engine and frees the devices. Every result is out by then, so
+// a failure could change nothing.
+func (s *session) close() {
+	s.engine.Close()
+	_ = s.runner.Close()
+}

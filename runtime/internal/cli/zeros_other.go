@@ -1,0 +1,8 @@
+//go:build !unix
+
+package cli
+
+// zeros returns zeros that take no memory until they are touched.
+func zeros(size int) (data []byte, release func(), err error) {
+	return make([]byte, size), func() {}, nil
+}

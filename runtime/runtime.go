@@ -1,0 +1,44 @@
+// Package runtime runs a model: it is what a bundle does when it is started.
+package runtime
+
+import (
+	"io/fs"
+	"os"
+
+	"mkbundle/runtime/internal/cli"
+)
+
+// A Launch is a model and a command line to run it with.
+type Launch struct {
+	// Command is how the user started the program, up to Args. Help and hints repeat it.
+	Command []string
+	// Name is the model's name in messages, and its id in the server's answers.
+	Name string
+	// Model is a GGUF file, usually mapped. It may be nil for --help and --version.
+	Model []byte
+	// Members holds the bundle's small members. It is nil without a bundle.
+	Members fs.FS
+	// Version is what --version prints.
+	Version string
+	// Defaults are the arguments packed with the model. Args, the user's, override them.
+	Defaults, Args []string
+}
+
+// Main runs the mode that the arguments choose on the process's standard
+// streams, reports any error there, and returns the exit code. It takes over
+// the process's interrupt signals until it returns.
+func Main(l Launch) int {
+	return cli.Run(cli.Invocation{
+		Command: l.Command, Name: l.Name, Model: l.Model, Members: l.Members, Version: l.Version,
+		Defaults: l.Defaults, Args: l.Args,
+		Backends: backends,
+		Stdin:    os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	})
+}
+
+// Check reports why Main could not run a model with these default arguments.
+// model is the start of a GGUF file of size bytes, and holds at least its
+// header. With a nil model only the arguments are checked.
+func Check(model []byte, size int64, defaults []string) error {
+	return cli.Check(model, size, defaults)
+}
