@@ -1,0 +1,55 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"mkbundle/runtime/internal/engine"
+)
+
+// An apiError is llama.cpp's error object, which OpenAI's clients read too.
+type apiError struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+	Type    string `json:"type"`
+
+	PromptTokens int `json:"n_prompt_tokens,omitempty"`
+	Context      int `json:"n_ctx,omitempty"`
+}
+
+func (e *apiError) Error() string { return e.Message }
+
+var errorTypes = map[int]string{
+	http.StatusForbidden:           "permission_error",
+	http.StatusNotFound:            "not_found_error",
+	http.StatusInternalServerError: "server_error",
+	http.StatusServiceUnavailable:  "unavailable_error",
+}
+
+func refuse(status int, format string, arguments ...any) *apiError {
+	return &apiError{Code: status, Message: fmt.Sprintf(format, arguments...), Type: cmp.Or(errorTypes[status], "invalid_request_error")}
+}
+
+func invalid(format string, arguments ...any) error {
+	return refuse(http.StatusBadRequest, format, arguments...)
+}
+
+// describe decides whose fault an error is.
+func describe(err error) *apiError {
+	if e, ok := errors.AsType[*apiError](err); ok {
+		return e
+	}
+	if e, ok := errors.AsType[*engine.ContextError](err); ok {
+		return &apiError{Code: http.StatusBadRequest, Message: e.Error(), Type: "exceed_context_size_error", PromptTokens: e.Tokens, Context: e.Context}
+	}
+	status := http.StatusInternalServerError
+	switch {
+	case errors.As(err, new(*engine.RequestError)):
+		status = http.StatusBadRequest
+	case errors.Is(err, engine.ErrBusy), errors.Is(err, engine.ErrClosed):
+		status = http.StatusServiceUnavailable
+	}
+	return refuse(status, "%v", err)
+}

@@ -1,0 +1,77 @@
+package server
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"mkbundle/runtime/internal/engine"
+)
+
+// The parts of an answer that several dialects have in common.
+
+type timings struct {
+	Cached              int     `json:"cache_n"`
+	Prompt              int     `json:"prompt_n"`
+	PromptMS            float64 `json:"prompt_ms"`
+	PromptPerTokenMS    float64 `json:"prompt_per_token_ms"`
+	PromptPerSecond     float64 `json:"prompt_per_second"`
+	Predicted           int     `json:"predicted_n"`
+	PredictedMS         float64 `json:"predicted_ms"`
+	PredictedPerTokenMS float64 `json:"predicted_per_token_ms"`
+	PredictedPerSecond  float64 `json:"predicted_per_second"`
+}
+
+func describeTimings(from engine.Timings) *timings {
+	t := &timings{Cached: from.Cached, Prompt: from.Prompt, Predicted: from.Generated}
+	t.PromptMS, t.PromptPerTokenMS, t.PromptPerSecond = rates(from.PromptTime, from.Prompt)
+	// The first token comes with the prompt.
+	t.PredictedMS, t.PredictedPerTokenMS, t.PredictedPerSecond = rates(from.GenerateTime, from.Generated-1)
+	return t
+}
+
+func rates(elapsed time.Duration, tokens int) (milliseconds, perToken, perSecond float64) {
+	milliseconds = float64(elapsed) / float64(time.Millisecond)
+	if tokens <= 0 || elapsed <= 0 {
+		return milliseconds, 0, 0
+	}
+	return milliseconds, milliseconds / float64(tokens), float64(tokens) / elapsed.Seconds()
+}
+
+type candidate struct {
+	ID             int32     `json:"id"`
+	Token          string    `json:"token"`
+	Bytes          byteArray `json:"bytes"`
+	LogProbability float32   `json:"logprob"`
+}
+
+type tokenProbability struct {
+	candidate
+	Top []candidate `json:"top_logprobs"`
+}
+
+func (m *Model) describeToken(token engine.Token) tokenProbability {
+	describe := func(id int32, logProbability float32) candidate {
+		piece := m.Tokenizer.Piece(id)
+		return candidate{ID: id, Token: strings.ToValidUTF8(piece, ""), Bytes: byteArray(piece), LogProbability: logProbability}
+	}
+	p := tokenProbability{candidate: describe(token.ID, token.LogProbability), Top: make([]candidate, len(token.Top))}
+	for i, c := range token.Top {
+		p.Top[i] = describe(c.Token, c.Score)
+	}
+	return p
+}
+
+// A byteArray is written as numbers, since it may be part of a character.
+type byteArray string
+
+func (b byteArray) MarshalJSON() ([]byte, error) {
+	data := []byte{'['}
+	for i := range len(b) {
+		if i > 0 {
+			data = append(data, ',')
+		}
+		data = strconv.AppendUint(data, uint64(b[i]), 10)
+	}
+	return append(data, ']'), nil
+}

@@ -1,0 +1,87 @@
+package server
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"mkbundle/runtime/internal/tokenizer"
+)
+
+func tokenize(m *Model, body *object, out *response) error {
+	options, withPieces := tokenizer.Options{ParseSpecial: true}, false
+	body.boolean("add_special", &options.AddSpecial)
+	body.boolean("parse_special", &options.ParseSpecial)
+	body.boolean("with_pieces", &withPieces)
+	tokens := m.tokensOf(body, "content", body.value("content"), options)
+	if body.err != nil {
+		return body.err
+	}
+	if !withPieces {
+		return out.send(map[string]any{"tokens": tokens})
+	}
+	type described struct {
+		ID    int32 `json:"id"`
+		Piece any   `json:"piece"`
+	}
+	pieces := make([]described, len(tokens))
+	for i, token := range tokens {
+		piece := m.Tokenizer.Spelling(token)
+		if pieces[i] = (described{token, piece}); !utf8.ValidString(piece) {
+			pieces[i].Piece = byteArray(piece)
+		}
+	}
+	return out.send(map[string]any{"tokens": pieces})
+}
+
+func detokenize(m *Model, body *object, out *response) error {
+	var ids []int32
+	body.read("tokens", &ids, "an array of token ids")
+	tokens := m.tokensOf(body, "tokens", body.value("tokens"), tokenizer.Options{})
+	if body.err != nil {
+		return body.err
+	}
+	return out.send(map[string]any{"content": m.spell(tokens)})
+}
+
+// spell keeps the space that SentencePiece puts first, as llama.cpp does, so
+// that clients can join the text of tokens that they send a few at a time.
+func (m *Model) spell(tokens []int32) string {
+	var text strings.Builder
+	for _, token := range tokens {
+		text.WriteString(m.Tokenizer.Spelling(token))
+	}
+	return text.String()
+}
+
+// tokensOf reads a field's value that is text, or an array that mixes text and
+// token ids. BOS is added only if text comes first.
+func (m *Model) tokensOf(body *object, name string, value any, options tokenizer.Options) []int32 {
+	var parts []any
+	switch value := value.(type) {
+	case nil:
+	case string:
+		parts = []any{value}
+	case []any:
+		parts = value
+	default:
+		body.reject(name, "must be a string, or an array of strings and token ids")
+	}
+	tokens := []int32{}
+	for _, part := range parts {
+		switch part := part.(type) {
+		case string:
+			tokens = append(tokens, m.Tokenizer.Encode(part, options)...)
+		case float64:
+			if part < 0 || part >= float64(m.Tokenizer.Size()) || part != float64(int32(part)) {
+				body.reject(name, "has token %v, but the model's tokens are 0 to %d", part, m.Tokenizer.Size()-1)
+				return nil
+			}
+			tokens = append(tokens, int32(part))
+		default:
+			body.reject(name, "may hold only strings and token ids")
+			return nil
+		}
+		options.AddSpecial = false
+	}
+	return tokens
+}
