@@ -16,7 +16,7 @@ import (
 func Check(header []byte, size int64, defaults []string) error {
 	o, _, err := parseDefaults(defaults)
 	if err != nil {
-		return err
+		return fmt.Errorf("in the default arguments, %w", err)
 	}
 	if header == nil {
 		return nil
@@ -56,7 +56,7 @@ func fillMissing(tensors []gguf.Tensor) (release func(), err error) {
 	largest := 1
 	for i := range tensors {
 		if tensors[i].Data == nil {
-			largest = max(largest, int(tensors[i].Bytes()))
+			largest = max(largest, tensors[i].Bytes())
 		}
 	}
 	data, release, err := zeros(largest)
