@@ -1,0 +1,112 @@
+package convert
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+
+	"mkbundle/internal/safetensors"
+)
+
+const (
+	weightsFile = "model.safetensors"
+	indexFile   = "model.safetensors.index.json"
+)
+
+// HasWeights reports whether the folder holds safetensors to convert.
+func HasWeights(folder Folder) bool {
+	files := reader{Folder: folder}
+	return files.has(weightsFile) || files.has(indexFile)
+}
+
+// shard is one safetensors file.
+type shard struct {
+	name    string // in its folder
+	label   string // in messages
+	header  []byte
+	tensors []safetensors.Tensor
+
+	path string   // once fetched
+	file *os.File // while writing
+}
+
+func readShards(files *reader) ([]*shard, error) {
+	names, err := shardNames(files)
+	if err != nil {
+		return nil, err
+	}
+	shards := make([]*shard, len(names))
+	for i, name := range names {
+		if shards[i], err = readShard(files, name); err != nil {
+			return nil, err
+		}
+	}
+	return shards, nil
+}
+
+func shardNames(files *reader) ([]string, error) {
+	if files.has(weightsFile) {
+		return []string{weightsFile}, nil
+	}
+	if !files.has(indexFile) {
+		return nil, fmt.Errorf("%s has no %s or %s; PyTorch .bin files must be saved as safetensors first", files, weightsFile, indexFile)
+	}
+	var index struct {
+		Shards map[string]string `json:"weight_map"`
+	}
+	if err := files.json(indexFile, &index); err != nil {
+		return nil, err
+	}
+	names := slices.Compact(slices.Sorted(maps.Values(index.Shards)))
+	for _, name := range names {
+		if !fs.ValidPath(name) || strings.Contains(name, `\`) || strings.ContainsFunc(name, unicode.IsControl) {
+			return nil, files.errorf(indexFile, "%.80q is not a file inside the model's folder", name)
+		}
+		if !files.has(name) {
+			return nil, files.errorf(indexFile, "the shard %.80q is missing; the download is incomplete", name)
+		}
+	}
+	return names, nil
+}
+
+func readShard(files *reader, name string) (*shard, error) {
+	const usualHeaderBytes = 128 << 10 // Mostly saves a second request.
+	size, _ := files.Size(name)
+	head, err := files.Head(files.ctx, name, usualHeaderBytes)
+	if err != nil {
+		return nil, err
+	}
+	length, err := safetensors.HeaderSize(head, size)
+	if err != nil {
+		return nil, files.errorf(name, "%w", err)
+	}
+	if length > len(head) {
+		if head, err = files.Head(files.ctx, name, length); err != nil {
+			return nil, err
+		}
+	}
+	tensors, err := safetensors.Parse(head, size)
+	if err != nil {
+		return nil, files.errorf(name, "%w", err)
+	}
+	return &shard{name: name, label: files.String() + "/" + name, header: head[:length], tensors: tensors}, nil
+}
+
+// open also makes sure that the plan is this file's: it was made from bytes
+// whose hash could not be checked yet.
+func (s *shard) open() (err error) {
+	if s.file, err = os.Open(s.path); err != nil {
+		return err
+	}
+	header := make([]byte, len(s.header))
+	if _, err := s.file.ReadAt(header, 0); err != nil || !bytes.Equal(header, s.header) {
+		s.file.Close()
+		return fmt.Errorf("%s changed while it was being read; try again", s.label)
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package convert
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+
+	"mkbundle/internal/quant"
+)
+
+const (
+	// chunkValues is about how many weights a core converts at a time.
+	chunkValues = 1 << 17
+	// maxChunks bounds memory on machines with more cores than a disk can feed.
+	maxChunks = 32
+)
+
+// window is the ring of chunks being converted while earlier ones are written.
+type window []chunk
+
+// chunk is a run of whole rows on its way through a core.
+type chunk struct {
+	working sync.WaitGroup
+	in, out []byte
+	values  []float32
+	err     error
+}
+
+func newWindow() window { return make(window, min(4*runtime.GOMAXPROCS(0), maxChunks)) }
+
+// convert writes a tensor's data.
+func (ring window) convert(w io.Writer, t *tensor) error {
+	defer func() {
+		for i := range ring {
+			ring[i].working.Wait()
+		}
+	}()
+	rows := t.source.Shape[0]
+	group := max(t.rotaryHead, 1) // Rows move within a head, so it stays whole.
+	step := max(chunkValues/(t.Values()/rows)/group, 1) * group
+	chunks := (rows + step - 1) / step
+	started := 0
+	for written := range chunks {
+		for ; started < min(chunks, written+len(ring)); started++ {
+			c, first := &ring[started%len(ring)], started*step
+			c.working.Go(func() { c.err = c.convert(t, first, min(step, rows-first)) })
+		}
+		c := &ring[written%len(ring)]
+		if c.working.Wait(); c.err != nil {
+			return fmt.Errorf("%s: tensor %s: %w", t.shard.label, t.source.Name, c.err)
+		}
+		if _, err := w.Write(c.out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *chunk) convert(t *tensor, first, rows int) error {
+	from, _ := t.source.Type()
+	columns := t.Values() / t.source.Shape[0] // 1 for a vector
+	rowBytes := from.RowBytes(columns)
+	c.in = resize(c.in, rows*rowBytes)
+	c.values = resize(c.values, rows*columns)
+	c.out = resize(c.out, t.Type.RowBytes(rows*columns))
+	if _, err := t.shard.file.ReadAt(c.in, t.source.Offset+int64(first)*int64(rowBytes)); err != nil {
+		return fmt.Errorf("cannot read it: %w", err)
+	}
+	for row := range rows {
+		quant.Decode(from, c.values[row*columns:][:columns], c.in[t.sourceRow(row)*rowBytes:])
+	}
+	if err := checkRange(c.values, t.Type); err != nil {
+		return err
+	}
+	return quant.Encode(t.Type, c.out, c.values)
+}
+
+// sourceRow interleaves the two halves of each rotary head.
+func (t traits) sourceRow(row int) int {
+	if t.rotaryHead == 0 {
+		return row
+	}
+	within := row % t.rotaryHead
+	return row - within + within%2*(t.rotaryHead/2) + within/2
+}
+
+// checkRange refuses weights that would make the model answer NaN.
+func checkRange(values []float32, target quant.Type) error {
+	var bits uint32 // Magnitudes order as their bits do, and NaNs come last.
+	for _, value := range values {
+		bits = max(bits, math.Float32bits(value)&math.MaxInt32)
+	}
+	const largestHalf = 65504 // Quantized types store their scales as halves.
+	limits := map[quant.Type]float32{quant.F16: largestHalf, quant.Q8_0: 127 * largestHalf, quant.Q4_0: 8 * largestHalf}
+	largest := math.Float32frombits(bits)
+	if !(largest <= math.MaxFloat32) {
+		return fmt.Errorf("it holds %v; the weights are damaged", largest)
+	}
+	if limit, limited := limits[target]; limited && largest > limit {
+		return fmt.Errorf("it holds %g, which is too large for %s; convert with --quant bf16", largest, target)
+	}
+	return nil
+}
+
+func resize[T any](buffer []T, length int) []T { return slices.Grow(buffer[:0], length)[:length] }
