@@ -1,0 +1,109 @@
+// Package source turns a MODEL argument into a GGUF file, whether it names one
+// or a folder to convert, on this machine or on the hub.
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"mkbundle/internal/convert"
+	"mkbundle/internal/quant"
+)
+
+// Model is a GGUF file that may not exist yet. Its methods are called in order.
+type Model interface {
+	// Name is short, and has no extension.
+	Name() string
+	// Head returns the file's header and perhaps more, and the file's size. It
+	// neither downloads nor converts weights.
+	Head(ctx context.Context) ([]byte, int64, error)
+	// Fetch brings all inputs to this machine, and returns their paths.
+	Fetch(ctx context.Context) ([]string, error)
+	// Write streams the file.
+	Write(w io.Writer) error
+	// Path returns the file's place on this machine, making it if need be.
+	Path(ctx context.Context) (string, error)
+}
+
+// Options says how to get a model.
+type Options struct {
+	// Quant is the type to convert safetensors to; nil means Q8_0. A model that
+	// is GGUF already refuses it.
+	Quant *quant.Type
+	// Log receives progress and notes.
+	Log io.Writer
+}
+
+const hubPrefix = "hf:"
+
+// IsFile reports whether the argument is a file that needs no download or conversion.
+func IsFile(argument string) bool {
+	info, err := os.Stat(argument)
+	return err == nil && info.Mode().IsRegular() && !isSafetensors(argument) && !strings.HasPrefix(argument, hubPrefix)
+}
+
+// Open finds the model that the argument names.
+func Open(ctx context.Context, argument string, o Options) (Model, error) {
+	if reference, ok := strings.CutPrefix(argument, hubPrefix); ok {
+		return openRemote(ctx, reference, o)
+	}
+	info, err := os.Stat(argument)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s: no such file or folder%s", argument, hubHint(argument))
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return openFolder(ctx, argument, o)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is a pipe or a device; save the model to a file first", argument)
+	case isSafetensors(argument):
+		return openFolder(ctx, filepath.Dir(argument), o)
+	}
+	return newFile(convert.Directory(filepath.Dir(argument)), filepath.Base(argument), argument, o)
+}
+
+func openFolder(ctx context.Context, path string, o Options) (Model, error) {
+	folder := convert.Directory(path)
+	if !convert.HasWeights(folder) {
+		if files, _ := fs.Glob(os.DirFS(path), "*.gguf"); len(files) > 0 {
+			return nil, fmt.Errorf("%s has no safetensors; name a GGUF file in it, such as %s", folder, filepath.Join(path, files[0]))
+		}
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	return newConversion(ctx, folder, filepath.Base(absolute), absolute, o)
+}
+
+// isSafetensors finds files that stand for their folder, since they are no
+// model without the configuration and tokenizer beside them.
+func isSafetensors(name string) bool {
+	return strings.HasSuffix(name, ".safetensors") || strings.HasSuffix(name, ".safetensors.index.json")
+}
+
+// hubHint helps someone who gave a model's name or address without "hf:".
+func hubHint(argument string) string {
+	const repository = `(\w[\w.-]*/\w[\w.-]*)`
+	address := regexp.MustCompile(`^(?:https?://)?(?:huggingface|hf)\.co/` + repository + `(?:/(?:blob|resolve)/main(/[^?]+))?`)
+	if match := address.FindStringSubmatch(argument); match != nil {
+		return "; for a model on Hugging Face, write " + hubPrefix + match[1] + match[2]
+	}
+	if regexp.MustCompile(`^`+repository+`$`).MatchString(argument) && !isGGUF(argument) {
+		return "; for a model on Hugging Face, write " + hubPrefix + argument
+	}
+	return ""
+}
+
+func isGGUF(name string) bool { return strings.EqualFold(filepath.Ext(name), ".gguf") }
+
+func (o Options) quant() quant.Type { return *cmp.Or(o.Quant, new(quant.Q8_0)) }
