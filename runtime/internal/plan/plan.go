@@ -67,6 +67,11 @@ func Make(program *op.Program, hostDevice backend.Device, gpus []backend.Device,
 // GPULayers returns how many layers are on GPUs.
 func (p *Plan) GPULayers() int { return p.Layers - len(p.Shares[host].Layers) }
 
+// UsesGPU reports whether any op runs on a GPU.
+func (p *Plan) UsesGPU() bool {
+	return slices.ContainsFunc(p.steps, func(s step) bool { return s.device != host })
+}
+
 // Backend names the backend in use: a GPU's if one runs any op, else the host's.
 func (p *Plan) Backend() string {
 	for i := host + 1; i < len(p.Shares); i++ {
