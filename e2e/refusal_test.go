@@ -117,6 +117,7 @@ func TestBadRuns(t *testing.T) {
 
 	harness.Run(t, bundle, "--server", "--port", port).Refused(t, 1, port, "in use")
 	harness.Run(t, bundle, "-c", "64", "-p", long).Refused(t, 1, "200", "64", "-c")
+	harness.Run(t, bundle, "-c", "64", "-p", strings.Repeat(long, 100)).Refused(t, 1, "far longer", "64", "-c")
 	chat(t, bundle, long, "-c", "64").Refused(t, 1, "64", "-c")
 	harness.Run(t, bundle, "-p", "").Refused(t, 1, "empty")
 	harness.Run(t, bundle, "-f", "missing.txt").Refused(t, 1, "missing.txt")

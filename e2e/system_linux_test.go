@@ -13,11 +13,11 @@ import (
 )
 
 // endless returns a bundle that generates for longer than any test waits.
-func endless(t *testing.T, defaults ...string) string {
+func endless(t *testing.T) string {
 	t.Helper()
 	model := tiny
 	model.Context = 1 << 18
-	return harness.Bundle(t, model, with(greedy, defaults...)...)
+	return harness.Bundle(t, model, greedy...)
 }
 
 func TestAClosedPipeEndsQuietly(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"strings"
 
 	"mkbundle/runtime/internal/tui"
@@ -58,7 +59,7 @@ func Run(in Invocation) int {
 
 	var signalled signalError
 	switch {
-	case err == nil, isClosedPipe(err):
+	case err == nil, outputClosed(err):
 		return exitSuccess
 	case errors.As(context.Cause(ctx), &signalled):
 		return signalled.exitCode()
@@ -79,6 +80,13 @@ func (a *app) run(ctx context.Context) error {
 		a.notef("note: %s has no use for %s", o.mode.name, strings.Join(o.unused, ", "))
 	}
 	return o.mode.run(a, ctx)
+}
+
+// outputClosed reports that the reader of standard output has had enough. Any
+// other broken pipe is a failure.
+func outputClosed(err error) bool {
+	var failed *fs.PathError
+	return errors.As(err, &failed) && failed.Path == os.Stdout.Name() && isClosedPipe(failed.Err)
 }
 
 // command returns what the user types to start the runtime.

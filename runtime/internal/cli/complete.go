@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"strings"
 
+	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/plan"
 	"mkbundle/runtime/internal/tokenizer"
@@ -48,6 +50,10 @@ func (a *app) complete(ctx context.Context) error {
 			request.Stop[i] = escapes.Replace(stop)
 		}
 	}
+	if s.cannotFit(prompt) {
+		return fmt.Errorf("the prompt of %s is far longer than the context of %d tokens; shorten it or raise -c",
+			units.Bytes(int64(len(prompt))), s.engine.Context())
+	}
 	request.Prompt = s.tokenizer.Encode(prompt, tokenizer.Options{AddSpecial: true, ParseSpecial: true})
 
 	// A pipe gets the model's exact text, and a terminal only what is safe to show.
@@ -66,4 +72,16 @@ func (a *app) complete(ctx context.Context) error {
 		a.notef("note: stopped because the context of %d tokens is full; -c sets its size", s.engine.Context())
 	}
 	return err
+}
+
+// cannotFit spares the wait to tokenize a text that would overflow the context
+// even if each of its tokens were the longest in the vocabulary.
+func (s *session) cannotFit(text string) bool {
+	bytesPerToken := len(text) / s.engine.Context()
+	for id := range int32(s.tokenizer.Size()) {
+		if len(s.tokenizer.Spelling(id)) >= bytesPerToken {
+			return false
+		}
+	}
+	return true
 }

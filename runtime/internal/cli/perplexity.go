@@ -26,7 +26,7 @@ type perplexityOptions struct {
 }
 
 func (o *perplexityOptions) define(g *flagGroup) {
-	g.StringVar(&o.file, g.spelled(fileSpellings), "", "score the text in `FILE`, in chunks of -c tokens (default: 512)")
+	g.StringVar(&o.file, g.spelled(fileSpellings), "", "score the text in `FILE`, in chunks of -c tokens, 512 by default")
 	g.integer(&o.chunks, "--chunks", -1, -1, unbounded, "score only the first `N` chunks (default: all)")
 }
 
