@@ -1,0 +1,154 @@
+package quant
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"math"
+	"math/rand/v2"
+	"os"
+	"testing"
+)
+
+// golden is written by testdata/generate.py from the gguf Python package.
+type golden struct {
+	Layouts map[string][3]int
+	Decode  map[string]struct{ Blocks, Values []byte }
+	Values  []byte
+	Encode  map[string][]byte
+}
+
+func readGolden(t *testing.T) (g golden) {
+	t.Helper()
+	text, err := os.ReadFile("testdata/golden.json")
+	if err == nil {
+		err = json.Unmarshal(text, &g)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
+
+func floats(data []byte) []float32 {
+	values := make([]float32, len(data)/4)
+	for i := range values {
+		values[i] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:]))
+	}
+	return values
+}
+
+func TestLayoutsMatchReference(t *testing.T) {
+	for name, want := range readGolden(t).Layouts {
+		kind := Type(want[0])
+		if got := [3]int{want[0], kind.BlockValues(), kind.BlockBytes()}; kind.String() != name || got != want {
+			t.Errorf("%s is %s %v, want %v", name, kind, got, want)
+		}
+	}
+	for _, kind := range []Type{4, 1000, math.MaxUint32} {
+		if kind.Known() || kind.Supported() {
+			t.Errorf("%s is known or supported", kind)
+		}
+	}
+}
+
+func TestDecodeMatchesReference(t *testing.T) {
+	g := readGolden(t)
+	for _, kind := range Types() {
+		want := floats(g.Decode[kind.String()].Values)
+		if len(want) == 0 {
+			t.Fatalf("no golden values for %s", kind)
+		}
+		got := make([]float32, len(want))
+		Decode(kind, got, g.Decode[kind.String()].Blocks)
+		for i := range want {
+			if got[i] != want[i] {
+				t.Fatalf("%s: value %d is %g, want %g", kind, i, got[i], want[i])
+			}
+		}
+	}
+}
+
+func TestEncodeMatchesReference(t *testing.T) {
+	g := readGolden(t)
+	values := floats(g.Values)
+	for _, kind := range []Type{F32, F16, BF16, Q8_0, Q4_0} {
+		got := make([]byte, kind.RowBytes(len(values)))
+		if err := Encode(kind, got, values); err != nil {
+			t.Fatal(err)
+		}
+		if want := g.Encode[kind.String()]; !bytes.Equal(got, want) {
+			t.Errorf("%s:\n got %x\nwant %x", kind, got, want)
+		}
+	}
+}
+
+func TestEncodeRefuses(t *testing.T) {
+	for name, err := range map[string]error{
+		"no encoder":   Encode(Q6_K, make([]byte, 210), make([]float32, 256)),
+		"half a block": Encode(Q8_0, make([]byte, 34), make([]float32, 16)),
+		"short output": Encode(Q8_0, make([]byte, 33), make([]float32, 32)),
+	} {
+		if err == nil {
+			t.Errorf("%s: no error", name)
+		}
+	}
+}
+
+func TestEveryHalf(t *testing.T) {
+	for bits := range uint16(halfInfinity) {
+		exponent, fraction := int(bits>>10), float64(bits&1023)
+		if exponent > 0 {
+			fraction += 1024
+		}
+		value := float32(math.Ldexp(fraction, max(exponent, 1)-25))
+		if FromHalf(bits) != value || FromHalf(bits|0x8000) != -value || ToHalf(value) != bits || ToHalf(-value) != bits|0x8000 {
+			t.Fatalf("%#x and %g do not convert to each other", bits, value)
+		}
+		middle := value + float32(math.Ldexp(1, max(exponent, 1)-26))
+		below, above := math.Nextafter32(middle, 0), math.Nextafter32(middle, math.MaxFloat32)
+		if ToHalf(below) != bits || ToHalf(above) != bits+1 || ToHalf(middle) != bits+bits&1 {
+			t.Fatalf("rounding is wrong after %#x", bits)
+		}
+	}
+	if got := FromHalf(ToHalf(float32(math.NaN()))); !math.IsNaN(float64(got)) {
+		t.Errorf("NaN became %g", got)
+	}
+	if got := FromHalf(ToHalf(-1e30)); !math.IsInf(float64(got), -1) {
+		t.Errorf("-1e30 became %g", got)
+	}
+}
+
+func TestRandomHasTheAskedSpread(t *testing.T) {
+	const count, deviation = 1 << 17, 0.02
+	for _, kind := range Types() {
+		data, values := make([]byte, kind.RowBytes(count)), make([]float32, count)
+		Random(kind, rand.New(rand.NewPCG(1, 2)), data, deviation)
+		Decode(kind, values, data)
+		var sum, squares float64
+		for _, value := range values {
+			sum, squares = sum+float64(value), squares+float64(value*value)
+		}
+		mean, spread := sum/count/deviation, math.Sqrt(squares/count)/deviation
+		if !(math.Abs(mean) < 0.04 && math.Abs(spread-1) < 0.05) {
+			t.Errorf("%s: mean %.3f and spread %.3f, in units of the deviation", kind, mean, spread)
+		}
+	}
+}
+
+func BenchmarkEncode(b *testing.B) {
+	const count = 1 << 16
+	data, values := make([]byte, 4*count), make([]float32, count)
+	Random(F32, rand.New(rand.NewPCG(1, 2)), data, 0.02)
+	Decode(F32, values, data)
+	for _, kind := range []Type{F16, BF16, Q8_0, Q4_0} {
+		b.Run(kind.String(), func(b *testing.B) {
+			b.SetBytes(4 * count)
+			for b.Loop() {
+				if err := Encode(kind, data, values); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
