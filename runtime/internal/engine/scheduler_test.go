@@ -15,7 +15,7 @@ import (
 
 // together runs requests that all arrive, in order, during one batch. It needs a
 // synctest bubble, and returns the batches after that one.
-func together(t *testing.T, f *fakeRunner, e *Engine, requests ...Request) ([]Result, [][]backend.Span) {
+func together(t *testing.T, f *fakeRunner, e *Engine, requests ...Request) [][]backend.Span {
 	gate := make(chan struct{})
 	f.take()
 	f.before = func(*backend.Batch) error { <-gate; return nil }
@@ -34,7 +34,7 @@ func together(t *testing.T, f *fakeRunner, e *Engine, requests ...Request) ([]Re
 			t.Errorf("request %d: got %v, want %v", i, results[i].Tokens, want)
 		}
 	}
-	return results, f.take()[1:]
+	return f.take()[1:]
 }
 
 func seeded(prompt []int32, tokens int, seed int64) Request {
@@ -65,7 +65,7 @@ func TestBatchShapes(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f := &fakeRunner{limits: backend.Limits{Rows: c.rows}}
-				_, batches := together(t, f, f.start(t, Options{Parallel: c.parallel}), c.requests...)
+				batches := together(t, f, f.start(t, Options{Parallel: c.parallel}), c.requests...)
 				if got := shapes(batches); !slices.Equal(got, c.want) {
 					t.Errorf("got  %q\nwant %q", got, c.want)
 				}
@@ -77,7 +77,7 @@ func TestBatchShapes(t *testing.T) {
 func TestPreemptedRequestsReplayTheirReplies(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fakeRunner{limits: backend.Limits{Pages: 6}, rounds: true}
-		_, batches := together(t, f, f.start(t, Options{}), seeded(prompt(0, 20), 170, 1), seeded(prompt(1, 25), 150, 2), seeded(prompt(2, 10), 100, 3))
+		batches := together(t, f, f.start(t, Options{}), seeded(prompt(0, 20), 170, 1), seeded(prompt(1, 25), 150, 2), seeded(prompt(2, 10), 100, 3))
 		if !slices.ContainsFunc(slices.Concat(batches...), func(s backend.Span) bool { return !s.Prompt && s.Rows > 1 }) {
 			t.Error("nothing was replayed")
 		}
@@ -209,4 +209,15 @@ func TestAFailedBatchEmptiesTheCache(t *testing.T) {
 	if got := generate(t, e, r); !slices.Equal(got.Tokens, f.expectReply(r)) {
 		t.Errorf("got %v, want %v", got.Tokens, f.expectReply(r))
 	}
+}
+
+// The second request is preempted once the first has grown. By then the
+// first's prompt has cached the start of the second's reply, as prompt rows.
+func TestAPreemptedSeededReplyIsNotTakenFromAnothersPrompt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fakeRunner{limits: backend.Limits{Pages: 6}, rounds: true}
+		second := seeded(prompt(0, 10), 150, 2)
+		first := seeded(slices.Concat(second.Prompt, f.expectReply(second)[:15]), 150, 1)
+		together(t, f, f.start(t, Options{}), first, second)
+	})
 }

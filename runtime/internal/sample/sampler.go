@@ -6,7 +6,8 @@ import (
 	"slices"
 )
 
-var errAllBanned = errors.New("the logit bias bans every token; allow at least one")
+// ErrAllBanned reports a request that leaves no token to choose.
+var ErrAllBanned = errors.New("the logit bias bans every token; allow at least one")
 
 // A Sampler holds the scratch memory for sampling, and no state of any request,
 // so one serves them all. The zero value is ready, for one goroutine at a time.
@@ -22,7 +23,7 @@ type Sampler struct {
 // draws the same numbers however it is batched or replayed.
 func (s *Sampler) Sample(logits []float32, history []int32, p *Params) (int32, error) {
 	for _, bias := range p.Bias {
-		logits[bias.Token] += bias.Add
+		adjust(&logits[bias.Token], 1, float64(bias.Add))
 	}
 	s.penalize(logits, history, p)
 
@@ -41,7 +42,7 @@ func (s *Sampler) Sample(logits []float32, history []int32, p *Params) (int32, e
 		return 0, err
 	}
 	if len(s.candidates) == 0 {
-		return 0, errAllBanned
+		return 0, ErrAllBanned
 	}
 	best := slices.MinFunc(s.candidates, likelierFirst)
 	if p.Temperature <= 0 {
@@ -71,12 +72,18 @@ func (s *Sampler) penalize(logits []float32, history []int32, p *Params) {
 		}
 		s.counts[token] = 0
 		// Dividing a negative logit would make the token likelier.
-		if logits[token] <= 0 {
-			logits[token] *= p.RepeatPenalty
-		} else {
-			logits[token] /= p.RepeatPenalty
+		scale := float64(p.RepeatPenalty)
+		if logits[token] > 0 {
+			scale = 1 / scale
 		}
-		logits[token] -= float32(count)*p.FrequencyPenalty + p.PresencePenalty
+		adjust(&logits[token], scale, -float64(count)*float64(p.FrequencyPenalty)-float64(p.PresencePenalty))
+	}
+}
+
+// adjust never overflows upwards, so that an infinite logit is always the model's.
+func adjust(logit *float32, scale, add float64) {
+	if finite(*logit) {
+		*logit = min(float32(float64(*logit)*scale+add), math.MaxFloat32)
 	}
 }
 

@@ -123,9 +123,18 @@ func TestBrokenLogitsAreAnError(t *testing.T) {
 			}
 		}
 		p.Bias = []Bias{Ban(0), Ban(1)}
-		if _, err := s.Sample([]float32{1, 2}, nil, &p); !errors.Is(err, errAllBanned) {
+		if _, err := s.Sample([]float32{1, 2}, nil, &p); !errors.Is(err, ErrAllBanned) {
 			t.Errorf("%+v: got %v", p, err)
 		}
+	}
+}
+
+func TestExtremeSettingsDoNotBlameTheModel(t *testing.T) {
+	p := Defaults()
+	p.RepeatPenalty, p.FrequencyPenalty = 1e-44, math.MaxFloat32
+	p.Bias = []Bias{{1, math.MaxFloat32}, {1, math.MaxFloat32}}
+	if got, err := new(Sampler).Sample([]float32{-3, 2, 1}, []int32{0, 0, 1, 1}, &p); got != 1 || err != nil {
+		t.Errorf("got %d, %v", got, err)
 	}
 }
 

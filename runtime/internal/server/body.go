@@ -18,8 +18,7 @@ type object struct {
 	err    error // of the root and all that is nested in it
 }
 
-// readBody ignores Content-Type, which curl -d gets wrong.
-func readBody(w http.ResponseWriter, r *http.Request) (*object, error) {
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the request's body is over the limit of %d MiB", maxBodyBytes>>20)
 	if r.ContentLength > maxBodyBytes {
 		return nil, tooLarge
@@ -31,9 +30,14 @@ func readBody(w http.ResponseWriter, r *http.Request) (*object, error) {
 	if err != nil {
 		return nil, invalid("the request's body did not arrive whole: %v", err)
 	}
+	return data, nil
+}
+
+// parseBody takes every body for JSON, since curl -d gets Content-Type wrong.
+func parseBody(data []byte) (*object, error) {
 	body := &object{}
 	body.root = body
-	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &body.fields)
+	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &body.fields)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, invalid("the request's body is not valid JSON: %v at byte %d", syntax, syntax.Offset)
 	}

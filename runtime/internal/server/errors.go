@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/sample"
 )
 
 // An apiError is llama.cpp's error object, which OpenAI's clients read too.
@@ -46,7 +47,7 @@ func describe(err error) *apiError {
 	}
 	status := http.StatusInternalServerError
 	switch {
-	case errors.As(err, new(*engine.RequestError)):
+	case errors.As(err, new(*engine.RequestError)), errors.Is(err, sample.ErrAllBanned):
 		status = http.StatusBadRequest
 	case errors.Is(err, engine.ErrBusy), errors.Is(err, engine.ErrClosed):
 		status = http.StatusServiceUnavailable

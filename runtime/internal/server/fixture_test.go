@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -21,14 +22,15 @@ const testContext = 256
 
 // A parrot is a runner that answers every prompt with the same text, a byte a token.
 type parrot struct {
-	says string
+	says    string
+	context int // testContext if zero
 	// before, if set, runs ahead of each batch.
 	before func(span backend.Span) error
 	said   int
 }
 
 func (p *parrot) Limits() backend.Limits {
-	return backend.Limits{Rows: 512, Outputs: 1, Spans: 1, Pages: backend.PagesFor(testContext)}
+	return backend.Limits{Rows: 512, Outputs: 1, Spans: 1, Pages: backend.PagesFor(cmp.Or(p.context, testContext))}
 }
 
 func (p *parrot) Run(b *backend.Batch, logits []float32) error {

@@ -35,6 +35,7 @@ func (m *Model) run(j *job, d dialect, out *response) error {
 		return invalid("%d log-probabilities for each of %d tokens are over the limit of %d in all; ask for fewer of either", each, tokens, maxProbabilities)
 	}
 
+	out.prepared()
 	var probabilities []tokenProbability
 	result, err := m.Engine.Generate(out.ctx, j.Request, func(token engine.Token) error {
 		if j.stream {

@@ -13,6 +13,8 @@ type response struct {
 	writer    http.ResponseWriter
 	ctx       context.Context
 	streaming bool
+	// prepared lets the next large body be parsed. It is called before any wait.
+	prepared func()
 }
 
 func (r *response) send(value any) error { return r.sendStatus(http.StatusOK, value) }
@@ -62,6 +64,7 @@ func (r *response) sendEvents(events ...any) error {
 
 // write gives up on a client that has stopped reading.
 func (r *response) write(data []byte) error {
+	r.prepared()
 	if err := http.NewResponseController(r.writer).SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync"
 )
 
 // A route answers a request through the response, or returns why it cannot.
@@ -27,7 +28,7 @@ var routes = map[string]route{
 
 func (s *Server) handle(g *guard, w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	out := &response{writer: w, ctx: r.Context()}
+	out := &response{writer: w, ctx: r.Context(), prepared: func() {}}
 	err := g.admit(w.Header(), r)
 	if err == nil {
 		err = s.dispatch(out, r)
@@ -64,7 +65,20 @@ func (s *Server) dispatch(out *response, r *http.Request) error {
 	if route.method == http.MethodGet {
 		return route.answer(model, nil, out)
 	}
-	body, err := readBody(out.writer, r)
+	data, err := readBody(out.writer, r)
+	if err != nil {
+		return err
+	}
+	if len(data) > largeBodyBytes {
+		select {
+		case s.large <- struct{}{}:
+		case <-out.ctx.Done():
+			return out.ctx.Err()
+		}
+		out.prepared = sync.OnceFunc(func() { <-s.large })
+		defer out.prepared()
+	}
+	body, err := parseBody(data)
 	if err != nil {
 		return err
 	}

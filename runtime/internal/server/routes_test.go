@@ -1,7 +1,6 @@
 package server
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -22,9 +21,8 @@ const (
 )
 
 func parse(t *testing.T, text string) *object {
-	body := &object{}
-	body.root = body
-	must(t, json.Unmarshal([]byte(text), &body.fields))
+	body, err := parseBody([]byte(text))
+	must(t, err)
 	return body
 }
 
@@ -151,6 +149,10 @@ func TestFieldsThatDoNothingAreAccepted(t *testing.T) {
 
 func TestBadRequests(t *testing.T) {
 	f := serve(t, &parrot{})
+	banAll := "[0,false]"
+	for token := 1; token < 512; token++ {
+		banAll += fmt.Sprintf(",[%d,false]", token)
+	}
 	message := func(text string) string { return `{"messages":[` + text + `]}` }
 	cases := []struct{ path, body, want string }{
 		{"/completion", ``, "not valid JSON"},
@@ -184,7 +186,8 @@ func TestBadRequests(t *testing.T) {
 		`"top_k":1.5`: "'top_k' must be an integer", `"top_p":2`: "top-p is 2", `"max_tokens":-5`: "at least -1",
 		`"stream":1`: "true or false", `"stop":[1]`: "'stop' must be", `"seed":1e30`: "'seed' must be",
 		`"logit_bias":{"512":1}`: "token 512", `"logit_bias":[[1]]`: "'logit_bias' must be", `"logit_bias":[[1,{}]]`: "'logit_bias' must be",
-		`"n":2`: "'n' is not supported", `"tools":[{}]`: "'tools' is not supported", `"grammar":"root"`: "'grammar' is not supported",
+		`"logit_bias":[` + banAll + `]`: "bans every token",
+		`"n":2`:                         "'n' is not supported", `"tools":[{}]`: "'tools' is not supported", `"grammar":"root"`: "'grammar' is not supported",
 		`"response_format":{"type":"json_object"}`: "'response_format' is not", `"json_schema":{}`: "'json_schema' is not", `"mirostat":2`: "'mirostat' is not",
 	} {
 		for _, path := range []string{"/completion", chatRoute} {

@@ -25,6 +25,7 @@ import (
 // The limits on clients, which docs/server.md states.
 const (
 	maxBodyBytes   = 8 << 20
+	largeBodyBytes = 256 << 10
 	maxHeaderBytes = 64 << 10
 	readTimeout    = time.Minute // for a whole request
 	writeTimeout   = time.Minute // for a response, or one event of a stream
@@ -64,6 +65,9 @@ type Server struct {
 	options Options
 	log     *log.Logger
 	model   atomic.Pointer[Model]
+	// large is held while a large body is parsed and tokenized, which can take
+	// seconds and many times its size in memory.
+	large chan struct{}
 }
 
 // New returns a server without a model.
@@ -71,7 +75,7 @@ func New(o Options) *Server {
 	if o.Log == nil {
 		o.Log = io.Discard
 	}
-	return &Server{options: o, log: log.New(o.Log, "server: ", 0)}
+	return &Server{options: o, log: log.New(o.Log, "server: ", 0), large: make(chan struct{}, 1)}
 }
 
 // Ready starts serving the model. It may be called while Serve runs.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -55,6 +56,26 @@ func TestBodiesAreLimited(t *testing.T) {
 	}
 }
 
+func TestALargeRequestUnderWayDoesNotHoldUpTheNext(t *testing.T) {
+	running, gate := make(chan struct{}), make(chan struct{})
+	f := serve(t, &parrot{before: func(backend.Span) error { close(running); <-gate; return nil }})
+	padding := strings.Repeat(" ", largeBodyBytes)
+	var group sync.WaitGroup
+	group.Go(func() { f.post("/completion", padding+`{"prompt":"x"}`).expect(t, 200, nil) })
+	<-running
+	f.post("/tokenize", padding).expect(t, 400, nil)
+	f.post("/tokenize", padding+`{}`).expect(t, 200, nil)
+	close(gate)
+	group.Wait()
+}
+
+func TestLogProbabilitiesAreLimited(t *testing.T) {
+	f := serve(t, &parrot{says: "ok", context: 16384})
+	const request = `{"prompt":"x","n_probs":512`
+	f.post("/completion", request+`}`).expectError(t, 400, "over the limit")
+	f.post("/completion", request+`,"n_predict":5}`).expect(t, 200, fields{"content": "ok"})
+}
+
 func TestAFailureOfTheModelIsReported(t *testing.T) {
 	f := serve(t, &parrot{says: "hello", before: func(span backend.Span) error {
 		if span.Start == 3 {
@@ -68,7 +89,7 @@ func TestAFailureOfTheModelIsReported(t *testing.T) {
 
 // stream starts an endless reply and returns once its first event has come.
 func (f *fixture) stream() io.ReadCloser {
-	response, err := http.DefaultClient.Do(f.request(http.MethodPost, "/completion", `{"prompt":[9],"stream":true,"ignore_eos":true}`)) //nolint:bodyclose // the caller does
+	response, err := http.DefaultClient.Do(f.request(http.MethodPost, "/completion", `{"prompt":[9],"stream":true,"ignore_eos":true}`))
 	must(f.t, err)
 	return response.Body
 }
