@@ -1,0 +1,77 @@
+// The small dialect that every kernel is written in. nvidia.cuh and
+// ../hip/amd.h each supply the same few functions for their vendor.
+//
+// No kernel depends on the width of a warp: lanes only exchange values within
+// aligned runs of 32, and every lane of a block takes part in each exchange.
+#pragma once
+
+#if defined(__HIP__)
+#include <hip/hip_runtime.h>
+#else
+#include <cuda_runtime.h>
+#endif
+
+#define DEVICE static __device__ __forceinline__
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+// These move in one instruction, so their addresses must be aligned.
+struct alignas(16) Words { u32 at[4]; };
+struct alignas(8) TwoWords { u32 at[2]; };
+struct alignas(16) Floats { float at[4]; };
+struct alignas(8) Pair { float first, second; };
+
+#if defined(__HIP__)
+#include "../hip/amd.h"
+#else
+#include "nvidia.cuh"
+#endif
+
+constexpr float LOG2_E = 1.44269504f;
+
+DEVICE int lesser(int a, int b) { return a < b ? a : b; }
+DEVICE int greater(int a, int b) { return a > b ? a : b; }
+DEVICE int divide_up(int a, int b) { return (a + b - 1) / b; }
+
+DEVICE float low_half(u32 word) { return from_half(u16(word)); }
+DEVICE float high_half(u32 word) { return from_half(u16(word >> 16)); }
+
+DEVICE u32 to_bfloat(float value) {
+  u32 bits = __float_as_uint(value);
+  return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+DEVICE float shuffle_xor(float value, int mask) {
+  return __uint_as_float(shuffle_xor(__float_as_uint(value), mask));
+}
+
+// sum_lanes and max_lanes give each of an aligned run of lanes the run's result.
+template <int LANES> DEVICE float sum_lanes(float value) {
+  UNROLL for (int mask = LANES / 2; mask > 0; mask /= 2) value += shuffle_xor(value, mask);
+  return value;
+}
+
+template <int LANES> DEVICE float max_lanes(float value) {
+  UNROLL for (int mask = LANES / 2; mask > 0; mask /= 2) value = fmaxf(value, shuffle_xor(value, mask));
+  return value;
+}
+
+DEVICE float gate_with_silu(float gate, float up) {
+  return gate * reciprocal(1 + power_of_two(-gate * LOG2_E)) * up;
+}
+
+#if !ASYNCHRONOUS_COPIES
+// start_copy moves 16 bytes, or zeros unless valid, into shared memory. They
+// have arrived after finish_copies, and other threads see them after a barrier.
+DEVICE void start_copy(Words *to, const void *from, bool valid) {
+  Words words = {};
+  if (valid) words = *(const Words *)from;
+  *to = words;
+}
+DEVICE void finish_copies() {}
+#endif

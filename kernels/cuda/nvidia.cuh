@@ -1,0 +1,75 @@
+// The dialect on NVIDIA, built from the instructions that the target has.
+#pragma once
+
+// The host pass of nvcc parses the kernels too, so it is given the newest target.
+#ifdef __CUDA_ARCH__
+#define CAPABILITY __CUDA_ARCH__
+#else
+#define CAPABILITY 900
+#endif
+
+#define TENSOR_CORES (CAPABILITY >= 750)
+#define TENSOR_BFLOAT (CAPABILITY >= 800)
+#define ASYNCHRONOUS_COPIES (CAPABILITY >= 800)
+#define OVERLAPPED_LAUNCHES (CAPABILITY >= 900)
+
+// A kernel takes one struct. blocks is how many should fit a processor at once.
+#define KERNEL(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
+
+#ifndef EMULATED
+#include "ptx.cuh"
+#endif
+
+DEVICE u32 shuffle_xor(u32 value, int mask) { return __shfl_xor_sync(0xffffffffu, value, mask); }
+DEVICE int dot4(u32 a, u32 b, int sum) { return __dp4a(int(a), int(b), sum); }
+DEVICE float sine_of_turns(float turns) { return __sinf(turns * 6.28318531f); }
+DEVICE float cosine_of_turns(float turns) { return __cosf(turns * 6.28318531f); }
+
+// From Hopper on, a kernel starts while the one before it still runs. Until a
+// thread has called await_inputs it may read only weights and the batch's
+// tables, and write only shared memory. Every thread must call it, or a later
+// kernel could overtake an earlier one. No pointer is __restrict__, since that
+// would let the compiler move loads above the call.
+DEVICE void await_inputs() {
+#if OVERLAPPED_LAUNCHES
+  wait_for_previous_grid();
+  release_next_grid();
+#endif
+}
+
+#if TENSOR_CORES
+// Products of a 16-row tile a and an 8-column tile b. Both are made of halves
+// of 16 bytes a row. Lane 4g+t holds word t of each:
+//
+//   a[0], a[1]   rows g and g+8, first half      b[0]   column g, first half
+//   a[2], a[3]   rows g and g+8, second half     b[1]   column g, second half
+//   c[0], c[1]   row g, columns 2t and 2t+1      c[2], c[3]   row g+8
+
+// multiply_16_bytes adds the product of one half, as signed bytes.
+DEVICE void multiply_16_bytes(int *c, const u32 *a, u32 b) {
+#if CAPABILITY >= 800
+  mma_m16n8k16_s8(c, a, b);
+#else
+  mma_m8n8k16_s8(c, a[0], b);
+  mma_m8n8k16_s8(c + 2, a[1], b);
+#endif
+}
+
+DEVICE void multiply_32_bytes(int *c, const u32 *a, const u32 *b) {
+#if CAPABILITY >= 800
+  mma_m16n8k32_s8(c, a, b);
+#else
+  multiply_16_bytes(c, a, b[0]);
+  multiply_16_bytes(c, a + 2, b[1]);
+#endif
+}
+
+DEVICE void multiply_halves(float *c, const u32 *a, const u32 *b) {
+#if CAPABILITY >= 800
+  mma_m16n8k16_f16(c, a, b);
+#else
+  mma_m16n8k8_f16(c, a, b[0]);
+  mma_m16n8k8_f16(c, a + 2, b[1]);
+#endif
+}
+#endif

@@ -1,0 +1,52 @@
+// The dialect on AMD, for waves of 32 or 64 lanes.
+#pragma once
+
+#define TENSOR_CORES 0
+#define TENSOR_BFLOAT 0
+#define ASYNCHRONOUS_COPIES 0
+#define OVERLAPPED_LAUNCHES 0
+
+// HIP reads a second bound as waves per SIMD unit, and its own choice is good.
+#define KERNEL(threads, blocks) extern "C" __global__ void __launch_bounds__(threads)
+
+DEVICE float from_half(u16 half) { return float(__builtin_bit_cast(_Float16, half)); }
+DEVICE u16 to_half(float value) { return __builtin_bit_cast(u16, _Float16(value)); }
+DEVICE u32 to_halves(float low, float high) { return to_half(low) | u32(to_half(high)) << 16; }
+DEVICE float power_of_two(float x) { return __builtin_exp2f(x); }
+DEVICE float reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
+DEVICE float sine_of_turns(float turns) { return __builtin_amdgcn_sinf(turns); }
+DEVICE float cosine_of_turns(float turns) { return __builtin_amdgcn_cosf(turns); }
+DEVICE u32 shuffle_xor(u32 value, int mask) { return u32(__shfl_xor(int(value), mask)); }
+DEVICE Words load_once(const void *from) { return *(const Words *)from; }
+DEVICE void prefetch(const void *) {}
+DEVICE void await_inputs() {}
+
+// dot4 adds the products of four pairs of signed bytes to sum.
+DEVICE int dot4(u32 a, u32 b, int sum) {
+#if defined(__GFX11__) || defined(__GFX12__) || defined(__gfx1100__) || defined(__gfx1101__) || \
+    defined(__gfx1102__) || defined(__gfx1103__)
+  return __builtin_amdgcn_sudot4(true, int(a), true, int(b), sum, false);
+#elif defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__) ||     \
+    defined(__gfx950__) || defined(__gfx1011__) || defined(__gfx1012__) || defined(__gfx1030__) ||    \
+    defined(__gfx1031__) || defined(__gfx1032__) || defined(__gfx1033__) || defined(__gfx1034__) ||   \
+    defined(__gfx1035__) || defined(__gfx1036__)
+  return __builtin_amdgcn_sdot4(int(a), int(b), sum, false);
+#elif defined(__gfx900__) || defined(__gfx902__) || defined(__gfx904__) || defined(__gfx909__) || \
+    defined(__gfx90c__) || defined(__gfx1010__) || defined(__gfx1013__)
+  // There is no dot instruction, but a multiply can select a byte of each
+  // operand. Left to itself the compiler widens every byte into a register.
+#define MULTIPLY_BYTE(to, n)                                                           \
+  "v_mul_i32_i24_sdwa " to ", sext(%3), sext(%4) dst_sel:DWORD dst_unused:UNUSED_PAD " \
+  "src0_sel:BYTE_" #n " src1_sel:BYTE_" #n "\n"
+  int even, odd;
+  asm(MULTIPLY_BYTE("%1", 0) MULTIPLY_BYTE("%2", 1) "v_add3_u32 %0, %1, %2, %0\n"
+      MULTIPLY_BYTE("%1", 2) MULTIPLY_BYTE("%2", 3) "v_add3_u32 %0, %1, %2, %0"
+      : "+&v"(sum), "=&v"(even), "=&v"(odd)
+      : "v"(a), "v"(b));
+#undef MULTIPLY_BYTE
+  return sum;
+#else
+  UNROLL for (int shift = 0; shift < 32; shift += 8) sum += (signed char)(a >> shift) * (signed char)(b >> shift);
+  return sum;
+#endif
+}
