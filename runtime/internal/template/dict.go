@@ -61,6 +61,12 @@ func (d *Dict) pairs() []Value {
 	return pairs
 }
 
+const maxKeyItems = 7
+
+func (l *list) canBeKey() bool {
+	return l.isTuple() && len(l.items) <= maxKeyItems && !slices.ContainsFunc(l.items, is[*list])
+}
+
 // identity returns a Go map key that is equal for equal values, as 1, 1.0 and true are.
 func identity(key Value) any {
 	switch key := key.(type) {
@@ -75,10 +81,10 @@ func identity(key Value) any {
 	case undefined:
 		return undefined{}
 	case *list:
-		var parts [8]any
-		if !key.isTuple() || len(key.items) >= len(parts) || slices.ContainsFunc(key.items, is[*list]) {
-			fail("this %s cannot be a key: only a flat tuple of up to %d items can", key.kind, len(parts)-1)
+		if !key.canBeKey() {
+			fail("this %s cannot be a key: only a flat tuple of up to %d items can", key.kind, maxKeyItems)
 		}
+		var parts [1 + maxKeyItems]any
 		parts[0] = len(key.items)
 		for i, item := range key.items {
 			parts[i+1] = identity(item)

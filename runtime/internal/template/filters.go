@@ -9,11 +9,10 @@ func applyFilter(name string, c call, v Value) Value {
 	}
 	c.spend(1)
 	c.read(v)
-	result := f(c, v)
-	if result == v { // default and string, mostly
-		return result
+	if name == "default" || name == "d" { // it makes nothing, and its subject is often large
+		return f(c, v)
 	}
-	return c.made(result)
+	return c.made(f(c, v))
 }
 
 func findFilter(name string) filter {

@@ -132,6 +132,7 @@ func mapItems(c call, v Value) Value {
 	mapped := make([]Value, len(items))
 	for i, item := range items {
 		c.read(c.positional...)
+		c.read(c.named.values...)
 		mapped[i] = applyFilter(needText(c.positional[0]).s, c.shift(1), item)
 	}
 	return &list{generator, mapped}

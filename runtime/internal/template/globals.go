@@ -50,13 +50,14 @@ func makeDict(c call) *Dict {
 		d.Update(mapping)
 	} else {
 		for _, pair := range c.iterate(source) {
-			d.set(c.item(pair, 0), c.item(pair, 1))
+			key := c.item(pair, 0)
 			c.spend(1)
+			c.read(key)
+			d.set(key, c.item(pair, 1))
 		}
 	}
 	d.Update(c.named)
 	c.made(d)
-	c.read(d.keys...)
 	return d
 }
 

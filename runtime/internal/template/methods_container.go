@@ -21,7 +21,7 @@ func findDictMethod(name string) func(call, *Dict) Value {
 	case "items":
 		return func(c call, d *Dict) Value { c.made(d); return &list{dictItems, d.pairs()} }
 	case "copy":
-		return func(c call, d *Dict) Value { c.read(d.keys...); return c.made(d.clone()) }
+		return func(c call, d *Dict) Value { return c.made(d.clone()) }
 	case "update":
 		return func(c call, d *Dict) Value { d.Update(makeDict(c)); return nil }
 	}
@@ -81,6 +81,7 @@ func listPop(c call, l *list) Value {
 	if i < 0 || i >= len(l.items) {
 		fail("pop: the list has no such item")
 	}
+	c.spend(len(l.items))
 	item := l.items[i]
 	l.items = slices.Concat(l.items[:i], l.items[i+1:]) // a copy, because a loop may be reading the old one
 	return item

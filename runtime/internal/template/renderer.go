@@ -35,18 +35,23 @@ func (r *renderer) made(v Value) Value {
 		r.spend(objectSteps + 2*len(v.items))
 	case *Dict:
 		r.spend(2 * objectSteps * (2 + len(v.keys)))
+		r.read(v.keys...)
 	}
 	return v
 }
 
 // read pays for a pass over each value.
 func (r *renderer) read(values ...Value) {
+	r.spend(len(values) / itemsReadPerStep)
 	for _, v := range values {
 		switch v := v.(type) {
 		case Text:
 			r.spend(len(v.s) / bytesReadPerStep)
 		case *list:
 			r.spend(len(v.items) / itemsReadPerStep)
+			if v.canBeKey() { // hashing it reads its strings
+				r.read(v.items...)
+			}
 		}
 	}
 }
@@ -120,9 +125,13 @@ func (r *renderer) within(parent *scope, f func()) {
 }
 
 func (r *renderer) lookUp(name string) Value {
+	distance := 0
 	for s := r.scope; s != nil; s = s.parent {
 		if v, ok := s.variables[name]; ok {
 			return v
+		}
+		if distance++; distance%itemsReadPerStep == 0 {
+			r.spend(1)
 		}
 	}
 	if run := findGlobal(name); run != nil {

@@ -28,16 +28,17 @@ var alphabet = func() (bytes [256 + 68]int16) {
 }()
 
 // appendUnescaped appends the bytes that token spells. A token with a character
-// outside the alphabet stands for itself, as in Hugging Face's decoder.
-func appendUnescaped(text []byte, token string) []byte {
+// outside the alphabet stands for itself, as in Hugging Face's decoder, but no
+// merge can make it: then reachable is false.
+func appendUnescaped(text []byte, token string) (_ []byte, reachable bool) {
 	start := len(text)
 	for _, r := range token {
 		if int(r) >= len(alphabet) || alphabet[r] < 0 {
-			return append(text[:start], token...)
+			return append(text[:start], token...), false
 		}
 		text = append(text, byte(alphabet[r]))
 	}
-	return text
+	return text, true
 }
 
 // newByteLevel returns the model and the spelling of each token.
@@ -46,14 +47,16 @@ func newByteLevel(v *vocabulary) (*byteLevel, stringList, error) {
 	if err != nil {
 		return nil, stringList{}, err
 	}
+	reachable := make([]bool, len(v.tokens))
 	spellings := buildList(len(v.tokens), func(text []byte, i int) []byte {
-		if v.kinds[i] == kindNormal {
-			return appendUnescaped(text, v.tokens[i])
+		if v.kinds[i] != kindNormal {
+			return v.appendVerbatim(text, i)
 		}
-		return v.appendVerbatim(text, i)
+		text, reachable[i] = appendUnescaped(text, v.tokens[i])
+		return text
 	})
 	b := &byteLevel{pre: v.pre, merges: merges}
-	b.tokens = newTable(spellings, nil, func(id int32) bool { return v.kinds[id] == kindNormal })
+	b.tokens = newTable(spellings, nil, func(id int32) bool { return reachable[id] })
 	for value := range b.bytes {
 		b.bytes[value] = b.tokens.find(string([]byte{byte(value)}), 0)
 	}
@@ -62,21 +65,23 @@ func newByteLevel(v *vocabulary) (*byteLevel, stringList, error) {
 
 func newMerges(merges []string) (table, error) {
 	var err error
-	cuts := make([]uint16, len(merges))
+	cuts, reachable := make([]uint16, len(merges)), make([]bool, len(merges))
 	pairs := buildList(len(merges), func(text []byte, i int) []byte {
 		left, right, _ := strings.Cut(merges[i], " ")
 		if (left == "" || right == "") && err == nil {
 			err = fmt.Errorf("%s: entry %d (%.40q) is not two tokens and a space; %s", keyMerges, i, merges[i], damaged)
 		}
 		start := len(text)
-		text = appendUnescaped(text, left)
+		text, leftReachable := appendUnescaped(text, left)
 		cuts[i] = uint16(len(text) - start)
-		return appendUnescaped(text, right)
+		text, rightReachable := appendUnescaped(text, right)
+		reachable[i] = leftReachable && rightReachable
+		return text
 	})
 	if err != nil {
 		return table{}, err
 	}
-	return newTable(pairs, cuts, func(int32) bool { return true }), nil
+	return newTable(pairs, cuts, func(i int32) bool { return reachable[i] }), nil
 }
 
 func (b *byteLevel) rank(pair string, cut int) int32 { return b.merges.find(pair, cut) }

@@ -37,6 +37,7 @@ type vocabulary struct {
 	declaredEndings   []int32
 	addBOS, addEOS    bool
 	spacePrefix       bool
+	compose           bool
 	isPhi3            bool // GGUF has no key for Phi-3's tokens that take up the space after them
 }
 
@@ -57,7 +58,10 @@ func Load(metadata gguf.Metadata) (*Tokenizer, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	t := &Tokenizer{kinds: v.kinds, bos: v.bos, eos: v.eos, addBOS: v.addBOS, addEOS: v.addEOS, spacePrefix: v.spacePrefix}
+	t := &Tokenizer{
+		kinds: v.kinds, bos: v.bos, eos: v.eos, addBOS: v.addBOS, addEOS: v.addEOS,
+		spacePrefix: v.spacePrefix, compose: v.compose,
+	}
 	t.endsOfGeneration = v.markEndings()
 	if name == "llama" {
 		t.model, t.spellings = newSentencePiece(v)
@@ -108,7 +112,7 @@ func (r *reader) byteLevel() *vocabulary {
 	name := read(r, keyPre, "a string", r.metadata.String)
 	pre, ok := findPreTokenizer(name)
 	if !ok {
-		r.fail("the pre-tokenizer %.40q is not supported; docs/templates.md lists those that are", name)
+		r.fail("the pre-tokenizer %.40q is not supported; use a model with one that is, such as llama-bpe, smollm, qwen2 or tekken", name)
 	}
 	v := &vocabulary{pre: pre, bos: none, eos: none, unknown: none, addBOS: pre.addBOS}
 	r.common(v)
@@ -138,6 +142,7 @@ func (r *reader) common(v *vocabulary) {
 	v.addBOS = r.flag("add_bos_token", v.addBOS) && v.bos != none
 	v.addEOS = r.flag("add_eos_token", false) && v.eos != none
 	v.spacePrefix = v.spacePrefix && r.flag("add_space_prefix", true)
+	v.compose = r.flag("normalizer.nfc", false)
 
 	name, _ := r.metadata.String("general.name")
 	name = strings.ToLower(name)

@@ -5,6 +5,8 @@ package tokenizer
 import (
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // none stands for a token that the vocabulary lacks.
@@ -34,6 +36,7 @@ type Tokenizer struct {
 	addBOS, addEOS   bool
 	endsOfGeneration []int32 // sorted
 	spacePrefix      bool    // a space goes before each stretch of ordinary text
+	compose          bool    // ordinary text is normalized to NFC
 }
 
 // A model encodes text that holds no special token.
@@ -62,6 +65,9 @@ func (t *Tokenizer) Encode(text string, o Options) []int32 {
 	for position := 0; position < len(text); {
 		id, start, end := t.specials.next(text, position, o)
 		if ordinary := text[position:start]; ordinary != "" {
+			if t.compose {
+				ordinary = norm.NFC.String(ordinary)
+			}
 			if t.spacePrefix {
 				ordinary = " " + ordinary
 			}

@@ -1,0 +1,91 @@
+package tokenizer
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"mkbundle/internal/gguf"
+)
+
+// readGolden reads a file that testdata/generate.py wrote.
+func readGolden[T any](t testing.TB, name string) (value T) {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("testdata", name+".json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := json.Unmarshal(data, &value); err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+type goldenVocabulary struct {
+	Tokens, Merges []string
+	Types          []int32
+	Scores         []float32
+	IDs            map[string][][]int32 // by pre-tokenizer, then by text
+}
+
+func byteLevelMetadata(t testing.TB, pre string) gguf.Metadata {
+	v := readGolden[goldenVocabulary](t, "bytelevel")
+	return gguf.Metadata{keyModel: "gpt2", keyPre: pre, keyTokens: v.Tokens, keyTypes: v.Types, keyMerges: v.Merges}
+}
+
+func sentencePieceMetadata(t testing.TB) gguf.Metadata {
+	v := readGolden[goldenVocabulary](t, "sentencepiece")
+	return gguf.Metadata{keyModel: "llama", keyTokens: v.Tokens, keyTypes: v.Types, keyScores: v.Scores}
+}
+
+func mustLoad(t testing.TB, metadata gguf.Metadata) *Tokenizer {
+	t.Helper()
+	tokenizer, err := Load(metadata)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tokenizer
+}
+
+func checkIDs(t *testing.T, metadata gguf.Metadata, want [][]int32) {
+	t.Helper()
+	tokenizer := mustLoad(t, metadata)
+	for i, text := range readGolden[[]string](t, "texts") {
+		if got := tokenizer.Encode(text, Options{ParseSpecial: true}); !slices.Equal(got, want[i]) {
+			t.Errorf("%q:\n got %v\nwant %v", text, got, want[i])
+		}
+	}
+}
+
+func TestWordsMatchTheRegularExpressions(t *testing.T) {
+	texts := readGolden[[]string](t, "texts")
+	for name, want := range readGolden[map[string][][]int](t, "words") {
+		pre, ok := findPreTokenizer(name)
+		if !ok {
+			t.Fatalf("%s is unknown", name)
+		}
+		for i, text := range texts {
+			var got []int
+			split(text, pre.stages, func(word string) { got = append(got, len(word)) })
+			if !slices.Equal(got, want[i]) {
+				t.Errorf("%s, %q: lengths of the words\n got %v\nwant %v", name, text, got, want[i])
+			}
+		}
+	}
+}
+
+func TestByteLevelMatchesHuggingFace(t *testing.T) {
+	for pre, want := range readGolden[goldenVocabulary](t, "bytelevel").IDs {
+		t.Run(pre, func(t *testing.T) {
+			metadata := byteLevelMetadata(t, pre)
+			metadata["tokenizer.ggml.normalizer.nfc"] = pre == "qwen2"
+			checkIDs(t, metadata, want)
+		})
+	}
+}
+
+func TestSentencePieceMatchesGoogle(t *testing.T) {
+	checkIDs(t, sentencePieceMetadata(t), readGolden[goldenVocabulary](t, "sentencepiece").IDs["default"])
+}
