@@ -1,0 +1,195 @@
+package gpu
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"mkbundle/gpu/driver"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/op"
+)
+
+type executable struct {
+	*program
+	allocations []address
+	// pinned holds the batch's tables, then a segment's inputs and outputs; or a page.
+	pinned   []byte
+	captured map[graphKey]driver.Graph
+}
+
+func (d *device) Compile(ctx context.Context, part backend.Part, l backend.Limits) (backend.Executable, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	e := &executable{program: d.lower(part, l), captured: map[graphKey]driver.Graph{}}
+	if err := e.prepare(ctx); err != nil {
+		_ = e.free() // the first failure says more
+		return nil, err
+	}
+	return e, nil
+}
+
+// prepare allocates before it uploads, so that a plan which does not fit fails quickly.
+func (e *executable) prepare(ctx context.Context) (err error) {
+	for _, buffers := range [][]*buffer{e.weights, e.state, e.scratch} {
+		if err := e.place(buffers); err != nil {
+			return err
+		}
+	}
+	if err := e.upload(ctx); err != nil {
+		return err
+	}
+	e.pinned, err = e.allocatePinned(e.pinnedBytes())
+	return err
+}
+
+func (p *program) tableBytes() int64 { return roundUp(p.tables.buffer.bytes, bufferAlignment) }
+
+func (p *program) pinnedBytes() (most int64) {
+	for _, s := range p.segments {
+		bytes := p.tableBytes()
+		for _, values := range [][]*value{s.in, s.out} {
+			for _, v := range values {
+				bytes += v.floats.bytes
+			}
+		}
+		most = max(most, bytes)
+	}
+	for _, c := range p.cacheList {
+		most = max(most, pageBytes(c))
+	}
+	return max(most, p.tableBytes())
+}
+
+func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) error {
+	if err := e.part.CheckRun(e.limits, segment, b, in, out); err != nil {
+		return err
+	}
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	s := e.segments[segment]
+	// Even after a failure, nothing may stay queued that uses pinned memory.
+	if err := cmp.Or(e.queueRun(s, b, in), e.gpu.Synchronize()); err != nil {
+		return fmt.Errorf("%s: %w", e.info.Name, err)
+	}
+	staging := e.outputStaging(s)
+	for i, v := range s.out {
+		copyRows(out[i], v.Width, view[float32](staging), strideOf(v.Width), b.RowsOf(v.Value), v.Width)
+		staging = staging[v.floats.bytes:]
+	}
+	return nil
+}
+
+func (e *executable) outputStaging(s *segment) []byte {
+	staging := e.pinned[e.tableBytes():]
+	for _, v := range s.in {
+		staging = staging[v.floats.bytes:]
+	}
+	return staging
+}
+
+func (e *executable) queueRun(s *segment, b *backend.Batch, in [][]float32) error {
+	tables, shape := e.tables.write(e.pinned[:e.tables.buffer.bytes], b)
+	if err := cmp.Or(e.gpu.Upload(e.tables.buffer.at(), tables), e.copyPages(s, b.Copies)); err != nil {
+		return err
+	}
+	usedBytes := func(v *value) int64 { return sizeOf[float32](b.RowsOf(v.Value) * strideOf(v.Width)) }
+	staging := e.pinned[e.tableBytes():]
+	for i, v := range s.in {
+		copyRows(view[float32](staging), strideOf(v.Width), in[i], v.Width, b.RowsOf(v.Value), v.Width)
+		if err := e.gpu.Upload(v.floats.at(), staging[:usedBytes(v)]); err != nil {
+			return err
+		}
+		staging = staging[v.floats.bytes:]
+	}
+	if err := e.queue(s, shape); err != nil {
+		return err
+	}
+	for _, v := range s.out {
+		if err := e.gpu.Download(staging[:usedBytes(v)], v.floats.at()); err != nil {
+			return err
+		}
+		staging = staging[v.floats.bytes:]
+	}
+	return nil
+}
+
+func copyRows(to []float32, toStride int, from []float32, fromStride, rows, width int) {
+	for row := range rows {
+		copy(to[row*toStride:][:width], from[row*fromStride:])
+	}
+}
+
+// copyPages stays outside the graph, since few batches have any copies.
+func (e *executable) copyPages(s *segment, copies []backend.PageCopy) error {
+	for _, cache := range s.caches {
+		for _, c := range copies {
+			if c.From == c.To {
+				continue
+			}
+			if err := e.gpu.Copy(e.page(cache, c.To), e.page(cache, c.From), pageBytes(cache)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *executable) page(c *op.Cache, page int32) address {
+	return e.caches[c].at() + address(int64(page)*pageBytes(c))
+}
+
+func (e *executable) Save(ref backend.StateRef, w io.Writer) error {
+	return e.eachPage(ref, func(page address, staging []byte) error {
+		if err := cmp.Or(e.gpu.Download(staging, page), e.gpu.Synchronize()); err != nil {
+			return err
+		}
+		_, err := w.Write(staging)
+		return err
+	})
+}
+
+func (e *executable) Load(ref backend.StateRef, r io.Reader) error {
+	return e.eachPage(ref, func(page address, staging []byte) error {
+		if _, err := io.ReadFull(r, staging); err != nil {
+			return err
+		}
+		return cmp.Or(e.gpu.Upload(page, staging), e.gpu.Synchronize())
+	})
+}
+
+func (e *executable) eachPage(ref backend.StateRef, move func(page address, staging []byte) error) error {
+	if err := e.limits.CheckPage(ref.Page); err != nil {
+		return err
+	}
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	for _, c := range e.cacheList {
+		if err := move(e.page(c, ref.Page), e.pinned[:pageBytes(c)]); err != nil {
+			return fmt.Errorf("page %d of %s: %w", ref.Page, c.Name, err)
+		}
+	}
+	return nil
+}
+
+func (e *executable) Close() error {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	return e.free()
+}
+
+func (e *executable) free() error {
+	err := e.freeGraphs()
+	for _, a := range e.allocations {
+		err = cmp.Or(err, e.gpu.Free(a))
+	}
+	if e.pinned != nil {
+		err = cmp.Or(err, e.gpu.FreePinned(e.pinned))
+	}
+	e.allocations, e.pinned = nil, nil
+	return err
+}

@@ -1,0 +1,123 @@
+package gpu
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"mkbundle/gpu/driver"
+)
+
+type grid [3]int
+
+// A recorder launches steps for one shape of batch, usually into a graph. After
+// a failure it launches nothing more.
+type recorder struct {
+	*device
+	shape shape
+	// step is the one being recorded, and rows its padded number of rows.
+	step   string
+	rows   int
+	filled map[*image]bool
+	// wanted, unless nil, chooses the launches that are really made.
+	wanted func(step string, k kernel) bool
+	// launched is set after the first launch. That one follows a copy of what it
+	// may read early, and so must not overlap.
+	launched bool
+	err      error
+}
+
+func launch[T any](r *recorder, k kernel, g grid, threads int, args *T) {
+	if r.err != nil || r.wanted != nil && !r.wanted(r.step, k) {
+		return
+	}
+	if _, ok := kernelTable[k].argument.(*T); !ok {
+		r.err = fmt.Errorf("kernel %s does not take a %T", kernelTable[k].name, args)
+		return
+	}
+	r.err = r.gpu.Launch(driver.Launch{
+		Kernel: r.kernels[k], Grid: [3]uint32{uint32(g[0]), uint32(g[1]), uint32(g[2])}, Threads: uint32(threads),
+		Overlap: r.overlap && r.launched,
+	}, unsafe.Pointer(args))
+	r.launched = true
+}
+
+func (r *recorder) image(i *image) imageArgs {
+	return imageArgs{i.codes.at(), i.scales.at(), i.kind, int32(r.rows)}
+}
+
+// output has a kernel write v, and its image unless that is nil.
+func (r *recorder) output(v *value, image *image) outputArgs {
+	out := outputArgs{floats: v.floats.at(), width: int32(v.Width), stride: int32(strideOf(v.Width))}
+	if image != nil {
+		out.image, r.filled[image] = r.image(image), true
+	}
+	return out
+}
+
+func (d *device) record(s *segment, shape shape, wanted func(string, kernel) bool) error {
+	r := recorder{device: d, shape: shape, filled: map[*image]bool{}, wanted: wanted}
+	for _, step := range s.steps {
+		r.step, r.rows = step.name, shape.rows
+		if step.selected {
+			r.rows = shape.outputs
+		}
+		if r.rows > 0 {
+			step.record(&r)
+		}
+		if r.err != nil {
+			return fmt.Errorf("%s: %w", step.name, r.err)
+		}
+	}
+	return nil
+}
+
+type graphKey struct {
+	segment *segment
+	shape   shape
+}
+
+// graphsPerSegment bounds the driver's memory for graphs. Capturing one again
+// costs a few milliseconds.
+const graphsPerSegment = 32
+
+// queue queues a segment's launches. The graph that replays them is captured on
+// first use. A driver that refuses that is tried without overlap, and then
+// without graphs: slower, with the same results.
+func (e *executable) queue(s *segment, shape shape) error {
+	key := graphKey{s, shape}
+	if graph, ok := e.captured[key]; ok {
+		return e.gpu.Replay(graph)
+	}
+	if !slices.ContainsFunc(s.steps, func(s step) bool { return !s.selected || shape.outputs > 0 }) {
+		return nil
+	}
+	if len(e.captured) >= graphsPerSegment*len(e.segments) {
+		if err := e.freeGraphs(); err != nil {
+			return err
+		}
+	}
+	for e.graphs {
+		graph, err := e.gpu.Capture(func() error { return e.record(s, shape, nil) })
+		if err == nil {
+			e.captured[key] = graph
+			return e.gpu.Replay(graph)
+		}
+		if _, refused := errors.AsType[*driver.Error](err); !refused {
+			return err
+		}
+		e.overlap, e.graphs = false, e.overlap
+	}
+	return e.record(s, shape, nil)
+}
+
+// freeGraphs may be called when none is queued, which is between runs.
+func (e *executable) freeGraphs() (err error) {
+	for _, graph := range e.captured {
+		err = cmp.Or(err, e.gpu.FreeGraph(graph))
+	}
+	clear(e.captured)
+	return err
+}

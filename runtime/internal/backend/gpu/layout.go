@@ -1,0 +1,70 @@
+package gpu
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/op"
+)
+
+// The sizes of things on the device; kernels/cuda has the layouts, in weights.cuh,
+// image.cuh and cache.cuh.
+const (
+	tileRows  = 8
+	slabBytes = 32
+	pairBytes = 8
+	// fewRows is the largest batch that takes the decoding kernels throughout.
+	fewRows = 16
+)
+
+func divideUp[T int | int64](n, by T) T { return (n + by - 1) / by }
+func roundUp[T int | int64](n, to T) T  { return divideUp(n, to) * to }
+
+// bucket returns the number of rows to which a batch is padded.
+func bucket(rows int) int {
+	if rows > fewRows || rows == 0 {
+		return roundUp(rows, 32)
+	}
+	return 1 << bits.Len(uint(rows-1))
+}
+
+func strideOf(width int) int { return roundUp(width, 32) }
+
+// imageType returns the type to which weights of a type want their input rounded.
+func imageType(weights quant.Type) quant.Type {
+	if weights.BlockValues() == 1 {
+		return weights
+	}
+	return quant.Q8_0
+}
+
+func slabValues(t quant.Type) int {
+	if t.BlockValues() == 1 {
+		return slabBytes / t.BlockBytes()
+	}
+	return 32
+}
+
+func slabsOf(t quant.Type, cols int) int { return divideUp(cols, slabValues(t)) }
+
+func tileBytes(m *op.Matrix) int64 {
+	return tileRows * int64(m.Type.RowBytes(roundUp(m.Cols, slabValues(m.Type))))
+}
+
+func pageBytes(c *op.Cache) int64 {
+	const planes, halfBytes, chunk = 2, 2, 8
+	return planes * int64(c.Heads) * int64(roundUp(c.HeadWidth, chunk)) * backend.PageTokens * halfBytes
+}
+
+// view returns aligned bytes as values of another type.
+func view[T any](bytes []byte) []T {
+	var zero T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(bytes))), len(bytes)/int(unsafe.Sizeof(zero)))
+}
+
+func sizeOf[T any](count int) int64 {
+	var zero T
+	return int64(count) * int64(unsafe.Sizeof(zero))
+}

@@ -1,0 +1,236 @@
+package gpu
+
+import (
+	"slices"
+
+	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/op"
+)
+
+// A program is a part as steps over buffers. Making one touches no GPU, so Size
+// and Compile cannot disagree.
+type program struct {
+	*device
+	part     backend.Part
+	limits   backend.Limits
+	tables   tables
+	segments []*segment
+
+	weights, state, scratch []*buffer
+
+	matrices map[*op.Matrix]*buffer
+	vectors  map[vectorKey]*buffer
+	caches   map[*op.Cache]*buffer
+	shared   map[int64][]*buffer // scratch by size
+	// What to upload, and the caches in the order in which a page is saved.
+	matrixList []*op.Matrix
+	vectorList [][]float32
+	cacheList  []*op.Cache
+}
+
+// Ops that share a slice share its copy on the device.
+type vectorKey struct {
+	first  *float32
+	length int
+}
+
+type segment struct {
+	steps   []step
+	in, out []*value
+	caches  []*op.Cache
+}
+
+// A step launches the kernels of one op, or of a few that are fused.
+type step struct {
+	name     string
+	selected bool
+	record   func(*recorder)
+}
+
+type value struct {
+	op.Value
+	floats *temporary
+	images map[quant.Type]*image
+}
+
+// An image is a value rounded and laid out for matrix products.
+type image struct {
+	kind          quant.Type
+	codes, scales *temporary
+}
+
+// A lowering is the state of turning one segment into steps.
+type lowering struct {
+	*program
+	segment     *segment
+	values      map[int]*value
+	readers     map[int][]*op.Op // once for each input that names the value
+	kept        map[int]bool     // the values that leave the segment
+	done        map[*op.Op]bool  // ops that an earlier step has taken over
+	unrotated   map[int]*op.Op   // the Ropes that wait for their Attention, by output
+	temporaries []*temporary
+}
+
+func (d *device) lower(part backend.Part, limits backend.Limits) *program {
+	p := &program{
+		device: d, part: part, limits: limits,
+		matrices: map[*op.Matrix]*buffer{}, vectors: map[vectorKey]*buffer{},
+		caches: map[*op.Cache]*buffer{}, shared: map[int64][]*buffer{},
+	}
+	p.tables = newTables(limits, &p.scratch)
+	for i := range part.Segments {
+		p.segments = append(p.segments, p.lowerSegment(&part.Segments[i]))
+	}
+	return p
+}
+
+func (p *program) lowerSegment(s *backend.Segment) *segment {
+	l := &lowering{
+		program: p, segment: &segment{}, values: map[int]*value{}, readers: map[int][]*op.Op{},
+		kept: map[int]bool{}, done: map[*op.Op]bool{}, unrotated: map[int]*op.Op{},
+	}
+	for i := range s.Ops {
+		for _, v := range s.Ops[i].In {
+			l.readers[v.ID] = append(l.readers[v.ID], &s.Ops[i])
+		}
+	}
+	for _, v := range s.Out {
+		l.kept[v.ID] = true
+	}
+	for _, v := range s.In {
+		l.segment.in = append(l.segment.in, l.define(v))
+	}
+	for i := range s.Ops {
+		if o := &s.Ops[i]; !l.done[o] {
+			l.lowerOp(o)
+		}
+	}
+	for _, v := range s.Out {
+		l.segment.out = append(l.segment.out, l.read(v))
+	}
+	p.share(l.temporaries)
+	return l.segment
+}
+
+func (l *lowering) lowerOp(o *op.Op) {
+	switch f := o.Func.(type) {
+	case *op.Embed:
+		l.embed(o, f)
+	case *op.Norm:
+		l.norm(o, f)
+	case *op.MatMul:
+		l.product(o)
+	case *op.Add:
+		l.combine(o, operationAdd)
+	case *op.GLU:
+		l.combine(o, operationGate)
+	case *op.Select:
+		l.combine(o, operationCopy)
+	case *op.Rope:
+		l.rope(o)
+	case *op.Attention:
+		l.attention(o, f)
+	}
+}
+
+// emit ends the step to which define, read and temporary have referred so far.
+func (l *lowering) emit(o *op.Op, record func(*recorder)) {
+	l.segment.steps = append(l.segment.steps, step{o.Name, o.Out.Selected, record})
+}
+
+func (l *lowering) temporary(bytes int64) *temporary {
+	now := len(l.segment.steps)
+	t := &temporary{wanted: bytes, first: now, last: now}
+	l.temporaries = append(l.temporaries, t)
+	return t
+}
+
+func (l *lowering) keep(t *temporary) { t.last = len(l.segment.steps) }
+
+func (l *lowering) define(v op.Value) *value {
+	defined := &value{Value: v, floats: l.temporary(sizeOf[float32](l.capacity(v) * strideOf(v.Width)))}
+	l.values[v.ID] = defined
+	return defined
+}
+
+func (l *lowering) read(v op.Value) *value {
+	l.keep(l.values[v.ID].floats)
+	return l.values[v.ID]
+}
+
+// image returns v's image for weights of a type, which may be yet to be filled.
+func (l *lowering) image(v *value, weights quant.Type) *image {
+	kind := imageType(weights)
+	if v.images == nil {
+		v.images = map[quant.Type]*image{}
+	}
+	if v.images[kind] == nil {
+		slabs := int64(l.capacity(v.Value)) * int64(slabsOf(kind, strideOf(v.Width)))
+		v.images[kind] = &image{kind, l.temporary(slabs * slabBytes), l.temporary(slabs * pairBytes)}
+	}
+	l.keep(v.images[kind].codes)
+	l.keep(v.images[kind].scales)
+	return v.images[kind]
+}
+
+// wantedImage returns the image that the first product to read v will want, or
+// nil. Filling it while v is computed saves a launch.
+func (l *lowering) wantedImage(v *value) *image {
+	for _, reader := range l.readers[v.ID] {
+		if f, ok := reader.Func.(*op.MatMul); ok {
+			return l.image(v, f.Weights.Type)
+		}
+	}
+	return nil
+}
+
+// onlyReader returns the one op that needs v, if its function is an F.
+func onlyReader[F op.Func](l *lowering, v op.Value) *op.Op {
+	if readers := l.readers[v.ID]; len(readers) == 1 && !l.kept[v.ID] {
+		if _, ok := readers[0].Func.(F); ok {
+			return readers[0]
+		}
+	}
+	return nil
+}
+
+// capacity returns the most rows that v has, with padding.
+func (p *program) capacity(v op.Value) int {
+	if v.Selected {
+		return p.tables.most.outputs
+	}
+	return p.tables.most.rows
+}
+
+func (p *program) matrix(m *op.Matrix) *buffer {
+	if p.matrices[m] == nil {
+		p.matrices[m] = newBuffer(&p.weights, int64(divideUp(m.Rows, tileRows))*tileBytes(m))
+		p.matrixList = append(p.matrixList, m)
+	}
+	return p.matrices[m]
+}
+
+// vector returns the buffer of a slice, padded like a row, or nil if it is empty.
+func (p *program) vector(floats []float32) *buffer {
+	if len(floats) == 0 {
+		return nil
+	}
+	key := vectorKey{&floats[0], len(floats)}
+	if p.vectors[key] == nil {
+		p.vectors[key] = newBuffer(&p.weights, sizeOf[float32](strideOf(len(floats))))
+		p.vectorList = append(p.vectorList, floats)
+	}
+	return p.vectors[key]
+}
+
+func (l *lowering) cache(c *op.Cache) *buffer {
+	if l.caches[c] == nil {
+		l.caches[c] = newBuffer(&l.state, int64(max(l.limits.Pages, 1))*pageBytes(c))
+		l.cacheList = append(l.cacheList, c)
+	}
+	if !slices.Contains(l.segment.caches, c) {
+		l.segment.caches = append(l.segment.caches, c)
+	}
+	return l.caches[c]
+}
