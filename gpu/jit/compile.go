@@ -1,0 +1,119 @@
+package jit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"mkbundle/internal/child"
+	"mkbundle/kernels"
+)
+
+// compile builds the entry with the first compiler that knows its target. The
+// caller holds the entry's lock.
+func (c *Cache) compile(ctx context.Context, name string, r Request, sources fs.FS, compilers []Compiler) (*Entry, error) {
+	// What a killed build left is removed, and never reused: its compiler may
+	// still be writing there.
+	leftovers, _ := fs.Glob(os.DirFS(c.dir), name+".build*")
+	for _, leftover := range leftovers {
+		os.RemoveAll(filepath.Join(c.dir, leftover))
+	}
+	b := &build{request: r, output: name}
+	var err error
+	if b.folder, err = os.MkdirTemp(c.dir, name+".build"); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(b.folder)
+	if err := os.CopyFS(b.folder, sources); err != nil {
+		return nil, fmt.Errorf("writing the kernel sources: %w", err)
+	}
+	if b.log, err = os.Create(filepath.Join(c.dir, name+".log")); err != nil {
+		return nil, err
+	}
+	defer b.log.Close()
+
+	var failure error
+	for _, compiler := range compilers {
+		output, err := b.run(ctx, compiler)
+		if err != nil && strings.Contains(output, "unsupported GNU version") {
+			// nvcc refuses any g++ that is newer than itself. The kernels use little
+			// of C++'s library, and the self-test judges the result.
+			output, err = b.run(ctx, compiler, "-allow-unsupported-compiler")
+		}
+		if err == nil {
+			return c.store(name, filepath.Join(b.folder, name), compiler)
+		}
+		if ctx.Err() != nil {
+			return nil, fmt.Errorf("%s %w; its log is %s", compiler, err, b.log.Name())
+		}
+		cause, advice := diagnose(output, err)
+		failure = fmt.Errorf("%s failed for %s: %s; %sits log is %s", compiler, r.Target, cause, advice, b.log.Name())
+		if advice != unknownTarget {
+			break
+		}
+	}
+	return nil, failure
+}
+
+// A build is a folder of sources, to be compiled into the file output there.
+type build struct {
+	request        Request
+	folder, output string
+	log            *os.File
+}
+
+// run starts the compiler, and returns what it printed.
+func (b *build) run(ctx context.Context, compiler Compiler, extra ...string) (string, error) {
+	defer showProgress(b.request.Progress, fmt.Sprintf("compiling the GPU kernels for %s with %s, this once", b.request.Target, compiler))()
+
+	args := append(append(extra, kernels.Args(b.request.Target, b.request.Types)...), "-o", b.output)
+	cmd := exec.Command(compiler.Path, args...)
+	cmd.Dir = b.folder
+	// Messages in English can be diagnosed.
+	cmd.Env = append(cmd.Environ(), "LC_ALL=C")
+	if os.Getenv("PATH") == "" {
+		cmd.Env = append(cmd.Env, "PATH=/usr/local/bin:/usr/bin:/bin") // for g++
+	}
+	if checkWritable(os.TempDir()) != nil {
+		cmd.Env = append(cmd.Env, "TMPDIR="+b.folder)
+	}
+	var output child.Output
+	cmd.Stdout, cmd.Stderr = &output, &output
+
+	fmt.Fprintln(b.log, "$", cmd)
+	err := child.Run(ctx, cmd)
+	if info, missing := os.Stat(filepath.Join(b.folder, b.output)); err == nil && (missing != nil || info.Size() == 0) {
+		err = errors.New("it wrote no output")
+	}
+	fmt.Fprint(b.log, &output)
+	if err != nil {
+		fmt.Fprintln(b.log, err)
+	}
+	return output.String(), err
+}
+
+const unknownTarget = "install a toolkit that knows this GPU, or for AMD name an older one of its family in HSA_OVERRIDE_GFX_VERSION; "
+
+// diagnose picks the line of a compiler's output that says most, and what to do
+// about it if that is known.
+func diagnose(output string, err error) (cause, advice string) {
+	for _, known := range []struct{ pattern, advice string }{
+		{`(?i)cannot find ROCm device library for|invalid target ID|unsupported (HIP |CUDA )?gpu architecture`, unknownTarget},
+		{`cmath.* not found|standard C\+\+ header`, "install the C++ headers of the newest GCC on this system (libstdc++-N-dev); "},
+		{`(gcc|g\+\+|cc1plus).*(No such file|not found)`, "install g++; "},
+		{`No space left on device`, "free some space, or name another folder with --cache-dir; "},
+		{`(?i)error|fatal`, ""},
+		{`\S`, ""},
+	} {
+		if line := regexp.MustCompile(`.*(?:` + known.pattern + `).*`).FindString(output); line != "" {
+			return child.Quote(line), known.advice
+		}
+	}
+	return err.Error(), ""
+}
