@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"mkbundle/runtime/internal/cli"
+	"mkbundle/runtime/internal/startup"
 )
 
 // A Launch is a model and a command line to run it with.
@@ -34,6 +35,15 @@ func Main(l Launch) int {
 		Backends: backends,
 		Stdin:    os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	})
+}
+
+// ExitIfProbe must come first in a program that calls Main. Main starts the
+// program again to try a GPU's driver where a crash does no harm. In such a process
+// ExitIfProbe does that and exits; in any other it returns at once.
+func ExitIfProbe() {
+	if os.Getenv(startup.ChildVariable) != "" {
+		os.Exit(startup.Child(backends.GPU, os.Stdin, os.Stdout, os.Stderr))
+	}
 }
 
 // Check reports why Main could not run a model with these default arguments.

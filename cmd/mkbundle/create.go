@@ -22,6 +22,7 @@ type createOptions struct {
 	model    string
 	output   string
 	quant    quantFlag
+	ptx      ptxFlags
 	defaults []string
 }
 
@@ -29,6 +30,7 @@ func (o *createOptions) flags() *pflag.FlagSet {
 	flags := newFlags("create")
 	flags.StringVarP(&o.output, "output", "o", "", "the bundle to write; a `FILE` that ends in .gguf gets the model alone")
 	o.quant.register(flags)
+	o.ptx.register(flags)
 	return flags
 }
 
@@ -50,6 +52,10 @@ func (o *createOptions) parse(arguments []string) error {
 		return usagef("create needs a file to write: add -o model.bin")
 	case o.modelOnly() && len(o.defaults) > 0:
 		return usagef("%s would be a plain GGUF file, which cannot hold default arguments; name it model.bin", o.output)
+	case o.ptx.insist && o.ptx.decline:
+		return usagef("--ptx and --no-ptx contradict each other; give one")
+	case o.ptx.insist && o.modelOnly():
+		return usagef("%s would be a plain GGUF file, which cannot hold PTX; name it model.bin", o.output)
 	}
 	o.model = models[0]
 	if err := runtime.Check(nil, 0, o.defaults); err != nil {
@@ -75,9 +81,18 @@ func create(arguments []string) error {
 	if err := checkOutput(o.output, self, o.model); err != nil {
 		return err
 	}
-	model, size, err := openRunnable(ctx, o.model, o.quant, o.defaults)
+	model, head, size, err := openRunnable(ctx, o.model, o.quant, o.defaults)
 	if err != nil {
 		return err
+	}
+	contents := bundler.Contents{Version: currentVersion(), Target: target, ModelSize: size, Args: o.defaults}
+	if !o.modelOnly() {
+		if contents.Runtime, err = os.ReadFile(self); err != nil {
+			return err
+		}
+		if contents.Files, err = kernelMembers(ctx, head, size, o.ptx); err != nil {
+			return err
+		}
 	}
 	inputs, err := model.Fetch(ctx)
 	if err != nil {
@@ -86,26 +101,27 @@ func create(arguments []string) error {
 	if err := checkOutput(o.output, inputs...); err != nil {
 		return err
 	}
-	if err := o.write(ctx, self, model, size); err != nil {
+	if err := o.write(ctx, model, contents); err != nil {
 		return err
 	}
 	return o.announce()
 }
 
-// openRunnable opens a model, unless the runtime could not run it.
-func openRunnable(ctx context.Context, argument string, q quantFlag, defaults []string) (source.Model, int64, error) {
-	model, err := source.Open(ctx, argument, source.Options{Quant: q.chosen, Log: os.Stderr})
+// openRunnable opens a model, unless the runtime could not run it. It also
+// returns the start and the size of the model's file.
+func openRunnable(ctx context.Context, argument string, q quantFlag, defaults []string) (model source.Model, head []byte, size int64, err error) {
+	model, err = source.Open(ctx, argument, source.Options{Quant: q.chosen, Log: os.Stderr})
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, 0, err
 	}
-	head, size, err := model.Head(ctx)
+	head, size, err = model.Head(ctx)
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, 0, err
 	}
 	if err := runtime.Check(head, size, defaults); err != nil {
-		return nil, 0, fmt.Errorf("%s: %w", argument, err)
+		return nil, nil, 0, fmt.Errorf("%s: %w", argument, err)
 	}
-	return model, size, nil
+	return model, head, size, nil
 }
 
 // checkOutput refuses a path that cannot be written, or that is an input under
@@ -128,14 +144,8 @@ func checkOutput(output string, inputs ...string) error {
 	return nil
 }
 
-func (o *createOptions) write(ctx context.Context, self string, model source.Model, size int64) (err error) {
-	contents := bundler.Contents{Version: currentVersion(), Target: target, ModelSize: size, Args: o.defaults}
-	if !o.modelOnly() {
-		if contents.Runtime, err = os.ReadFile(self); err != nil {
-			return err
-		}
-		// Small members that the runtime reads from its bundle go in contents.Files.
-	}
+func (o *createOptions) write(ctx context.Context, model source.Model, contents bundler.Contents) error {
+	size := contents.ModelSize
 	meter := progress.Start(os.Stderr, "Writing "+filepath.Base(o.output), 0, size)
 	defer meter.Close()
 	stream := source.Stream{Model: model, Meter: meter}

@@ -23,6 +23,7 @@ var version string
 const target = goruntime.GOOS + "/" + goruntime.GOARCH
 
 func main() {
+	runtime.ExitIfProbe()
 	bundle, err := bundler.Self()
 	switch {
 	case err == nil:

@@ -65,7 +65,7 @@ func locate(argument string, q quantFlag, arguments []string) (path, name string
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	model, _, err := openRunnable(ctx, argument, q, nil)
+	model, _, _, err := openRunnable(ctx, argument, q, nil)
 	if err != nil {
 		return "", "", err
 	}

@@ -36,7 +36,7 @@ func (a *app) chat(ctx context.Context) error {
 	c.Request.Stop = append(c.Request.Stop, formatter.Stops()...)
 	if tui.IsTerminal(a.Stdin) {
 		c.Interactive, c.Interrupts = true, a.signals.divertInterrupts()
-		a.notef("%s: %s", a.Name, s.runner.Plan().Summary())
+		a.announce(s.runner)
 	}
 	return c.Run(ctx)
 }

@@ -3,39 +3,122 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/model"
 	"mkbundle/runtime/internal/plan"
+	"mkbundle/runtime/internal/startup"
 )
 
 // Backends open the devices that a model can run on.
 type Backends struct {
 	// Host opens the CPU, with that many threads.
 	Host func(threads int) (backend.Device, error)
+	GPU  startup.Backend
 }
+
+func (o *options) defineGPU(g *flagGroup) {
+	o.gpu = startup.Defaults()
+	g.Var(&o.gpu.GPU, g.spelled("--gpu"), "`VENDOR` is auto, disable, or nvidia or amd to fail without that GPU")
+	g.Var(&o.gpu.Layers, g.spelled("-ngl --gpu-layers --n-gpu-layers"), "put at most `N` layers on GPUs; also all or auto, which leaves some memory free")
+	g.BoolVar(&o.gpu.HostCache, g.spelled("-nkvo --no-kv-offload"), false, "keep the KV cache and attention on the CPU")
+	g.integer(&o.gpu.MainGPU, "-mg --main-gpu", 0, 0, unbounded, "fill GPU number `N` first")
+	g.Var(&o.gpu.Split, g.spelled("-ts --tensor-split"), "divide the layers among GPUs in the proportions `A,B`")
+	g.Var(&o.gpu.UMA, g.spelled("--uma"), "`MODE` on or off gives the GPU the host's memory or not; auto does so for integrated GPUs")
+	g.BoolVar(&o.gpu.Recompile, g.spelled("--recompile"), false, "compile and test the GPU kernels again")
+	g.BoolVar(&o.gpu.NoCompile, g.spelled("--nocompile"), false, "start no compiler; use cached kernels or the bundle's PTX")
+	g.StringVar(&o.gpu.CacheDir, g.spelled("--cache-dir"), "", "keep compiled kernels under `FOLDER` (default: mkbundle in the user's cache folder)")
+	g.Var((*timeoutValue)(&o.gpu.CompileTimeout), g.spelled("--compile-timeout"), "give up on a compiler after `TIME`")
+	g.Var((*timeoutValue)(&o.gpu.ProbeTimeout), g.spelled("--gpu-timeout"), "give up on a driver's start and self-test after `TIME`")
+}
+
+type timeoutValue time.Duration
+
+func (v *timeoutValue) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return errors.New("want a time such as 90s or 10m")
+	}
+	*v = timeoutValue(d)
+	return nil
+}
+
+func (v *timeoutValue) String() string { return time.Duration(*v).String() }
+
+func (*timeoutValue) Type() string { return "TIME" }
 
 // A placed is a model compiled for its devices.
 type placed struct {
 	*plan.Runner
-	host backend.Device
+	host      backend.Device
+	gpus      *startup.Result
+	announced bool
+}
+
+// gpuRequest asks for the GPUs that the flags allow.
+func (a *app) gpuRequest(m *model.Model) startup.Request {
+	return startup.Request{
+		Options: a.options.gpu, Backend: a.Backends.GPU, Types: startup.WeightTypes(m.Program),
+		Bundle: a.Members, Version: a.Version, Progress: a.Stderr,
+	}
 }
 
 // place chooses devices and compiles the model for them. It is the only place
 // that does, for every mode.
 func (a *app) place(ctx context.Context, m *model.Model, threads int, o plan.Options) (*placed, error) {
-	host, err := a.Backends.Host(threads)
+	gpus, err := startup.Open(ctx, a.gpuRequest(m))
 	if err != nil {
 		return nil, err
 	}
-	runner, err := plan.Load(ctx, m.Program, host, nil, o)
-	if err != nil {
-		return nil, errors.Join(err, host.Close())
+	for _, note := range gpus.Notes {
+		a.notef("note: %s", note)
 	}
-	return &placed{runner, host}, nil
+	p := &placed{gpus: gpus}
+	if p.host, err = a.Backends.Host(threads); err != nil {
+		return nil, errors.Join(err, gpus.Close())
+	}
+	o.Placement = a.options.gpu.Placement
+	if err := a.load(ctx, m, p, o); err != nil {
+		// A GPU that has failed tends to fail again as it closes.
+		_ = p.Close()
+		return nil, err
+	}
+	if len(gpus.Devices) > 0 {
+		a.announce(p)
+	}
+	return p, nil
+}
+
+// announce says where the model runs, once.
+func (a *app) announce(p *placed) {
+	if !p.announced {
+		a.notef("%s: %s", a.Name, p.Plan().Summary())
+	}
+	p.announced = true
+}
+
+// load gives p its runner, on the host alone if a GPU fails and the user allows it.
+func (a *app) load(ctx context.Context, m *model.Model, p *placed, o plan.Options) (err error) {
+	wishes := &a.options.gpu
+	p.Runner, err = plan.Load(ctx, m.Program, p.host, p.gpus.Devices, o)
+	if _, failed := errors.AsType[*plan.GPUError](err); failed && !wishes.Insists() {
+		a.notef("note: cannot use %v; using the CPU", err)
+		_ = p.gpus.Close()
+		p.Runner, err = plan.Load(ctx, m.Program, p.host, nil, o)
+	}
+	if err == nil && wishes.Insists() && !p.Plan().UsesGPU() {
+		return fmt.Errorf("--gpu %s: the GPU can hold no part of the model; free its memory, try --uma on, or leave the flag out", wishes.GPU)
+	}
+	return err
 }
 
 // Close frees the compiled model, then its devices.
 func (p *placed) Close() error {
-	return errors.Join(p.Runner.Close(), p.host.Close())
+	var err error
+	if p.Runner != nil {
+		err = p.Runner.Close()
+	}
+	return errors.Join(err, p.gpus.Close(), p.host.Close())
 }

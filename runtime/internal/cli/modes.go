@@ -22,6 +22,7 @@ const (
 	modeServer     = "server"
 	modeBench      = "bench"
 	modePerplexity = "perplexity"
+	modeDoctor     = "doctor"
 )
 
 // modes returns every mode, in the order of --help.
@@ -32,6 +33,7 @@ func modes() []mode {
 		{modeServer, []string{"--server"}, "serve the OpenAI and llama.cpp HTTP APIs", (*app).serve},
 		{modeBench, []string{"bench"}, "measure prefill and decode speed", (*app).bench},
 		{modePerplexity, []string{"perplexity"}, "score the text of -f", (*app).perplexity},
+		{modeDoctor, []string{"doctor"}, "say what the model would run on, and why not on more", (*app).doctor},
 	}
 }
 

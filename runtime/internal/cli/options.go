@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"math"
+
+	"mkbundle/runtime/internal/startup"
 )
 
 // options holds the value of every flag. The file of each feature defines its own.
@@ -23,6 +25,7 @@ type options struct {
 	server     serverOptions
 	bench      benchOptions
 	perplexity perplexityOptions
+	gpu        startup.Options
 }
 
 // newOptions returns the built-in defaults, with every group of flags bound to
@@ -37,8 +40,9 @@ func newOptions() *options {
 		newGroup("Server", o.server.define, modeServer),
 		newGroup("Benchmark", o.bench.define, modeBench),
 		newGroup("Perplexity", o.perplexity.define, modePerplexity),
-		newGroup("Report", o.defineReport, modeBench, modePerplexity),
+		newGroup("Report", o.defineReport, modeBench, modePerplexity, modeDoctor),
 		newGroup("Engine", o.defineEngine),
+		newGroup("GPU", o.defineGPU),
 		newGroup("General", o.defineGeneral),
 	}
 	return o

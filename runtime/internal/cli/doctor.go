@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"strings"
+
+	"mkbundle/gpu/jit"
+	"mkbundle/internal/host"
+	"mkbundle/internal/units"
+	"mkbundle/runtime/internal/plan"
+	"mkbundle/runtime/internal/startup"
+	"mkbundle/runtime/internal/tui"
+)
+
+// A diagnosis is what doctor finds. Its JSON form is documented in docs/gpu.md.
+type diagnosis struct {
+	Version string `json:"version"`
+	System  string `json:"system"`
+	CPU     struct {
+		Name      string `json:"name"`
+		Kernels   string `json:"kernels"`
+		Available int64  `json:"available_bytes"`
+	} `json:"cpu"`
+	GPUs      []*startup.GPU            `json:"gpus"`
+	Compilers map[string][]jit.Compiler `json:"compilers"`
+	PTX       []string                  `json:"ptx"`
+	Cache     struct {
+		Folder  string `json:"folder"`
+		Problem string `json:"problem,omitempty"`
+	} `json:"cache"`
+	Placement struct {
+		Backend     string   `json:"backend"`
+		Layers      int      `json:"layers"`
+		GPULayers   int      `json:"gpu_layers"`
+		Context     int      `json:"context"`
+		Summary     string   `json:"summary"`
+		Explanation []string `json:"explanation"`
+	} `json:"placement"`
+}
+
+// doctor goes through a start with the same flags, short of loading the weights,
+// and reports each step.
+func (a *app) doctor(ctx context.Context) error {
+	_, m, err := a.loadModel()
+	if err != nil {
+		return err
+	}
+	request := a.gpuRequest(m)
+	request.Thorough = true
+	// A failure under --gpu nvidia is what the report is wanted for, so it comes last.
+	gpus, insisted := startup.Open(ctx, request)
+	defer gpus.Close()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	cpu, err := a.Backends.Host(a.threads())
+	if err != nil {
+		return err
+	}
+	defer cpu.Close()
+	p, err := plan.Make(m.Program, cpu, gpus.Devices, plan.Options{
+		Context: a.options.context, TrainedContext: m.TrainedContext, Rows: a.options.rows, Placement: a.options.gpu.Placement,
+	})
+	if err != nil {
+		return err
+	}
+
+	d := diagnosis{Version: a.Version, System: runtime.GOOS + "/" + runtime.GOARCH, GPUs: append([]*startup.GPU{}, gpus.GPUs...)}
+	d.CPU.Name, d.CPU.Kernels, d.CPU.Available = host.Processor(), cpu.Info().Name, host.AvailableMemory()
+	a.findTools(ctx, &d)
+	d.Placement.Backend, d.Placement.Layers, d.Placement.GPULayers = p.Backend(), p.Layers, p.GPULayers()
+	d.Placement.Context, d.Placement.Summary, d.Placement.Explanation = p.Context, p.Summary(), p.Explain()
+	if a.options.json {
+		return cmp.Or(json.NewEncoder(a.Stdout).Encode(d), insisted)
+	}
+	return cmp.Or(a.printf("%s", d.text()), insisted)
+}
+
+func (a *app) findTools(ctx context.Context, d *diagnosis) {
+	ctx, cancel := context.WithTimeout(ctx, a.options.gpu.CompileTimeout)
+	defer cancel()
+	d.Compilers, d.PTX = map[string][]jit.Compiler{}, []string{}
+	for _, name := range []string{"nvcc", "hipcc"} {
+		d.Compilers[name] = append([]jit.Compiler{}, jit.FindCompilers(ctx, name)...)
+	}
+	for _, target := range jit.PTXTargets("") {
+		if ptx, _ := jit.FindPTX(a.Members, target); ptx != nil {
+			d.PTX = append(d.PTX, target)
+		}
+	}
+	var err error
+	if d.Cache.Folder, err = jit.OpenCache(a.options.gpu.CacheDir).Dir(); err != nil {
+		d.Cache.Problem = err.Error()
+	}
+}
+
+func (d *diagnosis) text() string {
+	var b strings.Builder
+	row := func(label, format string, args ...any) {
+		fmt.Fprintf(&b, "%-11s%s\n", label, tui.Line(fmt.Sprintf(format, args...)))
+	}
+	row("Runtime", "mkbundle %s for %s", d.Version, d.System)
+	row("CPU", "%s (%s), %s of memory available", d.CPU.Name, d.CPU.Kernels, units.Bytes(d.CPU.Available))
+	if len(d.GPUs) == 0 {
+		row("GPU", "none from NVIDIA or AMD was found")
+	}
+	number := 0
+	for _, g := range d.GPUs {
+		label := "GPU"
+		if g.Usable {
+			label = fmt.Sprint("GPU ", number)
+			number++
+		}
+		for _, line := range describeGPU(g) {
+			row(label, "%s", line)
+			label = ""
+		}
+	}
+	for _, name := range []string{"nvcc", "hipcc"} {
+		if len(d.Compilers[name]) == 0 {
+			row(name, "not found")
+		}
+		for _, compiler := range d.Compilers[name] {
+			row(name, "%s", compiler)
+		}
+	}
+	row("PTX", "%s", cmp.Or(strings.Join(d.PTX, ", "), "none carried"))
+	row("Cache", "%s", cmp.Or(d.Cache.Folder, "none"))
+	if d.Cache.Problem != "" {
+		row("", "%s", d.Cache.Problem)
+	}
+	row("Placement", "%s", d.Placement.Summary)
+	for _, line := range d.Placement.Explanation {
+		row("", "%s", line)
+	}
+	return b.String()
+}
+
+func describeGPU(g *startup.GPU) []string {
+	lines := []string{g.Name}
+	if g.PCI != "" {
+		lines[0] += " at " + g.PCI
+	}
+	if g.Chip != "" {
+		kind := "discrete"
+		if g.Integrated {
+			kind = "integrated"
+		}
+		lines = append(lines, fmt.Sprintf("%s, %s, %s of video memory, driver %s", g.Chip, kind, units.Bytes(g.Total), g.Driver))
+	}
+	if g.Target != g.Chip && g.Target != "" {
+		lines = append(lines, "HSA_OVERRIDE_GFX_VERSION makes it "+g.Target)
+	}
+	for _, attempt := range g.Attempts {
+		switch {
+		case attempt.Entry != nil:
+			lines = append(lines, fmt.Sprintf("kernels: %s, built by %s", attempt.Entry.Path, attempt.Entry.Compiler))
+		case attempt.Route == "ptx" && attempt.SelfTest != "":
+			lines = append(lines, "kernels: the bundle's PTX for "+attempt.Target)
+		}
+		if attempt.SelfTest != "" {
+			lines = append(lines, "self-test: "+attempt.SelfTest)
+		}
+		if g.Usable && attempt.Problem != "" {
+			lines = append(lines, "passed over: "+attempt.Problem)
+		}
+	}
+	switch {
+	case !g.Usable:
+		return append(lines, "not used: "+g.Problem)
+	case g.Unified:
+		return append(lines, fmt.Sprintf("usable, with %s of unified memory", units.Bytes(g.Free)))
+	}
+	return append(lines, fmt.Sprintf("usable, with %s free", units.Bytes(g.Free)))
+}

@@ -1,0 +1,106 @@
+package startup
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"mkbundle/gpu/detect"
+	"mkbundle/gpu/driver"
+	"mkbundle/gpu/jit"
+	"mkbundle/internal/host"
+	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/backend/gpu"
+)
+
+// A route is one way to open one GPU. The child and its parent take the same.
+type route struct {
+	Vendor detect.Vendor
+	// Index, Peers and PCI find the GPU among the driver's.
+	Index, Peers int
+	PCI          string
+	// One of Library and PTX is set.
+	Library *jit.Entry
+	PTX     []byte
+	Types   []quant.Type
+	Unified bool
+}
+
+// open loads the driver and opens the device. It calls loaded, unless that is nil,
+// before it asks anything of the GPU itself.
+func (r route) open(newDevice Backend, loaded func()) (backend.Device, error) {
+	d, err := r.load()
+	if err != nil {
+		return nil, err
+	}
+	all, err := d.Devices()
+	if err != nil {
+		return nil, explain(r.Vendor, err)
+	}
+	if loaded != nil {
+		loaded()
+	}
+	index, err := r.find(all)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := d.Open(index, r.PTX)
+	if err != nil {
+		return nil, explain(r.Vendor, err)
+	}
+	options := gpu.Options{Unified: r.Unified}
+	// What the driver calls free on an integrated GPU is the firmware's carve-out,
+	// or leaves out the file cache. Managed memory is bound by neither.
+	if r.Unified && (all[index].Managed || r.Vendor == detect.NVIDIA && all[index].Integrated) {
+		options.Free = host.AvailableMemory()
+	}
+	device, err := newDevice(opened, options)
+	if err != nil {
+		return nil, explain(r.Vendor, err)
+	}
+	if d.Emulated() {
+		return markEmulated(device), nil
+	}
+	return device, nil
+}
+
+func (r route) load() (*driver.Driver, error) {
+	if r.Library == nil {
+		return loadCUDA()
+	}
+	path, err := r.Library.Loadable()
+	if err != nil {
+		return nil, &failure{unloadable, err.Error()}
+	}
+	d, err := driver.OpenLibrary(path)
+	if _, fromDriver := errors.AsType[*driver.Error](err); fromDriver {
+		return nil, explain(r.Vendor, err)
+	} else if err != nil {
+		return nil, &failure{unloadable, fmt.Sprintf("the compiled kernels do not load: %v", err)}
+	}
+	return d, refuseEmulated(d, r.Library.Path)
+}
+
+func loadCUDA() (*driver.Driver, error) {
+	d, err := driver.OpenCUDA("")
+	if errors.Is(err, driver.ErrNoLibrary) {
+		return nil, &failure{transient, "NVIDIA's driver library (libcuda) was not found; install the driver, or in a container add --gpus all"}
+	} else if err != nil {
+		return nil, explain(detect.NVIDIA, err)
+	}
+	return d, refuseEmulated(d, "the libcuda that was found")
+}
+
+// find returns the driver's number for the GPU. The address decides, since sysfs
+// can only guess at the order; the order decides between a GPU's partitions.
+func (r route) find(all []driver.Properties) (int, error) {
+	same := func(p driver.Properties) bool { return p.PCI == r.PCI }
+	switch index := slices.IndexFunc(all, same); {
+	case r.Index < len(all) && (same(all[r.Index]) || index < 0 && len(all) == r.Peers):
+		return r.Index, nil
+	case index >= 0:
+		return index, nil
+	}
+	return 0, &failure{transient, fmt.Sprintf("the %s runtime lists no GPU at %s; it may be too old for it", r.Vendor, r.PCI)}
+}

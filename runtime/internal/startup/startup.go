@@ -1,0 +1,186 @@
+// Package startup turns the machine's GPUs into devices that are known to work:
+//
+//	detect -> cached library -> compile it -> (NVIDIA) PTX through the driver -> CPU
+//
+// A driver that crashes takes a Go process with it, and one that hangs cannot be
+// interrupted. So a child process loads each driver first, and tests the kernels
+// against the CPU. This process loads only what has passed there.
+package startup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"mkbundle/gpu/detect"
+	"mkbundle/gpu/driver"
+	"mkbundle/gpu/jit"
+	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/backend/gpu"
+)
+
+// A Backend makes a device of an open GPU, which it then owns.
+type Backend func(*driver.Device, gpu.Options) (backend.Device, error)
+
+// A Request is what Open needs to know.
+type Request struct {
+	Options
+	Backend Backend
+	// Types are the weight types that need kernels.
+	Types []quant.Type
+	// Bundle holds the kernel sources and PTX, or is nil.
+	Bundle fs.FS
+	// Version is the runtime's. A self-test vouches for no other.
+	Version string
+	// Progress is told about a compiler's work.
+	Progress io.Writer
+	// Thorough also looks for GPUs that have no driver, and repeats self-tests.
+	Thorough bool
+}
+
+// A GPU is a device that was found, and what became of it.
+type GPU struct {
+	detect.GPU
+	// Usable GPUs are open. All others have a Problem.
+	Usable bool `json:"usable"`
+	// Unified is set when its allocations come out of the host's memory.
+	Unified bool `json:"unified_memory"`
+	// Attempts are the sources of kernels that were tried, in order.
+	Attempts []Attempt `json:"attempts,omitempty"`
+
+	// index is its number among the vendor's visible GPUs, of which there are peers.
+	index, peers int
+	// quiet problems are the user's own choice, or are no surprise.
+	quiet bool
+}
+
+// A Result is what Open found.
+type Result struct {
+	// Devices are those of the usable GPUs, in order. Close closes them.
+	Devices []backend.Device
+	GPUs    []*GPU
+	// Notes tell the user what failed, in a sentence each.
+	Notes []string
+}
+
+// A starter holds what the attempts of one Open share.
+type starter struct {
+	Request
+	Result
+	cache *jit.Cache
+	// recompiled and failed hold what this run's builds came to, by target.
+	recompiled map[string]bool
+	failed     map[string]error
+}
+
+// Open opens the usable GPUs of one vendor. Finding none is an error only if the
+// options insist on one, and the result then still says what was found.
+func Open(ctx context.Context, r Request) (*Result, error) {
+	s := &starter{Request: r, recompiled: map[string]bool{}, failed: map[string]error{}}
+	if r.declines() && !r.Thorough {
+		return &s.Result, nil
+	}
+	for _, vendor := range r.GPU.vendors() {
+		if len(s.Devices) == 0 || r.Thorough {
+			s.startAll(ctx, s.list(ctx, vendor))
+		}
+	}
+	if ctx.Err() != nil {
+		return &Result{}, errors.Join(context.Cause(ctx), s.Close())
+	}
+	if r.Thorough || len(s.GPUs) == 0 && (r.Insists() || r.wants()) {
+		for _, found := range detect.ListDriverless() {
+			if slices.Contains(r.GPU.vendors(), found.Vendor) {
+				s.GPUs = append(s.GPUs, &GPU{GPU: found})
+			}
+		}
+	}
+	return &s.Result, s.conclude()
+}
+
+// Close closes the devices.
+func (r *Result) Close() error {
+	var errs []error
+	for _, device := range r.Devices {
+		errs = append(errs, device.Close())
+	}
+	r.Devices = nil
+	return errors.Join(errs...)
+}
+
+// list returns the vendor's GPUs. A driver that fails stands for its GPUs.
+func (s *starter) list(ctx context.Context, vendor detect.Vendor) []*GPU {
+	var found []detect.GPU
+	switch {
+	case vendor == detect.AMD:
+		found = detect.ListAMD()
+	case detect.MayHaveNVIDIA() || s.GPU == NVIDIA:
+		reply := s.probe(ctx, probeRequest{Survey: true})
+		if found = reply.GPUs; reply.Failure != nil {
+			unknown := detect.GPU{Vendor: vendor, Name: "the NVIDIA GPU", Problem: reply.Failure.Message}
+			return []*GPU{{GPU: unknown, quiet: reply.Failure.Kind == absent}}
+		}
+	}
+	var gpus []*GPU
+	peers := len(slices.DeleteFunc(slices.Clone(found), func(g detect.GPU) bool { return g.Hidden }))
+	for i, g := range found {
+		gpus = append(gpus, &GPU{GPU: g, index: i, peers: peers, quiet: g.Hidden})
+	}
+	return gpus
+}
+
+// startAll starts the cards, or failing those the integrated GPUs, which would only
+// hold a card back. A user who numbers the GPUs gets them all.
+func (s *starter) startAll(ctx context.Context, gpus []*GPU) {
+	s.GPUs = append(s.GPUs, gpus...)
+	numbered := s.MainGPU > 0 || len(s.Split) > 0
+	for _, integrated := range []bool{false, true} {
+		served := len(s.Devices) > 0
+		for _, g := range gpus {
+			switch {
+			case g.Problem != "" || integrated != (g.Integrated && !numbered):
+			case s.GPU == None:
+				g.Problem, g.quiet = "--gpu disable turns GPUs off", true
+			case s.declines():
+				g.Problem, g.quiet = "-ngl 0 leaves it no layers", true
+			case served:
+				g.Problem, g.quiet = "another GPU is preferred; --gpu and -mg choose among them", true
+			default:
+				s.start(ctx, g)
+			}
+		}
+	}
+}
+
+// conclude words the outcome, as notes or as an error.
+func (s *starter) conclude() error {
+	unserved := len(s.Devices) == 0
+	var problems []string
+	for _, g := range s.GPUs {
+		if g.Usable || g.quiet && !(unserved && (s.Insists() || s.wants())) {
+			continue
+		}
+		if line := fmt.Sprintf("cannot use %s: %s", g.Name, g.Problem); !slices.Contains(problems, line) {
+			problems = append(problems, line)
+		}
+	}
+	switch {
+	case !unserved:
+		s.Notes = append(s.Notes, problems...)
+	case s.Insists() && len(problems) == 0:
+		return fmt.Errorf("--gpu %s: no %s GPU was found; leave the flag out to use the CPU", s.GPU, s.GPU.vendors()[0])
+	case s.Insists():
+		return fmt.Errorf("--gpu %s: %s", s.GPU, strings.Join(problems, "; "))
+	case len(problems) > 0:
+		problems[len(problems)-1] += "; using the CPU"
+		s.Notes = append(s.Notes, problems...)
+	case s.wants():
+		s.Notes = append(s.Notes, "no NVIDIA or AMD GPU was found; using the CPU")
+	}
+	return nil
+}
