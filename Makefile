@@ -1,0 +1,45 @@
+# `make run` and `make test` need only Go and make.
+
+MODEL ?= hf:HuggingFaceTB/SmolLM2-360M-Instruct
+PREFIX ?= $(HOME)/.local
+
+export CGO_ENABLED ?= 0
+
+.PHONY: build run install test test-full lint generate ptx gpu-kit clean
+
+# -w drops the debug tables that every bundle would carry.
+build:
+	go build -trimpath -ldflags=-w -o bin/mkbundle ./cmd/mkbundle
+
+run: build
+	bin/mkbundle create "$(MODEL)" -o model.bin
+	./model.bin chat
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install bin/mkbundle "$(DESTDIR)$(PREFIX)/bin/mkbundle"
+
+# Offline, on small generated models. The e2e tests build mkbundle themselves,
+# which Go's test cache cannot see.
+test:
+	go test ./...
+	cd e2e && go test -count=1 ./...
+
+# Adds real models and outside tools; .ci/run installs those.
+test-full:
+	go test -tags full -timeout 25m ./...
+	cd e2e && go test -tags full -timeout 25m -count=1 ./...
+
+lint:
+	@test -z "$$(gofmt -l .)" || { gofmt -l . | sed 's/$$/ needs gofmt/'; exit 1; }
+	for module in . e2e; do (cd $$module && go vet -tags full ./... && golangci-lint run --build-tags full) || exit 1; done
+
+generate:
+	go generate ./...
+
+# Embeds PTX in the next build. Needs nvcc.
+ptx:
+	go run ./gpu/jit/internal/releaseptx gpu/jit/release
+
+clean:
+	rm -rf bin gpu-kit model.bin

@@ -1,0 +1,165 @@
+package cpu
+
+import (
+	"math"
+
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/backend/cpu/kernel"
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
+	"mkbundle/runtime/internal/op"
+)
+
+// A softmax is the state of one query's weights: each is 2^(score-highest), and they add up to total.
+type softmax struct{ highest, total float32 }
+
+// An attentionSpace is a worker's memory for one block of queries.
+type attentionSpace struct {
+	queries, sums kernel.Rows
+	softmaxes     [blockQueries]softmax
+	// scores and mixed are for one group of queries and one segment.
+	scores, mixed kernel.Rows
+	halves        [op.MaxHeadWidth]uint16
+}
+
+func (w *attentionSpace) reserve(a *arena) {
+	reserve := func(r *kernel.Rows, rows, stride int) {
+		r.Stride = stride
+		a.reserveFloats(rows*stride, &r.Data)
+	}
+	reserve(&w.queries, blockQueries, layout.HeadStride)
+	reserve(&w.sums, blockQueries, layout.HeadStride)
+	reserve(&w.scores, kernel.MaxGroup, layout.Segment)
+	reserve(&w.mixed, kernel.MaxGroup, layout.HeadStride)
+}
+
+// An attentionTask is one block of queries on one cache head. Its methods count queries from the block's first.
+type attentionTask struct {
+	*attentionStage
+	*attentionSpace
+	queryBlock
+	head int
+}
+
+// locate returns the row of the batch and the query head of query i.
+func (t *attentionTask) locate(i int) (row, head int) {
+	group := t.group()
+	return (t.first + i) / group, t.head*group + (t.first+i)%group
+}
+
+// slice returns query i's part of a value.
+func (t *attentionTask) slice(value *kernel.Rows, i int) []float32 {
+	row, head := t.locate(i)
+	return value.From(row, head*t.cache.HeadWidth).Row(0, t.cache.HeadWidth)
+}
+
+// visible returns the range of positions that query i sees. Neither end ever moves back as i grows.
+func (t *attentionTask) visible(i int) (first, end int) {
+	row, _ := t.locate(i)
+	at := t.e.step.places[row]
+	end = at.position + 1
+	if t.Window > 0 {
+		first = max(0, end-t.Window)
+	}
+	if t.Bidirectional {
+		end = t.e.step.batch.Spans[at.span].End()
+	}
+	return first, end
+}
+
+// loadQueries scales the queries so that scores are powers of two.
+func (t *attentionTask) loadQueries() {
+	for i := range t.count {
+		t.e.kernels.Scale(t.queries.Row(i, t.cache.HeadWidth), t.slice(t.q, i), t.Scale*math.Log2E)
+	}
+}
+
+func (t *attentionTask) startSums() {
+	for i := range t.count {
+		clear(t.sums.Row(i, t.cache.HeadWidth))
+		t.softmaxes[i] = softmax{highest: float32(math.Inf(-1))}
+		if t.Sinks != nil {
+			_, head := t.locate(i)
+			t.softmaxes[i] = softmax{t.Sinks[head] * math.Log2E, 1}
+		}
+	}
+}
+
+// merge adds one segment's weighted values to the sum of query i.
+func (t *attentionTask) merge(i int, values []float32, segment softmax) {
+	s := &t.softmaxes[i]
+	old, added := float32(1), float32(1)
+	if segment.highest > s.highest {
+		old, s.highest = kernel.Exp2(s.highest-segment.highest), segment.highest
+	} else {
+		added = kernel.Exp2(segment.highest - s.highest)
+	}
+	s.total = s.total*old + segment.total*added
+	sum := t.sums.Row(i, t.cache.HeadWidth)
+	t.e.kernels.Blend(sum, sum, values, old, added)
+}
+
+func (t *attentionTask) finishSums() {
+	for i := range t.count {
+		t.e.kernels.Scale(t.slice(t.y, i), t.sums.Row(i, t.cache.HeadWidth), 1/t.softmaxes[i].total)
+	}
+}
+
+func (t *attentionTask) attendSegment(segment int) {
+	size := t.e.kernels.Group()
+	for i := 0; i < t.count; i += size {
+		t.attendGroup(i, min(size, t.count-i), segment)
+	}
+}
+
+// attendGroup takes n queries, from the given one, over the pages of a segment that any of them sees.
+func (t *attentionTask) attendGroup(query, n, segment int) {
+	kernels, width := t.e.kernels, t.cache.HeadWidth
+	first, _ := t.visible(query)
+	_, end := t.visible(query + n - 1)
+	first, end = max(first-first%backend.PageTokens, segment*layout.Segment), min(end, (segment+1)*layout.Segment)
+	if first >= end {
+		return
+	}
+	row, _ := t.locate(query)
+	table := t.e.step.tables[t.e.step.places[row].span][first/backend.PageTokens:]
+	planes, pages := t.cache.head(t.head), backend.PagesFor(end-first)
+
+	kernels.Scores(t.scores.Data, t.queries.From(query, 0).Data, n, kernel.View[uint16](planes[0].memory), table, pages, width)
+	var softmaxes [kernel.MaxGroup]softmax
+	for i := range n {
+		from, to := t.visible(query + i)
+		softmaxes[i] = t.weigh(t.scores.Row(i, pages*backend.PageTokens), max(from, first)-first, min(to, end)-first)
+	}
+	for i := range planes[1:] {
+		kernels.Mix(t.mixed.Data[i*layout.Columns:], t.scores.Data, n, kernel.View[uint16](planes[1+i].memory), table, end-first)
+	}
+
+	for i, s := range softmaxes[:n] {
+		switch values := t.mixed.Row(i, width); {
+		case s.total == 0:
+		case t.splits == 0:
+			t.merge(query+i, values, s)
+		default:
+			partial := t.partial(t.head, t.first+query+i, segment)
+			copy(partial, values)
+			partial[width], partial[width+1] = s.highest, s.total
+		}
+	}
+}
+
+// weigh turns scores into weights, which are zero outside scores[from:to].
+func (t *attentionTask) weigh(scores []float32, from, to int) (s softmax) {
+	if from >= to {
+		clear(scores)
+		return s
+	}
+	hidden := float32(math.Inf(-1))
+	for i := range scores[:from] {
+		scores[i] = hidden
+	}
+	for i := to; i < len(scores); i++ {
+		scores[i] = hidden
+	}
+	s.highest, s.total = t.e.kernels.Softmax(scores)
+	return s
+}

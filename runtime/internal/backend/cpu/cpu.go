@@ -1,0 +1,114 @@
+// Package cpu is the backend that runs on the host's cores. It reads weights
+// where they are mapped, and compiles ops into stages: jobs for a pool of
+// workers, with a barrier between one and the next.
+//
+// A row's result is the same to the bit whatever else is in its batch, and at
+// any number of threads.
+package cpu
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+
+	"mkbundle/internal/host"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/backend/cpu/kernel"
+	"mkbundle/runtime/internal/backend/cpu/pool"
+	"mkbundle/runtime/internal/op"
+)
+
+// MaxThreads is the most threads that a device may have.
+const MaxThreads = 1024
+
+// Options configure the device. The zero value takes the best of the machine.
+type Options struct {
+	Threads int
+	// Kernels forces an instruction set, by its name in package kernel.
+	Kernels string
+}
+
+type device struct {
+	kernels *kernel.Set
+	threads int
+
+	// running lets the executables of a device take turns with its pool.
+	running sync.Mutex
+	pool    *pool.Pool
+}
+
+// New returns the CPU as a device.
+func New(o Options) (backend.Device, error) {
+	if o.Threads < 0 || o.Threads > MaxThreads {
+		return nil, fmt.Errorf("cannot run %d threads; the limit is %d", o.Threads, MaxThreads)
+	}
+	if o.Threads == 0 {
+		o.Threads = host.Cores()
+	}
+	kernels, err := chooseKernels(o.Kernels)
+	if err != nil {
+		return nil, err
+	}
+	return &device{kernels: kernels, threads: o.Threads}, nil
+}
+
+func chooseKernels(name string) (*kernel.Set, error) {
+	var names []string
+	for _, set := range kernel.Available() {
+		if name == "" || strings.EqualFold(name, set.Name) {
+			return set, nil
+		}
+		names = append(names, set.Name)
+	}
+	return nil, fmt.Errorf("this CPU has no %q kernels; it has %s", name, strings.Join(names, ", "))
+}
+
+func (d *device) Info() backend.Info {
+	name := fmt.Sprintf("%s kernels, %d threads", d.kernels.Name, d.threads)
+	if d.threads == 1 {
+		name = strings.TrimSuffix(name, "s")
+	}
+	return backend.Info{Backend: "cpu", Name: name, Free: host.AvailableMemory()}
+}
+
+// Check accepts every op: the CPU is where refused ops go.
+func (d *device) Check(op.Op, backend.Limits) error { return nil }
+
+func (d *device) Size(part backend.Part, limits backend.Limits) backend.Bytes {
+	e := newExecutable(d, part, limits)
+	return backend.Bytes{State: e.state.size, Scratch: e.scratch.size}
+}
+
+func (d *device) Compile(ctx context.Context, part backend.Part, limits backend.Limits) (backend.Executable, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	e := newExecutable(d, part, limits)
+	if err := e.allocate(); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (d *device) Close() error {
+	d.running.Lock()
+	defer d.running.Unlock()
+	if d.pool != nil {
+		d.pool.Close()
+		d.pool = nil
+	}
+	return nil
+}
+
+// run does the stages in order.
+func (d *device) run(stages []stage) {
+	d.running.Lock()
+	defer d.running.Unlock()
+	if d.pool == nil {
+		d.pool = pool.New(d.threads)
+	}
+	for _, s := range stages {
+		d.pool.Run(s, s.prepare())
+	}
+}

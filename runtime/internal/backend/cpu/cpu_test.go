@@ -1,0 +1,27 @@
+package cpu
+
+import (
+	"testing"
+
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/backend/backendtest"
+	"mkbundle/runtime/internal/backend/cpu/kernel"
+)
+
+func open(t testing.TB, o Options) backend.Device {
+	d, err := New(o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { d.Close() })
+	return d
+}
+
+// TestConformance covers each instruction set that this CPU has, and names it.
+func TestConformance(t *testing.T) {
+	for _, set := range kernel.Available() {
+		t.Run(set.Name, func(t *testing.T) {
+			backendtest.Run(t, open(t, Options{Threads: 3, Kernels: set.Name}), backendtest.Options{Invariant: true})
+		})
+	}
+}

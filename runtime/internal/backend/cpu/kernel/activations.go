@@ -1,0 +1,49 @@
+package kernel
+
+import (
+	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
+)
+
+// A Format is the form in which a product reads its activations.
+type Format int
+
+// Floats are read as they are. The others are the 8-bit records of package layout.
+const (
+	Floats Format = iota
+	Blocks
+	Supers
+)
+
+// FormatFor returns the format of the activations that multiply weights of this type.
+func (s *Set) FormatFor(t quant.Type) Format {
+	switch {
+	case s.quantized[t] == nil:
+		return Floats
+	case t.BlockValues() == layout.SuperValues:
+		return Supers
+	}
+	return Blocks
+}
+
+func (f Format) record() (values, bytes int) {
+	if f == Supers {
+		return layout.SuperValues, layout.SuperBytes
+	}
+	return layout.BlockValues, layout.BlockBytes
+}
+
+// RowBytes returns the size of a token's records.
+func (f Format) RowBytes(cols int) int {
+	values, bytes := f.record()
+	return cols / values * bytes
+}
+
+// Quantize rounds x into its place among the records of a batch of tokens.
+func (s *Set) Quantize(f Format, records []byte, token, tokens int, x []float32) {
+	values, bytes := f.record()
+	tile := token - token%layout.TileTokens
+	stride, blocks := min(layout.TileTokens, tokens-tile)*bytes, len(x)/values
+	records = records[tile*blocks*bytes+(token-tile)*bytes:]
+	s.quantize[f](first(records, (blocks-1)*stride+bytes), stride, first(x, blocks*values), blocks)
+}

@@ -1,0 +1,48 @@
+// Package layout holds the sizes and offsets on which the generated kernels and
+// the Go code around them must agree.
+package layout
+
+// Activations are rounded to codes from -127 to 127 and kept in records. Tokens
+// are grouped in tiles, and a tile holds, for each block along the row, the
+// record of each of its tokens, so that a kernel reads one stream.
+const (
+	// TileTokens is the number of tokens in every tile but the last.
+	TileTokens = 4
+	// MaxCode is the largest magnitude of an activation's code.
+	MaxCode = 127
+)
+
+// A block record serves the weight types with blocks of 32.
+const (
+	BlockValues = 32
+	BlockScale  = 32 // float32
+	// BlockOffset holds, as a float32, -BlockCenter * scale * the sum of the
+	// codes: what Q4_0 must add for keeping its weights unsigned.
+	BlockOffset = 36
+	BlockBytes  = 40
+	BlockCenter = 8
+)
+
+// A super record serves the weight types with blocks of 256.
+const (
+	SuperValues = 256
+	SuperSums16 = 256 // 16 int16: the sum of each 16 codes
+	SuperSums32 = 288 // 8 int16: the sum of each 32 codes
+	SuperScale  = 304 // float32
+	SuperBytes  = 308
+)
+
+// FloatRows is the number of weight rows that a float kernel takes at once.
+const FloatRows = 4
+
+// Attention works on F16 matrices that are Columns wide: a page of keys is
+// [head width][Columns positions], and one of values [Columns positions][Columns]
+// for each Columns of the head's width.
+const (
+	Columns = 32
+	// Segment is the number of positions in one softmax.
+	Segment = 256
+	// HeadStride is the distance, in floats, between the queries or results of
+	// a group. It is no power of two, which would crowd a few cache sets.
+	HeadStride = 512 + 16
+)

@@ -1,0 +1,79 @@
+// Package kernel is the CPU backend's arithmetic: generated assembly for each
+// instruction set, and plain Go for other CPUs and for odd sizes.
+//
+// Its functions check every length, and panic as an index out of range would,
+// before assembly sees a pointer. A token's result never depends on the other
+// tokens of a call.
+package kernel
+
+//go:generate go run ./x86gen
+
+import "mkbundle/internal/quant"
+
+// A Set is the kernels of one instruction set.
+type Set struct {
+	// Name is in lower case: "avx2".
+	Name      string
+	quantized map[quant.Type]*quantizedKernels
+	quantize  map[Format]quantizeFunc
+	floats    *floatKernels // nil in the portable set
+}
+
+// Available returns the sets that this CPU runs, the fastest first. The last is the portable one.
+func Available() []*Set { return append(native(), &Set{Name: "portable"}) }
+
+// Strides are in bytes in all these signatures. "ahead" is where a kernel starts
+// to prefetch; it is no pointer, since it may lie past the end of the weights.
+type (
+	quantizeFunc func(records *byte, stride int, x *float32, blocks int)
+	tileFunc     func(y *float32, yStride int, panel, x *byte, blocks, panels, resume int)
+	dotFunc      func(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride, cols, groups int, ahead uintptr)
+	scoresFunc   func(scores, q *float32, keys *uint16, table *int32, pages, width int)
+	mixFunc      func(y, weights *float32, values *uint16, table *int32, positions int)
+)
+
+// quantizedKernels multiply by one weight type. A strip is as many rows as a
+// vector has lanes, and a panel is one or two strips, unpacked.
+type quantizedKernels struct {
+	stripRows  int
+	strips     int // in a panel
+	stripBytes int // for each block, once unpacked
+
+	vector func(y *float32, w *byte, rowBytes int, x *byte, blocks, strips int, ahead uintptr)
+	pack   func(panel, w *byte, rowBytes, blocks int, ahead uintptr)
+	tiles  []tileFunc // for one token, for two...
+}
+
+// floatKernels take a positive multiple of lanes values. Their slices are indexed as tiles is.
+type floatKernels struct {
+	lanes int
+
+	dots    map[quant.Type][]dotFunc
+	scores  []scoresFunc
+	mix     []mixFunc
+	softmax func(x *float32, n int) (highest, total float32)
+
+	sumSquares     func(x *float32, n int) float32
+	scaleBy        func(y, x, gain *float32, n int, factor float32)
+	blend          func(y, u, v *float32, n int, uFactor, vFactor float32)
+	glu            func(y, gate, up *float32, n int)
+	rotateAdjacent func(y, x, cos, sin *float32, n int)
+	rotateHalves   func(y, x, partner, cos, sin *float32, n int)
+	toHalves       func(y *uint16, x *float32, n int)
+}
+
+// whole returns how many of n values the float kernels can take.
+func (s *Set) whole(n int) int {
+	if s.floats == nil {
+		return 0
+	}
+	return n &^ (s.floats.lanes - 1)
+}
+
+// first returns a pointer to a slice that must have n elements, at least one.
+func first[T any](s []T, n int) *T {
+	_ = s[n-1]
+	return &s[0]
+}
+
+func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }

@@ -1,0 +1,202 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// An operand is a vec, a gpr, an int (an immediate) or a string (memory).
+type operand any
+
+// A gpr is a general register.
+type gpr string
+
+// frame points to a kernel's aligned stack slots.
+const frame gpr = "R13"
+
+var generalRegisters = []gpr{"AX", "BX", "CX", "DX", "SI", "DI", "R8", "R9", "R10", "R11", "R12"}
+
+func (r gpr) at(offset int) operand { return fmt.Sprintf("%d(%s)", offset, r) }
+
+func (r gpr) indexed(offset int, index gpr, scale int) operand {
+	return fmt.Sprintf("%d(%s)(%s*%d)", offset, r, index, scale)
+}
+
+// A vec is a vector register, seen at some width.
+type vec struct{ number, bytes int }
+
+func (v vec) String() string {
+	return fmt.Sprint(map[int]string{16: "X", 32: "Y", 64: "Z"}[v.bytes], v.number)
+}
+func (v vec) xmm() vec  { return vec{v.number, 16} }
+func (v vec) ymm() vec  { return vec{v.number, 32} }
+func (v vec) half() vec { return vec{v.number, v.bytes / 2} }
+
+// An asm emits the body of one kernel, and hands out its registers and stack slots.
+// Operands are in Go's order: sources last to first, then the destination.
+type asm struct {
+	*file
+	body            bytes.Buffer
+	arguments       map[string]int
+	taken           []bool
+	generals, slots int
+	labels          int
+}
+
+// evexNames has the instructions that AVX-512 spells differently.
+var evexNames = map[string]string{"VPAND": "VPANDD", "VPOR": "VPORD", "VPXOR": "VPXORD", "VMOVDQU": "VMOVDQU32"}
+
+func (a *asm) op(name string, operands ...operand) {
+	if evex, ok := evexNames[name]; ok && a.wide() {
+		name = evex
+	}
+	var text []string
+	for _, o := range operands {
+		if n, ok := o.(int); ok {
+			o = fmt.Sprint("$", n)
+		}
+		text = append(text, fmt.Sprint(o))
+	}
+	fmt.Fprintf(&a.body, "\t%s %s\n", name, strings.Join(text, ", "))
+}
+
+// result emits an instruction whose destination is a new register.
+func (a *asm) result(name string, sources ...operand) vec {
+	v := a.vec()
+	a.op(name, append(sources, v)...)
+	return v
+}
+
+// update emits "v = v op source".
+func (a *asm) update(name string, source operand, v vec) vec {
+	a.op(name, source, v, v)
+	return v
+}
+
+func (a *asm) vec() vec {
+	i := slices.Index(a.taken, false)
+	if i < 0 {
+		panic("out of vector registers in " + a.name)
+	}
+	a.taken[i] = true
+	return vec{i, a.bytes}
+}
+
+// free releases those of the operands that are vector registers.
+func (a *asm) free(operands ...operand) {
+	for _, o := range operands {
+		if v, ok := o.(vec); ok {
+			a.taken[v.number] = false
+		}
+	}
+}
+
+func (a *asm) unusedVecs() int {
+	return len(slices.DeleteFunc(slices.Clone(a.taken), func(taken bool) bool { return taken }))
+}
+
+func (a *asm) zero() vec {
+	v := a.vec()
+	a.op("VPXOR", v, v, v)
+	return v
+}
+
+func (a *asm) load(from operand) vec      { return a.result("VMOVDQU", from) }
+func (a *asm) broadcast(from operand) vec { return a.result("VPBROADCASTD", from) }
+
+// store writes a register to memory and releases it.
+func (a *asm) store(v vec, to operand) {
+	a.op("VMOVDQU", v, to)
+	a.free(v)
+}
+
+func (a *asm) slot() operand {
+	a.slots++
+	return frame.at((a.slots - 1) * a.bytes)
+}
+
+// spill moves a register to the stack.
+func (a *asm) spill(v vec) operand {
+	slot := a.slot()
+	a.store(v, slot)
+	return slot
+}
+
+func (a *asm) gpr() gpr {
+	a.generals++
+	return generalRegisters[a.generals-1]
+}
+
+// argument returns an argument's place in memory, where a rarely used counter may stay.
+func (a *asm) argument(name string) operand {
+	offset, ok := a.arguments[name]
+	if !ok {
+		panic("no argument " + name)
+	}
+	return fmt.Sprintf("%s+%d(FP)", name, offset)
+}
+
+// loadArgument returns a new register that holds an argument.
+func (a *asm) loadArgument(name string) gpr {
+	r := a.gpr()
+	a.op("MOVQ", a.argument(name), r)
+	return r
+}
+
+func (a *asm) label() string {
+	a.labels++
+	return fmt.Sprint("label", a.labels)
+}
+
+func (a *asm) mark(label string) { fmt.Fprintf(&a.body, "%s:\n", label) }
+
+// loop runs the body, takes step from the counter, and goes on while that is positive.
+func (a *asm) loop(counter operand, step int, body func()) {
+	top := a.label()
+	a.op("PCALIGN", 32)
+	a.mark(top)
+	body()
+	a.op("SUBQ", step, counter)
+	a.op("JGT", top)
+}
+
+// advance adds the same amount to several pointers.
+func (a *asm) advance(by operand, pointers ...gpr) {
+	for _, p := range pointers {
+		a.op("ADDQ", by, p)
+	}
+}
+
+const cacheLine = 64
+
+// prefetch requests the next bytes of a stream and advances it.
+func (a *asm) prefetch(stream gpr, bytes int) {
+	for at := 0; at < bytes; at += cacheLine {
+		a.op("PREFETCHT0", stream.at(at))
+	}
+	a.advance(bytes, stream)
+}
+
+// reduce combines all lanes of v into its first with an instruction such as VADDPS.
+func (a *asm) reduce(name string, v vec) {
+	t := a.vec()
+	defer a.free(t)
+	if v.bytes == 64 {
+		a.op("VEXTRACTF64X4", 1, v, t.ymm())
+		a.update(name, t.ymm(), v.ymm())
+	}
+	a.op("VEXTRACTF128", 1, v.ymm(), t.xmm())
+	a.update(name, t.xmm(), v.xmm())
+	for _, swap := range []int{swapPairs, swapNeighbours} {
+		a.op("VPSHUFD", swap, v.xmm(), t.xmm())
+		a.update(name, t.xmm(), v.xmm())
+	}
+}
+
+// Controls that reorder each four lanes.
+const (
+	swapNeighbours = 0b10_11_00_01
+	swapPairs      = 0b01_00_11_10
+)

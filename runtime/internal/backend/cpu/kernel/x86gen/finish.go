@@ -1,0 +1,47 @@
+package main
+
+import "mkbundle/runtime/internal/backend/cpu/kernel/layout"
+
+// This file has all the floating-point arithmetic of a quantized product.
+
+// addProduct adds x*y to a result in a register or in memory, and consumes x.
+func (a *asm) addProduct(result operand, x, y vec) {
+	if r, ok := result.(vec); ok {
+		a.op("VFMADD231PS", x, y, r)
+		a.free(x)
+		return
+	}
+	a.op("VFMADD213PS", result, y, x)
+	a.store(x, result)
+}
+
+// blockFactors loads the scale and the offset of a block record.
+func (a *asm) blockFactors(t weightType, x gpr, record int) (scale, offset vec) {
+	scale, offset = a.broadcast(x.at(record+layout.BlockScale)), a.broadcast(x.at(record+layout.BlockOffset))
+	if t.center > layout.BlockCenter {
+		a.update("VMULPS", a.floats(float64(t.center/layout.BlockCenter)), offset)
+	}
+	return scale, offset
+}
+
+// finishBlock adds a block's total, which it consumes, to the result.
+func (a *asm) finishBlock(result operand, total, scale vec, offset operand, xScale, xOffset vec) {
+	a.op("VCVTDQ2PS", total, total)
+	if offset == nil {
+		a.op("VFMADD213PS", xOffset, xScale, total)
+		a.addProduct(result, total, scale)
+		return
+	}
+	a.addProduct(result, a.update("VMULPS", xScale, total), scale)
+	a.addProduct(result, a.load(offset), xOffset)
+}
+
+// finishSuper adds a super-block's total, less that of its sub-offsets, to the result. It consumes both.
+func (a *asm) finishSuper(result operand, total, offsetTotal vec, scale, offset operand, xScale vec) {
+	a.op("VCVTDQ2PS", offsetTotal, offsetTotal)
+	a.update("VMULPS", offset, offsetTotal)
+	a.op("VCVTDQ2PS", total, total)
+	a.op("VFMSUB132PS", scale, offsetTotal, total)
+	a.free(offsetTotal)
+	a.addProduct(result, total, xScale)
+}

@@ -1,0 +1,86 @@
+package main
+
+import "mkbundle/runtime/internal/backend/cpu/kernel/layout"
+
+// The kernels in this file round activations into the records of package layout, with 256-bit vectors.
+
+const quantizeParameters = "records *byte, stride int, x *float32, blocks int"
+
+// findScale returns the scale of that many values in one lane, and its inverse in all.
+// Magnitudes are compared as integers, so a NaN wins and spoils the result, as it must.
+func (a *asm) findScale(x gpr, values int) (scale, inverse vec) {
+	magnitude := a.load(a.int32s(0x7fffffff))
+	largest := a.load(a.floats(1e-30)) // so that zeros are not divided by zero
+	for at := 0; at < 4*values; at += a.bytes {
+		v := a.result("VPAND", x.at(at), magnitude)
+		a.update("VPMAXSD", v, largest)
+		a.free(v)
+	}
+	a.free(magnitude)
+	a.reduce("VPMAXSD", largest)
+	inverse = a.load(a.floats(layout.MaxCode))
+	a.update("VDIVSS", largest.xmm(), inverse.xmm())
+	a.op("VBROADCASTSS", inverse.xmm(), inverse)
+	return a.update("VMULSS", a.floats(1.0/layout.MaxCode), largest.xmm()), inverse
+}
+
+// round32 stores the codes of 32 values, and returns int32 lanes that add up to the sum of each half.
+func (a *asm) round32(records, x gpr, first int, inverse vec) (sums [2]vec) {
+	var words [2]vec
+	for half := range 2 {
+		var codes [2]vec
+		for i := range codes {
+			codes[i] = a.result("VMULPS", x.at(4*first+(2*half+i)*a.bytes), inverse)
+			a.op("VCVTPS2DQ", codes[i], codes[i])
+		}
+		sums[half] = a.result("VPADDD", codes[1], codes[0])
+		words[half] = a.update("VPACKSSDW", codes[1], codes[0])
+		a.free(codes[1])
+	}
+	// Packing works within 128-bit halves, which leaves the groups of four out of order.
+	order := a.load(a.int32s(0, 4, 1, 5, 2, 6, 3, 7))
+	a.op("VPERMD", a.update("VPACKSSWB", words[1], words[0]), order, words[0])
+	a.store(words[0], records.at(first))
+	a.free(words[1], order)
+	return sums
+}
+
+func (f *file) quantizeBlocks() {
+	f.function("QuantizeBlocks", quantizeParameters, "", func(a *asm) {
+		records, x := a.loadArgument("records"), a.loadArgument("x")
+		a.loop(a.loadArgument("blocks"), 1, func() {
+			scale, inverse := a.findScale(x, layout.BlockValues)
+			sums := a.round32(records, x, 0, inverse)
+			a.reduce("VPADDD", a.update("VPADDD", sums[1], sums[0]))
+			offset := sums[0].xmm()
+			a.op("VCVTDQ2PS", offset, offset)
+			a.update("VMULSS", a.floats(-layout.BlockCenter), a.update("VMULSS", scale, offset))
+			a.op("VMOVSS", scale, records.at(layout.BlockScale))
+			a.op("VMOVSS", offset, records.at(layout.BlockOffset))
+			a.advance(a.argument("stride"), records)
+			a.advance(4*layout.BlockValues, x)
+		})
+	})
+}
+
+func (f *file) quantizeSupers() {
+	f.function("QuantizeSupers", quantizeParameters, "", func(a *asm) {
+		records, x := a.loadArgument("records"), a.loadArgument("x")
+		a.loop(a.loadArgument("blocks"), 1, func() {
+			scale, inverse := a.findScale(x, layout.SuperValues)
+			a.op("VMOVSS", scale, records.at(layout.SuperScale))
+			for quarter := range 4 {
+				first, second := a.round32(records, x, 64*quarter, inverse), a.round32(records, x, 64*quarter+32, inverse)
+				sums := a.update("VPHADDD", a.update("VPHADDD", second[1], second[0]), a.update("VPHADDD", first[1], first[0]))
+				upper := second[0].xmm()
+				a.op("VEXTRACTI128", 1, sums, upper)
+				a.update("VPADDD", upper, sums.xmm())
+				a.op("VMOVQ", a.update("VPACKSSDW", sums.xmm(), sums.xmm()), records.at(layout.SuperSums16+8*quarter))
+				a.op("VMOVD", a.update("VPHADDW", sums.xmm(), sums.xmm()), records.at(layout.SuperSums32+4*quarter))
+				a.free(first[0], first[1], second[0], second[1])
+			}
+			a.advance(a.argument("stride"), records)
+			a.advance(4*layout.SuperValues, x)
+		})
+	})
+}

@@ -1,0 +1,131 @@
+package main
+
+import "math"
+
+// The kernels in this file take whole vectors; Go code does any remainder.
+
+// exp2 loads constants and returns an emitter of 2^x, for x up to 126. It
+// consumes x. The result is zero from -63.5 down, which makes a mask of minus
+// infinity exact and keeps slow subnormal numbers out of later products.
+func (a *asm) exp2() func(x vec) vec {
+	const floor, degree = 64, 6
+	lowest := a.load(a.floats(-floor))
+	// Taylor's series for the fraction. The power of two below is built with an
+	// exponent bias of floor, so the series makes up the rest of the usual 127.
+	coefficients := []float64{math.Exp2(127 - floor)}
+	for k := 1; k <= degree; k++ {
+		coefficients = append(coefficients, coefficients[k-1]*math.Ln2/float64(k))
+	}
+	return func(x vec) vec {
+		a.op("VMAXPS", x, lowest, x) // in this order, NaN stays
+		whole := a.result("VCVTPS2DQ", x)
+		y := a.result("VCVTDQ2PS", whole)
+		a.update("VSUBPS", y, x)
+		a.op("VMOVDQU", a.floats(coefficients[degree]), y)
+		for k := degree - 1; k >= 0; k-- {
+			a.op("VFMADD213PS", a.floats(coefficients[k]), x, y)
+		}
+		a.update("VPADDD", a.int32s(floor), whole)
+		a.op("VPSLLD", 23, whole, whole)
+		defer a.free(x, whole)
+		return a.update("VMULPS", whole, y)
+	}
+}
+
+// eachVector loops over the argument n, a count of floats. The body gets the current vector of each named array.
+func (a *asm) eachVector(arrays []string, body func(at map[string]operand)) {
+	at := make(map[string]operand)
+	var pointers []gpr
+	for _, name := range arrays {
+		p := a.loadArgument(name)
+		at[name], pointers = p.at(0), append(pointers, p)
+	}
+	a.loop(a.loadArgument("n"), a.lanes(), func() {
+		body(at)
+		a.advance(a.bytes, pointers...)
+	})
+}
+
+func (a *asm) broadcastArgument(name string) vec { return a.result("VBROADCASTSS", a.argument(name)) }
+
+func (f *file) sumSquares() string {
+	return f.function("SumSquares", "x *float32, n int", "total float32", func(a *asm) {
+		total := a.zero()
+		a.eachVector([]string{"x"}, func(at map[string]operand) {
+			x := a.load(at["x"])
+			a.addProduct(total, x, x)
+		})
+		a.reduce("VADDPS", total)
+		a.op("VMOVSS", total.xmm(), a.argument("total"))
+	})
+}
+
+// scaleBy emits y = x * factor * gain.
+func (f *file) scaleBy() string {
+	return f.function("ScaleBy", "y *float32, x *float32, gain *float32, n int, factor float32", "", func(a *asm) {
+		factor := a.broadcastArgument("factor")
+		a.eachVector([]string{"y", "x", "gain"}, func(at map[string]operand) {
+			a.store(a.update("VMULPS", at["gain"], a.result("VMULPS", at["x"], factor)), at["y"])
+		})
+	})
+}
+
+// blend emits y = u*uFactor + v*vFactor.
+func (f *file) blend() string {
+	return f.function("Blend", "y *float32, u *float32, v *float32, n int, uFactor float32, vFactor float32", "", func(a *asm) {
+		uFactor, vFactor := a.broadcastArgument("uFactor"), a.broadcastArgument("vFactor")
+		a.eachVector([]string{"y", "u", "v"}, func(at map[string]operand) {
+			y := a.result("VMULPS", at["u"], uFactor)
+			a.op("VFMADD231PS", at["v"], vFactor, y)
+			a.store(y, at["y"])
+		})
+	})
+}
+
+func (f *file) glu() string {
+	return f.function("GLU", "y *float32, gate *float32, up *float32, n int", "", func(a *asm) {
+		exp2, highest := a.exp2(), a.load(a.floats(100))
+		a.eachVector([]string{"y", "gate", "up"}, func(at map[string]operand) {
+			gate := a.load(at["gate"])
+			exponent := a.update("VMINPS", highest, a.result("VMULPS", a.floats(-math.Log2E), gate))
+			a.update("VDIVPS", a.update("VADDPS", a.floats(1), exp2(exponent)), gate)
+			a.store(a.update("VMULPS", at["up"], gate), at["y"])
+		})
+	})
+}
+
+// rotateAdjacent emits y = x*cos + swap(x)*sin, where the tables have an entry,
+// with its sign, for each value.
+func (f *file) rotateAdjacent() string {
+	return f.function("RotateAdjacent", "y *float32, x *float32, cos *float32, sin *float32, n int", "", func(a *asm) {
+		a.eachVector([]string{"y", "x", "cos", "sin"}, func(at map[string]operand) {
+			x := a.load(at["x"])
+			a.rotate(x, a.result("VPSHUFD", swapNeighbours, x), at)
+		})
+	})
+}
+
+// rotateHalves is rotateAdjacent with the partners in an array of their own.
+func (f *file) rotateHalves() string {
+	return f.function("RotateHalves", "y *float32, x *float32, partner *float32, cos *float32, sin *float32, n int", "", func(a *asm) {
+		a.eachVector([]string{"y", "x", "partner", "cos", "sin"}, func(at map[string]operand) {
+			a.rotate(a.load(at["x"]), a.load(at["partner"]), at)
+		})
+	})
+}
+
+func (a *asm) rotate(x, partner vec, at map[string]operand) {
+	a.op("VFMADD231PS", at["sin"], partner, a.update("VMULPS", at["cos"], x))
+	a.store(x, at["y"])
+}
+
+func (f *file) toHalves() string {
+	return f.function("ToHalves", "y *uint16, x *float32, n int", "", func(a *asm) {
+		const toNearestEven = 0
+		y := a.loadArgument("y")
+		a.eachVector([]string{"x"}, func(at map[string]operand) {
+			a.op("VCVTPS2PH", toNearestEven, a.load(at["x"]), y.at(0))
+			a.advance(a.bytes/2, y)
+		})
+	})
+}

@@ -1,0 +1,110 @@
+package main
+
+// A rowSet addresses consecutive rows of a matrix with few registers: a base
+// for each four rows, the stride, and three times the stride.
+type rowSet struct {
+	bases           []gpr
+	stride, stride3 gpr
+}
+
+// rowSet reserves the registers for n rows, with the stride in bytes from an argument.
+func (a *asm) rowSet(n int, stride string) rowSet {
+	s := rowSet{stride: a.loadArgument(stride), stride3: a.gpr()}
+	a.op("LEAQ", s.stride.indexed(0, s.stride, 2), s.stride3)
+	for range (n + 3) / 4 {
+		s.bases = append(s.bases, a.gpr())
+	}
+	return s
+}
+
+// point puts the first row at the address that the operand holds.
+func (a *asm) point(s rowSet, address operand) {
+	a.op("MOVQ", address, s.bases[0])
+	for i, base := range s.bases[1:] {
+		a.op("LEAQ", s.bases[i].indexed(0, s.stride, 4), base)
+	}
+}
+
+// nextRows moves the set, which has been advanced to the end of its rows, to the rows after them.
+func (a *asm) nextRows(s rowSet) {
+	last := s.bases[len(s.bases)-1]
+	a.advance(s.stride3, last)
+	a.point(s, last)
+}
+
+func (s rowSet) at(row, offset int) operand {
+	base := s.bases[row/4]
+	switch row % 4 {
+	case 0:
+		return base.at(offset)
+	case 3:
+		return base.indexed(offset, s.stride3, 1)
+	}
+	return base.indexed(offset, s.stride, row%4)
+}
+
+// A strip reads the current block of each of its rows, one row to a lane.
+type strip struct {
+	*asm
+	rows rowSet
+}
+
+// gather loads 16 bytes from every fourth row, from the given one, side by side.
+func (s strip) gather(row, offset int) vec {
+	v := s.vec()
+	s.op("VMOVDQU", s.rows.at(row, offset), v.xmm())
+	insert := "VINSERTI128"
+	if s.wide() {
+		insert = "VINSERTI32X4"
+	}
+	for quarter := 1; quarter < s.bytes/16; quarter++ {
+		s.op(insert, quarter, s.rows.at(row+4*quarter, offset), v, v)
+	}
+	return v
+}
+
+// interleave returns the low and the high interleaving of two vectors, which it consumes.
+func (s strip) interleave(unit string, first, second vec) (low, high vec) {
+	low = s.result("VPUNPCKL"+unit, second, first)
+	s.update("VPUNPCKH"+unit, second, first)
+	s.free(second)
+	return low, first
+}
+
+// words reads 16 bytes of each row: result i has their 32-bit word i.
+func (s strip) words(offset int) [4]vec {
+	low01, high01 := s.interleave("DQ", s.gather(0, offset), s.gather(1, offset))
+	low23, high23 := s.interleave("DQ", s.gather(2, offset), s.gather(3, offset))
+	var w [4]vec
+	w[0], w[1] = s.interleave("QDQ", low01, low23)
+	w[2], w[3] = s.interleave("QDQ", high01, high23)
+	return w
+}
+
+// word is the first of words alone. It still reads 16 bytes.
+func (s strip) word(offset int) vec {
+	low := func(unit string, first, second vec) vec {
+		defer s.free(second)
+		return s.update("VPUNPCKL"+unit, second, first)
+	}
+	return low("QDQ", low("DQ", s.gather(0, offset), s.gather(1, offset)), low("DQ", s.gather(2, offset), s.gather(3, offset)))
+}
+
+// halves reads an F16 from each row, as float32.
+func (s strip) halves(offset int) vec {
+	eight := func(first int) vec {
+		v := s.zero()
+		for i := range 8 {
+			s.op("VPINSRW", i, s.rows.at(first+i, offset), v.xmm(), v.xmm())
+		}
+		return v
+	}
+	v := eight(0)
+	if s.wide() {
+		upper := eight(8)
+		s.op("VINSERTI32X4", 1, upper.xmm(), v.ymm(), v.ymm())
+		s.free(upper)
+	}
+	s.op("VCVTPH2PS", v.half(), v)
+	return v
+}

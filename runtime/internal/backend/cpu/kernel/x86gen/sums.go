@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
+)
+
+// A sum is a running dot product of codes: int32 with VNNI, otherwise int16
+// pairs, which weightType.run keeps from overflowing.
+type sum struct {
+	vec
+	terms int
+}
+
+// multiplyAdd adds the products of unsigned weights and signed activations.
+func (a *asm) multiplyAdd(s *sum, weights, activations vec) {
+	s.terms++
+	switch {
+	case a.vnni:
+		if s.terms == 1 {
+			s.vec = a.zero()
+		}
+		a.dotBytes(s.vec, weights, activations)
+	case s.terms == 1:
+		s.vec = a.result("VPMADDUBSW", activations, weights)
+	default:
+		products := a.result("VPMADDUBSW", activations, weights)
+		a.update("VPADDW", products, s.vec)
+		a.free(products)
+	}
+}
+
+// dotBytes emits VPDPBUSD. Go's assembler knows only its AVX-512 encoding, which
+// a CPU with AVX-VNNI alone refuses, so that one is spelled out.
+func (a *asm) dotBytes(total, unsigned, signed vec) {
+	if a.wide() {
+		a.op("VPDPBUSD", signed, unsigned, total)
+		return
+	}
+	const vex3, map0F38, noIndex, ymmWith66, opcode, registers = 0xc4, 0x02, 0x40, 0x05, 0x50, 0xc0
+	encoding := vex3 |
+		(^total.number>>3&1<<7|noIndex|^signed.number>>3&1<<5|map0F38)<<8 |
+		(^unsigned.number&15<<3|ymmWith66)<<16 |
+		opcode<<24
+	fmt.Fprintf(&a.body, "\tLONG $0x%08x; BYTE $0x%02x // {vex} vpdpbusd ymm%d, ymm%d, ymm%d\n",
+		encoding, registers|total.number&7<<3|signed.number&7, total.number, unsigned.number, signed.number)
+}
+
+// widen ends a sum and returns it in int32, multiplied by a sub-scale: an int32
+// with VNNI, otherwise the same int16 twice. The largest super-block total,
+// Q6_K's 256*63*127*128, fits.
+func (a *asm) widen(s *sum, subScale operand) vec {
+	s.terms = 0
+	if a.vnni {
+		return a.update("VPMULLD", subScale, s.vec)
+	}
+	return a.update("VPMADDWD", subScale, s.vec)
+}
+
+// widenPlane is widen for blocks of 32, which have no sub-scale but a plane's weight.
+func (a *asm) widenPlane(s *sum, plane int) vec {
+	if a.vnni {
+		s.terms = 0
+		return s.vec
+	}
+	return a.widen(s, a.int16s(1<<(4*plane)))
+}
+
+// A total gathers int32 vectors in the register of the first.
+type total struct {
+	vec
+	started bool
+}
+
+func (a *asm) addTo(t *total, v vec) {
+	if !t.started {
+		*t = total{v, true}
+		return
+	}
+	a.update("VPADDD", v, t.vec)
+	a.free(v)
+}
+
+// groupSums returns the offset in a super record of the activations' sums for a pair of groups.
+func (t weightType) groupSums(pair int) int {
+	if t.group == 16 {
+		return layout.SuperSums16 + 4*pair
+	}
+	return layout.SuperSums32 + 4*pair
+}

@@ -1,0 +1,220 @@
+package main
+
+import (
+	"fmt"
+
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
+)
+
+// A tile multiplies panels by a few tokens. Each step loads two weight vectors
+// (two strips, or two planes of one), broadcasts each token's four codes from
+// memory, and adds to a sum for each pair of them.
+type tile struct {
+	*asm
+	t        weightType
+	layout   panelLayout
+	tokens   int
+	panel, x gpr
+	sums     [layout.TileTokens][2]sum
+	// results (float32) and totals (int32) are by token and strip. Those that
+	// find no register live on the stack, at the cost of one store a block.
+	results, totals [layout.TileTokens][2]operand
+}
+
+func (f *file) tiles(t weightType) string {
+	const parameters = "y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int"
+	return variants(layout.TileTokens, func(tokens int) string {
+		return f.function(fmt.Sprintf("Tile%sx%d", t.label(), tokens), parameters, "", func(a *asm) {
+			(&tile{asm: a, t: t, layout: t.panel(a.isa), tokens: tokens}).emit()
+		})
+	})
+}
+
+func (t *tile) emit() {
+	y := t.rowSet(t.tokens, "yStride")
+	t.point(y, t.argument("y"))
+	t.panel, t.x = t.loadArgument("panel"), t.gpr()
+	blocks := t.gpr()
+	if t.t.super() || t.t.run(t.isa) < t.t.steps() {
+		t.each(func(token, strip int) { t.totals[token][strip] = t.place() })
+	}
+	t.each(func(token, strip int) { t.results[token][strip] = t.place() })
+
+	t.loop(t.argument("panels"), 1, func() {
+		t.start(y)
+		t.op("MOVQ", t.argument("x"), t.x)
+		t.op("MOVQ", t.argument("blocks"), blocks)
+		t.loop(blocks, 1, func() {
+			if t.t.super() {
+				t.superBlock()
+			} else {
+				t.block()
+			}
+			t.advance(t.layout.strips*t.layout.vectors*t.bytes, t.panel)
+			t.advance(t.tokens*t.t.recordBytes(), t.x)
+		})
+		t.each(func(token, strip int) { t.move(t.results[token][strip], y.at(token, strip*t.bytes)) })
+		t.advance(t.layout.strips*t.bytes, y.bases...)
+	})
+}
+
+func (t *tile) each(do func(token, strip int)) {
+	for token := range t.tokens {
+		for strip := range t.layout.strips {
+			do(token, strip)
+		}
+	}
+}
+
+// place returns a register if that leaves enough for the sums and their operands, or else a stack slot.
+func (t *tile) place() operand {
+	working := 4
+	if t.t.super() || t.t.center == 0 {
+		working++
+	}
+	if t.unusedVecs() > 2*t.tokens+working {
+		return t.vec()
+	}
+	return t.slot()
+}
+
+// move copies between registers and memory, in any combination.
+func (t *tile) move(from, to operand) {
+	_, fromRegister := from.(vec)
+	if _, toRegister := to.(vec); fromRegister || toRegister {
+		t.op("VMOVDQU", from, to)
+		return
+	}
+	t.store(t.load(from), to)
+}
+
+func (t *tile) clear(places *[layout.TileTokens][2]operand) {
+	zero := t.zero()
+	t.each(func(token, strip int) { t.move(zero, places[token][strip]) })
+	t.free(zero)
+}
+
+// start sets the results to zero, or when a long row is resumed, to what y holds.
+func (t *tile) start(y rowSet) {
+	t.clear(&t.results)
+	fresh := t.label()
+	t.op("CMPQ", t.argument("resume"), 0)
+	t.op("JEQ", fresh)
+	t.each(func(token, strip int) { t.move(y.at(token, strip*t.bytes), t.results[token][strip]) })
+	t.mark(fresh)
+}
+
+// at addresses a vector of a strip, relative to a pointer into the panel.
+func (t *tile) at(pointer gpr, strip, index int) operand {
+	return pointer.at((strip*t.layout.vectors + index) * t.bytes)
+}
+
+// multiply adds one run of steps to the sums.
+func (t *tile) multiply(panel, x gpr, first int) {
+	for step := first; step < first+t.t.run(t.isa); step++ {
+		second := t.at(panel, 1, step)
+		if t.layout.strips == 1 {
+			second = t.at(panel, 0, t.t.steps()+step)
+		}
+		weights := []vec{t.load(t.at(panel, 0, step)), t.load(second)}
+		for token := range t.tokens {
+			activations := t.broadcast(x.at(token*t.t.recordBytes() + 4*step))
+			for i, w := range weights {
+				t.multiplyAdd(&t.sums[token][i], w, activations)
+			}
+			t.free(activations)
+		}
+		t.free(weights[0], weights[1])
+	}
+}
+
+func (t *tile) block() {
+	run := t.t.run(t.isa)
+	twoRuns := run < t.t.steps()
+	t.multiply(t.panel, t.x, 0)
+	if twoRuns {
+		t.each(func(token, strip int) {
+			t.store(t.widenPlane(&t.sums[token][strip], 0), t.totals[token][strip])
+		})
+		t.multiply(t.panel, t.x, run)
+	}
+
+	var scales []vec
+	for strip := range t.layout.strips {
+		scales = append(scales, t.load(t.at(t.panel, strip, t.layout.scale)))
+	}
+	for token := range t.tokens {
+		xScale, xOffset := t.blockFactors(t.t, t.x, token*layout.BlockBytes)
+		for strip, scale := range scales {
+			var sum total
+			for plane := range t.t.planes(t.isa) {
+				t.addTo(&sum, t.widenPlane(&t.sums[token][strip+plane], plane))
+			}
+			if twoRuns {
+				t.update("VPADDD", t.totals[token][strip], sum.vec)
+			}
+			var offset operand
+			if t.t.center == 0 {
+				offset = t.at(t.panel, strip, t.layout.offset)
+			}
+			t.finishBlock(t.results[token][strip], sum.vec, scale, offset, xScale, xOffset)
+		}
+		t.free(xScale, xOffset)
+	}
+	for _, scale := range scales {
+		t.free(scale)
+	}
+}
+
+// superBlock loops over 32 values at a time, which keeps the code within the decoded-instruction cache.
+func (t *tile) superBlock() {
+	const steps = 8
+	codes, subScales, x, count := t.gpr(), t.gpr(), t.gpr(), t.gpr()
+	t.clear(&t.totals)
+	t.op("MOVQ", t.panel, codes)
+	t.op("LEAQ", t.at(t.panel, 0, t.layout.subScales), subScales)
+	t.op("MOVQ", t.x, x)
+	t.op("MOVQ", t.t.steps(), count)
+	t.loop(count, steps, func() {
+		for first := 0; first < steps; first += t.t.run(t.isa) {
+			t.multiply(codes, x, first)
+			for strip := range t.layout.strips {
+				subScale := t.load(t.at(subScales, strip, first/t.t.groupSteps()))
+				for token := range t.tokens {
+					t.addToTotal(t.totals[token][strip], t.widen(&t.sums[token][strip], subScale))
+				}
+				t.free(subScale)
+			}
+		}
+		t.advance(steps*t.bytes, codes)
+		t.advance(steps/t.t.groupSteps()*t.bytes, subScales)
+		t.advance(4*steps, x)
+	})
+
+	for token := range t.tokens {
+		record := token * layout.SuperBytes
+		var offsets [2]total
+		for pair := range t.layout.scale - t.layout.subOffsets {
+			sums := t.broadcast(t.x.at(record + t.t.groupSums(pair)))
+			for strip := range t.layout.strips {
+				t.addTo(&offsets[strip], t.result("VPMADDWD", t.at(t.panel, strip, t.layout.subOffsets+pair), sums))
+			}
+			t.free(sums)
+		}
+		xScale := t.broadcast(t.x.at(record + layout.SuperScale))
+		for strip := range t.layout.strips {
+			t.finishSuper(t.results[token][strip], t.load(t.totals[token][strip]), offsets[strip].vec,
+				t.at(t.panel, strip, t.layout.scale), t.at(t.panel, strip, t.layout.offset), xScale)
+		}
+		t.free(xScale)
+	}
+}
+
+func (t *tile) addToTotal(place operand, v vec) {
+	if r, ok := place.(vec); ok {
+		t.update("VPADDD", v, r)
+		t.free(v)
+		return
+	}
+	t.store(t.update("VPADDD", place, v), place)
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"math"
+	"strings"
+
+	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
+)
+
+// A weightType describes a GGUF type as unsigned codes and their factors.
+//
+// In a block of 32, a weight is scale*(code-center), or with no center,
+// scale*code + offset. In a super-block of 256, it is
+// scale*subScale*code - offset*subOffset, with small integers for each group.
+type weightType struct {
+	quant.Type
+	bits   int
+	center int
+	group  int // the values that share a sub-scale
+	unpack func(*unpacker)
+}
+
+var weightTypes = []weightType{
+	{Type: quant.Q4_0, bits: 4, center: 8, unpack: unpackQ40},
+	{Type: quant.Q4_1, bits: 4, unpack: unpackQ41},
+	{Type: quant.Q5_0, bits: 5, center: 16, unpack: unpackQ50},
+	{Type: quant.Q5_1, bits: 5, unpack: unpackQ51},
+	{Type: quant.Q8_0, bits: 8, center: 128, unpack: unpackQ80},
+	{Type: quant.Q4_K, bits: 4, group: 32, unpack: unpackQ4K},
+	{Type: quant.Q5_K, bits: 5, group: 32, unpack: unpackQ5K},
+	{Type: quant.Q6_K, bits: 6, group: 16, unpack: unpackQ6K},
+}
+
+func (t weightType) label() string { return strings.ReplaceAll(t.String(), "_", "") }
+func (t weightType) super() bool   { return t.group > 0 }
+
+// steps is the number of code vectors in a block: each has four values of every row.
+func (t weightType) steps() int { return t.BlockValues() / 4 }
+
+// groupSteps is the number of code vectors that share all their factors.
+func (t weightType) groupSteps() int {
+	if t.super() {
+		return t.group / 4
+	}
+	return t.steps()
+}
+
+func (t weightType) recordBytes() int {
+	if t.super() {
+		return layout.SuperBytes
+	}
+	return layout.BlockBytes
+}
+
+// planes is 2 where a byte's products would overflow 16 bits, so that its
+// nibbles are multiplied apart. That costs no more than moving signs around.
+func (t weightType) planes(set isa) int {
+	if t.bits == 8 && !set.vnni {
+		return 2
+	}
+	return 1
+}
+
+// run is the number of code vectors whose products are summed before they must
+// be widened. VPMADDUBSW puts two products in each int16, and the sum stops
+// where the largest codes would overflow it: 8 vectors of 4 bits, 4 of 5, 2 of 6.
+func (t weightType) run(set isa) int {
+	if set.vnni {
+		return t.groupSteps()
+	}
+	largest := 1<<(t.bits/t.planes(set)) - 1
+	return min(math.MaxInt16/(2*largest*layout.MaxCode), t.groupSteps())
+}
+
+// A panelLayout places one block of one strip, counted in vectors. The codes
+// come first, plane after plane. A panel holds a block of each strip in turn.
+type panelLayout struct {
+	subScales, subOffsets, scale, offset int
+	vectors                              int
+	// strips times planes is two: the weight vectors of a tile.
+	strips int
+}
+
+func (t weightType) panel(set isa) panelLayout {
+	groups := 0
+	if t.super() {
+		groups = t.BlockValues() / t.group
+	}
+	p := panelLayout{subScales: t.steps() * t.planes(set), strips: 2 / t.planes(set)}
+	p.subOffsets = p.subScales + groups
+	p.scale = p.subOffsets + groups/2
+	p.offset = p.scale + 1
+	p.vectors = p.offset
+	if t.center == 0 {
+		p.vectors++
+	}
+	return p
+}

@@ -1,0 +1,112 @@
+package main
+
+import "mkbundle/runtime/internal/backend/cpu/kernel/layout"
+
+// vector emits the kernel for one token. It reads the weights where they lie,
+// and meanwhile prefetches one sequential stream from "ahead": the rows of a
+// strip are too short for the hardware to learn them.
+func (f *file) vector(t weightType) string {
+	const parameters = "y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr"
+	return f.function("Vector"+t.label(), parameters, "", func(a *asm) {
+		rows := a.rowSet(a.lanes(), "rowBytes")
+		y, ahead, x, blocks := a.loadArgument("y"), a.loadArgument("ahead"), a.gpr(), a.gpr()
+		u := a.unpacker(rows)
+		a.point(rows, a.argument("w"))
+		a.loop(a.argument("strips"), 1, func() {
+			result := a.zero()
+			a.op("MOVQ", a.argument("x"), x)
+			a.op("MOVQ", a.argument("blocks"), blocks)
+			a.loop(blocks, 1, func() {
+				u.consumer = &multiplier{
+					asm: a, t: t, u: u, x: x, result: result, sums: make(map[int]*sum),
+					prefetcher: a.prefetcher(t, ahead),
+				}
+				t.unpack(u)
+				a.advance(t.BlockBytes(), rows.bases...)
+				a.advance(t.recordBytes(), x)
+			})
+			a.store(result, y.at(0))
+			a.advance(a.bytes, y)
+			a.nextRows(rows)
+		})
+	})
+}
+
+// A prefetcher spreads the requests for one block of a strip evenly among its code vectors.
+type prefetcher struct {
+	stream                  gpr
+	bytes, requested, codes int
+}
+
+func (a *asm) prefetcher(t weightType, stream gpr) *prefetcher {
+	return &prefetcher{stream: stream, bytes: a.lanes() * t.BlockBytes()}
+}
+
+// afterCodes is called for each code vector of plane 0.
+func (p *prefetcher) afterCodes(a *asm, t weightType) {
+	for p.codes++; p.requested*t.steps() < p.codes*p.bytes; p.requested += cacheLine {
+		a.op("PREFETCHT0", p.stream.at(p.requested))
+	}
+	if p.codes == t.steps() {
+		a.advance(p.bytes, p.stream)
+	}
+}
+
+// A multiplier consumes a block by multiplying it with one token's record.
+type multiplier struct {
+	*asm
+	t          weightType
+	u          *unpacker
+	x          gpr
+	result     vec
+	prefetcher *prefetcher
+
+	activations        vec          // of the current step, kept for its second plane
+	sums               map[int]*sum // by group or plane
+	total, offsetTotal total
+}
+
+func (m *multiplier) codes(plane, step int, v vec) {
+	if plane == 0 {
+		m.prefetcher.afterCodes(m.asm, m.t)
+		m.activations = m.broadcast(m.x.at(4 * step))
+	}
+	group := step / m.t.groupSteps()
+	if m.sums[group+plane] == nil {
+		m.sums[group+plane] = &sum{}
+	}
+	s := m.sums[group+plane]
+	m.multiplyAdd(s, v, m.activations)
+	m.free(v)
+	if plane == m.t.planes(m.isa)-1 {
+		m.free(m.activations)
+	}
+	switch {
+	case s.terms < m.t.run(m.isa):
+	case m.t.super():
+		subScale := m.u.subScale(group)
+		m.addTo(&m.total, m.widen(s, subScale))
+		m.free(subScale)
+	default:
+		m.addTo(&m.total, m.widenPlane(s, plane))
+	}
+}
+
+func (m *multiplier) subOffsets(pair int, v vec) {
+	sums := m.broadcast(m.x.at(m.t.groupSums(pair)))
+	m.addTo(&m.offsetTotal, m.update("VPMADDWD", sums, v))
+	m.free(sums)
+}
+
+func (m *multiplier) factors(scale vec, offset operand) {
+	defer m.free(scale, offset)
+	if m.t.super() {
+		xScale := m.broadcast(m.x.at(layout.SuperScale))
+		m.finishSuper(m.result, m.total.vec, m.offsetTotal.vec, scale, offset, xScale)
+		m.free(xScale)
+		return
+	}
+	xScale, xOffset := m.blockFactors(m.t, m.x, 0)
+	m.finishBlock(m.result, m.total.vec, scale, offset, xScale, xOffset)
+	m.free(xScale, xOffset)
+}
