@@ -1,0 +1,2 @@
+conda_install lint golangci-lint
+PATH=$PATH:$TOOLS/lint/bin
