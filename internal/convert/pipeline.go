@@ -137,7 +137,9 @@ func (p *pipeline) describeAsSentencePiece(v *vocabulary, ids map[string]int, me
 		switch {
 		case s.Type == "Prepend", s.Type == "Metaspace":
 			addsSpace = addsSpace || s.PrependScheme != "never"
-		case s.Type != "Replace" || s.Pattern.String != " ":
+		case s.Type == "Replace" && (s.Pattern.String == " " || s.Pattern.Regex == `\A▁`):
+			// Spaces become ▁, and one at the start does not stand in for the added one.
+		default:
 			return fmt.Errorf("the normalizer or pre-tokenizer %.40q is not supported with SentencePiece", s.Type)
 		}
 	}

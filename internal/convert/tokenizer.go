@@ -76,8 +76,8 @@ func readTokenizer(files *reader, c *config, endTokens []int) (gguf.Metadata, er
 	metadata[tokenizerPrefix+"tokens"], metadata[tokenizerPrefix+"token_type"] = v.tokens, v.types
 	if metadata[tokenizerPrefix+"model"] == "llama" {
 		metadata[tokenizerPrefix+"scores"] = v.scores
-		setIfGiven(metadata, tokenizerPrefix+"add_space_prefix", s.AddPrefixSpace)
 	}
+	setIfGiven(metadata, tokenizerPrefix+"add_space_prefix", s.AddPrefixSpace)
 	setIfGiven(metadata, tokenizerPrefix+"clean_spaces", s.CleanSpaces)
 	s.adopt(p.PostProcessor)
 	s.describeSpecials(metadata, v, c)

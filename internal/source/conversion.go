@@ -82,4 +82,3 @@ func fingerprint(head []byte, inputs []string) (string, error) {
 	}
 	return fmt.Sprintf("%.16x", sum.Sum(nil)), nil
 }
-

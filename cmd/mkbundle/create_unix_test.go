@@ -1,0 +1,71 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func TestNoRoomLeavesTheOldOutput(t *testing.T) {
+	w := newWorkspace(t)
+	for _, output := range []string{"model.bin", "copy.gguf"} {
+		w.write(output, []byte("old"))
+		// A limit on file size fails writes as a full disk does, and needs no mount.
+		w.fails(exitFailure, "cannot write "+output+": file too large; it needs", "/bin/sh",
+			"-c", `ulimit -f 64 && exec "$0" "$@"`, w.packer, "create", "model.gguf", "-o", output)
+		if got := w.read(output); string(got) != "old" {
+			t.Errorf("%s now has %d bytes", output, len(got))
+		}
+	}
+}
+
+func TestSignalLeavesNothing(t *testing.T) {
+	w := newWorkspace(t)
+	// Padding, sparse on disk, keeps create busy for seconds if it is let be.
+	if err := os.Truncate(w.path("model.gguf"), 2<<30); err != nil {
+		t.Fatal(err)
+	}
+	isWriting := func() bool {
+		entries, _ := os.ReadDir(w.folder)
+		info, err := entries[0].Info()
+		return err == nil && strings.HasSuffix(info.Name(), ".tmp") && info.Size() > 0
+	}
+	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		command := w.command(w.packer, words("create model.gguf -o model.bin")...)
+		if err := command.Start(); err != nil {
+			t.Fatal(err)
+		}
+		done := make(chan error, 1)
+		go func() { done <- command.Wait() }()
+		for !isWriting() && len(done) == 0 {
+			time.Sleep(time.Millisecond)
+		}
+		_ = command.Process.Signal(signal)
+		if code, _, stderr := w.finish(command, <-done); code != exitInterrupted || w.listing() != "model.gguf " {
+			t.Errorf("%v: exit code %d, %q, and the files %s", signal, code, stderr, w.listing())
+		}
+	}
+}
+
+func TestLinksAndPipes(t *testing.T) {
+	w := newWorkspace(t)
+	w.write("target.gguf", []byte("old"))
+	for _, err := range []error{
+		os.Symlink("model.gguf", w.path("input")), os.Symlink("target.gguf", w.path("link.gguf")), syscall.Mkfifo(w.path("pipe"), 0o600),
+	} {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.fails(exitFailure, "same file as the input", w.packer, words("create model.gguf -o input")...)
+	w.fails(exitFailure, "is a pipe", w.packer, words("create pipe -o out")...)
+	w.fails(exitFailure, "name a file", w.packer, words("create model.gguf -o pipe")...)
+	w.succeeds(w.packer, words("create input -o link.gguf")...)
+	if len(w.read("target.gguf")) != len(w.read("model.gguf")) {
+		t.Error("the output did not go through the link")
+	}
+}

@@ -1,0 +1,246 @@
+package convert
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"mkbundle/internal/convert/converttest"
+	"mkbundle/internal/gguf"
+	"mkbundle/internal/quant"
+)
+
+type change func(*testing.T, converttest.Folder)
+
+func set(file, key, value string) change {
+	return func(t *testing.T, f converttest.Folder) { f.SetJSON(t, file, key, json.RawMessage(value)) }
+}
+
+func replace(file, old, replacement string) change {
+	return func(t *testing.T, f converttest.Folder) {
+		if !bytes.Contains(f[file], []byte(old)) {
+			t.Fatalf("%s has no %q", file, old)
+		}
+		f[file] = bytes.Replace(f[file], []byte(old), []byte(replacement), 1)
+	}
+}
+
+func write(file, content string) change {
+	return func(_ *testing.T, f converttest.Folder) { f[file] = []byte(content) }
+}
+
+func remove(file string) change { return func(_ *testing.T, f converttest.Folder) { delete(f, file) } }
+
+func newWeights(t *testing.T, f converttest.Folder) { f.SetWeights(t, 1) }
+
+func lastWeight(bits string) change {
+	return func(_ *testing.T, f converttest.Folder) { copy(f[weightsFile][len(f[weightsFile])-2:], bits) }
+}
+
+func cut(file string, length int) change {
+	return func(_ *testing.T, f converttest.Folder) { f[file] = f[file][:length] }
+}
+
+func convertChanged(t *testing.T, fixture string, changes ...change) (*gguf.File, error) {
+	t.Helper()
+	folder := converttest.NewFolder(t, "testdata/"+fixture, 1)
+	for _, apply := range changes {
+		apply(t, folder)
+	}
+	return convert(t, Directory(folder.Write(t)), quant.Q8_0)
+}
+
+const lfsPointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
+
+func TestRefuses(t *testing.T) {
+	for fixture, cases := range map[string]map[string][]change{
+		"llama3": {
+			"has no config.json":                         {remove(configFile)},
+			"config.json: the JSON is damaged":           {cut(configFile, 20)},
+			"config.json: this is an HTML page":          {write(configFile, "<!DOCTYPE html>")},
+			`architecture "GPT2LMHeadModel"`:             {set(configFile, "architectures", `["GPT2LMHeadModel"]`)},
+			"quantized already":                          {set(configFile, "quantization_config", `{}`)},
+			`activation "gelu"`:                          {set(configFile, "hidden_act", `"gelu"`)},
+			"num_attention_heads must be":                {set(configFile, "num_attention_heads", "0")},
+			"vocab_size must be":                         {set(configFile, "vocab_size", "4000000000")},
+			`"hidden_size" has an unexpected value`:      {set(configFile, "hidden_size", "-1")},
+			`RoPE scaling "longrope"`:                    {set(configFile, "rope_scaling", `{"type":"longrope"}`)},
+			"factors of the linear":                      {set(configFile, "rope_scaling", `{"type":"linear"}`)},
+			"partial_rotary_factor":                      {set(configFile, "partial_rotary_factor", "0.5")},
+			"layers.2.input_layernorm.weight is missing": {set(configFile, "num_hidden_layers", "3")},
+			"has no place":                               {set(configFile, "num_hidden_layers", "1")},
+			"shape [96 64], but config.json implies":     {set(configFile, "intermediate_size", "128")},
+			`type "BOOL"`:                                {replace(weightsFile, `"BF16"`, `"BOOL"`)},
+			"holds NaN":                                  {lastWeight("\xff\xff")},
+			"holds +Inf":                                 {lastWeight("\x80\x7f")},
+			"model.safetensors: this is a Git LFS":       {write(weightsFile, lfsPointer)},
+			"the download is incomplete":                 {cut(weightsFile, 50000)},
+			"must be saved as safetensors":               {remove(weightsFile)},
+			`shard "gone" is missing`:                    {remove(weightsFile), set(indexFile, "weight_map", `{"a":"gone"}`)},
+			"inside the model's folder":                  {remove(weightsFile), set(indexFile, "weight_map", `{"a":"../up"}`)},
+			"has no tokenizer.json":                      {remove(tokenizerFile)},
+			"tokenizer.json: this is a Git LFS":          {write(tokenizerFile, lfsPointer)},
+			`pre-tokenizer "Split, ByteLevel"`:           {replace(tokenizerFile, "{1,3}", "{1,4}")},
+			`normalizer "Lowercase"`:                     {set(tokenizerFile, "normalizer", `{"type":"Lowercase"}`)},
+			`"Unigram" tokenizer`:                        {set(tokenizerFile, "model", `{"type":"Unigram","vocab":[["a",0]]}`)},
+			"beyond the model's 270":                     {set(configFile, "vocab_size", "270"), newWeights},
+		},
+		"mistral": {
+			"lm_head.weight is missing":          {set(configFile, "tie_word_embeddings", "false")},
+			"tokenizer.model: this is a Git LFS": {write(sentencePieceFile, lfsPointer)},
+			"truncated or damaged":               {cut(sentencePieceFile, 1000)},
+			"unigram":                            {write(sentencePieceFile, "\x0a\x03\x0a\x01a\x12\x00")},
+		},
+	} {
+		for want, changes := range cases {
+			if _, err := convertChanged(t, fixture, changes...); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		}
+	}
+}
+
+func TestMetadataVariants(t *testing.T) {
+	byteLevel := `{"type":"ByteLevel","add_prefix_space":false}`
+	merging := replace(tokenizerFile, `"ignore_merges":true`, `"ignore_merges":false`)
+	for _, c := range []struct {
+		fixture, key string
+		want         any
+		changes      []change
+	}{
+		{"mistral", "llama.context_length", uint32(100), []change{set(configFile, "sliding_window", "100")}},
+		{"llama3", "llama.context_length", uint32(512), []change{set(configFile, "sliding_window", "100")}},
+		{"llama3", "llama.rope.scaling.type", "linear", []change{set(configFile, "rope_scaling", `{"type":"linear","factor":2}`)}},
+		// 1 / (1 + 0.1 ln 4)
+		{"llama3", "llama.rope.scaling.attn_factor", float32(0.87824886), []change{set(configFile, "rope_scaling", `{"type":"yarn","factor":4,"attention_factor":1}`)}},
+		{"llama3", templateKey, "a\nb\n", []change{write(templateFile, "\ufeffa\r\nb\r\n")}},
+		{"llama3", templateKey, "b", []change{remove(templateFile), set("chat_template.json", "chat_template", `"b"`)}},
+		{"llama3", "general.sampling.min_p", float32(0.5), []change{write("generation_config.json", "\ufeff{\r\n\"min_p\": 0.5}")}},
+		{"llama3", tokenizerPrefix + "eot_token_id", uint32(284), []change{set("generation_config.json", "eos_token_id", "[282, 284, 9999]")}},
+		{"llama3", tokenizerPrefix + "eos_token_id", uint32(281), []change{remove("tokenizer_config.json")}},
+		{"llama3", tokenizerPrefix + "add_bos_token", false, []change{set(tokenizerFile, "post_processor", "null")}},
+		{"llama3", tokenizerPrefix + "pre", "llama-bpe", []change{write(sentencePieceFile, "IQ== 0\n")}},
+		{"llama3", tokenizerPrefix + "pre", "smaug-bpe", []change{merging}},
+		{"llama3", tokenizerPrefix + "pre", "qwen2", []change{merging, replace(tokenizerFile, "{1,3}", "")}},
+		{"llama3", tokenizerPrefix + "pre", "gpt-2", []change{merging, set(tokenizerFile, "pre_tokenizer", byteLevel)}},
+	} {
+		file, err := convertChanged(t, c.fixture, c.changes...)
+		if err != nil {
+			t.Errorf("%s: %v", c.key, err)
+		} else if got := file.Metadata[c.key]; got != c.want {
+			t.Errorf("%s is %#v, want %#v", c.key, got, c.want)
+		}
+	}
+}
+
+func TestSentencePieceFromTokenizerJSONAlone(t *testing.T) {
+	// Only the order of the scores matters, and only of pieces that merging makes.
+	mergeOrder := func(m gguf.Metadata) []string {
+		tokens, _ := m.Strings(tokenizerPrefix + "tokens")
+		types, _ := m.Ints(tokenizerPrefix + "token_type")
+		scores, _ := m.Floats(tokenizerPrefix + "scores")
+		byScore := map[float32]string{}
+		for id, token := range tokens {
+			if types[id] == normalToken && len([]rune(token)) > 1 {
+				byScore[scores[id]] += token
+			}
+		}
+		var order []string
+		for _, score := range slices.Sorted(maps.Keys(byScore)) {
+			order = append(order, byScore[score])
+		}
+		return order
+	}
+	want, _ := convertChanged(t, "mistral")
+	got, err := convertChanged(t, "mistral", remove(sentencePieceFile))
+	if err != nil {
+		t.Fatal(err)
+	}
+	order := mergeOrder(want.Metadata)
+	want.Metadata[tokenizerPrefix+"scores"], got.Metadata[tokenizerPrefix+"scores"] = order, mergeOrder(got.Metadata)
+	if !reflect.DeepEqual(got.Metadata, want.Metadata) || len(order) < 10 {
+		t.Errorf("got %v\nwant %v", got.Metadata, want.Metadata)
+	}
+}
+
+func TestRowsThatFitNoBlockStayFloat(t *testing.T) {
+	file, err := convertChanged(t, "llama3", set(configFile, "intermediate_size", "40"), newWeights)
+	if err != nil {
+		t.Fatal(err)
+	}
+	up, _ := file.Tensor("blk.0.ffn_up.weight")
+	down, _ := file.Tensor("blk.0.ffn_down.weight")
+	if up.Type != quant.Q8_0 || down.Type != quant.F16 {
+		t.Errorf("up is %s and down is %s", up.Type, down.Type)
+	}
+}
+
+func TestTensorsOfManyChunksKeepTheirOrder(t *testing.T) {
+	folder := converttest.NewFolder(t, "testdata/mistral", 1)
+	folder.SetJSON(t, configFile, "vocab_size", (maxChunks+2)*chunkValues/64+1)
+	folder.SetWeights(t, 1)
+	file, err := convert(t, Directory(folder.Write(t)), quant.F16)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The embedding is F16 already, and the first tensor of both files.
+	source, embedding := folder[weightsFile], file.Tensors[0].Data
+	if !bytes.HasPrefix(source[bytes.Index(source, []byte("}}"))+2:], embedding) || len(embedding) < maxChunks*chunkValues {
+		t.Error("the embedding changed")
+	}
+}
+
+func TestWeightsTooLargeForTheTarget(t *testing.T) {
+	for target, fits := range map[quant.Type]bool{quant.F16: false, quant.Q4_0: false, quant.Q8_0: true, quant.BF16: true} {
+		if err := checkRange([]float32{1, -1e6}, target); (err == nil) != fits {
+			t.Errorf("%s: %v", target, err)
+		}
+	}
+}
+
+// withoutWeights stands for a server from which no shard may be downloaded.
+type withoutWeights struct{ Directory }
+
+func (f withoutWeights) Fetch(ctx context.Context, name string) (string, error) {
+	if strings.HasSuffix(name, ".safetensors") {
+		return "", os.ErrPermission
+	}
+	return f.Directory.Fetch(ctx, name)
+}
+
+func TestPlanningFetchesNoWeights(t *testing.T) {
+	folder := withoutWeights{Directory(converttest.NewFolder(t, "testdata/llama3", 2).Write(t))}
+	plan, err := NewPlan(t.Context(), folder, Options{Type: quant.F16})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if file, err := gguf.ParseHeader(plan.Head, plan.Size); err != nil || file.Tensors[0].Data == nil {
+		t.Errorf("the head lacks rope_freqs, or %v", err)
+	}
+}
+
+func TestWeightsReplacedAfterPlanning(t *testing.T) {
+	path := converttest.NewFolder(t, "testdata/llama3", 1).Write(t)
+	plan, err := NewPlan(t.Context(), Directory(path), Options{Type: quant.F16})
+	if err != nil {
+		t.Fatal(err)
+	}
+	other := converttest.NewFolder(t, "testdata/mistral", 1)[weightsFile]
+	if err := os.WriteFile(filepath.Join(path, weightsFile), other, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err = plan.Fetch(t.Context()); err == nil {
+		err = plan.Write(io.Discard)
+	}
+	if err == nil || !strings.Contains(err.Error(), "changed while") {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,149 @@
+// Package converttest makes small Hugging Face model folders for tests.
+package converttest
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"mkbundle/internal/quant"
+)
+
+// Folder is a Hugging Face model's files, by name.
+type Folder map[string][]byte
+
+// NewFolder reads a llama's configuration and tokenizer from a directory, and
+// adds weights in the given number of safetensors files.
+func NewFolder(t testing.TB, directory string, shards int) Folder {
+	t.Helper()
+	entries, err := os.ReadDir(directory)
+	must(t, err)
+	f := Folder{}
+	for _, entry := range entries {
+		f[entry.Name()], err = os.ReadFile(filepath.Join(directory, entry.Name()))
+		must(t, err)
+	}
+	f.SetWeights(t, shards)
+	return f
+}
+
+// SetWeights computes the weights that config.json calls for.
+func (f Folder) SetWeights(t testing.TB, shards int) {
+	t.Helper()
+	var c folderConfig
+	must(t, json.Unmarshal(f["config.json"], &c))
+	kind := map[string]quant.Type{"bfloat16": quant.BF16, "float16": quant.F16, "float32": quant.F32}[c.Type]
+	shapes, index := c.shapes(), map[string]string{}
+	for shard := range shards {
+		file := "model.safetensors"
+		if shards > 1 {
+			file = fmt.Sprintf("model-%05d-of-%05d.safetensors", shard+1, shards)
+		}
+		var data []byte
+		entries := map[string]any{}
+		for i, name := range slices.Sorted(maps.Keys(shapes)) {
+			if i%shards != shard {
+				continue
+			}
+			values := hashedValues(name, shapes[name])
+			encoded := make([]byte, kind.RowBytes(len(values)))
+			must(t, quant.Encode(kind, encoded, values))
+			entries[name] = map[string]any{"dtype": kind.String(), "shape": shapes[name], "data_offsets": []int{len(data), len(data) + len(encoded)}}
+			data, index[name] = append(data, encoded...), file
+		}
+		header, err := json.Marshal(entries)
+		must(t, err)
+		f[file] = slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header, data)
+	}
+	if shards > 1 {
+		f.SetJSON(t, "model.safetensors.index.json", "weight_map", index)
+	}
+}
+
+// SetJSON sets a top-level key of a JSON file, which need not exist.
+func (f Folder) SetJSON(t testing.TB, name, key string, value any) {
+	t.Helper()
+	var err error
+	object := map[string]any{}
+	if f[name] != nil {
+		must(t, json.Unmarshal(f[name], &object))
+	}
+	object[key] = value
+	f[name], err = json.Marshal(object)
+	must(t, err)
+}
+
+// Write puts the files in a temporary directory, and returns its path.
+func (f Folder) Write(t testing.TB) string {
+	t.Helper()
+	directory := filepath.Join(t.TempDir(), "tiny")
+	must(t, os.Mkdir(directory, 0o700))
+	for name, data := range f {
+		must(t, os.WriteFile(filepath.Join(directory, name), data, 0o600))
+	}
+	return directory
+}
+
+type folderConfig struct {
+	Layers      int    `json:"num_hidden_layers"`
+	Width       int    `json:"hidden_size"`
+	FeedForward int    `json:"intermediate_size"`
+	Heads       int    `json:"num_attention_heads"`
+	KVHeads     int    `json:"num_key_value_heads"`
+	HeadWidth   int    `json:"head_dim"`
+	Vocab       int    `json:"vocab_size"`
+	TiedOutput  bool   `json:"tie_word_embeddings"`
+	Biases      bool   `json:"attention_bias"`
+	Type        string `json:"dtype"`
+}
+
+func (c folderConfig) shapes() map[string][]int {
+	shapes := map[string][]int{"model.embed_tokens.weight": {c.Vocab, c.Width}, "model.norm.weight": {c.Width}}
+	if !c.TiedOutput {
+		shapes["lm_head.weight"] = []int{c.Vocab, c.Width}
+	}
+	queries, keys := c.Heads*c.HeadWidth, c.KVHeads*c.HeadWidth
+	for layer := range c.Layers {
+		prefix := fmt.Sprintf("model.layers.%d.", layer)
+		for name, shape := range map[string][]int{
+			"input_layernorm": {c.Width}, "post_attention_layernorm": {c.Width},
+			"mlp.gate_proj": {c.FeedForward, c.Width}, "mlp.up_proj": {c.FeedForward, c.Width}, "mlp.down_proj": {c.Width, c.FeedForward},
+		} {
+			shapes[prefix+name+".weight"] = shape
+		}
+		for name, shape := range map[string][]int{"q": {queries, c.Width}, "k": {keys, c.Width}, "v": {keys, c.Width}, "o": {c.Width, queries}} {
+			shapes[prefix+"self_attn."+name+"_proj.weight"] = shape
+			if c.Biases {
+				shapes[prefix+"self_attn."+name+"_proj.bias"] = shape[:1]
+			}
+		}
+	}
+	return shapes
+}
+
+// hashedValues is simple enough for a reference script to repeat in numpy.
+func hashedValues(name string, shape []int) []float32 {
+	count := 1
+	for _, length := range shape {
+		count *= length
+	}
+	values, seed := make([]float32, count), crc32.ChecksumIEEE([]byte(name))
+	for i := range values {
+		bits := (uint32(i) + seed) * 2654435761
+		values[i] = float32(int32((bits^bits>>15)*2246822519)>>8) * 0x1p-25
+	}
+	return values
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

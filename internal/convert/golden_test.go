@@ -1,0 +1,117 @@
+package convert
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"mkbundle/internal/convert/converttest"
+	"mkbundle/internal/gguf"
+	"mkbundle/internal/quant"
+)
+
+func TestMatchesLlamaCpp(t *testing.T) {
+	for name, shards := range map[string]int{"llama3": 3, "mistral": 1} {
+		t.Run(name, func(t *testing.T) {
+			compareWithGolden(t, name, Directory(converttest.NewFolder(t, "testdata/"+name, shards).Write(t)))
+		})
+	}
+}
+
+func convert(t testing.TB, folder Folder, target quant.Type) (*gguf.File, error) {
+	t.Helper()
+	plan, err := NewPlan(t.Context(), folder, Options{Name: "tiny", Type: target})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := plan.Fetch(t.Context()); err != nil {
+		return nil, err
+	}
+	output := bytes.NewBuffer(make([]byte, 0, plan.Size))
+	if err := plan.Write(output); err != nil {
+		return nil, err
+	}
+	if int64(output.Len()) != plan.Size || !bytes.HasPrefix(output.Bytes(), plan.Head) {
+		t.Errorf("wrote %d bytes of a planned %d, or another head", output.Len(), plan.Size)
+	}
+	file, err := gguf.Parse(output.Bytes())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file, nil
+}
+
+// compareWithGolden describes conversions as testdata/generate.py described
+// those by llama.cpp's converter and llama-quantize.
+func compareWithGolden(t *testing.T, name string, folder Folder) {
+	text, err := os.ReadFile("testdata/" + name + ".golden")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := strings.Split(strings.TrimSpace(string(text)), "\n")
+	var got []string
+	var file *gguf.File
+	for _, target := range Types() {
+		if file, err = convert(t, folder, target); err != nil {
+			t.Fatal(err)
+		}
+		for _, line := range append(describeTensors(file), describeKey(file.Metadata, "general.file_type")) {
+			got = append(got, target.String()+": "+line)
+		}
+	}
+	for key := range file.Metadata {
+		if !slices.Contains([]string{"general.name", "general.type", "general.file_type"}, key) {
+			got = append(got, describeKey(file.Metadata, key))
+		}
+	}
+	for _, line := range want {
+		if !slices.Contains(got, line) {
+			t.Errorf("only llama.cpp has %s", line)
+		}
+	}
+	for _, line := range got {
+		if !slices.Contains(want, line) {
+			t.Errorf("only we have %s", line)
+		}
+	}
+}
+
+func describeKey(metadata gguf.Metadata, key string) string {
+	value := reflect.ValueOf(metadata[key])
+	if value.Kind() != reflect.Slice {
+		value = reflect.ValueOf([]any{metadata[key]})
+	}
+	items := make([]string, value.Len())
+	for i := range items {
+		items[i] = fmt.Sprint(value.Index(i))
+		if number, ok := value.Index(i).Interface().(float32); ok {
+			items[i] = fmt.Sprintf("%#x", math.Float32bits(number))
+		}
+	}
+	text := strings.Join(items, "\n")
+	if len(text) > 32 || strings.Contains(text, "\n") {
+		text = fmt.Sprintf("sha256:%.8x", sha256.Sum256([]byte(text)))
+	}
+	return fmt.Sprintf("%s %T %s", key, metadata[key], text)
+}
+
+func describeTensors(file *gguf.File) (lines []string) {
+	digest := sha256.New()
+	for _, t := range slices.SortedFunc(slices.Values(file.Tensors), func(a, b gguf.Tensor) int { return strings.Compare(a.Name, b.Name) }) {
+		fmt.Fprint(digest, t.Name, " ", t.Type, " ", t.Shape)
+		if t.Name != "rope_freqs.weight" {
+			digest.Write(t.Data)
+			continue
+		}
+		values := make([]float32, t.Values())
+		quant.Decode(t.Type, values, t.Data)
+		lines = append(lines, "rope_freqs "+strings.Trim(fmt.Sprintf("%.4f", values), "[]"))
+	}
+	return append(lines, fmt.Sprintf("%d tensors sha256:%.8x", len(file.Tensors), digest.Sum(nil)))
+}
