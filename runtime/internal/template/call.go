@@ -34,11 +34,12 @@ func (r *renderer) prepare(arguments []argument) call {
 }
 
 // get returns the argument at a position or with a name, or else the fallback.
+// An argument that Python takes only by position has the empty name.
 func (c call) get(position int, name string, fallback Value) Value {
 	if position < len(c.positional) {
 		return c.positional[position]
 	}
-	if v, ok := c.named.Get(name); ok {
+	if v, ok := c.named.Get(name); ok && name != "" {
 		return v
 	}
 	return fallback

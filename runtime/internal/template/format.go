@@ -19,9 +19,10 @@ type layout struct {
 
 // percentFormat is format % operand.
 func (r *renderer) percentFormat(format Text, operand Value) Text {
-	values := []Value{operand}
+	// Python lets an operand go unused if it could be a mapping, which to it is anything with subscripts.
+	values, optional := []Value{operand}, is[*Dict](operand) || is[*list](operand) || is[undefined](operand)
 	if l, ok := operand.(*list); ok && l.isTuple() {
-		values = l.items
+		values, optional = l.items, false
 	}
 	var b builder
 	for i := strings.IndexByte(format.s, '%'); i >= 0; i = strings.IndexByte(format.s, '%') {
@@ -42,7 +43,7 @@ func (r *renderer) percentFormat(format Text, operand Value) Text {
 		}
 		format = format.from(len(format.s) - len(rest))
 	}
-	if len(values) > 0 && !is[*Dict](operand) {
+	if len(values) > 0 && !optional {
 		fail("the format string has fewer fields than arguments")
 	}
 	b.write(format)
@@ -75,7 +76,7 @@ func (r *renderer) percentField(v Value, rest *cursor) Text {
 	}
 	switch l.verb {
 	case "":
-		fail("the conversion %%%.1s is not supported", *rest)
+		fail("the conversion %.1q is not supported", *rest)
 	case "s":
 		v = r.text(v)
 	case "r":
