@@ -43,10 +43,14 @@ func appendUnescaped(text []byte, token string) (_ []byte, reachable bool) {
 
 // newByteLevel returns the model and the spelling of each token.
 func newByteLevel(v *vocabulary) (*byteLevel, stringList, error) {
-	merges, err := newMerges(v.merges)
-	if err != nil {
-		return nil, stringList{}, err
-	}
+	b := &byteLevel{pre: v.pre}
+	// The two tables are most of the time that loading takes, and neither needs the other.
+	merged := make(chan error)
+	go func() {
+		var err error
+		b.merges, err = newMerges(v.merges)
+		merged <- err
+	}()
 	reachable := make([]bool, len(v.tokens))
 	spellings := buildList(len(v.tokens), func(text []byte, i int) []byte {
 		if v.kinds[i] != kindNormal {
@@ -55,12 +59,11 @@ func newByteLevel(v *vocabulary) (*byteLevel, stringList, error) {
 		text, reachable[i] = appendUnescaped(text, v.tokens[i])
 		return text
 	})
-	b := &byteLevel{pre: v.pre, merges: merges}
 	b.tokens = newTable(spellings, nil, func(id int32) bool { return reachable[id] })
 	for value := range b.bytes {
 		b.bytes[value] = b.tokens.find(string([]byte{byte(value)}), 0)
 	}
-	return b, spellings, nil
+	return b, spellings, <-merged
 }
 
 func newMerges(merges []string) (table, error) {
