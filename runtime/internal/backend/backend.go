@@ -41,12 +41,12 @@ type Executable interface {
 	// floats. Run leaves in unchanged and keeps no reference to its arguments.
 	// What CheckRun refuses is an error, and changes no state.
 	//
-	// Nothing but caches lasts from one call to the next.
+	// Nothing but caches and states lasts from one call to the next.
 	Run(segment int, b *Batch, in, out [][]float32) error
 
-	// Save writes one page of each of the part's caches, in a private format
-	// that Load restores into any page of an executable of the same part and
-	// kind of device. Load reads exactly what Save wrote.
+	// Save writes one page or slot of each of the part's members of a group, in
+	// a private format that Load restores into any page or slot of an executable
+	// of the same part and kind of device. Load reads exactly what Save wrote.
 	Save(StateRef, io.Writer) error
 	Load(StateRef, io.Reader) error
 
@@ -73,7 +73,13 @@ type Limits struct {
 	Rows    int // tokens in a batch
 	Outputs int // tokens in a batch that want logits
 	Spans   int // sequences in a batch
-	Pages   int // pages in each cache
+	Pages   int // pages in each cache, and so the longest sequence
+
+	// Window is the program's, and WindowPages the pages in each cache of the
+	// sliding group. Both are zero without such caches.
+	Window, WindowPages int
+	// Slots is the number of slots in each recurrent state, or zero without any.
+	Slots int
 }
 
 // RowsOf returns the most rows that v can have.
@@ -82,6 +88,14 @@ func (l Limits) RowsOf(v op.Value) int {
 		return l.Outputs
 	}
 	return l.Rows
+}
+
+// PagesOf returns the number of pages in a cache.
+func (l Limits) PagesOf(c *op.Cache) int {
+	if c.Window > 0 {
+		return l.WindowPages
+	}
+	return l.Pages
 }
 
 // A Part is one device's share of a program, in program order.
@@ -102,6 +116,19 @@ func (p Part) Caches() []*op.Cache {
 	return caches
 }
 
+// States lists the recurrent states of the part's ops, in order.
+func (p Part) States() []*op.State {
+	var states []*op.State
+	for _, segment := range p.Segments {
+		for _, o := range segment.Ops {
+			if s := o.State(); s != nil {
+				states = append(states, s)
+			}
+		}
+	}
+	return states
+}
+
 // A Segment is a run of consecutive ops. In lists the values that it reads but
 // does not define, and Out those that are needed after it.
 type Segment struct {
@@ -113,7 +140,7 @@ type Segment struct {
 type Bytes struct {
 	// Weights counts copies only: it is zero for a device that reads the mapped file.
 	Weights int64
-	// State is the caches, with every page in use.
+	// State is the caches and recurrent states, with every page and slot in use.
 	State   int64
 	Scratch int64
 }
@@ -123,5 +150,25 @@ func (b Bytes) Total() int64 { return b.Weights + b.State + b.Scratch }
 
 // A StateRef names a piece of an executable's state.
 type StateRef struct {
+	Group Group
+	// Page is the number of a page or, in the group Recurrent, of a slot.
 	Page int32
+}
+
+// A Group is a kind of state with a numbering of its own.
+type Group int
+
+// The groups are the caches that keep every position, those that keep a window, and recurrent states.
+const (
+	Full Group = iota
+	Sliding
+	Recurrent
+)
+
+// GroupOf returns the group that a cache belongs to.
+func GroupOf(c *op.Cache) Group {
+	if c.Window > 0 {
+		return Sliding
+	}
+	return Full
 }

@@ -20,8 +20,17 @@ type Batch struct {
 	// Spans has at most one span for each sequence. Backends are fastest when
 	// generated spans come before prompt spans.
 	Spans []Span
-	// Copies are applied to every cache, in order, before any row is stored.
-	Copies []PageCopy
+	// Copies are applied, in order and before any row is stored, to every cache
+	// that keeps all positions, and WindowCopies to those of the sliding group.
+	Copies, WindowCopies []PageCopy
+}
+
+// CopiesOf returns the page copies that apply to a cache.
+func (b *Batch) CopiesOf(c *op.Cache) []PageCopy {
+	if c.Window > 0 {
+		return b.WindowCopies
+	}
+	return b.Copies
 }
 
 // A Span is a run of consecutive tokens of one sequence.
@@ -35,6 +44,13 @@ type Span struct {
 	// Spans may share the pages that none of them writes. What a page holds past
 	// the span's last row is arbitrary, NaN included, and must have no effect.
 	Pages []int32
+	// WindowPages is Pages for the sliding group. Entries before FirstWindowPage
+	// are forgotten: they may hold any number, and must not be followed.
+	WindowPages []int32
+	// Recurrent ops start from their state in slot From, or from zeros when Start
+	// is 0, and leave the state after the last row in slot To. No other span of
+	// the batch names To. If the two differ, From is left as it was: a checkpoint.
+	From, To int32
 	// Prompt tells prompt tokens from generated ones. A backend may round the
 	// two differently, as it may the logits of a prompt span with several
 	// outputs. On the CPU nothing else about a batch changes a row's result.
@@ -43,6 +59,17 @@ type Span struct {
 
 // End returns the position after the span's last row.
 func (s *Span) End() int { return s.Start + s.Rows }
+
+// PagesOf returns the span's page table for a cache.
+func (s *Span) PagesOf(c *op.Cache) []int32 {
+	if c.Window > 0 {
+		return s.WindowPages
+	}
+	return s.Pages
+}
+
+// FirstWindowPage returns the index of the first page that the span sees through a window.
+func (s *Span) FirstWindowPage(window int) int { return max(0, s.Start-window+1) / PageTokens }
 
 // A PageCopy overwrites page To with page From, so that a sequence can go on
 // from the middle of a shared page.
@@ -69,9 +96,9 @@ func (b *Batch) RowsOf(v op.Value) int {
 
 // Check reports why the batch is malformed or beyond the limits.
 func (b *Batch) Check(l Limits) error {
-	if len(b.Tokens) == 0 || len(b.Tokens) > l.Rows || len(b.Spans) > l.Spans || len(b.Copies) > l.Spans {
-		return fmt.Errorf("a batch of %d rows, %d spans and %d copies is outside the limits of %d rows and %d spans",
-			len(b.Tokens), len(b.Spans), len(b.Copies), l.Rows, l.Spans)
+	if len(b.Tokens) == 0 || len(b.Tokens) > l.Rows || len(b.Spans) > l.Spans {
+		return fmt.Errorf("a batch of %d rows in %d spans is outside the limits of %d rows and %d spans",
+			len(b.Tokens), len(b.Spans), l.Rows, l.Spans)
 	}
 	rows := 0
 	for i := range b.Spans {
@@ -86,12 +113,14 @@ func (b *Batch) Check(l Limits) error {
 	if b.Outputs() > l.Outputs {
 		return fmt.Errorf("%d rows want logits; the limit is %d", b.Outputs(), l.Outputs)
 	}
-	for _, c := range b.Copies {
-		if err := l.CheckPage(c.From); err != nil {
-			return err
+	for group, copies := range [...][]PageCopy{Full: b.Copies, Sliding: b.WindowCopies} {
+		if len(copies) > l.Spans {
+			return fmt.Errorf("a batch has %d page copies; the limit is %d", len(copies), l.Spans)
 		}
-		if err := l.CheckPage(c.To); err != nil {
-			return err
+		for _, c := range copies {
+			if err := l.checkAll(Group(group), c.From, c.To); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -104,18 +133,41 @@ func (s *Span) check(l Limits) error {
 	if s.Start < 0 || s.Start > min(len(s.Pages), l.Pages)*PageTokens-s.Rows {
 		return fmt.Errorf("%d rows from position %d do not fit its %d pages in a cache of %d", s.Rows, s.Start, len(s.Pages), l.Pages)
 	}
-	for _, page := range s.Pages[:PagesFor(s.End())] {
-		if err := l.CheckPage(page); err != nil {
+	pages := PagesFor(s.End())
+	if l.Window > 0 {
+		if len(s.WindowPages) < pages {
+			return fmt.Errorf("has %d window pages, want %d", len(s.WindowPages), pages)
+		}
+		if err := l.checkAll(Sliding, s.WindowPages[s.FirstWindowPage(l.Window):pages]...); err != nil {
 			return err
 		}
 	}
-	return nil
+	if l.Slots > 0 {
+		if err := l.checkAll(Recurrent, s.From, s.To); err != nil {
+			return err
+		}
+	}
+	return l.checkAll(Full, s.Pages[:pages]...)
 }
 
-// CheckPage reports a page number that the caches do not have.
-func (l Limits) CheckPage(page int32) error {
-	if page < 0 || int(page) >= l.Pages {
-		return fmt.Errorf("page %d is outside a cache of %d", page, l.Pages)
+// CheckPage reports a page number that the caches which keep all positions do not have.
+func (l Limits) CheckPage(page int32) error { return l.checkAll(Full, page) }
+
+// CheckRef reports a page or slot that does not exist.
+func (l Limits) CheckRef(ref StateRef) error { return l.checkAll(ref.Group, ref.Page) }
+
+func (l Limits) checkAll(g Group, numbers ...int32) error {
+	name, limit := "page", l.Pages
+	switch g {
+	case Sliding:
+		name, limit = "window page", l.WindowPages
+	case Recurrent:
+		name, limit = "slot", l.Slots
+	}
+	for _, n := range numbers {
+		if n < 0 || int(n) >= limit {
+			return fmt.Errorf("there is no %s %d among %d", name, n, limit)
+		}
 	}
 	return nil
 }

@@ -7,19 +7,22 @@ import (
 
 	"mkbundle/internal/quant"
 	"mkbundle/internal/testmodel"
-	"mkbundle/runtime/internal/backend/ref"
+	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/model"
 	"mkbundle/runtime/internal/plan"
 )
 
 // Each request runs alone on an empty cache, and then twice among all the others
 // in a pool that holds two of them. Not one bit of a probability may differ.
-func TestSeededRepliesOfARealBackendIgnoreLoad(t *testing.T) {
+func TestSeededRepliesOnTheCPUIgnoreLoad(t *testing.T) {
 	m, err := model.Load(testmodel.File(testmodel.Options{Width: 128, Type: quant.Q8_0}))
 	if err != nil {
 		t.Fatal(err)
 	}
-	device := ref.New()
+	device, err := cpu.New(cpu.Options{Threads: 2})
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer device.Close()
 	runner, err := plan.Load(t.Context(), m.Program, device, nil, plan.Options{Context: 256, Rows: 48, Spans: 8})
 	if err != nil {

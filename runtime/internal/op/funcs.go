@@ -89,6 +89,23 @@ type Cache struct {
 	Heads int
 	// HeadWidth is the length of one head of a query, key or value.
 	HeadWidth int
+	// Window, unless zero, puts the cache in the sliding group, which has page
+	// numbers of its own and forgets old positions. No op on the cache may have
+	// a wider window.
+	Window int
+}
+
+// A State is what a recurrent op carries from each token of a sequence to the
+// next. It has a slot for each sequence, and is private to one op.
+type State struct {
+	Name   string
+	Floats int
+}
+
+// A Recurrent function keeps a State.
+type Recurrent interface {
+	Func
+	Keeps() *State
 }
 
 // MaxHeadWidth is the widest head that a program may have.

@@ -5,7 +5,11 @@
 // so a backend is free to fuse ops and to lay out memory as it likes.
 package op
 
-import "mkbundle/internal/quant"
+import (
+	"slices"
+
+	"mkbundle/internal/quant"
+)
 
 // A Program computes Logits from the tokens of a batch. Every value is written
 // by exactly one op, before any op reads it.
@@ -71,4 +75,28 @@ func (o Op) Cache() *Cache {
 		return f.Cache
 	}
 	return nil
+}
+
+// State returns the recurrent state that the op keeps between batches, or nil.
+func (o Op) State() *State {
+	if f, ok := o.Func.(Recurrent); ok {
+		return f.Keeps()
+	}
+	return nil
+}
+
+// Window returns the widest window among the caches of the sliding group, or zero if there are none.
+func (p *Program) Window() int {
+	window := 0
+	for _, o := range p.Ops {
+		if c := o.Cache(); c != nil {
+			window = max(window, c.Window)
+		}
+	}
+	return window
+}
+
+// IsRecurrent reports whether any op keeps a State.
+func (p *Program) IsRecurrent() bool {
+	return slices.ContainsFunc(p.Ops, func(o Op) bool { return o.State() != nil })
 }
