@@ -2,6 +2,7 @@ package backend
 
 import (
 	"fmt"
+	"iter"
 
 	"mkbundle/runtime/internal/op"
 )
@@ -55,6 +56,8 @@ type Span struct {
 	// two differently, as it may the logits of a prompt span with several
 	// outputs. On the CPU nothing else about a batch changes a row's result.
 	Prompt bool
+	// SecondText, unless zero, is the position where the second text of a pair begins.
+	SecondText int
 }
 
 // End returns the position after the span's last row.
@@ -92,6 +95,35 @@ func (b *Batch) RowsOf(v op.Value) int {
 		return b.Outputs()
 	}
 	return len(b.Tokens)
+}
+
+// Indexes yields each row and the row of a table that op.Embed takes for it.
+func (b *Batch) Indexes(by op.Index) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		row := 0
+		for i := range b.Spans {
+			s := &b.Spans[i]
+			for position := s.Start; position < s.End(); position++ {
+				if !yield(row, s.Index(by, b.Tokens[row], position)) {
+					return
+				}
+				row++
+			}
+		}
+	}
+}
+
+// Index returns the row of a table that op.Embed takes for a token of the span.
+func (s *Span) Index(by op.Index, token int32, position int) int {
+	switch {
+	case by == op.ByToken:
+		return int(token)
+	case by == op.ByPosition:
+		return position
+	case s.SecondText > 0 && position >= s.SecondText:
+		return 1
+	}
+	return 0
 }
 
 // Check reports why the batch is malformed or beyond the limits.
@@ -184,10 +216,8 @@ func (p Part) CheckRun(l Limits, segment int, b *Batch, in, out [][]float32) err
 	s := &p.Segments[segment]
 	for i := range s.Ops {
 		if embed, ok := s.Ops[i].Func.(*op.Embed); ok {
-			for _, token := range b.Tokens {
-				if token < 0 || int(token) >= embed.Table.Rows {
-					return fmt.Errorf("token %d is outside the vocabulary of %d", token, embed.Table.Rows)
-				}
+			if err := b.checkIndexes(embed); err != nil {
+				return err
 			}
 		}
 	}
@@ -195,6 +225,19 @@ func (p Part) CheckRun(l Limits, segment int, b *Batch, in, out [][]float32) err
 		return err
 	}
 	return b.checkBuffers(s.Out, out)
+}
+
+func (b *Batch) checkIndexes(f *op.Embed) error {
+	for _, index := range b.Indexes(f.By) {
+		switch {
+		case index >= 0 && index < f.Table.Rows:
+		case f.By == op.ByToken:
+			return fmt.Errorf("token %d is outside the vocabulary of %d", index, f.Table.Rows)
+		default:
+			return fmt.Errorf("tensor %s has no row %d", f.Table.Name, index)
+		}
+	}
+	return nil
 }
 
 func (b *Batch) checkBuffers(values []op.Value, buffers [][]float32) error {

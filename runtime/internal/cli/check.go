@@ -30,7 +30,7 @@ func Check(header []byte, size int64, defaults []string) error {
 		return err
 	}
 	defer release()
-	m, err := model.Load(file)
+	m, err := model.Load(file, model.Options{})
 	if err != nil {
 		return err
 	}

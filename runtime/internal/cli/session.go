@@ -35,7 +35,7 @@ func (a *app) loadModel() (gguf.Metadata, *model.Model, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", a.Name, err)
 	}
-	m, err := model.Load(file)
+	m, err := model.Load(file, model.Options{})
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", a.Name, err)
 	}

@@ -15,7 +15,7 @@ import (
 // Each request runs alone on an empty cache, and then twice among all the others
 // in a pool that holds two of them. Not one bit of a probability may differ.
 func TestSeededRepliesOnTheCPUIgnoreLoad(t *testing.T) {
-	m, err := model.Load(testmodel.File(testmodel.Options{Width: 128, Type: quant.Q8_0}))
+	m, err := model.Load(testmodel.File(testmodel.Options{Width: 128, Type: quant.Q8_0}), model.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

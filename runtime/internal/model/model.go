@@ -22,18 +22,51 @@ var architectures = map[string]func(*builder){
 // points into the file's data, which must stay mapped.
 type Model struct {
 	Name, Architecture string
-	// Vocab is the number of logits in a row.
-	Vocab          int
+	// Vocab is the number of tokens, and Width that of the values in a row of
+	// the program's result. They are equal in a model that generates.
+	Vocab, Width   int
 	TrainedContext int
+	// Pooling is NoPooling in a model that generates. In any other the program's
+	// result is not logits, but a vector for each row that asks for one.
+	Pooling Pooling
+	// Bidirectional models must see a whole text in one span that starts at 0.
+	Bidirectional bool
+	// Pairs is set if the model tells two texts apart; see backend.Span.SecondText.
+	Pairs bool
 	// Parameters and Bytes total the file's tensors.
 	Parameters, Bytes int64
 	Program           *op.Program
 }
 
+// A Pooling says how the rows of a text become one result.
+type Pooling int
+
+// The poolings have the numbers that GGUF gives them.
+const (
+	NoPooling Pooling = iota
+	MeanPooling
+	FirstPooling
+	LastPooling
+	// RankPooling finds a reranker's score in the first value of the first row.
+	RankPooling
+)
+
+// Options are the user's choices that change a program.
+type Options struct {
+	// Keys and Values are the types of every cache.
+	Keys, Values op.CacheType
+	// Context is the longest sequence that will be run, or zero for the trained
+	// length. Phi chooses its RoPE factors by it.
+	Context int
+	// Embedding makes a model that could generate yield its last hidden rows
+	// instead, pooled as the file says, or else by LastPooling.
+	Embedding bool
+}
+
 // Load builds the program of a model. It fails, naming the cause, on an unknown
 // architecture, on metadata that it cannot honour, and on a tensor that is
 // missing, misshapen, of an unsupported type or left unused.
-func Load(f *gguf.File) (*Model, error) {
+func Load(f *gguf.File, _ Options) (*Model, error) {
 	name, ok := f.Metadata.String("general.architecture")
 	if !ok {
 		return nil, errors.New("the file names no architecture (general.architecture); it is not a language model")
@@ -51,7 +84,7 @@ func Load(f *gguf.File) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Architecture: name, Vocab: program.Logits.Width, TrainedContext: b.shape.context, Program: program}
+	m := &Model{Architecture: name, Vocab: program.Logits.Width, Width: program.Logits.Width, TrainedContext: b.shape.context, Program: program}
 	m.Name, _ = f.Metadata.String("general.name")
 	for _, t := range f.Tensors {
 		values := int64(1)

@@ -58,7 +58,24 @@ func (m *Matrix) Row(i int) []byte {
 	return m.Data[i*n : (i+1)*n]
 }
 
-// Weights returns the matrix that the op reads, or nil if it has none.
+// Range returns some of the rows as a matrix that shares their bytes.
+func (m *Matrix) Range(first, rows int) Matrix {
+	n := m.Type.RowBytes(m.Cols)
+	return Matrix{Name: m.Name, Type: m.Type, Rows: rows, Cols: m.Cols, Data: m.Data[first*n : (first+rows)*n]}
+}
+
+// Matrices lists the matrices that the op reads, each once.
+func (o Op) Matrices() []*Matrix {
+	if f, ok := o.Func.(*Experts); ok {
+		return slices.Compact([]*Matrix{f.Gate.Weights, f.Up.Weights, f.Down.Weights})
+	}
+	if m := o.Weights(); m != nil {
+		return []*Matrix{m}
+	}
+	return nil
+}
+
+// Weights returns the matrix of an Embed or a MatMul, and nil for any other op.
 func (o Op) Weights() *Matrix {
 	switch f := o.Func.(type) {
 	case *Embed:
@@ -76,6 +93,9 @@ func (o Op) Cache() *Cache {
 	}
 	return nil
 }
+
+// Stores reports whether the op changes a cache or a state, and so must see every row of every batch.
+func (o Op) Stores() bool { return o.Cache() != nil && len(o.In) > 1 || o.State() != nil }
 
 // State returns the recurrent state that the op keeps between batches, or nil.
 func (o Op) State() *State {

@@ -10,6 +10,7 @@ import (
 // check sizes again.
 func (p *Program) Validate() error {
 	defined := make(map[int]Value, len(p.Ops))
+	stored := make(map[*Cache]bool)
 	for _, o := range p.Ops {
 		for _, v := range o.In {
 			if defined[v.ID] != v {
@@ -21,6 +22,12 @@ func (p *Program) Validate() error {
 		}
 		if err := o.Validate(); err != nil {
 			return err
+		}
+		if c := o.Cache(); c != nil {
+			if o.Stores() == stored[c] {
+				return fmt.Errorf("%s: the first op on the cache %s must store, and no other", o.Name, c.Name)
+			}
+			stored[c] = true
 		}
 		defined[o.Out.ID] = o.Out
 	}
@@ -39,103 +46,4 @@ func (o Op) Validate() error {
 		return fmt.Errorf("%s: %w", o.Name, err)
 	}
 	return nil
-}
-
-// inputs checks that there is one input of each width, with the given kind of rows.
-func inputs(in []Value, selected bool, widths ...int) error {
-	if len(in) != len(widths) {
-		return fmt.Errorf("has %d inputs, want %d", len(in), len(widths))
-	}
-	for i, v := range in {
-		if v.Width != widths[i] {
-			return fmt.Errorf("input %d is %d wide, want %d", i, v.Width, widths[i])
-		}
-		if v.Selected != selected {
-			return errors.New("mixes selected rows with a whole batch")
-		}
-	}
-	return nil
-}
-
-func (m *Matrix) check() error {
-	switch {
-	case !m.Type.Supported():
-		return fmt.Errorf("tensor %s has the unsupported type %s", m.Name, m.Type)
-	case m.Rows <= 0 || m.Cols <= 0 || m.Cols%m.Type.BlockValues() != 0:
-		return fmt.Errorf("tensor %s: %d rows of %d values are not whole %s blocks", m.Name, m.Rows, m.Cols, m.Type)
-	case len(m.Data) != m.Rows*m.Type.RowBytes(m.Cols):
-		return fmt.Errorf("tensor %s has %d bytes, want %d", m.Name, len(m.Data), m.Rows*m.Type.RowBytes(m.Cols))
-	}
-	return nil
-}
-
-var errNeedsPositions = errors.New("needs the whole batch, not selected rows")
-
-func (f *Embed) check(in []Value, out Value) error {
-	if out.Selected {
-		return errNeedsPositions
-	}
-	if out.Width != f.Table.Cols {
-		return fmt.Errorf("is %d wide, but its table is %d wide", out.Width, f.Table.Cols)
-	}
-	return errors.Join(f.Table.check(), inputs(in, false))
-}
-
-func (f *Norm) check(in []Value, out Value) error {
-	if len(f.Gain) == 0 || out.Width%len(f.Gain) != 0 {
-		return fmt.Errorf("%d gains do not divide a row of %d", len(f.Gain), out.Width)
-	}
-	return inputs(in, out.Selected, out.Width)
-}
-
-func (f *MatMul) check(in []Value, out Value) error {
-	if err := f.Weights.check(); err != nil {
-		return err
-	}
-	if out.Width != f.Weights.Rows || f.Bias != nil && len(f.Bias) != out.Width {
-		return fmt.Errorf("is %d wide, with %d weight rows and %d biases", out.Width, f.Weights.Rows, len(f.Bias))
-	}
-	return inputs(in, out.Selected, f.Weights.Cols)
-}
-
-func (*Add) check(in []Value, out Value) error {
-	return inputs(in, out.Selected, out.Width, out.Width)
-}
-
-func (*GLU) check(in []Value, out Value) error {
-	return inputs(in, out.Selected, out.Width, out.Width)
-}
-
-func (f *Rope) check(in []Value, out Value) error {
-	if out.Selected {
-		return errNeedsPositions
-	}
-	if len(f.Freqs) == 0 || 2*len(f.Freqs) > f.HeadWidth || out.Width%f.HeadWidth != 0 {
-		return fmt.Errorf("cannot rotate %d pairs in heads of %d in a row of %d", len(f.Freqs), f.HeadWidth, out.Width)
-	}
-	return inputs(in, false, out.Width)
-}
-
-func (f *Attention) check(in []Value, out Value) error {
-	c := f.Cache
-	switch {
-	case out.Selected:
-		return errNeedsPositions
-	case c.HeadWidth <= 0 || c.HeadWidth > MaxHeadWidth:
-		return fmt.Errorf("heads are %d wide; the limit is %d", c.HeadWidth, MaxHeadWidth)
-	case c.Heads <= 0 || f.Heads%c.Heads != 0 || out.Width != f.Heads*c.HeadWidth:
-		return fmt.Errorf("%d query heads and %d cache heads of %d do not make a row of %d", f.Heads, c.Heads, c.HeadWidth, out.Width)
-	case f.Sinks != nil && len(f.Sinks) != f.Heads:
-		return fmt.Errorf("has %d sinks for %d heads", len(f.Sinks), f.Heads)
-	case f.Window < 0:
-		return fmt.Errorf("has a window of %d", f.Window)
-	}
-	return inputs(in, false, out.Width, c.Heads*c.HeadWidth, c.Heads*c.HeadWidth)
-}
-
-func (*Select) check(in []Value, out Value) error {
-	if !out.Selected {
-		return errors.New("its result is not marked as selected")
-	}
-	return inputs(in, false, out.Width)
 }

@@ -1,0 +1,140 @@
+package op
+
+import (
+	"fmt"
+	"math"
+
+	"mkbundle/internal/quant"
+)
+
+// Rope rotates pairs of values within each head by an angle that grows with
+// the row's position. For pair i, with angle = float32(position) * Freqs[i]
+// rounded to float32, and s = ScaleAt(position):
+//
+//	a, b = s * (a*cos(angle) - b*sin(angle)), s * (a*sin(angle) + b*cos(angle))
+//
+// Pair i is values 2i and 2i+1 of the head, or with Halves, values i and
+// i+len(Freqs). Values past the first 2*len(Freqs) of a head are copied. Its
+// rows may be selected ones.
+type Rope struct {
+	HeadWidth int
+	Freqs     []float32
+	Scale     float32
+	Halves    bool
+	// Growth, unless zero, raises the scale after every Period positions.
+	Growth float32
+	Period int
+}
+
+// ScaleAt returns Scale * (1 + Growth * ln(1 + floor(position/Period))).
+func (f *Rope) ScaleAt(position int) float32 {
+	if f.Growth == 0 {
+		return f.Scale
+	}
+	periods := position / f.Period
+	return f.Scale * (1 + f.Growth*float32(math.Log1p(float64(periods))))
+}
+
+// Kind implements Func.
+func (*Rope) Kind() string { return "Rope" }
+
+func (f *Rope) check(in []Value, out Value) error {
+	if len(f.Freqs) == 0 || 2*len(f.Freqs) > f.HeadWidth || out.Width%f.HeadWidth != 0 {
+		return fmt.Errorf("cannot rotate %d pairs in heads of %d in a row of %d", len(f.Freqs), f.HeadWidth, out.Width)
+	}
+	if f.Growth != 0 && f.Period <= 0 {
+		return fmt.Errorf("grows every %d positions", f.Period)
+	}
+	return inputs(in, out.Selected, out.Width)
+}
+
+// Attention takes queries, keys and values. It first applies the batch's page
+// copies to Cache and stores every row's key and value there, rounded to the
+// cache's types. Then each query head attends to the cached positions of its
+// own sequence:
+//
+//	y = sum over p of softmax(Scale * dot(q, key[p]))[p] * value[p]
+//
+// Query head h uses cache head h / (Heads / Cache.Heads).
+//
+// Given queries alone it copies and stores nothing, and reads what an earlier
+// op has left in Cache. Its rows may then be selected ones.
+type Attention struct {
+	Cache *Cache
+	Heads int
+	Scale float32
+	// Window, unless zero, hides from position t every p <= t-Window.
+	Window int
+	// Bidirectional lets a row see to the end of its span, and not only to its
+	// own position.
+	Bidirectional bool
+	// Sinks, unless nil, gives each query head one more score. It joins the
+	// softmax unscaled and has no value.
+	Sinks []float32
+}
+
+// A Cache holds a key and a value for each position of each page. It is private
+// to the ops that name it, which are therefore placed on one device. The first
+// of them stores, and the others only read.
+type Cache struct {
+	Name  string
+	Heads int
+	// HeadWidth is the length of one head of a query, key or value.
+	HeadWidth int
+	// Window, unless zero, puts the cache in the sliding group, which has page
+	// numbers of its own and forgets old positions. No op on the cache may have
+	// a wider window.
+	Window       int
+	Keys, Values CacheType
+}
+
+// A CacheType is how a cache rounds and stores its keys or its values.
+type CacheType int
+
+const (
+	// CacheF16 keeps half-precision floats.
+	CacheF16 CacheType = iota
+	// CacheQ8 keeps each 32 values of a head as quant.Encode rounds a Q8_0 block.
+	// Against such keys a backend may round the queries to 8 bits as well.
+	CacheQ8
+)
+
+// Encoding returns the weight type that has the same rounding and size.
+func (t CacheType) Encoding() quant.Type {
+	if t == CacheQ8 {
+		return quant.Q8_0
+	}
+	return quant.F16
+}
+
+// PositionBytes returns the size of one position's keys and values.
+func (c *Cache) PositionBytes() int {
+	return c.Heads * (c.Keys.Encoding().RowBytes(c.HeadWidth) + c.Values.Encoding().RowBytes(c.HeadWidth))
+}
+
+// MaxHeadWidth is the widest head that a program may have.
+const MaxHeadWidth = 512
+
+// Kind implements Func.
+func (*Attention) Kind() string { return "Attention" }
+
+func (f *Attention) check(in []Value, out Value) error {
+	c := f.Cache
+	switch {
+	case c.HeadWidth <= 0 || c.HeadWidth > MaxHeadWidth:
+		return fmt.Errorf("heads are %d wide; the limit is %d", c.HeadWidth, MaxHeadWidth)
+	case c.HeadWidth%c.Keys.Encoding().BlockValues() != 0 || c.HeadWidth%c.Values.Encoding().BlockValues() != 0:
+		return fmt.Errorf("heads of %d values are not whole Q8_0 blocks", c.HeadWidth)
+	case c.Heads <= 0 || f.Heads%c.Heads != 0 || out.Width != f.Heads*c.HeadWidth:
+		return fmt.Errorf("%d query heads and %d cache heads of %d do not make a row of %d", f.Heads, c.Heads, c.HeadWidth, out.Width)
+	case f.Sinks != nil && len(f.Sinks) != f.Heads:
+		return fmt.Errorf("has %d sinks for %d heads", len(f.Sinks), f.Heads)
+	case f.Window < 0 || c.Window < 0 || c.Window > 0 && (f.Window == 0 || f.Window > c.Window):
+		return fmt.Errorf("has a window of %d on a cache with a window of %d", f.Window, c.Window)
+	case len(in) == 1:
+		return inputs(in, out.Selected, out.Width)
+	case out.Selected:
+		return errNeedsBatch
+	}
+	return inputs(in, false, out.Width, c.Heads*c.HeadWidth, c.Heads*c.HeadWidth)
+}

@@ -1,0 +1,92 @@
+package op
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Norm scales its input to a root mean square of one, and multiplies by Gain:
+//
+//	y[i] = x[i] / sqrt(mean(x²) + Epsilon) * Gain[i] + Bias[i]
+//
+// A row longer than Gain is normalized in separate groups of len(Gain) values.
+type Norm struct {
+	Gain    []float32
+	Epsilon float32
+	// Center first subtracts the group's mean from x, which makes it LayerNorm.
+	Center bool
+	// Bias may be nil.
+	Bias []float32
+}
+
+// Kind implements Func.
+func (*Norm) Kind() string { return "Norm" }
+
+func (f *Norm) check(in []Value, out Value) error {
+	if len(f.Gain) == 0 || out.Width%len(f.Gain) != 0 {
+		return fmt.Errorf("%d gains do not divide a row of %d", len(f.Gain), out.Width)
+	}
+	if f.Bias != nil && len(f.Bias) != len(f.Gain) {
+		return fmt.Errorf("has %d biases for %d gains", len(f.Bias), len(f.Gain))
+	}
+	return inputs(in, out.Selected, out.Width)
+}
+
+// Add sums its two inputs.
+type Add struct{}
+
+// Kind implements Func.
+func (*Add) Kind() string { return "Add" }
+
+func (*Add) check(in []Value, out Value) error {
+	return inputs(in, out.Selected, out.Width, out.Width)
+}
+
+// Scale multiplies by constants: one factor for the whole row, or one for each value.
+type Scale struct {
+	Factors []float32
+}
+
+// Kind implements Func.
+func (*Scale) Kind() string { return "Scale" }
+
+func (f *Scale) check(in []Value, out Value) error {
+	if len(f.Factors) != 1 && len(f.Factors) != out.Width {
+		return fmt.Errorf("has %d factors for a row of %d", len(f.Factors), out.Width)
+	}
+	return inputs(in, out.Selected, out.Width)
+}
+
+// Slice copies runs of Run values that begin Stride apart, until its row is full:
+//
+//	y[i] = x[Start + i/Run*Stride + i%Run]
+type Slice struct {
+	Start, Run, Stride int
+}
+
+// Kind implements Func.
+func (*Slice) Kind() string { return "Slice" }
+
+func (f *Slice) check(in []Value, out Value) error {
+	if len(in) != 1 {
+		return inputs(in, out.Selected, out.Width)
+	}
+	if f.Start < 0 || f.Run <= 0 || f.Stride < 0 || out.Width%f.Run != 0 ||
+		f.Start+(out.Width/f.Run-1)*f.Stride+f.Run > in[0].Width {
+		return fmt.Errorf("cannot take %d values in runs of %d, %d apart from %d on, out of %d", out.Width, f.Run, f.Stride, f.Start, in[0].Width)
+	}
+	return inputs(in, out.Selected, in[0].Width)
+}
+
+// Select keeps the rows of its input whose tokens want logits, in order.
+type Select struct{}
+
+// Kind implements Func.
+func (*Select) Kind() string { return "Select" }
+
+func (*Select) check(in []Value, out Value) error {
+	if !out.Selected {
+		return errors.New("its result is not marked as selected")
+	}
+	return inputs(in, false, out.Width)
+}

@@ -1,0 +1,76 @@
+package op
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Embed has no input. Each output row is the row of Table that By names.
+type Embed struct {
+	Table *Matrix
+	By    Index
+}
+
+// An Index is a number that every row of a batch has.
+type Index int
+
+const (
+	// ByToken is the row's token.
+	ByToken Index = iota
+	// ByPosition is the row's position in its sequence.
+	ByPosition
+	// ByText is 1 in the second text of a pair, and otherwise 0: BERT's token type.
+	ByText
+)
+
+// Kind implements Func.
+func (*Embed) Kind() string { return "Embed" }
+
+func (f *Embed) check(in []Value, out Value) error {
+	switch {
+	case out.Selected:
+		return errNeedsBatch
+	case out.Width != f.Table.Cols:
+		return fmt.Errorf("is %d wide, but its table is %d wide", out.Width, f.Table.Cols)
+	case f.By < ByToken || f.By > ByText:
+		return fmt.Errorf("has the unknown index %d", f.By)
+	}
+	return errors.Join(f.Table.check(), inputs(in, false))
+}
+
+// MatMul multiplies each input row by the transpose of Weights:
+//
+//	y[r] = dot(Weights row r, x) + Bias[r]
+//
+// Bias may be nil. With quantized weights a backend may round x to 8 bits, in
+// blocks of at most 256 values. With F16 or BF16 weights it may round x to
+// that type.
+type MatMul struct {
+	Weights *Matrix
+	Bias    []float32
+}
+
+// Kind implements Func.
+func (*MatMul) Kind() string { return "MatMul" }
+
+func (f *MatMul) check(in []Value, out Value) error {
+	if err := f.Weights.check(); err != nil {
+		return err
+	}
+	if out.Width != f.Weights.Rows || f.Bias != nil && len(f.Bias) != out.Width {
+		return fmt.Errorf("is %d wide, with %d weight rows and %d biases", out.Width, f.Weights.Rows, len(f.Bias))
+	}
+	return inputs(in, out.Selected, f.Weights.Cols)
+}
+
+func (m *Matrix) check() error {
+	switch {
+	case !m.Type.Supported():
+		return fmt.Errorf("tensor %s has the unsupported type %s", m.Name, m.Type)
+	case m.Rows <= 0 || m.Cols <= 0 || m.Cols%m.Type.BlockValues() != 0:
+		return fmt.Errorf("tensor %s: %d rows of %d values are not whole %s blocks", m.Name, m.Rows, m.Cols, m.Type)
+	case len(m.Data) != m.Rows*m.Type.RowBytes(m.Cols):
+		return fmt.Errorf("tensor %s has %d bytes, want %d", m.Name, len(m.Data), m.Rows*m.Type.RowBytes(m.Cols))
+	}
+	return nil
+}
