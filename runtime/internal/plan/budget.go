@@ -12,10 +12,12 @@ const (
 	// maxCourtesy is the most that an automatic choice leaves to other programs
 	// on a device, such as the desktop that it drives.
 	maxCourtesy = 512 << 20
+	// maxReserve is the most that any choice leaves to the driver, which goes on
+	// allocating for graphs after the load.
+	maxReserve = 128 << 20
 )
 
-// budget returns the bytes that a plan may take on the device. Only layers that
-// the user asked for may have them all.
+// budget returns the bytes that a plan may take on the device.
 func (p *planner) budget(device int, growing bool) int64 {
 	free := p.infos[device].Free
 	if free <= 0 {
@@ -23,6 +25,8 @@ func (p *planner) budget(device int, growing bool) int64 {
 	}
 	if growing || !p.options.Layers.explicit {
 		free -= min(free/16, maxCourtesy)
+	} else {
+		free -= min(free/64, maxReserve)
 	}
 	return min(free, p.ceilings[device])
 }

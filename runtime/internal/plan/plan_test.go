@@ -32,7 +32,8 @@ func unified(free int64) *fake {
 
 func TestLayers(t *testing.T) {
 	const plenty = 1 << 30
-	holding := func(blocks int64) *fake { return newGPU(matrixBytes + blocks*layerBytes) }
+	room := func(blocks int64) int64 { return (matrixBytes+blocks*layerBytes)*64/63 + 1 }
+	holding := func(blocks int64) *fake { return newGPU(room(blocks)) }
 	all := AtMost(9999)
 	for _, test := range []struct {
 		name      string
@@ -46,7 +47,7 @@ func TestLayers(t *testing.T) {
 		{"the output goes first", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(1)}, "......0", "-ngl 1"},
 		{"last blocks next", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(3)}, "....000", "4 on the CPU: -ngl 3"},
 		{"none", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(0)}, ".......", "-ngl 0"},
-		{"a number takes every byte", 0, []*fake{holding(3)}, Placement{Layers: all}, "...0000", "no more fit"},
+		{"a number takes all but the reserve", 0, []*fake{holding(3)}, Placement{Layers: all}, "...0000", "no more fit"},
 		{"auto leaves some", 0, []*fake{holding(3)}, Placement{}, "....000", "no more fit"},
 		{"nothing fits", 0, []*fake{newGPU(100)}, Placement{Layers: all}, ".......", "no more fit"},
 		{"no cache, more layers", 0, []*fake{holding(3)}, Placement{Layers: all, HostCache: true}, "..00000", "4 ops run apart"},
@@ -58,8 +59,8 @@ func TestLayers(t *testing.T) {
 		{"split skips a GPU", 0, []*fake{newGPU(plenty), newGPU(plenty)}, Placement{Split: Split{0, 1}}, "1111111", ""},
 		{"short split", 0, []*fake{newGPU(plenty), newGPU(plenty)}, Placement{Split: Split{1}}, "0000000", ""},
 		{"split keeps its shares", 0, []*fake{holding(2), newGPU(plenty)}, Placement{Layers: all, Split: Split{1, 1}}, "..00111", "no more fit"},
-		{"unified within the host's budget", matrixBytes + 2*layerBytes, []*fake{unified(plenty)}, Placement{Layers: all}, "....000", "unified memory"},
-		{"unified GPUs share it", matrixBytes + 2*layerBytes, []*fake{unified(plenty), unified(plenty)}, Placement{Layers: all}, "....000", ""},
+		{"unified within the host's budget", room(2), []*fake{unified(plenty)}, Placement{Layers: all}, "....000", "unified memory"},
+		{"unified GPUs share it", room(2), []*fake{unified(plenty), unified(plenty)}, Placement{Layers: all}, "....000", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			p, err := Make(testProgram(6), newHost(test.hostFree), devices(test.gpus...), Options{Placement: test.placement})
