@@ -75,11 +75,7 @@ func (b *build) run(ctx context.Context, compiler Compiler, extra ...string) (st
 	args := append(append(extra, kernels.Args(b.request.Target, b.request.Types)...), "-o", b.output)
 	cmd := exec.Command(compiler.Path, args...)
 	cmd.Dir = b.folder
-	// Messages in English can be diagnosed.
-	cmd.Env = append(cmd.Environ(), "LC_ALL=C")
-	if os.Getenv("PATH") == "" {
-		cmd.Env = append(cmd.Env, "PATH=/usr/local/bin:/usr/bin:/bin") // for g++
-	}
+	cmd.Env = compilerEnvironment(cmd)
 	if checkWritable(os.TempDir()) != nil {
 		cmd.Env = append(cmd.Env, "TMPDIR="+b.folder)
 	}

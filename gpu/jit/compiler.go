@@ -81,12 +81,22 @@ func ask(ctx context.Context, path, question string) string {
 	var output child.Output
 	cmd := exec.Command(path, question)
 	// Without a target, hipcc starts a tool that opens every GPU.
-	cmd.Env = append(os.Environ(), "HCC_AMDGPU_TARGET=gfx900")
+	cmd.Env = append(compilerEnvironment(cmd), "HCC_AMDGPU_TARGET=gfx900")
 	cmd.Stdout = &output
 	if child.Run(ctx, cmd) != nil {
 		return ""
 	}
 	return output.String()
+}
+
+// compilerEnvironment asks for messages in English, which can be diagnosed, and
+// keeps hipcc from handing its work to an nvcc that it sees on PATH.
+func compilerEnvironment(cmd *exec.Cmd) []string {
+	env := append(cmd.Environ(), "LC_ALL=C", "HIP_PLATFORM=amd")
+	if os.Getenv("PATH") == "" {
+		env = append(env, "PATH=/usr/local/bin:/usr/bin:/bin") // for g++
+	}
+	return env
 }
 
 func parseVersion(text string) string {
