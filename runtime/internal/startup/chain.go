@@ -186,7 +186,14 @@ func (s *starter) try(ctx context.Context, g *GPU, attempt *Attempt, ptx []byte)
 	if ptx == nil {
 		way.Library, code = attempt.Entry, attempt.Entry.SHA256
 	}
-	if err := s.verify(ctx, g, way, code); err != nil {
+	err := s.verify(ctx, g, way, code)
+	if isKind(err, faulty) && slices.Contains(jit.PTXTargets(g.Target), "compute_90") {
+		// From Hopper on, kernels overlap. That is the least proven thing they do.
+		if way.Serial = true; s.verify(ctx, g, way, code) == nil {
+			err, attempt.Problem = nil, "overlapping kernels failed the self-test, so they run one at a time"
+		}
+	}
+	if err != nil {
 		if isKind(err, faulty) {
 			attempt.SelfTest = "failed"
 		}

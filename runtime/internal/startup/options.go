@@ -23,7 +23,7 @@ type Options struct {
 
 // Defaults returns the options of an empty command line.
 func Defaults() Options {
-	return Options{GPU: Any, UMA: Auto, CompileTimeout: 5 * time.Minute, ProbeTimeout: 2 * time.Minute}
+	return Options{GPU: Any, UMA: Auto, CompileTimeout: 5 * time.Minute, ProbeTimeout: time.Minute}
 }
 
 // Insists reports whether running without a GPU is an error.

@@ -12,6 +12,9 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"time"
+
+	"golang.org/x/term"
 
 	"mkbundle/gpu/detect"
 	"mkbundle/internal/child"
@@ -30,20 +33,25 @@ func (s *starter) probe(ctx context.Context, request probeRequest) probeReply {
 	var stderr child.Output
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 
-	ctx, cancel := context.WithTimeoutCause(ctx, s.ProbeTimeout, errTimeout)
+	stage, vendor, timeout := "the self-test", request.Route.Vendor, s.ProbeTimeout
+	if request.Survey {
+		stage, vendor = "the search for GPUs", detect.NVIDIA
+	} else if request.Route.PTX != nil {
+		timeout *= 3 // the driver compiles it first
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
+	if file, ok := s.Progress.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		defer time.AfterFunc(3*time.Second, func() { fmt.Fprintf(file, "waiting for the GPU's driver in %s\n", stage) }).Stop()
+	}
 	err := child.Run(ctx, cmd)
 
 	reply := stdout.last()
-	stage, vendor := "the self-test", request.Route.Vendor
-	if request.Survey {
-		stage, vendor = "the search for GPUs", detect.NVIDIA
-	}
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case reply.Done:
 	case errors.Is(err, errTimeout):
-		reply.Failure = &failure{transient, fmt.Sprintf("the driver hung: %s did not finish in %v (--gpu-timeout allows more)", stage, s.ProbeTimeout)}
+		reply.Failure = &failure{transient, fmt.Sprintf("the driver hung: %s did not finish in %v (--gpu-timeout allows more)", stage, timeout)}
 	case err != nil && !exited:
 		reply.Failure = &failure{transient, fmt.Sprintf("cannot start a process for %s: %v", stage, err)}
 	default:

@@ -24,7 +24,8 @@ type route struct {
 	Library *jit.Entry
 	PTX     []byte
 	Types   []quant.Type
-	Unified bool
+	// Unified and Serial are the backend's options.
+	Unified, Serial bool
 }
 
 // open loads the driver and opens the device. It calls loaded, unless that is nil,
@@ -49,7 +50,7 @@ func (r route) open(newDevice Backend, loaded func()) (backend.Device, error) {
 	if err != nil {
 		return nil, explain(r.Vendor, err)
 	}
-	options := gpu.Options{Unified: r.Unified}
+	options := gpu.Options{Unified: r.Unified, Serial: r.Serial}
 	// What the driver calls free on an integrated GPU is the firmware's carve-out,
 	// or leaves out the file cache. Managed memory is bound by neither.
 	if r.Unified && (all[index].Managed || r.Vendor == detect.NVIDIA && all[index].Integrated) {

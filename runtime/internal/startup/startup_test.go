@@ -262,3 +262,12 @@ func TestFindingTheGPUAmongTheDrivers(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkOpenWithoutAGPU(b *testing.B) {
+	b.Setenv("MKBUNDLE_SYSROOT", b.TempDir())
+	for b.Loop() {
+		if _, err := Open(b.Context(), Request{Options: Defaults()}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

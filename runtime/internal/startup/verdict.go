@@ -30,7 +30,7 @@ type stamp struct {
 // verify returns nil if the route has passed its self-test, now or earlier. code
 // is the hash of its kernels.
 func (s *starter) verify(ctx context.Context, g *GPU, r route, code string) error {
-	key := digest("verdict", s.Version, code, r.Types, r.Unified, g.Name, g.PCI, g.Chip, g.Total, g.Driver, driverEnvironment())
+	key := digest("verdict", s.Version, code, r.Types, r.Unified, r.Serial, g.Name, g.PCI, g.Chip, g.Total, g.Driver, driverEnvironment())
 	var v verdict
 	if !s.Recompile && !s.Thorough && s.recall(key, &v) && !slices.ContainsFunc(v.Libraries, stamp.changed) {
 		if v.Failure != nil {
