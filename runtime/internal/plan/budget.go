@@ -60,8 +60,11 @@ func (s *Share) mappedBytes() int64 {
 	var n int64
 	for _, segment := range s.Part.Segments {
 		for _, o := range segment.Ops {
-			if _, sparse := o.Func.(*op.Embed); !sparse && o.Weights() != nil {
-				n += int64(len(o.Weights().Data))
+			if _, sparse := o.Func.(*op.Embed); sparse {
+				continue
+			}
+			for _, m := range o.Matrices() {
+				n += int64(len(m.Data))
 			}
 		}
 	}

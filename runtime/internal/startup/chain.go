@@ -32,9 +32,11 @@ type Attempt struct {
 func WeightTypes(program *op.Program) []quant.Type {
 	var types []quant.Type
 	for _, o := range program.Ops {
-		// What precedes the first block stays on the host.
-		if weights := o.Weights(); weights != nil && o.Layer >= 0 && !slices.Contains(types, weights.Type) {
-			types = append(types, weights.Type)
+		for _, m := range o.Matrices() {
+			// What precedes the first block stays on the host.
+			if o.Layer >= 0 && !slices.Contains(types, m.Type) {
+				types = append(types, m.Type)
+			}
 		}
 	}
 	slices.Sort(types)

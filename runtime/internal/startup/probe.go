@@ -25,6 +25,10 @@ var errTimeout = errors.New("timeout")
 // probe has a child process answer the request. Whatever ends the child early
 // becomes the reply's failure.
 func (s *starter) probe(ctx context.Context, request probeRequest) probeReply {
+	// A main function that failed to call Child would have children without end.
+	if os.Getenv(ChildVariable) != "" {
+		return probeReply{Failure: &failure{transient, "this program does not call runtime.ExitIfProbe"}}
+	}
 	input, _ := json.Marshal(request) // plain data
 	cmd := exec.Command(ownExecutable())
 	cmd.Env = append(os.Environ(), ChildVariable+"=1")
