@@ -42,6 +42,7 @@ func newWorkspace(t *testing.T) *workspace {
 	}
 	w := &workspace{T: t, folder: t.TempDir(), cache: t.TempDir(), packer: packer}
 	w.environment = []string{asProgram + "=1", "MKBUNDLE_CACHE=" + w.cache, "HF_HUB_OFFLINE=1", "GOCOVERDIR=" + t.TempDir()}
+	w.environment = append(w.environment, "MKBUNDLE_SYSROOT="+t.TempDir()) // no GPU and no nvcc
 	w.write("model.gguf", testmodel.Bytes(tinyModel))
 	return w
 }
