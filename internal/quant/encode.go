@@ -37,6 +37,8 @@ func blockEncoder(t Type) func(block []byte, src []float32) {
 		return encodeF16
 	case BF16:
 		return encodeBF16
+	case F8_E4M3:
+		return encodeF8
 	case Q8_0:
 		return encodeQ80
 	case Q4_0:
@@ -60,6 +62,12 @@ func encodeF16(dst []byte, src []float32) {
 func encodeBF16(dst []byte, src []float32) {
 	for i, value := range src {
 		binary.LittleEndian.PutUint16(dst[2*i:], toBrain(value))
+	}
+}
+
+func encodeF8(dst []byte, src []float32) {
+	for i, value := range src {
+		dst[i] = toByteFloat(value)
 	}
 }
 

@@ -2,20 +2,27 @@ package quant
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"crypto/sha3"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"testing"
 )
 
 // golden is written by testdata/generate.py from the gguf Python package.
 type golden struct {
 	Layouts map[string][3]int
-	Decode  map[string]struct{ Blocks, Values []byte }
-	Values  []byte
-	Encode  map[string][]byte
+	Decode  map[string]struct {
+		First  []byte
+		Digest string
+	}
+	Values []byte
+	Encode map[string][]byte
 }
 
 func readGolden(t *testing.T) (g golden) {
@@ -54,16 +61,38 @@ func TestLayoutsMatchReference(t *testing.T) {
 
 func TestDecodeMatchesReference(t *testing.T) {
 	g := readGolden(t)
+	if len(g.Decode) != len(Types()) {
+		t.Errorf("the reference decodes %d types, and we %d", len(g.Decode), len(Types()))
+	}
+	values, got := make([]float32, 1<<18), make([]byte, 4<<18)
 	for _, kind := range Types() {
-		want := floats(g.Decode[kind.String()].Values)
-		if len(want) == 0 {
-			t.Fatalf("no golden values for %s", kind)
+		Decode(kind, values, sha3.SumSHAKE128([]byte(kind.String()), kind.RowBytes(len(values))))
+		for i, value := range values {
+			if math.IsNaN(float64(value)) {
+				values[i] = math.Float32frombits(0x7fc00000)
+			}
 		}
-		got := make([]float32, len(want))
-		Decode(kind, got, g.Decode[kind.String()].Blocks)
-		for i := range want {
-			if got[i] != want[i] {
-				t.Fatalf("%s: value %d is %g, want %g", kind, i, got[i], want[i])
+		encodeF32(got, values)
+		if want := g.Decode[kind.String()]; fmt.Sprintf("%x", sha256.Sum256(got)) != want.Digest {
+			t.Errorf("%s differs; it starts\n     %g\nwant %g", kind, values[:len(want.First)/4], floats(want.First))
+		}
+	}
+}
+
+func TestUnpackAgreesWithDecode(t *testing.T) {
+	const count = 1024
+	for _, kind := range Types() {
+		if !kind.Quantized() {
+			continue
+		}
+		data, want, codes := make([]byte, kind.RowBytes(count)), make([]float32, count), make([]int8, count)
+		scales, offsets := make([]float32, count/GroupValues), slices.Repeat([]float32{1}, count/GroupValues)
+		Random(kind, rand.New(rand.NewPCG(1, 2)), data, 1)
+		Decode(kind, want, data)
+		Unpack(kind, codes, scales, offsets, data)
+		for i, code := range codes {
+			if got := float32(scales[i/GroupValues]*float32(code)) + offsets[i/GroupValues]; got != want[i] {
+				t.Fatalf("%s: value %d is %g, want %g", kind, i, got, want[i])
 			}
 		}
 	}
@@ -148,6 +177,24 @@ func BenchmarkEncode(b *testing.B) {
 				if err := Encode(kind, data, values); err != nil {
 					b.Fatal(err)
 				}
+			}
+		})
+	}
+}
+
+func BenchmarkUnpack(b *testing.B) {
+	const count = 1 << 14
+	codes, scales, offsets := make([]int8, count), make([]float32, count/GroupValues), make([]float32, count/GroupValues)
+	for _, kind := range Types() {
+		if !kind.Quantized() {
+			continue
+		}
+		data := make([]byte, kind.RowBytes(count))
+		Random(kind, rand.New(rand.NewPCG(1, 2)), data, 0.02)
+		b.Run(kind.String(), func(b *testing.B) {
+			b.SetBytes(count)
+			for b.Loop() {
+				Unpack(kind, codes, scales, offsets, data)
 			}
 		})
 	}

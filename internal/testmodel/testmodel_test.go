@@ -19,7 +19,7 @@ func TestSeedDecidesTheBytes(t *testing.T) {
 }
 
 func TestEveryTypeUsesEveryType(t *testing.T) {
-	tensors := File(Options{TypeOf: EveryType}).Tensors
+	tensors := File(Options{TypeOf: EveryType, Layers: 5}).Tensors
 	for _, want := range quant.Types() {
 		if !slices.ContainsFunc(tensors, func(t gguf.Tensor) bool { return t.Type == want && len(t.Shape) == 2 }) {
 			t.Errorf("no matrix is %s", want)

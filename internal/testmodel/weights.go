@@ -23,7 +23,7 @@ func Q4KM(name string, layer, layers int) quant.Type {
 	return quant.Q4_K
 }
 
-// EveryType is a TypeOf that uses all supported types in any two layers in a row.
+// EveryType is a TypeOf that uses all supported types in any five layers in a row.
 func EveryType(name string, layer, _ int) quant.Type {
 	types := quant.Types()
 	for i, matrix := range layerMatrices {

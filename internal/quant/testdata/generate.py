@@ -1,37 +1,29 @@
 """Writes golden.json beside itself, with the gguf package as the reference.
 
-Usage: python generate.py   (needs gguf and numpy)
+Usage: python generate.py   (needs numpy, and llama.cpp's gguf-py in PYTHONPATH: releases of gguf lag)
 """
 
 import base64
+import hashlib
 import json
 from pathlib import Path
 
 import gguf
 import numpy as np
 
-# Where each type keeps its f16 scales, which must be finite in random blocks.
-SCALES: dict[str, list[int]] = {
-    "Q4_0": [0], "Q4_1": [0, 2], "Q5_0": [0], "Q5_1": [0, 2], "Q8_0": [0],
-    "Q4_K": [0, 2], "Q5_K": [0, 2], "Q6_K": [208],
-}
-
 
 def text(array: np.ndarray) -> str:
     return base64.b64encode(array.tobytes()).decode()
 
 
-def random_blocks(name: str, rng: np.random.Generator) -> np.ndarray:
-    kind = gguf.GGMLQuantizationType[name]
+def decoded(kind: gguf.GGMLQuantizationType) -> dict[str, str]:
+    """Decodes enough noise to reach every codebook entry and every sort of scale."""
     values, size = gguf.GGML_QUANT_SIZES[kind]
-    if name not in SCALES:
-        return gguf.quantize(rng.normal(size=32).astype(np.float32), kind).view(np.uint8)
-    blocks = rng.integers(0, 256, (2 if values == 256 else 4, size), dtype=np.uint8)
-    for at in SCALES[name]:
-        scales = rng.normal(size=(len(blocks), 1)) * 0.01
-        scales[0] *= 1e-3  # subnormal
-        blocks[:, at : at + 2] = scales.astype(np.float16).view(np.uint8)
-    return blocks.reshape(-1)
+    noise = hashlib.shake_128(kind.name.encode()).digest((1 << 18) // values * size)
+    with np.errstate(all="ignore"):
+        weights = gguf.dequantize(np.frombuffer(noise, np.uint8), kind)
+    weights = np.where(np.isnan(weights), np.uint32(0x7FC00000), weights.view(np.uint32))
+    return {"first": text(weights[: max(values, 16)]), "digest": hashlib.sha256(weights.tobytes()).hexdigest()}
 
 
 def hard_values(rng: np.random.Generator) -> np.ndarray:
@@ -52,10 +44,7 @@ def hard_values(rng: np.random.Generator) -> np.ndarray:
 def main() -> None:
     rng = np.random.default_rng(1)
     types = gguf.GGMLQuantizationType
-    decode = {}
-    for name in ["F32", "F16", "BF16", *SCALES]:
-        blocks = random_blocks(name, rng)
-        decode[name] = {"blocks": text(blocks), "values": text(gguf.dequantize(blocks, types[name]))}
+    decode = {kind.name: decoded(kind) for kind in [types.F32, types.F16, *gguf.quants._type_traits]}
     values = hard_values(rng)
     golden = {
         "layouts": {t.name: [t.value, *gguf.GGML_QUANT_SIZES[t]] for t in types},
