@@ -3,6 +3,7 @@ package e2e
 import (
 	"math"
 	"regexp"
+	"strings"
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
@@ -16,6 +17,7 @@ type benchReport struct {
 	Context     int64   `json:"n_ctx"`
 	Cache       int64   `json:"cache_bytes"`
 	Scratch     int64   `json:"scratch_bytes"`
+	Placement   string
 	Threads     int
 	Repetitions int
 }
@@ -31,8 +33,8 @@ func TestBench(t *testing.T) {
 	bundle := harness.Bundle(t, tiny, "--server", "-r", "STOP", "-c", "32")
 
 	var r benchReport
-	harness.Decode(t, harness.Run(t, bundle, "bench", "-p", "40", "-n", "8", "-d", "50", "-t", "1", "-r", "2", "--json").OK(t), &r)
-	if r.Prefill <= 0 || r.Decode <= 0 || r.Depth != 50 || r.Threads != 1 || r.Repetitions != 2 {
+	harness.Decode(t, harness.Run(t, bundle, "bench", "-p", "40", "-n", "8", "-d", "50", "-t", "1", "-r", "2", "--json", "--cpu-kernels", "portable").OK(t), &r)
+	if r.Prefill <= 0 || r.Decode <= 0 || r.Depth != 50 || r.Threads != 1 || r.Repetitions != 2 || !strings.Contains(r.Placement, "portable") {
 		t.Errorf("got %+v", r)
 	}
 	table := harness.Run(t, bundle, "-p", "0", "-n", "4", "bench").OK(t)

@@ -122,6 +122,7 @@ func TestBadRuns(t *testing.T) {
 	harness.Run(t, bundle, "-p", "").Refused(t, 1, "empty")
 	harness.Run(t, bundle, "-f", "missing.txt").Refused(t, 1, "missing.txt")
 	harness.Run(t, bundle, "-f", bundle).Refused(t, 1, "not Unicode text")
+	harness.Run(t, bundle, "-p", "Once", "--cpu-kernels", "mmx").Refused(t, 1, "mmx", "portable")
 	harness.Run(t, bundle, "--temp", "warm").Refused(t, 2, "--temp", "warm")
 	harness.Run(t, bundle, "--\x1b[2J\nflag").Refused(t, 2, `\x1b[2J\nflag`, "--help")
 }

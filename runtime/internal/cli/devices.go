@@ -14,8 +14,9 @@ import (
 
 // Backends open the devices that a model can run on.
 type Backends struct {
-	// Host opens the CPU, with that many threads.
-	Host func(threads int) (backend.Device, error)
+	// Host opens the CPU, with that many threads and the named kernels, or
+	// its best if the name is empty.
+	Host func(threads int, kernels string) (backend.Device, error)
 	GPU  startup.Backend
 }
 
@@ -76,7 +77,7 @@ func (a *app) place(ctx context.Context, m *model.Model, threads int, o plan.Opt
 		a.notef("note: %s", note)
 	}
 	p := &placed{gpus: gpus}
-	if p.host, err = a.Backends.Host(threads); err != nil {
+	if p.host, err = a.Backends.Host(threads, a.options.kernels); err != nil {
 		return nil, errors.Join(err, gpus.Close())
 	}
 	o.Placement = a.options.gpu.Placement

@@ -57,7 +57,7 @@ func (a *app) doctor(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	cpu, err := a.Backends.Host(a.threads())
+	cpu, err := a.Backends.Host(a.threads(), a.options.kernels)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ type options struct {
 	help, version, verbose, json bool
 
 	threads, context, rows int
+	kernels                string
 
 	prompt     promptOptions
 	generation generationOptions
@@ -61,6 +62,7 @@ func (o *options) defineEngine(g *flagGroup) {
 	g.integer(&o.context, "-c --ctx-size", 0, 0, maxContext,
 		"cache `N` tokens, shared by all requests (default: the trained length, as far as memory allows)")
 	g.integer(&o.rows, "-ub --ubatch-size", 512, 1, maxRows, "compute at most `N` tokens in one step")
+	g.StringVar(&o.kernels, g.spelled("--cpu-kernels"), "", "use the kernels of instruction set `NAME`, such as avx2 or portable (default: the best)")
 }
 
 func (o *options) defineReport(g *flagGroup) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 
 	"mkbundle/internal/gguf"
@@ -53,11 +52,6 @@ func (a *app) threads() int {
 // open loads the model. The mode sets what it needs of shape, and the flags the rest.
 func (a *app) open(ctx context.Context, shape plan.Options) (*session, error) {
 	s := &session{threads: a.threads()}
-	// Workers spin between steps, so without a spare processor a goroutine that
-	// reads a socket or prints a token would wait for one to be preempted.
-	if runtime.GOMAXPROCS(0) <= s.threads {
-		runtime.GOMAXPROCS(s.threads + 1)
-	}
 	var err error
 	if s.metadata, s.model, err = a.loadModel(); err != nil {
 		return nil, err
