@@ -53,10 +53,10 @@ func (a *app) doctor(ctx context.Context) error {
 	request.Thorough = true
 	// A failure under --gpu nvidia is what the report is wanted for, so it comes last.
 	gpus, insisted := startup.Open(ctx, request)
-	defer gpus.Close()
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if insisted != nil && ctx.Err() != nil {
+		return insisted
 	}
+	defer gpus.Close()
 	cpu, err := a.Backends.Host(a.threads(), a.options.kernels)
 	if err != nil {
 		return err

@@ -24,8 +24,8 @@ func picture(p *Plan) string {
 	return string(layers)
 }
 
-func unified(free int64) *fake {
-	gpu := newGPU(free)
+func unified() *fake {
+	gpu := newGPU(1 << 30)
 	gpu.info.Unified = true
 	return gpu
 }
@@ -59,8 +59,8 @@ func TestLayers(t *testing.T) {
 		{"split skips a GPU", 0, []*fake{newGPU(plenty), newGPU(plenty)}, Placement{Split: Split{0, 1}}, "1111111", ""},
 		{"short split", 0, []*fake{newGPU(plenty), newGPU(plenty)}, Placement{Split: Split{1}}, "0000000", ""},
 		{"split keeps its shares", 0, []*fake{holding(2), newGPU(plenty)}, Placement{Layers: all, Split: Split{1, 1}}, "..00111", "no more fit"},
-		{"unified within the host's budget", room(2), []*fake{unified(plenty)}, Placement{Layers: all}, "....000", "unified memory"},
-		{"unified GPUs share it", room(2), []*fake{unified(plenty), unified(plenty)}, Placement{Layers: all}, "....000", ""},
+		{"unified within the host's budget", room(2), []*fake{unified()}, Placement{Layers: all}, "....000", "unified memory"},
+		{"unified GPUs share it", room(2), []*fake{unified(), unified()}, Placement{Layers: all}, "....000", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			p, err := Make(testProgram(6), newHost(test.hostFree), devices(test.gpus...), Options{Placement: test.placement})
@@ -106,7 +106,7 @@ func TestContext(t *testing.T) {
 		{"untouched pages cost nothing", newHost(1), nil, 0, 40960, baseContext},
 		{"-c is obeyed", newHost(1), nil, 100_001, 2048, 100_001},
 		{"spare video memory", newHost(1 << 30), []*fake{newGPU(room(weights + state(20480)))}, 0, 40960, 20480},
-		{"half of spare unified memory", newHost(room(weights + state(32768))), []*fake{unified(1 << 30)}, 0, 40960, 16384},
+		{"half of spare unified memory", newHost(room(weights + state(32768))), []*fake{unified()}, 0, 40960, 16384},
 		{"never at the cost of a refusal", newHost(1 << 30), []*fake{limited}, 0, 40960, 16384},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -160,9 +160,10 @@ func (s *starter) startAll(ctx context.Context, gpus []*GPU) {
 // conclude words the outcome, as notes or as an error.
 func (s *starter) conclude() error {
 	unserved := len(s.Devices) == 0
+	surprised := unserved && (s.Insists() || s.wants())
 	var problems []string
 	for _, g := range s.GPUs {
-		if g.Usable || g.quiet && !(unserved && (s.Insists() || s.wants())) {
+		if g.Usable || g.quiet && !surprised {
 			continue
 		}
 		if line := fmt.Sprintf("cannot use %s: %s", g.Name, g.Problem); !slices.Contains(problems, line) {
