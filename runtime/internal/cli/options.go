@@ -16,9 +16,7 @@ type options struct {
 
 	help, version, verbose, json bool
 
-	threads, context, rows int
-	kernels                string
-
+	engineOptions
 	prompt     promptOptions
 	generation generationOptions
 	template   templateOptions
@@ -56,14 +54,6 @@ const (
 	maxRows    = 1 << 14
 	unbounded  = math.MaxInt32
 )
-
-func (o *options) defineEngine(g *flagGroup) {
-	g.integer(&o.threads, "-t --threads", 0, -1, maxThreads, "compute on `N` threads (default: one for each core)")
-	g.integer(&o.context, "-c --ctx-size", 0, 0, maxContext,
-		"cache `N` tokens, shared by all requests (default: the trained length, as far as memory allows)")
-	g.integer(&o.rows, "-ub --ubatch-size", 512, 1, maxRows, "compute at most `N` tokens in one step")
-	g.StringVar(&o.kernels, g.spelled("--cpu-kernels"), "", "use the kernels of instruction set `NAME`, such as avx2 or portable (default: the best)")
-}
 
 func (o *options) defineReport(g *flagGroup) {
 	g.BoolVar(&o.json, g.spelled("--json"), false, "print the result as one JSON object")
