@@ -12,6 +12,8 @@ type byteLevel struct {
 	tokens table
 	merges table // a merge's index is its rank
 	bytes  [256]int32
+
+	longestToken int // in bytes
 }
 
 // alphabet maps the printable characters in which the file spells tokens to the bytes they stand for.
@@ -48,7 +50,7 @@ func newByteLevel(v *vocabulary) (*byteLevel, stringList, error) {
 	merged := make(chan error)
 	go func() {
 		var err error
-		b.merges, err = newMerges(v.merges)
+		b.merges, err = newMerges(v.merges, appendUnescaped)
 		merged <- err
 	}()
 	reachable := make([]bool, len(v.tokens))
@@ -60,13 +62,15 @@ func newByteLevel(v *vocabulary) (*byteLevel, stringList, error) {
 		return text
 	})
 	b.tokens = newTable(spellings, nil, func(id int32) bool { return reachable[id] })
+	b.longestToken = spellings.longest()
 	for value := range b.bytes {
 		b.bytes[value] = b.tokens.find(string([]byte{byte(value)}), 0)
 	}
 	return b, spellings, <-merged
 }
 
-func newMerges(merges []string) (table, error) {
+// newMerges indexes pairs of tokens, as spell appends them.
+func newMerges(merges []string, spell func(text []byte, token string) (_ []byte, reachable bool)) (table, error) {
 	var err error
 	cuts, reachable := make([]uint16, len(merges)), make([]bool, len(merges))
 	pairs := buildList(len(merges), func(text []byte, i int) []byte {
@@ -75,9 +79,9 @@ func newMerges(merges []string) (table, error) {
 			err = fmt.Errorf("%s: entry %d (%.40q) is not two tokens and a space; %s", keyMerges, i, merges[i], damaged)
 		}
 		start := len(text)
-		text, leftReachable := appendUnescaped(text, left)
+		text, leftReachable := spell(text, left)
 		cuts[i] = uint16(len(text) - start)
-		text, rightReachable := appendUnescaped(text, right)
+		text, rightReachable := spell(text, right)
 		reachable[i] = leftReachable && rightReachable
 		return text
 	})
@@ -89,29 +93,31 @@ func newMerges(merges []string) (table, error) {
 
 func (b *byteLevel) rank(pair string, cut int) int32 { return b.merges.find(pair, cut) }
 
-func (b *byteLevel) encode(ids []int32, text string, m *merger) []int32 {
-	split(text, b.pre.stages, func(word string) { ids = b.encodeWord(ids, word, m) })
-	return ids
+func (b *byteLevel) encode(e *encoding, text string) {
+	split(text, b.pre.stages, func(word string) bool {
+		b.encodeWord(e, word)
+		return !e.full()
+	})
 }
 
-func (b *byteLevel) encodeWord(ids []int32, word string, m *merger) []int32 {
+func (b *byteLevel) encodeWord(e *encoding, word string) {
 	if b.pre.wholeWords {
 		if id := b.tokens.find(word, 0); id != none {
-			return append(ids, id)
+			e.add(id)
+			return
 		}
 	}
-	m.merge(b.withoutUnknownBytes(word), func(string) int { return 1 }, b)
-	for piece := range m.pieces() {
+	e.merge(e.clip(b.withoutUnknownBytes(word), b.longestToken), func(string) int { return 1 }, b)
+	for piece := range e.pieces() {
 		if id := b.tokens.find(piece, 0); id != none {
-			ids = append(ids, id)
+			e.add(id)
 			continue
 		}
 		// The merges made something that is no ordinary token: a control token, perhaps.
 		for i := range len(piece) {
-			ids = append(ids, b.bytes[piece[i]])
+			e.add(b.bytes[piece[i]])
 		}
 	}
-	return ids
 }
 
 // withoutUnknownBytes drops the bytes that have no token (SmolLM2 lacks 21 of

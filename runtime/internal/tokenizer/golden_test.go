@@ -40,6 +40,19 @@ func sentencePieceMetadata(t testing.TB) gguf.Metadata {
 	return gguf.Metadata{keyModel: "llama", keyTokens: v.Tokens, keyTypes: v.Types, keyScores: v.Scores}
 }
 
+func characterMetadata(t testing.TB) gguf.Metadata {
+	v := readGolden[goldenVocabulary](t, "characters")
+	return gguf.Metadata{keyModel: "gemma4", keyTokens: v.Tokens, keyTypes: v.Types, keyMerges: v.Merges}
+}
+
+func wordPieceMetadata(t testing.TB) gguf.Metadata {
+	v := readGolden[goldenVocabulary](t, "wordpiece")
+	return gguf.Metadata{
+		keyModel: "bert", keyTokens: v.Tokens, keyTypes: v.Types, "tokenizer.ggml.unknown_token_id": uint32(0),
+		"tokenizer.ggml.bos_token_id": uint32(1), "tokenizer.ggml.eos_token_id": uint32(2),
+	}
+}
+
 func mustLoad(t testing.TB, metadata gguf.Metadata) *Tokenizer {
 	t.Helper()
 	tokenizer, err := Load(metadata)
@@ -68,7 +81,10 @@ func TestWordsMatchTheRegularExpressions(t *testing.T) {
 		}
 		for i, text := range texts {
 			var got []int
-			split(text, pre.stages, func(word string) { got = append(got, len(word)) })
+			split(text, pre.stages, func(word string) bool {
+				got = append(got, len(word))
+				return true
+			})
 			if !slices.Equal(got, want[i]) {
 				t.Errorf("%s, %q: lengths of the words\n got %v\nwant %v", name, text, got, want[i])
 			}
@@ -88,4 +104,18 @@ func TestByteLevelMatchesHuggingFace(t *testing.T) {
 
 func TestSentencePieceMatchesGoogle(t *testing.T) {
 	checkIDs(t, sentencePieceMetadata(t), readGolden[goldenVocabulary](t, "sentencepiece").IDs["default"])
+}
+
+func TestCharacterLevelMatchesHuggingFace(t *testing.T) {
+	checkIDs(t, characterMetadata(t), readGolden[goldenVocabulary](t, "characters").IDs["default"])
+}
+
+func TestWordPieceMatchesHuggingFace(t *testing.T) {
+	for variant, key := range map[string]string{"uncased": "nfc", "cased": "lowercase", "accented": "strip_accents"} {
+		t.Run(variant, func(t *testing.T) {
+			metadata := wordPieceMetadata(t)
+			metadata["tokenizer.ggml.normalizer."+key] = false
+			checkIDs(t, metadata, readGolden[goldenVocabulary](t, "wordpiece").IDs[variant])
+		})
+	}
 }

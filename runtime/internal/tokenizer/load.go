@@ -1,8 +1,6 @@
 package tokenizer
 
 import (
-	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
@@ -30,11 +28,14 @@ type vocabulary struct {
 	tokens []string
 	kinds  []kind
 	scores []float32    // SentencePiece only
-	merges []string     // byte-level only
+	merges []string     // in place of scores
 	pre    preTokenizer // byte-level only
+
+	lowercase, stripAccents bool // WordPiece only
 
 	bos, eos, unknown int32
 	declaredEndings   []int32
+	infill            Infill
 	addBOS, addEOS    bool
 	spacePrefix       bool
 	compose           bool
@@ -52,8 +53,12 @@ func Load(metadata gguf.Metadata) (*Tokenizer, error) {
 		v = r.sentencePiece()
 	case name == "gpt2":
 		v = r.byteLevel()
+	case name == "gemma4":
+		v = r.characterLevel()
+	case name == "bert":
+		v = r.wordPiece()
 	default:
-		r.fail("the tokenizer %.40q is not supported; use a model with SentencePiece (llama) or byte-level BPE (gpt2)", name)
+		r.fail("the tokenizer %.40q is not supported; use a model whose tokenizer is llama, gpt2, gemma4 or bert", name)
 	}
 	if r.err != nil {
 		return nil, r.err
@@ -62,46 +67,53 @@ func Load(metadata gguf.Metadata) (*Tokenizer, error) {
 		kinds: v.kinds, bos: v.bos, eos: v.eos, addBOS: v.addBOS, addEOS: v.addEOS,
 		spacePrefix: v.spacePrefix, compose: v.compose,
 	}
-	t.endsOfGeneration = v.markEndings()
-	if name == "llama" {
-		t.model, t.spellings = newSentencePiece(v)
-	} else {
-		var err error
-		if t.model, t.spellings, err = newByteLevel(v); err != nil {
-			return nil, err
-		}
+	t.endsOfGeneration, t.infill = v.markEndings(), v.markInfill()
+	var err error
+	switch name {
+	case "gpt2":
+		t.model, t.spellings, err = newByteLevel(v)
+	case "bert":
+		t.model, t.spellings = newWordPiece(v)
+	default:
+		t.model, t.spellings, err = newSentencePiece(v)
+	}
+	if err != nil {
+		return nil, err
 	}
 	t.specials = newSpecials(v, t.spellings)
 	return t, nil
-}
-
-// A reader keeps the first fault that it finds in the metadata.
-type reader struct {
-	metadata gguf.Metadata
-	err      error
-}
-
-func (r *reader) fail(format string, arguments ...any) {
-	if r.err == nil {
-		r.err = fmt.Errorf(format, arguments...)
-	}
-}
-
-// read returns the value of a key that must be there.
-func read[T any](r *reader, key, want string, get func(string) (T, bool)) T {
-	value, ok := get(key)
-	if !r.metadata.Has(key) {
-		r.fail("%s is missing; %s", key, damaged)
-	} else if !ok {
-		r.fail("%s is not %s; %s", key, want, damaged)
-	}
-	return value
 }
 
 func (r *reader) sentencePiece() *vocabulary {
 	v := &vocabulary{bos: 1, eos: 2, unknown: 0, addBOS: true, spacePrefix: true}
 	r.common(v)
 	v.scores = r.scores(len(v.tokens))
+	// A fine-tune of Phi-3 may have any name.
+	architecture, _ := r.metadata.String("general.architecture")
+	v.isPhi3 = v.isPhi3 || architecture == "phi3"
+	return v
+}
+
+func (r *reader) characterLevel() *vocabulary {
+	v := &vocabulary{bos: none, eos: none, unknown: none}
+	r.common(v)
+	v.addBOS = v.bos != none // Early files say false, but Gemma needs it.
+	v.merges = r.strings(keyMerges)
+	return v
+}
+
+// wordPiece has BERT's [CLS] as BOS and [SEP] as EOS.
+func (r *reader) wordPiece() *vocabulary {
+	v := &vocabulary{bos: 101, eos: 102, unknown: 100}
+	r.common(v)
+	v.bos = r.id("cls", v.bos, len(v.tokens))
+	v.eos = r.id("seperator", v.eos, len(v.tokens)) //nolint:misspell // GGUF spells it so.
+	if v.bos == none || v.eos == none || v.unknown == none {
+		r.fail("the WordPiece vocabulary lacks [CLS], [SEP] or [UNK]; %s", damaged)
+	}
+	v.addBOS, v.addEOS, v.spacePrefix = true, true, true
+	v.lowercase = r.flag("normalizer.lowercase", true)
+	v.stripAccents = r.flag("normalizer.strip_accents", v.lowercase)
 	return v
 }
 
@@ -120,7 +132,7 @@ func (r *reader) byteLevel() *vocabulary {
 	return v
 }
 
-// common reads what both kinds of vocabulary have, over the defaults in v.
+// common reads what all kinds of vocabulary have, over the defaults in v.
 func (r *reader) common(v *vocabulary) {
 	v.tokens = r.strings(keyTokens)
 	size := len(v.tokens)
@@ -136,6 +148,7 @@ func (r *reader) common(v *vocabulary) {
 			v.declaredEndings = append(v.declaredEndings, id)
 		}
 	}
+	v.infill = r.infill(size)
 	if v.eos != none {
 		v.declaredEndings = append(v.declaredEndings, v.eos)
 	}
@@ -147,97 +160,6 @@ func (r *reader) common(v *vocabulary) {
 	name, _ := r.metadata.String("general.name")
 	name = strings.ToLower(name)
 	v.isPhi3 = strings.Contains(name, "phi-3") || strings.Contains(name, "phi3")
-}
-
-func (r *reader) strings(key string) []string {
-	list := read(r, key, "a list of strings", r.metadata.Strings)
-	total := 0
-	for i, entry := range list {
-		total += len(entry)
-		if len(entry) > maxTokenBytes {
-			r.fail("%s: entry %d has %d bytes, and the limit is %d; %s", key, i, len(entry), maxTokenBytes, damaged)
-			return nil
-		}
-	}
-	if len(list) > maxEntries || total > maxListBytes {
-		r.fail("%s has %d entries in %d bytes, and the limits are %d and %d; %s", key, len(list), total, maxEntries, maxListBytes, damaged)
-		return nil
-	}
-	return list
-}
-
-func (r *reader) kinds(size int) []kind {
-	kinds := make([]kind, size)
-	if !r.metadata.Has(keyTypes) {
-		for id := range kinds {
-			kinds[id] = kindNormal
-		}
-		return kinds
-	}
-	types := read(r, keyTypes, "a list of integers", r.metadata.Ints)
-	if !r.covers(keyTypes, len(types), size) {
-		return nil
-	}
-	for id := range kinds {
-		if types[id] < 0 || types[id] > int32(kindByte) {
-			r.fail("%s: token %d has the unknown type %d; %s", keyTypes, id, types[id], damaged)
-		}
-		kinds[id] = kind(types[id])
-	}
-	return kinds
-}
-
-func (r *reader) scores(size int) []float32 {
-	var scores []float32
-	if whole, ok := r.metadata.Ints(keyScores); ok {
-		for _, score := range whole {
-			scores = append(scores, float32(score))
-		}
-	} else {
-		scores = read(r, keyScores, "a list of numbers", r.metadata.Floats)
-	}
-	if !r.covers(keyScores, len(scores), size) {
-		return nil
-	}
-	for id, score := range scores[:size] {
-		if math.IsNaN(float64(score)) {
-			r.fail("%s: the score of token %d is not a number; %s", keyScores, id, damaged)
-		}
-	}
-	return scores[:size]
-}
-
-func (r *reader) covers(key string, entries, size int) bool {
-	if entries < size {
-		r.fail("%s has %d entries for %d tokens; %s", key, entries, size, damaged)
-	}
-	return entries >= size
-}
-
-func (r *reader) id(name string, fallback int32, size int) int32 {
-	key := "tokenizer.ggml." + name + "_token_id"
-	if !r.metadata.Has(key) {
-		if int(fallback) >= size {
-			return none
-		}
-		return fallback
-	}
-	id := read(r, key, "an integer", r.metadata.Int)
-	if id == -1 || id == math.MaxUint32 { // how some converters write "no such token"
-		return none
-	}
-	if id < 0 || id >= size {
-		r.fail("%s is %d, but there are %d tokens; %s", key, id, size, damaged)
-	}
-	return int32(id)
-}
-
-func (r *reader) flag(name string, fallback bool) bool {
-	key := "tokenizer.ggml." + name
-	if !r.metadata.Has(key) {
-		return fallback
-	}
-	return read(r, key, "true or false", r.metadata.Bool)
 }
 
 // appendVerbatim appends the spelling of a token that the file does not escape.

@@ -30,6 +30,7 @@ func (m *merger) merge(text string, width func(string) int, r ranker) {
 	m.text, m.ranker, m.queue = text, r, m.queue[:0]
 	if cap(m.symbols) < len(text) {
 		m.symbols = make([]symbol, max(len(text), 2*cap(m.symbols)))
+		m.queue = make([]candidate, 0, cap(m.symbols))
 	}
 	m.symbols = m.symbols[:len(text)]
 	end := int32(len(text))

@@ -75,16 +75,18 @@ func search(p pattern) stage {
 	}
 }
 
-// split calls emit with each word of text, in order. The words add up to text.
-func split(text string, stages []stage, emit func(word string)) {
+// split calls emit with each word of text, in order, for as long as it returns
+// true. The words add up to text.
+func split(text string, stages []stage, emit func(word string) bool) bool {
 	for text != "" {
 		if len(stages) == 0 {
-			emit(text)
-			return
+			return emit(text)
 		}
 		start, end := stages[0](text)
-		split(text[:start], stages[1:], emit)
-		split(text[start:end], stages[1:], emit)
+		if !split(text[:start], stages[1:], emit) || !split(text[start:end], stages[1:], emit) {
+			return false
+		}
 		text = text[end:]
 	}
+	return true
 }

@@ -28,8 +28,16 @@ func (l *stringList) at(i int32) string { return l.text[l.ends[i]:l.ends[i+1]] }
 
 func (l *stringList) len() int32 { return int32(len(l.ends) - 1) }
 
+// longest returns the length of the longest string.
+func (l *stringList) longest() (bytes int) {
+	for i := range l.len() {
+		bytes = max(bytes, len(l.at(i)))
+	}
+	return bytes
+}
+
 // A table finds the strings of a list by open addressing. A key is a string
-// and, in a table of merges, the place where its two halves meet.
+// and a cut: in a table of merges, the place where its two halves meet.
 type table struct {
 	keys  stringList
 	cuts  []uint16 // nil in a table of tokens

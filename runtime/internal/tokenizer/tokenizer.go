@@ -1,5 +1,5 @@
-// Package tokenizer turns text into token ids and back, with the SentencePiece
-// or byte-level BPE vocabulary of a GGUF file.
+// Package tokenizer turns text into token ids and back, with the SentencePiece,
+// BPE or WordPiece vocabulary of a GGUF file.
 package tokenizer
 
 import (
@@ -31,6 +31,7 @@ type Tokenizer struct {
 	kinds     []kind
 	model     model
 	specials  specials
+	infill    Infill
 
 	bos, eos         int32
 	addBOS, addEOS   bool
@@ -41,7 +42,7 @@ type Tokenizer struct {
 
 // A model encodes text that holds no special token.
 type model interface {
-	encode(ids []int32, text string, m *merger) []int32
+	encode(e *encoding, text string)
 }
 
 // Options says how Encode treats special tokens.
@@ -53,16 +54,19 @@ type Options struct {
 	// Untrusted, if not nil, reports whether any byte of text[start:end] is
 	// barred from being part of a control token.
 	Untrusted func(start, end int) bool
+	// Limit, if positive, lets Encode stop early in a text of more tokens than
+	// that. The result is then longer than Limit too, and tells nothing more.
+	Limit int
 }
 
 // Encode returns the tokens of text, which need not be valid UTF-8.
 func (t *Tokenizer) Encode(text string, o Options) []int32 {
-	ids := make([]int32, 0, len(text)/4+2)
+	const largestGuess = 1 << 16
+	e := &encoding{ids: make([]int32, 0, min(len(text)/4+2, largestGuess)), limit: o.Limit}
 	if o.AddSpecial && t.addBOS {
-		ids = append(ids, t.bos)
+		e.add(t.bos)
 	}
-	var m merger
-	for position := 0; position < len(text); {
+	for position := 0; position < len(text) && !e.full(); {
 		id, start, end := t.specials.next(text, position, o)
 		if ordinary := text[position:start]; ordinary != "" {
 			if t.compose {
@@ -71,17 +75,30 @@ func (t *Tokenizer) Encode(text string, o Options) []int32 {
 			if t.spacePrefix {
 				ordinary = " " + ordinary
 			}
-			ids = t.model.encode(ids, ordinary, &m)
+			t.model.encode(e, ordinary)
 		}
 		if id != none {
-			ids = append(ids, id)
+			e.add(id)
 		}
 		position = end
 	}
 	if o.AddSpecial && t.addEOS {
+		e.add(t.eos)
+	}
+	return e.ids
+}
+
+// EncodePair returns what a reranker reads, [CLS] first [SEP] second [SEP] for
+// BERT, and where the second text starts. Neither text can spell a control
+// token. The limit is as in Options.
+func (t *Tokenizer) EncodePair(first, second string, limit int) (ids []int32, secondStart int) {
+	ids = t.Encode(first, Options{AddSpecial: true, Limit: limit})
+	secondStart = len(ids)
+	ids = append(ids, t.Encode(second, Options{Limit: limit})...)
+	if t.addEOS {
 		ids = append(ids, t.eos)
 	}
-	return ids
+	return ids, secondStart
 }
 
 // Decode returns the text of ids, with control tokens spelled out and without

@@ -87,6 +87,47 @@ func TestUnescapedTokenDoesNotShadowItsEscapedTwin(t *testing.T) {
 	}
 }
 
+func TestPair(t *testing.T) {
+	tokenizer := mustLoad(t, wordPieceMetadata(t))
+	ids, second := tokenizer.EncodePair("A\xff b", "[SEP]", 0)
+	if got := tokenizer.Decode(ids[:second]) + "|" + tokenizer.Decode(ids[second:]); got != "[CLS] a b[SEP]|[ sep ][SEP]" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestInfill(t *testing.T) {
+	metadata := tiny(map[string]kind{"<|fim_prefix|>": kindNormal, "<|fim_suffix|>": kindUserDefined, "<x>": kindControl})
+	if _, ok := mustLoad(t, metadata).Infill(); ok {
+		t.Error("two tokens are enough")
+	}
+	metadata["tokenizer.ggml.middle_token_id"] = uint32(9)
+	tokenizer := mustLoad(t, metadata)
+	if got, ok := tokenizer.Infill(); !ok || got != (Infill{10, 11, 9, none, none}) || !tokenizer.IsControl(got.Suffix) {
+		t.Errorf("got %v, %v", got, ok)
+	}
+}
+
+func TestLimit(t *testing.T) {
+	tokenizers := everyKind(t)
+	tokenizers["wordpiece"], tokenizers["without bytes"] = mustLoad(t, wordPieceMetadata(t)), mustLoad(t, tiny(nil))
+	const limit = 20
+	for name, tokenizer := range tokenizers {
+		for _, unit := range []string{"a", "the ", " ", "你", "\x04", "<|im_end|>"} {
+			for _, count := range []int{3, limit - 1, limit, limit + 1, 5000} {
+				text := strings.Repeat(unit, count)
+				whole := tokenizer.Encode(text, Options{ParseSpecial: true})
+				got := tokenizer.Encode(text, Options{ParseSpecial: true, Limit: limit})
+				if len(whole) <= limit && !slices.Equal(got, whole) || len(whole) > limit && len(got) <= limit {
+					t.Errorf("%s, %d times %q: got %d tokens of %d", name, count, unit, len(got), len(whole))
+				}
+				if len(got) >= 5000 && name != "without bytes" {
+					t.Errorf("%s, %q: the whole text was encoded", name, unit)
+				}
+			}
+		}
+	}
+}
+
 func TestEndOfGeneration(t *testing.T) {
 	for _, c := range []struct {
 		name     string
@@ -98,6 +139,7 @@ func TestEndOfGeneration(t *testing.T) {
 		{"by key", map[string]kind{"<x>": kindControl}, gguf.Metadata{"tokenizer.ggml.eot_token_id": uint32(9)}, "</s>,<x>"},
 		{"Phi", map[string]kind{"<|end|>": kindControl}, nil, "</s>,<|end|>"},
 		{"Harmony", map[string]kind{"<|end|>": kindControl, "<|call|>": kindControl, "<|return|>": kindControl}, nil, "</s>,<|call|>,<|return|>"},
+		{"Gemma 4", map[string]kind{"<turn|>": kindControl, "<|turn>": kindControl, "<|tool_response>": kindUserDefined}, nil, "</s>,<turn|>,<|tool_response>"},
 		{"an HTML tag", nil, gguf.Metadata{keyTypes: []int32{2, 3, 1, 1, 1, 1, 1, 1, 1}, "tokenizer.ggml.eos_token_id": uint32(1)}, "<s>"},
 	} {
 		metadata := tiny(c.tokens)
@@ -145,6 +187,8 @@ func TestBadMetadata(t *testing.T) {
 		{tiny(nil), "tokenizer.ggml.eos_token_id", "2", "eos_token_id is not an integer"},
 		{tiny(nil), "tokenizer.ggml.add_bos_token", "yes", "add_bos_token is not true or false"},
 		{byteLevelMetadata(t, "smollm"), keyPre, "new\x1b", `pre-tokenizer "new\x1b" is not supported`},
+		{characterMetadata(t), keyMerges, []string{"ab"}, "is not two tokens"},
+		{wordPieceMetadata(t), "tokenizer.ggml.unknown_token_id", int32(-1), "lacks [CLS], [SEP] or [UNK]"},
 		{byteLevelMetadata(t, "smollm"), keyPre, nil, "pre-tokenizer is unknown"},
 		{byteLevelMetadata(t, "smollm"), keyMerges, nil, "merges is missing"},
 		{byteLevelMetadata(t, "smollm"), keyMerges, []string{"a b", "ab"}, `entry 1 ("ab") is not two tokens`},
@@ -158,9 +202,9 @@ func TestBadMetadata(t *testing.T) {
 	}
 }
 
-// everyKind returns a tokenizer for SentencePiece and for each family of pre-tokenizers.
+// everyKind returns a tokenizer of each kind that loses nothing of a text.
 func everyKind(t testing.TB) map[string]*Tokenizer {
-	tokenizers := map[string]*Tokenizer{"sentencepiece": mustLoad(t, sentencePieceMetadata(t))}
+	tokenizers := map[string]*Tokenizer{"sentencepiece": mustLoad(t, sentencePieceMetadata(t)), "gemma4": mustLoad(t, characterMetadata(t))}
 	for pre := range readGolden[map[string]any](t, "words") {
 		tokenizers[pre] = mustLoad(t, byteLevelMetadata(t, pre))
 	}
@@ -191,6 +235,7 @@ func FuzzRoundTrip(f *testing.F) {
 // BenchmarkLongRuns shows that no text takes quadratic time: each is a megabyte without a word boundary.
 func BenchmarkLongRuns(b *testing.B) {
 	tokenizers := everyKind(b)
+	tokenizers["wordpiece"] = mustLoad(b, wordPieceMetadata(b))
 	for _, name := range slices.Sorted(maps.Keys(tokenizers)) {
 		for _, unit := range []string{"a", "A", " ", "7", "你", "<"} {
 			text := strings.Repeat(unit, 1<<20/len(unit)) + "x"

@@ -33,6 +33,7 @@ TEXTS = [
     "a\x00b\x04c!\x04!\x1d\x7f\u00ad\ufeff\ufffd\U000e0041\U0010ffff",
     "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa ......... ======== abababababa",
     "<|im_start|>user\nHi <think>there</think><|im_end|>\n<|im_end <|im_start|><|im_start|>",
+    "İstanbul ÅNGSTRÖM a▁the " + "a" * 100 + " " + "a" * 101,
 ]
 FRAGMENTS = [*"aaeehstTAZ'''    \n\n\r\t0179./!-_$`éÉǅʰ你カ한д٣½\u0301\u0940\u00a0\u3000，😀\x04", "'re", "'LL", "the"]
 
@@ -130,6 +131,48 @@ def sentence_piece(texts: list[str]) -> dict[str, Any]:
     }
 
 
+def character_level(texts: list[str]) -> dict[str, Any]:
+    """Gemma 4's kind: merges over whole texts, with bytes for unknown characters."""
+    tokenizer = Tokenizer(models.BPE(byte_fallback=True))
+    tokenizer.normalizer = normalizers.Replace(" ", "▁")
+    fallback = [f"<0x{byte:02X}>" for byte in range(256)]
+    trainer = trainers.BpeTrainer(vocab_size=520, special_tokens=["<|im_start|>", "<|im_end|>", *fallback], show_progress=False)
+    tokenizer.train_from_iterator(TEXTS[:9], trainer)
+    saved = json.loads(tokenizer.to_str())
+    del saved["added_tokens"][2:]
+    tokenizer = Tokenizer.from_str(json.dumps(saved))
+    size = tokenizer.get_vocab_size()
+    return {
+        "tokens": [tokenizer.id_to_token(i) for i in range(size)],
+        "types": [CONTROL] * 2 + [BYTE] * 256 + [NORMAL] * (size - 258),
+        "merges": [" ".join(pair) for pair in saved["model"]["merges"]],
+        "ids": {"default": [tokenizer.encode(t).ids for t in texts]},
+    }
+
+
+def word_piece(texts: list[str]) -> dict[str, Any]:
+    specials = ["[UNK]", "[CLS]", "[SEP]", "<|im_start|>", "<|im_end|>"]
+    tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    variants = {
+        "uncased": normalizers.BertNormalizer(lowercase=True),
+        "cased": normalizers.BertNormalizer(lowercase=False),
+        "accented": normalizers.BertNormalizer(lowercase=True, strip_accents=False),
+    }
+    corpus = [n.normalize_str(t) for n in variants.values() for t in [*TEXTS, *FRAGMENTS] if "🚀" not in t]
+    tokenizer.train_from_iterator(corpus, trainers.WordPieceTrainer(vocab_size=480, special_tokens=specials, show_progress=False))
+    ids = {}
+    for name, normalizer in variants.items():
+        tokenizer.normalizer = normalizer
+        ids[name] = [tokenizer.encode(t).ids for t in texts]
+    pieces = [tokenizer.id_to_token(i) for i in range(len(specials), tokenizer.get_vocab_size())]
+    return {
+        "tokens": specials + [piece[2:] if piece.startswith("##") else "▁" + piece for piece in pieces],
+        "types": [CONTROL] * len(specials) + [NORMAL] * len(pieces),
+        "ids": ids,
+    }
+
+
 def write(name: str, value: Any) -> None:
     (Path(__file__).parent / name).write_text(json.dumps(value, separators=(",", ":")) + "\n")
 
@@ -143,6 +186,8 @@ def main() -> None:
     write("words.json", {n: [[len(w) for w, _ in splitter(n).pre_tokenize_str(t)] for t in texts] for n in EXPRESSIONS})
     write("bytelevel.json", byte_level(texts))
     write("sentencepiece.json", sentence_piece(texts))
+    write("characters.json", character_level(texts))
+    write("wordpiece.json", word_piece(texts))
     real = Tokenizer.from_file(sys.argv[1])
     write("smollm2.json", [real.encode(t).ids for t in texts])
 
