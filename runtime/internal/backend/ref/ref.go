@@ -5,10 +5,7 @@ package ref
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"io"
-	"slices"
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
@@ -26,7 +23,10 @@ func (device) Close() error                      { return nil }
 func (device) Size(part backend.Part, limits backend.Limits) backend.Bytes {
 	var size backend.Bytes
 	for _, c := range part.Caches() {
-		size.State += int64(limits.Pages) * int64(pageHalves(c)) * 2
+		size.State += int64(limits.PagesOf(c)) * int64(pageFloats(c)) * 4
+	}
+	for _, s := range part.States() {
+		size.State += int64(limits.Slots) * int64(s.Floats) * 4
 	}
 	for _, segment := range part.Segments {
 		for _, o := range segment.Ops {
@@ -37,9 +37,12 @@ func (device) Size(part backend.Part, limits backend.Limits) backend.Bytes {
 }
 
 func (device) Compile(ctx context.Context, part backend.Part, limits backend.Limits) (backend.Executable, error) {
-	e := &executable{part: part, limits: limits, caches: make(map[*op.Cache]*cache)}
+	e := &executable{part: part, limits: limits, caches: make(map[*op.Cache]*store), states: make(map[*op.State]*store)}
 	for _, c := range part.Caches() {
-		e.caches[c] = &cache{Cache: c, pages: make(map[int32][]uint16)}
+		e.caches[c] = e.newStore(backend.GroupOf(c), pageFloats(c))
+	}
+	for _, s := range part.States() {
+		e.states[s] = e.newStore(backend.Recurrent, s.Floats)
 	}
 	return e, ctx.Err()
 }
@@ -47,7 +50,9 @@ func (device) Compile(ctx context.Context, part backend.Part, limits backend.Lim
 type executable struct {
 	part   backend.Part
 	limits backend.Limits
-	caches map[*op.Cache]*cache
+	stores []*store // the caches and then the states, in the part's order
+	caches map[*op.Cache]*store
+	states map[*op.State]*store
 }
 
 func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) error {
@@ -64,28 +69,9 @@ func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) err
 		for _, v := range o.In {
 			x = append(x, values[v])
 		}
-		y := make([]float32, b.RowsOf(o.Out)*o.Out.Width)
-		values[o.Out] = y
-
-		switch f := o.Func.(type) {
-		case *op.Embed:
-			embed(y, f, b)
-		case *op.Norm:
-			norm(y, x[0], f)
-		case *op.MatMul:
-			matMul(y, x[0], f)
-		case *op.Add:
-			add(y, x[0], x[1])
-		case *op.GLU:
-			glu(y, x[0], x[1])
-		case *op.Rope:
-			rope(y, x[0], f, b)
-		case *op.Attention:
-			attention(y, x[0], x[1], x[2], f, e.caches[f.Cache], b)
-		case *op.Select:
-			selectRows(y, x[0], b)
-		default:
-			return fmt.Errorf("%s: ref does not define %s", o.Name, f.Kind())
+		values[o.Out] = make([]float32, b.RowsOf(o.Out)*o.Out.Width)
+		if err := e.apply(o, values[o.Out], x, b); err != nil {
+			return err
 		}
 	}
 	for i, v := range s.Out {
@@ -94,48 +80,49 @@ func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) err
 	return nil
 }
 
-func (e *executable) Save(ref backend.StateRef, w io.Writer) error {
-	return e.eachCache(ref, func(page []uint16) error { return binary.Write(w, binary.LittleEndian, page) })
-}
-
-func (e *executable) Load(ref backend.StateRef, r io.Reader) error {
-	return e.eachCache(ref, func(page []uint16) error { return binary.Read(r, binary.LittleEndian, page) })
-}
-
-func (e *executable) eachCache(ref backend.StateRef, visit func(page []uint16) error) error {
-	if err := e.limits.CheckPage(ref.Page); err != nil {
-		return err
-	}
-	for _, c := range e.part.Caches() {
-		if err := visit(e.caches[c].page(ref.Page)); err != nil {
-			return err
+// apply computes the result y of an op from its inputs x.
+func (e *executable) apply(o op.Op, y []float32, x [][]float32, b *backend.Batch) error {
+	switch f := o.Func.(type) {
+	case *op.Embed:
+		embed(y, f, b)
+	case *op.MatMul:
+		matMul(y, x[0], f)
+	case *op.Experts:
+		experts(y, x[0], x[1], f)
+	case *op.Norm:
+		norm(y, x[0], f)
+	case *op.Add:
+		add(y, x[0], x[1])
+	case *op.Scale:
+		scale(y, x[0], f)
+	case *op.Activate:
+		activate(y, x[0], f)
+	case *op.GLU:
+		glu(y, x[0], x[1], f.Activation)
+	case *op.Slice:
+		slice(y, x[0], f, o.Out.Width, o.In[0].Width)
+	case *op.Select:
+		selectRows(y, x[0], b)
+	case *op.Rope:
+		rope(y, x[0], f, places(b, o.Out.Selected))
+	case *op.Attention:
+		c := cache{f.Cache, e.caches[f.Cache]}
+		if o.Stores() {
+			c.write(x[1], x[2], b)
 		}
+		attention(y, x[0], f, c, places(b, o.Out.Selected))
+	case *op.Conv:
+		e.states[f.State].scan(b, func(state []float32, r int) {
+			conv(row(y, r, o.Out.Width), row(x[0], r, o.Out.Width), state, f)
+		})
+	case *op.DeltaNet:
+		e.states[f.State].scan(b, func(state []float32, r int) {
+			deltaNet(row(y, r, o.Out.Width), row(x[0], r, o.In[0].Width), row(x[1], r, f.Heads), row(x[2], r, f.Heads), state, f)
+		})
+	default:
+		return fmt.Errorf("%s: ref does not define %s", o.Name, f.Kind())
 	}
 	return nil
 }
 
 func (e *executable) Close() error { return nil }
-
-// A cache keeps each page as F16 in the shape [position][key, value][head][width].
-type cache struct {
-	*op.Cache
-	pages map[int32][]uint16
-}
-
-func pageHalves(c *op.Cache) int { return backend.PageTokens * 2 * c.Heads * c.HeadWidth }
-
-func (c *cache) page(number int32) []uint16 {
-	if c.pages[number] == nil {
-		c.pages[number] = make([]uint16, pageHalves(c.Cache))
-	}
-	return c.pages[number]
-}
-
-func (c *cache) copyPage(from, to int32) { c.pages[to] = slices.Clone(c.page(from)) }
-
-// at returns the keys and the values of all heads at one position of a span's sequence.
-func (c *cache) at(s backend.Span, position int) (keys, values []uint16) {
-	width := c.Heads * c.HeadWidth
-	slot := c.page(s.Pages[position/backend.PageTokens])[position%backend.PageTokens*2*width:]
-	return slot[:width], slot[width : 2*width]
-}

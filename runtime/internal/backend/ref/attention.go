@@ -1,0 +1,106 @@
+package ref
+
+import (
+	"math"
+
+	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/op"
+)
+
+func rope(y, x []float32, f *op.Rope, rows []place) {
+	copy(y, x)
+	for r, at := range rows {
+		heads, scale := len(x)/len(rows)/f.HeadWidth, float64(f.ScaleAt(at.position))
+		for i, freq := range f.Freqs {
+			first, second := 2*i, 2*i+1
+			if f.Halves {
+				first, second = i, i+len(f.Freqs)
+			}
+			sin, cos := math.Sincos(float64(float32(at.position) * freq))
+			for h := range heads {
+				head := row(y, r*heads+h, f.HeadWidth)
+				u, v := float64(head[first]), float64(head[second])
+				head[first] = float32(scale * (u*cos - v*sin))
+				head[second] = float32(scale * (u*sin + v*cos))
+			}
+		}
+	}
+}
+
+// A cache keeps each page in the shape [position][key, value][head][width]. It
+// holds float32, already rounded to the cache's types.
+type cache struct {
+	*op.Cache
+	*store
+}
+
+func pageFloats(c *op.Cache) int { return backend.PageTokens * 2 * c.Heads * c.HeadWidth }
+
+// at returns the keys and the values of all heads at one position of a span's sequence.
+func (c cache) at(s *backend.Span, position int) (keys, values []float32) {
+	width := c.Heads * c.HeadWidth
+	both := row(c.page(s.PagesOf(c.Cache)[position/backend.PageTokens]), position%backend.PageTokens, 2*width)
+	return both[:width], both[width:]
+}
+
+// write applies the batch's copies, and stores k and v (rows, c.Heads, c.HeadWidth).
+func (c cache) write(k, v []float32, b *backend.Batch) {
+	for _, pages := range b.CopiesOf(c.Cache) {
+		c.copyPage(pages.From, pages.To)
+	}
+	for r, at := range places(b, false) {
+		keys, values := c.at(at.span, at.position)
+		round(keys, row(k, r, len(keys)), c.Keys.Encoding())
+		round(values, row(v, r, len(values)), c.Values.Encoding())
+	}
+}
+
+func round(y, x []float32, t quant.Type) {
+	encoded := make([]byte, t.RowBytes(len(x)))
+	if err := quant.Encode(t, encoded, x); err != nil {
+		panic(err) // A valid op has whole blocks of a type that Encode writes.
+	}
+	quant.Decode(t, y, encoded)
+}
+
+// attention maps q (rows, f.Heads, c.HeadWidth) to y of the same shape.
+func attention(y, q []float32, f *op.Attention, c cache, rows []place) {
+	for r, at := range rows {
+		for h := range f.Heads {
+			attendHead(row(y, r*f.Heads+h, c.HeadWidth), row(q, r*f.Heads+h, c.HeadWidth), h, f, c, at)
+		}
+	}
+}
+
+func attendHead(y, query []float32, head int, f *op.Attention, c cache, at place) {
+	first, end := 0, at.position+1
+	if f.Window > 0 {
+		first = max(0, at.position-f.Window+1)
+	}
+	if f.Bidirectional {
+		end = at.span.End()
+	}
+	cacheHead := head / (f.Heads / c.Heads)
+
+	sink := optional(f.Sinks, head, math.Inf(-1))
+	scores, highest := make([]float64, end), sink
+	for p := first; p < end; p++ {
+		keys, _ := c.at(at.span, p)
+		scores[p] = float64(f.Scale) * dot(query, row(keys, cacheHead, c.HeadWidth))
+		highest = max(highest, scores[p])
+	}
+
+	sums, total := make([]float64, len(y)), math.Exp(sink-highest)
+	for p := first; p < end; p++ {
+		weight := math.Exp(scores[p] - highest)
+		total += weight
+		_, values := c.at(at.span, p)
+		for i, value := range row(values, cacheHead, c.HeadWidth) {
+			sums[i] += weight * float64(value)
+		}
+	}
+	for i := range y {
+		y[i] = float32(sums[i] / total)
+	}
+}
