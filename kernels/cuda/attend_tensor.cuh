@@ -13,12 +13,12 @@ template <int WIDTH, int STEP> struct TensorShared { Words planes[2][WIDTH / CHU
 
 // Positions outside the range may hold NaN. They arrive as zeros, as do chunks past the head.
 template <int WIDTH, int STEP>
-DEVICE void start_plane(const Attend &a, TensorShared<WIDTH, STEP> &shared, Plane plane, int page, int position, bool valid) {
+DEVICE void start_plane(const Attend &a, TensorShared<WIDTH, STEP> &shared, Plane plane, Range range, int page, int position) {
   const Words *from = first_chunk(a.cache, page, plane, blockIdx.y, position);
   UNROLL for (int j = 0; j < WIDTH / CHUNK; j += TENSOR_THREADS / STEP) {
     int chunk = j + threadIdx.x / STEP;
     bool inside = chunk * CHUNK < a.cache.head_width;
-    start_copy(&shared.planes[plane][chunk][threadIdx.x % STEP], inside ? from + chunk * PAGE_TOKENS : from, valid && inside);
+    start_copy(&shared.planes[plane][chunk][threadIdx.x % STEP], inside ? from + chunk * PAGE_TOKENS : from, inside && holds(range, position));
   }
 }
 
@@ -51,7 +51,7 @@ template <int WIDTH, int STEP> DEVICE void attend_on_tensor_cores(const Attend &
   int lane = threadIdx.x % 32, own_first = first + threadIdx.x / 32 * 16 + lane / 4, own_column = lane % 4 * 2;
   int start = range.begin / STEP * STEP, place = threadIdx.x % STEP;
   int page = page_of(a, run, range, start + place);
-  start_plane(a, shared, KEYS, page, place, holds(range, start + place));
+  start_plane(a, shared, KEYS, range, page, start + place);
 
   // Queries past the last repeat it, and are not written.
   u32 queries[WIDTH / 16][4];
@@ -72,7 +72,7 @@ template <int WIDTH, int STEP> DEVICE void attend_on_tensor_cores(const Attend &
   ROLLED for (; start < range.end; start += STEP) {
     finish_copies();
     __syncthreads();
-    start_plane(a, shared, VALUES, page, place, holds(range, start + place));
+    start_plane(a, shared, VALUES, range, page, start + place);
     page = page_of(a, run, range, start + STEP + place);
     float scores[STEP / 8][4] = {};
     UNROLL for (int k = 0; k < WIDTH / 16; k++) {
@@ -90,7 +90,7 @@ template <int WIDTH, int STEP> DEVICE void attend_on_tensor_cores(const Attend &
 
     finish_copies();
     __syncthreads();
-    if (start + STEP < range.end) start_plane(a, shared, KEYS, page, place, holds(range, start + STEP + place));
+    if (start + STEP < range.end) start_plane(a, shared, KEYS, range, page, start + STEP + place);
     UNROLL for (int p = 0; p < STEP / 8; p += 2) {
       u32 weights[4];
       UNROLL for (int i = 0; i < 4; i++) weights[i] = to_halves(scores[p + i / 2][i % 2 * 2], scores[p + i / 2][i % 2 * 2 + 1]);
@@ -125,4 +125,4 @@ template <int WIDTH, int STEP> DEVICE void attend_on_tensor_cores(const Attend &
 
 ATTEND_TENSOR(64, 64)
 ATTEND_TENSOR(128, 64)
-ATTEND_TENSOR(256, 32)
+ATTEND_TENSOR(256, 16)

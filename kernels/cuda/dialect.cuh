@@ -38,6 +38,12 @@ DEVICE int lesser(int a, int b) { return a < b ? a : b; }
 DEVICE int greater(int a, int b) { return a > b ? a : b; }
 DEVICE int divide_up(int a, int b) { return (a + b - 1) / b; }
 
+// repeat calls work(0) to work(N - 1). It is for bodies so long that a compiler ignores UNROLL.
+template <int N, class Work> DEVICE void repeat(Work work) {
+  if constexpr (N > 1) repeat<N - 1>(work);
+  work(N - 1);
+}
+
 DEVICE float low_half(u32 word) { return from_half(u16(word)); }
 DEVICE float high_half(u32 word) { return from_half(u16(word >> 16)); }
 
@@ -68,9 +74,10 @@ DEVICE float gate_with_silu(float gate, float up) {
 #if !ASYNCHRONOUS_COPIES
 // start_copy moves 16 bytes, or zeros unless valid, into shared memory. They
 // have arrived after finish_copies, and other threads see them after a barrier.
+// from must be readable either way.
 DEVICE void start_copy(Words *to, const void *from, bool valid) {
-  Words words = {};
-  if (valid) words = *(const Words *)from;
+  Words words = *(const Words *)from;
+  UNROLL for (int i = 0; i < 4; i++) words.at[i] = valid ? words.at[i] : 0;
   *to = words;
 }
 DEVICE void finish_copies() {}

@@ -5,40 +5,58 @@
 #include "multiply_tensor.cuh"
 
 constexpr u64 PLAIN_TYPES = COMPILED_TYPES & ~TENSOR_TYPES;
-constexpr int THREAD_PAIRS = 4, THREAD_TOKENS = 8;
+constexpr int THREAD_PAIRS = 4, THREAD_ROWS = 2 * THREAD_PAIRS, THREAD_TOKENS = 8;
+
+// multiply_rows adds a slab's products to the sums of ROWS rows, a tile apart.
+template <class F, int ROWS>
+DEVICE void multiply_rows(float (*sums)[THREAD_TOKENS], const Stage &stage, int s, int first_row, int first_token) {
+  Slab w[ROWS] = {};
+  UNROLL for (int i = 0; i < ROWS; i++) {
+    UNROLL for (int h = 0; h < 2; h++) w[i].half[h] = stage.weights[s][h][first_row + i * TILE_ROWS];
+    if constexpr (F::quantized) w[i].scales = stage.weight_scales[s][first_row + i * TILE_ROWS];
+  }
+  UNROLL for (int t = 0; t < THREAD_TOKENS; t++) {
+    Slab x = {{stage.tokens[s][0][first_token + t], stage.tokens[s][1][first_token + t]}, {}};
+    if constexpr (F::quantized) x.scales = stage.token_scales[s][first_token + t];
+    UNROLL for (int i = 0; i < ROWS; i++) sums[i][t] = add_dot<F>(sums[i][t], w[i], x);
+    // Otherwise the compiler loads every token first, keeps them for the next rows, and spills.
+    UNROLL for (int i = 0; i < ROWS && t % 2 == 1; i++) settle(sums[i][t - 1]), settle(sums[i][t]);
+  }
+}
 
 template <class F>
-DEVICE void multiply_slab_plainly(float (&sums)[2 * THREAD_PAIRS][THREAD_TOKENS], const Stage &stage, int s, int first_row, int first_token) {
+DEVICE void multiply_slab_plainly(float (&sums)[THREAD_ROWS][THREAD_TOKENS], const Stage &stage, int s, int first_row, int first_token) {
   // As many rows as stay in registers; halves widen to twice their size there.
   constexpr int HELD = F::slab_values == 16 ? 2 : 4;
-  UNROLL for (int first = 0; first < 2 * THREAD_PAIRS; first += HELD) {
-    Slab w[HELD];
-    UNROLL for (int i = 0; i < HELD; i++) {
-      int row = first_row + (first + i) * TILE_ROWS;
-      w[i] = {{stage.weights[s][0][row], stage.weights[s][1][row]}, {}};
-      if constexpr (F::quantized) w[i].scales = stage.weight_scales[s][row];
+  if constexpr (F::quantized && !DOT_INSTRUCTION) {
+    // Unrolled, this would not fit Vega's instruction cache. Registers cannot be
+    // indexed, so the two halves of the sums change places instead.
+    ROLLED for (int first = 0; first < THREAD_ROWS; first += HELD) {
+      multiply_rows<F, HELD>(sums, stage, s, first_row + first * TILE_ROWS, first_token);
+      UNROLL for (int i = 0; i < HELD * THREAD_TOKENS; i++) {
+        float &low = sums[i % HELD][i / HELD], &high = sums[HELD + i % HELD][i / HELD], old = low;
+        low = high, high = old;
+      }
     }
-    UNROLL for (int t = 0; t < THREAD_TOKENS; t++) {
-      Slab x = {{stage.tokens[s][0][first_token + t], stage.tokens[s][1][first_token + t]}, {}};
-      if constexpr (F::quantized) x.scales = stage.token_scales[s][first_token + t];
-      UNROLL for (int i = 0; i < HELD; i++) sums[first + i][t] = add_dot<F>(sums[first + i][t], w[i], x);
-    }
-    // Without this the compiler keeps all tokens in registers for the next rows, and spills.
-    asm volatile("" ::: "memory");
+  } else {
+    repeat<THREAD_ROWS / HELD>([&](int i) {
+      multiply_rows<F, HELD>(sums + i * HELD, stage, s, first_row + i * HELD * TILE_ROWS, first_token);
+    });
   }
 }
 
 KERNEL(PANEL_THREADS, 1) multiply_plain(Product a) {
   __shared__ Stage stages[2];
-  Matrix m = matrix_of_block(a);
+  const Matrix &m = matrix_of_block(a);
   int lane = threadIdx.x % TILE_ROWS, first_pair = threadIdx.x / TILE_ROWS % 2 * THREAD_PAIRS;
   int first_token = threadIdx.x / 16 * THREAD_TOKENS;
   bool busy = int(blockIdx.x) * PANEL + first_token < a.in.rows;
-  float sums[2 * THREAD_PAIRS][THREAD_TOKENS] = {};
+  float sums[THREAD_ROWS][THREAD_TOKENS] = {};
   with_format<PLAIN_TYPES>(m.type, [&](auto format) {
     using F = decltype(format);
-    for_each_slab<F>(a, m, stages, [&](const Stage &stage, int s) {
-      if (busy) multiply_slab_plainly<F>(sums, stage, s, 2 * TILE_ROWS * first_pair + lane, first_token);
+    for_each_stage<F>(a, m, stages, [&](const Stage &stage) {
+      if (!busy) return;
+      ROLLED for (int s = 0; s < STAGE_SLABS; s++) multiply_slab_plainly<F>(sums, stage, s, 2 * TILE_ROWS * first_pair + lane, first_token);
     });
   });
   UNROLL for (int p = 0; p < THREAD_PAIRS; p++) {

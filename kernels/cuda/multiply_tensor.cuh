@@ -63,17 +63,19 @@ DEVICE void multiply_slab(float (&sums)[WARP_PAIRS][WARP_RUNS][4], const Stage &
   }
 }
 
-KERNEL(PANEL_THREADS, CAPABILITY >= 800 ? 2 : 1) multiply_tensor(Product a) {
+// Two blocks to a processor would leave too few registers, and spill the weights in flight.
+KERNEL(PANEL_THREADS, 1) multiply_tensor(Product a) {
   __shared__ Stage stages[2];
-  Matrix m = matrix_of_block(a);
+  const Matrix &m = matrix_of_block(a);
   int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   int first_pair = warp % 4 * WARP_PAIRS, first_token = warp / 4 * 8 * WARP_RUNS;
   bool busy = int(blockIdx.x) * PANEL + first_token < a.in.rows;
   float sums[WARP_PAIRS][WARP_RUNS][4] = {};
   with_format<TENSOR_TYPES>(m.type, [&](auto format) {
     using F = decltype(format);
-    for_each_slab<F>(a, m, stages, [&](const Stage &stage, int s) {
-      if (busy) multiply_slab<F>(sums, stage, s, 16 * first_pair, first_token);
+    for_each_stage<F>(a, m, stages, [&](const Stage &stage) {
+      if (!busy) return;
+      ROLLED for (int s = 0; s < STAGE_SLABS; s++) multiply_slab<F>(sums, stage, s, 16 * first_pair, first_token);
     });
   });
   UNROLL for (int p = 0; p < WARP_PAIRS; p++) {

@@ -2,9 +2,10 @@
 //
 // A block of 128 or 256 threads takes Product.pairs pairs of tiles. Eight lanes
 // take a slab of both tiles of a pair, and a pair's runs of eight lanes take
-// turns along its slabs, so a warp reads 512 adjacent bytes of each. Each thread
-// keeps DEPTH slabs of both rows in flight, and asks for the first of them
-// before the kernel ahead has finished.
+// turns along its slabs, so a warp reads 512 adjacent bytes of each. A thread
+// asks for several slabs of both rows at once, and for the first of them before
+// the kernel ahead has finished. It asks for no more until it has used them:
+// loads return in order, so its activations would wait behind the new weights.
 #pragma once
 #include "product.cuh"
 
@@ -15,34 +16,51 @@ template <int TOKENS> struct alignas(16) VectorSums { float at[TOKENS][2][VECTOR
 
 template <class F, int TOKENS>
 DEVICE void sum_along_rows(const Product &a, const Matrix &m, float (&sums)[TOKENS][2]) {
-  constexpr int DEPTH = TOKENS == 1 ? 4 : 2;
+  // As many slabs as fit in 128 registers; AMD hides latency better with more
+  // waves instead. With few tokens their activations are asked for together too.
+  constexpr bool FEW = TOKENS <= 2;
+  constexpr int DEPTH = !DEEP_LOADS   ? (TOKENS == 1 ? 2 : 1)
+                        : TOKENS == 1 ? (F::bits == 4 ? 4 : 3)
+                                      : (TOKENS == 8 && F::bits > 4 ? 1 : 2);
   int lane = threadIdx.x % TILE_ROWS, ways = blockDim.x / TILE_ROWS / a.pairs;
   int pair = (blockIdx.y - m.first_block) * a.pairs + threadIdx.x / TILE_ROWS / ways;
   int first = threadIdx.x / TILE_ROWS % ways;
   const u8 *tiles[2] = {tile_of_pair<F>(a, m, pair, 0), tile_of_pair<F>(a, m, pair, 1)};
 
-  Packed ahead[DEPTH][2] = {};
-  auto request = [&](int d, int slab) {
-    if (slab >= a.slabs) return;
-    UNROLL for (int side = 0; side < 2; side++) ahead[d][side] = load_slab<F>(tiles[side], a.slabs, slab, lane);
+  Packed packed[DEPTH][2];
+  auto request = [&](int start) {
+    UNROLL for (int d = 0; d < DEPTH; d++) {
+      UNROLL for (int side = 0; side < 2; side++) {
+        packed[d][side] = start + d * ways < a.slabs ? load_slab<F>(tiles[side], a.slabs, start + d * ways, lane) : Packed{};
+      }
+    }
   };
-  UNROLL for (int d = 0; d < DEPTH; d++) request(d, first + d * ways);
+  auto activations = [&](int slab, int token) {
+    u32 cell = slab * a.in.rows + blockIdx.x * TOKENS;
+    const Words *codes = (const Words *)a.in.codes + 2 * cell;
+    return Slab{{codes[2 * token], codes[2 * token + 1]}, F::quantized ? (a.in.scales + cell)[token] : Pair{}};
+  };
+  request(first);
   await_inputs();
 
   ROLLED for (int start = first; start < a.slabs; start += DEPTH * ways) {
-    UNROLL for (int d = 0; d < DEPTH; d++) {
-      int slab = start + d * ways;
-      if (slab >= a.slabs) break;
-      Slab w[2] = {unpack<F>(ahead[d][0], slab), unpack<F>(ahead[d][1], slab)};
-      request(d, slab + DEPTH * ways);
-      u32 cell = slab * a.in.rows + blockIdx.x * TOKENS;
-      const Words *codes = (const Words *)a.in.codes + 2 * cell;
-      UNROLL for (int t = 0; t < TOKENS; t++) {
-        Slab x = {{codes[2 * t], codes[2 * t + 1]}, {}};
-        if constexpr (F::quantized) x.scales = a.in.scales[cell + t];
-        UNROLL for (int side = 0; side < 2; side++) sums[t][side] = add_dot<F>(sums[t][side], w[side], x);
+    Slab x[DEPTH][TOKENS];
+    if constexpr (FEW) {
+      UNROLL for (int i = 0; i < DEPTH * TOKENS; i++) {
+        x[i / TOKENS][i % TOKENS] = activations(lesser(start + i / TOKENS * ways, a.slabs - 1), i % TOKENS);
       }
     }
+    repeat<DEPTH>([&](int d) {
+      // A slab past the end is zeros. Skipping it would let the compiler delay the early loads.
+      int slab = start + d * ways;
+      if (!FEW && slab >= a.slabs) return;
+      Slab w[2] = {unpack<F>(packed[d][0], slab), unpack<F>(packed[d][1], slab)};
+      UNROLL for (int t = 0; t < TOKENS; t++) {
+        if constexpr (!FEW) x[d][t] = activations(slab, t);
+        UNROLL for (int side = 0; side < 2; side++) sums[t][side] = add_dot<F>(sums[t][side], w[side], x[d][t]);
+      }
+    });
+    request(start + DEPTH * ways);
   }
 }
 
@@ -78,7 +96,7 @@ template <int TOKENS> DEVICE void finish_vectors(const Product &a, const Matrix 
 }
 
 template <int TOKENS> DEVICE void multiply_vectors(const Product &a, VectorSums<TOKENS> &shared) {
-  Matrix m = matrix_of_block(a);
+  const Matrix &m = matrix_of_block(a);
   float sums[TOKENS][2] = {};
   with_format(m.type, [&](auto format) { sum_along_rows<decltype(format), TOKENS>(a, m, sums); });
   UNROLL for (int t = 0; t < TOKENS; t++) {

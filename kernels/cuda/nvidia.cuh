@@ -8,6 +8,8 @@
 #define CAPABILITY 900
 #endif
 
+#define DEEP_LOADS 1
+#define DOT_INSTRUCTION 1
 #define TENSOR_CORES (CAPABILITY >= 750)
 #define TENSOR_BFLOAT (CAPABILITY >= 800)
 #define ASYNCHRONOUS_COPIES (CAPABILITY >= 800)
@@ -24,6 +26,9 @@ DEVICE u32 shuffle_xor(u32 value, int mask) { return __shfl_xor_sync(0xffffffffu
 DEVICE int dot4(u32 a, u32 b, int sum) { return __dp4a(int(a), int(b), sum); }
 DEVICE float sine_of_turns(float turns) { return __sinf(turns * 6.28318531f); }
 DEVICE float cosine_of_turns(float turns) { return __cosf(turns * 6.28318531f); }
+
+// settle keeps later loads from moving above the computation of a value.
+DEVICE void settle(float &) { asm volatile("" ::: "memory"); }
 
 // From Hopper on, a kernel starts while the one before it still runs. Until a
 // thread has called await_inputs it may read only weights and the batch's

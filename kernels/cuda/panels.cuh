@@ -37,9 +37,9 @@ template <class F> DEVICE void start_tokens(const Product &a, Stage &stage, int 
   }
 }
 
-// for_each_slab calls multiply(stage, s) for every slab of the block's panels.
+// for_each_stage calls multiply(stage) for every stage of the block's panels.
 template <class F, class Multiply>
-DEVICE void for_each_slab(const Product &a, const Matrix &m, Stage (&stages)[2], Multiply multiply) {
+DEVICE void for_each_stage(const Product &a, const Matrix &m, Stage (&stages)[2], Multiply multiply) {
   // A stage takes about as long as a read from memory, and far longer than one from the cache.
   constexpr int PREFETCH_SLABS = 4 * STAGE_SLABS;
   int row = threadIdx.x % PANEL, own = threadIdx.x / PANEL, lane = row % TILE_ROWS;
@@ -69,7 +69,7 @@ DEVICE void for_each_slab(const Product &a, const Matrix &m, Stage (&stages)[2],
       packed = request(next);
       start_tokens<F>(a, stages[current ^ 1], next);
     }
-    ROLLED for (int s = 0; s < STAGE_SLABS; s++) multiply(stages[current], s);
+    multiply(stages[current]);
     if (next < a.slabs) deliver(stages[current ^ 1], packed, next);
   }
 }

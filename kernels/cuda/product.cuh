@@ -28,11 +28,8 @@ struct Product {
   int pairs; // in a block of multiply_vectors: 1, 2 or 4
 };
 
-// matrix_of_block spells out the choice, as an index would copy the arguments to local memory.
-DEVICE Matrix matrix_of_block(const Product &a) {
-  if (int(blockIdx.y) >= a.matrices[2].first_block) return a.matrices[2];
-  if (int(blockIdx.y) >= a.matrices[1].first_block) return a.matrices[1];
-  return a.matrices[0];
+DEVICE const Matrix &matrix_of_block(const Product &a) {
+  return a.matrices[(int(blockIdx.y) >= a.matrices[1].first_block) + (int(blockIdx.y) >= a.matrices[2].first_block)];
 }
 
 // tile_of_pair returns side 0 or 1 of a pair. Past the end it repeats the last tile.

@@ -1,6 +1,7 @@
 // The dialect on AMD, for waves of 32 or 64 lanes.
 #pragma once
 
+#define DEEP_LOADS 0
 #define TENSOR_CORES 0
 #define TENSOR_BFLOAT 0
 #define ASYNCHRONOUS_COPIES 0
@@ -19,17 +20,20 @@ DEVICE float cosine_of_turns(float turns) { return __builtin_amdgcn_cosf(turns);
 DEVICE u32 shuffle_xor(u32 value, int mask) { return u32(__shfl_xor(int(value), mask)); }
 DEVICE Words load_once(const void *from) { return *(const Words *)from; }
 DEVICE void prefetch(const void *) {}
+DEVICE void settle(float &value) { asm volatile("" : "+v"(value) : : "memory"); }
 DEVICE void await_inputs() {}
 
 // dot4 adds the products of four pairs of signed bytes to sum.
 DEVICE int dot4(u32 a, u32 b, int sum) {
 #if defined(__GFX11__) || defined(__GFX12__) || defined(__gfx1100__) || defined(__gfx1101__) || \
     defined(__gfx1102__) || defined(__gfx1103__)
+#define DOT_INSTRUCTION 1
   return __builtin_amdgcn_sudot4(true, int(a), true, int(b), sum, false);
 #elif defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__) ||     \
     defined(__gfx950__) || defined(__gfx1011__) || defined(__gfx1012__) || defined(__gfx1030__) ||    \
     defined(__gfx1031__) || defined(__gfx1032__) || defined(__gfx1033__) || defined(__gfx1034__) ||   \
     defined(__gfx1035__) || defined(__gfx1036__)
+#define DOT_INSTRUCTION 1
   return __builtin_amdgcn_sdot4(int(a), int(b), sum, false);
 #elif defined(__gfx900__) || defined(__gfx902__) || defined(__gfx904__) || defined(__gfx909__) || \
     defined(__gfx90c__) || defined(__gfx1010__) || defined(__gfx1013__)
@@ -50,3 +54,7 @@ DEVICE int dot4(u32 a, u32 b, int sum) {
   return sum;
 #endif
 }
+
+#ifndef DOT_INSTRUCTION
+#define DOT_INSTRUCTION 0
+#endif

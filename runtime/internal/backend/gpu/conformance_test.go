@@ -21,7 +21,10 @@ func TestConformance(t *testing.T) {
 			t.Setenv("STANDIN_PROCESSORS", c.processors)
 			d, ptx := emulated(t, install(t), c.target, nil)
 			dev := open(t, d, 0, ptx, Options{})
-			backendtest.Run(t, dev, backendtest.Options{})
+			if got := Types(dev); len(got) < 11 {
+				t.Errorf("there are kernels only for %v", got)
+			}
+			backendtest.Run(t, dev, backendtest.Options{Types: Types(dev)})
 			if !dev.graphs || dev.overlap != (c.target == "sm_90") {
 				t.Errorf("graphs: %v, overlap: %v", dev.graphs, dev.overlap)
 			}

@@ -17,6 +17,8 @@ type executable struct {
 	// pinned holds the batch's tables, then a segment's inputs and outputs; or a page.
 	pinned   []byte
 	captured map[graphKey]driver.Graph
+	// latest is what ran last, for Profile.
+	latest graphKey
 }
 
 func (d *device) Compile(ctx context.Context, part backend.Part, l backend.Limits) (backend.Executable, error) {
@@ -163,8 +165,8 @@ func (e *executable) Load(ref backend.StateRef, r io.Reader) error {
 }
 
 func (e *executable) eachPage(ref backend.StateRef, move func(page address, staging []byte) error) error {
-	if err := e.limits.CheckPage(ref.Page); err != nil {
-		return err
+	if err := e.limits.CheckRef(ref); err != nil || ref.Group != backend.Full {
+		return err // Check lets no other group in
 	}
 	e.mutex.Lock()
 	defer e.mutex.Unlock()

@@ -131,18 +131,35 @@ func (d *device) Check(o op.Op, l backend.Limits) error {
 		}
 	}
 	switch f := o.Func.(type) {
-	case *op.Embed, *op.Norm, *op.MatMul, *op.Add, *op.GLU, *op.Rope, *op.Select:
+	case *op.Embed, *op.Norm, *op.MatMul, *op.Add, *op.GLU, *op.Select:
+		return nil
+	case *op.Rope:
+		if o.Out.Selected {
+			return errSelected
+		}
 		return nil
 	case *op.Attention:
-		if f.Cache.HeadWidth%headQuantum != 0 {
-			return fmt.Errorf("a GPU takes heads whose width is a multiple of %d", headQuantum)
-		}
-		if f.Cache.Heads > mostBlocks {
-			return fmt.Errorf("a GPU takes at most %d cache heads", mostBlocks)
-		}
-		return nil
+		return checkAttention(o, f)
 	}
 	return fmt.Errorf("there is no GPU kernel for %s", o.Func.Kind())
+}
+
+var errSelected = errors.New("the GPU kernels know the positions of whole batches only")
+
+func checkAttention(o op.Op, f *op.Attention) error {
+	switch {
+	case o.Out.Selected:
+		return errSelected
+	case len(o.In) != 3:
+		return errors.New("there is no GPU kernel for attention that stores nothing")
+	case f.Cache.Window > 0:
+		return errors.New("there is no GPU kernel for a sliding cache")
+	case f.Cache.HeadWidth%headQuantum != 0:
+		return fmt.Errorf("a GPU takes heads whose width is a multiple of %d", headQuantum)
+	case f.Cache.Heads > mostBlocks:
+		return fmt.Errorf("a GPU takes at most %d cache heads", mostBlocks)
+	}
+	return nil
 }
 
 func (d *device) Size(part backend.Part, l backend.Limits) backend.Bytes {

@@ -18,11 +18,11 @@ type recorder struct {
 	*device
 	shape shape
 	// step is the one being recorded, and rows its padded number of rows.
-	step   string
+	step   *step
 	rows   int
 	filled map[*image]bool
 	// wanted, unless nil, chooses the launches that are really made.
-	wanted func(step string, k kernel) bool
+	wanted func(*step, kernel) bool
 	// launched is set after the first launch. That one follows a copy of what it
 	// may read early, and so must not overlap.
 	launched bool
@@ -57,10 +57,11 @@ func (r *recorder) output(v *value, image *image) outputArgs {
 	return out
 }
 
-func (d *device) record(s *segment, shape shape, wanted func(string, kernel) bool) error {
+func (d *device) record(s *segment, shape shape, wanted func(*step, kernel) bool) error {
 	r := recorder{device: d, shape: shape, filled: map[*image]bool{}, wanted: wanted}
-	for _, step := range s.steps {
-		r.step, r.rows = step.name, shape.rows
+	for i := range s.steps {
+		step := &s.steps[i]
+		r.step, r.rows = step, shape.rows
 		if step.selected {
 			r.rows = shape.outputs
 		}
@@ -88,6 +89,7 @@ const graphsPerSegment = 32
 // without graphs: slower, with the same results.
 func (e *executable) queue(s *segment, shape shape) error {
 	key := graphKey{s, shape}
+	e.latest = key
 	if graph, ok := e.captured[key]; ok {
 		return e.gpu.Replay(graph)
 	}

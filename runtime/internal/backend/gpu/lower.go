@@ -45,6 +45,7 @@ type segment struct {
 type step struct {
 	name     string
 	selected bool
+	weights  int64 // the bytes that its products read
 	record   func(*recorder)
 }
 
@@ -136,7 +137,7 @@ func (l *lowering) lowerOp(o *op.Op) {
 
 // emit ends the step to which define, read and temporary have referred so far.
 func (l *lowering) emit(o *op.Op, record func(*recorder)) {
-	l.segment.steps = append(l.segment.steps, step{o.Name, o.Out.Selected, record})
+	l.segment.steps = append(l.segment.steps, step{name: o.Name, selected: o.Out.Selected, record: record})
 }
 
 func (l *lowering) temporary(bytes int64) *temporary {

@@ -64,6 +64,9 @@ func (l *lowering) product(o *op.Op) {
 		}
 	}
 	l.emit(o, p.record)
+	for _, f := range p.factors {
+		l.segment.steps[len(l.segment.steps)-1].weights += f.tiles.bytes
+	}
 }
 
 // gatedPair finds a GLU of o and of another product with the same input and type.

@@ -65,13 +65,3 @@ func open(t *testing.T, d *driver.Driver, index int, ptx []byte, o Options) *dev
 	})
 	return dev
 }
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}

@@ -1,0 +1,36 @@
+package gpu
+
+import (
+	"testing"
+
+	"mkbundle/gpu/driver"
+	"mkbundle/internal/quant"
+	"mkbundle/internal/testmodel"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/model"
+	"mkbundle/runtime/internal/op"
+)
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func wholeModel(t *testing.T, o testmodel.Options) backend.Part {
+	program := must(model.Load(testmodel.File(o), model.Options{}))(t).Program
+	return backend.Part{Segments: []backend.Segment{{Ops: program.Ops, Out: []op.Value{program.Logits}}}}
+}
+
+// unopened is a device that can lower, check and size, but not launch.
+func unopened(types ...quant.Type) *device {
+	d := &device{gpu: &driver.Device{}, packBytes: 256 << 20}
+	for _, t := range types {
+		d.features.types |= 1 << t
+	}
+	return d
+}

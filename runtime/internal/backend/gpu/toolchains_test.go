@@ -1,0 +1,160 @@
+//go:build full
+
+package gpu
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"mkbundle/gpu/driver"
+	"mkbundle/kernels"
+)
+
+// These tests run the vendors' own compilers, which .ci/install/gpu-compilers.sh
+// installs, on every weight type.
+
+func toolkit(name string) string {
+	home, _ := os.UserHomeDir()
+	return filepath.Join(cmp.Or(os.Getenv("MKBUNDLE_TOOLS"), filepath.Join(home, ".cache", "mkbundle-ci")), name)
+}
+
+func sources(t *testing.T) string {
+	folder := t.TempDir()
+	if err := os.CopyFS(folder, kernels.Sources()); err != nil {
+		t.Fatal(err)
+	}
+	return folder
+}
+
+// loads checks that a real library can be opened. Without a GPU, asking for
+// one must be an error of the vendor's.
+func loads(t *testing.T, file, backend string) {
+	d := must(driver.OpenLibrary(file))(t)
+	if d.Backend() != backend || d.Emulated() {
+		t.Errorf("the library is for %s, emulated: %v", d.Backend(), d.Emulated())
+	}
+	if _, err := d.Devices(); err != nil {
+		if failure, ok := errors.AsType[*driver.Error](err); !ok || failure.Text == "" {
+			t.Errorf("listing devices: %v", err)
+		}
+	}
+}
+
+func TestNvccBuildsWithoutSpills(t *testing.T) {
+	usage := regexp.MustCompile(`Function properties for (\w+)\s+(\d+) bytes stack frame`)
+	for version, targets := range map[string][]string{
+		"cuda12": {"sm_61", "sm_75", "sm_86", "sm_90"},
+		"cuda13": {"sm_75", "sm_86", "sm_90", "sm_120"},
+	} {
+		for _, target := range targets {
+			t.Run(version+"/"+target, func(t *testing.T) {
+				t.Parallel()
+				args := append(kernels.Args(target, nil), "-Xptxas", "-v", "--Werror", "all-warnings")
+				file, output := compile(t, sources(t), filepath.Join(toolkit(version), "bin", "nvcc"), args)
+				functions := usage.FindAllStringSubmatch(output, -1)
+				if len(functions) != int(kernelCount) {
+					t.Errorf("there are %d functions, want only the %d kernels:\n%s", len(functions), kernelCount, output)
+				}
+				for _, f := range functions {
+					if f[2] != "0" {
+						t.Errorf("%s keeps %s bytes in local memory", f[1], f[2])
+					}
+				}
+				loads(t, file, "cuda")
+			})
+		}
+	}
+}
+
+// usesNoScratch reads a code object's notes. They are MessagePack, in which a
+// small number is the one byte after its key.
+func usesNoScratch(t *testing.T, file string) {
+	for _, key := range []string{".private_segment_fixed_size", ".vgpr_spill_count"} {
+		values := bytes.Split(must(os.ReadFile(file))(t), append([]byte{0xa0 + byte(len(key))}, key...))[1:]
+		if len(values) != int(kernelCount) {
+			t.Errorf("%d kernels have a %s, want %d", len(values), key, kernelCount)
+		}
+		for i, value := range values {
+			if value[0] != 0 {
+				t.Errorf("kernel %d of the file has a %s that is not zero", i, key)
+			}
+		}
+	}
+}
+
+func TestHipccBuildsWithoutSpills(t *testing.T) {
+	for _, target := range []string{"gfx900", "gfx90c", "gfx90a", "gfx1030"} {
+		t.Run(target, func(t *testing.T) {
+			t.Parallel()
+			file, _ := compile(t, sources(t), "hipcc", kernels.Args(target, nil))
+			usesNoScratch(t, file)
+			loads(t, file, "hip")
+		})
+	}
+}
+
+// Debian's hipcc is older than these GPUs, so a newer clang builds their device
+// code, with the parts of Debian's device library that do not depend on the GPU.
+func TestClangBuildsWithoutSpills(t *testing.T) {
+	libraries, _ := filepath.Glob("/usr/lib/*/amdgcn/bitcode")
+	if len(libraries) == 0 {
+		t.Fatal("rocm-device-libs is not installed")
+	}
+	for _, target := range []string{"gfx1103", "gfx1151"} {
+		t.Run(target, func(t *testing.T) {
+			t.Parallel()
+			args := []string{"-x", "hip", "-O3", "-std=c++17", "--offload-arch=" + target, "--cuda-device-only", "--no-gpu-bundle-output",
+				"--rocm-path=/usr", "--hip-device-lib-path=" + libraries[0], "-mcode-object-version=4", "-c", "cuda/kernels.cu"}
+			for _, name := range []string{"ockl", "ocml", "oclc_abi_version_400", "oclc_daz_opt_off", "oclc_finite_only_off", "oclc_wavefrontsize64_off"} {
+				args = append(args, "--hip-device-lib="+name+".bc")
+			}
+			file, _ := compile(t, sources(t), "clang++-19", args)
+			usesNoScratch(t, file)
+		})
+	}
+}
+
+// Nothing else compares the arguments as Go lays them out with what nvcc expects.
+func TestArgumentsMatchRealPTX(t *testing.T) {
+	t.Parallel()
+	file, _ := compile(t, sources(t), filepath.Join(toolkit("cuda12"), "bin", "nvcc"), kernels.Args("compute_90", nil))
+	ptx := string(must(os.ReadFile(file))(t))
+	entries := strings.Split(ptx, ".entry ")[1:]
+	if len(entries) != int(kernelCount) {
+		t.Errorf("there are %d entries, want %d", len(entries), kernelCount)
+	}
+	for _, k := range kernelTable {
+		argument := reflect.TypeOf(k.argument).Elem()
+		want := fmt.Sprintf("%s(\n\t.param .align %d .b8 %[1]s_param_0[%[3]d]\n)", k.name, argument.Align(), argument.Size())
+		i := slices.IndexFunc(entries, func(entry string) bool { return strings.HasPrefix(entry, want) })
+		if i < 0 {
+			t.Errorf("no entry starts with %q", want)
+		} else if !strings.Contains(entries[i], "griddepcontrol.wait") {
+			t.Errorf("%s does not wait for the kernel before it", k.name)
+		}
+	}
+	// A load that the compiler took for constant could move above that wait.
+	if all, ours := strings.Count(ptx, "ld.global.nc"), strings.Count(ptx, "ld.global.nc.L1::no_allocate"); all != ours {
+		t.Errorf("%d loads are taken for constant, but only %d are of weights", all, ours)
+	}
+}
+
+// The stand-in libcuda checks gpu/driver, and NVIDIA's header checks the stand-in.
+func TestStandInMatchesRealHeader(t *testing.T) {
+	include := filepath.Join(toolkit("cuda12"), "targets", "x86_64-linux", "include")
+	command := exec.Command("g++", "-x", "c++", "-std=c++17", "-fsyntax-only", "-DVENDOR_HEADER", "-I", include, "emu/libcuda.cu")
+	command.Dir = install(t).Kernels
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}

@@ -1,0 +1,57 @@
+//go:build full
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"mkbundle/internal/standin"
+)
+
+func TestKitOnTheStandIns(t *testing.T) {
+	folder := t.TempDir()
+	s, err := standin.Install(folder)
+	if err != nil {
+		t.Fatal(err)
+	}
+	builder, kit := filepath.Join(folder, "builder"), filepath.Join(folder, "kit")
+	if output, err := exec.Command("go", "build", "-o", builder, ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	run := func(variable, program string, args ...string) (string, error) {
+		command := exec.Command(program, args...)
+		// The sanitized builds are the ones that the backend's tests have cached.
+		command.Env = append(s.Env(), "HOME="+folder, "TMPDIR="+folder, "STANDIN_ARCH=sm_90", "STANDIN_SANITIZE=1", variable)
+		output, err := command.CombinedOutput()
+		return string(output), err
+	}
+	if output, err := run("STANDIN_NVCC_VERSION=12.4", builder, "pack", kit, "sm_90", "compute_90"); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	if err := os.Remove(builder); err != nil {
+		t.Fatal(err)
+	}
+
+	for _, c := range []struct {
+		name, variable, args string
+		passed               int
+		want                 string
+	}{
+		{"everything", "PATH=", "", 6, "multiply_vectors_1"},
+		{"AMD", "STANDIN_ARCH=gfx900", "-amd gfx900 -uma -stages compare", 1, "Emulated gfx900"},
+		{"wrong numbers", "STANDIN_FAULT=wrong", "-routes ptx -stages conformance,compare", 0, "failed: conformance through ptx, compare through ptx"},
+		{"a hang", "STANDIN_FAULT=hang", "-routes ptx -stages bench -timeout 500ms", 0, "deadline exceeded"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			output, err := run(c.variable, filepath.Join(kit, "gpukit"), strings.Fields("-small "+c.args)...)
+			t.Log(output)
+			if (err == nil) != (c.passed > 0) || strings.Count(output, "\npassed in") != c.passed || !strings.Contains(output, c.want) {
+				t.Errorf("got %v, want %d stages to pass and %q", err, c.passed, c.want)
+			}
+		})
+	}
+}

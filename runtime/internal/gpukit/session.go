@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"mkbundle/gpu/driver"
+	"mkbundle/internal/gguf"
+	"mkbundle/internal/host"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/backend/cpu"
+	"mkbundle/runtime/internal/backend/gpu"
+	"mkbundle/runtime/internal/model"
+	"mkbundle/runtime/internal/plan"
+)
+
+// A session is a GPU, opened by one route, and the CPU beside it.
+type session struct {
+	gpu, cpu backend.Device
+}
+
+func openSession(ctx context.Context, o *options, folder, route string) (*session, error) {
+	d, ptx, err := openDriver(ctx, o, filepath.Join(folder, "kernels"), route)
+	if err != nil {
+		return nil, err
+	}
+	device, err := d.Open(o.gpu, ptx)
+	if err != nil {
+		return nil, err
+	}
+	choices := gpu.Options{Unified: o.unified, Serial: o.serial}
+	if o.unified {
+		choices.Free = host.AvailableMemory()
+	}
+	s := &session{}
+	if s.gpu, err = gpu.New(device, choices); err != nil {
+		return nil, err
+	}
+	p := device.Properties()
+	fmt.Printf("%s, %d processors, %.1f GiB, driver %d\n", p.Name, p.Processors, float64(p.Total)/(1<<30), d.Version())
+	s.cpu, err = cpu.New(cpu.Options{})
+	return s, err
+}
+
+func (s *session) close() {
+	// The process ends next, and its results are printed.
+	_, _ = s.gpu.Close(), s.cpu.Close()
+}
+
+func openDriver(ctx context.Context, o *options, kernels, route string) (_ *driver.Driver, ptx []byte, _ error) {
+	if route != "library" && (route != "ptx" || o.amdTarget != "") {
+		return nil, nil, fmt.Errorf("there is no route %q: there are library and, on NVIDIA, ptx", route)
+	}
+	if o.amdTarget != "" {
+		// A library for AMD is tied to its version of ROCm, so it is built on the spot.
+		file, err := compile(ctx, o.amdTarget)
+		if err != nil {
+			return nil, nil, err
+		}
+		d, err := driver.OpenLibrary(file)
+		return d, nil, err
+	}
+	d, err := driver.OpenCUDA("")
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w (for an AMD GPU, give -amd and its target)", err)
+	}
+	devices, err := d.Devices()
+	if err != nil {
+		return nil, nil, err
+	}
+	if o.gpu < 0 || o.gpu >= len(devices) {
+		return nil, nil, fmt.Errorf("there is no GPU %d: the driver sees %d", o.gpu, len(devices))
+	}
+	file, err := newestFor(devices[o.gpu], kernels, map[string]string{"library": "sm_", "ptx": "compute_"}[route])
+	if err != nil {
+		return nil, nil, err
+	}
+	if route == "ptx" {
+		ptx, err = os.ReadFile(file)
+	} else {
+		d, err = driver.OpenLibrary(file)
+	}
+	return d, ptx, err
+}
+
+func newestFor(p driver.Properties, kernels, prefix string) (string, error) {
+	for capability := 10*p.Major + p.Minor; capability > 0; capability-- {
+		file := filepath.Join(kernels, fmt.Sprint(prefix, capability))
+		if _, err := os.Stat(file); err == nil {
+			return file, nil
+		}
+	}
+	return "", fmt.Errorf("%s has nothing for %s%d%d; name that target when packing", kernels, prefix, p.Major, p.Minor)
+}
+
+// A runner is a model, placed as the runtime would place it, with one sequence.
+type runner struct {
+	*plan.Runner
+	model  *model.Model
+	pages  []int32
+	logits []float32
+}
+
+func (s *session) load(ctx context.Context, file *gguf.File, positions int, gpus ...backend.Device) (*runner, error) {
+	m, err := model.Load(file, model.Options{})
+	if err != nil {
+		return nil, err
+	}
+	planned, err := plan.Load(ctx, m.Program, s.cpu, gpus, plan.Options{Context: positions, TrainedContext: positions})
+	if err != nil {
+		return nil, err
+	}
+	if p := planned.Plan(); len(gpus) > 0 && p.GPULayers() != p.Layers {
+		_ = planned.Close() // the reason below says more
+		return nil, fmt.Errorf("the model is not all on the GPU (%s); try fewer -layers", p.Summary())
+	}
+	r := &runner{Runner: planned, model: m, logits: make([]float32, m.Vocab)}
+	for page := range backend.PagesFor(positions) {
+		r.pages = append(r.pages, int32(page))
+	}
+	return r, nil
+}
+
+// feed runs made-up tokens from a position on, and leaves the last one's logits.
+func (r *runner) feed(start, rows int) error {
+	b := &backend.Batch{Spans: []backend.Span{{Start: start, Rows: rows, Outputs: 1, Pages: r.pages, Prompt: rows > 1}}}
+	for i := range rows {
+		b.Tokens = append(b.Tokens, int32((start+i)*7919%r.model.Vocab))
+	}
+	return r.Run(b, r.logits)
+}
