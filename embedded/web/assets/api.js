@@ -1,0 +1,78 @@
+// Talks to the server. URLs are relative, so the page works under any prefix.
+
+import { $ } from './dom.js';
+import { lasting, parse, perTab } from './storage.js';
+
+// Servers under two prefixes of one host may have different keys.
+const KEY_NAME = `key:${location.pathname}`;
+let key = perTab.get(KEY_NAME) ?? lasting.get(KEY_NAME);
+let asking;
+
+/** Asks for the API key, and resolves to whether one was given. */
+function askForKey() {
+  const dialog = $('unlock');
+  const form = dialog.querySelector('form');
+  form.reset();
+  $('key-refused').hidden = !key;
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    key = form.elements.key.value.trim();
+    for (const area of [lasting, perTab]) area.remove(KEY_NAME);
+    (form.elements.remember.checked ? lasting : perTab).set(KEY_NAME, key);
+    dialog.close('given');
+  };
+  dialog.returnValue = '';
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => resolve(dialog.returnValue === 'given');
+  });
+}
+
+/** Returns a successful response, or throws an error to show, with the HTTP status if there is one. */
+async function request(path, options = {}) {
+  for (;;) {
+    const headers = { ...options.headers, ...(key && { Authorization: `Bearer ${key}` }) };
+    const response = await fetch(path, { ...options, headers, cache: 'no-store' }).catch(() => {
+      throw new Error('The server cannot be reached.');
+    });
+    if (response.ok) return response;
+    const { status } = response;
+    const message = parse(await response.text())?.error?.message ?? `The server answered with status ${status}.`;
+    const retry = status === 401 && await (asking ??= askForKey().finally(() => { asking = null; }));
+    if (!retry) throw Object.assign(new Error(message), { status });
+  }
+}
+
+/** Returns the model's name, its backend, its context length and the default sampling settings. */
+export async function describe() {
+  const props = await (await request('props')).json();
+  const { n_ctx: context, params: defaults } = props.default_generation_settings;
+  return { model: props.model_alias, backend: props.backend, context, defaults };
+}
+
+/** Yields the chunks of a chat completion. */
+export async function* complete(body, signal) {
+  const response = await request('v1/chat/completions', {
+    method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify({ ...body, stream: true }), signal,
+  });
+  for await (const line of lines(response)) {
+    if (!line.startsWith('data:')) continue;
+    const data = line.slice('data:'.length).trim();
+    if (data === '[DONE]') return;
+    const chunk = JSON.parse(data);
+    if (chunk.error) throw new Error(chunk.error.message);
+    yield chunk;
+  }
+  throw new Error('The connection ended before the reply did.');
+}
+
+async function* lines(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = ''; ;) {
+    const { done, value } = await reader.read().catch(() => ({ done: true }));
+    if (done) return;
+    const parts = (rest + value).split('\n');
+    rest = parts.pop();
+    yield* parts;
+  }
+}

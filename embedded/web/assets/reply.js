@@ -1,0 +1,36 @@
+// Streams the model's reply into a message.
+
+import { complete } from './api.js';
+import { thread } from './chat.js';
+import { requestFor } from './settings.js';
+
+/** Returns the turns before the reply. Templates want roles to alternate, so a question without an answer joins the next. */
+function turns(chat) {
+  const result = [];
+  for (const { role, content } of thread(chat).slice(0, -1)) {
+    if (!content) continue;
+    if (result.at(-1)?.role === role) result.at(-1).content += `\n\n${content}`;
+    else result.push({ role, content });
+  }
+  return result;
+}
+
+/** Fills the chat's last message, and calls grown after each piece. How it ended is recorded in the message. */
+export async function fill(chat, signal, grown) {
+  const message = chat.messages[chat.leaf];
+  // This is what stays if the tab closes.
+  message.finish = 'stopped';
+  try {
+    for await (const chunk of complete(requestFor(turns(chat)), signal)) {
+      const { delta, finish_reason: finish } = chunk.choices[0] ?? {};
+      message.content += delta?.content ?? '';
+      if (delta?.reasoning_content) message.reasoning = (message.reasoning ?? '') + delta.reasoning_content;
+      if (finish) message.finish = finish;
+      if (chunk.timings) message.timings = chunk.timings;
+      message.model = chunk.model;
+      grown();
+    }
+  } catch (error) {
+    if (!signal.aborted) Object.assign(message, { finish: 'error', error: error.message });
+  }
+}
