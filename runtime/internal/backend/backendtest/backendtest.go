@@ -51,7 +51,8 @@ func (o Options) cases() []testCase {
 	if o.Types == nil {
 		o.Types = quant.Types()
 	}
-	cases := slices.Concat(rowCases(), weightCases(o.Types), attentionCases(), layerCases(o.Types), contractCases())
+	cases := slices.Concat(rowCases(), activationCases(), ropeCases(), weightCases(o.Types), expertCases(o.Types),
+		attentionCases(), recurrentCases(), layerCases(o.Types), familyCases(o.Types), contractCases())
 	if o.Invariant {
 		cases = append(cases, invarianceCases(o.Types)...)
 	}

@@ -59,6 +59,16 @@ func TestPlantedBugsAreNamed(t *testing.T) {
 		{"shared pages", "must match ref", func(e backend.Executable, segment int, b *backend.Batch, in, out [][]float32) error {
 			return e.Run(segment, &backend.Batch{Tokens: b.Tokens, Spans: b.Spans}, in, out)
 		}},
+		{"sliding/shared pages", "must match ref", func(e backend.Executable, segment int, b *backend.Batch, in, out [][]float32) error {
+			return e.Run(segment, &backend.Batch{Tokens: b.Tokens, Spans: b.Spans, Copies: b.Copies}, in, out)
+		}},
+		{"DeltaNet/checkpoints", "must match ref", func(e backend.Executable, segment int, b *backend.Batch, in, out [][]float32) error {
+			inPlace := &backend.Batch{Tokens: b.Tokens, Spans: slices.Clone(b.Spans)}
+			for i := range inPlace.Spans {
+				inPlace.Spans[i].From = inPlace.Spans[i].To
+			}
+			return e.Run(segment, inPlace, in, out)
+		}},
 		{"bad batches", "must be an error", func(e backend.Executable, segment int, b *backend.Batch, in, out [][]float32) error {
 			_ = e.Run(segment, b, in, out)
 			return nil

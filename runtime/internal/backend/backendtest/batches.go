@@ -8,10 +8,14 @@ import (
 	"mkbundle/runtime/internal/backend"
 )
 
+// forgotten stands for a page that has left the window. Following it leads far outside any cache.
+const forgotten = 1 << 30
+
 // A sequence hands out the spans of one growing text.
 type sequence struct {
-	pages  []int32
-	length int
+	pages, windowPages []int32
+	slot               int32
+	length             int
 }
 
 // sequences makes n sequences with room for that many tokens each, on shuffled pages.
@@ -20,9 +24,10 @@ func (t *trial) sequences(n, tokens int) []*sequence {
 	all := make([]*sequence, n)
 	for i, page := range t.rng.Perm(n * each) {
 		if i%each == 0 {
-			all[i/each] = &sequence{}
+			all[i/each] = &sequence{slot: int32(n - 1 - i/each)}
 		}
-		all[i/each].pages = append(all[i/each].pages, int32(page))
+		s := all[i/each]
+		s.pages, s.windowPages = append(s.pages, int32(page)), append(s.windowPages, int32((page+1)%(n*each)))
 	}
 	return all
 }
@@ -36,9 +41,10 @@ func (s *sequence) prompt(rows int) backend.Span {
 
 // generate continues the sequence with generated tokens, which all want logits.
 func (s *sequence) generate(rows int) backend.Span {
-	span := backend.Span{Start: s.length, Rows: rows, Outputs: rows}
+	span := backend.Span{Start: s.length, Rows: rows, Outputs: rows, From: s.slot, To: s.slot}
 	s.length += rows
 	span.Pages = slices.Clone(s.pages[:backend.PagesFor(s.length)])
+	span.WindowPages = slices.Clone(s.windowPages[:len(span.Pages)])
 	return span
 }
 
@@ -50,6 +56,11 @@ func withOutputs(s backend.Span, outputs int) backend.Span {
 func (t *trial) batch(spans ...backend.Span) *backend.Batch {
 	b := &backend.Batch{Spans: spans}
 	for _, s := range spans {
+		if window := t.program().Window(); window > 0 {
+			for i := range s.FirstWindowPage(window) {
+				s.WindowPages[i] = forgotten
+			}
+		}
 		for range s.Rows {
 			b.Tokens = append(b.Tokens, t.rng.Int32N(vocabulary))
 		}
@@ -61,6 +72,12 @@ func (t *trial) batch(spans ...backend.Span) *backend.Batch {
 func (t *trial) briefBatches() []*backend.Batch {
 	s := t.sequences(1, 64)[0]
 	return []*backend.Batch{t.batch(s.prompt(35)), t.batch(s.generate(1))}
+}
+
+// shortBatches is a short prompt, a generated token and a draft.
+func (t *trial) shortBatches() []*backend.Batch {
+	s := t.sequences(1, 32)[0]
+	return []*backend.Batch{t.batch(s.prompt(11)), t.batch(s.generate(1)), t.batch(s.generate(3))}
 }
 
 // variedBatches has what an engine sends: prompts long and short, with no

@@ -2,7 +2,7 @@ package backendtest
 
 import (
 	"fmt"
-	"math"
+	"slices"
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
@@ -13,7 +13,7 @@ func attentionCases() []testCase {
 	add := func(name string, quick bool, f *op.Attention, batches func(*trial) []*backend.Batch) {
 		cases = append(cases, testCase{"Attention/" + name, quick, func(t *trial) error {
 			t.attend(f)
-			return t.agree(rounded, batches(t)...)
+			return t.agree(attentionTolerance(f), batches(t)...)
 		}})
 	}
 	add("grouped", true, attention(6, 2, 64), (*trial).briefBatches)
@@ -41,7 +41,49 @@ func attentionCases() []testCase {
 	sharp.Scale = 4 // scores past 88 overflow a softmax that does not subtract their maximum
 	add("large scores", false, sharp, (*trial).briefBatches)
 
-	return append(cases, testCase{"Attention/stale pages", false, stalePages})
+	add("sliding", true, sliding(attention(2, 1, 64), 20), (*trial).briefBatches)
+	add("sliding/varied batches", false, sliding(attention(2, 1, 64), 7), (*trial).variedBatches)
+	add("sliding/long", false, sliding(attention(2, 1, 32), 150), (*trial).longBatches)
+	add("sliding/shared pages", false, sliding(attention(2, 1, 64), 24), (*trial).forkedBatches)
+	add("sliding/recycled pages", false, sliding(attention(2, 1, 32), 40), (*trial).recycledBatches)
+
+	const q8, f16 = op.CacheQ8, op.CacheF16
+	add("Q8", true, cached(attention(4, 2, 64), q8, q8), (*trial).briefBatches)
+	add("Q8/keys only", false, cached(attention(2, 1, 128), q8, f16), (*trial).variedBatches)
+	add("Q8/values only", false, cached(attention(2, 2, 96), f16, q8), (*trial).variedBatches)
+	add("Q8/long", false, cached(attention(2, 1, 32), q8, q8), (*trial).longBatches)
+	add("Q8/sliding, shared pages", false, cached(sliding(attention(2, 1, 256), 24), q8, q8), (*trial).forkedBatches)
+
+	return append(cases, cacheCases()...)
+}
+
+// cacheCases test what lasts in a cache, and ops that meet in one batch or one cache.
+func cacheCases() []testCase {
+	stale := func(f *op.Attention) func(*trial) error {
+		return func(t *trial) error {
+			t.attend(f)
+			return staleState(t, attentionTolerance(f))
+		}
+	}
+	return []testCase{
+		{"Attention/stale pages", false, stale(attention(2, 1, 64))},
+		{"Attention/Q8/stale pages", false, stale(cached(attention(2, 1, 64), op.CacheQ8, op.CacheQ8))},
+		{"Attention/shared cache", false, func(t *trial) error { return sharedCache(t, attention(4, 2, 64)) }},
+		{"Attention/shared cache/sliding", false, func(t *trial) error { return sharedCache(t, sliding(attention(2, 1, 32), 24)) }},
+		{"Attention/sliding/beside a full cache", false, func(t *trial) error {
+			t.attend(sliding(attention(2, 1, 32), 24))
+			t.attend(attention(2, 1, 64))
+			return t.agree(rounded, slices.Concat(t.forkedBatches(), t.recycledBatches())...)
+		}},
+	}
+}
+
+// attentionTolerance allows for queries rounded to 8 bits, whose error the softmax enlarges.
+func attentionTolerance(f *op.Attention) float64 {
+	if f.Cache.Keys == op.CacheQ8 {
+		return chained
+	}
+	return rounded
 }
 
 // longBatches reaches past the tiles and splits of any kernel.
@@ -63,42 +105,47 @@ func (t *trial) forkedBatches() []*backend.Batch {
 	s := t.sequences(2, 96)
 	trunk, branch := s[0], s[1]
 	first := t.batch(trunk.prompt(50))
-	branch.pages[0], branch.length = trunk.pages[0], 41
+	branch.pages[0], branch.windowPages[0], branch.length = trunk.pages[0], trunk.windowPages[0], 41
 	fork := t.batch(trunk.generate(1), branch.prompt(4))
 	fork.Copies = []backend.PageCopy{{From: trunk.pages[1], To: branch.pages[1]}}
+	if t.program().Window() > 0 {
+		fork.WindowCopies = []backend.PageCopy{{From: trunk.windowPages[1], To: branch.windowPages[1]}}
+	}
 	both := t.batch(trunk.generate(1), branch.generate(1))
 
 	// A batch of one token may carry a copy as well.
 	branch.length = 35
 	again := t.batch(branch.generate(1))
-	again.Copies = fork.Copies
+	again.Copies, again.WindowCopies = fork.Copies, fork.WindowCopies
 	return []*backend.Batch{first, fork, both, again}
 }
 
-// stalePages fills pages with NaN, then reuses them for a shorter sequence.
-func stalePages(t *trial) error {
-	t.attend(attention(2, 1, 64))
+// recycledBatches takes a sequence many times round a ring of four window pages.
+func (t *trial) recycledBatches() []*backend.Batch {
+	s := t.sequences(1, 400)[0]
+	for i := range s.windowPages {
+		s.windowPages[i] = int32(3 * i % 4)
+	}
+	var batches []*backend.Batch
+	for range 7 {
+		batches = append(batches, t.batch(s.prompt(47)), t.batch(s.generate(1)), t.batch(s.generate(3)))
+	}
+	return batches
+}
+
+// staleState fills pages or a slot with NaN, then reuses them for a shorter sequence.
+func staleState(t *trial, tolerance float64) error {
 	s := t.sequences(1, 64)[0]
 	poison := t.batch(s.prompt(64))
 	s.length = 0
-	batches := []*backend.Batch{t.batch(s.prompt(3)), t.batch(s.generate(1)), t.batch(s.prompt(33)), t.batch(s.generate(2))}
-	p, err := t.compilePair(append(batches, poison), t.segment)
-	if err != nil {
-		return err
-	}
-	in := t.inputs(t.segment, poison)
-	for _, rows := range in {
-		for i := range rows {
-			rows[i] = float32(math.NaN())
-		}
-	}
-	if _, err := run(p.device, 0, t.segment, poison, in); err != nil {
-		return err
-	}
-	for _, b := range batches {
-		if err := p.agree(0, b, t.inputs(t.segment, b), rounded); err != nil {
-			return fmt.Errorf("what a page holds past a span's end must have no effect: %w", err)
-		}
-	}
-	return nil
+	return t.agreeAfterNaN(tolerance, poison, t.batch(s.prompt(3)), t.batch(s.generate(1)), t.batch(s.prompt(33)), t.batch(s.generate(2)))
+}
+
+// sharedCache has two ops read what a third stores, one of them for selected rows only.
+func sharedCache(t *trial, f *op.Attention) error {
+	t.attend(f)
+	width := f.Heads * f.Cache.HeadWidth
+	t.output(t.record(f, width, t.scaledInput(width, 2)))
+	t.output(t.record(f, width, t.selected(t.scaledInput(width, 2))))
+	return t.agree(rounded, slices.Concat(t.variedBatches(), t.forkedBatches())...)
 }

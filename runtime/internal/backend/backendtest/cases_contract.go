@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 
-	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
 )
@@ -13,8 +13,31 @@ import (
 func contractCases() []testCase {
 	return []testCase{
 		{"Contract/bad batches are errors", false, badBatches},
-		{"Contract/saved pages load elsewhere", false, saveAndLoad},
-		{"Contract/size covers the cache", false, sizeCoversCache},
+		{"Contract/bad window pages and slots are errors", false, badNumbers},
+		{"Contract/saved pages load elsewhere", false, func(t *trial) error {
+			t.attend(attention(2, 2, 32))
+			t.attend(attention(2, 1, 64))
+			return saveAndLoad(t, backend.Full)
+		}},
+		{"Contract/every group loads elsewhere", false, func(t *trial) error {
+			t.attend(cached(attention(2, 2, 32), op.CacheQ8, op.CacheQ8))
+			t.attend(sliding(attention(2, 1, 64), 20))
+			t.output(t.conv(t.input(40), 4))
+			t.deltaNetOfInputs(2, 1, 32)
+			return saveAndLoad(t, backend.Full, backend.Sliding, backend.Recurrent)
+		}},
+		{"Contract/size covers the cache", false, func(t *trial) error {
+			t.attend(attention(4, 2, 64))
+			return sizeCovers(t, 100*backend.PageTokens*2*2*64*2)
+		}},
+		{"Contract/size covers only the window", false, func(t *trial) error {
+			t.attend(sliding(attention(4, 2, 64), 100))
+			return sizeCovers(t, 10*backend.PageTokens*2*2*64*2)
+		}},
+		{"Contract/size covers the slots", false, func(t *trial) error {
+			t.deltaNetOfInputs(4, 2, 64)
+			return sizeCovers(t, 10*4*64*64*4)
+		}},
 	}
 }
 
@@ -57,41 +80,61 @@ func badBatches(t *trial) error {
 	return nil
 }
 
-// saveAndLoad moves a sequence to another executable, with its two pages swapped.
-func saveAndLoad(t *trial) error {
-	t.attend(attention(2, 2, 32))
-	t.attend(attention(2, 1, 64))
+// badNumbers names window pages and slots that do not exist.
+func badNumbers(t *trial) error {
+	t.attend(sliding(attention(2, 1, 32), 20))
+	t.output(t.conv(t.input(32), 4))
 	batches := t.briefBatches()
-	prompt, next := batches[0], batches[1]
-	first, err := t.compile(t.device, batches, t.segment)
+	e, err := t.compile(t.device, batches, t.segment)
 	if err != nil {
 		return err
 	}
-	second, err := t.compile(t.device, batches, t.segment)
+	for name, spoil := range map[string]func(*backend.Batch){
+		"too few window pages":            func(b *backend.Batch) { b.Spans[0].WindowPages = []int32{0} },
+		"a window page outside the cache": func(b *backend.Batch) { b.Spans[0].WindowPages = []int32{0, 2} },
+		"a window copy outside the cache": func(b *backend.Batch) { b.WindowCopies = []backend.PageCopy{{From: 2}} },
+		"an unknown slot to start from":   func(b *backend.Batch) { b.Spans[0].From = 1 },
+		"an unknown slot to end in":       func(b *backend.Batch) { b.Spans[0].To = -1 },
+	} {
+		b := t.batch(batches[1].Spans[0])
+		spoil(b)
+		if e.Run(0, b, t.inputs(t.segment, b), outputs(t.segment, b)) == nil {
+			return fmt.Errorf("a batch with %s must be an error", name)
+		}
+	}
+	return nil
+}
+
+// saveAndLoad moves a sequence to another executable, with the two pages or slots of each group swapped.
+func saveAndLoad(t *trial, groups ...backend.Group) error {
+	batches := t.briefBatches()
+	prompt, next := batches[0], batches[1]
+	moved := t.batch(next.Spans[0])
+	s := &moved.Spans[0]
+	s.Pages, s.WindowPages = []int32{s.Pages[1], s.Pages[0]}, []int32{s.WindowPages[1], s.WindowPages[0]}
+	s.From, s.To = 1, 1
+	first, err := t.compile(t.device, append(batches, moved), t.segment)
+	if err != nil {
+		return err
+	}
+	second, err := t.compile(t.device, append(batches, moved), t.segment)
 	if err != nil {
 		return err
 	}
 	if _, err := run(first, 0, t.segment, prompt, t.inputs(t.segment, prompt)); err != nil {
 		return err
 	}
-	var saved bytes.Buffer
-	err = errors.Join(first.Save(backend.StateRef{Page: 0}, &saved), first.Save(backend.StateRef{Page: 1}, &saved),
-		second.Load(backend.StateRef{Page: 1}, &saved), second.Load(backend.StateRef{Page: 0}, &saved))
-	if err != nil {
-		return fmt.Errorf("pages must save and load: %w", err)
+	for _, g := range groups {
+		if err := moveSwapped(first, second, g); err != nil {
+			return err
+		}
 	}
-	if saved.Len() > 0 {
-		return fmt.Errorf("loading must read all that was saved, but left %d bytes", saved.Len())
-	}
-
 	in := t.inputs(t.segment, next)
 	want, err := run(first, 0, t.segment, next, in)
 	if err != nil {
 		return err
 	}
-	pages := next.Spans[0].Pages
-	pages[0], pages[1] = pages[1], pages[0]
-	got, err := run(second, 0, t.segment, next, in)
+	got, err := run(second, 0, t.segment, moved, in)
 	if err != nil {
 		return err
 	}
@@ -100,93 +143,41 @@ func saveAndLoad(t *trial) error {
 			return fmt.Errorf("a loaded page must act as the saved one: %w", err)
 		}
 	}
-	if first.Save(backend.StateRef{Page: 2}, &saved) == nil || second.Load(backend.StateRef{}, &saved) == nil {
-		return errors.New("an unknown page and a short read must be errors")
+	for _, g := range groups {
+		if first.Save(backend.StateRef{Group: g, Page: 2}, io.Discard) == nil || second.Load(backend.StateRef{Group: g}, &bytes.Buffer{}) == nil {
+			return errors.New("an unknown page and a short read must be errors")
+		}
 	}
 	return nil
 }
 
-func sizeCoversCache(t *trial) error {
-	t.attend(attention(4, 2, 64))
-	limits := backend.Limits{Rows: 8, Outputs: 1, Spans: 1, Pages: 100}
+func moveSwapped(from, to backend.Executable, g backend.Group) error {
+	var saved bytes.Buffer
+	zero, one := backend.StateRef{Group: g}, backend.StateRef{Group: g, Page: 1}
+	if err := errors.Join(from.Save(zero, &saved), from.Save(one, &saved), to.Load(one, &saved), to.Load(zero, &saved)); err != nil {
+		return fmt.Errorf("pages must save and load: %w", err)
+	}
+	if saved.Len() > 0 {
+		return fmt.Errorf("loading must read all that was saved, but left %d bytes", saved.Len())
+	}
+	return nil
+}
+
+// sizeCovers asks for the size of the recorded op, which needs that many bytes of state.
+func sizeCovers(t *trial, state int64) error {
+	limits := backend.Limits{Rows: 8, Outputs: 1, Spans: 1, Pages: 100, Window: t.program().Window()}
+	if limits.Window > 0 {
+		limits.WindowPages = 10
+	}
+	if t.program().IsRecurrent() {
+		limits.Slots = 10
+	}
 	if err := t.device.Check(t.segment.Ops[0], limits); err != nil {
 		return refusal{err}
 	}
-	const keysAndValues = 100 * backend.PageTokens * 2 * 2 * 64 * 2
-	if size := t.device.Size(backend.Part{Segments: []backend.Segment{t.segment}}, limits); size.State < keysAndValues {
-		return fmt.Errorf("the size must count %d bytes of cache, not %d", keysAndValues, size.State)
+	size := t.device.Size(backend.Part{Segments: []backend.Segment{t.segment}}, limits)
+	if size.State < state || size.State > 4*state {
+		return fmt.Errorf("the size must count about %d bytes of state, not %d", state, size.State)
 	}
 	return nil
-}
-
-func invarianceCases(types []quant.Type) []testCase {
-	cases := []testCase{{"Invariant/long attention", false, func(t *trial) error {
-		t.attend(attention(6, 2, 32))
-		return invariant(t, 700)
-	}}}
-	for _, typ := range types {
-		cases = append(cases, testCase{fmt.Sprint("Invariant/layer/", typ), false, func(t *trial) error {
-			t.layer(typ)
-			return invariant(t, 41)
-		}})
-	}
-	return cases
-}
-
-// invariant runs a prompt and seven generated tokens twice: alone and one token
-// at a time, then cut differently, as one draft, and beside another sequence.
-func invariant(t *trial, promptRows int) error {
-	const generated = 7
-	s := t.sequences(3, promptRows+2*generated)
-	alone := []*backend.Batch{t.batch(s[0].prompt(promptRows))}
-	for range generated {
-		alone = append(alone, t.batch(s[0].generate(1)))
-	}
-	crowded := []*backend.Batch{
-		t.batch(s[2].prompt(5), s[1].prompt(1)),
-		t.batch(s[2].generate(2), s[1].prompt(promptRows-4)),
-		t.batch(s[2].prompt(4), s[1].prompt(3)),
-		t.batch(s[2].generate(1), s[1].generate(generated)),
-	}
-	e, err := t.compile(t.device, append(crowded, alone...), t.segment)
-	if err != nil {
-		return err
-	}
-	text := t.inputs(t.segment, t.batch(backend.Span{Rows: promptRows + generated}))
-	var results [2][]float32
-	for i, batches := range [][]*backend.Batch{alone, crowded} {
-		for _, b := range batches {
-			rows, err := t.runLastSpan(e, b, text)
-			if err != nil {
-				return err
-			}
-			results[i] = append(results[i], rows...)
-		}
-	}
-	n := (1 + generated) * t.segment.Out[0].Width
-	if !sameBits(results[0][len(results[0])-n:], results[1][len(results[1])-n:]) {
-		return errors.New("a row's result must not depend on the rest of its batch")
-	}
-	return nil
-}
-
-// runLastSpan runs a batch whose last span reads its rows from text, and returns that span's results.
-func (t *trial) runLastSpan(e backend.Executable, b *backend.Batch, text [][]float32) ([]float32, error) {
-	last := b.Spans[len(b.Spans)-1]
-	in := t.inputs(t.segment, b)
-	for i, v := range t.segment.In {
-		copy(in[i][(len(b.Tokens)-last.Rows)*v.Width:], text[i][last.Start*v.Width:last.End()*v.Width])
-	}
-	out, err := run(e, 0, t.segment, b, in)
-	if err != nil {
-		return nil, err
-	}
-	return out[0][len(out[0])-rowsOf(t.segment.Out[0], last)*t.segment.Out[0].Width:], nil
-}
-
-func rowsOf(v op.Value, s backend.Span) int {
-	if v.Selected {
-		return s.Outputs
-	}
-	return s.Rows
 }

@@ -47,40 +47,45 @@ func layerCases(types []quant.Type) []testCase {
 			return t.agree(chained, t.briefBatches()...)
 		}},
 		{"Layer/varied batches", false, func(t *trial) error {
-			t.layer(types[len(types)-1])
+			t.layer(commonType(types))
 			return t.agree(chained, t.variedBatches()...)
 		}},
 		{"Layer/fusion keeps the values that leave a segment", false, func(t *trial) error {
-			t.layer(types[len(types)-1])
-			t.segment.Out = nil
-			for _, o := range t.segment.Ops {
-				t.output(o.Out)
-			}
+			t.layer(commonType(types))
+			t.outputEverything()
 			return t.agree(chained, t.briefBatches()...)
 		}},
 		{"Layer/fusion keeps the values that are read twice", false, func(t *trial) error {
-			typ, x := types[len(types)-1], t.input(256)
+			typ, x := commonType(types), t.input(256)
 			h := t.norm(x, 256)
 			gate, up := t.linear(h, typ, 256), t.linear(h, typ, 256)
 			down := t.linear(t.record(&op.GLU{}, 256, gate, up), typ, 256)
 			t.output(t.add(t.add(t.add(down, x), t.add(down, down)), t.add(gate, h)))
 			return t.agree(chained, t.briefBatches()...)
 		}},
-		{"Layer/an op in each segment", false, func(t *trial) error { return opPerSegment(t, types) }},
+		{"Layer/an op in each segment", false, func(t *trial) error {
+			t.layer(types...)
+			return opPerSegment(t, rounded)
+		}},
 	}
 	for _, typ := range types {
 		cases = append(cases, testCase{fmt.Sprint("Layer/feed-forward/", typ), false, func(t *trial) error {
 			t.output(t.feedForward(t.input(256), func() quant.Type { return typ }))
-			s := t.sequences(1, 32)[0]
-			return t.agree(chained, t.batch(s.prompt(11)), t.batch(s.generate(1)), t.batch(s.generate(3)))
+			return t.agree(chained, t.shortBatches()...)
 		}})
 	}
 	return cases
 }
 
-// opPerSegment cuts a layer as finely as a planner ever could.
-func opPerSegment(t *trial, types []quant.Type) error {
-	t.layer(types...)
+func (t *trial) outputEverything() {
+	t.segment.Out = nil
+	for _, o := range t.segment.Ops {
+		t.output(o.Out)
+	}
+}
+
+// opPerSegment cuts the recorded ops as finely as a planner ever could.
+func opPerSegment(t *trial, tolerance float64) error {
 	var segments []backend.Segment
 	for _, o := range t.segment.Ops {
 		segments = append(segments, backend.Segment{Ops: []op.Op{o}, In: o.In, Out: []op.Value{o.Out}})
@@ -93,7 +98,7 @@ func opPerSegment(t *trial, types []quant.Type) error {
 	}
 	for _, b := range batches {
 		for i, segment := range segments {
-			if err := p.agree(i, b, t.inputs(segment, b), rounded); err != nil {
+			if err := p.agree(i, b, t.inputs(segment, b), tolerance); err != nil {
 				return fmt.Errorf("%s: %w", segment.Ops[0].Name, err)
 			}
 		}

@@ -72,6 +72,20 @@ func (t *trial) norm(x op.Value, group int) op.Value {
 
 func (t *trial) add(x, y op.Value) op.Value { return t.record(&op.Add{}, x.Width, x, y) }
 
+func (t *trial) layerNorm(x op.Value, group int) op.Value {
+	return t.record(&op.Norm{Gain: t.floats(group, 1, 0.2), Bias: t.floats(group, 0, 0.5), Center: true, Epsilon: 1e-12}, x.Width, x)
+}
+
+func (t *trial) glu(a op.Activation, gate, up op.Value) op.Value {
+	return t.record(&op.GLU{Activation: a}, up.Width, gate, up)
+}
+
+func (t *trial) scale(x op.Value, factors int) op.Value {
+	return t.record(&op.Scale{Factors: t.floats(factors, 1, 0.3)}, x.Width, x)
+}
+
+func (t *trial) slice(x op.Value, width int, f op.Slice) op.Value { return t.record(&f, width, x) }
+
 func (t *trial) selected(x op.Value) op.Value { return t.record(&op.Select{}, x.Width, x) }
 
 func rope(headWidth, pairs int, halves bool) *op.Rope {
@@ -88,6 +102,16 @@ func attention(heads, cacheHeads, headWidth int) *op.Attention {
 		Heads: heads,
 		Scale: float32(1 / math.Sqrt(float64(headWidth))),
 	}
+}
+
+func sliding(f *op.Attention, window int) *op.Attention {
+	f.Window, f.Cache.Window = window, window
+	return f
+}
+
+func cached(f *op.Attention, keys, values op.CacheType) *op.Attention {
+	f.Cache.Keys, f.Cache.Values = keys, values
+	return f
 }
 
 // attend records attention over random inputs. Its queries are large, so that a

@@ -44,7 +44,7 @@ func (t *trial) close() error {
 
 // compile compiles segments for a device, under limits that just fit the batches.
 func (t *trial) compile(device backend.Device, batches []*backend.Batch, segments ...backend.Segment) (backend.Executable, error) {
-	t.limits = limitsFor(batches)
+	t.limits = t.limitsFor(batches)
 	for _, s := range segments {
 		for _, o := range s.Ops {
 			if err := o.Validate(); err != nil {
@@ -63,13 +63,22 @@ func (t *trial) compile(device backend.Device, batches []*backend.Batch, segment
 	return e, nil
 }
 
-func limitsFor(batches []*backend.Batch) backend.Limits {
-	l := backend.Limits{Outputs: 1}
+// program returns the ops recorded so far.
+func (t *trial) program() *op.Program { return &op.Program{Ops: t.segment.Ops} }
+
+func (t *trial) limitsFor(batches []*backend.Batch) backend.Limits {
+	l := backend.Limits{Outputs: 1, Window: t.program().Window()}
 	for _, b := range batches {
 		l.Rows, l.Outputs = max(l.Rows, len(b.Tokens)), max(l.Outputs, b.Outputs())
 		l.Spans = max(l.Spans, len(b.Spans), len(b.Copies))
 		for _, s := range b.Spans {
 			l.Pages = max(l.Pages, int(slices.Max(s.Pages))+1)
+			if l.Window > 0 {
+				l.WindowPages = max(l.WindowPages, int(slices.Max(s.WindowPages[s.FirstWindowPage(l.Window):]))+1)
+			}
+			if t.program().IsRecurrent() {
+				l.Slots = max(l.Slots, int(max(s.From, s.To))+1)
+			}
 		}
 	}
 	return l
@@ -158,6 +167,29 @@ func (t *trial) agree(tolerance float64, batches ...*backend.Batch) error {
 	for _, b := range batches {
 		if err := p.agree(0, b, t.inputs(t.segment, b), tolerance); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// agreeAfterNaN is agree on a device that has first run a batch full of NaN.
+func (t *trial) agreeAfterNaN(tolerance float64, poison *backend.Batch, batches ...*backend.Batch) error {
+	p, err := t.compilePair(append(batches, poison), t.segment)
+	if err != nil {
+		return err
+	}
+	in := t.inputs(t.segment, poison)
+	for _, rows := range in {
+		for i := range rows {
+			rows[i] = float32(math.NaN())
+		}
+	}
+	if _, err := run(p.device, 0, t.segment, poison, in); err != nil {
+		return err
+	}
+	for _, b := range batches {
+		if err := p.agree(0, b, t.inputs(t.segment, b), tolerance); err != nil {
+			return fmt.Errorf("what an earlier sequence has left behind must have no effect: %w", err)
 		}
 	}
 	return nil

@@ -1,53 +1,19 @@
 package backendtest
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 
 	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
 )
 
-// rowCases test the ops without weights or state, at a width that suits vector code and one that does not.
-func rowCases() []testCase {
-	var cases []testCase
-	add := func(name string, quick bool, tolerance float64, record func(*trial) op.Value) {
-		cases = append(cases, testCase{name, quick, func(t *trial) error {
-			t.output(record(t))
-			return t.agree(tolerance, t.variedBatches()...)
-		}})
-	}
-	for _, width := range []int{320, 37} {
-		quick := width == 320
-		add(fmt.Sprint("Norm/", width), quick, precise, func(t *trial) op.Value { return t.norm(t.input(width), width) })
-		add(fmt.Sprint("Add/", width), quick, exact, func(t *trial) op.Value { return t.add(t.input(width), t.input(width)) })
-		add(fmt.Sprint("Select/", width), quick, exact, func(t *trial) op.Value { return t.selected(t.input(width)) })
-		add(fmt.Sprint("GLU/", width), quick, precise, func(t *trial) op.Value {
-			return t.record(&op.GLU{}, width, t.scaledInput(width, 3), t.input(width))
-		})
-	}
-	add("Norm/groups", false, precise, func(t *trial) op.Value { return t.norm(t.input(3*48), 48) })
-	add("Norm/epsilon", false, precise, func(t *trial) op.Value { return t.norm(t.scaledInput(64, 1e-3), 64) })
-	add("GLU/huge gates", false, precise, func(t *trial) op.Value {
-		return t.record(&op.GLU{}, 64, t.scaledInput(64, 200), t.input(64))
-	})
-
-	for i, f := range []*op.Rope{rope(64, 32, false), rope(64, 32, true), rope(80, 10, false), rope(80, 10, true)} {
-		name := fmt.Sprintf("Rope/%d pairs of %d, halves %t", len(f.Freqs), f.HeadWidth, f.Halves)
-		cases = append(cases, testCase{name, i == 0, func(t *trial) error {
-			t.output(t.record(f, 3*f.HeadWidth, t.input(3*f.HeadWidth)))
-			far := t.sequences(1, 100_003)[0]
-			far.length = 100_000 // where a careless sine loses its digits
-			return t.agree(precise, append(t.briefBatches(), t.batch(far.generate(3)))...)
-		}})
-	}
-	return cases
-}
-
 // weightCases test Embed and MatMul in each type. Row counts leave a remainder
 // for any tile, and lengths an odd number of blocks.
 func weightCases(types []quant.Type) []testCase {
-	var cases []testCase
+	cases := []testCase{{"Embed/positions and texts", true, embedPlaces}}
 	for _, typ := range types {
 		block := max(typ.BlockValues(), 32)
 		cases = append(cases,
@@ -70,6 +36,17 @@ func weightCases(types []quant.Type) []testCase {
 		}
 	}
 	return cases
+}
+
+func embedPlaces(t *trial) error {
+	t.output(t.record(&op.Embed{Table: t.matrix(quant.F32, 40, 48), By: op.ByPosition}, 48))
+	t.output(t.record(&op.Embed{Table: t.matrix(quant.F32, 2, 48), By: op.ByText}, 48))
+	s := t.sequences(2, 64)
+	pairs := t.batch(s[0].prompt(33), s[1].prompt(6))
+	pairs.Spans[0].SecondText = 9
+	next := t.batch(s[1].generate(1), s[0].generate(2))
+	next.Spans[1].SecondText = 34
+	return t.agree(exact, pairs, next)
 }
 
 func matMulCase(typ quant.Type, rows, cols int, quick bool, batches func(*trial) []*backend.Batch) testCase {
@@ -106,13 +83,11 @@ func extremeInputs(t *trial, typ quant.Type) error {
 	const rows, cols = 32, 512
 	y := t.linear(t.input(cols), typ, rows)
 	t.output(y)
-	if typ.BlockValues() > 1 {
-		// The codes are the last 16 bytes of most blocks: all ones is the largest of each.
-		data := t.segment.Ops[0].Weights().Data
-		for end := typ.BlockBytes(); end <= len(data)/2 && typ != quant.Q6_K; end += typ.BlockBytes() {
-			for i := end - typ.BlockValues()/2; i < end; i++ {
-				data[i] = 0xff
-			}
+	if typ.Quantized() {
+		data, size := t.segment.Ops[0].Weights().Data, typ.BlockBytes()
+		for i, sign := range []int{1, -1} {
+			quarter := data[i*len(data)/4 : (i+1)*len(data)/4]
+			copy(quarter, bytes.Repeat(extremeBlock(typ, quarter[:size], sign), len(quarter)/size))
 		}
 	}
 	s := t.sequences(1, 32)[0]
@@ -131,4 +106,29 @@ func extremeInputs(t *trial, typ quant.Type) error {
 		}
 	}
 	return nil
+}
+
+// extremeBlock changes each byte of a block so that the codes have the highest
+// sum, or with a negative sign the lowest, while the scales stay as they are.
+func extremeBlock(typ quant.Type, block []byte, sign int) []byte {
+	groups := typ.BlockValues() / quant.GroupValues
+	codes, factors := make([]int8, typ.BlockValues()), make([]float32, 2*groups)
+	sum := func() (total int) {
+		quant.Unpack(typ, codes, factors[:groups], factors[groups:], block)
+		for _, code := range codes {
+			total += sign * int(code)
+		}
+		return total
+	}
+	best, original := sum(), slices.Clone(factors)
+	for i, kept := range block {
+		for _, candidate := range []byte{0x00, 0x55, 0x77, 0x7f, 0x80, 0xaa, 0xff} {
+			block[i] = candidate
+			if total := sum(); total > best && sameBits(factors, original) {
+				best, kept = total, candidate
+			}
+		}
+		block[i] = kept
+	}
+	return block
 }
