@@ -26,6 +26,8 @@ type attentionPlan struct {
 	// partials has their results, for the mergeStage.
 	partials    []float32
 	partialRoom int
+	// codedWidth is the widest head of a cache with 8-bit planes.
+	codedWidth int
 }
 
 func (p *attentionPlan) reserve(a *arena) { a.reserveFloats(p.partialRoom, &p.partials) }
@@ -36,16 +38,20 @@ type attentionStage struct {
 	e *executable
 	*op.Attention
 	*attentionPlan
-	cache *cache
-	q, y  *kernel.Rows
+	cache    *cache
+	q, y     *kernel.Rows
+	selected bool
 }
 
 func (c *compiler) attend(o op.Op, f *op.Attention) {
-	store := &storeStage{e: c.e, cache: c.e.caches[f.Cache]}
-	c.open(store)
-	store.k, store.v = c.read(o.In[1]), c.read(o.In[2])
+	cache := c.e.caches[f.Cache]
+	if o.Stores() {
+		store := &storeStage{e: c.e, cache: cache}
+		c.open(store)
+		store.k, store.v = c.read(o.In[1]), c.read(o.In[2])
+	}
 
-	s := &attentionStage{e: c.e, Attention: f, attentionPlan: c.attention, cache: store.cache}
+	s := &attentionStage{e: c.e, Attention: f, attentionPlan: c.attention, cache: cache, selected: o.Out.Selected}
 	c.open(s)
 	s.q, s.y = c.read(o.In[0]), c.define(o.Out)
 	c.open(mergeStage{s})
@@ -54,6 +60,9 @@ func (c *compiler) attend(o op.Op, f *op.Attention) {
 	const splitRows = 4
 	segments := ceilDiv(c.e.limits.Pages*backend.PageTokens, layout.Segment)
 	s.partialRoom = max(s.partialRoom, splitRows*f.Heads*segments*s.partialFloats())
+	if cache.Keys == op.CacheQ8 || cache.Values == op.CacheQ8 {
+		s.codedWidth = max(s.codedWidth, cache.HeadWidth)
+	}
 }
 
 // group is the number of query heads that share a cache head.
@@ -65,6 +74,9 @@ func (s *attentionStage) prepare() int {
 	for i := range s.e.step.batch.Spans {
 		span := &s.e.step.batch.Spans[i]
 		end := first + span.Rows*s.group()
+		if s.selected {
+			end = first + span.Outputs*s.group()
+		}
 		for ; first < end; first += blockQueries {
 			s.blocks = append(s.blocks, queryBlock{first, min(blockQueries, end-first)})
 		}
@@ -73,7 +85,7 @@ func (s *attentionStage) prepare() int {
 	tasks, segments := s.cache.Heads*len(s.blocks), ceilDiv(longest, layout.Segment)
 	s.splits = 0
 	few := s.e.threads > 1 && tasks < 8*s.e.threads
-	if few && segments > 1 && s.e.step.rows(false)*s.Heads*segments*s.partialFloats() <= len(s.partials) {
+	if few && segments > 1 && s.e.step.rows(s.selected)*s.Heads*segments*s.partialFloats() <= len(s.partials) {
 		s.splits = segments
 	}
 	return tasks * max(1, s.splits)
@@ -83,7 +95,7 @@ func (s *attentionStage) prepare() int {
 func (s *attentionStage) partialFloats() int { return s.cache.HeadWidth + 2 }
 
 func (s *attentionStage) partial(head, query, segment int) []float32 {
-	queries := s.e.step.rows(false) * s.group()
+	queries := s.e.step.rows(s.selected) * s.group()
 	return s.partials[((head*queries+query)*s.splits+segment)*s.partialFloats():][:s.partialFloats()]
 }
 

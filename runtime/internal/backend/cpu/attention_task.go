@@ -6,7 +6,6 @@ import (
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu/kernel"
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
-	"mkbundle/runtime/internal/op"
 )
 
 // A softmax is the state of one query's weights: each is 2^(score-highest), and they add up to total.
@@ -18,10 +17,15 @@ type attentionSpace struct {
 	softmaxes     [blockQueries]softmax
 	// scores and mixed are for one group of queries and one segment.
 	scores, mixed kernel.Rows
-	halves        [op.MaxHeadWidth]uint16
+	// expanded has room for a segment of a head's coded planes, as F16.
+	expanded []byte
+	// halves and block hold layout.Columns values on their way into the cache.
+	halves [layout.Columns]uint16
+	block  [2 + layout.Columns]byte
 }
 
-func (w *attentionSpace) reserve(a *arena) {
+func (w *attentionSpace) reserve(a *arena, codedWidth int) {
+	a.reserve(2*2*codedWidth*layout.Segment, func(memory []byte) { w.expanded = memory })
 	reserve := func(r *kernel.Rows, rows, stride int) {
 		r.Stride = stride
 		a.reserveFloats(rows*stride, &r.Data)
@@ -55,7 +59,7 @@ func (t *attentionTask) slice(value *kernel.Rows, i int) []float32 {
 // visible returns the range of positions that query i sees. Neither end ever moves back as i grows.
 func (t *attentionTask) visible(i int) (first, end int) {
 	row, _ := t.locate(i)
-	at := t.e.step.places[row]
+	at := t.e.step.place(t.selected, row)
 	end = at.position + 1
 	if t.Window > 0 {
 		first = max(0, end-t.Window)
@@ -104,7 +108,56 @@ func (t *attentionTask) finishSums() {
 	}
 }
 
+// seen returns the positions of a segment that any of n queries sees, from the start of a page.
+func (t *attentionTask) seen(query, n, segment int) (first, end int) {
+	first, _ = t.visible(query)
+	_, end = t.visible(query + n - 1)
+	return max(first-first%backend.PageTokens, segment*layout.Segment), min(end, (segment+1)*layout.Segment)
+}
+
+// table returns the block's page table, from a position on.
+func (t *attentionTask) table(position int) []int32 {
+	row, _ := t.locate(0)
+	return t.e.step.table(t.cache.Cache, t.e.step.place(t.selected, row).span)[position/backend.PageTokens:]
+}
+
+const segmentPages = layout.Segment / backend.PageTokens
+
+// inOrder is the page table of an expanded segment.
+var inOrder = [segmentPages + 1]int32{0, 1, 2, 3, 4, 5, 6, 7}
+
+// expandedPlane returns the room for a segment of plane i of the head.
+func (t *attentionTask) expandedPlane(i int) []uint16 {
+	rows := 0
+	if i > 0 {
+		rows = t.cache.HeadWidth + (i-1)*layout.Columns
+	}
+	return kernel.View[uint16](t.expanded)[rows*layout.Segment:]
+}
+
+// expand turns the pages of a segment that the block sees into F16, where they are coded.
+func (t *attentionTask) expand(segment int) {
+	first, end := t.seen(0, t.count, segment)
+	for i, p := range t.cache.head(t.head) {
+		for position := first; position < end && p.coded; position += backend.PageTokens {
+			page, to := p.page(t.table(position)[0]), t.expandedPlane(i)[position%layout.Segment*p.rows:]
+			for tile := range p.rows / layout.Columns {
+				t.e.kernels.ExpandTile(to[tile*kernel.TileCodes:], page[tile*kernel.TileBytes:], i > 0)
+			}
+		}
+	}
+}
+
+// pages returns plane i of the head as F16, and its page table from a position on.
+func (t *attentionTask) pages(i, position int) ([]uint16, []int32) {
+	if p := &t.cache.head(t.head)[i]; !p.coded {
+		return kernel.View[uint16](p.memory), t.table(position)
+	}
+	return t.expandedPlane(i), inOrder[position%layout.Segment/backend.PageTokens:]
+}
+
 func (t *attentionTask) attendSegment(segment int) {
+	t.expand(segment)
 	size := t.e.kernels.Group()
 	for i := 0; i < t.count; i += size {
 		t.attendGroup(i, min(size, t.count-i), segment)
@@ -113,25 +166,21 @@ func (t *attentionTask) attendSegment(segment int) {
 
 // attendGroup takes n queries, from the given one, over the pages of a segment that any of them sees.
 func (t *attentionTask) attendGroup(query, n, segment int) {
-	kernels, width := t.e.kernels, t.cache.HeadWidth
-	first, _ := t.visible(query)
-	_, end := t.visible(query + n - 1)
-	first, end = max(first-first%backend.PageTokens, segment*layout.Segment), min(end, (segment+1)*layout.Segment)
+	first, end := t.seen(query, n, segment)
 	if first >= end {
 		return
 	}
-	row, _ := t.locate(query)
-	table := t.e.step.tables[t.e.step.places[row].span][first/backend.PageTokens:]
-	planes, pages := t.cache.head(t.head), backend.PagesFor(end-first)
-
-	kernels.Scores(t.scores.Data, t.queries.From(query, 0).Data, n, kernel.View[uint16](planes[0].memory), table, pages, width)
+	kernels, width, pages := t.e.kernels, t.cache.HeadWidth, backend.PagesFor(end-first)
+	keys, table := t.pages(0, first)
+	kernels.Scores(t.scores.Data, t.queries.From(query, 0).Data, n, keys, table, pages, width)
 	var softmaxes [kernel.MaxGroup]softmax
 	for i := range n {
 		from, to := t.visible(query + i)
 		softmaxes[i] = t.weigh(t.scores.Row(i, pages*backend.PageTokens), max(from, first)-first, min(to, end)-first)
 	}
-	for i := range planes[1:] {
-		kernels.Mix(t.mixed.Data[i*layout.Columns:], t.scores.Data, n, kernel.View[uint16](planes[1+i].memory), table, end-first)
+	for i := range t.cache.headPlanes() - 1 {
+		values, table := t.pages(1+i, first)
+		kernels.Mix(t.mixed.Data[i*layout.Columns:], t.scores.Data, n, values, table, end-first)
 	}
 
 	for i, s := range softmaxes[:n] {

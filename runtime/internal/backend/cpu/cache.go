@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu/kernel"
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
@@ -10,7 +11,7 @@ import (
 // The kernels take a page of keys as one tile of columns.
 var _ = [1]struct{}{}[backend.PageTokens-layout.Columns]
 
-// A cache keeps F16 keys and values in planes, so that each pass of a kernel over
+// A cache keeps keys and values in planes, so that each pass of a kernel over
 // consecutive pages reads one stream. A head has a plane of keys, whose pages are
 // [width][position], and one for each layout.Columns of its values, whose pages
 // are [position][column].
@@ -19,31 +20,35 @@ type cache struct {
 	planes []plane // head after head
 }
 
+// A plane's pages are rows of layout.Columns F16, or if it is coded, the kernel package's tiles.
 type plane struct {
-	memory    []byte
-	pageBytes int
+	memory []byte
+	rows   int
+	coded  bool
 }
 
-func (p *plane) page(number int32) []byte { return p.memory[int(number)*p.pageBytes:][:p.pageBytes] }
+func (p *plane) pageBytes() int {
+	if p.coded {
+		return p.rows / layout.Columns * kernel.TileBytes
+	}
+	return 2 * p.rows * layout.Columns
+}
+
+func (p *plane) page(number int32) []byte {
+	return p.memory[int(number)*p.pageBytes():][:p.pageBytes()]
+}
 
 func newCache(c *op.Cache, pages int, a *arena) *cache {
 	result := &cache{Cache: c}
 	result.planes = make([]plane, c.Heads*result.headPlanes())
-	size := 0
 	for i := range result.planes {
-		width := layout.Columns
+		p := &result.planes[i]
+		*p = plane{rows: backend.PageTokens, coded: c.Values == op.CacheQ8}
 		if i%result.headPlanes() == 0 {
-			width = c.HeadWidth
+			*p = plane{rows: c.HeadWidth, coded: c.Keys == op.CacheQ8}
 		}
-		result.planes[i].pageBytes = 2 * width * backend.PageTokens
-		size += pages * result.planes[i].pageBytes
+		a.reserve(pages*p.pageBytes(), func(memory []byte) { p.memory = memory })
 	}
-	a.reserve(size, func(memory []byte) {
-		for i := range result.planes {
-			p := &result.planes[i]
-			p.memory, memory = memory[:pages*p.pageBytes], memory[pages*p.pageBytes:]
-		}
-	})
 	return result
 }
 
@@ -63,25 +68,51 @@ func (s *storeStage) prepare() int { return s.cache.Heads }
 
 func (s *storeStage) Run(head, worker int) {
 	step, planes, width := &s.e.step, s.cache.head(head), s.cache.HeadWidth
-	for _, c := range step.batch.Copies {
+	for _, c := range step.batch.CopiesOf(s.cache.Cache) {
 		for i := range planes {
 			copy(planes[i].page(c.To), planes[i].page(c.From))
 		}
 	}
-	halves := s.e.workers[worker].attention.halves[:width]
+	w := &s.e.workers[worker].attention
 	for row, at := range step.places {
-		page, slot := step.tables[at.span][at.position/backend.PageTokens], at.position%backend.PageTokens
-
-		s.e.kernels.ToHalves(halves, s.k.From(row, head*width).Row(0, width))
-		keys := kernel.View[uint16](planes[0].page(page))[slot:]
-		for i, half := range halves {
-			keys[i*backend.PageTokens] = half
-		}
-
-		values := s.v.From(row, head*width).Row(0, width)
+		page, slot := step.table(s.cache.Cache, at.span)[at.position/backend.PageTokens], at.position%backend.PageTokens
+		keys, values := s.k.From(row, head*width).Row(0, width), s.v.From(row, head*width).Row(0, width)
 		for i := range planes[1:] {
-			columns := values[i*layout.Columns : min((i+1)*layout.Columns, width)]
-			s.e.kernels.ToHalves(kernel.View[uint16](planes[1+i].page(page))[slot*layout.Columns:], columns)
+			first, end := i*layout.Columns, min((i+1)*layout.Columns, width)
+			s.storeKeys(&planes[0], page, slot, first, keys[first:end], w)
+			s.storeValues(&planes[1+i], page, slot, values[first:end], w)
 		}
+	}
+}
+
+// storeKeys puts up to layout.Columns values of a key, from the given one, in a column of a page.
+func (s *storeStage) storeKeys(p *plane, page int32, slot, first int, x []float32, w *attentionSpace) {
+	if p.coded {
+		w.encode(p.page(page)[first/layout.Columns*kernel.TileBytes:], slot, slot, layout.Columns, x)
+		return
+	}
+	s.e.kernels.ToHalves(w.halves[:], x)
+	column := kernel.View[uint16](p.page(page))[first*layout.Columns+slot:]
+	for i, half := range w.halves[:len(x)] {
+		column[i*layout.Columns] = half
+	}
+}
+
+func (s *storeStage) storeValues(p *plane, page int32, slot int, x []float32, w *attentionSpace) {
+	if p.coded {
+		w.encode(p.page(page), slot, slot*layout.Columns, 1, x)
+		return
+	}
+	s.e.kernels.ToHalves(kernel.View[uint16](p.page(page))[slot*layout.Columns:], x)
+}
+
+// encode rounds x as a Q8_0 block, and puts its codes in a tile from first on, stride apart.
+func (w *attentionSpace) encode(tile []byte, slot, first, stride int, x []float32) {
+	if err := quant.Encode(quant.Q8_0, w.block[:], x); err != nil {
+		panic(err) // a valid program's heads are whole blocks
+	}
+	copy(tile[kernel.TileCodes+2*slot:], w.block[:2])
+	for i, code := range w.block[2:] {
+		tile[first+i*stride] = code
 	}
 }

@@ -3,6 +3,7 @@ package cpu
 import (
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu/kernel"
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 	"mkbundle/runtime/internal/op"
 )
 
@@ -13,17 +14,20 @@ type compiler struct {
 	e *executable
 
 	// These belong to the segment in progress.
-	stages  []stage
+	stages  []namedStage
+	label   string // of the ops in progress
 	buffers map[op.Value]*kernel.Rows
 	readers map[op.Value]int // still to come
-	ropes   map[*op.Rope]*ropeTable
-	dying   []op.Value
+	ropes   map[ropeKey]*ropeTable
+	dying   []dyingBuffer
 
 	spare map[bufferShape][]*kernel.Rows
 
 	// These are the most that any stage needs of the memory that stages share.
-	recordBytes, productBytes int
-	attention                 *attentionPlan
+	recordBytes  [kernel.Formats]int
+	productBytes int
+	attention    *attentionPlan
+	routing      *routing
 }
 
 type bufferShape struct {
@@ -31,21 +35,26 @@ type bufferShape struct {
 	selected bool
 }
 
+type dyingBuffer struct {
+	shape bufferShape
+	rows  *kernel.Rows
+}
+
 // A workspace is one worker's private memory.
 type workspace struct {
-	product []byte
-	// up holds the second input of a fused GLU.
-	up        kernel.Rows
+	product   productSpace
 	attention attentionSpace
+	columns   [layout.Columns]float32
+	_         [2 * cacheLine]byte // keeps workers apart
 }
 
 func newCompiler(e *executable) *compiler {
-	return &compiler{e: e, spare: make(map[bufferShape][]*kernel.Rows), attention: &attentionPlan{}}
+	return &compiler{e: e, spare: make(map[bufferShape][]*kernel.Rows), attention: &attentionPlan{}, routing: &routing{}}
 }
 
-func (c *compiler) compile(segment backend.Segment) []stage {
-	c.stages = nil
-	c.buffers, c.readers, c.ropes = make(map[op.Value]*kernel.Rows), make(map[op.Value]int), make(map[*op.Rope]*ropeTable)
+func (c *compiler) compile(segment backend.Segment) []namedStage {
+	c.stages, c.label = nil, "copy"
+	c.buffers, c.readers, c.ropes = make(map[op.Value]*kernel.Rows), make(map[op.Value]int), make(map[ropeKey]*ropeTable)
 	for _, o := range segment.Ops {
 		for _, v := range o.In {
 			c.readers[v]++
@@ -59,17 +68,9 @@ func (c *compiler) compile(segment backend.Segment) []stage {
 		c.copyIn(i, v)
 	}
 	for ops := segment.Ops; len(ops) > 0; {
-		taken := 1
-		switch f := ops[0].Func.(type) {
-		case *op.MatMul:
-			taken = c.products(ops)
-		case *op.Attention:
-			c.attend(ops[0], f)
-		default:
-			c.rowOp(ops[0])
-		}
-		ops = ops[taken:]
+		ops = ops[c.compileFirst(ops):]
 	}
+	c.label = "copy"
 	for i, v := range segment.Out {
 		c.copyOut(i, v)
 	}
@@ -77,36 +78,66 @@ func (c *compiler) compile(segment backend.Segment) []stage {
 	return c.stages
 }
 
+// compileFirst compiles the first op and those that fuse with it, and returns their number.
+func (c *compiler) compileFirst(ops []op.Op) int {
+	o := ops[0]
+	c.label = label(o)
+	switch f := o.Func.(type) {
+	case *op.MatMul:
+		return c.matMuls(ops)
+	case *op.Attention:
+		c.attend(o, f)
+	case *op.Experts:
+		c.experts(o, f)
+	case *op.Conv:
+		c.conv(o, f)
+	case *op.DeltaNet:
+		c.deltaNet(o, f)
+	default:
+		c.rowOp(o)
+	}
+	return 1
+}
+
 // open starts a stage. The barrier before it makes it safe to reuse what earlier stages have finished with.
 func (c *compiler) open(s stage) {
 	c.recycle()
-	c.stages = append(c.stages, s)
+	c.stages = append(c.stages, namedStage{s, c.label})
 }
 
 func (c *compiler) recycle() {
-	for _, v := range c.dying {
-		shape := bufferShape{v.Width, v.Selected}
-		c.spare[shape] = append(c.spare[shape], c.buffers[v])
+	for _, b := range c.dying {
+		c.spare[b.shape] = append(c.spare[b.shape], b.rows)
 	}
 	c.dying = c.dying[:0]
 }
 
+// take returns a buffer for the open stage to write.
+func (c *compiler) take(shape bufferShape) *kernel.Rows {
+	if spare := c.spare[shape]; len(spare) > 0 {
+		c.spare[shape] = spare[:len(spare)-1]
+		return spare[len(spare)-1]
+	}
+	rows := new(kernel.Rows)
+	c.e.scratch.reserveRows(c.e.limits.RowsOf(op.Value{Selected: shape.selected}), shape.width, rows)
+	return rows
+}
+
+// giveBack frees a buffer for the stages after the open one.
+func (c *compiler) giveBack(shape bufferShape, rows *kernel.Rows) {
+	c.dying = append(c.dying, dyingBuffer{shape, rows})
+}
+
 // define gives a value its buffer, for the open stage to write.
 func (c *compiler) define(v op.Value) *kernel.Rows {
-	shape := bufferShape{v.Width, v.Selected}
-	if spare := c.spare[shape]; len(spare) > 0 {
-		c.buffers[v], c.spare[shape] = spare[len(spare)-1], spare[:len(spare)-1]
-	} else {
-		c.buffers[v] = new(kernel.Rows)
-		c.e.scratch.reserveRows(c.e.limits.RowsOf(v), v.Width, c.buffers[v])
-	}
+	c.buffers[v] = c.take(bufferShape{v.Width, v.Selected})
 	return c.buffers[v]
 }
 
 // read returns a value's buffer, for the open stage to read.
 func (c *compiler) read(v op.Value) *kernel.Rows {
 	if c.readers[v]--; c.readers[v] == 0 {
-		c.dying = append(c.dying, v)
+		c.giveBack(bufferShape{v.Width, v.Selected}, c.buffers[v])
 	}
 	return c.buffers[v]
 }
@@ -114,15 +145,17 @@ func (c *compiler) read(v op.Value) *kernel.Rows {
 // reserveShared reserves the memory whose size is known only after all segments.
 func (c *compiler) reserveShared() {
 	e := c.e
-	e.scratch.reserve(c.recordBytes, func(memory []byte) { e.records = memory })
+	for f, size := range c.recordBytes {
+		e.scratch.reserve(size, func(memory []byte) { e.records[f] = memory })
+	}
 	c.attention.reserve(&e.scratch)
+	c.routing.reserve(&e.scratch)
 	e.workers = make([]workspace, e.threads)
 	for i := range e.workers {
 		w := &e.workers[i]
-		e.scratch.reserve(c.productBytes, func(memory []byte) { w.product = memory })
-		e.scratch.reserveRows(e.limits.Rows, kernel.MaxRows, &w.up)
+		w.product.reserve(&e.scratch, c.productBytes, e.limits.Rows)
 		if len(e.caches) > 0 {
-			w.attention.reserve(&e.scratch)
+			w.attention.reserve(&e.scratch, c.attention.codedWidth)
 		}
 	}
 }

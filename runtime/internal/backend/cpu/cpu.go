@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"mkbundle/internal/host"
 	"mkbundle/runtime/internal/backend"
@@ -27,11 +28,16 @@ type Options struct {
 	Threads int
 	// Kernels forces an instruction set, by its name in package kernel.
 	Kernels string
+	// Observer, unless nil, gets the time of every stage.
+	Observer Observer
 }
 
 type device struct {
-	kernels *kernel.Set
-	threads int
+	kernels  *kernel.Set
+	threads  int
+	observer Observer
+	// failed names the faster sets that did not pass their self-test.
+	failed []string
 
 	// running lets the executables of a device take turns with its pool.
 	running sync.Mutex
@@ -46,28 +52,38 @@ func New(o Options) (backend.Device, error) {
 	if o.Threads == 0 {
 		o.Threads = host.Cores()
 	}
-	kernels, err := chooseKernels(o.Kernels)
-	if err != nil {
+	d := &device{threads: o.Threads, observer: o.Observer}
+	if err := d.chooseKernels(kernel.Available(), o.Kernels); err != nil {
 		return nil, err
 	}
-	return &device{kernels: kernels, threads: o.Threads}, nil
+	return d, nil
 }
 
-func chooseKernels(name string) (*kernel.Set, error) {
+// chooseKernels takes the named set, or without a name the first that passes its self-test.
+func (d *device) chooseKernels(sets []*kernel.Set, name string) error {
 	var names []string
-	for _, set := range kernel.Available() {
-		if name == "" || strings.EqualFold(name, set.Name) {
-			return set, nil
-		}
+	for _, set := range sets {
 		names = append(names, set.Name)
+		if name != "" && !strings.EqualFold(name, set.Name) {
+			continue
+		}
+		err := set.SelfTest()
+		if err == nil || name != "" {
+			d.kernels = set
+			return err
+		}
+		d.failed = append(d.failed, set.Name)
 	}
-	return nil, fmt.Errorf("this CPU has no %q kernels; it has %s", name, strings.Join(names, ", "))
+	return fmt.Errorf("this CPU has no %q kernels; it has %s", name, strings.Join(names, ", "))
 }
 
 func (d *device) Info() backend.Info {
 	name := fmt.Sprintf("%s kernels, %d threads", d.kernels.Name, d.threads)
 	if d.threads == 1 {
 		name = strings.TrimSuffix(name, "s")
+	}
+	if len(d.failed) > 0 {
+		name += "; " + strings.Join(d.failed, " and ") + " failed the self-test"
 	}
 	return backend.Info{Backend: "cpu", Name: name, Free: host.AvailableMemory()}
 }
@@ -102,13 +118,19 @@ func (d *device) Close() error {
 }
 
 // run does the stages in order.
-func (d *device) run(stages []stage) {
+func (d *device) run(stages []namedStage) {
 	d.running.Lock()
 	defer d.running.Unlock()
 	if d.pool == nil {
 		d.pool = pool.New(d.threads)
 	}
 	for _, s := range stages {
-		d.pool.Run(s, s.prepare())
+		if d.observer == nil {
+			d.pool.Run(s.stage, s.prepare())
+			continue
+		}
+		start := time.Now()
+		d.pool.Run(s.stage, s.prepare())
+		d.observer(s.name, time.Since(start))
 	}
 }

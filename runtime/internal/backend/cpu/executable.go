@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/backend/cpu/kernel"
 	"mkbundle/runtime/internal/backend/cpu/pool"
 	"mkbundle/runtime/internal/op"
 )
@@ -20,21 +21,23 @@ type executable struct {
 	*device
 	part     backend.Part
 	limits   backend.Limits
-	segments [][]stage
+	segments [][]namedStage
 
 	state, scratch arena
 	caches         map[*op.Cache]*cache
-	// records holds the quantized input of the current product.
-	records []byte
-	workers []workspace
-	step    step
+	states         map[*op.State]*slotted
+	// products are those of the stage in progress, and records their rounded inputs.
+	products []product
+	records  [kernel.Formats][]byte
+	workers  []workspace
+	step     step
 }
 
 // newExecutable lays out the stages and their memory, but takes none.
 func newExecutable(d *device, part backend.Part, limits backend.Limits) *executable {
-	e := &executable{device: d, part: part, limits: limits, caches: make(map[*op.Cache]*cache)}
+	e := &executable{device: d, part: part, limits: limits, caches: make(map[*op.Cache]*cache), states: make(map[*op.State]*slotted)}
 	for _, c := range part.Caches() {
-		e.caches[c] = newCache(c, limits.Pages, &e.state)
+		e.caches[c] = newCache(c, limits.PagesOf(c), &e.state)
 	}
 	c := newCompiler(e)
 	for _, segment := range part.Segments {
@@ -73,17 +76,32 @@ func (e *executable) Load(ref backend.StateRef, r io.Reader) error {
 }
 
 func (e *executable) eachPiece(ref backend.StateRef, transfer func([]byte) (int, error)) error {
-	if err := e.limits.CheckPage(ref.Page); err != nil {
+	if err := e.limits.CheckRef(ref); err != nil {
 		return err
 	}
-	for _, c := range e.part.Caches() {
-		for _, p := range e.caches[c].planes {
-			if _, err := transfer(p.page(ref.Page)); err != nil {
-				return err
-			}
+	for _, piece := range e.pieces(ref) {
+		if _, err := transfer(piece); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// pieces returns the memory of a page or a slot.
+func (e *executable) pieces(ref backend.StateRef) (pieces [][]byte) {
+	for _, c := range e.part.Caches() {
+		if backend.GroupOf(c) == ref.Group {
+			for _, p := range e.caches[c].planes {
+				pieces = append(pieces, p.page(ref.Page))
+			}
+		}
+	}
+	if ref.Group == backend.Recurrent {
+		for _, s := range e.part.States() {
+			pieces = append(pieces, e.states[s].slot(ref.Page))
+		}
+	}
+	return pieces
 }
 
 func (e *executable) Close() error { return errors.Join(e.state.release(), e.scratch.release()) }

@@ -1,140 +1,182 @@
 package cpu
 
 import (
-	"slices"
+	"sort"
 
 	"mkbundle/runtime/internal/backend/cpu/kernel"
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 	"mkbundle/runtime/internal/op"
 )
 
-// A productStage multiplies one input by several matrices. A task is a few rows
-// of one matrix, for all tokens.
+// fewTokens is the most tokens for which a product mainly waits for memory, and so spreads its reads.
+const fewTokens = 16
+
+// A productStage computes independent products. A task is a few weight rows of one, for all its tokens.
 type productStage struct {
-	e     *executable
-	input op.Value
-	x     *kernel.Rows
-	// records has the offset in executable.records of the input in each format.
-	records  map[kernel.Format]int
-	products []product
+	e *executable
+	// list appends the products of the current batch.
+	list     func([]product) []product
 	taskRows int
 }
 
+// A product is y = main(x), or with a curve, y = Gate(main(x), up(x)).
 type product struct {
-	main operand
-	// up, unless its MatMul is nil, makes the result GLU(main, up).
-	up operand
-	y  *kernel.Rows
+	main, up operand
+	curve    *layout.Curve
+	x, y     kernel.Rows
+	// record is the row of executable.records where the tokens begin.
+	record, tokens int
+
+	// The first streams*spread weight rows are read as kernel.Product.Spread says.
+	streams, spread int
+	firstTask       int
 }
 
-// An operand is a matrix, and where its quantized input starts.
+// An operand maps x to weights·x * scale + bias. The bias may be nil.
 type operand struct {
-	*op.MatMul
-	records int
+	weights op.Matrix
+	scale   float32
+	bias    []float32
 }
 
-// products compiles the leading ops that multiply the same input, and returns how many it took.
-func (c *compiler) products(ops []op.Op) int {
-	s := &productStage{e: c.e, input: ops[0].In[0], records: make(map[kernel.Format]int)}
-	var operands []operand
-	for _, o := range ops {
-		f, ok := o.Func.(*op.MatMul)
-		if !ok || o.In[0] != s.input {
-			break
-		}
-		operands = append(operands, operand{f, c.quantize(s, f.Weights)})
-		c.productBytes = max(c.productBytes, kernel.ScratchBytes(f.Weights.Type, f.Weights.Cols))
-	}
-	c.open(s)
-	for range operands {
-		s.x = c.read(s.input)
-	}
-	if len(operands) == 2 && len(ops) > 2 && c.onlyGates(ops[2], ops[0].Out, ops[1].Out) {
-		s.products = []product{{main: operands[0], up: operands[1], y: c.define(ops[2].Out)}}
-		return 3
-	}
-	for i, main := range operands {
-		s.products = append(s.products, product{main: main, y: c.define(ops[i].Out)})
-	}
-	return len(operands)
+// A productSpace is a worker's memory for one task.
+type productSpace struct {
+	scratch      []byte
+	results, ups kernel.Rows
+	// rows has the task's weight rows, in the order of the kernel's results.
+	rows [kernel.MaxRows]int
+	bias [kernel.MaxRows]float32
 }
 
-// onlyGates reports whether o is the GLU of two values that nothing else needs.
-func (c *compiler) onlyGates(o op.Op, gate, up op.Value) bool {
-	_, isGLU := o.Func.(*op.GLU)
-	return isGLU && slices.Equal(o.In, []op.Value{gate, up}) && c.readers[gate] == 1 && c.readers[up] == 1
-}
-
-// quantize has the stage before s round its input as these weights need it, and returns the offset of the records.
-func (c *compiler) quantize(s *productStage, w *op.Matrix) int {
-	e, format := c.e, c.e.kernels.FormatFor(w.Type)
-	if offset, done := s.records[format]; done || format == kernel.Floats {
-		return offset
-	}
-	size := func(f kernel.Format) int { return roundUp(e.limits.RowsOf(s.input)*f.RowBytes(w.Cols), cacheLine) }
-	offset := 0
-	for other := range s.records {
-		offset += size(other)
-	}
-	s.records[format], c.recordBytes = offset, max(c.recordBytes, offset+size(format))
-
-	x, selected := c.buffers[s.input], s.input.Selected
-	c.rowStage(selected).add(func(row int) {
-		e.kernels.Quantize(format, e.records[offset:], row, e.step.rows(selected), x.Row(row, w.Cols))
-	})
-	return offset
+func (w *productSpace) reserve(a *arena, scratchBytes, tokens int) {
+	a.reserve(scratchBytes, func(memory []byte) { w.scratch = memory })
+	a.reserveRows(fewTokens, kernel.MaxRows, &w.results)
+	a.reserveRows(tokens, kernel.MaxRows, &w.ups)
 }
 
 func (s *productStage) prepare() int {
-	if s.e.step.rows(s.input.Selected) == 0 {
-		return 0
+	s.e.products = s.list(s.e.products[:0])
+	for i := range s.e.products {
+		s.e.products[i].planReads(s.e.kernels)
 	}
 	// Large tasks read the activations less often, but only many tasks end evenly.
-	s.taskRows = kernel.MaxRows
-	if s.tasks() < 16*s.e.threads {
-		s.taskRows = kernel.RowUnit
+	if tasks := s.divide(kernel.MaxRows); tasks >= 16*s.e.threads {
+		return tasks
 	}
-	return s.tasks()
+	return s.divide(kernel.RowUnit)
 }
 
-func (s *productStage) tasks() int {
-	n := 0
-	for i := range s.products {
-		n += ceilDiv(s.products[i].main.Weights.Rows, s.taskRows)
+func (s *productStage) divide(taskRows int) (tasks int) {
+	s.taskRows = taskRows
+	for i := range s.e.products {
+		p := &s.e.products[i]
+		p.firstTask = tasks
+		if p.tokens > 0 {
+			tasks += ceilDiv(p.spreadRows(), taskRows) + ceilDiv(p.main.weights.Rows-p.spreadRows(), taskRows)
+		}
 	}
-	return n
+	return tasks
+}
+
+func (p *product) spreadRows() int { return p.streams * p.spread }
+
+func (p *product) planReads(kernels *kernel.Set) {
+	m, up := &p.main.weights, &p.up.weights
+	p.streams = kernels.Streams(m.Type, m.Cols)
+	if p.tokens > fewTokens || p.streams == 0 || p.curve != nil && kernels.Streams(up.Type, up.Cols) != p.streams {
+		return
+	}
+	p.spread = m.Rows / p.streams
+	// Streams a multiple of this apart would crowd a few cache sets.
+	const crowded = 1024
+	if rowBytes := m.Type.RowBytes(m.Cols); p.spread > 0 && p.spread*rowBytes%crowded == 0 && rowBytes%crowded != 0 {
+		p.spread--
+	}
 }
 
 func (s *productStage) Run(task, worker int) {
-	for i := range s.products {
-		p := &s.products[i]
-		height := p.main.Weights.Rows
-		if tasks := ceilDiv(height, s.taskRows); task >= tasks {
-			task -= tasks
-			continue
-		}
-		first := task * s.taskRows
-		rows, y, w := min(s.taskRows, height-first), p.y.From(0, first), &s.e.workers[worker]
-		s.multiply(y, p.main, first, rows, w)
-		if p.up.MatMul != nil {
-			s.multiply(w.up, p.up, first, rows, w)
-			for token := range s.e.step.rows(s.input.Selected) {
-				s.e.kernels.GLU(y.Row(token, rows), y.Row(token, rows), w.up.Row(token, rows))
-			}
-		}
-		return
+	products := s.e.products
+	p := &products[sort.Search(len(products), func(i int) bool { return products[i].firstTask > task })-1]
+	t := productTask{product: p, productSpace: &s.e.workers[worker].product, e: s.e}
+	if at := (task - p.firstTask) * s.taskRows; at < p.spreadRows() {
+		t.takeSpread(at/p.streams, min(s.taskRows, p.spreadRows()-at))
+	} else {
+		first := at - roundUp(p.spreadRows(), s.taskRows) + p.spreadRows()
+		t.takeAdjacent(first, min(s.taskRows, p.main.weights.Rows-first))
+	}
+	t.run()
+}
+
+// A productTask is some weight rows of a product.
+type productTask struct {
+	*product
+	*productSpace
+	e *executable
+	// count of the workspace's rows are in use, and apart is their spread.
+	count, apart int
+}
+
+func (t *productTask) takeAdjacent(first, count int) {
+	t.count = count
+	for i := range count {
+		t.rows[i] = first + i
 	}
 }
 
-// multiply writes to y the products with some rows of a matrix.
-func (s *productStage) multiply(y kernel.Rows, o operand, first, rows int, w *workspace) {
-	e, m, tokens := s.e, o.Weights, s.e.step.rows(s.input.Selected)
-	e.kernels.Multiply(kernel.Product{
-		Type: m.Type, Weights: m.Data[first*m.Type.RowBytes(m.Cols):], Rows: rows, Cols: m.Cols,
-		Tokens: tokens, X: *s.x, Records: e.records[o.records:], Y: y,
-	}, w.product)
-	if o.Bias != nil {
-		for token := range tokens {
-			e.kernels.Add(y.Row(token, rows), y.Row(token, rows), o.Bias[first:])
+func (t *productTask) takeSpread(first, count int) {
+	t.count, t.apart = count, t.spread
+	for rows := t.rows[:count]; len(rows) > 0; rows, first = rows[t.streams:], first+1 {
+		for stream := range t.streams {
+			rows[stream] = first + stream*t.spread
 		}
+	}
+}
+
+func (t *productTask) run() {
+	y, n := t.results, t.count
+	if t.spread == 0 {
+		y = t.y.From(0, t.rows[0])
+	}
+	t.multiply(y, &t.main)
+	if t.curve != nil {
+		up := t.ups
+		t.multiply(up, &t.up)
+		for token := range t.tokens {
+			t.e.kernels.Gate(y.Row(token, n), y.Row(token, n), up.Row(token, n), t.curve)
+		}
+	}
+	if t.spread == 0 {
+		return
+	}
+	for token := range t.tokens {
+		to, from := t.y.From(token, 0).Data, y.Row(token, n)
+		for i, row := range t.rows[:n] {
+			to[row] = from[i]
+		}
+	}
+}
+
+func (t *productTask) multiply(y kernel.Rows, o *operand) {
+	m, kernels, n := &o.weights, t.e.kernels, t.count
+	p := kernel.Product{
+		Type: m.Type, Weights: m.Data[t.rows[0]*m.Type.RowBytes(m.Cols):], Rows: n, Cols: m.Cols, Spread: t.apart,
+		Tokens: t.tokens, X: t.x, Y: y,
+	}
+	if f := kernels.FormatFor(m.Type); f != kernel.Floats {
+		p.Records = t.e.records[f][t.record*f.RowBytes(m.Cols):]
+	}
+	kernels.Multiply(p, t.scratch)
+	if o.bias == nil && o.scale == 1 {
+		return
+	}
+	bias := t.bias[:n]
+	clear(bias)
+	if o.bias != nil {
+		for i, row := range t.rows[:n] {
+			bias[i] = o.bias[row]
+		}
+	}
+	for token := range t.tokens {
+		kernels.Blend(y.Row(token, n), y.Row(token, n), bias, o.scale, 1)
 	}
 }

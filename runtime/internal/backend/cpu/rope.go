@@ -14,29 +14,35 @@ type ropeTable struct {
 	cos, sin kernel.Rows
 }
 
+type ropeKey struct {
+	*op.Rope
+	selected bool
+}
+
 // ropeTable returns the table for f, which the stage fills if this is its first use.
 func (c *compiler) ropeTable(f *op.Rope, s *rowStage) *ropeTable {
-	if c.ropes[f] == nil {
+	key := ropeKey{f, s.selected}
+	if c.ropes[key] == nil {
 		t := &ropeTable{Rope: f}
 		c.e.scratch.reserveRows(c.e.limits.Rows, t.rotated(), &t.cos)
 		c.e.scratch.reserveRows(c.e.limits.Rows, t.rotated(), &t.sin)
-		s.add(func(row int) { t.fill(row, s.e.step.places[row].position) })
-		c.ropes[f] = t
+		s.add(func(row int) { t.fill(row, s.e.step.place(s.selected, row).position) })
+		c.ropes[key] = t
 	}
-	return c.ropes[f]
+	return c.ropes[key]
 }
 
 func (t *ropeTable) rotated() int { return 2 * len(t.Freqs) }
 
 func (t *ropeTable) fill(row, position int) {
-	cos, sin := t.cos.Row(row, t.rotated()), t.sin.Row(row, t.rotated())
+	cos, sin, scale := t.cos.Row(row, t.rotated()), t.sin.Row(row, t.rotated()), t.ScaleAt(position)
 	for i, freq := range t.Freqs {
 		first, second := 2*i, 2*i+1
 		if t.Halves {
 			first, second = i, i+len(t.Freqs)
 		}
 		s, c := math.Sincos(float64(float32(position) * freq))
-		cos[second], sin[second] = t.Scale*float32(c), t.Scale*float32(s)
+		cos[second], sin[second] = scale*float32(c), scale*float32(s)
 		cos[first], sin[first] = cos[second], -sin[second]
 	}
 }

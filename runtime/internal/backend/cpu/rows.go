@@ -2,8 +2,10 @@ package cpu
 
 import (
 	"fmt"
+	"math"
 
 	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend/cpu/kernel"
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 	"mkbundle/runtime/internal/op"
 )
@@ -30,7 +32,8 @@ func (s *rowStage) Run(task, _ int) {
 // rowStage returns the open stage if it has this kind of rows, or else opens one.
 func (c *compiler) rowStage(selected bool) *rowStage {
 	if n := len(c.stages); n > 0 {
-		if s, ok := c.stages[n-1].(*rowStage); ok && s.selected == selected {
+		if s, ok := c.stages[n-1].stage.(*rowStage); ok && s.selected == selected {
+			c.name()
 			return s
 		}
 	}
@@ -51,32 +54,88 @@ func (c *compiler) copyOut(index int, v op.Value) {
 	s.add(func(row int) { copy(s.e.step.out[index][row*v.Width:], x.Row(row, v.Width)) })
 }
 
+// A rowFunc computes row y of an op from the same row of its inputs.
+type rowFunc func(y, x, second []float32)
+
 func (c *compiler) rowOp(o op.Op) {
 	s, y := c.rowStage(o.Out.Selected), c.define(o.Out)
-	step, kernels, n := &c.e.step, c.e.kernels, o.Out.Width
+	step, n := &c.e.step, o.Out.Width
 	switch f := o.Func.(type) {
 	case *op.Embed:
-		s.add(func(row int) { quant.Decode(f.Table.Type, y.Row(row, n), f.Table.Row(int(step.batch.Tokens[row]))) })
+		s.add(func(row int) {
+			at := step.places[row]
+			index := step.batch.Spans[at.span].Index(f.By, step.batch.Tokens[row], at.position)
+			quant.Decode(f.Table.Type, y.Row(row, n), f.Table.Row(index))
+		})
 	case *op.Select:
 		x := c.read(o.In[0])
 		s.add(func(row int) { copy(y.Row(row, n), x.Row(step.selected[row], n)) })
-	case *op.Norm:
-		x, group := c.read(o.In[0]), len(f.Gain)
-		s.add(func(row int) {
-			for at := 0; at < n; at += group {
-				kernels.Norm(y.Row(row, n)[at:at+group], x.Row(row, n)[at:], f.Gain, f.Epsilon)
-			}
-		})
-	case *op.Add:
-		u, v := c.read(o.In[0]), c.read(o.In[1])
-		s.add(func(row int) { kernels.Add(y.Row(row, n), u.Row(row, n), v.Row(row, n)) })
-	case *op.GLU:
-		gate, up := c.read(o.In[0]), c.read(o.In[1])
-		s.add(func(row int) { kernels.GLU(y.Row(row, n), gate.Row(row, n), up.Row(row, n)) })
 	case *op.Rope:
 		x, table := c.read(o.In[0]), c.ropeTable(f, s)
-		s.add(func(row int) { table.rotate(kernels, y.Row(row, n), x.Row(row, n), row) })
+		s.add(func(row int) { table.rotate(c.e.kernels, y.Row(row, n), x.Row(row, n), row) })
 	default:
-		panic(fmt.Sprintf("cpu: %s has no kernel", f.Kind()))
+		compute, x, width := rowKernel(c.e.kernels, o), c.read(o.In[0]), o.In[0].Width
+		second := x
+		if len(o.In) > 1 {
+			second = c.read(o.In[1])
+		}
+		s.add(func(row int) { compute(y.Row(row, n), x.Row(row, width), second.From(row, 0).Data) })
+	}
+}
+
+func rowKernel(kernels *kernel.Set, o op.Op) rowFunc {
+	switch f := o.Func.(type) {
+	case *op.Add:
+		return kernels.Add
+	case *op.Norm:
+		return func(y, x, _ []float32) {
+			for at := 0; at < len(y); at += len(f.Gain) {
+				normalize(kernels, f, y[at:at+len(f.Gain)], x[at:at+len(f.Gain)])
+			}
+		}
+	case *op.Scale:
+		if len(f.Factors) == 1 {
+			return func(y, x, _ []float32) { kernels.Scale(y, x, f.Factors[0]) }
+		}
+		return func(y, x, _ []float32) { kernels.Times(y, x, f.Factors, 1) }
+	case *op.Slice:
+		return func(y, x, _ []float32) {
+			for i := range len(y) / f.Run {
+				copy(y[i*f.Run:][:f.Run], x[f.Start+i*f.Stride:])
+			}
+		}
+	case *op.Activate:
+		curve := plainCurve(*f)
+		return func(y, x, _ []float32) { kernels.Gate(y, x, x, curve) }
+	case *op.GLU:
+		curve := gateCurve(f.Activation)
+		return func(y, gate, up []float32) {
+			if len(gate) == 1 {
+				for i := range y {
+					y[i] = gate[0]
+				}
+				gate = y
+			}
+			kernels.Gate(y, gate, up, curve)
+		}
+	}
+	panic(fmt.Sprintf("cpu: %s has no kernel", o.Func.Kind()))
+}
+
+func normalize(kernels *kernel.Set, f *op.Norm, y, x []float32) {
+	if f.Center {
+		sum := 0.0
+		for _, v := range x {
+			sum += float64(v)
+		}
+		mean := float32(sum / float64(len(x)))
+		for i, v := range x {
+			y[i] = v - mean
+		}
+		x = y
+	}
+	kernels.Times(y, x, f.Gain, float32(1/math.Sqrt(kernels.SumSquares(x)/float64(len(x))+float64(f.Epsilon))))
+	if f.Bias != nil {
+		kernels.Add(y, y, f.Bias)
 	}
 }

@@ -1,17 +1,20 @@
 package cpu
 
-import "mkbundle/runtime/internal/backend"
+import (
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/op"
+)
 
 // A step is the call of Run in progress, with what stages look up about its
 // batch. Its slices are reused, so a steady run allocates nothing.
 type step struct {
 	batch   *backend.Batch
 	in, out [][]float32
-	// places has an entry for each row, and selected the rows that want logits.
-	places   []place
-	selected []int
-	// tables has each span's pages and one spare entry, for kernels to prefetch.
-	tables [][]int32
+	// places has an entry for each row, selected the rows that want logits, and firstRows each span's first.
+	places              []place
+	selected, firstRows []int
+	// tables has each span's pages, by cache group, and one spare entry for kernels to prefetch.
+	tables [][2][]int32
 }
 
 // A place is where a row stands in its sequence.
@@ -19,9 +22,10 @@ type place struct{ span, position int }
 
 func (s *step) start(b *backend.Batch, in, out [][]float32) {
 	s.batch, s.in, s.out = b, in, out
-	s.places, s.selected = s.places[:0], s.selected[:0]
+	s.places, s.selected, s.firstRows = s.places[:0], s.selected[:0], s.firstRows[:0]
 	for i := range b.Spans {
 		span := &b.Spans[i]
+		s.firstRows = append(s.firstRows, len(s.places))
 		for position := span.Start; position < span.End(); position++ {
 			if position >= span.End()-span.Outputs {
 				s.selected = append(s.selected, len(s.places))
@@ -29,9 +33,12 @@ func (s *step) start(b *backend.Batch, in, out [][]float32) {
 			s.places = append(s.places, place{i, position})
 		}
 		if i == len(s.tables) {
-			s.tables = append(s.tables, nil)
+			s.tables = append(s.tables, [2][]int32{})
 		}
-		s.tables[i] = append(append(s.tables[i][:0], span.Pages[:backend.PagesFor(span.End())]...), span.Pages[0])
+		for group, pages := range [...][]int32{backend.Full: span.Pages, backend.Sliding: span.WindowPages} {
+			used := pages[:min(len(pages), backend.PagesFor(span.End()))]
+			s.tables[i][group] = append(append(s.tables[i][group][:0], used...), 0)
+		}
 	}
 }
 
@@ -44,3 +51,12 @@ func (s *step) rows(selected bool) int {
 	}
 	return len(s.places)
 }
+
+func (s *step) place(selected bool, row int) place {
+	if selected {
+		row = s.selected[row]
+	}
+	return s.places[row]
+}
+
+func (s *step) table(c *op.Cache, span int) []int32 { return s.tables[span][backend.GroupOf(c)] }

@@ -13,17 +13,16 @@ const (
 	Floats Format = iota
 	Blocks
 	Supers
+	// Formats is the number of formats.
+	Formats
 )
 
 // FormatFor returns the format of the activations that multiply weights of this type.
 func (s *Set) FormatFor(t quant.Type) Format {
-	switch {
-	case s.quantized[t] == nil:
-		return Floats
-	case t.BlockValues() == layout.SuperValues:
-		return Supers
+	if k := s.quantized[t]; k != nil {
+		return k.format
 	}
-	return Blocks
+	return Floats
 }
 
 func (f Format) record() (values, bytes int) {

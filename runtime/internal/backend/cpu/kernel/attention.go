@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"math"
+	"slices"
 
 	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
@@ -47,7 +48,7 @@ func (s *Set) Scores(scores, q []float32, queries int, keys []uint16, table []in
 // scores. Each query's result starts layout.HeadStride after the last one's.
 func (s *Set) Mix(y, weights []float32, queries int, values []uint16, table []int32, positions int) {
 	const pageHalves = layout.Columns * layout.Columns
-	pages := roundUp(positions, layout.Columns) / layout.Columns
+	pages := ceilDiv(positions, layout.Columns)
 	checkTable(values, pageHalves, table, pages)
 	if s.floats != nil {
 		s.floats.mix[queries-1](first(y, (queries-1)*layout.HeadStride+layout.Columns),
@@ -81,6 +82,29 @@ func weighRows(sums, weights Rows, queries int, rows []uint16, n int) {
 				sum[j] += weight * v
 			}
 		}
+	}
+}
+
+// A Tile is a square of layout.Columns signed bytes, followed by an F16 scale for each row or each column.
+const (
+	TileCodes = layout.Columns * layout.Columns
+	TileBytes = TileCodes + 2*layout.Columns
+)
+
+var ones = slices.Repeat([]uint16{quant.ToHalf(1)}, layout.Columns)
+
+// ExpandTile scales a tile's codes, by row or by column, and rounds them to F16.
+func (s *Set) ExpandTile(y []uint16, tile []byte, byRow bool) {
+	rowScales, columnScales := ones, View[uint16](tile[TileCodes:TileBytes])
+	if byRow {
+		rowScales, columnScales = columnScales, rowScales
+	}
+	if s.floats != nil {
+		s.floats.expandTile(first(y, TileCodes), &tile[0], &rowScales[0], &columnScales[0])
+		return
+	}
+	for i, code := range tile[:TileCodes] {
+		y[i] = quant.ToHalf(float32(int8(code)) * quant.FromHalf(rowScales[i/layout.Columns]) * quant.FromHalf(columnScales[i%layout.Columns]))
 	}
 }
 

@@ -2,54 +2,87 @@
 
 package kernel
 
-import "mkbundle/internal/quant"
+import (
+	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
+)
 
 func avx2Quantized() map[quant.Type]*quantizedKernels {
 	return map[quant.Type]*quantizedKernels{
 		quant.Q4_0: {
-			stripRows: 8, strips: 2, stripBytes: 288,
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avx2VectorQ40,
 			pack:   avx2PackQ40,
 			tiles:  []tileFunc{avx2TileQ40x1, avx2TileQ40x2, avx2TileQ40x3, avx2TileQ40x4},
 		},
 		quant.Q4_1: {
-			stripRows: 8, strips: 2, stripBytes: 320,
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
 			vector: avx2VectorQ41,
 			pack:   avx2PackQ41,
 			tiles:  []tileFunc{avx2TileQ41x1, avx2TileQ41x2, avx2TileQ41x3, avx2TileQ41x4},
 		},
 		quant.Q5_0: {
-			stripRows: 8, strips: 2, stripBytes: 288,
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avx2VectorQ50,
 			pack:   avx2PackQ50,
 			tiles:  []tileFunc{avx2TileQ50x1, avx2TileQ50x2, avx2TileQ50x3, avx2TileQ50x4},
 		},
 		quant.Q5_1: {
-			stripRows: 8, strips: 2, stripBytes: 320,
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
 			vector: avx2VectorQ51,
 			pack:   avx2PackQ51,
 			tiles:  []tileFunc{avx2TileQ51x1, avx2TileQ51x2, avx2TileQ51x3, avx2TileQ51x4},
 		},
 		quant.Q8_0: {
-			stripRows: 8, strips: 1, stripBytes: 544,
+			format: Blocks, stripRows: 8, strips: 1, stripBytes: 544,
 			vector: avx2VectorQ80,
 			pack:   avx2PackQ80,
 			tiles:  []tileFunc{avx2TileQ80x1, avx2TileQ80x2, avx2TileQ80x3, avx2TileQ80x4},
 		},
+		quant.IQ4_NL: {
+			format: Blocks, stripRows: 8, strips: 1, stripBytes: 544,
+			vector: avx2VectorIQ4NL,
+			pack:   avx2PackIQ4NL,
+			tiles:  []tileFunc{avx2TileQ80x1, avx2TileQ80x2, avx2TileQ80x3, avx2TileQ80x4},
+		},
+		quant.IQ4_XS: {
+			format: Blocks, stripRows: 8, strips: 1, stripBytes: 544,
+			vector: avx2VectorIQ4XS,
+			pack:   avx2PackIQ4XS,
+			tiles:  []tileFunc{avx2TileQ80x1, avx2TileQ80x2, avx2TileQ80x3, avx2TileQ80x4},
+		},
+		quant.MXFP4: {
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
+			vector: avx2VectorMXFP4,
+			pack:   avx2PackMXFP4,
+			tiles:  []tileFunc{avx2TileQ50x1, avx2TileQ50x2, avx2TileQ50x3, avx2TileQ50x4},
+		},
+		quant.Q2_K: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			vector: avx2VectorQ2K,
+			pack:   avx2PackQ2K,
+			tiles:  []tileFunc{avx2TileQ2Kx1, avx2TileQ2Kx2, avx2TileQ2Kx3, avx2TileQ2Kx4},
+		},
+		quant.Q3_K: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			vector: avx2VectorQ3K,
+			pack:   avx2PackQ3K,
+			tiles:  []tileFunc{avx2TileQ2Kx1, avx2TileQ2Kx2, avx2TileQ2Kx3, avx2TileQ2Kx4},
+		},
 		quant.Q4_K: {
-			stripRows: 8, strips: 2, stripBytes: 2496,
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorQ4K,
 			pack:   avx2PackQ4K,
 			tiles:  []tileFunc{avx2TileQ4Kx1, avx2TileQ4Kx2, avx2TileQ4Kx3, avx2TileQ4Kx4},
 		},
 		quant.Q5_K: {
-			stripRows: 8, strips: 2, stripBytes: 2496,
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorQ5K,
 			pack:   avx2PackQ5K,
 			tiles:  []tileFunc{avx2TileQ5Kx1, avx2TileQ5Kx2, avx2TileQ5Kx3, avx2TileQ5Kx4},
 		},
 		quant.Q6_K: {
-			stripRows: 8, strips: 2, stripBytes: 2880,
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avx2VectorQ6K,
 			pack:   avx2PackQ6K,
 			tiles:  []tileFunc{avx2TileQ6Kx1, avx2TileQ6Kx2, avx2TileQ6Kx3, avx2TileQ6Kx4},
@@ -71,18 +104,16 @@ func avx2Floats() *floatKernels {
 		sumSquares:     avx2SumSquares,
 		scaleBy:        avx2ScaleBy,
 		blend:          avx2Blend,
-		glu:            avx2GLU,
+		addProducts:    avx2AddProducts,
+		gate:           avx2Gate,
+		delta:          avx2Delta,
+		expand:         avx2Expand,
+		expandTile:     avx2ExpandTile,
 		rotateAdjacent: avx2RotateAdjacent,
 		rotateHalves:   avx2RotateHalves,
 		toHalves:       avx2ToHalves,
 	}
 }
-
-//go:noescape
-func avx2VectorQ40(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
-
-//go:noescape
-func avx2PackQ40(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
 
 //go:noescape
 func avx2TileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -97,10 +128,10 @@ func avx2TileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, pa
 func avx2TileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorQ41(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx2VectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ41(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx2PackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -115,10 +146,10 @@ func avx2TileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, pa
 func avx2TileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorQ50(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx2VectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ50(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx2PackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -133,10 +164,10 @@ func avx2TileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, pa
 func avx2TileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorQ51(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx2VectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ51(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx2PackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ51x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -151,10 +182,10 @@ func avx2TileQ51x3(y *float32, yStride int, panel *byte, x *byte, blocks int, pa
 func avx2TileQ51x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorQ80(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx2VectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ80(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx2PackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -169,10 +200,52 @@ func avx2TileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, pa
 func avx2TileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorQ4K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx2VectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ4K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx2PackQ80(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackMXFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2TileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2VectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackQ2K(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -187,10 +260,10 @@ func avx2TileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, pa
 func avx2TileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorQ5K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx2VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ5K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx2PackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ5Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -205,10 +278,10 @@ func avx2TileQ5Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, pa
 func avx2TileQ5Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorQ6K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx2VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ6K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx2PackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ6Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -223,31 +296,37 @@ func avx2TileQ6Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, pa
 func avx2TileQ6Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2DotF32x1(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx2VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2DotF32x2(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx2PackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2DotF32x3(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx2DotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx2DotF16x1(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx2DotF32x2(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx2DotF16x2(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx2DotF32x3(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx2DotF16x3(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx2DotF16x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx2DotBF16x1(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx2DotF16x2(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx2DotBF16x2(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx2DotF16x3(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx2DotBF16x3(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx2DotBF16x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+
+//go:noescape
+func avx2DotBF16x2(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+
+//go:noescape
+func avx2DotBF16x3(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
 func avx2Scores1(scores *float32, q *float32, keys *uint16, table *int32, pages int, width int)
@@ -280,7 +359,19 @@ func avx2ScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)
 func avx2Blend(y *float32, u *float32, v *float32, n int, uFactor float32, vFactor float32)
 
 //go:noescape
-func avx2GLU(y *float32, gate *float32, up *float32, n int)
+func avx2AddProducts(y *float32, u *float32, v *float32, n int)
+
+//go:noescape
+func avx2Gate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
+
+//go:noescape
+func avx2Delta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)
+
+//go:noescape
+func avx2Expand(y *float32, codes *int8, scales *float32, n int)
+
+//go:noescape
+func avx2ExpandTile(y *uint16, codes *byte, rowScales *uint16, columnScales *uint16)
 
 //go:noescape
 func avx2RotateAdjacent(y *float32, x *float32, cos *float32, sin *float32, n int)
@@ -300,49 +391,79 @@ func avx2QuantizeSupers(records *byte, stride int, x *float32, blocks int)
 func avx512Quantized() map[quant.Type]*quantizedKernels {
 	return map[quant.Type]*quantizedKernels{
 		quant.Q4_0: {
-			stripRows: 16, strips: 2, stripBytes: 576,
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
 			vector: avx512VectorQ40,
 			pack:   avx512PackQ40,
 			tiles:  []tileFunc{avx512TileQ40x1, avx512TileQ40x2, avx512TileQ40x3, avx512TileQ40x4},
 		},
 		quant.Q4_1: {
-			stripRows: 16, strips: 2, stripBytes: 640,
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
 			vector: avx512VectorQ41,
 			pack:   avx512PackQ41,
 			tiles:  []tileFunc{avx512TileQ41x1, avx512TileQ41x2, avx512TileQ41x3, avx512TileQ41x4},
 		},
 		quant.Q5_0: {
-			stripRows: 16, strips: 2, stripBytes: 576,
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
 			vector: avx512VectorQ50,
 			pack:   avx512PackQ50,
 			tiles:  []tileFunc{avx512TileQ50x1, avx512TileQ50x2, avx512TileQ50x3, avx512TileQ50x4},
 		},
 		quant.Q5_1: {
-			stripRows: 16, strips: 2, stripBytes: 640,
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
 			vector: avx512VectorQ51,
 			pack:   avx512PackQ51,
 			tiles:  []tileFunc{avx512TileQ51x1, avx512TileQ51x2, avx512TileQ51x3, avx512TileQ51x4},
 		},
 		quant.Q8_0: {
-			stripRows: 16, strips: 1, stripBytes: 1088,
+			format: Blocks, stripRows: 16, strips: 1, stripBytes: 1088,
 			vector: avx512VectorQ80,
 			pack:   avx512PackQ80,
 			tiles:  []tileFunc{avx512TileQ80x1, avx512TileQ80x2, avx512TileQ80x3, avx512TileQ80x4},
 		},
+		quant.IQ4_NL: {
+			format: Blocks, stripRows: 16, strips: 1, stripBytes: 1088,
+			vector: avx512VectorIQ4NL,
+			pack:   avx512PackIQ4NL,
+			tiles:  []tileFunc{avx512TileQ80x1, avx512TileQ80x2, avx512TileQ80x3, avx512TileQ80x4},
+		},
+		quant.IQ4_XS: {
+			format: Blocks, stripRows: 16, strips: 1, stripBytes: 1088,
+			vector: avx512VectorIQ4XS,
+			pack:   avx512PackIQ4XS,
+			tiles:  []tileFunc{avx512TileQ80x1, avx512TileQ80x2, avx512TileQ80x3, avx512TileQ80x4},
+		},
+		quant.MXFP4: {
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
+			vector: avx512VectorMXFP4,
+			pack:   avx512PackMXFP4,
+			tiles:  []tileFunc{avx512TileQ50x1, avx512TileQ50x2, avx512TileQ50x3, avx512TileQ50x4},
+		},
+		quant.Q2_K: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			vector: avx512VectorQ2K,
+			pack:   avx512PackQ2K,
+			tiles:  []tileFunc{avx512TileQ2Kx1, avx512TileQ2Kx2, avx512TileQ2Kx3, avx512TileQ2Kx4},
+		},
+		quant.Q3_K: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			vector: avx512VectorQ3K,
+			pack:   avx512PackQ3K,
+			tiles:  []tileFunc{avx512TileQ2Kx1, avx512TileQ2Kx2, avx512TileQ2Kx3, avx512TileQ2Kx4},
+		},
 		quant.Q4_K: {
-			stripRows: 16, strips: 2, stripBytes: 4992,
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
 			vector: avx512VectorQ4K,
 			pack:   avx512PackQ4K,
 			tiles:  []tileFunc{avx512TileQ4Kx1, avx512TileQ4Kx2, avx512TileQ4Kx3, avx512TileQ4Kx4},
 		},
 		quant.Q5_K: {
-			stripRows: 16, strips: 2, stripBytes: 4992,
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
 			vector: avx512VectorQ5K,
 			pack:   avx512PackQ5K,
 			tiles:  []tileFunc{avx512TileQ5Kx1, avx512TileQ5Kx2, avx512TileQ5Kx3, avx512TileQ5Kx4},
 		},
 		quant.Q6_K: {
-			stripRows: 16, strips: 2, stripBytes: 5760,
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
 			vector: avx512VectorQ6K,
 			pack:   avx512PackQ6K,
 			tiles:  []tileFunc{avx512TileQ6Kx1, avx512TileQ6Kx2, avx512TileQ6Kx3, avx512TileQ6Kx4},
@@ -364,18 +485,16 @@ func avx512Floats() *floatKernels {
 		sumSquares:     avx512SumSquares,
 		scaleBy:        avx512ScaleBy,
 		blend:          avx512Blend,
-		glu:            avx512GLU,
+		addProducts:    avx512AddProducts,
+		gate:           avx512Gate,
+		delta:          avx512Delta,
+		expand:         avx512Expand,
+		expandTile:     avx512ExpandTile,
 		rotateAdjacent: avx512RotateAdjacent,
 		rotateHalves:   avx512RotateHalves,
 		toHalves:       avx512ToHalves,
 	}
 }
-
-//go:noescape
-func avx512VectorQ40(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
-
-//go:noescape
-func avx512PackQ40(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
 
 //go:noescape
 func avx512TileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -390,10 +509,10 @@ func avx512TileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx512TileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorQ41(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512VectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ41(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512PackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -408,10 +527,10 @@ func avx512TileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx512TileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorQ50(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512VectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ50(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512PackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -426,10 +545,10 @@ func avx512TileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx512TileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorQ51(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512VectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ51(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512PackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ51x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -444,10 +563,10 @@ func avx512TileQ51x3(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx512TileQ51x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorQ80(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512VectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ80(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512PackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -462,10 +581,52 @@ func avx512TileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx512TileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorQ4K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512VectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ4K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512PackQ80(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackMXFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512TileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512VectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackQ2K(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -480,10 +641,10 @@ func avx512TileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx512TileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorQ5K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ5K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512PackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ5Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -498,10 +659,10 @@ func avx512TileQ5Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx512TileQ5Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorQ6K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ6K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512PackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ6Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -516,31 +677,37 @@ func avx512TileQ6Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx512TileQ6Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512DotF32x1(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx512VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512DotF32x2(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx512PackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512DotF32x3(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx512DotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx512DotF16x1(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx512DotF32x2(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx512DotF16x2(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx512DotF32x3(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx512DotF16x3(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx512DotF16x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx512DotBF16x1(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx512DotF16x2(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx512DotBF16x2(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx512DotF16x3(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
-func avx512DotBF16x3(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr)
+func avx512DotBF16x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+
+//go:noescape
+func avx512DotBF16x2(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+
+//go:noescape
+func avx512DotBF16x3(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
 func avx512Scores1(scores *float32, q *float32, keys *uint16, table *int32, pages int, width int)
@@ -591,7 +758,19 @@ func avx512ScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)
 func avx512Blend(y *float32, u *float32, v *float32, n int, uFactor float32, vFactor float32)
 
 //go:noescape
-func avx512GLU(y *float32, gate *float32, up *float32, n int)
+func avx512AddProducts(y *float32, u *float32, v *float32, n int)
+
+//go:noescape
+func avx512Gate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
+
+//go:noescape
+func avx512Delta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)
+
+//go:noescape
+func avx512Expand(y *float32, codes *int8, scales *float32, n int)
+
+//go:noescape
+func avx512ExpandTile(y *uint16, codes *byte, rowScales *uint16, columnScales *uint16)
 
 //go:noescape
 func avx512RotateAdjacent(y *float32, x *float32, cos *float32, sin *float32, n int)
@@ -605,61 +784,85 @@ func avx512ToHalves(y *uint16, x *float32, n int)
 func avxvnniQuantized() map[quant.Type]*quantizedKernels {
 	return map[quant.Type]*quantizedKernels{
 		quant.Q4_0: {
-			stripRows: 8, strips: 2, stripBytes: 288,
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorQ40,
 			pack:   avxvnniPackQ40,
 			tiles:  []tileFunc{avxvnniTileQ40x1, avxvnniTileQ40x2, avxvnniTileQ40x3, avxvnniTileQ40x4},
 		},
 		quant.Q4_1: {
-			stripRows: 8, strips: 2, stripBytes: 320,
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
 			vector: avxvnniVectorQ41,
 			pack:   avxvnniPackQ41,
 			tiles:  []tileFunc{avxvnniTileQ41x1, avxvnniTileQ41x2, avxvnniTileQ41x3, avxvnniTileQ41x4},
 		},
 		quant.Q5_0: {
-			stripRows: 8, strips: 2, stripBytes: 288,
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorQ50,
 			pack:   avxvnniPackQ50,
 			tiles:  []tileFunc{avxvnniTileQ50x1, avxvnniTileQ50x2, avxvnniTileQ50x3, avxvnniTileQ50x4},
 		},
 		quant.Q5_1: {
-			stripRows: 8, strips: 2, stripBytes: 320,
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
 			vector: avxvnniVectorQ51,
 			pack:   avxvnniPackQ51,
-			tiles:  []tileFunc{avxvnniTileQ51x1, avxvnniTileQ51x2, avxvnniTileQ51x3, avxvnniTileQ51x4},
+			tiles:  []tileFunc{avxvnniTileQ41x1, avxvnniTileQ41x2, avxvnniTileQ41x3, avxvnniTileQ41x4},
 		},
 		quant.Q8_0: {
-			stripRows: 8, strips: 2, stripBytes: 288,
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorQ80,
 			pack:   avxvnniPackQ80,
 			tiles:  []tileFunc{avxvnniTileQ80x1, avxvnniTileQ80x2, avxvnniTileQ80x3, avxvnniTileQ80x4},
 		},
+		quant.IQ4_NL: {
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
+			vector: avxvnniVectorIQ4NL,
+			pack:   avxvnniPackIQ4NL,
+			tiles:  []tileFunc{avxvnniTileQ80x1, avxvnniTileQ80x2, avxvnniTileQ80x3, avxvnniTileQ80x4},
+		},
+		quant.IQ4_XS: {
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
+			vector: avxvnniVectorIQ4XS,
+			pack:   avxvnniPackIQ4XS,
+			tiles:  []tileFunc{avxvnniTileQ80x1, avxvnniTileQ80x2, avxvnniTileQ80x3, avxvnniTileQ80x4},
+		},
+		quant.MXFP4: {
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
+			vector: avxvnniVectorMXFP4,
+			pack:   avxvnniPackMXFP4,
+			tiles:  []tileFunc{avxvnniTileQ50x1, avxvnniTileQ50x2, avxvnniTileQ50x3, avxvnniTileQ50x4},
+		},
+		quant.Q2_K: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			vector: avxvnniVectorQ2K,
+			pack:   avxvnniPackQ2K,
+			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+		},
+		quant.Q3_K: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			vector: avxvnniVectorQ3K,
+			pack:   avxvnniPackQ3K,
+			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+		},
 		quant.Q4_K: {
-			stripRows: 8, strips: 2, stripBytes: 2496,
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorQ4K,
 			pack:   avxvnniPackQ4K,
 			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
 		},
 		quant.Q5_K: {
-			stripRows: 8, strips: 2, stripBytes: 2496,
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorQ5K,
 			pack:   avxvnniPackQ5K,
-			tiles:  []tileFunc{avxvnniTileQ5Kx1, avxvnniTileQ5Kx2, avxvnniTileQ5Kx3, avxvnniTileQ5Kx4},
+			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
 		},
 		quant.Q6_K: {
-			stripRows: 8, strips: 2, stripBytes: 2880,
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avxvnniVectorQ6K,
 			pack:   avxvnniPackQ6K,
-			tiles:  []tileFunc{avxvnniTileQ6Kx1, avxvnniTileQ6Kx2, avxvnniTileQ6Kx3, avxvnniTileQ6Kx4},
+			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
 		},
 	}
 }
-
-//go:noescape
-func avxvnniVectorQ40(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
-
-//go:noescape
-func avxvnniPackQ40(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
 
 //go:noescape
 func avxvnniTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -674,10 +877,10 @@ func avxvnniTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int,
 func avxvnniTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniVectorQ41(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avxvnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ41(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avxvnniPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -692,10 +895,10 @@ func avxvnniTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int,
 func avxvnniTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniVectorQ50(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avxvnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ50(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avxvnniPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -710,28 +913,16 @@ func avxvnniTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int,
 func avxvnniTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniVectorQ51(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avxvnniVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ51(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avxvnniPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ51x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileQ51x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avxvnniTileQ51x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avxvnniTileQ51x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avxvnniVectorQ80(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
-
-//go:noescape
-func avxvnniPackQ80(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avxvnniPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -746,10 +937,52 @@ func avxvnniTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int,
 func avxvnniTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniVectorQ4K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avxvnniVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ4K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avxvnniPackQ80(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackQ2K(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -764,99 +997,105 @@ func avxvnniTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int,
 func avxvnniTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniVectorQ5K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avxvnniVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ5K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avxvnniPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ5Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileQ5Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ5Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileQ5Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avxvnniVectorQ6K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
-
-//go:noescape
-func avxvnniPackQ6K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
-
-//go:noescape
-func avxvnniTileQ6Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avxvnniTileQ6Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avxvnniTileQ6Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avxvnniTileQ6Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 func avx512vnniQuantized() map[quant.Type]*quantizedKernels {
 	return map[quant.Type]*quantizedKernels{
 		quant.Q4_0: {
-			stripRows: 16, strips: 2, stripBytes: 576,
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
 			vector: avx512vnniVectorQ40,
 			pack:   avx512vnniPackQ40,
 			tiles:  []tileFunc{avx512vnniTileQ40x1, avx512vnniTileQ40x2, avx512vnniTileQ40x3, avx512vnniTileQ40x4},
 		},
 		quant.Q4_1: {
-			stripRows: 16, strips: 2, stripBytes: 640,
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
 			vector: avx512vnniVectorQ41,
 			pack:   avx512vnniPackQ41,
 			tiles:  []tileFunc{avx512vnniTileQ41x1, avx512vnniTileQ41x2, avx512vnniTileQ41x3, avx512vnniTileQ41x4},
 		},
 		quant.Q5_0: {
-			stripRows: 16, strips: 2, stripBytes: 576,
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
 			vector: avx512vnniVectorQ50,
 			pack:   avx512vnniPackQ50,
 			tiles:  []tileFunc{avx512vnniTileQ50x1, avx512vnniTileQ50x2, avx512vnniTileQ50x3, avx512vnniTileQ50x4},
 		},
 		quant.Q5_1: {
-			stripRows: 16, strips: 2, stripBytes: 640,
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
 			vector: avx512vnniVectorQ51,
 			pack:   avx512vnniPackQ51,
-			tiles:  []tileFunc{avx512vnniTileQ51x1, avx512vnniTileQ51x2, avx512vnniTileQ51x3, avx512vnniTileQ51x4},
+			tiles:  []tileFunc{avx512vnniTileQ41x1, avx512vnniTileQ41x2, avx512vnniTileQ41x3, avx512vnniTileQ41x4},
 		},
 		quant.Q8_0: {
-			stripRows: 16, strips: 2, stripBytes: 576,
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
 			vector: avx512vnniVectorQ80,
 			pack:   avx512vnniPackQ80,
 			tiles:  []tileFunc{avx512vnniTileQ80x1, avx512vnniTileQ80x2, avx512vnniTileQ80x3, avx512vnniTileQ80x4},
 		},
+		quant.IQ4_NL: {
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
+			vector: avx512vnniVectorIQ4NL,
+			pack:   avx512vnniPackIQ4NL,
+			tiles:  []tileFunc{avx512vnniTileQ80x1, avx512vnniTileQ80x2, avx512vnniTileQ80x3, avx512vnniTileQ80x4},
+		},
+		quant.IQ4_XS: {
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
+			vector: avx512vnniVectorIQ4XS,
+			pack:   avx512vnniPackIQ4XS,
+			tiles:  []tileFunc{avx512vnniTileQ80x1, avx512vnniTileQ80x2, avx512vnniTileQ80x3, avx512vnniTileQ80x4},
+		},
+		quant.MXFP4: {
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
+			vector: avx512vnniVectorMXFP4,
+			pack:   avx512vnniPackMXFP4,
+			tiles:  []tileFunc{avx512vnniTileQ50x1, avx512vnniTileQ50x2, avx512vnniTileQ50x3, avx512vnniTileQ50x4},
+		},
+		quant.Q2_K: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			vector: avx512vnniVectorQ2K,
+			pack:   avx512vnniPackQ2K,
+			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+		},
+		quant.Q3_K: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			vector: avx512vnniVectorQ3K,
+			pack:   avx512vnniPackQ3K,
+			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+		},
 		quant.Q4_K: {
-			stripRows: 16, strips: 2, stripBytes: 4992,
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
 			vector: avx512vnniVectorQ4K,
 			pack:   avx512vnniPackQ4K,
 			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
 		},
 		quant.Q5_K: {
-			stripRows: 16, strips: 2, stripBytes: 4992,
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
 			vector: avx512vnniVectorQ5K,
 			pack:   avx512vnniPackQ5K,
-			tiles:  []tileFunc{avx512vnniTileQ5Kx1, avx512vnniTileQ5Kx2, avx512vnniTileQ5Kx3, avx512vnniTileQ5Kx4},
+			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
 		},
 		quant.Q6_K: {
-			stripRows: 16, strips: 2, stripBytes: 5760,
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
 			vector: avx512vnniVectorQ6K,
 			pack:   avx512vnniPackQ6K,
-			tiles:  []tileFunc{avx512vnniTileQ6Kx1, avx512vnniTileQ6Kx2, avx512vnniTileQ6Kx3, avx512vnniTileQ6Kx4},
+			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
 		},
 	}
 }
-
-//go:noescape
-func avx512vnniVectorQ40(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
-
-//go:noescape
-func avx512vnniPackQ40(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
 
 //go:noescape
 func avx512vnniTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -871,10 +1110,10 @@ func avx512vnniTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks i
 func avx512vnniTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniVectorQ41(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512vnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ41(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512vnniPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -889,10 +1128,10 @@ func avx512vnniTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks i
 func avx512vnniTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniVectorQ50(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512vnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ50(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512vnniPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -907,28 +1146,16 @@ func avx512vnniTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks i
 func avx512vnniTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniVectorQ51(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512vnniVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ51(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512vnniPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ51x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileQ51x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avx512vnniTileQ51x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avx512vnniTileQ51x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avx512vnniVectorQ80(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
-
-//go:noescape
-func avx512vnniPackQ80(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512vnniPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -943,10 +1170,52 @@ func avx512vnniTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks i
 func avx512vnniTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniVectorQ4K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512vnniVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ4K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512vnniPackQ80(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackQ2K(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -961,37 +1230,19 @@ func avx512vnniTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks i
 func avx512vnniTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniVectorQ5K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
+func avx512vnniVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ5K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
+func avx512vnniPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ5Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileQ5Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ5Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileQ5Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avx512vnniVectorQ6K(y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr)
-
-//go:noescape
-func avx512vnniPackQ6K(panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr)
-
-//go:noescape
-func avx512vnniTileQ6Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avx512vnniTileQ6Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avx512vnniTileQ6Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-
-//go:noescape
-func avx512vnniTileQ6Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniPackQ6K(panel *byte, w *byte, stride int, blocks int)

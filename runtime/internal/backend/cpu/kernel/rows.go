@@ -1,29 +1,44 @@
 package kernel
 
 import (
-	"math"
-
 	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
 
 // Each function here gives whole vectors to assembly, and does the rest in Go.
 // y may be the same memory as an input, except in Rotate.
 
-// Norm sets y = x / sqrt(mean(x²) + epsilon) * gain.
-func (s *Set) Norm(y, x, gain []float32, epsilon float32) {
-	n, squares := s.whole(len(y)), 0.0
+// SumSquares returns the sum of x².
+func (s *Set) SumSquares(x []float32) float64 {
+	n, squares := s.whole(len(x)), 0.0
 	if n > 0 {
-		squares = float64(s.floats.sumSquares(first(x, n), n))
+		squares = float64(s.floats.sumSquares(&x[0], n))
 	}
-	for _, v := range x[n:len(y)] {
+	for _, v := range x[n:] {
 		squares += float64(v) * float64(v)
 	}
-	factor := float32(1 / math.Sqrt(squares/float64(len(y))+float64(epsilon)))
+	return squares
+}
+
+// Times sets y = x * factor * gain.
+func (s *Set) Times(y, x, gain []float32, factor float32) {
+	n := s.whole(len(y))
 	if n > 0 {
-		s.floats.scaleBy(&y[0], &x[0], first(gain, n), n, factor)
+		s.floats.scaleBy(&y[0], first(x, n), first(gain, n), n, factor)
 	}
 	for i := n; i < len(y); i++ {
 		y[i] = x[i] * factor * gain[i]
+	}
+}
+
+// AddProducts adds u * v to y.
+func (s *Set) AddProducts(y, u, v []float32) {
+	n := s.whole(len(y))
+	if n > 0 {
+		s.floats.addProducts(&y[0], first(u, n), first(v, n), n)
+	}
+	for i := n; i < len(y); i++ {
+		y[i] += u[i] * v[i]
 	}
 }
 
@@ -34,7 +49,7 @@ func (s *Set) Blend(y, u, v []float32, uFactor, vFactor float32) {
 		s.floats.blend(&y[0], first(u, n), first(v, n), n, uFactor, vFactor)
 	}
 	for i := n; i < len(y); i++ {
-		y[i] = u[i]*uFactor + v[i]*vFactor
+		y[i] = float32(u[i]*uFactor) + v[i]*vFactor // rounded first, as in the kernel
 	}
 }
 
@@ -44,14 +59,18 @@ func (s *Set) Add(y, u, v []float32) { s.Blend(y, u, v, 1, 1) }
 // Scale sets y = x * factor.
 func (s *Set) Scale(y, x []float32, factor float32) { s.Blend(y, x, x, factor, 0) }
 
-// GLU sets y = silu(gate) * up.
-func (s *Set) GLU(y, gate, up []float32) {
-	n := s.whole(len(y))
-	if n > 0 {
-		s.floats.glu(&y[0], first(gate, n), first(up, n), n)
+// Gate applies a curve. It works on whole vectors, so that a value's result does
+// not depend on its place: the slices need capacity up to a multiple of RowUnit.
+func (s *Set) Gate(y, x, up []float32, c *layout.Curve) {
+	if s.floats != nil {
+		n := roundUp(len(y), s.floats.lanes)
+		s.floats.gate(&y[:n][0], &x[:n][0], &up[:n][0], n, c)
+		return
 	}
-	for i := n; i < len(y); i++ {
-		y[i] = gate[i] / (1 + float32(math.Exp(-float64(gate[i])))) * up[i]
+	for i := range y {
+		g := min(x[i]*c.Input, c.Limit)
+		activated := (g*c.Slope+c.Height)/(1+Exp2((g*c.Cubic*g+c.Linear)*g)) + c.Base
+		y[i] = activated * (max(c.UpLowest, min(up[i], c.UpHighest)) + c.UpLift)
 	}
 }
 

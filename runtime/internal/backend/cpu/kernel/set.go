@@ -8,7 +8,10 @@ package kernel
 
 //go:generate go run ./x86gen
 
-import "mkbundle/internal/quant"
+import (
+	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
+)
 
 // A Set is the kernels of one instruction set.
 type Set struct {
@@ -22,25 +25,27 @@ type Set struct {
 // Available returns the sets that this CPU runs, the fastest first. The last is the portable one.
 func Available() []*Set { return append(native(), &Set{Name: "portable"}) }
 
-// Strides are in bytes in all these signatures. "ahead" is where a kernel starts
-// to prefetch; it is no pointer, since it may lie past the end of the weights.
+// Strides are in bytes in all these signatures. A strip is the weight rows that a
+// kernel reads side by side, stride apart; the next starts skip bytes after its first row ends.
 type (
 	quantizeFunc func(records *byte, stride int, x *float32, blocks int)
 	tileFunc     func(y *float32, yStride int, panel, x *byte, blocks, panels, resume int)
-	dotFunc      func(y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride, cols, groups int, ahead uintptr)
+	dotFunc      func(y *float32, yStride int, w *byte, stride, skip int, x *float32, xStride, cols, strips int)
 	scoresFunc   func(scores, q *float32, keys *uint16, table *int32, pages, width int)
 	mixFunc      func(y, weights *float32, values *uint16, table *int32, positions int)
 )
 
-// quantizedKernels multiply by one weight type. A strip is as many rows as a
-// vector has lanes, and a panel is one or two strips, unpacked.
+// quantizedKernels multiply by one weight type. Their strip has a row for each
+// lane of a vector, and a panel is one or two strips, unpacked.
 type quantizedKernels struct {
+	format     Format
 	stripRows  int
 	strips     int // in a panel
-	stripBytes int // for each block, once unpacked
+	stripBytes int // for each record, once unpacked
 
-	vector func(y *float32, w *byte, rowBytes int, x *byte, blocks, strips int, ahead uintptr)
-	pack   func(panel, w *byte, rowBytes, blocks int, ahead uintptr)
+	// These two count the type's own blocks, and tiles count records.
+	vector func(y *float32, w *byte, stride, skip int, x *byte, blocks, strips int)
+	pack   func(panel, w *byte, stride, blocks int)
 	tiles  []tileFunc // for one token, for two...
 }
 
@@ -53,10 +58,15 @@ type floatKernels struct {
 	mix     []mixFunc
 	softmax func(x *float32, n int) (highest, total float32)
 
+	delta      func(v, state, q, k *float32, width int, decay, rate float32)
+	expand     func(y *float32, codes *int8, scales *float32, n int)
+	expandTile func(y *uint16, codes *byte, rowScales, columnScales *uint16)
+
 	sumSquares     func(x *float32, n int) float32
 	scaleBy        func(y, x, gain *float32, n int, factor float32)
 	blend          func(y, u, v *float32, n int, uFactor, vFactor float32)
-	glu            func(y, gate, up *float32, n int)
+	addProducts    func(y, u, v *float32, n int)
+	gate           func(y, x, up *float32, n int, curve *layout.Curve)
 	rotateAdjacent func(y, x, cos, sin *float32, n int)
 	rotateHalves   func(y, x, partner, cos, sin *float32, n int)
 	toHalves       func(y *uint16, x *float32, n int)
@@ -76,4 +86,5 @@ func first[T any](s []T, n int) *T {
 	return &s[0]
 }
 
-func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+func ceilDiv(n, unit int) int { return (n + unit - 1) / unit }
+func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }

@@ -46,3 +46,13 @@ const (
 	// a group. It is no power of two, which would crowd a few cache sets.
 	HeadStride = 512 + 16
 )
+
+// A Curve is any activation, and what it gates. With g = min(x*Input, Limit):
+//
+//	y = ((g*Slope + Height) / (1 + 2^(g*Linear + g³*Cubic)) + Base) * (clamp(up) + UpLift)
+type Curve struct {
+	Input, Limit                float32
+	Linear, Cubic               float32
+	Slope, Height, Base         float32
+	UpLowest, UpHighest, UpLift float32
+}

@@ -171,13 +171,8 @@ func (a *asm) advance(by operand, pointers ...gpr) {
 
 const cacheLine = 64
 
-// prefetch requests the next bytes of a stream and advances it.
-func (a *asm) prefetch(stream gpr, bytes int) {
-	for at := 0; at < bytes; at += cacheLine {
-		a.op("PREFETCHT0", stream.at(at))
-	}
-	a.advance(bytes, stream)
-}
+// lead is how many bytes ahead a row of weights is prefetched.
+const lead = 320
 
 // reduce combines all lanes of v into its first with an instruction such as VADDPS.
 func (a *asm) reduce(name string, v vec) {

@@ -22,17 +22,19 @@ func (f *file) dots() []string {
 }
 
 func (f *file) dot(t quant.Type, tokens int) string {
-	const parameters = "y *float32, yStride int, w *byte, rowBytes int, x *float32, xStride int, cols int, groups int, ahead uintptr"
+	const parameters = "y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int"
 	return f.function(fmt.Sprintf("Dot%sx%d", t, tokens), parameters, "", func(a *asm) {
-		w, x := a.rowSet(layout.FloatRows, "rowBytes"), a.rowSet(tokens, "xStride")
-		y, out, cols, ahead := a.loadArgument("y"), a.gpr(), a.gpr(), a.loadArgument("ahead")
+		w, x := a.rowSet(layout.FloatRows, "stride"), a.rowSet(tokens, "xStride")
+		y, out, cols := a.loadArgument("y"), a.gpr(), a.gpr()
 		a.point(w, a.argument("w"))
-		a.loop(a.argument("groups"), 1, func() {
+		a.loop(a.argument("strips"), 1, func() {
 			sums := a.zeros(tokens, layout.FloatRows)
 			a.point(x, a.argument("x"))
 			a.op("MOVQ", a.argument("cols"), cols)
 			a.loop(cols, a.lanes(), func() {
-				a.prefetch(ahead, layout.FloatRows*t.RowBytes(a.lanes()))
+				for row := 0; row < layout.FloatRows && tokens < dotTokens; row++ { // more tokens are busy enough without
+					a.op("PREFETCHT0", w.at(row, 2*lead))
+				}
 				a.outerProduct(sums,
 					func(token int) vec { return a.load(x.at(token, 0)) },
 					func(row int) vec { return a.loadFloats(t, w.at(row, 0)) })
@@ -45,7 +47,7 @@ func (f *file) dot(t quant.Type, tokens int) string {
 				a.advance(a.argument("yStride"), out)
 			}
 			a.advance(4*layout.FloatRows, y)
-			a.nextRows(w)
+			a.advance(a.argument("skip"), w.bases...)
 		})
 	})
 }

@@ -4,7 +4,7 @@
 // Quantized products work on strips: as many weight rows as a vector has 32-bit
 // lanes, transposed so that each lane belongs to one row. Four activation codes
 // are broadcast to all lanes, scales are plain vectors, and no sum ever crosses
-// lanes. unpack.go says how each weight type becomes such vectors. vector.go
+// lanes. unpack_*.go say how each weight type becomes such vectors. vector.go
 // multiplies them at once, for one token; pack.go stores them as a panel, which
 // tile.go multiplies by many tokens. Both ways sum the same integers and then
 // round in the same order (finish.go), so they agree to the bit.
@@ -42,7 +42,7 @@ var (
 
 func main() {
 	var source bytes.Buffer
-	source.WriteString(header + "package kernel\n\nimport \"mkbundle/internal/quant\"\n")
+	source.WriteString(header + "package kernel\n\nimport (\n\"mkbundle/internal/quant\"\n\"mkbundle/runtime/internal/backend/cpu/kernel/layout\"\n)\n")
 	for _, set := range []isa{avx2, avx512, avxVNNI, avx512VNNI} {
 		f := &file{isa: set}
 		f.table(&source, "Quantized", "map[quant.Type]*quantizedKernels", f.quantizedKernels())
@@ -85,11 +85,17 @@ func variants(n int, emit func(count int) string) string {
 }
 
 func (f *file) quantizedKernels() []string {
+	// Types whose panels mean the same share their tiles.
+	type shape struct{ center, group, run int }
+	tiles := make(map[shape]string)
 	var entries []string
 	for _, t := range weightTypes {
-		panel := t.panel(f.isa)
-		entries = append(entries, fmt.Sprintf("quant.%s: {\nstripRows: %d, strips: %d, stripBytes: %d,\nvector: %s,\npack: %s,\ntiles: []tileFunc%s,\n}",
-			t.Type, f.lanes(), panel.strips, panel.vectors*f.bytes, f.vector(t), f.pack(t), f.tiles(t)))
+		panel, shape := t.panel(f.isa), shape{t.center, t.group, t.run(f.isa)}
+		if tiles[shape] == "" {
+			tiles[shape] = f.tiles(t)
+		}
+		entries = append(entries, fmt.Sprintf("quant.%s: {\nformat: %s, stripRows: %d, strips: %d, stripBytes: %d,\nvector: %s,\npack: %s,\ntiles: []tileFunc%s,\n}",
+			t.Type, t.format(), f.lanes(), panel.strips, panel.vectors*f.bytes, f.vector(t), f.pack(t), tiles[shape]))
 	}
 	return entries
 }
@@ -104,7 +110,11 @@ func (f *file) floatKernels() []string {
 		"sumSquares: " + f.sumSquares(),
 		"scaleBy: " + f.scaleBy(),
 		"blend: " + f.blend(),
-		"glu: " + f.glu(),
+		"addProducts: " + f.addProducts(),
+		"gate: " + f.gate(),
+		"delta: " + f.delta(),
+		"expand: " + f.expand(),
+		"expandTile: " + f.expandTile(),
 		"rotateAdjacent: " + f.rotateAdjacent(),
 		"rotateHalves: " + f.rotateHalves(),
 		"toHalves: " + f.toHalves(),

@@ -1,39 +1,28 @@
 package main
 
-// pack emits the kernel that unpacks one strip into its place in a panel. It
-// prefetches as the vector kernel does.
+// pack emits the kernel that unpacks one strip into its place in a panel.
 func (f *file) pack(t weightType) string {
-	return f.function("Pack"+t.label(), "panel *byte, w *byte, rowBytes int, blocks int, ahead uintptr", "", func(a *asm) {
-		rows := a.rowSet(a.lanes(), "rowBytes")
-		panel, ahead := a.loadArgument("panel"), a.loadArgument("ahead")
-		u := a.unpacker(rows)
-		p := &packer{asm: a, t: t, u: u, panel: panel, layout: t.panel(a.isa), prefetcher: a.prefetcher(t, ahead)}
-		u.consumer = p
+	return f.function("Pack"+t.label(), "panel *byte, w *byte, stride int, blocks int", "", func(a *asm) {
+		rows := a.rowSet(a.lanes(), "stride")
+		u := a.unpacker(t, rows)
+		p := &packer{asm: a, t: t, u: u, panel: a.loadArgument("panel"), layout: t.panel(a.isa)}
 		a.point(rows, a.argument("w"))
-		a.loop(a.loadArgument("blocks"), 1, func() {
-			t.unpack(u)
-			a.advance(t.BlockBytes(), rows.bases...)
-			a.advance(p.layout.strips*p.layout.vectors*a.bytes, panel)
-		})
+		u.eachBlock(a.loadArgument("blocks"), p, func() { a.advance(p.layout.strips*p.layout.vectors*a.bytes, p.panel) })
 	})
 }
 
 // A packer consumes a block by storing it.
 type packer struct {
 	*asm
-	t          weightType
-	u          *unpacker
-	panel      gpr
-	layout     panelLayout
-	prefetcher *prefetcher
+	t      weightType
+	u      *unpacker
+	panel  gpr
+	layout panelLayout
 }
 
 func (p *packer) put(index int, v vec) { p.store(v, p.panel.at(index*p.bytes)) }
 
 func (p *packer) codes(plane, step int, v vec) {
-	if plane == 0 {
-		p.prefetcher.afterCodes(p.asm, p.t)
-	}
 	p.put(plane*p.t.steps()+step, v)
 	if group := step / p.t.groupSteps(); p.t.super() && step%p.t.groupSteps() == 0 {
 		p.put(p.layout.subScales+group, p.u.subScale(group))

@@ -1,6 +1,11 @@
 package main
 
-import "math"
+import (
+	"math"
+	"unsafe"
+
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
+)
 
 // The kernels in this file take whole vectors; Go code does any remainder.
 
@@ -82,14 +87,40 @@ func (f *file) blend() string {
 	})
 }
 
-func (f *file) glu() string {
-	return f.function("GLU", "y *float32, gate *float32, up *float32, n int", "", func(a *asm) {
-		exp2, highest := a.exp2(), a.load(a.floats(100))
-		a.eachVector([]string{"y", "gate", "up"}, func(at map[string]operand) {
-			gate := a.load(at["gate"])
-			exponent := a.update("VMINPS", highest, a.result("VMULPS", a.floats(-math.Log2E), gate))
-			a.update("VDIVPS", a.update("VADDPS", a.floats(1), exp2(exponent)), gate)
-			a.store(a.update("VMULPS", at["up"], gate), at["y"])
+// addProducts emits y += u * v.
+func (f *file) addProducts() string {
+	return f.function("AddProducts", "y *float32, u *float32, v *float32, n int", "", func(a *asm) {
+		a.eachVector([]string{"y", "u", "v"}, func(at map[string]operand) {
+			v := a.load(at["v"])
+			a.addProduct(at["y"], a.load(at["u"]), v)
+			a.free(v)
+		})
+	})
+}
+
+// gate emits the function that a layout.Curve describes. Where a limit meets a NaN, the NaN stays.
+func (f *file) gate() string {
+	return f.function("Gate", "y *float32, x *float32, up *float32, n int, curve *layout.Curve", "", func(a *asm) {
+		exp2, curve := a.exp2(), a.loadArgument("curve")
+		var c layout.Curve
+		field := func(offset uintptr) vec { return a.result("VBROADCASTSS", curve.at(int(offset))) }
+		input, limit := field(unsafe.Offsetof(c.Input)), field(unsafe.Offsetof(c.Limit))
+		linear, cubic := field(unsafe.Offsetof(c.Linear)), field(unsafe.Offsetof(c.Cubic))
+		slope, height, base := field(unsafe.Offsetof(c.Slope)), field(unsafe.Offsetof(c.Height)), field(unsafe.Offsetof(c.Base))
+		lowest, highest, lift := field(unsafe.Offsetof(c.UpLowest)), field(unsafe.Offsetof(c.UpHighest)), field(unsafe.Offsetof(c.UpLift))
+		a.eachVector([]string{"y", "x", "up"}, func(at map[string]operand) {
+			g := a.result("VMULPS", at["x"], input)
+			a.op("VMINPS", g, limit, g)
+			exponent := a.result("VMULPS", g, cubic)
+			a.op("VFMADD213PS", linear, g, exponent)
+			a.update("VMINPS", a.floats(100), a.update("VMULPS", g, exponent))
+			a.op("VFMADD213PS", height, slope, g)
+			divisor := a.update("VADDPS", a.floats(1), exp2(exponent))
+			a.update("VADDPS", base, a.update("VDIVPS", divisor, g))
+			a.free(divisor)
+			up := a.result("VMINPS", at["up"], highest)
+			a.op("VMAXPS", up, lowest, up)
+			a.store(a.update("VMULPS", a.update("VADDPS", lift, up), g), at["y"])
 		})
 	})
 }
@@ -119,9 +150,10 @@ func (a *asm) rotate(x, partner vec, at map[string]operand) {
 	a.store(x, at["y"])
 }
 
+const toNearestEven = 0
+
 func (f *file) toHalves() string {
 	return f.function("ToHalves", "y *uint16, x *float32, n int", "", func(a *asm) {
-		const toNearestEven = 0
 		y := a.loadArgument("y")
 		a.eachVector([]string{"x"}, func(at map[string]operand) {
 			a.op("VCVTPS2PH", toNearestEven, a.load(at["x"]), y.at(0))

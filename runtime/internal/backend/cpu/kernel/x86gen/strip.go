@@ -25,13 +25,6 @@ func (a *asm) point(s rowSet, address operand) {
 	}
 }
 
-// nextRows moves the set, which has been advanced to the end of its rows, to the rows after them.
-func (a *asm) nextRows(s rowSet) {
-	last := s.bases[len(s.bases)-1]
-	a.advance(s.stride3, last)
-	a.point(s, last)
-}
-
 func (s rowSet) at(row, offset int) operand {
 	base := s.bases[row/4]
 	switch row % 4 {
@@ -90,8 +83,8 @@ func (s strip) word(offset int) vec {
 	return low("QDQ", low("DQ", s.gather(0, offset), s.gather(1, offset)), low("DQ", s.gather(2, offset), s.gather(3, offset)))
 }
 
-// halves reads an F16 from each row, as float32.
-func (s strip) halves(offset int) vec {
+// shorts reads 16 bits from each row, into the lower half of a vector.
+func (s strip) shorts(offset int) vec {
 	eight := func(first int) vec {
 		v := s.zero()
 		for i := range 8 {
@@ -105,6 +98,12 @@ func (s strip) halves(offset int) vec {
 		s.op("VINSERTI32X4", 1, upper.xmm(), v.ymm(), v.ymm())
 		s.free(upper)
 	}
+	return v
+}
+
+// halves reads an F16 from each row, as float32.
+func (s strip) halves(offset int) vec {
+	v := s.shorts(offset)
 	s.op("VCVTPH2PS", v.half(), v)
 	return v
 }

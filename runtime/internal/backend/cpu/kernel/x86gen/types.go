@@ -13,6 +13,7 @@ import (
 // In a block of 32, a weight is scale*(code-center), or with no center,
 // scale*code + offset. In a super-block of 256, it is
 // scale*subScale*code - offset*subOffset, with small integers for each group.
+// IQ4_XS counts as eight blocks of 32.
 type weightType struct {
 	quant.Type
 	bits   int
@@ -27,6 +28,11 @@ var weightTypes = []weightType{
 	{Type: quant.Q5_0, bits: 5, center: 16, unpack: unpackQ50},
 	{Type: quant.Q5_1, bits: 5, unpack: unpackQ51},
 	{Type: quant.Q8_0, bits: 8, center: 128, unpack: unpackQ80},
+	{Type: quant.IQ4_NL, bits: 8, center: 128, unpack: unpackIQ4NL},
+	{Type: quant.IQ4_XS, bits: 8, center: 128, unpack: unpackIQ4XS},
+	{Type: quant.MXFP4, bits: 5, center: 16, unpack: unpackMXFP4},
+	{Type: quant.Q2_K, bits: 2, group: 16, unpack: unpackQ2K},
+	{Type: quant.Q3_K, bits: 3, group: 16, unpack: unpackQ3K},
 	{Type: quant.Q4_K, bits: 4, group: 32, unpack: unpackQ4K},
 	{Type: quant.Q5_K, bits: 5, group: 32, unpack: unpackQ5K},
 	{Type: quant.Q6_K, bits: 6, group: 16, unpack: unpackQ6K},
@@ -36,7 +42,20 @@ func (t weightType) label() string { return strings.ReplaceAll(t.String(), "_", 
 func (t weightType) super() bool   { return t.group > 0 }
 
 // steps is the number of code vectors in a block: each has four values of every row.
-func (t weightType) steps() int { return t.BlockValues() / 4 }
+func (t weightType) steps() int {
+	if t.super() {
+		return layout.SuperValues / 4
+	}
+	return layout.BlockValues / 4
+}
+
+// format names the type's records in package kernel.
+func (t weightType) format() string {
+	if t.super() {
+		return "Supers"
+	}
+	return "Blocks"
+}
 
 // groupSteps is the number of code vectors that share all their factors.
 func (t weightType) groupSteps() int {

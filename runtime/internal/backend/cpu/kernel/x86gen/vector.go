@@ -2,64 +2,36 @@ package main
 
 import "mkbundle/runtime/internal/backend/cpu/kernel/layout"
 
-// vector emits the kernel for one token. It reads the weights where they lie,
-// and meanwhile prefetches one sequential stream from "ahead": the rows of a
-// strip are too short for the hardware to learn them.
+// vector emits the kernel for one token, which reads the weights where they lie.
+// After each strip, its rows move on by their length and then by skip bytes.
 func (f *file) vector(t weightType) string {
-	const parameters = "y *float32, w *byte, rowBytes int, x *byte, blocks int, strips int, ahead uintptr"
+	const parameters = "y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int"
 	return f.function("Vector"+t.label(), parameters, "", func(a *asm) {
-		rows := a.rowSet(a.lanes(), "rowBytes")
-		y, ahead, x, blocks := a.loadArgument("y"), a.loadArgument("ahead"), a.gpr(), a.gpr()
-		u := a.unpacker(rows)
+		rows := a.rowSet(a.lanes(), "stride")
+		y, x, blocks := a.loadArgument("y"), a.gpr(), a.gpr()
+		u := a.unpacker(t, rows)
 		a.point(rows, a.argument("w"))
 		a.loop(a.argument("strips"), 1, func() {
 			result := a.zero()
 			a.op("MOVQ", a.argument("x"), x)
 			a.op("MOVQ", a.argument("blocks"), blocks)
-			a.loop(blocks, 1, func() {
-				u.consumer = &multiplier{
-					asm: a, t: t, u: u, x: x, result: result, sums: make(map[int]*sum),
-					prefetcher: a.prefetcher(t, ahead),
-				}
-				t.unpack(u)
-				a.advance(t.BlockBytes(), rows.bases...)
+			u.eachBlock(blocks, &multiplier{asm: a, t: t, u: u, x: x, result: result, sums: make(map[int]*sum)}, func() {
 				a.advance(t.recordBytes(), x)
 			})
 			a.store(result, y.at(0))
 			a.advance(a.bytes, y)
-			a.nextRows(rows)
+			a.advance(a.argument("skip"), rows.bases...)
 		})
 	})
-}
-
-// A prefetcher spreads the requests for one block of a strip evenly among its code vectors.
-type prefetcher struct {
-	stream                  gpr
-	bytes, requested, codes int
-}
-
-func (a *asm) prefetcher(t weightType, stream gpr) *prefetcher {
-	return &prefetcher{stream: stream, bytes: a.lanes() * t.BlockBytes()}
-}
-
-// afterCodes is called for each code vector of plane 0.
-func (p *prefetcher) afterCodes(a *asm, t weightType) {
-	for p.codes++; p.requested*t.steps() < p.codes*p.bytes; p.requested += cacheLine {
-		a.op("PREFETCHT0", p.stream.at(p.requested))
-	}
-	if p.codes == t.steps() {
-		a.advance(p.bytes, p.stream)
-	}
 }
 
 // A multiplier consumes a block by multiplying it with one token's record.
 type multiplier struct {
 	*asm
-	t          weightType
-	u          *unpacker
-	x          gpr
-	result     vec
-	prefetcher *prefetcher
+	t      weightType
+	u      *unpacker
+	x      gpr
+	result vec
 
 	activations        vec          // of the current step, kept for its second plane
 	sums               map[int]*sum // by group or plane
@@ -68,7 +40,6 @@ type multiplier struct {
 
 func (m *multiplier) codes(plane, step int, v vec) {
 	if plane == 0 {
-		m.prefetcher.afterCodes(m.asm, m.t)
 		m.activations = m.broadcast(m.x.at(4 * step))
 	}
 	group := step / m.t.groupSteps()
@@ -100,6 +71,7 @@ func (m *multiplier) subOffsets(pair int, v vec) {
 
 func (m *multiplier) factors(scale vec, offset operand) {
 	defer m.free(scale, offset)
+	m.total.started = false
 	if m.t.super() {
 		xScale := m.broadcast(m.x.at(layout.SuperScale))
 		m.finishSuper(m.result, m.total.vec, m.offsetTotal.vec, scale, offset, xScale)

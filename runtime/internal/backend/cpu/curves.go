@@ -1,0 +1,40 @@
+package cpu
+
+import (
+	"math"
+
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
+	"mkbundle/runtime/internal/op"
+)
+
+// gateCurve describes op.GLU to the kernels.
+func gateCurve(a op.Activation) *layout.Curve {
+	// sigmoid turns the argument of σ into the power of two in its divisor.
+	const sigmoid = -math.Log2E
+	endless := float32(math.Inf(1))
+	c := &layout.Curve{Input: 1, Limit: endless, Linear: sigmoid, UpLowest: -endless, UpHighest: endless}
+	switch a {
+	case op.SiLU:
+		c.Slope = 1
+	case op.GELU:
+		c.Slope, c.Linear, c.Cubic = 1, sigmoid*op.GELULinear, sigmoid*op.GELUCubic
+	case op.Sigmoid:
+		c.Height = 1
+	case op.Tanh:
+		c.Height, c.Linear, c.Base = 2, 2*sigmoid, -1
+	case op.ClampedSiLU:
+		c.Slope, c.Linear, c.Limit = 1, sigmoid*op.ClampedSlope, op.ClampedLimit
+		c.UpLowest, c.UpHighest, c.UpLift = -op.ClampedLimit, op.ClampedLimit, 1
+	}
+	return c
+}
+
+// plainCurve describes op.Activate, as a gate whose partner is clamped to a constant.
+func plainCurve(f op.Activate) *layout.Curve {
+	c := gateCurve(f.Activation)
+	c.UpLowest, c.UpHighest, c.UpLift = 0, 0, 1
+	if f.Cap != 0 {
+		c.Input, c.UpLift = 1/f.Cap, f.Cap
+	}
+	return c
+}

@@ -1,0 +1,152 @@
+package main
+
+// This file has the weight types with super-blocks. Package quant documents their encodings.
+
+// sixBitFactors unpacks the sub-scales and sub-offsets of Q4_K and Q5_K.
+func (u *unpacker) sixBitFactors() {
+	w := u.words(0)
+	u.free(w[0])
+	lowBits := [2]vec{}
+	lowBits[0], lowBits[1] = u.nibbles(w[3])
+	// Each of scales and offsets becomes two vectors, with a byte for each of four groups.
+	var factors [2][2]vec
+	for i, first := range w[1:3] {
+		top := u.update("VPAND", u.constant(0x30), u.result("VPSRLW", 2, first))
+		factors[i] = [2]vec{u.update("VPAND", u.constant(0x3f), first), u.update("VPOR", top, lowBits[i])}
+		u.free(top)
+	}
+	for pair := range 4 {
+		b := pair % 2 * 2
+		u.subOffsets(pair, u.result("VPSHUFB", u.laneShuffle(b, zeroByte, b+1, zeroByte), factors[1][pair/2]))
+	}
+	u.free(factors[1][0], factors[1][1])
+	scales := []operand{u.spill(factors[0][0]), u.spill(factors[0][1])}
+	u.subScale = func(group int) vec { return u.unsignedSubScale(scales, group) }
+}
+
+// unsignedSubScale takes a group's byte from words that have one for each group.
+func (u *unpacker) unsignedSubScale(words []operand, group int) vec {
+	b, again := group%4, group%4
+	if u.vnni {
+		again = zeroByte
+	}
+	return u.update("VPSHUFB", u.laneShuffle(b, zeroByte, again, zeroByte), u.load(words[group/4]))
+}
+
+// superCodes emits the 128 bytes of nibbles of Q4_K and Q5_K, with fifth bits if there are any.
+func (u *unpacker) superCodes(offset int, fifthBits []operand) {
+	for sixteen := range 8 {
+		for i, word := range u.words(offset + 16*sixteen) {
+			low, high := u.nibbles(word)
+			for half, v := range []vec{low, high} {
+				group, step := sixteen/2*2+half, sixteen%2*4+i
+				if fifthBits != nil {
+					u.withBits(v, fifthBits[step], group, 0x10)
+				}
+				u.codes(0, 8*group+step, v)
+			}
+		}
+	}
+}
+
+func unpackQ4K(u *unpacker) {
+	u.sixBitFactors()
+	u.superCodes(16, nil)
+	u.factors(u.halves(0), u.halves(2))
+}
+
+func unpackQ5K(u *unpacker) {
+	u.sixBitFactors()
+	u.superCodes(48, append(u.spillWords(16), u.spillWords(32)...))
+	u.factors(u.halves(0), u.halves(2))
+}
+
+// signedSubScales takes a byte for each of 16 groups. They serve as sub-offsets
+// too, which lets centeredFactors treat the codes' center as an offset.
+func (u *unpacker) signedSubScales(scales []operand) {
+	signed := func(first, second int) vec {
+		v := u.update("VPSHUFB", u.laneShuffle(zeroByte, first%4, zeroByte, second%4), u.load(scales[first/4]))
+		u.op("VPSRAW", 8, v, v)
+		return v
+	}
+	for pair := range 8 {
+		u.subOffsets(pair, signed(2*pair, 2*pair+1))
+	}
+	u.subScale = func(group int) vec {
+		v := signed(group, group)
+		if u.vnni {
+			u.op("VPSRAD", 16, v, v)
+		}
+		return v
+	}
+}
+
+func (u *unpacker) centeredFactors(offset int) {
+	scale := u.halves(offset)
+	u.factors(scale, u.result("VMULPS", u.floats(float64(int(1)<<(u.t.bits-1))), scale))
+}
+
+func unpackQ6K(u *unpacker) {
+	const topBits, subScales, scale = 128, 192, 208
+	u.signedSubScales(u.spillWords(subScales))
+	for half := range 2 {
+		for sixteen := range 2 {
+			tops := u.spillWords(topBits + 32*half + 16*sixteen)
+			for odd := range 2 {
+				for i, word := range u.words(64*half + 32*odd + 16*sixteen) {
+					low, high := u.nibbles(word)
+					for nibble, v := range []vec{low, high} {
+						quarter := 2*nibble + odd
+						u.codes(0, 32*half+8*quarter+4*sixteen+i, u.withBits(v, tops[i], 2*quarter, 0x30))
+					}
+				}
+			}
+		}
+	}
+	u.centeredFactors(scale)
+}
+
+// pairCodes emits the 64 bytes of bit pairs of Q2_K and Q3_K, with third bits if there are any.
+func (u *unpacker) pairCodes(offset int, thirdBits []operand) {
+	for sixteen := range 4 {
+		words := u.words(offset + 16*sixteen)
+		for pair := range 4 {
+			run := sixteen/2*4 + pair
+			for i, word := range words {
+				v, step := u.field(word, 2*pair, 3), sixteen%2*4+i
+				if thirdBits != nil {
+					u.withBits(v, thirdBits[step], run, 4)
+				}
+				u.codes(0, 8*run+step, v)
+			}
+		}
+		u.free(words[0], words[1], words[2], words[3])
+	}
+}
+
+func unpackQ2K(u *unpacker) {
+	var scales []operand
+	for i, word := range u.words(0) {
+		low, high := u.nibbles(word)
+		scales = append(scales, u.spill(low))
+		u.subOffsets(2*i, u.result("VPSHUFB", u.laneShuffle(0, zeroByte, 1, zeroByte), high))
+		u.subOffsets(2*i+1, u.update("VPSHUFB", u.laneShuffle(2, zeroByte, 3, zeroByte), high))
+	}
+	u.subScale = func(group int) vec { return u.unsignedSubScale(scales, group) }
+	u.pairCodes(16, nil)
+	u.factors(u.halves(80), u.halves(82))
+}
+
+func unpackQ3K(u *unpacker) {
+	// The sub-scales' 12 bytes are read with the four before them, so as to stay inside the block.
+	w := u.words(92)
+	var scales []operand
+	for four := range 4 {
+		v := u.withBits(u.field(w[1+four%2], four/2*4, 15), w[3], 2*four, 0x30)
+		scales = append(scales, u.spill(u.update("VPSUBB", u.constant(32), v)))
+	}
+	u.free(w[0], w[1], w[2], w[3])
+	u.signedSubScales(scales)
+	u.pairCodes(32, append(u.spillWords(0), u.spillWords(16)...))
+	u.centeredFactors(108)
+}

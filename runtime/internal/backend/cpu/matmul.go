@@ -1,0 +1,94 @@
+package cpu
+
+import (
+	"slices"
+
+	"mkbundle/runtime/internal/backend/cpu/kernel"
+	"mkbundle/runtime/internal/op"
+)
+
+// matMuls compiles the leading ops that multiply the same input, with their GLU
+// if they are a gate and its partner, and returns how many ops it took.
+func (c *compiler) matMuls(ops []op.Op) int {
+	e, input := c.e, ops[0].In[0]
+	var products []product
+	var weights []*op.Matrix
+	for _, o := range ops {
+		f, ok := o.Func.(*op.MatMul)
+		if !ok || o.In[0] != input {
+			break
+		}
+		products, weights = append(products, product{main: operand{*f.Weights, 1, f.Bias}}), append(weights, f.Weights)
+	}
+	x := c.buffers[input]
+	c.label = "round"
+	if round := c.rounding(e.limits.RowsOf(input), weights...); round.needed() {
+		c.rowStage(input.Selected).add(func(row int) { round.apply(0, row, e.step.rows(input.Selected), x.Row(row, input.Width)) })
+	}
+
+	s := &productStage{e: e}
+	c.label = label(ops[:len(products)]...)
+	c.open(s)
+	for range products {
+		c.read(input)
+	}
+	taken := len(products)
+	results := ops[:taken]
+	if glu := c.soleGate(ops[:taken], ops[taken:]); glu != nil {
+		products = []product{{main: products[0].main, up: products[1].main, curve: gateCurve(glu.Activation)}}
+		results, taken = ops[2:3], 3
+	}
+	var ys []*kernel.Rows
+	for _, o := range results {
+		ys = append(ys, c.define(o.Out))
+	}
+	s.list = func(list []product) []product {
+		for i, p := range products {
+			p.x, p.y, p.tokens = *x, *ys[i], e.step.rows(input.Selected)
+			list = append(list, p)
+		}
+		return list
+	}
+	return taken
+}
+
+// soleGate returns the next op if it is the GLU of two products that nothing else needs.
+func (c *compiler) soleGate(products, rest []op.Op) *op.GLU {
+	if len(products) != 2 || len(rest) == 0 {
+		return nil
+	}
+	gate, up := products[0].Out, products[1].Out
+	if !slices.Equal(rest[0].In, []op.Value{gate, up}) || gate.Width != up.Width || c.readers[gate] > 1 || c.readers[up] > 1 {
+		return nil
+	}
+	glu, _ := rest[0].Func.(*op.GLU)
+	return glu
+}
+
+// A rounding writes the records that some matrices need of their common input.
+type rounding struct {
+	e       *executable
+	formats []kernel.Format
+}
+
+// rounding also makes room for multiplying that many rows by the matrices.
+func (c *compiler) rounding(rows int, matrices ...*op.Matrix) rounding {
+	r := rounding{e: c.e}
+	for _, m := range matrices {
+		c.productBytes = max(c.productBytes, kernel.ScratchBytes(m.Type, m.Cols))
+		if f := c.e.kernels.FormatFor(m.Type); f != kernel.Floats && !slices.Contains(r.formats, f) {
+			r.formats = append(r.formats, f)
+			c.recordBytes[f] = max(c.recordBytes[f], rows*f.RowBytes(m.Cols))
+		}
+	}
+	return r
+}
+
+func (r rounding) needed() bool { return len(r.formats) > 0 }
+
+// apply rounds one of the tokens of a product whose records begin at the given row.
+func (r rounding) apply(record, token, tokens int, x []float32) {
+	for _, f := range r.formats {
+		r.e.kernels.Quantize(f, r.e.records[f][record*f.RowBytes(len(x)):], token, tokens, x)
+	}
+}
