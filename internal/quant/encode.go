@@ -7,7 +7,8 @@ import (
 )
 
 // Encode stores src at the start of dst, with the same bits as ggml's reference
-// quantizers. It writes F32, F16, BF16, Q8_0 and Q4_0.
+// quantizers. It writes F32, F16, BF16, F8_E4M3, Q8_0, Q4_0, Q5_0, Q5_1, Q4_K,
+// Q5_K and Q6_K.
 func Encode(t Type, dst []byte, src []float32) error {
 	encode := blockEncoder(t)
 	if encode == nil {
@@ -43,6 +44,16 @@ func blockEncoder(t Type) func(block []byte, src []float32) {
 		return encodeQ80
 	case Q4_0:
 		return encodeQ40
+	case Q5_0:
+		return encodeQ50
+	case Q5_1:
+		return encodeQ51
+	case Q4_K:
+		return encodeQ4K
+	case Q5_K:
+		return encodeQ5K
+	case Q6_K:
+		return encodeQ6K
 	}
 	return nil
 }
@@ -86,15 +97,7 @@ func encodeQ80(block []byte, src []float32) {
 // encodeQ40 gives the weight of largest magnitude the code for -8, the one
 // code that has no opposite.
 func encodeQ40(block []byte, src []float32) {
-	var extreme float32
-	if largest := largestMagnitude(src); largest != 0 {
-		for _, extreme = range src {
-			if math.Float32bits(extreme)&0x7fffffff == largest {
-				break
-			}
-		}
-	}
-	scale := extreme / -8
+	scale := extreme(src) / -8
 	putHalf(block, scale)
 	inverse := reciprocal(scale)
 	for i := range 16 {
@@ -102,6 +105,56 @@ func encodeQ40(block []byte, src []float32) {
 		high := min(15, int32(float32(src[i+16]*inverse)+8.5))
 		block[2+i] = byte(low&15 | high<<4)
 	}
+}
+
+func encodeQ50(block []byte, src []float32) {
+	scale := extreme(src) / -16
+	putHalf(block, scale)
+	packFiveBits(block[2:], src, 0, reciprocal(scale), 16.5)
+}
+
+func encodeQ51(block []byte, src []float32) {
+	low, high := span(src)
+	scale := (high - low) / 31
+	putHalf(block, scale)
+	putHalf(block[2:], low)
+	packFiveBits(block[4:], src, low, reciprocal(scale), 0.5)
+}
+
+// packFiveBits writes four bytes of top bits, then 16 of nibbles.
+func packFiveBits(packed []byte, src []float32, start, inverse, bias float32) {
+	clear(packed)
+	for i, value := range src {
+		code := byte(min(31, int32(float32((value-start)*inverse)+bias)))
+		packed[i>>3] |= code >> 4 << (i & 7)
+		packed[4+i&15] |= code & 15 << (i >> 4 << 2)
+	}
+}
+
+// extreme returns the first value of the largest magnitude.
+func extreme(values []float32) float32 {
+	largest := largestMagnitude(values)
+	for _, value := range values {
+		if largest != 0 && math.Float32bits(value)&0x7fffffff == largest {
+			return value
+		}
+	}
+	return 0
+}
+
+// span returns the least and the greatest value. Of equal zeros it takes the
+// first, as ggml does, where min and max would go by sign.
+func span(values []float32) (low, high float32) {
+	low, high = values[0], values[0]
+	for _, value := range values {
+		if value < low {
+			low = value
+		}
+		if value > high {
+			high = value
+		}
+	}
+	return low, high
 }
 
 // largestMagnitude returns the bits of the largest absolute value. Magnitudes

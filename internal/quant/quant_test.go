@@ -101,8 +101,8 @@ func TestUnpackAgreesWithDecode(t *testing.T) {
 func TestEncodeMatchesReference(t *testing.T) {
 	g := readGolden(t)
 	values := floats(g.Values)
-	for _, kind := range []Type{F32, F16, BF16, Q8_0, Q4_0} {
-		got := make([]byte, kind.RowBytes(len(values)))
+	for _, kind := range []Type{F32, F16, BF16, Q8_0, Q4_0, Q5_0, Q5_1, Q4_K, Q5_K, Q6_K} {
+		got := bytes.Repeat([]byte{0xff}, kind.RowBytes(len(values))) // Callers reuse their buffers.
 		if err := Encode(kind, got, values); err != nil {
 			t.Fatal(err)
 		}
@@ -114,7 +114,7 @@ func TestEncodeMatchesReference(t *testing.T) {
 
 func TestEncodeRefuses(t *testing.T) {
 	for name, err := range map[string]error{
-		"no encoder":   Encode(Q6_K, make([]byte, 210), make([]float32, 256)),
+		"no encoder":   Encode(Q3_K, make([]byte, 210), make([]float32, 256)),
 		"half a block": Encode(Q8_0, make([]byte, 34), make([]float32, 16)),
 		"short output": Encode(Q8_0, make([]byte, 33), make([]float32, 32)),
 	} {

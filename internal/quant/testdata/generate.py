@@ -1,11 +1,13 @@
-"""Writes golden.json beside itself, with the gguf package as the reference.
+"""Writes golden.json beside itself, with the gguf package and ggml as the references.
 
-Usage: python generate.py   (needs numpy, and llama.cpp's gguf-py in PYTHONPATH: releases of gguf lag)
+Usage: python generate.py LIBGGML_BASE_SO   (needs numpy, and llama.cpp's gguf-py in PYTHONPATH: releases of gguf lag)
 """
 
 import base64
+import ctypes
 import hashlib
 import json
+import sys
 from pathlib import Path
 
 import gguf
@@ -37,8 +39,20 @@ def hard_values(rng: np.random.Generator) -> np.ndarray:
         1 + np.arange(32) * 2.0**-11,  # ties in F16
         1 + np.arange(32) * 2.0**-8,  # ties in BF16
         np.arange(32) * 2.0**-25,  # ties among subnormal halves
+        np.repeat([2, -2, 0.5, 1], 32),  # constant groups
+        np.zeros(256),
+        rng.standard_t(3, size=256) * 0.02,
     ]
     return np.concatenate(blocks).astype(np.float32)
+
+
+def encoded(values: np.ndarray, kind: gguf.GGMLQuantizationType) -> str:
+    if not kind.name.endswith("_K"):
+        return text(gguf.quantize(values, kind))
+    block = np.zeros(len(values) // 256 * gguf.GGML_QUANT_SIZES[kind][1], np.uint8)
+    quantize = getattr(ctypes.CDLL(sys.argv[1]), f"quantize_row_q{kind.name[1:]}_ref")
+    quantize(values.ctypes, block.ctypes, ctypes.c_int64(len(values)))
+    return text(block)
 
 
 def main() -> None:
@@ -50,7 +64,7 @@ def main() -> None:
         "layouts": {t.name: [t.value, *gguf.GGML_QUANT_SIZES[t]] for t in types},
         "decode": decode,
         "values": text(values),
-        "encode": {name: text(gguf.quantize(values, types[name])) for name in ["F32", "F16", "BF16", "Q8_0", "Q4_0"]},
+        "encode": {name: encoded(values, types[name]) for name in "F32 F16 BF16 Q8_0 Q4_0 Q5_0 Q5_1 Q4_K Q5_K Q6_K".split()},
     }
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in golden.items())
     Path(__file__).with_name("golden.json").write_text("{\n" + lines + "\n}\n")
