@@ -23,6 +23,7 @@ type File struct {
 	Metadata Metadata
 	Tensors  []Tensor // in the file's order
 
+	offsets []int64
 	mapping *mmap.Mapping
 }
 
@@ -66,6 +67,9 @@ func (f *File) Tensor(name string) (*Tensor, bool) {
 	}
 	return nil, false
 }
+
+// Offset says where in a parsed file the data of Tensors[index] starts.
+func (f *File) Offset(index int) int64 { return f.offsets[index] }
 
 // Values is the number of weights.
 func (t Tensor) Values() int {

@@ -226,18 +226,21 @@ func FuzzParse(f *testing.F) {
 	f.Add(reference(f))
 	f.Add(build(1, 1, append([]any{alignmentKey, kindUint32, uint32(8)}, vector("t", 32, quant.Q4_0, 0)...)...))
 	f.Add(binary.LittleEndian.AppendUint32([]byte(magic), 2))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		file, err := Parse(data)
-		if err != nil {
-			if strings.ContainsAny(err.Error(), "\n\x1b") {
-				t.Errorf("unprintable error %q", err)
-			}
-			return
+	f.Fuzz(checkParse)
+}
+
+// checkParse holds for any bytes.
+func checkParse(t *testing.T, data []byte) {
+	file, err := Parse(data)
+	if err != nil {
+		if strings.ContainsAny(err.Error(), "\n\x1b") {
+			t.Errorf("unprintable error %q", err)
 		}
-		for _, tensor := range file.Tensors {
-			if len(tensor.Data) != tensor.Bytes() {
-				t.Errorf("%q has %d bytes of %d", tensor.Name, len(tensor.Data), tensor.Bytes())
-			}
+		return
+	}
+	for _, tensor := range file.Tensors {
+		if len(tensor.Data) != tensor.Bytes() {
+			t.Errorf("%q has %d bytes of %d", tensor.Name, len(tensor.Data), tensor.Bytes())
 		}
-	})
+	}
 }

@@ -44,6 +44,10 @@ func ParseHeader(head []byte, size int64) (*File, error) {
 		return nil, err
 	}
 	start := alignUp(int64(c.offset), alignment)
+	offsets := make([]int64, len(extents))
+	for i, e := range extents {
+		offsets[i] = start + e.offset
+	}
 	if err := checkExtents(extents, size-start, alignment); err != nil {
 		return nil, err
 	}
@@ -52,7 +56,7 @@ func ParseHeader(head []byte, size int64) (*File, error) {
 			e.tensor.Data = head[start+e.offset : end : end]
 		}
 	}
-	return &File{Metadata: metadata, Tensors: tensors}, nil
+	return &File{Metadata: metadata, Tensors: tensors, offsets: offsets}, nil
 }
 
 func readPreamble(c *cursor) (tensorCount, keyCount uint64, err error) {

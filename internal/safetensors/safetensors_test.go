@@ -56,11 +56,21 @@ func FuzzParse(f *testing.F) {
 	f.Add(valid)
 	f.Fuzz(func(t *testing.T, header string) {
 		data := file(header)
-		tensors, _ := Parse(data, int64(len(data)))
-		for _, tensor := range tensors {
-			if tensor.Offset < int64(8+len(header)) || tensor.Size < 0 || tensor.Offset+tensor.Size > int64(len(data)) {
-				t.Errorf("%+v is outside the data", tensor)
-			}
-		}
+		checkParse(t, data, int64(len(data)))
 	})
+}
+
+// checkParse holds for any bytes.
+func checkParse(t *testing.T, head []byte, size int64) {
+	tensors, err := Parse(head, size)
+	if err != nil && strings.ContainsAny(err.Error(), "\n\x1b") {
+		t.Errorf("unprintable error %q", err)
+	}
+	end, _ := HeaderSize(head, size)
+	for _, tensor := range tensors {
+		if tensor.Offset < int64(end) || tensor.Size < 0 || tensor.Offset+tensor.Size > size {
+			t.Errorf("%+v overlaps what comes before, or ends outside the file", tensor)
+		}
+		end = int(tensor.Offset + tensor.Size)
+	}
 }
