@@ -98,6 +98,15 @@ func (l Limits) PagesOf(c *op.Cache) int {
 	return l.Pages
 }
 
+// WindowPagesInUse returns the most window pages that one batch can refer to.
+// Each span sees a window and its own rows, and may begin and end inside a page.
+func (l Limits) WindowPagesInUse() int {
+	return min(l.Pages, l.Spans*(PagesFor(l.Window)+2)+PagesFor(l.Rows))
+}
+
+// SlotsInUse returns the most slots that one batch can refer to.
+func (l Limits) SlotsInUse() int { return 2 * l.Spans }
+
 // A Part is one device's share of a program, in program order.
 type Part struct {
 	Segments []Segment

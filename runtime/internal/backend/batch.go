@@ -18,8 +18,8 @@ func PagesFor(positions int) int { return (positions + PageTokens - 1) / PageTok
 type Batch struct {
 	// Tokens has a token for each row, span after span.
 	Tokens []int32
-	// Spans has at most one span for each sequence. Backends are fastest when
-	// generated spans come before prompt spans.
+	// Spans has at most one span for each sequence. On the CPU a row's result
+	// does not depend on what else is in its span or its batch.
 	Spans []Span
 	// Copies are applied, in order and before any row is stored, to every cache
 	// that keeps all positions, and WindowCopies to those of the sliding group.
@@ -52,10 +52,6 @@ type Span struct {
 	// is 0, and leave the state after the last row in slot To. No other span of
 	// the batch names To. If the two differ, From is left as it was: a checkpoint.
 	From, To int32
-	// Prompt tells prompt tokens from generated ones. A backend may round the
-	// two differently, as it may the logits of a prompt span with several
-	// outputs. On the CPU nothing else about a batch changes a row's result.
-	Prompt bool
 	// SecondText, unless zero, is the position where the second text of a pair begins.
 	SecondText int
 }

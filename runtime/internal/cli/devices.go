@@ -14,10 +14,17 @@ import (
 
 // Backends open the devices that a model can run on.
 type Backends struct {
-	// Host opens the CPU, with that many threads and the named kernels, or
-	// its best if the name is empty.
-	Host func(threads int, kernels string) (backend.Device, error)
+	Host func(HostOptions) (backend.Device, error)
 	GPU  startup.Backend
+}
+
+// HostOptions configure the CPU.
+type HostOptions struct {
+	Threads int
+	// Kernels names an instruction set, or is empty for the best.
+	Kernels string
+	// Observer, unless nil, is told the time of each group of ops.
+	Observer func(ops string, elapsed time.Duration)
 }
 
 func (o *options) defineGPU(g *flagGroup) {
@@ -25,6 +32,8 @@ func (o *options) defineGPU(g *flagGroup) {
 	g.Var(&o.gpu.GPU, g.spelled("--gpu"), "use the GPUs of `VENDOR` nvidia or amd, or fail; also auto and disable")
 	g.Var(&o.gpu.Layers, g.spelled("-ngl --gpu-layers --n-gpu-layers"), "put at most `N` layers on GPUs; also all or auto, which leaves some memory free")
 	g.BoolVar(&o.gpu.HostCache, g.spelled("-nkvo --no-kv-offload"), false, "keep the KV cache and attention on the CPU")
+	g.integer(&o.gpu.HostExperts, "-ncmoe --n-cpu-moe", 0, 0, unbounded, "keep the experts of the first `N` layers on the CPU")
+	g.BoolVar(&o.hostExperts, g.spelled("-cmoe --cpu-moe"), false, "keep all experts on the CPU")
 	g.integer(&o.gpu.MainGPU, "-mg --main-gpu", 0, 0, unbounded, "fill GPU number `N` first")
 	g.Var(&o.gpu.Split, g.spelled("-ts --tensor-split"), "divide the layers among GPUs in the proportions `A,B`")
 	g.Var(&o.gpu.UMA, g.spelled("--uma"), "turn unified memory to `MODE` on, off, or auto for integrated GPUs only")
@@ -77,10 +86,12 @@ func (a *app) place(ctx context.Context, m *model.Model, threads int, o plan.Opt
 		a.notef("note: %s", note)
 	}
 	p := &placed{gpus: gpus}
-	if p.host, err = a.Backends.Host(threads, a.options.kernels); err != nil {
+	if p.host, err = a.Backends.Host(HostOptions{threads, a.options.kernels, a.options.bench.profile.observer()}); err != nil {
 		return nil, errors.Join(err, gpus.Close())
 	}
-	o.Placement = a.options.gpu.Placement
+	if o.Placement = a.options.gpu.Placement; a.options.hostExperts {
+		o.HostExperts = unbounded
+	}
 	if err := a.load(ctx, m, p, o); err != nil {
 		// A GPU that has failed tends to fail again as it closes.
 		_ = p.Close()

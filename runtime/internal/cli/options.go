@@ -40,6 +40,8 @@ func newOptions() *options {
 		newGroup("Benchmark", o.bench.define, modeBench),
 		newGroup("Perplexity", o.perplexity.define, modePerplexity),
 		newGroup("Report", o.defineReport, modeBench, modePerplexity, modeDoctor),
+		newGroup("Prompt cache", o.definePromptCache, modeChat, modeCompletion),
+		newGroup("Embeddings", o.defineEmbedding, modeServer),
 		newGroup("Engine", o.defineEngine),
 		newGroup("GPU", o.defineGPU),
 		newGroup("General", o.defineGeneral),

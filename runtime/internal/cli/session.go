@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,17 +25,23 @@ type session struct {
 	runner    *placed
 	engine    *engine.Engine
 	threads   int
+	cache     *promptCache // nil without --prompt-cache
 	// request has what the flags ask of each request, and no prompt.
 	request engine.Request
 }
 
 // loadModel reads the model's header and records its program. No weight is touched.
 func (a *app) loadModel() (gguf.Metadata, *model.Model, error) {
+	return a.loadModelFor(a.options.context)
+}
+
+func (a *app) loadModelFor(context int) (gguf.Metadata, *model.Model, error) {
 	file, err := gguf.Parse(a.Model)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", a.Name, err)
 	}
-	m, err := model.Load(file, model.Options{})
+	o := &a.options.engineOptions
+	m, err := model.Load(file, model.Options{Keys: o.keys, Values: o.values, Context: context, Embedding: o.embedding || o.reranking})
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", a.Name, err)
 	}
@@ -53,16 +60,17 @@ func (a *app) threads() int {
 func (a *app) open(ctx context.Context, shape plan.Options) (*session, error) {
 	s := &session{threads: a.threads()}
 	var err error
-	if s.metadata, s.model, err = a.loadModel(); err != nil {
+	shape.Context = cmp.Or(shape.Context, a.options.context)
+	if s.metadata, s.model, err = a.loadModelFor(shape.Context); err != nil {
 		return nil, err
 	}
 	if s.request, err = a.options.generation.request(s.metadata); err != nil {
 		return nil, fmt.Errorf("%s: %w", a.Name, err)
 	}
-	if shape.Context == 0 {
-		shape.Context = a.options.context
+	options, err := a.options.shapeEngine(s.model, &shape)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", a.Name, err)
 	}
-	shape.TrainedContext, shape.Rows = s.model.TrainedContext, a.options.rows
 
 	var tokenizerErr error
 	var loading sync.WaitGroup
@@ -73,9 +81,8 @@ func (a *app) open(ctx context.Context, shape plan.Options) (*session, error) {
 		return nil, err
 	}
 	if err = tokenizerErr; err == nil {
-		s.engine, err = engine.New(s.runner, s.tokenizer, engine.Options{
-			Logits: s.model.Vocab, Context: s.runner.Plan().Context, Suppress: sample.Suppressed(s.metadata),
-		})
+		options.Context, options.Suppress = cmp.Or(options.Context, s.runner.Plan().Context), sample.Suppressed(s.metadata)
+		s.engine, err = engine.New(s.runner, s.tokenizer, options)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", a.Name, err), s.runner.Close())
@@ -86,6 +93,7 @@ func (a *app) open(ctx context.Context, shape plan.Options) (*session, error) {
 	if a.options.verbose {
 		a.describe(s)
 	}
+	s.cache = a.openPromptCache(s)
 	return s, nil
 }
 
@@ -97,9 +105,12 @@ func (a *app) describe(s *session) {
 	}
 }
 
-// close stops the engine and frees the devices. Every result is out by then, so
-// a failure could change nothing.
+// close saves the prompt cache, stops the engine and frees the devices. Every
+// result is out by then, so a failure could change nothing.
 func (s *session) close() {
+	if s.cache != nil {
+		s.cache.save()
+	}
 	s.engine.Close()
 	_ = s.runner.Close()
 }

@@ -14,10 +14,13 @@ func (e *Engine) Evaluate(ctx context.Context, tokens []int32, from int, visit f
 	if err := e.checkPrompt(tokens); err != nil {
 		return err
 	}
+	if e.options.Embeds {
+		return invalid("the model is running for embeddings, and predicts no tokens")
+	}
 	if from < 0 || from >= len(tokens) {
 		return invalid("position %d is outside the %d tokens to evaluate", from, len(tokens))
 	}
-	return e.run(ctx, &sequence{
+	return e.queue.run(ctx, &sequence{
 		tokens: slices.Clone(tokens),
 		prompt: len(tokens),
 		wanted: from,
@@ -59,6 +62,10 @@ func (e *Engine) Bench(ctx context.Context, t Trial) (time.Duration, error) {
 
 	var start, end time.Time
 	q := &sequence{tokens: make([]int32, 0, total), reuse: t.Depth > 0, share: t.Depth}
+	q.marks = []int{t.Depth - 1}
+	if e.options.Bidirectional && t.Prompt != total {
+		return 0, invalid("the model reads each text whole, so only a prompt can be timed; give -n 0 and no depth")
+	}
 	// advance releases the depth, then the prompt, then one token at a time.
 	advance := func() {
 		next := len(q.tokens) + 1
@@ -82,7 +89,7 @@ func (e *Engine) Bench(ctx context.Context, t Trial) (time.Duration, error) {
 		return nil
 	}
 	advance()
-	if err := e.run(ctx, q); err != nil {
+	if err := e.queue.run(ctx, q); err != nil {
 		return 0, err
 	}
 	if t.Depth == 0 {

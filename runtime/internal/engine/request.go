@@ -29,6 +29,20 @@ type Request struct {
 	NoCache bool
 	// Probabilities is how many of the likeliest tokens each Token lists.
 	Probabilities int
+	// Constraint, unless nil, narrows each choice. It serves this one reply, and
+	// overrules IgnoreEOS, since a finished grammar allows nothing but the end.
+	Constraint sample.Constraint
+	// Spell lists control tokens that add their spelling to the text, and not nothing.
+	Spell []int32
+	// NoDraft turns speculation off, which changes nothing but the speed.
+	NoDraft bool
+	// Progress, unless nil, is called on the caller's goroutine as the prompt is read.
+	Progress func(Progress)
+}
+
+// Progress counts a prompt's tokens. Done includes the Cached ones, which were reused.
+type Progress struct {
+	Done, Cached, Total int
 }
 
 // A Token is one step of a reply.
@@ -41,6 +55,8 @@ type Token struct {
 	// own, before any bias, penalty or temperature.
 	LogProbability float32
 	Top            []sample.Candidate
+	// Finish is set on the last token of a reply.
+	Finish Finish
 }
 
 // Finish says why a reply ended. It is zero for one that failed or was cancelled.
@@ -65,16 +81,23 @@ type Result struct {
 	Timings    Timings
 }
 
-// Timings say what a request cost. Time in the queue before it starts is not counted.
+// Timings say what a request cost.
 type Timings struct {
 	Cached    int // prompt tokens that were reused
 	Prompt    int // prompt tokens that were computed
 	Generated int
-	// PromptTime ends with the first token, so GenerateTime covers Generated-1 steps.
-	PromptTime, GenerateTime time.Duration
+	// Drafted tokens were guessed ahead, and the Accepted ones among them were right.
+	Drafted, Accepted int
+	// PromptTime follows QueueTime and ends with the first token, so GenerateTime
+	// covers Generated-1 tokens.
+	QueueTime, PromptTime, GenerateTime time.Duration
 }
 
-func (e *Engine) check(r *Request) error {
+// Check returns the *ContextError or *RequestError that Generate would refuse a request with.
+func (e *Engine) Check(r *Request) error {
+	if e.options.Embeds {
+		return invalid("the model is running for embeddings, and generates no text")
+	}
 	if err := e.checkPrompt(r.Prompt); err != nil {
 		return err
 	}

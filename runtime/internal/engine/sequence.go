@@ -5,32 +5,42 @@ import (
 	"time"
 
 	"mkbundle/runtime/internal/kv"
+	"mkbundle/runtime/internal/lookup"
 )
 
 // A sequence is a request as the scheduler sees it: tokens to compute, and
-// someone to hand the logits to. Once submitted it belongs to the loop.
+// someone to hand the logits to. Once submitted it belongs to the scheduler.
 type sequence struct {
 	tokens []int32
-	// prompt is how many leading tokens are prompt rows; the rest are generated.
-	prompt int
+	// prompt is how many leading tokens were given, and generated how many were chosen.
+	prompt, generated int
+	secondText        int
 	// wanted is the next position whose logits accept is waiting for.
 	wanted int
 	// accept takes the logits of each position from wanted on, and may overwrite
 	// them. After the last token's it either appends more or the sequence ends.
+	// Different sequences' run side by side.
 	accept func(position int, logits []float32) error
+	// onProgress, unless nil, is told how much of the prompt is done.
+	onProgress func(Progress)
+	onEnd      func(error)
 
-	reuse  bool // whether it may start from cached state
-	seeded bool // whether its result must not depend on what is cached
-	share  int  // how many leading positions others may reuse
+	reuse bool  // whether it may start from cached state
+	share int   // how many leading positions others may reuse
+	marks []int // positions where others are likely to part from it
 
-	cache   *kv.Sequence // nil while it waits
-	rows    int          // of the batch in flight
-	started time.Time    // when it first ran
-	cached  int          // positions that it reused then
+	// guesses may follow tokens. The batch in flight checks the first draft of them.
+	guesses           []lookup.Guess
+	draft             int
+	drafted, accepted int
 
-	ctx  context.Context
-	done chan struct{}
-	err  error // set before done is closed
+	cache            *kv.Sequence // nil while it waits
+	rows             int          // of the batch in flight, without the draft
+	arrived, started time.Time
+	cached           int // positions that it reused when it started
+
+	ctx context.Context
+	err error
 }
 
 // extend appends tokens, and asks for the logits of the last.
@@ -41,28 +51,20 @@ func (q *sequence) extend(tokens ...int32) {
 
 // reusable returns the leading tokens whose state may come from the cache.
 func (q *sequence) reusable() []int32 {
-	switch {
-	case !q.reuse:
+	if !q.reuse {
 		return nil
-	case q.seeded:
-		// Generated tokens are replayed, even if they are cached as another's prompt.
-		return q.tokens[:min(q.wanted, q.prompt)]
-	default:
-		return q.tokens[:q.wanted]
 	}
+	return q.tokens[:q.wanted]
 }
 
-// inPrompt reports whether the next row of a running sequence is a prompt row.
-func (q *sequence) inPrompt() bool { return q.cache.Length < q.prompt }
+// replying reports whether a running sequence is past its prompt.
+func (q *sequence) replying() bool { return q.cache.Length >= q.prompt }
 
-// pending returns the most rows that the next span can have. A span is all
-// prompt or all generated.
-func (q *sequence) pending() int {
-	if q.inPrompt() {
-		return q.prompt - q.cache.Length
-	}
-	return len(q.tokens) - q.cache.Length
-}
+// pending returns the most rows that the next span can have, without a draft.
+func (q *sequence) pending() int { return min(len(q.tokens)-q.cache.Length, q.cache.MaxRows()) }
 
 // outputs returns how many of the rows in flight want logits.
-func (q *sequence) outputs() int { return max(0, q.cache.Length+q.rows-q.wanted) }
+func (q *sequence) outputs() int { return max(0, q.cache.Length+q.rows-q.wanted) + q.draft }
+
+// finished reports whether all the logits that it wants have been handed out.
+func (q *sequence) finished() bool { return q.err != nil || q.wanted == len(q.tokens) }

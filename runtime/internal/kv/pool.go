@@ -4,6 +4,10 @@
 // Every page that is not free is a node of one prefix tree, whose parent is the
 // page before it in its sequence. A page is live while sequences refer to it.
 // After that it is idle, and can be found again until its number is needed.
+//
+// Sliding-window layers and recurrent layers keep too little to go on from any
+// position. Their window pages and slots hang from the tree's pages for as long
+// as there is room, and a sequence can resume where all that it needs is there.
 package kv
 
 import (
@@ -32,6 +36,9 @@ type Pool struct {
 	free  []int32 // in falling order, so that the lowest is taken first
 	live  int
 	peak  int
+
+	window         int // in positions, or zero without a sliding group
+	windows, slots stock
 }
 
 type page struct {
@@ -45,18 +52,32 @@ type page struct {
 
 	tokens [pageTokens]int32
 	filled int // how many of tokens others may reuse
-	exact  int // how many of those come from prompt rows alone, back to position 0
+
+	window      *piece   // has the same positions in the sliding group, or is nil
+	checkpoints []*piece // slots with the recurrent state after one of its tokens
 }
 
-// NewPool returns an empty pool of that many pages.
-func NewPool(pages int) *Pool {
-	p := &Pool{size: pages}
+// NewPool returns an empty pool. The limits have at least the window pages and
+// slots that a batch can use, so only pages ever run short.
+func NewPool(l backend.Limits) *Pool {
+	p := &Pool{size: l.Pages, window: l.Window, windows: stock{size: l.WindowPages}, slots: stock{size: l.Slots}}
 	p.idle.previous, p.idle.next = &p.idle, &p.idle
 	return p
 }
 
 // Available returns the number of pages that no sequence refers to.
 func (p *Pool) Available() int { return p.size - p.live }
+
+// Idle returns the number of available pages that can still be found.
+func (p *Pool) Idle() int { return len(p.pages) - len(p.free) - p.live }
+
+// Recurrent reports whether sequences have a state that cannot be rewound.
+func (p *Pool) Recurrent() bool { return p.slots.size > 0 }
+
+// firstVisible returns the index of the first page in the window of a position.
+func (p *Pool) firstVisible(position int) int {
+	return (&backend.Span{Start: position}).FirstWindowPage(p.window)
+}
 
 // allocate returns a live, empty child of parent. A page must be available.
 func (p *Pool) allocate(parent *page) *page {
@@ -82,7 +103,13 @@ func (p *Pool) discard(n *page) {
 	n.unlink()
 	i := slices.Index(n.parent.children, n)
 	n.parent.children = slices.Delete(n.parent.children, i, i+1)
-	n.parent, n.filled, n.exact = nil, 0, 0
+	n.parent, n.filled = nil, 0
+	if n.window != nil {
+		n.window.detach()
+	}
+	for len(n.checkpoints) > 0 {
+		n.checkpoints[0].detach()
+	}
 
 	i, _ = slices.BinarySearchFunc(p.free, n.number, func(a, b int32) int { return int(b - a) })
 	p.free = slices.Insert(p.free, i, n.number)
@@ -114,37 +141,4 @@ func (n *page) unlink() {
 		n.previous.next, n.next.previous = n.next, n.previous
 		n.previous, n.next = nil, nil
 	}
-}
-
-// find returns the page under n where the longest cached prefix of tokens ends,
-// and the length of that prefix. With none it returns n and zero. Sequences that
-// ran side by side leave equal siblings, so every full match is followed.
-func (n *page) find(tokens []int32, exactOnly bool) (*page, int) {
-	best, longest := n, 0
-	for _, child := range n.children {
-		usable := child.filled
-		if exactOnly {
-			usable = child.exact
-		}
-		end, length := child, CommonPrefix(child.tokens[:usable], tokens)
-		if length == pageTokens {
-			end, length = child.find(tokens[pageTokens:], exactOnly)
-			length += pageTokens
-		}
-		if length > longest {
-			best, longest = end, length
-		}
-	}
-	return best, longest
-}
-
-// CommonPrefix returns how many leading tokens a and b share.
-func CommonPrefix(a, b []int32) int {
-	n := min(len(a), len(b))
-	for i := range n {
-		if a[i] != b[i] {
-			return i
-		}
-	}
-	return n
 }

@@ -1,131 +1,166 @@
 package kv
 
 import (
+	"math"
 	"slices"
 
 	"mkbundle/runtime/internal/backend"
 )
 
-// A Sequence is one request's share of a pool.
+// A Sequence is one request's share of a pool. Each batch takes a Span from it,
+// and is followed by a Commit.
 type Sequence struct {
-	// Pages is the page table, for reading only.
-	Pages []int32
 	// Length is the number of positions that are computed, for reading only.
 	Length int
 
 	pool  *Pool
-	exact int // leading positions that come from prompt rows alone
 	share int
+	marks []int // positions where later sequences should be able to resume
+	rows  int   // of the span in flight
+
+	pages       []int32
+	windowPages []int32
+	forgotten   int // leading window pages that it no longer holds
+	// slot has the recurrent state at Length. The span in flight leaves its own
+	// in target, or overwrites slot if that is nil.
+	slot, target *piece
 }
 
-// A Claim says what a new sequence needs.
-type Claim struct {
-	// Positions is how many positions to reserve pages for.
-	Positions int
-	// Reuse is the leading tokens, fewer than Positions, that may come from the cache.
-	Reuse []int32
-	// ExactOnly limits reuse to what prompt rows alone computed. Generated rows
-	// round differently, and so does all that attends to them.
-	ExactOnly bool
-	// Share is how many leading positions later sequences may reuse.
-	Share int
-	// Spare is how many pages must stay available, for running sequences to grow into.
-	Spare int
-}
-
-// Open starts a sequence from the longest cached prefix, or returns nil and
-// changes nothing if the pool lacks the pages. When the prefix ends inside a
-// page that others need, it appends a copy to copies, which the next batch must
-// carry after those of earlier calls.
-func (p *Pool) Open(c Claim, copies *[]backend.PageCopy) *Sequence {
-	end, length := p.root.find(c.Reuse, c.ExactOnly)
-	whole, part := end, length%pageTokens
-	if part > 0 {
-		whole = end.parent
-	}
-	needed := backend.PagesFor(c.Positions)
-	for n := whole; n != &p.root; n = n.parent {
-		if n.references > 0 {
-			needed--
-		}
-	}
-	if needed+c.Spare > p.Available() {
-		return nil
-	}
-
-	s := &Sequence{pool: p, Length: length, share: c.Share}
-	for n := whole; n != &p.root; n = n.parent {
-		p.hold(n)
-		s.Pages = append(s.Pages, n.number)
-		s.exact += n.exact
-	}
-	slices.Reverse(s.Pages)
-	if part > 0 {
-		own := p.branch(end, part, copies)
-		s.Pages = append(s.Pages, own.number)
-		s.exact += own.exact
-	}
-	s.Reserve(c.Positions)
-	return s
-}
-
-// branch returns a live page of the caller's own with the first tokens of source.
-func (p *Pool) branch(source *page, tokens int, copies *[]backend.PageCopy) *page {
-	if source.references == 0 && source.filled == tokens {
-		p.hold(source) // as when a chat goes on: writing past its end loses nothing
-		return source
-	}
-	exact := min(source.exact, tokens)
-	own := p.allocate(source.parent)
-	own.tokens, own.filled, own.exact = source.tokens, tokens, exact
-	// The source itself may have been the page to recycle.
-	if own != source {
-		*copies = append(*copies, backend.PageCopy{From: source.number, To: own.number})
-	}
-	return own
-}
+func (s *Sequence) page(index int) *page { return s.pool.pages[s.pages[index]] }
 
 // Reserve gives the sequence pages for that many positions, or reports that the
 // pool lacks them and changes nothing.
 func (s *Sequence) Reserve(positions int) bool {
 	p := s.pool
-	missing := backend.PagesFor(positions) - len(s.Pages)
+	missing := backend.PagesFor(positions) - len(s.pages)
 	if missing > p.Available() {
 		return false
 	}
 	for range missing {
 		last := &p.root
-		if len(s.Pages) > 0 {
-			last = p.pages[s.Pages[len(s.Pages)-1]]
+		if len(s.pages) > 0 {
+			last = s.page(len(s.pages) - 1)
 		}
-		s.Pages = append(s.Pages, p.allocate(last).number)
+		s.pages = append(s.pages, p.allocate(last).number)
 	}
 	return true
 }
 
-// Commit records that a batch has computed the next tokens, as prompt rows or not.
-func (s *Sequence) Commit(tokens []int32, prompt bool) {
-	for _, token := range tokens {
-		position := s.Length
-		s.Length++
-		if prompt && s.exact == position {
-			s.exact++
-		}
-		if position >= s.share {
-			continue
-		}
-		n := s.pool.pages[s.Pages[position/pageTokens]]
-		n.tokens[n.filled] = token
-		n.filled++
-		if position < s.exact {
-			n.exact++
-		}
+// Mark asks for a checkpoint at a position that is still to come: the window
+// and the recurrent state that a later sequence needs to resume there.
+func (s *Sequence) Mark(position int) {
+	if position > s.Length && position <= s.share && !slices.Contains(s.marks, position) {
+		s.marks = append(s.marks, position)
 	}
 }
 
-// Close gives the pages back. What they hold stays cached for as long as there is room.
+// MaxRows returns the most rows that the next span may have. A recurrent state
+// can be kept only between spans, so they end at marks.
+func (s *Sequence) MaxRows() int {
+	rows := math.MaxInt
+	for _, mark := range s.marks {
+		if mark > s.Length && s.pool.Recurrent() {
+			rows = min(rows, mark-s.Length)
+		}
+	}
+	return rows
+}
+
+// Span returns the span for the next rows, whose pages are reserved. It is
+// tentative if Commit may be given only some of them.
+func (s *Sequence) Span(rows int, tentative bool) backend.Span {
+	p := s.pool
+	s.rows = rows
+	span := backend.Span{Start: s.Length, Rows: rows}
+	span.Pages = s.pages[:backend.PagesFor(span.End())]
+	for p.window > 0 && len(s.windowPages) < len(span.Pages) {
+		s.windowPages = append(s.windowPages, p.addWindow(s.page(len(s.windowPages))).number)
+	}
+	span.WindowPages = s.windowPages
+	if !p.Recurrent() {
+		return span
+	}
+	if s.slot == nil {
+		s.slot = p.slots.take()
+	}
+	span.From, span.To = s.slot.number, s.slot.number
+	if tentative || s.slot.owner != nil || s.slot.references > 1 {
+		s.target = p.slots.take()
+		span.To = s.target.number
+	}
+	return span
+}
+
+// Commit records the tokens of the span's first rows, and forgets any rows after
+// them. A recurrent state cannot stop partway, so then it forgets all the rows.
+func (s *Sequence) Commit(tokens []int32) {
+	if s.target != nil {
+		if len(tokens) == s.rows {
+			s.slot, s.target = s.target, s.slot
+		} else {
+			tokens = nil
+		}
+		s.pool.slots.drop(s.target)
+		s.target = nil
+	}
+	for _, token := range tokens {
+		if s.Length < s.share {
+			n := s.page(s.Length / pageTokens)
+			n.tokens[n.filled] = token
+			n.filled++
+		}
+		s.Length++
+	}
+	if slices.Contains(s.marks, s.Length) {
+		s.checkpoint()
+	}
+	if s.pool.window > 0 {
+		s.trimWindow()
+		s.forget(s.pool.firstVisible(s.Length))
+	}
+}
+
+// checkpoint offers the present recurrent state to later sequences.
+func (s *Sequence) checkpoint() {
+	if s.slot != nil && s.slot.owner == nil && s.Length > 0 && s.Length <= s.share {
+		last := s.Length - 1
+		s.page(last/pageTokens).addCheckpoint(s.slot, last%pageTokens+1)
+	}
+}
+
+// trimWindow frees the window pages that have no committed row.
+func (s *Sequence) trimWindow() {
+	for len(s.windowPages) > backend.PagesFor(s.Length) {
+		s.windowPages = s.windowPages[:len(s.windowPages)-1]
+		window := s.page(len(s.windowPages)).window
+		s.pool.windows.drop(window)
+		window.detach()
+	}
+}
+
+// forget lets go of the window pages before an index.
+func (s *Sequence) forget(end int) {
+	for ; s.forgotten < end; s.forgotten++ {
+		window := s.page(s.forgotten).window
+		for _, mark := range s.marks {
+			if s.pool.firstVisible(mark) <= s.forgotten && s.forgotten < backend.PagesFor(mark) {
+				window.kept = true
+			}
+		}
+		s.pool.windows.drop(window)
+	}
+}
+
+// Close gives the pages back, between batches. What they hold stays cached for
+// as long as there is room, with a checkpoint at the end.
 func (s *Sequence) Close() {
-	for _, number := range slices.Backward(s.Pages) {
+	s.marks = append(s.marks, min(s.Length, s.share))
+	s.forget(len(s.windowPages))
+	if s.slot != nil {
+		s.checkpoint()
+		s.pool.slots.drop(s.slot)
+	}
+	for _, number := range slices.Backward(s.pages) {
 		s.pool.drop(s.pool.pages[number])
 	}
 	*s = Sequence{}

@@ -10,7 +10,7 @@ import (
 // assign returns the plan that puts each layer on the device that layout names.
 func (p *planner) assign(layout []int, context int) (*Plan, error) {
 	plan := &Plan{
-		Limits:  p.options.limits(context),
+		Limits:  p.limits(context),
 		Context: context,
 		Layers:  len(layout),
 		Shares:  make([]Share, len(p.devices)),
@@ -23,7 +23,7 @@ func (p *planner) assign(layout []int, context int) (*Plan, error) {
 		if cache := o.Cache(); cache != nil {
 			at = caches[cache]
 		} else if home != host {
-			at = p.try(home, o, plan.Limits)
+			at = p.placeOp(home, o, plan.Limits)
 		}
 		if at.device == host {
 			if err := p.devices[host].Check(o, plan.Limits); err != nil {
@@ -75,6 +75,19 @@ func (p *planner) try(gpu int, o op.Op, limits backend.Limits) place {
 		return place{host, fmt.Sprintf("%s refuses it: %v", p.infos[gpu].Name, err)}
 	}
 	return place{device: gpu}
+}
+
+// placeOp places an op of one of a GPU's layers, unless it has a cache.
+func (p *planner) placeOp(gpu int, o op.Op, limits backend.Limits) place {
+	if isExperts(o) {
+		switch {
+		case o.Layer < p.options.HostExperts:
+			return place{host, "--cpu-moe or --n-cpu-moe keeps these experts in host memory"}
+		case o.Layer < p.evictedExperts:
+			return place{host, "the GPU holds every layer only without these experts"}
+		}
+	}
+	return p.try(gpu, o, limits)
 }
 
 // placeCaches puts each cache with the first op that names it, unless that

@@ -19,6 +19,9 @@ const (
 	// maxContext keeps positions exact in float32, as Rope needs them.
 	maxContext  = 1 << 24
 	defaultRows = 512
+	// Beyond what a batch can use, these many windows and slots are for
+	// checkpoints. So is all that belongs to spans which are not in use.
+	spareWindows, spareSlots = 2, 4
 )
 
 // Options are the wishes that a plan follows. The zero value is a good default.
@@ -39,6 +42,8 @@ type Placement struct {
 	Layers Layers
 	// HostCache keeps the caches, and so attention, on the host (-nkvo).
 	HostCache bool
+	// HostExperts keeps the experts of that many first blocks on the host (-ncmoe).
+	HostExperts int
 	// MainGPU is the index of the GPU that is filled first (-mg).
 	MainGPU int
 	// Split, unless empty, gives each GPU's share of the layers (-ts).
@@ -158,9 +163,17 @@ func (o Options) check(gpus int) error {
 }
 
 // limits returns the limits for a pool of that many positions.
-func (o Options) limits(context int) backend.Limits {
+func (p *planner) limits(context int) backend.Limits {
+	o := &p.options
 	pages := backend.PagesFor(context)
 	rows := min(cmp.Or(o.Rows, defaultRows), pages*backend.PageTokens)
 	spans := min(cmp.Or(o.Spans, 1), rows)
-	return backend.Limits{Rows: rows, Outputs: min(cmp.Or(o.Outputs, spans), rows), Spans: spans, Pages: pages}
+	l := backend.Limits{Rows: rows, Outputs: min(cmp.Or(o.Outputs, spans), rows), Spans: spans, Pages: pages}
+	if l.Window = p.program.Window(); l.Window > 0 {
+		l.WindowPages = min(pages, l.WindowPagesInUse()+spareWindows*(backend.PagesFor(l.Window)+1))
+	}
+	if p.program.IsRecurrent() {
+		l.Slots = l.SlotsInUse() + spareSlots
+	}
+	return l
 }

@@ -21,6 +21,8 @@ type planner struct {
 	failures int
 	// hostContext bounds the pool's growth likewise, when the host's fail.
 	hostContext int
+	// evictedExperts is how many first blocks leave their experts on the host, to make room.
+	evictedExperts int
 }
 
 func newPlanner(program *op.Program, hostDevice backend.Device, gpus []backend.Device, o Options) (*planner, error) {
@@ -37,13 +39,38 @@ func newPlanner(program *op.Program, hostDevice backend.Device, gpus []backend.D
 
 func (p *planner) plan() (*Plan, error) {
 	least, most := p.options.contexts()
-	layout, why := p.layout(least)
+	layout, why := p.layoutWithExperts(least)
 	plan, err := p.grow(layout, least, most)
 	if err != nil {
 		return nil, err
 	}
 	plan.whyLayers = why
 	return plan, nil
+}
+
+// layoutWithExperts is layout, but gives up experts before whole layers: they
+// are most of the weights, and a token reads only a few of them.
+func (p *planner) layoutWithExperts(context int) (layout []int, why string) {
+	blocks := p.program.Layers
+	hostLayers := func(evicted int) int {
+		p.evictedExperts = evicted
+		layout, why = p.layout(context)
+		return count(layout, host)
+	}
+	if hostLayers(0) == 0 || len(p.devices) == 1 || !slices.ContainsFunc(p.program.Ops, isExperts) {
+		return layout, why
+	}
+	if hostLayers(blocks) > 0 {
+		hostLayers(0)
+		return layout, why
+	}
+	hostLayers(sort.Search(blocks, func(n int) bool { return hostLayers(n) == 0 }))
+	return layout, why
+}
+
+func isExperts(o op.Op) bool {
+	_, experts := o.Func.(*op.Experts)
+	return experts
 }
 
 // layout chooses a device for each layer, and says why any stay on the host.

@@ -46,6 +46,16 @@ func Defaults() Params {
 // write RandomSeed as an unsigned 32-bit number.
 func (p *Params) Seeded() bool { return p.Seed != RandomSeed && p.Seed != math.MaxUint32 }
 
+// ForChoice returns the settings for one of several replies to a prompt. The
+// first keeps the seed, and the others get seeds of their own that follow from it.
+func (p Params) ForChoice(index int) Params {
+	if p.Seeded() && index > 0 {
+		// The high bit keeps it apart from both spellings of RandomSeed.
+		p.Seed = int64(scramble(scramble(uint64(p.Seed))+uint64(index))>>2 | 1<<62)
+	}
+	return p
+}
+
 // Check reports the first setting that is out of range, for a vocabulary of that size.
 func (p *Params) Check(vocabulary int) error {
 	const anyNumber, fraction = "a finite number", "between 0 and 1"

@@ -18,10 +18,13 @@ type Sampler struct {
 }
 
 // Sample picks the token that follows history, and overwrites logits. The
-// parameters have passed Check. The choice depends only on the arguments: its
-// randomness comes from the seed and the length of the history, so a request
-// draws the same numbers however it is batched or replayed.
-func (s *Sampler) Sample(logits []float32, history []int32, p *Params) (int32, error) {
+// parameters have passed Check. A constraint may be nil; it acts before top-k,
+// and is not told of the choice.
+//
+// The choice depends only on the arguments: its randomness comes from the seed
+// and the length of the history, so a request draws the same numbers however it
+// is batched or replayed.
+func (s *Sampler) Sample(logits []float32, history []int32, p *Params, c Constraint) (int32, error) {
 	for _, bias := range p.Bias {
 		adjust(&logits[bias.Token], 1, float64(bias.Add))
 	}
@@ -31,17 +34,12 @@ func (s *Sampler) Sample(logits []float32, history []int32, p *Params) (int32, e
 	if p.Temperature <= 0 {
 		keep = 1
 	}
-	var err error
-	ordered := keep > 0 && keep < len(logits)
-	if ordered {
-		s.candidates, err = largest(s.candidates[:0], logits, keep)
-	} else {
-		s.candidates, err = allowed(s.candidates[:0], logits)
-	}
-	if err != nil {
+	switch err := s.shortlist(logits, keep, c); {
+	case err != nil:
 		return 0, err
-	}
-	if len(s.candidates) == 0 {
+	case len(s.candidates) == 0 && c != nil:
+		return 0, errAllRefused
+	case len(s.candidates) == 0:
 		return 0, ErrAllBanned
 	}
 	best := slices.MinFunc(s.candidates, likelierFirst)
@@ -50,6 +48,26 @@ func (s *Sampler) Sample(logits []float32, history []int32, p *Params) (int32, e
 	}
 	kept := truncate(s.candidates, best.Score, p)
 	return s.draw(kept, best.Score, p.Temperature, uniform(p.Seed, len(history))), nil
+}
+
+// shortlist makes candidates of the k likeliest tokens that are allowed, or of
+// all such tokens if k is not positive.
+func (s *Sampler) shortlist(logits []float32, k int, c Constraint) (err error) {
+	few := k > 0 && k < len(logits)
+	if c != nil {
+		if few {
+			if found, err := s.likeliestAllowed(logits, k, c); found || err != nil {
+				return err
+			}
+		}
+		c.Mask(logits)
+	}
+	if few {
+		s.candidates, err = largest(s.candidates[:0], logits, k)
+	} else {
+		s.candidates, err = allowed(s.candidates[:0], logits)
+	}
+	return err
 }
 
 func (s *Sampler) penalize(logits []float32, history []int32, p *Params) {

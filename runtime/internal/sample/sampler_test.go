@@ -42,7 +42,7 @@ func TestDrawsFollowLlamaCppsDistributions(t *testing.T) {
 			}
 			counts := map[int32]float64{}
 			for p.Seed = range draws {
-				token, err := s.Sample(slices.Clone(golden.Logits), golden.History, &p)
+				token, err := s.Sample(slices.Clone(golden.Logits), golden.History, &p, nil)
 				if err != nil || c.Want[token] == 0 {
 					t.Fatalf("drew %d, %v; llama.cpp never does", token, err)
 				}
@@ -117,13 +117,13 @@ func TestBrokenLogitsAreAnError(t *testing.T) {
 				if _, _, err := Top(logits, 3); !errors.Is(err, ErrNotFinite) {
 					t.Fatalf("Top with %v at %d: got %v", broken, position, err)
 				}
-				if _, err := s.Sample(logits, nil, &p); !errors.Is(err, ErrNotFinite) {
+				if _, err := s.Sample(logits, nil, &p, nil); !errors.Is(err, ErrNotFinite) {
 					t.Fatalf("%+v with %v at %d: got %v", p, broken, position, err)
 				}
 			}
 		}
 		p.Bias = []Bias{Ban(0), Ban(1)}
-		if _, err := s.Sample([]float32{1, 2}, nil, &p); !errors.Is(err, ErrAllBanned) {
+		if _, err := s.Sample([]float32{1, 2}, nil, &p, nil); !errors.Is(err, ErrAllBanned) {
 			t.Errorf("%+v: got %v", p, err)
 		}
 	}
@@ -133,7 +133,7 @@ func TestExtremeSettingsDoNotBlameTheModel(t *testing.T) {
 	p := Defaults()
 	p.RepeatPenalty, p.FrequencyPenalty = 1e-44, math.MaxFloat32
 	p.Bias = []Bias{{1, math.MaxFloat32}, {1, math.MaxFloat32}}
-	if got, err := new(Sampler).Sample([]float32{-3, 2, 1}, []int32{0, 0, 1, 1}, &p); got != 1 || err != nil {
+	if got, err := new(Sampler).Sample([]float32{-3, 2, 1}, []int32{0, 0, 1, 1}, &p, nil); got != 1 || err != nil {
 		t.Errorf("got %d, %v", got, err)
 	}
 }
@@ -142,7 +142,7 @@ func TestAWindowOfMinusOneIsTheWholeHistory(t *testing.T) {
 	history := append([]int32{0}, slices.Repeat([]int32{2}, 500)...)
 	for window, want := range map[int]int32{500: 0, -1: 1} {
 		p := Params{RepeatLastN: window, RepeatPenalty: 2}
-		if got, err := new(Sampler).Sample([]float32{3, 2, 1}, history, &p); got != want || err != nil {
+		if got, err := new(Sampler).Sample([]float32{3, 2, 1}, history, &p, nil); got != want || err != nil {
 			t.Errorf("window %d: got %d, %v; want %d", window, got, err, want)
 		}
 	}
@@ -193,7 +193,7 @@ func BenchmarkSample(b *testing.B) {
 			b.ReportAllocs()
 			var s Sampler
 			for b.Loop() {
-				if _, err := s.Sample(logits, nil, &p); err != nil {
+				if _, err := s.Sample(logits, nil, &p, nil); err != nil {
 					b.Fatal(err)
 				}
 			}

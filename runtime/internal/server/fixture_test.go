@@ -27,6 +27,9 @@ type parrot struct {
 	// before, if set, runs ahead of each batch.
 	before func(span backend.Span) error
 	said   int
+	end    int // of the last span
+
+	engine.Runner // nil: no state is saved
 }
 
 func (p *parrot) Limits() backend.Limits {
@@ -39,9 +42,10 @@ func (p *parrot) Run(b *backend.Batch, logits []float32) error {
 			return err
 		}
 	}
-	if b.Spans[0].Prompt {
+	if b.Spans[0].Rows > 1 || b.Spans[0].Start != p.end {
 		p.said = 0
 	}
+	p.end = b.Spans[0].End()
 	clear(logits)
 	if p.said < len(p.says) {
 		logits[testmodel.FirstByte+int(p.says[p.said])] = 20

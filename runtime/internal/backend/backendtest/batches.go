@@ -35,7 +35,7 @@ func (t *trial) sequences(n, tokens int) []*sequence {
 // prompt continues the sequence with prompt tokens, of which the last wants logits.
 func (s *sequence) prompt(rows int) backend.Span {
 	span := s.generate(rows)
-	span.Prompt, span.Outputs = true, 1
+	span.Outputs = 1
 	return span
 }
 
@@ -102,11 +102,7 @@ func (t *trial) variedBatches() []*backend.Batch {
 func describe(b *backend.Batch) string {
 	var spans []string
 	for _, s := range b.Spans {
-		kind := "generated"
-		if s.Prompt {
-			kind = "prompt"
-		}
-		spans = append(spans, fmt.Sprintf("%d %s rows at %d", s.Rows, kind, s.Start))
+		spans = append(spans, fmt.Sprintf("%d rows at %d with %d outputs", s.Rows, s.Start, s.Outputs))
 	}
 	return "a batch of " + strings.Join(spans, " and ")
 }

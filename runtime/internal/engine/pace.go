@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"mkbundle/runtime/internal/backend"
+)
+
+const (
+	// replyPause is about the longest that others' prompts keep a reply waiting
+	// for its next token, unless that leaves them under leastPromptRows a batch,
+	// where a batch spends most of its time on reading the weights.
+	replyPause      = 500 * time.Millisecond
+	leastPromptRows = 64
+
+	// A row's share of a one-row batch is about firstSlope on a CPU, and far less
+	// on a GPU. Below maxSlope very likely guesses are still tried, and so timed.
+	firstSlope = 0.3
+	maxSlope   = 0.8
+)
+
+// A pace is what batches have been seen to cost on this machine.
+type pace struct {
+	promptRow time.Duration // in a batch of many rows, or zero
+
+	// slope is what each further row of replies adds to the time of one. It is the
+	// median of estimates from pairs of consecutive batches, which see the same
+	// depth of context and much the same load from other programs.
+	slope     float64
+	estimates [15]float64
+	oldest    int
+	previous  timedBatch
+}
+
+type timedBatch struct {
+	rows, spans int
+	elapsed     time.Duration
+}
+
+func newPace() pace {
+	p := pace{slope: firstSlope}
+	for i := range p.estimates {
+		p.estimates[i] = firstSlope
+	}
+	return p
+}
+
+// rowsBesideReplies caps the other rows of a batch that someone's next token is waiting for.
+func (p *pace) rowsBesideReplies() int {
+	if p.promptRow == 0 {
+		return leastPromptRows
+	}
+	return max(leastPromptRows, int(replyPause/p.promptRow))
+}
+
+// cost returns the time for a batch of replies, in units of a one-row batch.
+func (p *pace) cost(rows float64) float64 { return 1 + p.slope*(rows-1) }
+
+func (p *pace) observe(b *backend.Batch, elapsed time.Duration) {
+	now := timedBatch{len(b.Tokens), len(b.Spans), elapsed}
+	if now.rows >= leastPromptRows {
+		p.promptRow = elapsed / time.Duration(now.rows)
+	}
+	if b.Outputs() < now.rows || elapsed <= 0 {
+		p.previous = timedBatch{}
+		return
+	}
+	if now.spans == p.previous.spans && now.rows != p.previous.rows {
+		p.estimates[p.oldest] = slopeBetween(p.previous, now)
+		p.oldest = (p.oldest + 1) % len(p.estimates)
+		sorted := p.estimates
+		slices.Sort(sorted[:])
+		p.slope = sorted[len(sorted)/2]
+	}
+	p.previous = now
+}
+
+// slopeBetween solves for the slope at which cost gives the ratio of two batches' times.
+func slopeBetween(a, b timedBatch) float64 {
+	if a.rows > b.rows {
+		a, b = b, a
+	}
+	ratio := float64(b.elapsed) / float64(a.elapsed)
+	spread := float64(b.rows-1) - ratio*float64(a.rows-1)
+	if spread <= 0 {
+		return maxSlope
+	}
+	return min(max((ratio-1)/spread, 0.01), maxSlope)
+}
