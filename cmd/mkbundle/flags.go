@@ -19,6 +19,26 @@ func newFlags(command string) *pflag.FlagSet {
 	return flags
 }
 
+// parseFlags returns the arguments that are not flags.
+func parseFlags(flags *pflag.FlagSet, arguments []string) ([]string, error) {
+	if err := flags.Parse(arguments); err != nil {
+		return nil, usagef("%w; see `mkbundle help %s`", err, flags.Name())
+	}
+	return flags.Args(), nil
+}
+
+// oneBundle returns the argument of a command that takes just a bundle.
+func oneBundle(flags *pflag.FlagSet, arguments []string) (string, error) {
+	paths, err := parseFlags(flags, arguments)
+	if err != nil {
+		return "", err
+	}
+	if len(paths) != 1 {
+		return "", usagef("%[1]s takes one bundle: mkbundle %[1]s model.bin", flags.Name())
+	}
+	return paths[0], nil
+}
+
 // quantFlag is --quant. chosen stays nil unless it is given.
 type quantFlag struct{ chosen *quant.Type }
 
@@ -31,7 +51,7 @@ func (q *quantFlag) String() string { return "" }
 
 func (q *quantFlag) Set(name string) error {
 	for _, t := range convert.Types() {
-		if strings.EqualFold(name, t.String()) {
+		if strings.EqualFold(name, convert.MixName(t)) {
 			q.chosen = &t
 			return nil
 		}
@@ -42,7 +62,7 @@ func (q *quantFlag) Set(name string) error {
 func quantNames() string {
 	var names []string
 	for _, t := range convert.Types() {
-		names = append(names, strings.ToLower(t.String()))
+		names = append(names, convert.MixName(t))
 	}
 	return strings.Join(names, ", ")
 }

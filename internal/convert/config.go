@@ -2,41 +2,47 @@ package convert
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-
-	"mkbundle/internal/gguf"
+	"maps"
 )
 
 const configFile = "config.json"
 
-// config is what matters of a llama's config.json. The sizes are uint32, as in
+// config is what all families have in config.json. The sizes are uint32, as in
 // GGUF, so that JSON decoding refuses negative and huge ones.
 type config struct {
-	Layers        uint32  `json:"num_hidden_layers"`
-	Width         uint32  `json:"hidden_size"`
-	FeedForward   uint32  `json:"intermediate_size"`
-	Heads         uint32  `json:"num_attention_heads"`
-	KVHeads       uint32  `json:"num_key_value_heads"`
-	HeadWidth     uint32  `json:"head_dim"`
-	Vocab         uint32  `json:"vocab_size"`
-	Context       uint32  `json:"max_position_embeddings"`
-	SlidingWindow uint32  `json:"sliding_window"`
-	Epsilon       float32 `json:"rms_norm_eps"`
-	Activation    string  `json:"hidden_act"`
-	TiedOutput    bool    `json:"tie_word_embeddings"`
+	Layers        uint32   `json:"num_hidden_layers"`
+	Width         uint32   `json:"hidden_size"`
+	FeedForward   uint32   `json:"intermediate_size"`
+	Heads         uint32   `json:"num_attention_heads"`
+	KVHeads       uint32   `json:"num_key_value_heads"`
+	HeadWidth     uint32   `json:"head_dim"`
+	Vocab         uint32   `json:"vocab_size"`
+	Context       uint32   `json:"max_position_embeddings"`
+	SlidingWindow uint32   `json:"sliding_window"`
+	LayerTypes    []string `json:"layer_types"`
+	Epsilon       float32  `json:"rms_norm_eps"`
+	Activation    string   `json:"hidden_act"`
+	TiedOutput    bool     `json:"tie_word_embeddings"`
+	Causal        *bool    `json:"is_causal"`
+	Bidirectional any      `json:"use_bidirectional_attention"`
 
-	// transformers 5 writes rope_parameters in place of the other three.
-	Rope         *rope   `json:"rope_parameters"`
-	RopeScaling  *rope   `json:"rope_scaling"`
-	RopeBase     float64 `json:"rope_theta"`
-	RopeFraction float64 `json:"partial_rotary_factor"`
+	// transformers 5 writes rope_parameters in place of the others.
+	Rope            *rope   `json:"rope_parameters"`
+	RopeScaling     *rope   `json:"rope_scaling"`
+	RopeBase        float64 `json:"rope_theta"`
+	LocalRopeBase   float64 `json:"rope_local_base_freq"`
+	RopeFraction    float64 `json:"partial_rotary_factor"`
+	OriginalContext uint32  `json:"original_max_position_embeddings"`
 
 	Begin   tokenIDs `json:"bos_token_id"`
 	End     tokenIDs `json:"eos_token_id"`
 	Padding tokenIDs `json:"pad_token_id"`
+
+	family *family
+	text   []byte // with defaults filled in, for the keys of one family
 }
 
 // identity is read first, since other families give the same keys other types.
@@ -44,100 +50,120 @@ type identity struct {
 	Architectures []string `json:"architectures"`
 	ModelType     string   `json:"model_type"`
 	Quantization  any      `json:"quantization_config"`
+	TiedOutput    bool     `json:"tie_word_embeddings"`
+	// Text holds the language model's keys, in a model that also sees or hears.
+	Text object `json:"text_config"`
 }
 
-func (id identity) check() error {
-	name := id.ModelType
-	if len(id.Architectures) > 0 {
-		name = id.Architectures[0]
-	}
-	if !slices.Contains([]string{"llamaforcausallm", "mistralforcausallm", "llama", "mistral"}, strings.ToLower(name)) {
-		return fmt.Errorf("the architecture %.80q is not supported; LlamaForCausalLM and MistralForCausalLM are", name)
-	}
-	if id.Quantization != nil {
-		return errors.New("the weights are quantized already (quantization_config); use the original model or a GGUF of it")
-	}
-	return nil
+type object = map[string]json.RawMessage
+
+// gpt2Keys are the older spellings that Nomic's models use.
+var gpt2Keys = map[string]string{
+	"n_layer": "num_hidden_layers", "n_embd": "hidden_size", "n_inner": "intermediate_size", "n_head": "num_attention_heads",
+	"n_positions": "max_position_embeddings", "layer_norm_epsilon": "layer_norm_eps", "rotary_emb_base": "rope_theta",
 }
 
 func readConfig(files *reader) (*config, error) {
 	if !files.has(configFile) {
 		return nil, fmt.Errorf("%s has no %s; name a GGUF file or a whole Hugging Face model folder", files, configFile)
 	}
-	var id identity
-	if err := files.json(configFile, &id); err != nil {
+	text, err := files.text(configFile)
+	if err != nil {
 		return nil, err
 	}
-	if err := id.check(); err != nil {
-		return nil, files.errorf(configFile, "%w", err)
-	}
-	c := &config{Context: 2048, Epsilon: 1e-6, Activation: "silu"} // The defaults of transformers.
-	if err := files.json(configFile, c); err != nil {
-		return nil, err
-	}
-	if id.ModelType == "llama" {
-		c.SlidingWindow = 0 // The key is sometimes there, but only Mistral reads it.
-	}
-	if err := c.complete(); err != nil {
+	c, err := parseConfig(text)
+	if err != nil {
 		return nil, files.errorf(configFile, "%w", err)
 	}
 	return c, nil
+}
+
+func parseConfig(text []byte) (c *config, err error) {
+	var id identity
+	if err := decodeJSON(text, &id); err != nil {
+		return nil, err
+	}
+	c = &config{Context: 2048, Epsilon: 1e-6, Activation: "silu"}
+	if c.family, err = findFamily(append(id.Architectures, id.ModelType)[0]); err != nil {
+		return nil, err
+	}
+	if id.Quantization != nil {
+		return nil, errors.New("the weights are quantized already (quantization_config); use the original model or a GGUF of it")
+	}
+	var keys object
+	if err := cmp.Or(json.Unmarshal([]byte(c.family.defaults), &keys), json.Unmarshal(text, &keys)); err != nil {
+		return nil, err
+	}
+	maps.Copy(keys, id.Text)
+	for old, current := range gpt2Keys {
+		if value, ok := keys[old]; ok && c.family.name == "nomic-bert" {
+			keys[current] = value
+		}
+	}
+	if c.text, err = json.Marshal(keys); err != nil {
+		return nil, err
+	}
+	if err := decodeJSON(c.text, c); err != nil {
+		return nil, err
+	}
+	c.TiedOutput = c.TiedOutput || id.TiedOutput
+	return c, c.complete()
 }
 
 // complete fills in what may be left out, and checks the whole.
 func (c *config) complete() error {
 	c.KVHeads = cmp.Or(c.KVHeads, c.Heads)
 	c.HeadWidth = cmp.Or(c.HeadWidth, c.Width/max(c.Heads, 1))
-	for _, size := range []struct {
-		key         string
-		value, most uint32
-	}{
-		{"num_hidden_layers", c.Layers, 1 << 12},
-		{"hidden_size", c.Width, 1 << 18},
-		{"intermediate_size", c.FeedForward, 1 << 20},
-		{"num_attention_heads", c.Heads, 1 << 10},
-		{"num_key_value_heads", c.KVHeads, c.Heads},
-		{"head_dim", c.HeadWidth, 1 << 10},
-		{"vocab_size", c.Vocab, 1 << 22},
-	} {
-		if size.value == 0 || size.value > size.most {
-			return fmt.Errorf("%s must be between 1 and %d, but is missing or %d", size.key, size.most, size.value)
-		}
-	}
-	if c.HeadWidth%2 != 0 {
-		return fmt.Errorf("heads of odd width %d cannot be rotated", c.HeadWidth)
-	}
-	if c.Activation != "silu" && c.Activation != "swish" {
-		return fmt.Errorf("the activation %.40q is not supported; a llama uses silu", c.Activation)
+	err := cmp.Or(
+		checkSize("num_hidden_layers", c.Layers, maxLayers),
+		checkSize("hidden_size", c.Width, 1<<18),
+		checkSize("intermediate_size", c.FeedForward, 1<<20),
+		checkSize("num_attention_heads", c.Heads, maxHeads),
+		checkSize("num_key_value_heads", c.KVHeads, c.Heads),
+		checkSize("head_dim", c.HeadWidth, maxHeadWidth),
+		checkSize("vocab_size", c.Vocab, 1<<22),
+	)
+	switch {
+	case err != nil:
+		return err
+	case c.LayerTypes != nil && len(c.LayerTypes) != int(c.Layers):
+		return fmt.Errorf("layer_types lists %d layers of %d", len(c.LayerTypes), c.Layers)
 	}
 	c.Rope = cmp.Or(c.RopeScaling, c.Rope, &rope{})
-	return c.Rope.complete(c)
+	if c.Rope.Local != nil {
+		c.LocalRopeBase = cmp.Or(c.Rope.Local.Base, c.LocalRopeBase)
+		if kind := cmp.Or(c.Rope.Local.Type, "default"); kind != "default" {
+			return fmt.Errorf("the RoPE scaling %.40q is not supported in sliding-window layers", kind)
+		}
+	}
+	c.Rope = cmp.Or(c.Rope.Global, c.Rope)
+	c.Rope.complete(c)
+	return nil
 }
 
-// describe adds the architecture's keys, and returns notes for the user.
-func (c *config) describe(metadata gguf.Metadata) (notes []string) {
-	context := c.Context
-	if c.SlidingWindow != 0 && c.SlidingWindow < context {
-		// A llama GGUF has no window. Within its length the model is the same.
-		context = c.SlidingWindow
-		notes = append(notes, fmt.Sprintf("The context is set to the model's sliding window, %d tokens", context))
+const maxLayers, maxHeads, maxHeadWidth = 1 << 12, 1 << 10, 1 << 10
+
+func checkSize(key string, value, most uint32) error {
+	if value == 0 || value > most {
+		return fmt.Errorf("%s must be between 1 and %d, but is missing or %d", key, most, value)
 	}
-	metadata["general.architecture"] = "llama"
-	for key, value := range map[string]any{
-		"block_count":                      c.Layers,
-		"context_length":                   context,
-		"embedding_length":                 c.Width,
-		"feed_forward_length":              c.FeedForward,
-		"vocab_size":                       c.Vocab,
-		"attention.head_count":             c.Heads,
-		"attention.head_count_kv":          c.KVHeads,
-		"attention.key_length":             c.HeadWidth,
-		"attention.value_length":           c.HeadWidth,
-		"attention.layer_norm_rms_epsilon": c.Epsilon,
-		"rope.dimension_count":             c.HeadWidth,
-	} {
-		metadata["llama."+key] = value
+	return nil
+}
+
+// isLocal says for each layer whether it is of another kind than full
+// attention. Without layer_types, all are but the last of each period.
+func (c *config) isLocal(period uint32) []bool {
+	local := periodic(c.Layers, period)
+	for i, kind := range c.LayerTypes {
+		local[i] = kind != "full_attention"
 	}
-	c.Rope.describe(metadata, "llama.rope.")
-	return notes
+	return local
+}
+
+func periodic(layers, period uint32) []bool {
+	local := make([]bool, layers)
+	for i := range layers {
+		local[i] = (i+1)%max(period, 1) != 0
+	}
+	return local
 }

@@ -3,7 +3,9 @@
 package convert
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -18,12 +20,6 @@ type Options struct {
 	Name string     // the model's general.name
 	Type quant.Type // one of Types
 }
-
-// Types returns the weight types that a model can be converted to.
-func Types() []quant.Type { return []quant.Type{quant.F16, quant.BF16, quant.Q8_0, quant.Q4_0} }
-
-// fileTypes holds llama.cpp's numbers for general.file_type.
-var fileTypes = map[quant.Type]uint32{quant.F16: 1, quant.Q4_0: 2, quant.Q8_0: 7, quant.BF16: 32}
 
 // Plan is a conversion that is settled in all but the weights' values.
 type Plan struct {
@@ -43,8 +39,7 @@ type Plan struct {
 
 // NewPlan reads a model's small files and the headers of its weights.
 func NewPlan(ctx context.Context, folder Folder, o Options) (*Plan, error) {
-	fileType, ok := fileTypes[o.Type]
-	if !ok {
+	if !slices.Contains(Types(), o.Type) {
 		return nil, fmt.Errorf("cannot convert to %s", o.Type)
 	}
 	files := &reader{Folder: folder, ctx: ctx}
@@ -56,16 +51,23 @@ func NewPlan(ctx context.Context, folder Folder, o Options) (*Plan, error) {
 	if p.shards, err = readShards(files); err != nil {
 		return nil, err
 	}
-	if p.tensors, err = llamaTensors(config, p.shards, o.Type); err != nil {
-		return nil, fmt.Errorf("%s: %w", folder, err)
-	}
 	metadata := gguf.Metadata{
+		"general.architecture":         config.family.name,
 		"general.name":                 o.Name,
 		"general.type":                 "model",
-		"general.file_type":            fileType,
+		"general.file_type":            fileTypes[o.Type],
 		"general.quantization_version": uint32(2),
 	}
-	p.Notes = config.describe(metadata)
+	b := &builder{mapper: newMapper(p.shards), config: config, metadata: metadata}
+	if err := describePooling(files, b); err != nil {
+		return nil, err
+	}
+	config.family.build(b)
+	if p.tensors, err = b.finish(); err != nil {
+		return nil, fmt.Errorf("%s: %w", folder, err)
+	}
+	p.Notes = b.notes
+	chooseTypes(p.tensors, o.Type, config)
 	generation, err := readGeneration(files)
 	if err != nil {
 		return nil, err
@@ -88,8 +90,19 @@ func (p *Plan) place(metadata gguf.Metadata) (err error) {
 	if p.layout, err = gguf.NewLayout(metadata, outputs); err != nil {
 		return fmt.Errorf("%s: %w", p.folder, err)
 	}
-	// Only the first tensor can be a computed one.
-	p.Head, p.Size = slices.Concat(p.layout.Header, outputs[0].Data), p.layout.Size
+	// The head ends where the first tensor that is not computed begins.
+	var head bytes.Buffer
+	err = p.layout.Write(&head, func(w io.Writer, index int) error {
+		if outputs[index].Data == nil {
+			return io.EOF
+		}
+		_, err := w.Write(outputs[index].Data)
+		return err
+	})
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	p.Head, p.Size = head.Bytes(), p.layout.Size
 	return nil
 }
 

@@ -93,6 +93,23 @@ func TestRefuses(t *testing.T) {
 			`"Unigram" tokenizer`:                        {set(tokenizerFile, "model", `{"type":"Unigram","vocab":[["a",0]]}`)},
 			"beyond the model's 270":                     {set(configFile, "vocab_size", "270"), newWeights},
 		},
+		"bert": {
+			`activation "relu"`:              {set(configFile, "hidden_act", `"relu"`)},
+			`"relative_key" is not`:          {set(configFile, "position_embedding_type", `"relative_key"`)},
+			`module "Dense"`:                 {write("modules.json", `[{"type":"sentence_transformers.models.Dense"}]`)},
+			`"../config.json" is missing`:    {write("modules.json", `[{"type":"Pooling","path":".."}]`)},
+			`pooling "cls_token+max_tokens"`: {set("pooling/config.json", "pooling_mode_max_tokens", "true")},
+			"otherwise than BERT's":          {set(tokenizerFile, "normalizer", `{"type":"NFKC"}`)},
+			"classifier.weight is missing":   {set(configFile, "architectures", `["BertForSequenceClassification"]`)},
+		},
+		"gemma3": {
+			"query_pre_attn_scalar of 64": {replace(configFile, `"query_pre_attn_scalar": 32`, `"query_pre_attn_scalar": 64`)},
+			"bidirectional":               {set(configFile, "use_bidirectional_attention", "true")},
+			"lists 1 layers of 4":         {set(configFile, "layer_types", `["full_attention"]`)},
+		},
+		"gemma4": {"mixture of experts": {set(configFile, "enable_moe_block", "true")}},
+		"phi3":   {"must have 8 values": {set(configFile, "partial_rotary_factor", "1")}},
+		"qwen35": {"cannot share 4": {replace(configFile, `"linear_num_key_heads": 2`, `"linear_num_key_heads": 4`)}},
 		"mistral": {
 			"lm_head.weight is missing":          {set(configFile, "tie_word_embeddings", "false")},
 			"tokenizer.model: this is a Git LFS": {write(sentencePieceFile, lfsPointer)},
@@ -121,6 +138,8 @@ func TestMetadataVariants(t *testing.T) {
 		{"llama3", "llama.rope.scaling.type", "linear", []change{set(configFile, "rope_scaling", `{"type":"linear","factor":2}`)}},
 		// 1 / (1 + 0.1 ln 4)
 		{"llama3", "llama.rope.scaling.attn_factor", float32(0.87824886), []change{set(configFile, "rope_scaling", `{"type":"yarn","factor":4,"attention_factor":1}`)}},
+		{"qwen2", "qwen2.context_length", uint32(64), []change{set(configFile, "use_sliding_window", "true")}},
+		{"bert", "bert.pooling_type", lastPooling, []change{write("pooling/config.json", `{"pooling_mode":"lasttoken"}`)}},
 		{"llama3", templateKey, "a\nb\n", []change{write(templateFile, "\ufeffa\r\nb\r\n")}},
 		{"llama3", templateKey, "b", []change{remove(templateFile), set("chat_template.json", "chat_template", `"b"`)}},
 		{"llama3", "general.sampling.min_p", float32(0.5), []change{write("generation_config.json", "\ufeff{\r\n\"min_p\": 0.5}")}},
@@ -168,6 +187,23 @@ func TestSentencePieceFromTokenizerJSONAlone(t *testing.T) {
 	want.Metadata[tokenizerPrefix+"scores"], got.Metadata[tokenizerPrefix+"scores"] = order, mergeOrder(got.Metadata)
 	if !reflect.DeepEqual(got.Metadata, want.Metadata) || len(order) < 10 {
 		t.Errorf("got %v\nwant %v", got.Metadata, want.Metadata)
+	}
+}
+
+func TestRerankerKeepsItsPooler(t *testing.T) {
+	file, err := convertChanged(t, "bert",
+		set(configFile, "architectures", `["BertForSequenceClassification"]`), set(configFile, "id2label", `{"0":"relevance"}`),
+		replace("fixture.json", `"shapes": {`, `"shapes": {"classifier.weight": [1, 64], "classifier.bias": [1],`), newWeights)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, shape := range map[string][]int{"cls.weight": {64, 64}, "cls.bias": {64}, "cls.output.weight": {64, 1}, "cls.output.bias": {1}} {
+		if tensor, ok := file.Tensor(name); !ok || !slices.Equal(tensor.Shape, shape) {
+			t.Errorf("%s is missing or not %v", name, shape)
+		}
+	}
+	if labels, _ := file.Metadata.Strings("bert.classifier.output_labels"); !slices.Equal(labels, []string{"relevance"}) || file.Metadata["bert.pooling_type"] != rankPooling {
+		t.Errorf("the labels are %q, and the pooling is %v", labels, file.Metadata["bert.pooling_type"])
 	}
 }
 

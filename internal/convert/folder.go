@@ -105,15 +105,22 @@ func (r *reader) json(name string, value any) error {
 	if err != nil {
 		return err
 	}
-	if start := bytes.TrimSpace(text); len(start) > 0 && start[0] != '{' {
-		return r.errorf(name, "%w", sniff.Mistake(text, "JSON"))
+	if err := decodeJSON(text, value); err != nil {
+		return r.errorf(name, "%w", err)
 	}
-	err = json.Unmarshal(text, value)
+	return nil
+}
+
+func decodeJSON(text []byte, value any) error {
+	if start := bytes.TrimSpace(text); len(start) > 0 && start[0] != '{' && start[0] != '[' {
+		return sniff.Mistake(text, "JSON")
+	}
+	err := json.Unmarshal(text, value)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return r.errorf(name, "%.80q has an unexpected value (%.40s)", wrong.Field, wrong.Value)
+		return fmt.Errorf("%.80q has an unexpected value (%.40s)", wrong.Field, wrong.Value)
 	}
 	if err != nil {
-		return r.errorf(name, "the JSON is damaged: %w", err)
+		return fmt.Errorf("the JSON is damaged: %w", err)
 	}
 	return nil
 }

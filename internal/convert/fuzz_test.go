@@ -17,10 +17,10 @@ func FuzzSmallFiles(f *testing.F) {
 		original []byte
 	}
 	var places []place
-	for _, fixture := range []string{"llama3", "mistral"} {
+	for _, fixture := range []string{"llama3", "mistral", "mistral3", "qwen35", "gemma3", "gemma4", "phi3", "bert", "nomic-bert"} {
 		folder := converttest.NewFolder(f, "testdata/"+fixture, 1)
 		path := folder.Write(f)
-		for _, name := range []string{configFile, tokenizerFile, sentencePieceFile, "tokenizer_config.json", "generation_config.json"} {
+		for _, name := range []string{configFile, tokenizerFile, sentencePieceFile, "tokenizer_config.json", "generation_config.json", "modules.json"} {
 			if original, ok := folder[name]; ok {
 				f.Add(uint8(len(places)), original)
 				places = append(places, place{filepath.Join(path, name), original})

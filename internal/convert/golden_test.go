@@ -17,9 +17,12 @@ import (
 )
 
 func TestMatchesLlamaCpp(t *testing.T) {
-	for name, shards := range map[string]int{"llama3": 3, "mistral": 1} {
+	for name, shards := range map[string]int{
+		"llama3": 3, "mistral": 1, "mistral3": 1, "qwen2": 1, "qwen3": 2, "qwen3vl": 1, "qwen35": 1,
+		"gemma3": 1, "gemma4": 1, "gemma4-large": 1, "phi3": 1, "bert": 1, "nomic-bert": 1,
+	} {
 		t.Run(name, func(t *testing.T) {
-			compareWithGolden(t, name, Directory(converttest.NewFolder(t, "testdata/"+name, shards).Write(t)))
+			compareWithGolden(t, name, Directory(converttest.NewFolder(t, "testdata/"+name, shards).Write(t)), Types()...)
 		})
 	}
 }
@@ -49,20 +52,25 @@ func convert(t testing.TB, folder Folder, target quant.Type) (*gguf.File, error)
 
 // compareWithGolden describes conversions as testdata/generate.py described
 // those by llama.cpp's converter and llama-quantize.
-func compareWithGolden(t *testing.T, name string, folder Folder) {
+func compareWithGolden(t *testing.T, name string, folder Folder, targets ...quant.Type) {
 	text, err := os.ReadFile("testdata/" + name + ".golden")
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := strings.Split(strings.TrimSpace(string(text)), "\n")
+	for _, target := range Types() {
+		if !slices.Contains(targets, target) {
+			want = slices.DeleteFunc(want, func(line string) bool { return strings.HasPrefix(line, strings.ToUpper(MixName(target))+": ") })
+		}
+	}
 	var got []string
 	var file *gguf.File
-	for _, target := range Types() {
+	for _, target := range targets {
 		if file, err = convert(t, folder, target); err != nil {
 			t.Fatal(err)
 		}
-		for _, line := range append(describeTensors(file), describeKey(file.Metadata, "general.file_type")) {
-			got = append(got, target.String()+": "+line)
+		for _, line := range append(describeTensors(file, target == quant.F16), describeKey(file.Metadata, "general.file_type")) {
+			got = append(got, strings.ToUpper(MixName(target))+": "+line)
 		}
 	}
 	for key := range file.Metadata {
@@ -75,8 +83,9 @@ func compareWithGolden(t *testing.T, name string, folder Folder) {
 			t.Errorf("only llama.cpp has %s", line)
 		}
 	}
+	defaults := []string{"tokenizer.ggml.add_space_prefix bool true", "tokenizer.ggml.add_eos_token bool false"}
 	for _, line := range got {
-		if !slices.Contains(want, line) {
+		if !slices.Contains(want, line) && !slices.Contains(defaults, line) {
 			t.Errorf("only we have %s", line)
 		}
 	}
@@ -101,17 +110,19 @@ func describeKey(metadata gguf.Metadata, key string) string {
 	return fmt.Sprintf("%s %T %s", key, metadata[key], text)
 }
 
-func describeTensors(file *gguf.File) (lines []string) {
+func describeTensors(file *gguf.File, withPowers bool) (lines []string) {
 	digest := sha256.New()
 	for _, t := range slices.SortedFunc(slices.Values(file.Tensors), func(a, b gguf.Tensor) int { return strings.Compare(a.Name, b.Name) }) {
 		fmt.Fprint(digest, t.Name, " ", t.Type, " ", t.Shape)
-		if t.Name != "rope_freqs.weight" {
+		if t.Name != "rope_freqs.weight" && !strings.HasSuffix(t.Name, "ssm_a") {
 			digest.Write(t.Data)
 			continue
 		}
 		values := make([]float32, t.Values())
 		quant.Decode(t.Type, values, t.Data)
-		lines = append(lines, "rope_freqs "+strings.Trim(fmt.Sprintf("%.4f", values), "[]"))
+		if withPowers {
+			lines = append(lines, t.Name+" "+strings.Trim(fmt.Sprintf("%.4e", values), "[]"))
+		}
 	}
 	return append(lines, fmt.Sprintf("%d tensors sha256:%.8x", len(file.Tensors), digest.Sum(nil)))
 }

@@ -1,39 +1,46 @@
 package convert
 
-import (
-	"fmt"
-
-	"mkbundle/internal/quant"
-)
-
-// llamaTensors maps a llama's tensors from their names in transformers to those
-// in GGUF, in the order in which the model uses them.
-func llamaTensors(c *config, shards []*shard, target quant.Type) ([]tensor, error) {
-	m := newMapper(shards, target)
-	width, hidden, vocab, head := int(c.Width), int(c.FeedForward), int(c.Vocab), int(c.HeadWidth)
-	queries, keys := int(c.Heads)*head, int(c.KVHeads)*head
-	tied := c.TiedOutput && !m.has("lm_head.weight")
-
-	if c.Rope.Type == "llama3" {
-		m.computed("rope_freqs.weight", c.Rope.divisors(head))
+func llama(b *builder) {
+	b.requireActivation(b.Activation, "silu", "swish")
+	b.beginDecoder()
+	b.describeHeadWidth(b.HeadWidth, "")
+	b.set("vocab_size", b.Vocab)
+	b.set("rope.dimension_count", b.HeadWidth)
+	b.wholeRope("linear", "yarn", "llama3")
+	if b.Rope.Type == "llama3" {
+		b.computed("rope_freqs.weight", b.Rope.divisors(int(b.HeadWidth)))
 	}
-	m.add("token_embd.weight", "model.embed_tokens.weight", traits{givesLogits: tied}, vocab, width)
-	for layer := range c.Layers {
-		to, from := fmt.Sprintf("blk.%d.", layer), fmt.Sprintf("model.layers.%d.", layer)
-		m.add(to+"attn_norm.weight", from+"input_layernorm.weight", traits{}, width)
-		m.linear(to+"attn_q", from+"self_attn.q_proj", traits{rotaryHead: head}, queries, width)
-		m.linear(to+"attn_k", from+"self_attn.k_proj", traits{rotaryHead: head}, keys, width)
-		m.linear(to+"attn_v", from+"self_attn.v_proj", traits{}, keys, width)
-		m.linear(to+"attn_output", from+"self_attn.o_proj", traits{}, width, queries)
-		m.add(to+"ffn_norm.weight", from+"post_attention_layernorm.weight", traits{}, width)
-		m.linear(to+"ffn_gate", from+"mlp.gate_proj", traits{}, hidden, width)
-		m.linear(to+"ffn_up", from+"mlp.up_proj", traits{}, hidden, width)
-		m.linear(to+"ffn_down", from+"mlp.down_proj", traits{}, width, hidden)
-		m.ignore(from + "self_attn.rotary_emb.inv_freq") // Old checkpoints saved this cache.
+	for _, l := range b.layers("layers") {
+		l.llamaBlock(neighbourPairs(int(b.HeadWidth)))
 	}
-	m.add("output_norm.weight", "model.norm.weight", traits{}, width)
-	if !tied {
-		m.add("output.weight", "lm_head.weight", traits{givesLogits: true}, vocab, width)
+	b.endDecoder(traits{})
+}
+
+// mistral reads the sliding window, which a llama's config.json may have too.
+func mistral(b *builder) {
+	llama(b)
+	b.endContextAtWindow()
+}
+
+func mistral3(b *builder) {
+	r := b.Rope
+	// llama.cpp has a key for this magnitude, and its files use that.
+	if r.Type == "yarn" && r.Magnitude == 0 && r.MScale == 1 && r.MScaleAllDim != 0 {
+		b.set("rope.scaling.yarn_log_multiplier", float32(r.MScaleAllDim))
+		r.MScale = 0
 	}
-	return m.finish()
+	if r.Temperature != 0 {
+		b.set("attention.temperature_scale", r.Temperature)
+		b.set("rope.scaling.original_context_length", r.OriginalContext)
+	}
+	mistral(b)
+}
+
+// neighbourPairs interleaves the two halves of each head. transformers rotates
+// row i with row i+width/2; a llama in GGUF rotates neighbours.
+func neighbourPairs(headWidth int) traits {
+	return traits{sourceRow: func(row int) int {
+		within := row % headWidth
+		return row - within + within%2*(headWidth/2) + within/2
+	}}
 }

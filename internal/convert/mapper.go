@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/quant"
@@ -23,25 +24,27 @@ type origin struct {
 	source safetensors.Tensor
 }
 
+// traits say how a tensor differs from its source, in all but its type.
 type traits struct {
-	// rotaryHead is the head width of a projection whose output RoPE turns.
-	// transformers pairs row i of a head with row i+width/2; GGUF pairs neighbours.
-	rotaryHead int
-	// givesLogits marks the matrix that loses most by coarse quantization.
-	givesLogits bool
+	sourceRow    func(row int) int // a vector's values are its rows
+	sourceColumn func(column int) int
+	adjust       func(float32) float32
+	// exact marks a small matrix that stays F32, as vectors do.
+	exact bool
+	// delicate marks a matrix that keeps its type rather than get fewer than eight bits.
+	delicate bool
 }
 
 // mapper collects output tensors. It keeps its first error for finish, so that
 // an architecture reads as a plain list.
 type mapper struct {
-	target  quant.Type
 	unused  map[string]origin
 	tensors []tensor
 	err     error
 }
 
-func newMapper(shards []*shard, target quant.Type) *mapper {
-	m := &mapper{target: target, unused: map[string]origin{}}
+func newMapper(shards []*shard) *mapper {
+	m := &mapper{unused: map[string]origin{}}
 	for _, s := range shards {
 		for _, source := range s.tensors {
 			if m.has(source.Name) {
@@ -66,8 +69,20 @@ func (m *mapper) has(source string) bool {
 
 func (m *mapper) ignore(source string) { delete(m.unused, source) }
 
-// add takes a vector or a matrix, whose shape is given outermost first.
-func (m *mapper) add(name, source string, t traits, shape ...int) {
+// ignoreAll drops the tensors whose names start with prefix, and counts them.
+func (m *mapper) ignoreAll(prefix string) int {
+	before := len(m.unused)
+	maps.DeleteFunc(m.unused, func(source string, _ origin) bool { return strings.HasPrefix(source, prefix) })
+	return before - len(m.unused)
+}
+
+// add takes a tensor, whose shape is given outermost first. The kernel of a
+// depthwise convolution loses its middle dimension.
+func (m *mapper) add(name, source string, t traits, lengths ...uint32) {
+	shape := make([]int, len(lengths))
+	for i, length := range lengths {
+		shape[i] = int(length)
+	}
 	from, found := m.unused[source]
 	delete(m.unused, source)
 	switch _, isFloat := from.source.Type(); {
@@ -75,39 +90,35 @@ func (m *mapper) add(name, source string, t traits, shape ...int) {
 		m.fail("tensor %s is missing; the weights are incomplete or do not match %s", source, configFile)
 	case !isFloat:
 		m.fail("tensor %s has the type %.20q; only F32, F16 and BF16 can be converted", source, from.source.DType)
-	case !slices.Equal(from.source.Shape, shape):
+	case !slices.Equal(from.source.Shape, shape) || from.source.Size == 0:
 		m.fail("tensor %s has the shape %.80s, but %s implies %v", source, fmt.Sprint(from.source.Shape), configFile, shape)
 	}
+	if len(shape) == 3 {
+		shape = slices.Delete(shape, 1, 2)
+	}
 	slices.Reverse(shape)
-	m.tensors = append(m.tensors, tensor{gguf.Tensor{Name: name, Type: m.typeFor(t, shape), Shape: shape}, t, from})
+	m.tensors = append(m.tensors, tensor{gguf.Tensor{Name: name, Type: quant.F32, Shape: shape}, t, from})
 }
 
-// linear takes a layer's weight, and its bias if it has one.
-func (m *mapper) linear(name, source string, t traits, rows, columns int) {
-	m.add(name+".weight", source+".weight", t, rows, columns)
-	if m.has(source + ".bias") {
-		m.add(name+".bias", source+".bias", t, rows)
+// module takes a matrix's or a norm's weight, and its bias if it has one.
+func (m *mapper) module(name, source string, t traits, shape ...uint32) {
+	weight, bias := source+".weight", source+".bias"
+	if m.has(source + ".gamma") { // The first BERTs named their norms so.
+		weight, bias = source+".gamma", source+".beta"
+	}
+	m.add(name+".weight", weight, t, shape...)
+	if m.has(bias) {
+		m.add(name+".bias", bias, traits{sourceRow: t.sourceRow}, shape[0])
 	}
 }
 
+// computed puts a vector before all other tensors, so that a plan's head holds it.
 func (m *mapper) computed(name string, values []float32) {
 	data := make([]byte, quant.F32.RowBytes(len(values)))
 	if err := quant.Encode(quant.F32, data, values); err != nil {
 		m.fail("tensor %s: %w", name, err)
 	}
-	m.tensors = append(m.tensors, tensor{Tensor: gguf.Tensor{Name: name, Type: quant.F32, Shape: []int{len(values)}, Data: data}})
-}
-
-func (m *mapper) typeFor(t traits, shape []int) quant.Type {
-	switch {
-	case len(shape) == 1:
-		return quant.F32
-	case shape[0]%m.target.BlockValues() != 0:
-		return quant.F16
-	case t.givesLogits && m.target == quant.Q4_0:
-		return quant.Q8_0
-	}
-	return m.target
+	m.tensors = slices.Insert(m.tensors, 0, tensor{Tensor: gguf.Tensor{Name: name, Type: quant.F32, Shape: []int{len(values)}, Data: data}})
 }
 
 // finish refuses tensors that nothing took: leaving one out would change the

@@ -26,6 +26,7 @@ type pipeline struct {
 		WholeWords   bool            `json:"ignore_merges"`
 		Prefix       string          `json:"continuing_subword_prefix"`
 		Suffix       string          `json:"end_of_word_suffix"`
+		LongestWord  int             `json:"max_input_chars_per_word"`
 	} `json:"model"`
 }
 
@@ -44,6 +45,11 @@ type step struct {
 	AddPrefixSpace   bool                           `json:"add_prefix_space"`
 	UseRegex         *bool                          `json:"use_regex"`
 	PrependScheme    string                         `json:"prepend_scheme"`
+
+	Lowercase     bool  `json:"lowercase"`
+	StripAccents  *bool `json:"strip_accents"`
+	CleanText     bool  `json:"clean_text"`
+	SplitsChinese bool  `json:"handle_chinese_chars"`
 
 	Single []struct {
 		Special struct{ ID tokenText } `json:"SpecialToken"`
@@ -86,8 +92,9 @@ func (p *pipeline) isByteLevel() bool {
 
 func (p *pipeline) describe(v *vocabulary, metadata gguf.Metadata) error {
 	model := &p.Model
-	if model.Type != "BPE" && model.Type != "" || model.Prefix != "" || model.Suffix != "" || !p.isByteLevel() && !model.ByteFallback {
-		return fmt.Errorf("this %.40q tokenizer is not supported; byte-level and SentencePiece BPE are", model.Type)
+	isBPE := (model.Type == "BPE" || model.Type == "") && model.Prefix == "" && model.Suffix == "" && (p.isByteLevel() || model.ByteFallback)
+	if !isBPE && !p.isWordPiece() {
+		return fmt.Errorf("this %.40q tokenizer is not supported; byte-level BPE, SentencePiece BPE and WordPiece are", model.Type)
 	}
 	var ids map[string]int
 	if json.Unmarshal(model.Vocab, &ids) != nil || len(ids) == 0 {
@@ -100,10 +107,21 @@ func (p *pipeline) describe(v *vocabulary, metadata gguf.Metadata) error {
 		}
 		v.set(id, text, normalToken, -float32(len(model.Merges)))
 	}
-	if p.isByteLevel() {
+	switch {
+	case p.isWordPiece():
+		return p.describeWordPiece(v, metadata)
+	case p.isByteLevel():
 		return p.describeByteLevel(metadata)
 	}
 	return p.describeAsSentencePiece(v, ids, metadata)
+}
+
+func (p *pipeline) merges() []string {
+	merges := make([]string, len(p.Model.Merges))
+	for i, m := range p.Model.Merges {
+		merges[i] = string(m)
+	}
+	return merges
 }
 
 func (p *pipeline) describeByteLevel(metadata gguf.Metadata) error {
@@ -117,12 +135,8 @@ func (p *pipeline) describeByteLevel(metadata gguf.Metadata) error {
 	if err != nil {
 		return err
 	}
-	merges := make([]string, len(p.Model.Merges))
-	for i, m := range p.Model.Merges {
-		merges[i] = string(m)
-	}
 	metadata[tokenizerPrefix+"model"], metadata[tokenizerPrefix+"pre"] = "gpt2", name
-	metadata[tokenizerPrefix+"merges"] = merges
+	metadata[tokenizerPrefix+"merges"] = p.merges()
 	// Runtimes would otherwise guess this from the pre-tokenizer's name.
 	metadata[tokenizerPrefix+"add_bos_token"] = false
 	return nil
@@ -139,6 +153,8 @@ func (p *pipeline) describeAsSentencePiece(v *vocabulary, ids map[string]int, me
 			addsSpace = addsSpace || s.PrependScheme != "never"
 		case s.Type == "Replace" && (s.Pattern.String == " " || s.Pattern.Regex == `\A▁`):
 			// Spaces become ▁, and one at the start does not stand in for the added one.
+		case s.Type == "Split" && s.Pattern.String == " " && p.Normalizer != nil:
+			// Gemma cuts at spaces, after its normalizer has replaced them all.
 		default:
 			return fmt.Errorf("the normalizer or pre-tokenizer %.40q is not supported with SentencePiece", s.Type)
 		}

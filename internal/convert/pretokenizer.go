@@ -18,6 +18,7 @@ const (
 	gpt2Pattern   = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+|` + symbols + `|\s+(?!\S)|\s+`
 	llama3Pattern = contractions + `|` + lead + `\p{L}+|\p{N}{1,3}|` + symbols + `[\r\n]*|` + spaces
 	qwen2Pattern  = contractions + `|` + lead + `\p{L}+|\p{N}|` + symbols + `[\r\n]*|` + spaces
+	qwen35Pattern = contractions + `|` + lead + `[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|` + spaces
 	tekkenPattern = lead + upper + `*` + lower + `+|` + lead + upper + `+` + lower + `*|\p{N}|` + symbols + `[\r\n/]*|` + spaces
 	gpt4oPattern  = lead + upper + `*` + lower + `+` + contractions + `?|` + lead + upper + `+` + lower + `*` + contractions +
 		`?|\p{N}{1,3}|` + symbols + `[\r\n/]*|` + spaces
@@ -35,6 +36,7 @@ var preTokenizers = []struct {
 	{[]string{`\p{N}`, gpt2Pattern}, "smollm", ""},
 	{[]string{llama3Pattern}, "smaug-bpe", "llama-bpe"},
 	{[]string{qwen2Pattern}, "qwen2", ""},
+	{[]string{qwen35Pattern}, "qwen35", ""},
 	{[]string{tekkenPattern}, "", "tekken"},
 	// GGUF has one name for both variants of this one.
 	{[]string{gpt4oPattern}, "gpt-4o", "gpt-4o"},

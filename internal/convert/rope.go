@@ -2,11 +2,9 @@ package convert
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
-
-	"mkbundle/internal/gguf"
+	"slices"
+	"strings"
 )
 
 // rope is a config's description of its rotary position embedding.
@@ -30,54 +28,77 @@ type rope struct {
 	Magnitude    float64 `json:"attention_factor"`
 	MScale       float64 `json:"mscale"`
 	MScaleAllDim float64 `json:"mscale_all_dim"`
+
+	LongFactors  []float32 `json:"long_factor"`          // Phi
+	ShortFactors []float32 `json:"short_factor"`         // Phi
+	Temperature  float32   `json:"llama_4_scaling_beta"` // Ministral
+	Sections     []int32   `json:"mrope_section"`        // Qwen
+
+	// Gemma nests one description for each kind of layer.
+	Global *rope `json:"full_attention"`
+	Local  *rope `json:"sliding_attention"`
 }
 
-func (r *rope) complete(c *config) error {
+func (r *rope) complete(c *config) {
 	r.Type = cmp.Or(r.Type, r.OldType, "default")
+	if r.Type == "dynamic" { // That scaling starts only past the trained length.
+		r.Type = "default"
+	}
 	r.Base = cmp.Or(r.Base, c.RopeBase, 10000)
-	r.OriginalContext = cmp.Or(r.OriginalContext, c.Context)
+	r.Fraction = cmp.Or(r.Fraction, c.RopeFraction, 1)
+	r.OriginalContext = cmp.Or(r.OriginalContext, c.OriginalContext, c.Context)
 	r.Low, r.High = cmp.Or(r.Low, 1), cmp.Or(r.High, 4)
-	if cmp.Or(r.Fraction, c.RopeFraction, 1) != 1 {
-		return errors.New("a partial_rotary_factor is not supported")
-	}
-	switch r.Type {
-	case "default", "dynamic": // Dynamic scaling starts only past the trained length.
-		return nil
-	case "linear", "yarn", "llama3":
-		if r.Factor <= 0 || r.Low < 0 || r.High < r.Low {
-			return fmt.Errorf("the factors of the %s RoPE scaling are missing or out of range", r.Type)
-		}
-		return nil
-	}
-	return fmt.Errorf("the RoPE scaling %.40q is not supported; linear, yarn and llama3 are", r.Type)
 }
 
-func (r *rope) describe(metadata gguf.Metadata, prefix string) {
-	metadata[prefix+"freq_base"] = float32(r.Base)
-	if r.Type != "linear" && r.Type != "yarn" {
-		return
+// wholeRope describes a RoPE that turns whole heads, and may have one of the given scalings.
+func (b *builder) wholeRope(scalings ...string) {
+	b.require(b.Rope.Fraction == 1, "a partial_rotary_factor is not supported in %s", b.family.name)
+	b.describeRope(scalings...)
+}
+
+// partialRope describes a RoPE that may turn only the start of each head, and returns how much.
+func (b *builder) partialRope(scalings ...string) uint32 {
+	width := uint32(float64(b.HeadWidth) * min(max(b.Rope.Fraction, 0), 1))
+	b.require(width > 0 && width%2 == 0 && b.Rope.Fraction <= 1, "the partial_rotary_factor %g leaves no whole pairs to rotate", b.Rope.Fraction)
+	b.set("rope.dimension_count", width)
+	b.describeRope(scalings...)
+	return width
+}
+
+func (b *builder) describeRope(scalings ...string) {
+	r := b.Rope
+	scalings = append(scalings, "default")
+	b.require(slices.Contains(scalings, r.Type), "the RoPE scaling %.40q is not supported; %s takes %s", r.Type, b.family.name, strings.Join(scalings, ", "))
+	if r.Type == "linear" || r.Type == "yarn" || r.Type == "llama3" {
+		b.require(r.Factor > 0 && r.Low >= 0 && r.High >= r.Low, "the factors of the %s RoPE scaling are missing or out of range", r.Type)
 	}
-	prefix += "scaling."
-	metadata[prefix+"type"], metadata[prefix+"factor"] = r.Type, float32(r.Factor)
-	if r.Type == "linear" {
-		return
+	b.set("rope.freq_base", float32(r.Base))
+	if r.Type == "linear" || r.Type == "yarn" {
+		b.set("rope.scaling.type", r.Type)
+		b.set("rope.scaling.factor", float32(r.Factor))
 	}
-	metadata[prefix+"original_context_length"] = r.OriginalContext
+	if r.Type == "yarn" {
+		r.describeYaRN(func(key string, value any) { b.set("rope.scaling."+key, value) })
+	}
+}
+
+func (r *rope) describeYaRN(set func(key string, value any)) {
+	set("original_context_length", r.OriginalContext)
 	if r.BetaFast != 0 {
-		metadata[prefix+"yarn_beta_fast"] = r.BetaFast
+		set("yarn_beta_fast", r.BetaFast)
 	}
 	if r.BetaSlow != 0 {
-		metadata[prefix+"yarn_beta_slow"] = r.BetaSlow
+		set("yarn_beta_slow", r.BetaSlow)
 	}
 	if r.Truncate != nil {
-		metadata[prefix+"yarn_truncate"] = *r.Truncate
+		set("yarn_truncate", *r.Truncate)
 	}
 	// GGUF's attn_factor multiplies YaRN's own magnitude; the config's replaces it.
 	magnitude := func(weight float64) float64 { return 1 + 0.1*weight*math.Log(max(r.Factor, 1)) }
 	if r.Magnitude != 0 {
-		metadata[prefix+"attn_factor"] = float32(r.Magnitude / magnitude(1))
+		set("attn_factor", float32(r.Magnitude/magnitude(1)))
 	} else if r.MScale != 0 && r.MScaleAllDim != 0 {
-		metadata[prefix+"attn_factor"] = float32(magnitude(r.MScale) / magnitude(r.MScaleAllDim) / magnitude(1))
+		set("attn_factor", float32(magnitude(r.MScale)/magnitude(r.MScaleAllDim)/magnitude(1)))
 	}
 }
 

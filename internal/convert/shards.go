@@ -3,12 +3,9 @@ package convert
 import (
 	"bytes"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"slices"
-	"strings"
-	"unicode"
 
 	"mkbundle/internal/safetensors"
 )
@@ -64,7 +61,7 @@ func shardNames(files *reader) ([]string, error) {
 	}
 	names := slices.Compact(slices.Sorted(maps.Values(index.Shards)))
 	for _, name := range names {
-		if !fs.ValidPath(name) || strings.Contains(name, `\`) || strings.ContainsFunc(name, unicode.IsControl) {
+		if !isInside(name) {
 			return nil, files.errorf(indexFile, "%.80q is not a file inside the model's folder", name)
 		}
 		if !files.has(name) {

@@ -39,8 +39,7 @@ func (ring window) convert(w io.Writer, t *tensor) error {
 		}
 	}()
 	rows := t.source.Shape[0]
-	group := max(t.rotaryHead, 1) // Rows move within a head, so it stays whole.
-	step := max(chunkValues/(t.Values()/rows)/group, 1) * group
+	step := max(chunkValues/(t.Values()/rows), 1)
 	chunks := (rows + step - 1) / step
 	started := 0
 	for written := range chunks {
@@ -62,29 +61,52 @@ func (ring window) convert(w io.Writer, t *tensor) error {
 func (c *chunk) convert(t *tensor, first, rows int) error {
 	from, _ := t.source.Type()
 	columns := t.Values() / t.source.Shape[0] // 1 for a vector
-	rowBytes := from.RowBytes(columns)
-	c.in = resize(c.in, rows*rowBytes)
+	c.in = resize(c.in, from.RowBytes(rows*columns))
 	c.values = resize(c.values, rows*columns)
 	c.out = resize(c.out, t.Type.RowBytes(rows*columns))
-	if _, err := t.shard.file.ReadAt(c.in, t.source.Offset+int64(first)*int64(rowBytes)); err != nil {
+	if err := t.readRows(c.in, first, from.RowBytes(columns)); err != nil {
 		return fmt.Errorf("cannot read it: %w", err)
 	}
-	for row := range rows {
-		quant.Decode(from, c.values[row*columns:][:columns], c.in[t.sourceRow(row)*rowBytes:])
-	}
+	quant.Decode(from, c.values, c.in)
+	t.transform(c.values, columns)
 	if err := checkRange(c.values, t.Type); err != nil {
 		return err
 	}
 	return quant.Encode(t.Type, c.out, c.values)
 }
 
-// sourceRow interleaves the two halves of each rotary head.
-func (t traits) sourceRow(row int) int {
-	if t.rotaryHead == 0 {
-		return row
+// readRows fills data with the source's bytes of the output's rows from first on.
+func (t *tensor) readRows(data []byte, first, rowBytes int) error {
+	read := func(data []byte, row int) error {
+		_, err := t.shard.file.ReadAt(data, t.source.Offset+int64(row)*int64(rowBytes))
+		return err
 	}
-	within := row % t.rotaryHead
-	return row - within + within%2*(t.rotaryHead/2) + within/2
+	if t.sourceRow == nil {
+		return read(data, first)
+	}
+	for i := range len(data) / rowBytes {
+		if err := read(data[i*rowBytes:][:rowBytes], t.sourceRow(first+i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t traits) transform(values []float32, columns int) {
+	if t.sourceColumn != nil {
+		source := make([]float32, columns)
+		for row := range slices.Chunk(values, columns) {
+			copy(source, row)
+			for column := range row {
+				row[column] = source[t.sourceColumn(column)]
+			}
+		}
+	}
+	if t.adjust != nil {
+		for i, value := range values {
+			values[i] = t.adjust(value)
+		}
+	}
 }
 
 // checkRange refuses weights that would make the model answer NaN.
@@ -94,7 +116,10 @@ func checkRange(values []float32, target quant.Type) error {
 		bits = max(bits, math.Float32bits(value)&math.MaxInt32)
 	}
 	const largestHalf = 65504 // Quantized types store their scales as halves.
-	limits := map[quant.Type]float32{quant.F16: largestHalf, quant.Q8_0: 127 * largestHalf, quant.Q4_0: 8 * largestHalf}
+	limits := map[quant.Type]float32{
+		quant.F16: largestHalf, quant.Q8_0: 127 * largestHalf, quant.Q4_0: 8 * largestHalf, quant.Q5_0: 16 * largestHalf,
+		quant.Q5_1: largestHalf, quant.Q4_K: 32 * largestHalf, quant.Q5_K: 32 * largestHalf, quant.Q6_K: 2048 * largestHalf,
+	}
 	largest := math.Float32frombits(bits)
 	if !(largest <= math.MaxFloat32) {
 		return fmt.Errorf("it holds %v; the weights are damaged", largest)

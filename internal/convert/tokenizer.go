@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"mkbundle/internal/gguf"
 )
@@ -22,6 +23,8 @@ type settings struct {
 	End            tokenText          `json:"eos_token"`
 	Unknown        tokenText          `json:"unk_token"`
 	Padding        tokenText          `json:"pad_token"`
+	Separator      tokenText          `json:"sep_token"`
+	Mask           tokenText          `json:"mask_token"`
 	AddBegin       *bool              `json:"add_bos_token"`
 	AddEnd         *bool              `json:"add_eos_token"`
 	AddPrefixSpace *bool              `json:"add_prefix_space"`
@@ -59,7 +62,7 @@ func readTokenizer(files *reader, c *config, endTokens []int) (gguf.Metadata, er
 		return nil, err
 	}
 	v, metadata := newVocabulary(int(c.Vocab)), gguf.Metadata{}
-	if err := readModel(files, &p, v, metadata); err != nil {
+	if err := readModel(files, &p, v, metadata, c.family.name == "gemma4"); err != nil {
 		return nil, err
 	}
 	// Newer files come later, and have the last word.
@@ -81,14 +84,20 @@ func readTokenizer(files *reader, c *config, endTokens []int) (gguf.Metadata, er
 	setIfGiven(metadata, tokenizerPrefix+"clean_spaces", s.CleanSpaces)
 	s.adopt(p.PostProcessor)
 	s.describeSpecials(metadata, v, c)
+	if strings.HasPrefix(c.family.name, "gemma") { // Its class in transformers ignores the settings.
+		metadata[tokenizerPrefix+"add_space_prefix"] = false
+	}
+	if c.family.name == "gemma4" && !p.isByteLevel() {
+		p.describeGemma4(v, metadata)
+	}
 	describeEndings(metadata, v, slices.Concat(endTokens, c.End))
 	return metadata, readTemplates(files, s.ChatTemplate, metadata)
 }
 
 // readModel fills in the vocabulary, and the keys that say how to apply it.
-func readModel(files *reader, p *pipeline, v *vocabulary, metadata gguf.Metadata) error {
+func readModel(files *reader, p *pipeline, v *vocabulary, metadata gguf.Metadata, needsMerges bool) error {
 	// Byte-level models sometimes have a tokenizer.model too, in tiktoken's format.
-	if files.has(sentencePieceFile) && !p.isByteLevel() {
+	if files.has(sentencePieceFile) && !p.isByteLevel() && !needsMerges {
 		data, err := files.bytes(sentencePieceFile)
 		if err != nil {
 			return err
@@ -127,7 +136,10 @@ func (s *settings) describeSpecials(metadata gguf.Metadata, v *vocabulary, c *co
 		name     string
 		text     tokenText
 		fallback tokenIDs
-	}{{"bos", s.Begin, c.Begin}, {"eos", s.End, c.End}, {"unknown", s.Unknown, nil}, {"padding", s.Padding, c.Padding}} {
+	}{
+		{"bos", s.Begin, c.Begin}, {"eos", s.End, c.End}, {"unknown", s.Unknown, nil}, {"padding", s.Padding, c.Padding},
+		{"seperator", s.Separator, nil}, {"mask", s.Mask, nil}, //nolint:misspell // GGUF spells it so.
+	} {
 		id := slices.Index(v.tokens, string(special.text))
 		if id < 0 && len(special.fallback) > 0 {
 			id = special.fallback[0]
@@ -141,7 +153,8 @@ func (s *settings) describeSpecials(metadata gguf.Metadata, v *vocabulary, c *co
 // describeEndings records ending tokens that no runtime would know by their
 // spelling. GGUF has no list for them, only two keys beside EOS.
 func describeEndings(metadata gguf.Metadata, v *vocabulary, ids []int) {
-	known := []string{"</s>", "<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<end_of_turn>"}
+	known := []string{"</s>", "<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<end_of_turn>",
+		"<eos>", "<turn|>", "<|tool_response>"}
 	if id, ok := metadata.Int(tokenizerPrefix + "eos_token_id"); ok {
 		known = append(known, v.tokens[id])
 	}

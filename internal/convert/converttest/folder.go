@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -18,19 +19,44 @@ import (
 // Folder is a Hugging Face model's files, by name.
 type Folder map[string][]byte
 
-// NewFolder reads a llama's configuration and tokenizer from a directory, and
+// fixtureFile describes a model that is not a llama.
+const fixtureFile = "fixture.json"
+
+type fixture struct {
+	Tokenizer string // a directory beside the model's, with the files that it lacks
+	Shapes    map[string][]int
+}
+
+// NewFolder reads a model's configuration and tokenizer from a directory, and
 // adds weights in the given number of safetensors files.
 func NewFolder(t testing.TB, directory string, shards int) Folder {
 	t.Helper()
-	entries, err := os.ReadDir(directory)
-	must(t, err)
 	f := Folder{}
-	for _, entry := range entries {
-		f[entry.Name()], err = os.ReadFile(filepath.Join(directory, entry.Name()))
-		must(t, err)
+	f.addMissing(t, directory)
+	if other := f.fixture(t).Tokenizer; other != "" {
+		f.addMissing(t, filepath.Join(directory, "..", other))
 	}
 	f.SetWeights(t, shards)
 	return f
+}
+
+func (f Folder) addMissing(t testing.TB, directory string) {
+	t.Helper()
+	files := os.DirFS(directory)
+	must(t, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && f[name] == nil {
+			f[name], err = fs.ReadFile(files, name)
+		}
+		return err
+	}))
+}
+
+func (f Folder) fixture(t testing.TB) (described fixture) {
+	t.Helper()
+	if f[fixtureFile] != nil {
+		must(t, json.Unmarshal(f[fixtureFile], &described))
+	}
+	return described
 }
 
 // SetWeights computes the weights that config.json calls for.
@@ -39,7 +65,10 @@ func (f Folder) SetWeights(t testing.TB, shards int) {
 	var c folderConfig
 	must(t, json.Unmarshal(f["config.json"], &c))
 	kind := map[string]quant.Type{"bfloat16": quant.BF16, "float16": quant.F16, "float32": quant.F32}[c.Type]
-	shapes, index := c.shapes(), map[string]string{}
+	shapes, index := f.fixture(t).Shapes, map[string]string{}
+	if shapes == nil {
+		shapes = c.shapes()
+	}
 	for shard := range shards {
 		file := "model.safetensors"
 		if shards > 1 {
@@ -83,8 +112,8 @@ func (f Folder) SetJSON(t testing.TB, name, key string, value any) {
 func (f Folder) Write(t testing.TB) string {
 	t.Helper()
 	directory := filepath.Join(t.TempDir(), "tiny")
-	must(t, os.Mkdir(directory, 0o700))
 	for name, data := range f {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(directory, name)), 0o700))
 		must(t, os.WriteFile(filepath.Join(directory, name), data, 0o600))
 	}
 	return directory

@@ -1,6 +1,9 @@
-"""Makes two tiny model folders, and records what llama.cpp converts them to.
+"""Makes tiny models, and records what llama.cpp converts them to.
 
-Usage: python generate.py LLAMA_CPP_SOURCE LLAMA_QUANTIZE SMOLLM2_135M_INSTRUCT_FOLDER
+Usage: python generate.py LLAMA_CPP_SOURCE LLAMA_QUANTIZE REAL_MODELS [NAME...]
+
+REAL_MODELS holds the folders SmolLM2-135M-Instruct and all-MiniLM-L6-v2. NAMEs choose
+among the .golden files.
 
 The folders are written without weights: weights() here and the package
 converttest compute the same ones. Each .golden file has a line for every
@@ -14,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +26,17 @@ import sentencepiece
 import tokenizers
 import torch
 import transformers
+from families import FAMILIES, Family
 from safetensors.torch import save_file
 
 HERE = Path(__file__).parent
-SOURCE, QUANTIZE, SMOLLM2 = (Path(argument) for argument in sys.argv[1:4])
+SOURCE, QUANTIZE, REAL_MODELS = (Path(argument) for argument in sys.argv[1:4])
 sys.path[:0] = [str(SOURCE), str(SOURCE / "gguf-py")]
 
 import gguf  # noqa: E402
-from conversion.llama import LlamaModel  # noqa: E402
+from conversion import base, get_model_class, qwen  # noqa: E402
 
+MIXES = ["Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0"]
 TEXT = ["the cat sat on the mat and then the other cat sat there too", "one file that chats, in the year 2026"] * 20
 SIZES = {"num_hidden_layers": 2, "hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4,
          "num_key_value_heads": 2, "vocab_size": 304, "max_position_embeddings": 512, "rms_norm_eps": 1e-5}
@@ -60,7 +66,7 @@ def make_llama3(folder: Path) -> None:
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
     write_json(folder / "tokenizer_config.json", {
         "tokenizer_class": "PreTrainedTokenizerFast", "bos_token": "<|begin_of_text|>", "eos_token": {"__type": "AddedToken", "content": "<|eot_id|>"},
-        "pad_token": None, "chat_template": "overruled", "clean_up_tokenization_spaces": True})
+        "pad_token": None, "unk_token": None, "chat_template": "overruled", "clean_up_tokenization_spaces": True})
     (folder / "chat_template.jinja").write_text("{% for m in messages %}{{ m.content }}<|eot_id|>\n{% endfor %}")
     write_json(folder / "generation_config.json", {"temperature": 0.6, "top_p": 0.9, "top_k": 20, "repetition_penalty": 1.1, "eos_token_id": [281, 282]})
     write_json(folder / "config.json", SIZES | {
@@ -87,14 +93,43 @@ def make_mistral(folder: Path) -> None:
     transformers.AutoTokenizer.from_pretrained(folder).backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
 
 
+def make_wordpiece(folder: Path) -> None:
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "cat", "##s", "#", "##at", "c"]
+    tokenizer = transformers.BertTokenizer(vocab={word: i for i, word in enumerate(words)})
+    tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    write_json(folder / "tokenizer_config.json", {"tokenizer_class": "BertTokenizer", **tokenizer.special_tokens_map})
+    write_json(folder / "modules.json", [{"path": "pooling", "type": "sentence_transformers.models.Pooling"}])
+    (folder / "pooling").mkdir()
+    write_json(folder / "pooling/config.json", {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False})
+
+
+def make_characters(folder: Path) -> None:
+    words = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "<|turn>", "<turn|>", "<|channel>", *(f"<0x{i:02X}>" for i in range(256))]
+    words += ["▁", "c", "a", "t", "at", "▁c", "▁cat"]
+    words += [chr(0x4E00 + i) for i in range(SIZES["vocab_size"] - len(words))]
+    tokenizer = transformers.GemmaTokenizer(vocab={word: i for i, word in enumerate(words)}, merges=[("a", "t"), ("▁", "c"), ("▁c", "at")],
+                                            extra_special_tokens=words[5:8], add_bos_token=True)
+    tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    write_json(folder / "tokenizer_config.json", {"tokenizer_class": "GemmaTokenizer", "extra_special_tokens": words[5:8], **tokenizer.special_tokens_map})
+
+
+def make_family(folder: Path, family: Family) -> None:
+    write_json(folder / "config.json", family.config)
+    write_json(folder / "fixture.json", {"tokenizer": family.tokenizer, "shapes": family.shapes()})
+
+
 def weights(folder: Path) -> dict[str, torch.Tensor]:
     config = transformers.AutoConfig.from_pretrained(folder)
+    if (folder / "fixture.json").exists():
+        shapes = json.loads((folder / "fixture.json").read_text())["shapes"]
+    else:
+        shapes = {name: parameter.shape for name, parameter in transformers.AutoModelForCausalLM.from_config(config).named_parameters()}
     tensors = {}
-    for name, parameter in transformers.AutoModelForCausalLM.from_config(config).named_parameters():
-        bits = (np.arange(parameter.numel(), dtype=np.uint32) + np.uint32(zlib.crc32(name.encode()))) * np.uint32(2654435761)
+    for name, shape in shapes.items():
+        bits = (np.arange(prod(shape), dtype=np.uint32) + np.uint32(zlib.crc32(name.encode()))) * np.uint32(2654435761)
         bits = (bits ^ bits >> 15) * np.uint32(2246822519)
         values = (bits.view(np.int32) >> 8).astype(np.float32) * np.float32(2.0**-25)
-        tensors[name] = torch.from_numpy(values).reshape(parameter.shape).to(config.dtype)
+        tensors[name] = torch.from_numpy(values).reshape(shape).to(config.dtype)
     return tensors
 
 
@@ -109,48 +144,68 @@ def describe_key(field: gguf.ReaderField) -> str:
     return f"{field.name} {'[]' * isinstance(value, list)}{kind.name.lower()} {text}"
 
 
-def describe_tensors(reader: gguf.GGUFReader) -> list[str]:
+def describe_tensors(reader: gguf.GGUFReader, with_powers: bool) -> list[str]:
     digest, lines = hashlib.sha256(), []
     for tensor in sorted(reader.tensors, key=lambda tensor: tensor.name):
         digest.update(f"{tensor.name} {tensor.tensor_type.name} [{' '.join(map(str, tensor.shape))}]".encode())
-        if tensor.name == "rope_freqs.weight":  # torch's float32 powers are not exact
-            lines.append("rope_freqs " + " ".join(f"{value:.4f}" for value in tensor.data))
+        if tensor.name.endswith(("rope_freqs.weight", "ssm_a")):  # torch's float32 powers are not exact
+            lines.append(tensor.name + " " + " ".join(f"{value:.4e}" for value in tensor.data))
         else:
             digest.update(tensor.data.tobytes())
-    return [*lines, f"{len(reader.tensors)} tensors sha256:{digest.hexdigest()[:16]}"]
+    return [*lines * with_powers, f"{len(reader.tensors)} tensors sha256:{digest.hexdigest()[:16]}"]
 
 
 def record(name: str, folder: Path, scratch: Path) -> None:
     lines = []
-    LlamaModel(folder, gguf.LlamaFileType.ALL_F32, scratch / "F32.gguf").write()
-    for kind in ["F16", "BF16", "Q8_0", "Q4_0"]:
+    converter = get_model_class(json.loads((folder / "config.json").read_text())["architectures"][0])
+    converter(folder, gguf.LlamaFileType.ALL_F32, scratch / "F32.gguf").write()
+    for kind in ["F16", "BF16", "Q8_0", *MIXES]:
         path = scratch / f"{kind}.gguf"
-        if kind == "Q4_0":
+        if kind in MIXES:
             subprocess.run([QUANTIZE, scratch / "F32.gguf", path, kind], check=True, capture_output=True)
         else:
-            LlamaModel(folder, gguf.LlamaFileType[f"MOSTLY_{kind}"], path).write()
+            converter(folder, gguf.LlamaFileType[f"MOSTLY_{kind}"], path).write()
         reader = gguf.GGUFReader(path)
-        lines += [f"{kind}: {line}" for line in [describe_key(reader.fields["general.file_type"]), *describe_tensors(reader)]]
-    prefixes = ("llama.", "tokenizer.", "general.architecture", "general.sampling.", "general.quantization_version")
+        lines += [f"{kind}: {line}" for line in [describe_key(reader.fields["general.file_type"]), *describe_tensors(reader, kind == "F16")]]
+    prefixes = (reader.fields["general.architecture"].contents() + ".", "tokenizer.", "general.architecture", "general.sampling.", "general.quantization_version")
     # llama.cpp reads these only for rerankers, and for BPE without bytes.
     unread = ("tokenizer.ggml.add_sep_token", "tokenizer.ggml.metaspace.prepend_scheme")
     lines += [describe_key(field) for key, field in reader.fields.items() if key.startswith(prefixes) and key not in unread]
     (HERE / f"{name}.golden").write_text("".join(line + "\n" for line in sorted(lines)))
 
 
+def record_tiny(name: str, tokenizer: str, scratch: Path) -> None:
+    # llama.cpp knows a pre-tokenizer only by a hash of a real vocabulary's output.
+    base.TextModel.get_vocab_base_pre = lambda self, _: "bert-bge" if tokenizer == "wordpiece" else "llama-bpe"
+    folder = shutil.copytree(HERE / tokenizer, scratch / name)
+    shutil.copytree(HERE / name, folder, dirs_exist_ok=True)
+    save_file(weights(folder), folder / "model.safetensors")
+    record(name, folder, scratch)
+
+
+def fresh(name: str) -> Path:
+    shutil.rmtree(HERE / name, ignore_errors=True)
+    (HERE / name).mkdir()
+    return HERE / name
+
+
 def main() -> None:
+    names = sys.argv[4:] or ["smollm2", "minilm", "llama3", "mistral", *FAMILIES]
+    # Older releases of llama.cpp read neither merged inputs nor draft layers.
+    qwen.Qwen3_5TextModel._SHARED_INPUT_MERGES = ()
+    qwen.Qwen3_5TextModel.no_mtp = True
+    for name, make in [("llama3", make_llama3), ("mistral", make_mistral), ("wordpiece", make_wordpiece), ("characters", make_characters)]:
+        make(fresh(name))
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
-        record("smollm2", SMOLLM2, scratch)
-        # llama.cpp knows a pre-tokenizer only by a hash of a real vocabulary's output.
-        LlamaModel.get_vocab_base_pre = lambda self, tokenizer: "llama-bpe"
-        for name, make in [("llama3", make_llama3), ("mistral", make_mistral)]:
-            shutil.rmtree(HERE / name, ignore_errors=True)
-            (HERE / name).mkdir()
-            make(HERE / name)
-            folder = shutil.copytree(HERE / name, scratch / name)
-            save_file(weights(folder), folder / "model.safetensors")
-            record(name, folder, scratch)
+        for name in names:
+            if name in FAMILIES:
+                make_family(fresh(name), FAMILIES[name])
+                record_tiny(name, FAMILIES[name].tokenizer, scratch)
+            elif name in ("llama3", "mistral"):
+                record_tiny(name, name, scratch)
+            else:
+                record(name, REAL_MODELS / {"smollm2": "SmolLM2-135M-Instruct", "minilm": "all-MiniLM-L6-v2"}[name], scratch)
 
 
 if __name__ == "__main__":

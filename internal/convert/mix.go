@@ -1,0 +1,97 @@
+package convert
+
+import (
+	"slices"
+	"strings"
+
+	"mkbundle/internal/quant"
+)
+
+// Types returns the weight types that a model can be converted to. Each stands
+// for llama-quantize's mix, in which most matrices have that type.
+func Types() []quant.Type {
+	return []quant.Type{quant.F16, quant.BF16, quant.Q8_0, quant.Q6_K, quant.Q5_K, quant.Q4_K, quant.Q4_0}
+}
+
+// MixName returns what users call the mix that one of Types stands for.
+func MixName(t quant.Type) string {
+	if t == quant.Q4_K || t == quant.Q5_K {
+		return strings.ToLower(t.String()) + "_m"
+	}
+	return strings.ToLower(t.String())
+}
+
+// fileTypes holds llama.cpp's numbers for general.file_type.
+var fileTypes = map[quant.Type]uint32{quant.F16: 1, quant.Q4_0: 2, quant.Q8_0: 7, quant.Q4_K: 15, quant.Q5_K: 17, quant.Q6_K: 18, quant.BF16: 32}
+
+// mix gives more bits to the matrices that lose most by few.
+type mix struct {
+	base quant.Type
+	// output names the tensors that give the logits.
+	output []string
+	// values and downs list the value and down projections, by depth.
+	values, downs []string
+	// narrowValues says that the value projections are a very small part of the model.
+	narrowValues bool
+}
+
+// chooseTypes sets the type of each matrix.
+func chooseTypes(tensors []tensor, base quant.Type, c *config) {
+	m := mix{base: base, output: []string{"token_embd.weight", "per_layer_token_embd.weight"}}
+	m.narrowValues = c.Layers == 80 && (c.family.name == "qwen2" || c.family.name == "llama" && c.KVHeads < c.Heads)
+	for _, t := range tensors {
+		switch {
+		case t.Name == "output.weight":
+			m.output = []string{t.Name}
+		case strings.HasSuffix(t.Name, ".attn_v.weight"), strings.HasSuffix(t.Name, ".attn_qkv.weight"):
+			m.values = append(m.values, t.Name)
+		case strings.HasSuffix(t.Name, ".ffn_down.weight"):
+			m.downs = append(m.downs, t.Name)
+		}
+	}
+	for i := range tensors {
+		if t := &tensors[i]; len(t.Shape) > 1 && !t.exact {
+			t.Type = fitting(m.wanted(t), t.Shape[0])
+		}
+	}
+}
+
+func (m mix) wanted(t *tensor) quant.Type {
+	switch {
+	case !m.base.Quantized() || m.base == quant.Q8_0:
+		return m.base
+	case t.delicate:
+		source, _ := t.source.Type()
+		return source
+	case slices.Contains(m.output, t.Name):
+		return quant.Q6_K
+	case m.base == quant.Q4_0:
+		return m.base
+	case favoured(m.values, t.Name), favoured(m.downs, t.Name):
+		return quant.Q6_K
+	case m.base == quant.Q4_K && m.narrowValues && slices.Contains(m.values, t.Name):
+		return quant.Q5_K
+	}
+	return m.base
+}
+
+// favoured holds for the first and last eighth of a list, and every third between.
+func favoured(names []string, name string) bool {
+	i, n := slices.Index(names, name), len(names)
+	return i >= 0 && (i < n/8 || i >= 7*n/8 || (i-n/8)%3 == 2)
+}
+
+// fitting returns a type at least as good whose blocks divide a row.
+func fitting(t quant.Type, rowLength int) quant.Type {
+	switch {
+	case rowLength%t.BlockValues() == 0:
+		return t
+	case t == quant.Q4_K:
+		return fitting(quant.Q5_0, rowLength)
+	case t == quant.Q5_K:
+		return fitting(quant.Q5_1, rowLength)
+	case t == quant.Q6_K:
+		return fitting(quant.Q8_0, rowLength)
+	}
+	return quant.F16
+}

@@ -1,0 +1,94 @@
+package convert
+
+import "math"
+
+const qwen35Defaults = `{"max_position_embeddings":32768, "head_dim":256, "partial_rotary_factor":0.25, "full_attention_interval":4,
+	"linear_conv_kernel_dim":4, "linear_key_head_dim":128, "linear_value_head_dim":128, "linear_num_key_heads":16, "linear_num_value_heads":32}`
+
+// deltaNet is the shape of Qwen3.5's recurrent layers.
+type deltaNet struct {
+	Interval   uint32 `json:"full_attention_interval"`
+	Kernel     uint32 `json:"linear_conv_kernel_dim"`
+	KeyHeads   uint32 `json:"linear_num_key_heads"`
+	KeyWidth   uint32 `json:"linear_key_head_dim"`
+	ValueHeads uint32 `json:"linear_num_value_heads"`
+	ValueWidth uint32 `json:"linear_value_head_dim"`
+}
+
+func qwen35(b *builder) {
+	var d deltaNet
+	b.read(&d)
+	d.describe(b)
+	b.beginQwen()
+	b.describeHeadWidth(b.HeadWidth, "")
+	b.partialRope("linear", "yarn")
+	b.describeSections(11, 11, 10)
+	recurrent := b.isLocal(d.Interval)
+	b.set("attention.recurrent_layers", recurrent)
+	for _, l := range b.layers("layers") {
+		l.module("attn_norm", "input_layernorm", plusOne, b.Width)
+		if recurrent[l.index] {
+			d.add(l)
+		} else {
+			l.gatedAttention()
+		}
+		l.module("post_attention_norm", "post_attention_layernorm", plusOne, b.Width)
+		l.feedForward(b.FeedForward)
+	}
+	b.endDecoder(plusOne)
+}
+
+// gatedAttention has each head's gate after its query.
+func (l layer) gatedAttention() {
+	queries, keys := l.Heads*l.HeadWidth, l.KVHeads*l.HeadWidth
+	l.module("attn_q", "self_attn.q_proj", traits{}, 2*queries, l.Width)
+	l.module("attn_k", "self_attn.k_proj", traits{}, keys, l.Width)
+	l.module("attn_v", "self_attn.v_proj", traits{}, keys, l.Width)
+	l.module("attn_output", "self_attn.o_proj", traits{}, l.Width, queries)
+	l.headNorms(plusOne)
+}
+
+func (d deltaNet) describe(b *builder) {
+	b.check(checkSize("linear_num_key_heads", d.KeyHeads, maxHeads))
+	b.check(checkSize("linear_num_value_heads", d.ValueHeads, maxHeads))
+	b.check(checkSize("linear_key_head_dim", d.KeyWidth, maxHeadWidth))
+	b.check(checkSize("linear_value_head_dim", d.ValueWidth, maxHeadWidth))
+	b.require(d.ValueHeads%max(d.KeyHeads, 1) == 0, "%d value heads cannot share %d key heads", d.ValueHeads, d.KeyHeads)
+	b.set("full_attention_interval", d.Interval)
+	b.set("ssm.conv_kernel", d.Kernel)
+	b.set("ssm.state_size", d.KeyWidth)
+	b.set("ssm.group_count", d.KeyHeads)
+	b.set("ssm.time_step_rank", d.ValueHeads)
+	b.set("ssm.inner_size", d.ValueHeads*d.ValueWidth)
+}
+
+func (d deltaNet) add(l layer) {
+	l.from += "linear_attn."
+	start, values := 2*d.KeyHeads*d.KeyWidth, d.ValueHeads*d.ValueWidth // Queries and keys come before the values.
+	channels, heads := d.tiled(start, d.ValueWidth), d.tiled(0, 1)
+	l.module("attn_qkv", "in_proj_qkv", traits{sourceRow: channels}, start+values, l.Width)
+	l.module("attn_gate", "in_proj_z", traits{sourceRow: d.tiled(0, d.ValueWidth)}, values, l.Width)
+	l.module("ssm_beta", "in_proj_b", traits{sourceRow: heads}, d.ValueHeads, l.Width)
+	l.module("ssm_alpha", "in_proj_a", traits{sourceRow: heads}, d.ValueHeads, l.Width)
+	l.module("ssm_conv1d", "conv1d", traits{sourceRow: channels, exact: true}, start+values, 1, d.Kernel)
+	l.add("ssm_dt.bias", "dt_bias", traits{sourceRow: heads}, d.ValueHeads)
+	l.add("ssm_a", "A_log", traits{sourceRow: heads, adjust: negatedExp}, d.ValueHeads)
+	l.module("ssm_norm", "norm", traits{}, d.ValueWidth)
+	l.module("ssm_out", "out_proj", traits{sourceColumn: d.tiled(0, d.ValueWidth)}, l.Width, values)
+}
+
+// tiled finds the source of each index, where value heads of the given width
+// begin at start. transformers keeps together those that share a key head; in
+// GGUF value head h has key head h modulo their count.
+func (d deltaNet) tiled(start, width uint32) func(int) int {
+	return func(index int) int {
+		if index < int(start) {
+			return index
+		}
+		head, within := (uint32(index)-start)/width, (uint32(index)-start)%width
+		grouped := head%d.KeyHeads*(d.ValueHeads/d.KeyHeads) + head/d.KeyHeads
+		return int(start + grouped*width + within)
+	}
+}
+
+func negatedExp(logarithm float32) float32 { return -float32(math.Exp(float64(logarithm))) }

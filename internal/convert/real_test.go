@@ -1,0 +1,31 @@
+//go:build full
+
+package convert
+
+import (
+	"testing"
+
+	"mkbundle/internal/hub"
+	"mkbundle/internal/quant"
+)
+
+func openRepository(t *testing.T, name string) Folder {
+	t.Helper()
+	client, err := hub.FromEnvironment()
+	if err != nil {
+		t.Fatal(err)
+	}
+	repository, err := client.Open(t.Context(), name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return repository
+}
+
+func TestSmolLM2MatchesLlamaCpp(t *testing.T) {
+	compareWithGolden(t, "smollm2", openRepository(t, "HuggingFaceTB/SmolLM2-135M-Instruct"), Types()...)
+}
+
+func TestMiniLMMatchesLlamaCpp(t *testing.T) {
+	compareWithGolden(t, "minilm", openRepository(t, "sentence-transformers/all-MiniLM-L6-v2"), quant.F16, quant.Q8_0, quant.Q4_K)
+}
