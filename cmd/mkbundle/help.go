@@ -1,12 +1,20 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/spf13/pflag"
+)
 
 const overview = `mkbundle packs a language model and its runtime into one executable.
 
 Usage:
   mkbundle create MODEL -o model.bin [-- DEFAULT ARGUMENTS]
   mkbundle run MODEL [ARGUMENTS]     run a model without packing it
+  mkbundle inspect BUNDLE            show what is in a bundle, without running it
+  mkbundle verify BUNDLE             check every byte, and with --key the signature
+  mkbundle extract BUNDLE            copy its files out
+  mkbundle update BUNDLE             renew its runtime or settings; keep the weights
   mkbundle help [COMMAND]
   mkbundle version
 
@@ -18,9 +26,10 @@ Example:
 `
 
 const modelHelp = `MODEL is one of:
-  FILE.gguf             a GGUF file
+  FILE.gguf             a GGUF file, or a part of a split one
   FOLDER                a Hugging Face model in safetensors, which is converted
-  hf:OWNER/REPO[/FILE]  either of those, downloaded from Hugging Face
+  hf:OWNER/REPO[/FILE]  safetensors or a GGUF file, downloaded from Hugging Face
+  hf:OWNER/REPO:TAG     the GGUF file there with TAG in its name, such as Q4_K_M
 `
 
 const environmentHelp = `Environment:
@@ -42,7 +51,7 @@ func help(command string) error {
 Packs a model into one executable. Arguments after -- become the bundle's
 defaults, and those given when it is run override them.
 
-` + modelHelp + "\nOptions:\n" + new(createOptions).flags().FlagUsagesWrapped(80) + "\n" + environmentHelp
+` + modelHelp + options(new(createOptions).flags()) + "\n" + environmentHelp
 	case "run":
 		text = `Usage: mkbundle run [OPTIONS] MODEL [ARGUMENTS]
 
@@ -50,6 +59,24 @@ Runs a model as its bundle would run. "mkbundle run MODEL --help" lists the
 arguments. A converted model is kept in the cache for the next run.
 
 ` + modelHelp + "\nOptions, before MODEL:\n" + runFlags(new(quantFlag)).FlagUsagesWrapped(80) + "\n" + environmentHelp
+	case "inspect":
+		text = "Usage: mkbundle inspect BUNDLE [OPTIONS]\n\nShows what a bundle says of itself. It is neither run nor verified.\n" +
+			options(inspectFlags(new(bool)))
+	case "verify":
+		text = "Usage: mkbundle verify BUNDLE [OPTIONS]\n\nChecks every byte of a bundle, without running it.\n" +
+			options(verifyFlags(new(string)))
+	case "extract":
+		text = `Usage: mkbundle extract BUNDLE [MEMBER...] [OPTIONS]
+
+Verifies a bundle and copies its members, or those named, into a folder. No file
+is overwritten.
+` + options(extractFlags(new(string)))
+	case "update":
+		text = `Usage: mkbundle update BUNDLE [OPTIONS] [-- DEFAULT ARGUMENTS]
+
+Gives a bundle this version's runtime and kernels, and whatever the options name.
+The weights and all else stay. Arguments after -- replace the old defaults.
+` + options(new(updateOptions).flags())
 	default:
 		return unknownCommand(command)
 	}
@@ -57,6 +84,8 @@ arguments. A converted model is kept in the cache for the next run.
 	return err
 }
 
+func options(flags *pflag.FlagSet) string { return "\nOptions:\n" + flags.FlagUsagesWrapped(80) }
+
 func unknownCommand(command string) error {
-	return usagef("unknown command %q; the commands are create, run, help and version", command)
+	return usagef("unknown command %q; the commands are create, run, inspect, verify, extract, update, help and version", command)
 }

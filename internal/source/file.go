@@ -21,12 +21,16 @@ type file struct {
 	label  string // in messages
 
 	head []byte
+	size int64
 	path string
 }
 
 func newFile(folder convert.Folder, name, label string, o Options) (Model, error) {
 	if o.Quant != nil {
 		return nil, fmt.Errorf("%s: --quant converts safetensors, and a GGUF file keeps its types; leave it out", label)
+	}
+	if stem, count := cutSplit(name); count > 1 {
+		return newSplit(folder, stem, count, o)
 	}
 	return &file{folder: folder, name: name, label: label}, nil
 }
@@ -38,24 +42,35 @@ func (f *file) Name() string {
 	return path.Base(f.name)
 }
 
-func (f *file) Head(ctx context.Context) (_ []byte, size int64, err error) {
-	size, _ = f.folder.Size(f.name)
-	// Only parsing tells how long the header is. Most take 2 to 12 MB.
-	for limit := 4 << 20; ; limit *= 4 {
+// usualHeaderBytes is a first guess: most headers take 2 to 12 MB.
+const usualHeaderBytes = 4 << 20
+
+func (f *file) Head(ctx context.Context) ([]byte, int64, error) {
+	parsed, err := f.parse(ctx, usualHeaderBytes)
+	if err != nil {
+		return nil, 0, err
+	}
+	if parts, _ := parsed.Metadata.Int(splitCountKey); parts > 1 {
+		return nil, 0, fmt.Errorf("%s is one of %d parts; put them in one folder, with names such as %s", f.label, parts, partName("model", 0, parts))
+	}
+	return f.head, f.size, nil
+}
+
+// parse reads more and more, since only parsing tells how long the header is.
+func (f *file) parse(ctx context.Context, limit int) (parsed *gguf.File, err error) {
+	f.size, _ = f.folder.Size(f.name)
+	for ; ; limit *= 4 {
 		if f.head, err = f.folder.Head(ctx, f.name, limit); err != nil {
-			return nil, 0, err
+			return nil, err
 		}
-		parsed, err := gguf.ParseHeader(f.head, size)
+		parsed, err = gguf.ParseHeader(f.head, f.size)
 		if errors.Is(err, gguf.ErrPartialHeader) && len(f.head) == limit {
 			continue
 		}
 		if err != nil {
-			return nil, 0, fmt.Errorf("%s: %w", f.label, err)
+			return nil, fmt.Errorf("%s: %w", f.label, err)
 		}
-		if parts, _ := parsed.Metadata.Int("split.count"); parts > 1 {
-			return nil, 0, fmt.Errorf("%s is one of %d parts; join them with `llama-gguf-split --merge` first", f.label, parts)
-		}
-		return f.head, size, nil
+		return parsed, nil
 	}
 }
 
@@ -64,18 +79,28 @@ func (f *file) Fetch(ctx context.Context) (_ []string, err error) {
 	return []string{f.path}, err
 }
 
+// open returns the fetched file, placed after its head.
+func (f *file) open() (*os.File, error) {
+	input, err := os.Open(f.path)
+	if err != nil {
+		return nil, err
+	}
+	head := make([]byte, len(f.head))
+	if _, err := io.ReadFull(input, head); err != nil || !bytes.Equal(head, f.head) {
+		input.Close()
+		return nil, fmt.Errorf("%s changed while it was being read; try again", f.label)
+	}
+	return input, nil
+}
+
 // Write reads the file, where mapping it would turn a failing disk into a crash.
 func (f *file) Write(w io.Writer) error {
-	input, err := os.Open(f.path)
+	input, err := f.open()
 	if err != nil {
 		return err
 	}
 	defer input.Close()
-	head := make([]byte, len(f.head))
-	if _, err := io.ReadFull(input, head); err != nil || !bytes.Equal(head, f.head) {
-		return fmt.Errorf("%s changed while it was being read; try again", f.label)
-	}
-	if _, err := w.Write(head); err != nil {
+	if _, err := w.Write(f.head); err != nil {
 		return err
 	}
 	// Hiding the file's own WriteTo makes the copy use the large buffer.

@@ -13,7 +13,7 @@ import (
 	"mkbundle/internal/progress"
 )
 
-// openRemote opens OWNER/REPO or OWNER/REPO/FILE.
+// openRemote opens OWNER/REPO, OWNER/REPO:TAG or OWNER/REPO/FILE.
 func openRemote(ctx context.Context, reference string, o Options) (Model, error) {
 	client, err := hub.FromEnvironment()
 	if err != nil {
@@ -24,29 +24,76 @@ func openRemote(ctx context.Context, reference string, o Options) (Model, error)
 		return progress.Start(o.Log, "Downloading "+path.Base(name), done, total)
 	}
 	parts := strings.SplitN(strings.TrimSuffix(reference, "/"), "/", 3)
+	var tag string
+	if len(parts) == 2 {
+		parts[1], tag, _ = strings.Cut(parts[1], ":")
+	}
 	repository, err := client.Open(ctx, strings.Join(parts[:min(len(parts), 2)], "/"))
 	if err != nil {
 		return nil, err
 	}
-	files := slices.DeleteFunc(repository.Names(), func(name string) bool { return !isGGUF(name) })
+	models := slices.DeleteFunc(repository.Names(), func(name string) bool { return !isModel(name) })
 	var name string
 	if len(parts) == 3 {
 		name = parts[2]
 		if _, ok := repository.Size(name); !ok {
-			return nil, fmt.Errorf("%s has no file %s%s", repository, name, choices(files))
+			return nil, fmt.Errorf("%s has no file %s%s", repository, name, choices(models))
+		}
+	}
+	if name == "" && tag == "" && convert.HasWeights(repository) || isSafetensors(name) && path.Dir(name) == "." {
+		return newConversion(ctx, repository, parts[1], repository.String(), o)
+	}
+	if name == "" {
+		if name, err = pick(repository, models, tag); err != nil {
+			return nil, err
+		}
+	}
+	return newFile(repository, name, repository.String()+"/"+name, o)
+}
+
+// isModel leaves out later parts, importance matrices, vision projectors and draft models.
+func isModel(name string) bool {
+	if stem, parts := cutSplit(name); parts > 1 && name != partName(stem, 0, parts) {
+		return false
+	}
+	others := []string{"imatrix", "mmproj", "mtp-", "dflash-", "eagle3-", "dspark-"}
+	return isGGUF(name) && !slices.ContainsFunc(others, func(word string) bool { return strings.Contains(path.Base(name), word) })
+}
+
+// pick chooses as llama.cpp's -hf does, but never just the first of several:
+// that is mostly the largest.
+func pick(repository convert.Folder, models []string, tag string) (string, error) {
+	tags := []string{tag}
+	if tag == "" {
+		tags = []string{"Q4_K_M", "Q8_0"}
+	}
+	for _, tag := range tags {
+		if i := slices.IndexFunc(models, func(name string) bool { return hasTag(name, tag) }); i >= 0 {
+			return models[i], nil
 		}
 	}
 	switch {
-	case name == "" && convert.HasWeights(repository), isSafetensors(name) && path.Dir(name) == ".":
-		return newConversion(ctx, repository, parts[1], repository.String(), o)
-	case name == "" && len(files) == 0:
-		return nil, fmt.Errorf("%s has neither model.safetensors nor a GGUF file", repository)
-	case name == "" && len(files) > 1:
-		return nil, fmt.Errorf("%s has several GGUF files, so write %[1]s/FILE%s", repository, choices(files))
-	case name == "":
-		name = files[0]
+	case len(models) == 0 && convert.HasWeights(repository):
+		return "", fmt.Errorf("%s has no GGUF file to pick by a tag; leave the tag out and convert its safetensors with --quant", repository)
+	case len(models) == 0:
+		return "", fmt.Errorf("%s has neither model.safetensors nor a GGUF file of a model", repository)
+	case tag != "":
+		return "", fmt.Errorf("%s has no GGUF file tagged %.40q%s", repository, tag, choices(models))
+	case len(models) > 1:
+		return "", fmt.Errorf("%s has several GGUF files, so write %[1]s:TAG or %[1]s/FILE%s", repository, choices(models))
 	}
-	return newFile(repository, name, repository.String()+"/"+name, o)
+	return models[0], nil
+}
+
+// hasTag looks for a whole word, so that F16 is not found in BF16.
+func hasTag(name, tag string) bool {
+	name, tag = "/"+strings.ToUpper(name), strings.ToUpper(tag)
+	for _, before := range []string{"/", "-", "."} {
+		if strings.Contains(name, before+tag+".") || strings.Contains(name, before+tag+"-") {
+			return true
+		}
+	}
+	return false
 }
 
 func choices(files []string) string {

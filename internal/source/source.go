@@ -44,8 +44,11 @@ type Options struct {
 
 const hubPrefix = "hf:"
 
-// IsFile reports whether the argument is a file that needs no download or conversion.
+// IsFile reports whether the argument is a file that needs no download, conversion or joining.
 func IsFile(argument string) bool {
+	if _, parts := cutSplit(argument); parts > 1 {
+		return false
+	}
 	info, err := os.Stat(argument)
 	return err == nil && info.Mode().IsRegular() && !isSafetensors(argument) && !strings.HasPrefix(argument, hubPrefix)
 }
