@@ -1,4 +1,4 @@
-// Package testmodel makes llama models with seeded random weights, for tests
+// Package testmodel makes models with seeded random weights, for tests
 // and benchmarks. They load in llama.cpp too.
 package testmodel
 
@@ -9,7 +9,6 @@ import (
 	"errors"
 	"hash/fnv"
 	"io"
-	"maps"
 	"math/rand/v2"
 	"os"
 
@@ -21,8 +20,10 @@ import (
 // for every weight type. Equal options give equal bytes.
 type Options struct {
 	Seed uint64
+	// Architecture is one of Architectures, by default "llama".
+	Architecture string
 
-	Layers      int // 2 by default
+	Layers      int // 2 by default, and 4 in gemma4, whose second half shares the caches of the first
 	Width       int // 256
 	Heads       int // 4
 	KVHeads     int // 2 with the default Heads, otherwise Heads
@@ -30,6 +31,16 @@ type Options struct {
 	FeedForward int // 2 * Width
 	Vocab       int // 512; at least 260
 	Context     int // the trained length; 2048
+
+	Window int // of the sliding layers of gemma3, gemma4 and gpt-oss; 40
+	// Period makes every so many layers one of full attention, among sliding or recurrent ones; 2.
+	Period int
+
+	Experts, UsedExperts int // 4 and 2 where the architecture needs them; llama has them if asked
+
+	DeltaHeads, DeltaKeyHeads, DeltaWidth int // of qwen35's DeltaNet: Heads, KVHeads and HeadWidth
+
+	Rerank bool // gives bert a classifier
 
 	// Type is that of every matrix, unless TypeOf is set.
 	Type quant.Type
@@ -51,15 +62,14 @@ type Options struct {
 	Metadata gguf.Metadata
 }
 
-// Llama8B has the shapes and types of Llama 3.1 8B in Q4_K_M: 4.6 GiB.
-func Llama8B() Options {
-	return Options{
-		Layers: 32, Width: 4096, Heads: 32, KVHeads: 8, FeedForward: 14336, Vocab: 128256, Context: 131072,
-		TypeOf: Q4KM, RopeBase: 500000, RopeFrequencies: true,
-	}
-}
-
 func (o Options) withDefaults() Options {
+	o.Architecture = cmp.Or(o.Architecture, "llama")
+	switch o.Architecture {
+	case "gemma4":
+		o.Layers = cmp.Or(o.Layers, 4)
+	case "gpt-oss", "qwen3moe", "qwen35moe":
+		o.Experts = cmp.Or(o.Experts, 4)
+	}
 	o.Layers = cmp.Or(o.Layers, 2)
 	o.Width = cmp.Or(o.Width, 256)
 	o.KVHeads = cmp.Or(o.KVHeads, o.Heads, 2)
@@ -68,6 +78,9 @@ func (o Options) withDefaults() Options {
 	o.FeedForward = cmp.Or(o.FeedForward, 2*o.Width)
 	o.Vocab = cmp.Or(o.Vocab, 512)
 	o.Context = cmp.Or(o.Context, 2048)
+	o.Window, o.Period, o.UsedExperts = cmp.Or(o.Window, 40), cmp.Or(o.Period, 2), cmp.Or(o.UsedExperts, 2)
+	o.DeltaHeads, o.DeltaKeyHeads = cmp.Or(o.DeltaHeads, o.Heads), cmp.Or(o.DeltaKeyHeads, o.KVHeads)
+	o.DeltaWidth = cmp.Or(o.DeltaWidth, o.HeadWidth)
 	o.RopeBase = cmp.Or(o.RopeBase, 10000)
 	o.RopeFactor = cmp.Or(o.RopeFactor, 4)
 	o.RopeOriginalContext = cmp.Or(o.RopeOriginalContext, int(float32(o.Context)/o.RopeFactor))
@@ -104,12 +117,11 @@ func WriteFile(path string, o Options) error {
 
 // Write streams the model, holding about a megabyte of weights at a time.
 func Write(w io.Writer, o Options) error {
-	o = o.withDefaults()
-	metadata, err := o.metadata()
+	m, err := o.describe()
 	if err != nil {
 		return err
 	}
-	weights := o.weights()
+	metadata, weights := m.metadata, m.weights
 	tensors := make([]gguf.Tensor, len(weights))
 	for i := range weights {
 		tensors[i] = weights[i].Tensor
@@ -125,37 +137,4 @@ func Write(w io.Writer, o Options) error {
 		name.Write([]byte(tensors[index].Name))
 		return weights[index].write(w, rand.New(rand.NewPCG(o.Seed, name.Sum64())), scratch)
 	})
-}
-
-func (o Options) metadata() (gguf.Metadata, error) {
-	metadata, err := vocabulary(o.Vocab, o.SentencePiece)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(metadata, gguf.Metadata{
-		"general.architecture":                   "llama",
-		"general.name":                           "Random Llama",
-		"llama.block_count":                      uint32(o.Layers),
-		"llama.context_length":                   uint32(o.Context),
-		"llama.embedding_length":                 uint32(o.Width),
-		"llama.feed_forward_length":              uint32(o.FeedForward),
-		"llama.vocab_size":                       uint32(o.Vocab),
-		"llama.attention.head_count":             uint32(o.Heads),
-		"llama.attention.head_count_kv":          uint32(o.KVHeads),
-		"llama.attention.key_length":             uint32(o.HeadWidth),
-		"llama.attention.value_length":           uint32(o.HeadWidth),
-		"llama.attention.layer_norm_rms_epsilon": float32(1e-5),
-		"llama.rope.dimension_count":             uint32(o.HeadWidth),
-		"llama.rope.freq_base":                   o.RopeBase,
-	})
-	if o.RopeScaling != "" {
-		metadata["llama.rope.scaling.type"] = o.RopeScaling
-		metadata["llama.rope.scaling.factor"] = o.RopeFactor
-	}
-	if o.RopeScaling == "yarn" {
-		metadata["llama.rope.scaling.original_context_length"] = uint32(o.RopeOriginalContext)
-	}
-	maps.Copy(metadata, o.Metadata)
-	maps.DeleteFunc(metadata, func(_ string, value any) bool { return value == nil })
-	return metadata, nil
 }

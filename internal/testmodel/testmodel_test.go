@@ -47,7 +47,11 @@ func TestOptionsShapeTheFile(t *testing.T) {
 // The published file has 8.03 billion weights in 4.58 GiB.
 func TestLlama8BHasTheRealSize(t *testing.T) {
 	var values, size int
-	for _, w := range Llama8B().withDefaults().weights() {
+	m, err := Llama8B().describe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, w := range m.weights {
 		values, size = values+w.Values(), size+w.Bytes()
 	}
 	if values/1e7 != 803 || (size*100+1<<29)>>30 != 458 {

@@ -2,6 +2,7 @@ package testmodel
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"mkbundle/internal/gguf"
@@ -102,4 +103,27 @@ func byteTokens() []string {
 		}
 	}
 	return tokens
+}
+
+// wordPieces is BERT's vocabulary: its markers, ASCII at the start of a word and
+// within one, and then unused tokens.
+func wordPieces(size int) gguf.Metadata {
+	tokens := []string{"[UNK]", "[CLS]", "[SEP]"}
+	types := slices.Repeat([]int32{controlToken}, len(tokens))
+	for character := '!'; character <= '~'; character++ {
+		tokens = append(tokens, "▁"+string(character), string(character))
+	}
+	for len(tokens) < size {
+		tokens = append(tokens, fmt.Sprintf("[unused%d]", len(tokens)))
+	}
+	return gguf.Metadata{
+		"tokenizer.ggml.model":              "bert",
+		"tokenizer.ggml.tokens":             tokens,
+		"tokenizer.ggml.token_type":         append(types, slices.Repeat([]int32{normalToken}, len(tokens)-len(types))...),
+		"tokenizer.ggml.token_type_count":   uint32(2),
+		"tokenizer.ggml.unknown_token_id":   uint32(0),
+		"tokenizer.ggml.bos_token_id":       uint32(StartOfTurn),
+		"tokenizer.ggml.eos_token_id":       uint32(EndOfTurn),
+		"tokenizer.ggml.seperator_token_id": uint32(EndOfTurn), //nolint:misspell // GGUF spells it so.
+	}
 }

@@ -3,7 +3,6 @@ package model
 import (
 	"fmt"
 	"iter"
-	"math"
 	"strings"
 
 	"mkbundle/internal/gguf"
@@ -13,12 +12,16 @@ import (
 // A builder records ops. It keeps its first error and then goes on harmlessly,
 // so that an architecture reads as mathematics, with no error handling.
 type builder struct {
-	scope        // outside any layer
-	file         *gguf.File
-	architecture string
-	shape        shape
-	// unused holds the tensors that nothing has asked for yet.
+	scope // outside any layer
+	file  *gguf.File
+	Options
+	model                  Model
+	width, blocks, skipped int // skipped counts the draft blocks after the others
+	epsilon                float32
+
+	// unused holds the tensors that nothing has asked for yet, and asked the keys that something has.
 	unused    map[string]*gguf.Tensor
+	asked     map[string]bool
 	embedding *op.Matrix
 	program   op.Program
 	err       error
@@ -29,16 +32,47 @@ type scope struct {
 	b      *builder
 	prefix string
 	layer  int
+	// The shape of the layer's attention, which an architecture may change.
+	heads, keyHeads, headWidth, window int
 }
 
-func newBuilder(f *gguf.File, architecture string) *builder {
-	b := &builder{file: f, architecture: architecture, unused: make(map[string]*gguf.Tensor, len(f.Tensors))}
+func newBuilder(f *gguf.File, architecture string, o Options) *builder {
+	b := &builder{file: f, Options: o, unused: make(map[string]*gguf.Tensor, len(f.Tensors)), asked: make(map[string]bool)}
 	b.scope = scope{b: b, layer: -1}
+	b.model.Architecture = architecture
 	for i := range f.Tensors {
 		b.unused[f.Tensors[i].Name] = &f.Tensors[i]
 	}
 	b.readShape()
 	return b
+}
+
+func (b *builder) readShape() {
+	b.model.TrainedContext = b.size("context_length", required)
+	b.width = b.size("embedding_length", required)
+	b.skipped = b.count("nextn_predict_layers")
+	if b.blocks = b.size("block_count", required) - b.skipped; b.blocks <= 0 {
+		b.fail("the file holds only draft (nextn) layers; use the main model")
+	}
+	b.headWidth = b.headSize("", b.width/b.size("attention.head_count", required))
+	epsilon := "attention.layer_norm_rms_epsilon"
+	if !b.states(epsilon) && b.states("attention.layer_norm_epsilon") {
+		epsilon = "attention.layer_norm_epsilon"
+	}
+	b.epsilon = float32(b.number(epsilon, required))
+}
+
+// headSize reads the width of an attention head from the keys with that suffix.
+func (b *builder) headSize(suffix string, fallback int) int {
+	width := b.size("attention.key_length"+suffix, fallback)
+	if width > op.MaxHeadWidth {
+		b.fail("attention heads are %d wide; the limit is %d", width, op.MaxHeadWidth)
+		return op.MaxHeadWidth
+	}
+	if n := b.size("attention.value_length"+suffix, width); n != width {
+		b.fail("values of %d with keys of %d are not supported", n, width)
+	}
+	return width
 }
 
 func (b *builder) fail(format string, args ...any) {
@@ -47,46 +81,48 @@ func (b *builder) fail(format string, args ...any) {
 	}
 }
 
+func (b *builder) block(layer int) scope {
+	return scope{b: b, prefix: fmt.Sprintf("blk.%d.", layer), layer: layer, headWidth: b.headWidth}
+}
+
 // layers yields the scope of each repeating block.
 func (b *builder) layers() iter.Seq[scope] {
 	return func(yield func(scope) bool) {
-		for i := 0; i < b.shape.layers && b.err == nil; i++ {
-			if !yield(scope{b: b, prefix: fmt.Sprintf("blk.%d.", i), layer: i}) {
+		for i := 0; i < b.blocks && b.err == nil; i++ {
+			l := b.block(i)
+			l.heads = l.size("attention.head_count", required)
+			if l.keyHeads = l.size("attention.head_count_kv", l.heads); l.heads%l.keyHeads != 0 {
+				b.fail("%d attention heads cannot share %d key heads evenly", l.heads, l.keyHeads)
+			}
+			if !yield(l) {
 				return
 			}
 		}
-		b.layer = b.shape.layers
+		b.layer = b.blocks
 	}
 }
 
-// embed starts the program with the rows of an embedding table.
-func (b *builder) embed(name string) op.Value {
-	b.embedding = b.matrix(name+".weight", anySize, b.shape.width)
-	return b.record(name, &op.Embed{Table: b.embedding}, b.shape.width)
-}
-
-// logits ends the program. A model without an output matrix ties it to the embedding table.
-func (b *builder) logits(x op.Value) {
-	x = b.norm(x, "output_norm")
-	if b.has("output.weight") {
-		b.program.Logits = b.linear(x, "output", b.embedding.Rows)
-		return
-	}
-	b.program.Logits = b.record("output", &op.MatMul{Weights: b.embedding}, b.embedding.Rows, x)
-}
-
+// finish checks that the architecture has accounted for all of the file.
 func (b *builder) finish() (*op.Program, error) {
+	b.refuseFeatures()
 	for _, t := range b.file.Tensors {
-		if b.unused[t.Name] != nil {
-			b.fail("tensor %q is no part of the %s architecture, and ignoring it could change the answers", t.Name, b.architecture)
+		if b.unused[t.Name] != nil && !b.isIgnorable(t.Name) {
+			b.fail("tensor %q is no part of the %s architecture, and ignoring it could change the answers", t.Name, b.model.Architecture)
 		}
 	}
 	if b.err != nil {
 		return nil, b.err
 	}
-	b.program.Layers = b.shape.layers
+	b.program.Layers = b.blocks
 	program := selectOutputs(&b.program)
 	return program, program.Validate()
+}
+
+// isIgnorable holds for draft blocks, and for the hints of kernels that round their inputs to floats of 4 or 8 bits.
+func (b *builder) isIgnorable(tensor string) bool {
+	var layer int
+	_, err := fmt.Sscanf(tensor, "blk.%d.", &layer)
+	return err == nil && layer >= b.blocks && layer < b.blocks+b.skipped || strings.HasSuffix(tensor, ".input_scale")
 }
 
 func (s scope) record(name string, f op.Func, width int, in ...op.Value) op.Value {
@@ -96,46 +132,7 @@ func (s scope) record(name string, f op.Func, width int, in ...op.Value) op.Valu
 	return out
 }
 
-// nameOf returns the name, within this scope, of the op that defines x.
-func (s scope) nameOf(x op.Value) string {
-	return strings.TrimPrefix(s.b.program.Ops[x.ID].Name, s.prefix)
-}
-
-func (s scope) norm(x op.Value, name string) op.Value {
-	return s.record(name, &op.Norm{Gain: s.vector(name+".weight", x.Width), Epsilon: s.b.shape.epsilon}, x.Width, x)
-}
-
-// linear multiplies by a matrix, and adds its bias if the file has one.
-func (s scope) linear(x op.Value, name string, width int) op.Value {
-	f := &op.MatMul{Weights: s.matrix(name+".weight", width, x.Width)}
-	if s.has(name + ".bias") {
-		f.Bias = s.vector(name+".bias", width)
-	}
-	return s.record(name, f, width, x)
-}
-
-// add joins a branch to the residual stream x.
-func (s scope) add(x, branch op.Value) op.Value {
-	return s.record(s.nameOf(branch)+".add", &op.Add{}, x.Width, x, branch)
-}
-
-func (s scope) rotate(x op.Value, rope *op.Rope) op.Value {
-	return s.record(s.nameOf(x)+".rope", rope, x.Width, x)
-}
-
-// attend is causal attention over a cache of this layer's own.
-func (s scope) attend(q, k, v op.Value) op.Value {
-	shape := &s.b.shape
-	return s.record("attn", &op.Attention{
-		Cache: &op.Cache{Name: s.prefix + "kv", Heads: shape.keyHeads, HeadWidth: shape.headWidth},
-		Heads: shape.heads,
-		Scale: float32(s.b.number("attention.scale", 1/math.Sqrt(float64(shape.headWidth)))),
-	}, q.Width, q, k, v)
-}
-
-// feedForward is the gated block: down(silu(gate(x)) * up(x)).
-func (s scope) feedForward(x op.Value) op.Value {
-	hidden := s.b.shape.hidden
-	gate, up := s.linear(x, "ffn_gate", hidden), s.linear(x, "ffn_up", hidden)
-	return s.linear(s.record("ffn_glu", &op.GLU{}, hidden, gate, up), "ffn_down", x.Width)
+// after records an op that keeps the width of x, and is named after the op that defines x.
+func (s scope) after(x op.Value, suffix string, f op.Func, in ...op.Value) op.Value {
+	return s.record(strings.TrimPrefix(s.b.program.Ops[x.ID].Name, s.prefix)+"."+suffix, f, x.Width, in...)
 }

@@ -15,7 +15,21 @@ import (
 
 // architectures lists every architecture by its GGUF name.
 var architectures = map[string]func(*builder){
-	"llama": llama,
+	"bert":       bert,
+	"gemma3":     gemma3,
+	"gemma4":     gemma4,
+	"gpt-oss":    gptOSS,
+	"llama":      llama,
+	"mistral3":   mistral3,
+	"nomic-bert": nomicBERT,
+	"phi3":       phi3,
+	"qwen2":      qwen2,
+	"qwen3":      qwen3,
+	"qwen3moe":   qwen3,
+	"qwen3vl":    qwen3,
+	"qwen3vlmoe": qwen3,
+	"qwen35":     qwen35,
+	"qwen35moe":  qwen35,
 }
 
 // A Model is a checked program and the facts that its users need. The program
@@ -59,24 +73,25 @@ type Options struct {
 	// length. Phi chooses its RoPE factors by it.
 	Context int
 	// Embedding makes a model that could generate yield its last hidden rows
-	// instead, pooled as the file says, or else by LastPooling.
+	// instead, pooled as the file says, or else by LastPooling. A file that
+	// names a pooling does so anyway.
 	Embedding bool
 }
 
 // Load builds the program of a model. It fails, naming the cause, on an unknown
 // architecture, on metadata that it cannot honour, and on a tensor that is
 // missing, misshapen, of an unsupported type or left unused.
-func Load(f *gguf.File, _ Options) (*Model, error) {
+func Load(f *gguf.File, o Options) (*Model, error) {
 	name, ok := f.Metadata.String("general.architecture")
 	if !ok {
 		return nil, errors.New("the file names no architecture (general.architecture); it is not a language model")
 	}
 	record, ok := architectures[name]
 	if !ok {
-		return nil, fmt.Errorf("the architecture %q is not supported; these are: %s",
+		return nil, fmt.Errorf("the architecture %.40q is not supported; these are: %s",
 			name, strings.Join(slices.Sorted(maps.Keys(architectures)), ", "))
 	}
-	b := newBuilder(f, name)
+	b := newBuilder(f, name, o)
 	if b.err == nil {
 		record(b)
 	}
@@ -84,15 +99,12 @@ func Load(f *gguf.File, _ Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Architecture: name, Vocab: program.Logits.Width, Width: program.Logits.Width, TrainedContext: b.shape.context, Program: program}
+	m := b.model
+	m.Program = program
 	m.Name, _ = f.Metadata.String("general.name")
 	for _, t := range f.Tensors {
-		values := int64(1)
-		for _, n := range t.Shape {
-			values *= int64(n)
-		}
-		m.Parameters += values
+		m.Parameters += int64(t.Values())
 		m.Bytes += int64(len(t.Data))
 	}
-	return m, nil
+	return &m, nil
 }

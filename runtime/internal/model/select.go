@@ -3,12 +3,12 @@ package model
 import "mkbundle/runtime/internal/op"
 
 // selectOutputs rewrites a program so that after the last op that writes a
-// cache, only the rows that want logits go on. During a prompt that saves most
-// of the last layer and all of the output matrix.
+// cache or a state, only the rows that want logits go on. During a prompt that
+// saves most of the last layer and all of the output matrix.
 func selectOutputs(p *op.Program) *op.Program {
 	tail := 0
 	for i, o := range p.Ops {
-		if o.Cache() != nil {
+		if o.Stores() {
 			tail = i + 1
 		}
 	}

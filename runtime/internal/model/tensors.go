@@ -13,17 +13,27 @@ const anySize = -1
 
 func (s scope) has(name string) bool { return s.b.unused[s.prefix+name] != nil }
 
+// ignore declares that tensors, with their biases and scales, have no bearing on the result.
+func (s scope) ignore(names ...string) {
+	for _, name := range names {
+		for _, suffix := range []string{".weight", ".bias", ".scale"} {
+			delete(s.b.unused, s.prefix+name+suffix)
+		}
+	}
+}
+
 // take claims a tensor with the given shape, innermost first, or fails the build and returns nil.
 func (s scope) take(name string, shape ...int) *gguf.Tensor {
 	name = s.prefix + name
 	t := s.b.unused[name]
 	delete(s.b.unused, name)
 	switch {
+	case s.b.err != nil: // The shape may rest on what has failed.
 	case t == nil:
 		s.b.fail("tensor %s is missing", name)
 	case !t.Type.Supported():
 		s.b.fail("tensor %s has the type %s, which is not supported; these are: %v", name, t.Type, quant.Types())
-	case !slices.EqualFunc(t.Shape, shape, func(got, want int) bool { return got == want || want == anySize }):
+	case !slices.EqualFunc(padded(t.Shape), padded(shape), func(got, want int) bool { return got == want || want == anySize }):
 		s.b.fail("tensor %s has the shape %v, but the metadata calls for %v", name, t.Shape, shape)
 	default:
 		return t
@@ -31,22 +41,33 @@ func (s scope) take(name string, shape ...int) *gguf.Tensor {
 	return nil
 }
 
-// matrix returns a weight in place.
-func (s scope) matrix(name string, rows, cols int) *op.Matrix {
-	t := s.take(name, cols, rows)
+// padded gives a shape all four dimensions, since writers drop the last ones where they are 1.
+func padded(shape []int) []int { return slices.Concat(shape, []int{1, 1, 1})[:4] }
+
+// matrix returns a weight in place. All dimensions but the first count as rows.
+func (s scope) matrix(name string, shape ...int) *op.Matrix {
+	t := s.take(name, shape...)
 	if t == nil {
 		return &op.Matrix{}
 	}
-	return &op.Matrix{Name: t.Name, Type: t.Type, Rows: t.Shape[1], Cols: cols, Data: t.Data}
+	return &op.Matrix{Name: t.Name, Type: t.Type, Rows: t.Values() / shape[0], Cols: shape[0], Data: t.Data}
 }
 
-// vector decodes a small weight, such as a gain or a bias.
-func (s scope) vector(name string, length int) []float32 {
-	t := s.take(name, length)
+// floats decodes a small weight, such as a gain or a bias.
+func (s scope) floats(name string, shape ...int) []float32 {
+	t := s.take(name, shape...)
 	if t == nil {
 		return nil
 	}
-	values := make([]float32, length)
+	values := make([]float32, t.Values())
 	quant.Decode(t.Type, values, t.Data)
 	return values
+}
+
+// optionalFloats is floats, or nil if the file has no such tensor.
+func (s scope) optionalFloats(name string, shape ...int) []float32 {
+	if !s.has(name) {
+		return nil
+	}
+	return s.floats(name, shape...)
 }

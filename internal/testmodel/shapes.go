@@ -1,0 +1,53 @@
+package testmodel
+
+import (
+	"strings"
+
+	"mkbundle/internal/quant"
+)
+
+// Llama8B has the shapes and types of Llama 3.1 8B in Q4_K_M: 4.6 GiB.
+func Llama8B() Options {
+	return Options{
+		Layers: 32, Width: 4096, Heads: 32, KVHeads: 8, FeedForward: 14336, Vocab: 128256, Context: 131072,
+		TypeOf: Q4KM, RopeBase: 500000, RopeFrequencies: true,
+	}
+}
+
+// RealShapes returns models for benchmarks, by name. Those with experts have only
+// a few of the published model's layers, so that they take about 2 GB.
+func RealShapes() map[string]Options {
+	return map[string]Options{
+		"llama-8b": Llama8B(),
+		"qwen3-1.7b": {
+			Architecture: "qwen3", Layers: 28, Width: 2048, Heads: 16, KVHeads: 8, FeedForward: 6144,
+			Vocab: 151936, Context: 40960, RopeBase: 1e6, TypeOf: tiedQ4KM, TiedOutput: true,
+		},
+		"qwen3-30b-a3b": {
+			Architecture: "qwen3moe", Layers: 4, Width: 2048, Heads: 32, KVHeads: 4, HeadWidth: 128, FeedForward: 768,
+			Experts: 128, UsedExperts: 8, Vocab: 151936, Context: 40960, RopeBase: 1e6, TypeOf: Q4KM,
+		},
+		"qwen3.5-2b": {
+			Architecture: "qwen35", Layers: 24, Width: 2048, Heads: 8, KVHeads: 2, HeadWidth: 256, FeedForward: 6144,
+			Period: 4, DeltaHeads: 16, DeltaKeyHeads: 16, DeltaWidth: 128,
+			Vocab: 248320, Context: 262144, RopeBase: 1e7, TypeOf: tiedQ4KM, TiedOutput: true,
+		},
+		"gpt-oss-20b": {
+			Architecture: "gpt-oss", Layers: 2, Width: 2880, Heads: 64, KVHeads: 8, HeadWidth: 64, FeedForward: 2880,
+			Experts: 32, UsedExperts: 4, Window: 128, Vocab: 201088, Context: 131072,
+			RopeBase: 150000, RopeScaling: "yarn", RopeFactor: 32, TypeOf: expertsInMXFP4,
+		},
+	}
+}
+
+// tiedQ4KM gives the table of tokens the type of the output matrix, which it also is.
+func tiedQ4KM(name string, layer, layers int) quant.Type {
+	return Q4KM(strings.Replace(name, "token_embd", "output", 1), layer, layers)
+}
+
+func expertsInMXFP4(name string, _, _ int) quant.Type {
+	if strings.Contains(name, "_exps") {
+		return quant.MXFP4
+	}
+	return quant.Q8_0
+}

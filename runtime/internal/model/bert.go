@@ -1,0 +1,43 @@
+package model
+
+import "mkbundle/runtime/internal/op"
+
+// bert is the encoder of most embedding models, and with a classifier, of rerankers.
+func bert(b *builder) {
+	b.model.Bidirectional = true
+	x := b.add(bertEmbed(b), b.lookUp("position_embd", op.ByPosition, b.model.TrainedContext, b.width))
+	x = b.layerNorm(x, "token_embd_norm")
+	for l := range b.layers() {
+		a := l.attend(l.qkv(x))
+		x = l.layerNorm(l.add(x, l.linear(a, "attn_output", x.Width)), "attn_output_norm")
+		h := l.activate(l.linear(x, "ffn_up", l.size("feed_forward_length", required)), op.GELU)
+		x = l.layerNorm(l.add(x, l.linear(h, "ffn_down", x.Width)), "layer_output_norm")
+	}
+	pooling := MeanPooling
+	if b.has("cls.output.weight") {
+		pooling = RankPooling
+	}
+	if pooling = b.pooling(pooling); pooling == RankPooling {
+		x = bertClassify(b, x)
+	}
+	b.ignore("cls", "cls.output")
+	b.result(x, pooling)
+}
+
+// bertEmbed adds to each token the type of its text.
+func bertEmbed(b *builder) op.Value {
+	x := b.embed()
+	if !b.has("token_types.weight") {
+		return x
+	}
+	types := b.matrix("token_types.weight", b.width, anySize)
+	b.model.Pairs = types.Rows > 1
+	return b.add(x, b.record("token_types", &op.Embed{Table: types, By: op.ByText}, b.width))
+}
+
+func bertClassify(b *builder, x op.Value) op.Value {
+	if !b.has("cls.weight") {
+		b.fail("this reranker was converted without its pooler (cls.weight) and would score wrongly; pack it from its safetensors")
+	}
+	return b.linear(b.activate(b.linear(x, "cls", x.Width), op.Tanh), "cls.output", anySize)
+}

@@ -1,0 +1,53 @@
+package model
+
+import "mkbundle/runtime/internal/op"
+
+// embed starts the program with the rows of the table of tokens.
+func (b *builder) embed() op.Value {
+	b.embedding = b.matrix("token_embd.weight", b.width, anySize)
+	b.model.Vocab = b.embedding.Rows
+	return b.record("token_embd", &op.Embed{Table: b.embedding}, b.width)
+}
+
+// lookUp takes rows from another table.
+func (b *builder) lookUp(name string, by op.Index, rows, width int) op.Value {
+	return b.record(name, &op.Embed{Table: b.matrix(name+".weight", width, rows), By: by}, width)
+}
+
+// logits ends the program of a decoder. A model without an output matrix ties it to the table of tokens.
+func (b *builder) logits(x op.Value) {
+	x = b.norm(x, "output_norm")
+	limit := float32(b.optionalNumber("final_logit_softcapping"))
+	switch pooling := b.pooling(NoPooling); {
+	case pooling == RankPooling:
+		b.fail("%s rerankers are not supported; bert ones are", b.model.Architecture)
+	case pooling != NoPooling || b.Embedding:
+		b.ignore("output")
+		b.result(x, b.pooling(LastPooling))
+		return
+	case b.has("output.weight"):
+		x = b.linear(x, "output", b.model.Vocab)
+	default:
+		x = b.record("output", &op.MatMul{Weights: b.embedding}, b.model.Vocab, x)
+	}
+	if limit != 0 {
+		x = b.after(x, "cap", &op.Activate{Activation: op.Tanh, Cap: limit}, x)
+	}
+	b.result(x, NoPooling)
+}
+
+// pooling returns the pooling that the file names.
+func (b *builder) pooling(fallback Pooling) Pooling {
+	p := Pooling(b.count("pooling_type"))
+	if p > RankPooling {
+		b.fail("the pooling type %d is not supported", p)
+	}
+	if p == NoPooling {
+		return fallback
+	}
+	return p
+}
+
+func (b *builder) result(x op.Value, p Pooling) {
+	b.program.Logits, b.model.Width, b.model.Pooling = x, x.Width, p
+}

@@ -1,0 +1,51 @@
+package model
+
+import (
+	"slices"
+
+	"mkbundle/runtime/internal/op"
+)
+
+// norm is RMSNorm over the whole row.
+func (s scope) norm(x op.Value, name string) op.Value { return s.groupNorm(x, name, x.Width) }
+
+// headNorm is RMSNorm over each attention head.
+func (s scope) headNorm(x op.Value, name string) op.Value { return s.groupNorm(x, name, s.headWidth) }
+
+func (s scope) groupNorm(x op.Value, name string, group int) op.Value {
+	return s.record(name, &op.Norm{Gain: s.floats(name+".weight", group), Epsilon: s.b.epsilon}, x.Width, x)
+}
+
+// plainHeadNorm is headNorm without weights.
+func (s scope) plainHeadNorm(x op.Value) op.Value {
+	return s.after(x, "norm", &op.Norm{Gain: slices.Repeat([]float32{1}, s.headWidth), Epsilon: s.b.epsilon}, x)
+}
+
+func (s scope) layerNorm(x op.Value, name string) op.Value {
+	f := &op.Norm{Gain: s.floats(name+".weight", x.Width), Bias: s.floats(name+".bias", x.Width), Center: true, Epsilon: s.b.epsilon}
+	return s.record(name, f, x.Width, x)
+}
+
+// add joins a branch to the residual stream x.
+func (s scope) add(x, branch op.Value) op.Value { return s.after(branch, "add", &op.Add{}, x, branch) }
+
+func (s scope) scale(x op.Value, factor float32) op.Value {
+	return s.after(x, "scale", &op.Scale{Factors: []float32{factor}}, x)
+}
+
+func (s scope) activate(x op.Value, a op.Activation) op.Value {
+	return s.after(x, "activate", &op.Activate{Activation: a}, x)
+}
+
+// gated is x * a(gate).
+func (s scope) gated(x op.Value, a op.Activation, gate op.Value) op.Value {
+	return s.after(x, "glu", &op.GLU{Activation: a}, gate, x)
+}
+
+// times multiplies constants by a factor, in place.
+func times(values []float32, factor float64) []float32 {
+	for i := range values {
+		values[i] = float32(float64(values[i]) * factor)
+	}
+	return values
+}
