@@ -28,22 +28,19 @@ DEVICE Division divide(Range range, int splits) {
   return {first, each, divide_up(steps, each)};
 }
 
-DEVICE void widen(float (&to)[CHUNK], const Words &from) {
-  UNROLL for (int i = 0; i < 4; i++) to[2 * i] = low_half(from.at[i]), to[2 * i + 1] = high_half(from.at[i]);
-}
-
-template <int QUERIES> DEVICE void score_position(PlainShared<QUERIES> &shared, const Words *key, int chunks, bool valid) {
+template <int QUERIES>
+DEVICE void score_position(PlainShared<QUERIES> &shared, const Cache &cache, const u8 *keys, int chunks, bool valid) {
   constexpr int LOADS = 4;
   int way = threadIdx.x / PLAIN_STEP;
   float scores[QUERIES] = {};
   ROLLED for (int first = way; valid && first < chunks; first += LOADS * KEY_WAYS) {
     Words loaded[LOADS];
-    UNROLL for (int j = 0; j < LOADS; j++) loaded[j] = key[lesser(first + j * KEY_WAYS, chunks - 1) * PAGE_TOKENS];
+    UNROLL for (int j = 0; j < LOADS; j++) loaded[j] = load_chunk(cache, keys, KEYS, lesser(first + j * KEY_WAYS, chunks - 1), threadIdx.x);
     UNROLL for (int j = 0; j < LOADS; j++) {
       int chunk = first + j * KEY_WAYS;
       if (chunk >= chunks) break;
       float k[CHUNK];
-      widen(k, loaded[j]);
+      widen(k, cache, KEYS, loaded[j]);
       UNROLL for (int q = 0; q < QUERIES; q++) {
         Floats low = shared.queries[q][2 * chunk], high = shared.queries[q][2 * chunk + 1];
         UNROLL for (int i = 0; i < 4; i++) scores[q] = fmaf(high.at[i], k[4 + i], fmaf(low.at[i], k[i], scores[q]));
@@ -114,12 +111,13 @@ template <int QUERIES, bool SPLIT> DEVICE void attend_plainly(const Attend &a, P
     Words values[LANE_POSITIONS] = {};
     UNROLL for (int j = 0; j < LANE_POSITIONS; j++) {
       int position = start + lane + j * VALUE_LANES, page = pages[j * VALUE_LANES / PAGE_TOKENS];
-      if (chunk < chunks && holds(range, position)) values[j] = first_chunk(a.cache, page, VALUES, blockIdx.y, position)[chunk * PAGE_TOKENS];
+      const u8 *head = head_in_page(a.cache, page, VALUES, blockIdx.y);
+      if (chunk < chunks && holds(range, position)) values[j] = load_chunk(a.cache, head, VALUES, chunk, position);
     }
     int place = threadIdx.x % PLAIN_STEP;
-    const Words *key = first_chunk(a.cache, place < PAGE_TOKENS ? pages[0] : pages[1], KEYS, blockIdx.y, place);
+    const u8 *keys = head_in_page(a.cache, place < PAGE_TOKENS ? pages[0] : pages[1], KEYS, blockIdx.y);
     UNROLL for (int j = 0; j < 2; j++) pages[j] = page_of(a, run, range, start + PLAIN_STEP + j * PAGE_TOKENS);
-    score_position(shared, key, chunks, holds(range, start + place));
+    score_position(shared, a.cache, keys, chunks, holds(range, start + place));
     __syncthreads();
     if (weighs) weigh_step(shared, running, own, start, a.scale * LOG2_E);
     __syncthreads();
@@ -127,7 +125,7 @@ template <int QUERIES, bool SPLIT> DEVICE void attend_plainly(const Attend &a, P
     UNROLL for (int i = 0; i < QUERIES * CHUNK; i++) sums[i] *= shared.rescale[i / CHUNK];
     UNROLL for (int j = 0; j < LANE_POSITIONS; j++) {
       float v[CHUNK];
-      widen(v, values[j]);
+      widen(v, a.cache, VALUES, values[j]);
       UNROLL for (int i = 0; i < QUERIES * CHUNK; i++) sums[i] += shared.weights[i / CHUNK][lane + j * VALUE_LANES] * v[i % CHUNK];
     }
   }

@@ -14,7 +14,17 @@ template <int WIDTH, int STEP> struct TensorShared { Words planes[2][WIDTH / CHU
 // Positions outside the range may hold NaN. They arrive as zeros, as do chunks past the head.
 template <int WIDTH, int STEP>
 DEVICE void start_plane(const Attend &a, TensorShared<WIDTH, STEP> &shared, Plane plane, Range range, int page, int position) {
-  const Words *from = first_chunk(a.cache, page, plane, blockIdx.y, position);
+  const u8 *head = head_in_page(a.cache, page, plane, blockIdx.y);
+  if (a.cache.quantized[plane]) {
+    ROLLED for (int chunk = threadIdx.x / STEP; chunk < WIDTH / CHUNK; chunk += TENSOR_THREADS / STEP) {
+      bool valid = chunk * CHUNK < a.cache.head_width && holds(range, position);
+      float x[CHUNK];
+      widen(x, a.cache, plane, valid ? load_chunk(a.cache, head, plane, chunk, position) : Words{});
+      shared.planes[plane][chunk][threadIdx.x % STEP] = {{to_halves(x[0], x[1]), to_halves(x[2], x[3]), to_halves(x[4], x[5]), to_halves(x[6], x[7])}};
+    }
+    return;
+  }
+  const Words *from = (const Words *)head + cell_of(0, position);
   UNROLL for (int j = 0; j < WIDTH / CHUNK; j += TENSOR_THREADS / STEP) {
     int chunk = j + threadIdx.x / STEP;
     bool inside = chunk * CHUNK < a.cache.head_width;

@@ -12,7 +12,7 @@
 struct Attend {
   const float *queries; // laid out as out
   const Run *runs;
-  const int *page_table;
+  const int *page_table; // starts at the cache's group
   const float *sinks; // may be null
   float *split_sums;  // [run][query head][split][column], not yet divided
   Pair *split_scores; // [run][query head][split]: the maximum and the sum
@@ -24,7 +24,7 @@ struct Attend {
 
 // A running maximum starts finite, so that subtracting it from a hidden score gives no NaN.
 constexpr float LOWEST_SCORE = -1e30f;
-DEVICE float hidden_score() { return __uint_as_float(0xff800000); }
+DEVICE float hidden_score() { return -infinity(); }
 
 // A Range is the positions from begin up to end.
 struct Range { int begin, end; };
@@ -46,7 +46,7 @@ DEVICE u64 place_of(const Attend &a, const Run &run, int query) {
 
 // page_of is safe for a position outside the range, which is then not to be read.
 DEVICE int page_of(const Attend &a, const Run &run, Range range, int position) {
-  return a.page_table[run.pages + lesser(greater(position, range.begin), range.end - 1) / PAGE_TOKENS];
+  return a.page_table[CACHE_GROUPS * (run.pages + lesser(greater(position, range.begin), range.end - 1) / PAGE_TOKENS)];
 }
 
 // final_scale turns a weighted sum into the result.

@@ -1,10 +1,15 @@
 // The tables that describe a batch. They are in device memory, uploaded before
 // the first kernel, so one captured graph serves every batch of its bucket.
+// The rows that want logits have tables of Rows and Runs of their own.
 #pragma once
 
+// The caches that keep every position, and the sliding ones, number their pages apart.
+constexpr int CACHE_GROUPS = 2;
+
 struct Row {
-  int token, position;
-  int slot; // page * PAGE_TOKENS + the place in it; negative for a padding row
+  int token, position, text; // in the order of op.Index
+  int slots[CACHE_GROUPS];   // page * PAGE_TOKENS + the place in it
+  int span;                  // negative for a padding row
 };
 
 // A Run is consecutive rows of one sequence, whose attention is computed together.
@@ -12,5 +17,11 @@ struct Run {
   int first_row, rows; // no rows: padding
   int position;        // of the first row
   int end;             // the position after the span's last row
-  int pages;           // where the sequence's page numbers start in the page table
+  int pages;           // where the sequence starts in the page table, which is [page][group]
+};
+
+// A Span is all the rows of one sequence, for the ops that keep a state.
+struct Span {
+  int first_row, rows; // no rows: padding
+  int from, to;        // slots of state; from is negative at the start of a sequence
 };

@@ -1,6 +1,7 @@
-// The key and value cache, and the kernel that rotates and stores into it.
+// The key and value cache. A page is [keys, values][head], and a head is one of:
 //
-//   [page][keys, values][head][chunk of 8 halves][position in the page] 16 bytes
+//   F16   [chunk of 8 values][position in the page] 16 bytes
+//   Q8    [chunk of 8 values][position] 8 bytes, then [4 chunks][position] a half, their step
 //
 // So a page is one piece of memory, lanes that take neighbouring positions read
 // adjacent bytes, and eight positions of a chunk are a matrix for tensor cores.
@@ -13,65 +14,48 @@ constexpr int PAGE_TOKENS = 32, CHUNK = 8;
 enum Plane { KEYS, VALUES };
 
 struct Cache {
-  Words *pages;
+  u8 *pages;
   int heads, head_width;
+  int head_bytes[2], quantized[2]; // for each plane
 };
 
-// first_chunk returns a position's first chunk. Its others are PAGE_TOKENS apart.
-DEVICE Words *first_chunk(const Cache &c, int page, Plane plane, int head, int position) {
-  u64 head_words = divide_up(c.head_width, CHUNK) * PAGE_TOKENS;
-  return c.pages + ((u64(page) * 2 + plane) * c.heads + head) * head_words + position % PAGE_TOKENS;
+DEVICE u8 *head_in_page(const Cache &c, int page, Plane plane, int head) {
+  u32 keys = c.heads * c.head_bytes[KEYS], values = c.heads * c.head_bytes[VALUES];
+  return c.pages + u64(u32(page)) * (keys + values) + ((plane == VALUES ? keys : 0) + head * c.head_bytes[plane]);
 }
 
-// A Rotation is a value and the RoPE to apply to it: none if there are no pairs.
-struct Rotation {
-  const float *in, *frequencies;
-  float scale;
-  int pairs, halves, head_width, width, stride;
-};
+DEVICE u32 cell_of(u32 chunk, u32 position) { return chunk * PAGE_TOKENS + position % PAGE_TOKENS; }
+DEVICE u32 step_at(const Cache &c, int chunk, int position) { return c.head_width * PAGE_TOKENS + 2 * cell_of(chunk / 4, position); }
 
-DEVICE float rotated(const Rotation &r, int row, int column, int position) {
-  const float *at = r.in + u64(row) * r.stride + column;
-  int i = column % r.head_width;
-  if (i >= 2 * r.pairs) return *at;
-  bool second = r.halves ? i >= r.pairs : i % 2;
-  int pair = r.halves ? i - (second ? r.pairs : 0) : i / 2, distance = r.halves ? r.pairs : 1;
-  // The fast sine is only accurate near zero, so whole turns are taken out of the
-  // angle first, with 1/2π in two parts.
-  constexpr float TURNS_HIGH = 0.15915494f, TURNS_LOW = 6.4206383e-9f;
-  float angle = float(position) * r.frequencies[pair];
-  float turns = fmaf(angle, TURNS_LOW, fmaf(angle, TURNS_HIGH, -rintf(angle * TURNS_HIGH)));
-  float other = second ? at[-distance] : -at[distance];
-  return r.scale * (*at * cosine_of_turns(turns) + other * sine_of_turns(turns));
+// load_chunk returns eight halves, or two words of bytes and their step. Apart
+// from widen, so that a thread can have several loads on their way.
+DEVICE Words load_chunk(const Cache &c, const u8 *head, Plane plane, int chunk, int position) {
+  if (!c.quantized[plane]) return ((const Words *)head)[cell_of(chunk, position)];
+  TwoWords codes = ((const TwoWords *)head)[cell_of(chunk, position)];
+  return {{codes.at[0], codes.at[1], *(const u16 *)(head + step_at(c, chunk, position)), 0}};
 }
 
-struct Rotate {
-  Rotation queries, keys; // either may have a width of zero
-  const float *values;    // laid out as the keys
-  float *out;             // the rotated queries
-  const Row *rows;
-  Cache cache;
-};
-
-// Grid: (columns of the queries and then of the keys / 256, rows).
-KERNEL(256, 1) rotate_and_store(Rotate a) {
-  int column = blockIdx.x * 256 + threadIdx.x, row = blockIdx.y;
-  Row r = a.rows[row];
-  await_inputs();
-  if (r.slot < 0) return;
-  if (column < a.queries.width) {
-    a.out[u64(row) * a.queries.stride + column] = rotated(a.queries, row, column, r.position);
-    return;
+DEVICE void widen(float (&to)[CHUNK], const Cache &c, Plane plane, const Words &from) {
+  if (c.quantized[plane]) {
+    UNROLL for (int i = 0; i < CHUNK; i++) to[i] = low_half(from.at[2]) * float((signed char)(from.at[i / 4] >> 8 * (i % 4)));
+  } else {
+    UNROLL for (int i = 0; i < 4; i++) to[2 * i] = low_half(from.at[i]), to[2 * i + 1] = high_half(from.at[i]);
   }
-  column -= a.queries.width;
-  if (column >= a.keys.width) return;
-  float value = a.values[u64(row) * a.keys.stride + column], key = rotated(a.keys, row, column, r.position);
-  int head = column / a.cache.head_width, i = column % a.cache.head_width;
-  auto store = [&](Plane plane, float x) {
-    Words *chunk = first_chunk(a.cache, r.slot / PAGE_TOKENS, plane, head, r.slot) + i / CHUNK * PAGE_TOKENS;
-    ((u16 *)chunk)[i % CHUNK] = to_half(x);
-    if (i % CHUNK < 4 && i + 4 >= a.cache.head_width) ((u16 *)chunk)[i % CHUNK + 4] = 0;
-  };
-  store(KEYS, key);
-  store(VALUES, value);
+}
+
+// store_value stores one column of a position, if live, and rounds as
+// quant.Encode does. Every lane must call it, with neighbouring columns.
+DEVICE void store_value(const Cache &c, Plane plane, int slot, int column, float x, bool live) {
+  int i = column % c.head_width;
+  u8 *head = head_in_page(c, slot / PAGE_TOKENS, plane, column / c.head_width);
+  u32 at = cell_of(i / CHUNK, slot) * CHUNK + i % CHUNK;
+  if (c.quantized[plane]) {
+    float step = largest_magnitude<32>(magnitude_bits(x)) / 127;
+    if (!live) return;
+    head[at] = u8(int(step > SMALLEST_STEP ? roundf(x * (1 / step)) : 0.0f));
+    if (i % 32 == 0) *(u16 *)(head + step_at(c, i / CHUNK, slot)) = to_half(step);
+  } else if (live) {
+    ((u16 *)head)[at] = to_half(x);
+    if (i % CHUNK < 4 && i + 4 >= c.head_width) ((u16 *)head)[at + 4] = 0;
+  }
 }

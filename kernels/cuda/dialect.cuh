@@ -33,10 +33,16 @@ struct alignas(8) Pair { float first, second; };
 #endif
 
 constexpr float LOG2_E = 1.44269504f;
+constexpr float SMALLEST_STEP = 1e-36f; // between 8-bit codes, whose reciprocal is still finite
 
 DEVICE int lesser(int a, int b) { return a < b ? a : b; }
 DEVICE int greater(int a, int b) { return a > b ? a : b; }
 DEVICE int divide_up(int a, int b) { return (a + b - 1) / b; }
+DEVICE u32 shift_left(u32 word, int by) { return by >= 0 ? word << by : word >> -by; }
+DEVICE float infinity() { return __uint_as_float(0x7f800000); }
+
+// stride_of returns how many floats apart the rows of a value are.
+DEVICE int stride_of(int width) { return (width + 31) & ~31; }
 
 // repeat calls work(0) to work(N - 1). It is for bodies so long that a compiler ignores UNROLL.
 template <int N, class Work> DEVICE void repeat(Work work) {
@@ -67,8 +73,12 @@ template <int LANES> DEVICE float max_lanes(float value) {
   return value;
 }
 
-DEVICE float gate_with_silu(float gate, float up) {
-  return gate * reciprocal(1 + power_of_two(-gate * LOG2_E)) * up;
+// Compared as integers, a NaN is the largest magnitude and so is not lost.
+DEVICE int magnitude_bits(float value) { return __float_as_uint(value) & 0x7fffffff; }
+
+template <int LANES> DEVICE float largest_magnitude(int bits) {
+  UNROLL for (int mask = LANES / 2; mask > 0; mask /= 2) bits = greater(bits, shuffle_xor(u32(bits), mask));
+  return __uint_as_float(bits);
 }
 
 #if !ASYNCHRONOUS_COPIES

@@ -9,7 +9,7 @@
 //   codes    [slab][row] 32 bytes   rounded to the weights' float type, or to signed bytes
 //   scales   [slab][row] Pair       bytes only: the step, and the sum of the rounded values
 #pragma once
-#include "weights.cuh"
+#include "slabs.cuh"
 
 struct Image {
   u8 *codes; // null when no image is wanted
@@ -26,13 +26,15 @@ struct Output {
 
 DEVICE Floats load_floats(const float *at) { return *(const Floats *)at; }
 
+DEVICE void add_floats(Floats &sum, const float *from) {
+  Floats v = load_floats(from);
+  UNROLL for (int i = 0; i < 4; i++) sum.at[i] += v.at[i];
+}
+
 DEVICE void write_bytes(const Image &image, int row, int column, const Floats &v, bool live) {
-  // Compared as integers, a NaN is the largest magnitude and so is not lost.
   int largest = 0;
-  UNROLL for (int i = 0; i < 4; i++) largest = greater(largest, __float_as_uint(v.at[i]) & 0x7fffffff);
-  UNROLL for (int mask = 4; mask > 0; mask /= 2) largest = greater(largest, shuffle_xor(u32(largest), mask));
-  constexpr float smallest_step = 1e-36f; // whose reciprocal is still finite
-  float step = __uint_as_float(largest) * (1.0f / 127), inverse = step > smallest_step ? reciprocal(step) : 0.0f;
+  UNROLL for (int i = 0; i < 4; i++) largest = greater(largest, magnitude_bits(v.at[i]));
+  float step = largest_magnitude<8>(largest) * (1.0f / 127), inverse = step > SMALLEST_STEP ? reciprocal(step) : 0.0f;
   u32 word = 0;
   float sum = 0;
   UNROLL for (int i = 0; i < 4; i++) {

@@ -1,15 +1,21 @@
 // All device code. By itself this file compiles to PTX; library.cu adds the host side.
 #include "attend_plain.cuh"
 #include "attend_tensor.cuh"
+#include "experts.cuh"
 #include "multiply_plain.cuh"
 #include "multiply_tensor.cuh"
 #include "multiply_vectors.cuh"
+#include "norm.cuh"
 #include "probe.cuh"
+#include "recurrent.cuh"
 #include "repack.cuh"
+#include "rotate.cuh"
 #include "rows.cuh"
 
-#define EACH_KERNEL(X)                                                                    \
-  X(describe) X(sweep) X(repack) X(embed) X(combine) X(normalize) X(normalize_groups)     \
-  X(multiply_vectors_1) X(multiply_vectors_2) X(multiply_vectors_4) X(multiply_vectors_8) \
-  X(multiply_tensor) X(multiply_plain) X(rotate_and_store) X(attend_split) X(join_splits) \
-  X(attend_plain) X(attend_tensor_64) X(attend_tensor_128) X(attend_tensor_256)
+#define EACH_KERNEL(X)                                                                       \
+  X(describe) X(sweep) X(repack) X(embed) X(combine) X(slice) X(normalize)                   \
+  X(normalize_groups) X(multiply_vectors_1) X(multiply_vectors_2) X(multiply_vectors_4)      \
+  X(multiply_vectors_8) X(multiply_tensor) X(multiply_plain) X(rotate_and_store)             \
+  X(attend_split) X(join_splits) X(attend_plain) X(attend_tensor_64) X(attend_tensor_128)    \
+  X(attend_tensor_256) X(route) X(sort_choices) X(scatter_rows) X(mix_experts) X(convolve)   \
+  X(keep_last_rows) X(delta_rule_128) X(delta_rule_512)

@@ -48,19 +48,21 @@ DEVICE void multiply_slab_plainly(float (&sums)[THREAD_ROWS][THREAD_TOKENS], con
 KERNEL(PANEL_THREADS, 1) multiply_plain(Product a) {
   __shared__ Stage stages[2];
   const Matrix &m = matrix_of_block(a);
+  Share share = share_of_block(a, PANEL);
+  if (share.first >= share.end) return;
   int lane = threadIdx.x % TILE_ROWS, first_pair = threadIdx.x / TILE_ROWS % 2 * THREAD_PAIRS;
   int first_token = threadIdx.x / 16 * THREAD_TOKENS;
-  bool busy = int(blockIdx.x) * PANEL + first_token < a.in.rows;
+  bool busy = share.first + first_token < share.end;
   float sums[THREAD_ROWS][THREAD_TOKENS] = {};
   with_format<PLAIN_TYPES>(m.type, [&](auto format) {
     using F = decltype(format);
-    for_each_stage<F>(a, m, stages, [&](const Stage &stage) {
+    for_each_stage<F>(a, m, share, stages, [&](const Stage &stage) {
       if (!busy) return;
       ROLLED for (int s = 0; s < STAGE_SLABS; s++) multiply_slab_plainly<F>(sums, stage, s, 2 * TILE_ROWS * first_pair + lane, first_token);
     });
   });
   UNROLL for (int p = 0; p < THREAD_PAIRS; p++) {
     finish_pair<THREAD_TOKENS>(
-        a, m, first_pair + p, lane, [&](int t) { return first_token + t; }, [&](int t, int side) { return sums[2 * p + side][t]; });
+        a, m, share, first_pair + p, lane, [&](int t) { return first_token + t; }, [&](int t, int side) { return sums[2 * p + side][t]; });
   }
 }

@@ -38,6 +38,12 @@ template <class F> DEVICE void add_product(float *sums, const u32 *a, const u32 
       sums[i] += scale_biased(c[i], w[i / 2].first) * x.at[i % 2 * 2];
       if constexpr (F::has_offset) sums[i] += w[i / 2].second * x.at[i % 2 * 2 + 1];
     }
+    if constexpr (F::type == Q2_K) {
+      u32 minimums[4];
+      UNROLL for (int i = 0; i < 4; i++) minimums[i] = minimum_bytes(w[i % 2], i / 2), c[i] = BIAS_BITS;
+      multiply_32_bytes(c, minimums, b);
+      UNROLL for (int i = 0; i < 4; i++) sums[i] -= scale_biased(c[i], minimum_step(w[i / 2])) * x.at[i % 2 * 2];
+    }
   }
 }
 
@@ -67,20 +73,22 @@ DEVICE void multiply_slab(float (&sums)[WARP_PAIRS][WARP_RUNS][4], const Stage &
 KERNEL(PANEL_THREADS, 1) multiply_tensor(Product a) {
   __shared__ Stage stages[2];
   const Matrix &m = matrix_of_block(a);
+  Share share = share_of_block(a, PANEL);
+  if (share.first >= share.end) return;
   int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   int first_pair = warp % 4 * WARP_PAIRS, first_token = warp / 4 * 8 * WARP_RUNS;
-  bool busy = int(blockIdx.x) * PANEL + first_token < a.in.rows;
+  bool busy = share.first + first_token < share.end;
   float sums[WARP_PAIRS][WARP_RUNS][4] = {};
   with_format<TENSOR_TYPES>(m.type, [&](auto format) {
     using F = decltype(format);
-    for_each_stage<F>(a, m, stages, [&](const Stage &stage) {
+    for_each_stage<F>(a, m, share, stages, [&](const Stage &stage) {
       if (!busy) return;
       ROLLED for (int s = 0; s < STAGE_SLABS; s++) multiply_slab<F>(sums, stage, s, 16 * first_pair, first_token);
     });
   });
   UNROLL for (int p = 0; p < WARP_PAIRS; p++) {
     finish_pair<2 * WARP_RUNS>(
-        a, m, first_pair + p, lane / 4, [&](int i) { return first_token + i / 2 * 8 + lane % 4 * 2 + i % 2; },
+        a, m, share, first_pair + p, lane / 4, [&](int i) { return first_token + i / 2 * 8 + lane % 4 * 2 + i % 2; },
         [&](int i, int side) { return sums[p][i / 2][2 * side + i % 2]; });
   }
 }

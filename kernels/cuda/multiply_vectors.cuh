@@ -15,17 +15,16 @@ constexpr int VECTOR_THREADS = 256;
 template <int TOKENS> struct alignas(16) VectorSums { float at[TOKENS][2][VECTOR_THREADS / 32][TILE_ROWS]; };
 
 template <class F, int TOKENS>
-DEVICE void sum_along_rows(const Product &a, const Matrix &m, float (&sums)[TOKENS][2]) {
+DEVICE void sum_along_rows(const Product &a, const Matrix &m, Share share, float (&sums)[TOKENS][2]) {
   // As many slabs as fit in 128 registers; AMD hides latency better with more
   // waves instead. With few tokens their activations are asked for together too.
   constexpr bool FEW = TOKENS <= 2;
-  constexpr int DEPTH = !DEEP_LOADS   ? (TOKENS == 1 ? 2 : 1)
-                        : TOKENS == 1 ? (F::bits == 4 ? 4 : 3)
-                                      : (TOKENS == 8 && F::bits > 4 ? 1 : 2);
+  constexpr bool SMALL = F::bits <= 4 && F::type != LEVELS;
+  constexpr int DEPTH = !DEEP_LOADS ? (TOKENS == 1 ? 2 : 1) : TOKENS == 1 ? (SMALL ? 4 : 3) : (TOKENS == 8 && !SMALL ? 1 : 2);
   int lane = threadIdx.x % TILE_ROWS, ways = blockDim.x / TILE_ROWS / a.pairs;
   int pair = (blockIdx.y - m.first_block) * a.pairs + threadIdx.x / TILE_ROWS / ways;
   int first = threadIdx.x / TILE_ROWS % ways;
-  const u8 *tiles[2] = {tile_of_pair<F>(a, m, pair, 0), tile_of_pair<F>(a, m, pair, 1)};
+  const u8 *tiles[2] = {tile_of_pair<F>(a, m, share.expert, pair, 0), tile_of_pair<F>(a, m, share.expert, pair, 1)};
 
   Packed packed[DEPTH][2];
   auto request = [&](int start) {
@@ -36,7 +35,7 @@ DEVICE void sum_along_rows(const Product &a, const Matrix &m, float (&sums)[TOKE
     }
   };
   auto activations = [&](int slab, int token) {
-    u32 cell = slab * a.in.rows + blockIdx.x * TOKENS;
+    u32 cell = slab * a.in.rows + share.first;
     const Words *codes = (const Words *)a.in.codes + 2 * cell;
     return Slab{{codes[2 * token], codes[2 * token + 1]}, F::quantized ? (a.in.scales + cell)[token] : Pair{}};
   };
@@ -64,31 +63,28 @@ DEVICE void sum_along_rows(const Product &a, const Matrix &m, float (&sums)[TOKE
   }
 }
 
-DEVICE void add_floats(Floats &sum, const float *from) {
-  Floats v = load_floats(from);
-  UNROLL for (int i = 0; i < 4; i++) sum.at[i] += v.at[i];
-}
-
 // A thread finishes four outputs of a token. A gated block of four pairs has
 // 32 outputs for each token, which is what writing an image takes.
-template <int TOKENS> DEVICE void finish_vectors(const Product &a, const Matrix &m, const VectorSums<TOKENS> &shared) {
+template <int TOKENS>
+DEVICE void finish_vectors(const Product &a, const Matrix &m, Share share, const VectorSums<TOKENS> &shared) {
   int per_pair = a.gated ? TILE_ROWS : 2 * TILE_ROWS, outputs = a.pairs * per_pair;
   int token = 4 * threadIdx.x / outputs, output = 4 * threadIdx.x % outputs;
-  int column = (blockIdx.y - m.first_block) * outputs + output, row = blockIdx.x * TOKENS + token;
+  int column = (blockIdx.y - m.first_block) * outputs + output, row = share.first + token;
   bool live = token < TOKENS && column < m.out.stride;
-  auto total = [&](int side, const float *bias) {
+  auto total = [&](int side, const Matrix &own) {
     int runs = blockDim.x / 32 / a.pairs;
     Floats sum = {};
     for (int i = 0; i < runs; i++) add_floats(sum, &shared.at[token][side][output / per_pair * runs + i][output % TILE_ROWS]);
-    if (bias) add_floats(sum, bias + column);
+    UNROLL for (int i = 0; i < 4; i++) sum.at[i] *= scale_of(own, share.expert);
+    if (own.bias) add_floats(sum, own.bias + share.expert * m.out.stride + column);
     return sum;
   };
   Floats v = {};
   if (live) {
-    v = total(output % per_pair / TILE_ROWS, m.bias);
+    v = total(output % per_pair / TILE_ROWS, m);
     if (a.gated) {
-      Floats up = total(1, a.matrices[1].bias);
-      UNROLL for (int i = 0; i < 4; i++) v.at[i] = gate_with_silu(v.at[i], up.at[i]);
+      Floats up = total(1, a.matrices[1]);
+      UNROLL for (int i = 0; i < 4; i++) v.at[i] = gated(a.activation, v.at[i], up.at[i]);
     }
     if (a.residual) add_floats(v, a.residual + u64(row) * m.out.stride + column);
   }
@@ -97,8 +93,12 @@ template <int TOKENS> DEVICE void finish_vectors(const Product &a, const Matrix 
 
 template <int TOKENS> DEVICE void multiply_vectors(const Product &a, VectorSums<TOKENS> &shared) {
   const Matrix &m = matrix_of_block(a);
+  // Experts come a token at a time.
+  auto own_share = [&] { return TOKENS == 1 ? share_of_block(a, 1) : Share{0, int(blockIdx.x) * TOKENS, a.in.rows}; };
+  Share share = own_share();
+  if (TOKENS == 1 && share.first >= share.end) return;
   float sums[TOKENS][2] = {};
-  with_format(m.type, [&](auto format) { sum_along_rows<decltype(format), TOKENS>(a, m, sums); });
+  with_format(m.type, [&](auto format) { sum_along_rows<decltype(format), TOKENS>(a, m, share, sums); });
   UNROLL for (int t = 0; t < TOKENS; t++) {
     UNROLL for (int side = 0; side < 2; side++) {
       float sum = sums[t][side];
@@ -108,7 +108,8 @@ template <int TOKENS> DEVICE void multiply_vectors(const Product &a, VectorSums<
     }
   }
   __syncthreads();
-  finish_vectors<TOKENS>(a, m, shared);
+  // Reading the share again leaves its registers to the weights.
+  finish_vectors<TOKENS>(a, m, own_share(), shared);
 }
 
 #define MULTIPLY_VECTORS(TOKENS)                                   \

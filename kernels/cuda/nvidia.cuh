@@ -27,6 +27,19 @@ DEVICE int dot4(u32 a, u32 b, int sum) { return __dp4a(int(a), int(b), sum); }
 DEVICE float sine_of_turns(float turns) { return __sinf(turns * 6.28318531f); }
 DEVICE float cosine_of_turns(float turns) { return __cosf(turns * 6.28318531f); }
 
+// look_up_nibbles replaces the low nibbles of a word's bytes, and then the high
+// ones, with the bytes of a table. A permute takes a nibble for each result, and
+// picks from eight bytes.
+DEVICE TwoWords look_up_nibbles(const Words &table, u32 word) {
+  u32 within = word & 0x77777777, side = (word & 0x88888888) >> 1 | 0x32103210, bytes[2];
+  UNROLL for (int i = 0; i < 2; i++) {
+    u32 first = __byte_perm(table.at[0], table.at[1], within >> 16 * i);
+    u32 second = __byte_perm(table.at[2], table.at[3], within >> 16 * i);
+    bytes[i] = __byte_perm(first, second, side >> 16 * i);
+  }
+  return {{__byte_perm(bytes[0], bytes[1], 0x6420), __byte_perm(bytes[0], bytes[1], 0x7531)}};
+}
+
 // settle keeps later loads from moving above the computation of a value.
 DEVICE void settle(float &) { asm volatile("" ::: "memory"); }
 

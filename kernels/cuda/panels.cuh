@@ -17,11 +17,11 @@ struct Stage {
   Pair token_scales[STAGE_SLABS][PANEL];
 };
 
-// Tokens and slabs past the end arrive as zeros. in.rows is even.
-template <class F> DEVICE void start_tokens(const Product &a, Stage &stage, int first_slab) {
+// Tokens and slabs past the end arrive as zeros. in.rows and share.first are even.
+template <class F> DEVICE void start_tokens(const Product &a, Share share, Stage &stage, int first_slab) {
   auto cell = [&](int slab, int token, bool &valid) {
-    slab += first_slab, token += blockIdx.x * PANEL;
-    valid = slab < a.slabs && token < a.in.rows;
+    slab += first_slab, token += share.first;
+    valid = slab < a.slabs && token < share.end;
     return valid ? u32(slab * a.in.rows + token) : 0;
   };
   bool valid;
@@ -39,12 +39,12 @@ template <class F> DEVICE void start_tokens(const Product &a, Stage &stage, int 
 
 // for_each_stage calls multiply(stage) for every stage of the block's panels.
 template <class F, class Multiply>
-DEVICE void for_each_stage(const Product &a, const Matrix &m, Stage (&stages)[2], Multiply multiply) {
+DEVICE void for_each_stage(const Product &a, const Matrix &m, Share share, Stage (&stages)[2], Multiply multiply) {
   // A stage takes about as long as a read from memory, and far longer than one from the cache.
   constexpr int PREFETCH_SLABS = 4 * STAGE_SLABS;
   int row = threadIdx.x % PANEL, own = threadIdx.x / PANEL, lane = row % TILE_ROWS;
   int pair = (blockIdx.y - m.first_block) * PANEL_PAIRS + row / (2 * TILE_ROWS);
-  const u8 *tile = tile_of_pair<F>(a, m, pair, row / TILE_ROWS % 2);
+  const u8 *tile = tile_of_pair<F>(a, m, share.expert, pair, row / TILE_ROWS % 2);
   auto request = [&](int first_slab) {
     Places later = places_of<F>(a.slabs, lesser(first_slab + own + PREFETCH_SLABS, a.slabs - 1), lane);
     prefetch(tile + later.codes);
@@ -59,7 +59,7 @@ DEVICE void for_each_stage(const Product &a, const Matrix &m, Stage (&stages)[2]
 
   Packed packed = request(0);
   await_inputs();
-  start_tokens<F>(a, stages[0], 0);
+  start_tokens<F>(a, share, stages[0], 0);
   deliver(stages[0], packed, 0);
   int current = 0;
   ROLLED for (int next = STAGE_SLABS; next < a.slabs + STAGE_SLABS; next += STAGE_SLABS, current ^= 1) {
@@ -67,7 +67,7 @@ DEVICE void for_each_stage(const Product &a, const Matrix &m, Stage (&stages)[2]
     __syncthreads();
     if (next < a.slabs) {
       packed = request(next);
-      start_tokens<F>(a, stages[current ^ 1], next);
+      start_tokens<F>(a, share, stages[current ^ 1], next);
     }
     multiply(stages[current]);
     if (next < a.slabs) deliver(stages[current ^ 1], packed, next);
@@ -77,27 +77,31 @@ DEVICE void for_each_stage(const Product &a, const Matrix &m, Stage (&stages)[2]
 // finish_pair writes one row of both tiles of a pair, for N tokens.
 // token_of(i) is the place in the panel of the token whose sums are sum_of(i, side).
 template <int N, class Token, class Sum>
-DEVICE void finish_pair(const Product &a, const Matrix &m, int pair, int lane, Token token_of, Sum sum_of) {
+DEVICE void finish_pair(const Product &a, const Matrix &m, Share share, int pair, int lane, Token token_of, Sum sum_of) {
   pair += (blockIdx.y - m.first_block) * PANEL_PAIRS;
   // The stride is a multiple of a pair's outputs, so a pair is inside it or outside.
   int column = pair * (a.gated ? TILE_ROWS : 2 * TILE_ROWS) + lane;
   if (column >= m.out.stride) return;
-  const float *other_bias = a.gated ? a.matrices[1].bias : m.bias;
-  float biases[2] = {m.bias ? m.bias[column] : 0.0f, other_bias ? other_bias[column + (a.gated ? 0 : TILE_ROWS)] : 0.0f};
+  float scales[2], biases[2];
+  UNROLL for (int side = 0; side < 2; side++) {
+    const Matrix &own = matrix_of_side(a, m, side);
+    scales[side] = scale_of(own, share.expert);
+    biases[side] = own.bias ? own.bias[share.expert * m.out.stride + column + (a.gated ? 0 : side * TILE_ROWS)] : 0.0f;
+  }
   // All loads come before any store, which the compiler must assume could alias them.
   float results[N][2];
   UNROLL for (int i = 0; i < N; i++) {
-    u64 at = u64(lesser(blockIdx.x * PANEL + token_of(i), a.in.rows - 1)) * m.out.stride + column;
+    u64 at = u64(lesser(share.first + token_of(i), share.end - 1)) * m.out.stride + column;
     UNROLL for (int side = 0; side < 2; side++) {
-      results[i][side] = sum_of(i, side) + biases[side] + (a.residual ? a.residual[at + side * TILE_ROWS] : 0.0f);
+      results[i][side] = sum_of(i, side) * scales[side] + biases[side] + (a.residual ? a.residual[at + side * TILE_ROWS] : 0.0f);
     }
   }
   UNROLL for (int i = 0; i < N; i++) {
-    int token = blockIdx.x * PANEL + token_of(i);
-    if (token >= a.in.rows) continue;
+    int token = share.first + token_of(i);
+    if (token >= share.end) continue;
     float *out = m.out.floats + u64(token) * m.out.stride + column;
     if (a.gated) {
-      out[0] = gate_with_silu(results[i][0], results[i][1]);
+      out[0] = gated(a.activation, results[i][0], results[i][1]);
     } else {
       out[0] = results[i][0], out[TILE_ROWS] = results[i][1];
     }

@@ -6,25 +6,32 @@
 // the same tile of the gate and of the up matrix, which have one type, so the
 // thread can apply the GLU.
 //
-// Grid: (runs of tokens, blocks of pairs). Blocks that read the same weights
+// Grid: (shares of the tokens, blocks of pairs). Blocks that read the same weights
 // are thus neighbours, and all but the first find them in the cache.
 #pragma once
+#include "activation.cuh"
 #include "image.cuh"
 
 struct Matrix {
-  const u8 *tiles;
-  const float *bias; // null, or padded like a row of out
-  Output out;        // out.width is the number of rows
+  const u8 *tiles;     // [expert][tile]; a dense matrix is one expert
+  const float *bias;   // null, or for each expert, padded like a row of out
+  const float *scales; // null, or one for each expert
+  Output out;          // out.width is the number of an expert's rows
   int type;
   int first_block; // the first blockIdx.y that works on it
 };
+
+// A Share is the expert of a block, and the rows of the image from first on that
+// it takes: as many as the kernel does at a time, or up to end.
+struct Share { int expert, first, end; };
 
 struct Product {
   Matrix matrices[3];
   Image in;
   const float *residual; // null, or added to the result of the only matrix
+  const Share *shares;   // null for dense matrices
   int slabs;
-  int gated;
+  int gated, activation;
   int pairs; // in a block of multiply_vectors: 1, 2 or 4
 };
 
@@ -32,8 +39,20 @@ DEVICE const Matrix &matrix_of_block(const Product &a) {
   return a.matrices[(int(blockIdx.y) >= a.matrices[1].first_block) + (int(blockIdx.y) >= a.matrices[2].first_block)];
 }
 
-// tile_of_pair returns side 0 or 1 of a pair. Past the end it repeats the last tile.
-template <class F> DEVICE const u8 *tile_of_pair(const Product &a, const Matrix &m, int pair, int side) {
-  int tile = lesser(a.gated ? pair : 2 * pair + side, (m.out.width - 1) / TILE_ROWS);
-  return (a.gated && side == 1 ? a.matrices[1].tiles : m.tiles) + tile * tile_bytes<F>(a.slabs);
+// Shares are computed by an earlier kernel, so experts' weights cannot be asked for early.
+DEVICE Share share_of_block(const Product &a, int tokens) {
+  if (!a.shares) return {0, int(blockIdx.x) * tokens, a.in.rows};
+  await_inputs();
+  return a.shares[blockIdx.x];
 }
+
+// matrix_of_side returns the matrix that side 0 or 1 of m's pairs belongs to.
+DEVICE const Matrix &matrix_of_side(const Product &a, const Matrix &m, int side) { return a.gated && side == 1 ? a.matrices[1] : m; }
+
+// tile_of_pair repeats the last tile past the end.
+template <class F> DEVICE const u8 *tile_of_pair(const Product &a, const Matrix &m, int expert, int pair, int side) {
+  int tiles = divide_up(m.out.width, TILE_ROWS), tile = lesser(a.gated ? pair : 2 * pair + side, tiles - 1);
+  return matrix_of_side(a, m, side).tiles + u32(expert * tiles + tile) * tile_bytes<F>(a.slabs);
+}
+
+DEVICE float scale_of(const Matrix &m, int expert) { return m.scales ? m.scales[expert] : 1.0f; }

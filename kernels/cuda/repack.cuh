@@ -2,12 +2,15 @@
 //
 //   Q4_0  step 2, nibbles 16               Q4_1  step 2, minimum 2, nibbles 16
 //   Q5_0  step 2, fifth bits 4, nibbles 16 Q5_1  step 2, minimum 2, fifth bits 4, nibbles 16
-//   Q8_0  step 2, bytes 32
+//   Q8_0  step 2, bytes 32                 IQ4_NL  as Q4_0
+//   MXFP4 exponent 1, nibbles 16           IQ4_XS  step 2, scales 6, nibbles 128
+//   Q2_K  scales 16, bit pairs 64, step 2, minimum 2
+//   Q3_K  top bits 32, bit pairs 64, scales 12, step 2
 //   Q4_K  step 2, minimum 2, scales 12, nibbles 128
 //   Q5_K  step 2, minimum 2, scales 12, fifth bits 32, nibbles 128
 //   Q6_K  nibbles 128, top bits 64, scales 16, step 2
 //
-// A block is aligned to two bytes only.
+// Blocks have no alignment to speak of, so they are read byte by byte.
 #pragma once
 #include "weights.cuh"
 
@@ -17,7 +20,7 @@ struct Repack {
   int type, rows, row_bytes, slabs;
 };
 
-DEVICE u32 read_16(const u8 *at) { return *(const u16 *)at; }
+DEVICE u32 read_16(const u8 *at) { return at[0] | at[1] << 8; }
 DEVICE u32 read_32(const u8 *at) { return read_16(at) | read_16(at + 2) << 16; }
 
 // read_codes returns the unsigned codes 4i to 4i+3 of a block's slab, one to a byte.
@@ -59,10 +62,55 @@ template <class F> DEVICE Packed pack_narrow_codes(const u8 *block, int slab) {
   return p;
 }
 
-template <class F> DEVICE Packed pack(const u8 *row, int row_bytes, int slab) {
-  constexpr int slab_bytes = 16 + F::extra_bytes + F::scale_bytes;
+// read_bit_pairs returns the codes 4i to 4i+3 of a slab of Q2_K, or the low bits of those of Q3_K.
+DEVICE u32 read_bit_pairs(const u8 *pairs, int slab, int i) { return read_32(pairs + slab / 4 * 32 + 4 * i) >> 2 * (slab % 4) & 0x03030303; }
+
+DEVICE Packed pack_q2_k(const u8 *block, int slab) {
   Packed p = {};
-  if constexpr (F::bits == 8) {
+  UNROLL for (int i = 0; i < 8; i++) p.codes.at[i / 4] |= read_bit_pairs(block + 16, slab, i) << 2 * (i % 4);
+  p.scale = read_16(block + 2 * slab);
+  p.super.at[0] = read_32(block + 80);
+  return p;
+}
+
+DEVICE Packed pack_q3_k(const u8 *block, int slab) {
+  Packed p = {};
+  UNROLL for (int i = 0; i < 8; i++) {
+    // Flipping the top bit subtracts four.
+    u32 codes = read_bit_pairs(block + 32, slab, i) | (~read_32(block + 4 * i) >> slab & 0x01010101) << 2;
+    p.codes.at[i / 4] |= (codes >> 1 & 0x03030303) << 2 * (i % 4);
+    p.extra.at[0] |= (codes & 0x01010101) << i;
+  }
+  UNROLL for (int h = 0; h < 2; h++) {
+    int group = 2 * slab + h;
+    int step = (block[96 + group % 8] >> group / 8 * 4 & 15) | (block[104 + group % 4] >> group / 4 * 2 & 3) << 4;
+    p.scale |= u32(u8(step - 32)) << 8 * h;
+  }
+  p.super.at[0] = read_16(block + 108);
+  return p;
+}
+
+// Indices into a table are already in the device's order.
+template <class F> DEVICE Packed pack_indices(const u8 *row, int slab) {
+  const u8 *block = F::type == IQ4_XS ? row + slab / 8 * 136 : row + slab * F::slab_bytes;
+  const u8 *nibbles = block + (F::type == IQ4_XS ? 8 + slab % 8 * 16 : F::scale_bytes);
+  Packed p = {};
+  UNROLL for (int i = 0; i < 4; i++) p.codes.at[i] = read_32(nibbles + 4 * i);
+  p.scale = read_16(block);
+  p.super = {{read_32(block), read_32(block + 4)}};
+  return p;
+}
+
+template <class F> DEVICE Packed pack(const u8 *row, [[maybe_unused]] int row_bytes, int slab) {
+  [[maybe_unused]] constexpr int slab_bytes = F::slab_bytes;
+  Packed p = {};
+  if constexpr (F::has_table) {
+    p = pack_indices<F>(row, slab);
+  } else if constexpr (F::type == Q2_K) {
+    p = pack_q2_k(row + slab / 8 * 84, slab % 8);
+  } else if constexpr (F::type == Q3_K) {
+    p = pack_q3_k(row + slab / 8 * 110, slab % 8);
+  } else if constexpr (F::bits == 8) {
     // A row of floats may end inside its last slab.
     int start = slab * slab_bytes + F::scale_bytes;
     UNROLL for (int i = 0; i < 16; i++) {
@@ -91,13 +139,14 @@ template <class F> DEVICE Packed pack(const u8 *row, int row_bytes, int slab) {
 
 template <class F> DEVICE void store_slab(u8 *tile, int slabs, int slab, int row, const Packed &p) {
   Places at = places_of<F>(slabs, slab, row);
-  *(Words *)(tile + at.codes) = p.codes;
+  UNROLL for (int i = 0; i < F::code_bytes / 4; i++) ((u32 *)(tile + at.codes))[i] = p.codes.at[i];
   UNROLL for (int i = 0; i < F::extra_bytes / 4; i++) ((u32 *)(tile + at.extra))[i] = p.extra.at[i];
   if constexpr (F::scale_bytes == 1) tile[at.scale] = u8(p.scale);
   if constexpr (F::scale_bytes == 2) *(u16 *)(tile + at.scale) = u16(p.scale);
   if constexpr (F::scale_bytes == 4) *(u32 *)(tile + at.scale) = p.scale;
   if (slab % 8 != 0) return;
   if constexpr (F::super_bytes == 2) *(u16 *)(tile + at.super) = u16(p.super.at[0]);
+  if constexpr (F::super_bytes == 4) *(u32 *)(tile + at.super) = p.super.at[0];
   if constexpr (F::super_bytes == 8) *(TwoWords *)(tile + at.super) = p.super;
 }
 
@@ -107,7 +156,7 @@ KERNEL(256, 1) repack(Repack a) {
   int slab = blockIdx.y * 32 + threadIdx.x / TILE_ROWS, lane = threadIdx.x % TILE_ROWS;
   int row = blockIdx.x * TILE_ROWS + lane;
   if (slab >= a.slabs) return;
-  with_format(a.type, [&](auto format) {
+  with_format<COMPILED_TYPES & GGUF_TYPES>(a.type, [&](auto format) {
     using F = decltype(format);
     Packed p = {};
     if (row < a.rows) p = pack<F>(a.blocks + u64(row) * a.row_bytes, a.row_bytes, slab);

@@ -28,4 +28,12 @@ static inline int dot4(uint32_t a, uint32_t b, int sum) {
          int8_t(a >> 24) * int8_t(b >> 24);
 }
 
+// permute picks four of eight bytes, by selectors of that many bits each.
+static inline uint32_t permute(uint32_t low, uint32_t high, uint32_t selectors, int bits) {
+  uint64_t bytes = low | uint64_t(high) << 32;
+  uint32_t word = 0;
+  for (int i = 0; i < 4; i++) word |= uint32_t(uint8_t(bytes >> 8 * (selectors >> bits * i & 7))) << 8 * i;
+  return word;
+}
+
 } // namespace emu

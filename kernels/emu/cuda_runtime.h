@@ -7,6 +7,7 @@
 
 static inline uint32_t __shfl_xor_sync(uint32_t, uint32_t value, int mask) { return emu::shuffle_xor(value, mask); }
 static inline int __dp4a(int a, int b, int sum) { return emu::dot4(a, b, sum); }
+static uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t nibbles) { return emu::permute(low, high, nibbles, 4); }
 #define __sinf sinf
 #define __cosf cosf
 

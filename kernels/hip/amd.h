@@ -23,6 +23,20 @@ DEVICE void prefetch(const void *) {}
 DEVICE void settle(float &value) { asm volatile("" : "+v"(value) : : "memory"); }
 DEVICE void await_inputs() {}
 
+// look_up_nibbles replaces the low nibbles of a word's bytes, and then the high
+// ones, with the bytes of a table. A permute takes a byte for each result, and
+// picks from eight bytes, of which its second operand has the first four.
+DEVICE TwoWords look_up_nibbles(const Words &table, u32 word) {
+  TwoWords bytes;
+  UNROLL for (int i = 0; i < 2; i++) {
+    u32 within = word >> 4 * i & 0x07070707, side = (word >> 4 * i & 0x08080808) >> 1 | 0x03020100;
+    u32 first = __builtin_amdgcn_perm(table.at[1], table.at[0], within);
+    u32 second = __builtin_amdgcn_perm(table.at[3], table.at[2], within);
+    bytes.at[i] = __builtin_amdgcn_perm(second, first, side);
+  }
+  return bytes;
+}
+
 // dot4 adds the products of four pairs of signed bytes to sum.
 DEVICE int dot4(u32 a, u32 b, int sum) {
 #if defined(__GFX11__) || defined(__GFX12__) || defined(__gfx1100__) || defined(__gfx1101__) || \

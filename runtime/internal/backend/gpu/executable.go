@@ -8,7 +8,6 @@ import (
 
 	"mkbundle/gpu/driver"
 	"mkbundle/runtime/internal/backend"
-	"mkbundle/runtime/internal/op"
 )
 
 type executable struct {
@@ -61,8 +60,8 @@ func (p *program) pinnedBytes() (most int64) {
 		}
 		most = max(most, bytes)
 	}
-	for _, c := range p.cacheList {
-		most = max(most, pageBytes(c))
+	for _, s := range p.stores {
+		most = max(most, s.pageBytes)
 	}
 	return max(most, p.tableBytes())
 }
@@ -95,8 +94,8 @@ func (e *executable) outputStaging(s *segment) []byte {
 }
 
 func (e *executable) queueRun(s *segment, b *backend.Batch, in [][]float32) error {
-	tables, shape := e.tables.write(e.pinned[:e.tables.buffer.bytes], b)
-	if err := cmp.Or(e.gpu.Upload(e.tables.buffer.at(), tables), e.copyPages(s, b.Copies)); err != nil {
+	tables, shape := e.tables.write(e.pinned[:e.tables.buffer.bytes], b, e.limits)
+	if err := cmp.Or(e.gpu.Upload(e.tables.buffer.at(), tables), e.copyPages(s, b)); err != nil {
 		return err
 	}
 	usedBytes := func(v *value) int64 { return sizeOf[float32](b.RowsOf(v.Value) * strideOf(v.Width)) }
@@ -127,22 +126,19 @@ func copyRows(to []float32, toStride int, from []float32, fromStride, rows, widt
 }
 
 // copyPages stays outside the graph, since few batches have any copies.
-func (e *executable) copyPages(s *segment, copies []backend.PageCopy) error {
+func (e *executable) copyPages(s *segment, b *backend.Batch) error {
 	for _, cache := range s.caches {
-		for _, c := range copies {
+		pages := e.caches[cache]
+		for _, c := range b.CopiesOf(cache) {
 			if c.From == c.To {
 				continue
 			}
-			if err := e.gpu.Copy(e.page(cache, c.To), e.page(cache, c.From), pageBytes(cache)); err != nil {
+			if err := e.gpu.Copy(pages.page(c.To), pages.page(c.From), pages.pageBytes); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-func (e *executable) page(c *op.Cache, page int32) address {
-	return e.caches[c].at() + address(int64(page)*pageBytes(c))
 }
 
 func (e *executable) Save(ref backend.StateRef, w io.Writer) error {
@@ -165,14 +161,17 @@ func (e *executable) Load(ref backend.StateRef, r io.Reader) error {
 }
 
 func (e *executable) eachPage(ref backend.StateRef, move func(page address, staging []byte) error) error {
-	if err := e.limits.CheckRef(ref); err != nil || ref.Group != backend.Full {
-		return err // Check lets no other group in
+	if err := e.limits.CheckRef(ref); err != nil {
+		return err
 	}
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	for _, c := range e.cacheList {
-		if err := move(e.page(c, ref.Page), e.pinned[:pageBytes(c)]); err != nil {
-			return fmt.Errorf("page %d of %s: %w", ref.Page, c.Name, err)
+	for _, s := range e.stores {
+		if s.group != ref.Group {
+			continue
+		}
+		if err := move(s.page(ref.Page), e.pinned[:s.pageBytes]); err != nil {
+			return fmt.Errorf("page %d of %s: %w", ref.Page, s.name, err)
 		}
 	}
 	return nil

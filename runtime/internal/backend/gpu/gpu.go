@@ -5,14 +5,11 @@ package gpu
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"sync"
 	"unsafe"
 
 	"mkbundle/gpu/driver"
 	"mkbundle/runtime/internal/backend"
-	"mkbundle/runtime/internal/op"
 )
 
 // Options adjust how a GPU is used.
@@ -102,65 +99,6 @@ func (d *device) readFeatures() (err error) {
 func (d *device) Info() backend.Info { return d.info }
 
 func (d *device) Close() error { return d.gpu.Close() }
-
-// Limits that come from the size of a grid, and from 32-bit offsets in kernels.
-const (
-	mostBlocks  = 65535
-	mostRows    = 16384
-	mostWidth   = mostBlocks * 2 * tileRows
-	mostSlabs   = 1 << 30 // in an image
-	mostPages   = 1 << 24
-	headQuantum = 4
-)
-
-func (d *device) Check(o op.Op, l backend.Limits) error {
-	switch {
-	case l.Rows > mostRows:
-		return fmt.Errorf("a GPU takes at most %d tokens in a batch", mostRows)
-	case l.Pages > mostPages || min(l.Spans, l.Rows)*l.Pages > 1<<30:
-		return errors.New("the cache has too many pages for a GPU")
-	case o.Out.Width > mostWidth:
-		return fmt.Errorf("a GPU takes rows of at most %d values", mostWidth)
-	}
-	if m := o.Weights(); m != nil {
-		if !d.features.types.has(m.Type) {
-			return fmt.Errorf("the GPU kernels were compiled without %s", m.Type)
-		}
-		if m.Cols > mostWidth || slabsOf(m.Type, m.Cols)*bucket(l.Rows) > mostSlabs {
-			return fmt.Errorf("rows of %d values are too long for a GPU", m.Cols)
-		}
-	}
-	switch f := o.Func.(type) {
-	case *op.Embed, *op.Norm, *op.MatMul, *op.Add, *op.GLU, *op.Select:
-		return nil
-	case *op.Rope:
-		if o.Out.Selected {
-			return errSelected
-		}
-		return nil
-	case *op.Attention:
-		return checkAttention(o, f)
-	}
-	return fmt.Errorf("there is no GPU kernel for %s", o.Func.Kind())
-}
-
-var errSelected = errors.New("the GPU kernels know the positions of whole batches only")
-
-func checkAttention(o op.Op, f *op.Attention) error {
-	switch {
-	case o.Out.Selected:
-		return errSelected
-	case len(o.In) != 3:
-		return errors.New("there is no GPU kernel for attention that stores nothing")
-	case f.Cache.Window > 0:
-		return errors.New("there is no GPU kernel for a sliding cache")
-	case f.Cache.HeadWidth%headQuantum != 0:
-		return fmt.Errorf("a GPU takes heads whose width is a multiple of %d", headQuantum)
-	case f.Cache.Heads > mostBlocks:
-		return fmt.Errorf("a GPU takes at most %d cache heads", mostBlocks)
-	}
-	return nil
-}
 
 func (d *device) Size(part backend.Part, l backend.Limits) backend.Bytes {
 	p := d.lower(part, l)

@@ -50,7 +50,13 @@ func (r *recorder) image(i *image) imageArgs {
 
 // output has a kernel write v, and its image unless that is nil.
 func (r *recorder) output(v *value, image *image) outputArgs {
-	out := outputArgs{floats: v.floats.at(), width: int32(v.Width), stride: int32(strideOf(v.Width))}
+	out := r.imageOnly(v, image)
+	out.floats = v.floats.at()
+	return out
+}
+
+func (r *recorder) imageOnly(v *value, image *image) outputArgs {
+	out := outputArgs{width: int32(v.Width), stride: int32(strideOf(v.Width))}
 	if image != nil {
 		out.image, r.filled[image] = r.image(image), true
 	}
@@ -61,10 +67,7 @@ func (d *device) record(s *segment, shape shape, wanted func(*step, kernel) bool
 	r := recorder{device: d, shape: shape, filled: map[*image]bool{}, wanted: wanted}
 	for i := range s.steps {
 		step := &s.steps[i]
-		r.step, r.rows = step, shape.rows
-		if step.selected {
-			r.rows = shape.outputs
-		}
+		r.step, r.rows = step, shape.of(step.selected).rows
 		if r.rows > 0 {
 			step.record(&r)
 		}
@@ -93,7 +96,7 @@ func (e *executable) queue(s *segment, shape shape) error {
 	if graph, ok := e.captured[key]; ok {
 		return e.gpu.Replay(graph)
 	}
-	if !slices.ContainsFunc(s.steps, func(s step) bool { return !s.selected || shape.outputs > 0 }) {
+	if !slices.ContainsFunc(s.steps, func(s step) bool { return shape.of(s.selected).rows > 0 }) {
 		return nil
 	}
 	if len(e.captured) >= graphsPerSegment*len(e.segments) {

@@ -16,6 +16,7 @@ const (
 	repack
 	embed
 	combine
+	slice
 	normalize
 	normalizeGroups
 	multiplyVectors1
@@ -31,6 +32,14 @@ const (
 	attendTensor64
 	attendTensor128
 	attendTensor256
+	route
+	sortChoices
+	scatterRows
+	mixExperts
+	convolve
+	keepLastRows
+	deltaRule128
+	deltaRule512
 	kernelCount
 )
 
@@ -44,6 +53,7 @@ var kernelTable = [kernelCount]struct {
 	repack:           {"repack", (*repackArgs)(nil)},
 	embed:            {"embed", (*embedArgs)(nil)},
 	combine:          {"combine", (*combineArgs)(nil)},
+	slice:            {"slice", (*sliceArgs)(nil)},
 	normalize:        {"normalize", (*normalizeArgs)(nil)},
 	normalizeGroups:  {"normalize_groups", (*normalizeArgs)(nil)},
 	multiplyVectors1: {"multiply_vectors_1", (*productArgs)(nil)},
@@ -59,6 +69,14 @@ var kernelTable = [kernelCount]struct {
 	attendTensor64:   {"attend_tensor_64", (*attendArgs)(nil)},
 	attendTensor128:  {"attend_tensor_128", (*attendArgs)(nil)},
 	attendTensor256:  {"attend_tensor_256", (*attendArgs)(nil)},
+	route:            {"route", (*mixtureArgs)(nil)},
+	sortChoices:      {"sort_choices", (*mixtureArgs)(nil)},
+	scatterRows:      {"scatter_rows", (*mixtureArgs)(nil)},
+	mixExperts:       {"mix_experts", (*mixtureArgs)(nil)},
+	convolve:         {"convolve", (*convolveArgs)(nil)},
+	keepLastRows:     {"keep_last_rows", (*convolveArgs)(nil)},
+	deltaRule128:     {"delta_rule_128", (*deltaArgs)(nil)},
+	deltaRule512:     {"delta_rule_512", (*deltaArgs)(nil)},
 }
 
 type address = driver.Address
@@ -98,61 +116,73 @@ type outputArgs struct {
 }
 
 type embedArgs struct {
-	tiles, rows, out address
-	kind             quant.Type
-	slabs, stride    int32
+	tiles, rows, out  address
+	kind              quant.Type
+	slabs, stride, by int32
 }
 
 type operation int32
 
 const (
 	operationCopy operation = iota
+	operationActivate
 	operationAdd
+	operationScale
 	operationGate
 )
 
 type combineArgs struct {
-	first, second, sources address
-	out                    outputArgs
-	operation              operation
+	first, second, sources  address
+	out                     outputArgs
+	operation               operation
+	secondWidth, activation int32
+	cap                     float32
+}
+
+type sliceArgs struct {
+	in                          address
+	out                         outputArgs
+	inWidth, start, run, stride int32
 }
 
 type normalizeArgs struct {
-	in, gain address
-	out      outputArgs
-	epsilon  float32
-	group    int32
+	in, gain, bias address
+	out            outputArgs
+	epsilon        float32
+	group, center  int32
 }
 
 type matrixArgs struct {
-	tiles, bias address
-	out         outputArgs
-	kind        quant.Type
-	firstBlock  int32
+	tiles, bias, scales address
+	out                 outputArgs
+	kind                quant.Type
+	firstBlock          int32
 }
 
 type productArgs struct {
-	matrices            [3]matrixArgs
-	in                  imageArgs
-	residual            address
-	slabs, gated, pairs int32
+	matrices                        [3]matrixArgs
+	in                              imageArgs
+	residual, shares                address
+	slabs, gated, activation, pairs int32
 }
 
 type cacheArgs struct {
-	pages            address
-	heads, headWidth int32
+	pages                address
+	heads, headWidth     int32
+	headBytes, quantized [2]int32
 }
 
 type rotationArgs struct {
 	in, frequencies                         address
-	scale                                   float32
-	pairs, halves, headWidth, width, stride int32
+	scale, growth                           float32
+	period, pairs, halves, headWidth, width int32
 }
 
 type rotateArgs struct {
 	queries, keys     rotationArgs
 	values, out, rows address
 	cache             cacheArgs
+	group             int32
 }
 
 type attendArgs struct {
@@ -164,7 +194,40 @@ type attendArgs struct {
 	group, window, bidirectional, splits int32
 }
 
-type rowEntry struct{ token, position, slot int32 }
+type mixtureArgs struct {
+	in, rows, choices, shares           address
+	out                                 outputArgs
+	rowCount, experts, used, shareCount int32
+}
+
+type convolveArgs struct {
+	in, weights, out, state, rows, spans address
+	width, taps                          int32
+}
+
+type deltaArgs struct {
+	in, alpha, beta, decay, decayBias address
+	out, state, spans                 address
+	heads, keyHeads, headWidth        int32
+	epsilon                           float32
+}
+
+// Only kernels look into these.
+type (
+	choiceEntry [3]int32
+	shareEntry  [3]int32
+)
+
+// A pageEntry has a page of each group of caches.
+type pageEntry [2]int32
+
+type rowEntry struct {
+	token, position, text int32
+	slots                 [len(pageEntry{})]int32
+	span                  int32
+}
+
+type spanEntry struct{ firstRow, rows, from, to int32 }
 
 type runEntry struct{ firstRow, rows, position, end, pages int32 }
 

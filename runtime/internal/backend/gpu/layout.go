@@ -49,13 +49,36 @@ func slabValues(t quant.Type) int {
 
 func slabsOf(t quant.Type, cols int) int { return divideUp(cols, slabValues(t)) }
 
+// formatOf returns the format that weights of a type have on the device, if any.
+func formatOf(t quant.Type) (_ quant.Type, ok bool) {
+	switch t {
+	case quant.F32, quant.F16, quant.BF16, quant.Q4_0, quant.Q4_1, quant.Q5_0, quant.Q5_1, quant.Q8_0,
+		quant.Q2_K, quant.Q3_K, quant.Q4_K, quant.Q5_K, quant.Q6_K, quant.IQ4_NL, quant.IQ4_XS, quant.MXFP4:
+		return t, true
+	}
+	return levelsFormat, magnitudesOf(t) != nil
+}
+
 func tileBytes(m *op.Matrix) int64 {
-	return tileRows * int64(m.Type.RowBytes(roundUp(m.Cols, slabValues(m.Type))))
+	bytes := tileRows * m.Type.RowBytes(roundUp(m.Cols, slabValues(m.Type)))
+	switch format, _ := formatOf(m.Type); format {
+	case levelsFormat:
+		bytes = tileRows*slabsOf(m.Type, m.Cols)*levelSlabBytes + tableLevels
+	case quant.Q3_K:
+		// Its two six-bit steps in each slab take a byte each.
+		bytes += tileRows * slabsOf(m.Type, m.Cols) / 2
+	}
+	return int64(roundUp(bytes, 16))
+}
+
+// headBytes returns the size of one head's keys or values in a page.
+func headBytes(c *op.Cache, t op.CacheType) int {
+	const chunk = 8
+	return backend.PageTokens * t.Encoding().RowBytes(roundUp(c.HeadWidth, chunk))
 }
 
 func pageBytes(c *op.Cache) int64 {
-	const planes, halfBytes, chunk = 2, 2, 8
-	return planes * int64(c.Heads) * int64(roundUp(c.HeadWidth, chunk)) * backend.PageTokens * halfBytes
+	return int64(c.Heads) * int64(headBytes(c, c.Keys)+headBytes(c, c.Values))
 }
 
 // view returns aligned bytes as values of another type.

@@ -1,8 +1,6 @@
 package gpu
 
 import (
-	"slices"
-
 	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
@@ -19,26 +17,20 @@ type program struct {
 
 	weights, state, scratch []*buffer
 
-	matrices map[*op.Matrix]*buffer
-	vectors  map[vectorKey]*buffer
-	caches   map[*op.Cache]*buffer
-	shared   map[int64][]*buffer // scratch by size
-	// What to upload, and the caches in the order in which a page is saved.
-	matrixList []*op.Matrix
-	vectorList [][]float32
-	cacheList  []*op.Cache
-}
-
-// Ops that share a slice share its copy on the device.
-type vectorKey struct {
-	first  *float32
-	length int
+	stacks    map[stack]*buffer
+	constants map[constantsKey]*buffer
+	caches    map[*op.Cache]*store
+	shared    map[int64][]*buffer // scratch by size
+	// What to upload, and the stores in the order in which they are saved.
+	stackList     []stack
+	constantsList []constants
+	stores        []*store
 }
 
 type segment struct {
 	steps   []step
 	in, out []*value
-	caches  []*op.Cache
+	caches  []*op.Cache // that it stores in
 }
 
 // A step launches the kernels of one op, or of a few that are fused.
@@ -51,8 +43,10 @@ type step struct {
 
 type value struct {
 	op.Value
-	floats *temporary
-	images map[quant.Type]*image
+	// capacity is the most rows that it has, with padding.
+	capacity int
+	floats   *temporary
+	images   map[quant.Type]*image
 }
 
 // An image is a value rounded and laid out for matrix products.
@@ -76,8 +70,8 @@ type lowering struct {
 func (d *device) lower(part backend.Part, limits backend.Limits) *program {
 	p := &program{
 		device: d, part: part, limits: limits,
-		matrices: map[*op.Matrix]*buffer{}, vectors: map[vectorKey]*buffer{},
-		caches: map[*op.Cache]*buffer{}, shared: map[int64][]*buffer{},
+		stacks: map[stack]*buffer{}, constants: map[constantsKey]*buffer{},
+		caches: map[*op.Cache]*store{}, shared: map[int64][]*buffer{},
 	}
 	p.tables = newTables(limits, &p.scratch)
 	for i := range part.Segments {
@@ -122,12 +116,16 @@ func (l *lowering) lowerOp(o *op.Op) {
 		l.norm(o, f)
 	case *op.MatMul:
 		l.product(o)
-	case *op.Add:
-		l.combine(o, operationAdd)
-	case *op.GLU:
-		l.combine(o, operationGate)
-	case *op.Select:
-		l.combine(o, operationCopy)
+	case *op.Add, *op.Scale, *op.Activate, *op.GLU, *op.Select:
+		l.combine(o)
+	case *op.Slice:
+		l.slice(o, f)
+	case *op.Experts:
+		l.experts(o, f)
+	case *op.Conv:
+		l.conv(o, f)
+	case *op.DeltaNet:
+		l.deltaNet(o, f)
 	case *op.Rope:
 		l.rope(o)
 	case *op.Attention:
@@ -149,10 +147,13 @@ func (l *lowering) temporary(bytes int64) *temporary {
 
 func (l *lowering) keep(t *temporary) { t.last = len(l.segment.steps) }
 
+func (l *lowering) newValue(v op.Value, capacity int) *value {
+	return &value{Value: v, capacity: capacity, floats: l.temporary(sizeOf[float32](capacity * strideOf(v.Width)))}
+}
+
 func (l *lowering) define(v op.Value) *value {
-	defined := &value{Value: v, floats: l.temporary(sizeOf[float32](l.capacity(v) * strideOf(v.Width)))}
-	l.values[v.ID] = defined
-	return defined
+	l.values[v.ID] = l.newValue(v, l.tables.most.of(v.Selected).rows)
+	return l.values[v.ID]
 }
 
 func (l *lowering) read(v op.Value) *value {
@@ -167,7 +168,7 @@ func (l *lowering) image(v *value, weights quant.Type) *image {
 		v.images = map[quant.Type]*image{}
 	}
 	if v.images[kind] == nil {
-		slabs := int64(l.capacity(v.Value)) * int64(slabsOf(kind, strideOf(v.Width)))
+		slabs := int64(v.capacity) * int64(slabsOf(kind, strideOf(v.Width)))
 		v.images[kind] = &image{kind, l.temporary(slabs * slabBytes), l.temporary(slabs * pairBytes)}
 	}
 	l.keep(v.images[kind].codes)
@@ -194,44 +195,4 @@ func onlyReader[F op.Func](l *lowering, v op.Value) *op.Op {
 		}
 	}
 	return nil
-}
-
-// capacity returns the most rows that v has, with padding.
-func (p *program) capacity(v op.Value) int {
-	if v.Selected {
-		return p.tables.most.outputs
-	}
-	return p.tables.most.rows
-}
-
-func (p *program) matrix(m *op.Matrix) *buffer {
-	if p.matrices[m] == nil {
-		p.matrices[m] = newBuffer(&p.weights, int64(divideUp(m.Rows, tileRows))*tileBytes(m))
-		p.matrixList = append(p.matrixList, m)
-	}
-	return p.matrices[m]
-}
-
-// vector returns the buffer of a slice, padded like a row, or nil if it is empty.
-func (p *program) vector(floats []float32) *buffer {
-	if len(floats) == 0 {
-		return nil
-	}
-	key := vectorKey{&floats[0], len(floats)}
-	if p.vectors[key] == nil {
-		p.vectors[key] = newBuffer(&p.weights, sizeOf[float32](strideOf(len(floats))))
-		p.vectorList = append(p.vectorList, floats)
-	}
-	return p.vectors[key]
-}
-
-func (l *lowering) cache(c *op.Cache) *buffer {
-	if l.caches[c] == nil {
-		l.caches[c] = newBuffer(&l.state, int64(max(l.limits.Pages, 1))*pageBytes(c))
-		l.cacheList = append(l.cacheList, c)
-	}
-	if !slices.Contains(l.segment.caches, c) {
-		l.segment.caches = append(l.segment.caches, c)
-	}
-	return l.caches[c]
 }

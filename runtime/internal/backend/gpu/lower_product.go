@@ -21,18 +21,24 @@ const (
 // A product is up to three matrices times one input, in one launch. Either each
 // has an output, or two are gated into one, or one has a residual added.
 type product struct {
-	in       *value
-	image    *image
-	factors  []factor
-	gated    bool
-	next     *image // of a gated product's output
-	residual *value
+	in         *value
+	image      *image
+	factors    []factor
+	gated      bool
+	activation op.Activation
+	next       *image // of a gated product's output
+	residual   *value
 }
 
 type factor struct {
-	matrix      *op.Matrix
-	tiles, bias *buffer
-	out         *value
+	kind                quant.Type // the format on the device
+	tiles, bias, scales *buffer
+	out                 *value
+}
+
+func (l *lowering) factor(s stack, bias, scales []float32, out *value) factor {
+	format, _ := formatOf(s.matrix.Type)
+	return factor{format, l.tiles(s), l.constantRows(bias, s.rows), l.vector(scales), out}
 }
 
 func (l *lowering) product(o *op.Op) {
@@ -40,7 +46,7 @@ func (l *lowering) product(o *op.Op) {
 	p.image = l.image(p.in, o.Weights().Type)
 	take := func(matmul *op.Op, out *value) {
 		f := matmul.Func.(*op.MatMul)
-		p.factors = append(p.factors, factor{f.Weights, l.matrix(f.Weights), l.vector(f.Bias), out})
+		p.factors = append(p.factors, l.factor(whole(f.Weights), f.Bias, nil, out))
 		l.done[matmul] = true
 	}
 	if glu, gate, up := l.gatedPair(o); glu != nil {
@@ -48,6 +54,7 @@ func (l *lowering) product(o *op.Op) {
 		take(gate, out)
 		take(up, out)
 		p.gated, p.next, l.done[glu] = true, l.wantedImage(out), true
+		p.activation = glu.Func.(*op.GLU).Activation
 	} else if add, residual := l.residualOf(o); add != nil {
 		take(o, l.define(add.Out))
 		p.residual, l.done[add] = l.read(residual), true
@@ -72,7 +79,7 @@ func (l *lowering) product(o *op.Op) {
 // gatedPair finds a GLU of o and of another product with the same input and type.
 func (l *lowering) gatedPair(o *op.Op) (glu, gate, up *op.Op) {
 	glu = onlyReader[*op.GLU](l, o.Out)
-	if glu == nil || o.Out.Width > mostWidth/2 {
+	if glu == nil || glu.In[0].Width != glu.In[1].Width || o.Out.Width > mostWidth/2 {
 		return nil, nil, nil
 	}
 	for _, other := range l.readers[o.In[0].ID] {
@@ -100,41 +107,58 @@ func (l *lowering) residualOf(o *op.Op) (add *op.Op, residual op.Value) {
 	return nil, op.Value{}
 }
 
+// A dealing gives each of some blocks up to that many tokens: in order, or as a
+// table of shares says.
+type dealing struct {
+	blocks, tokens int
+	shares         address
+}
+
 func (p *product) record(r *recorder) {
+	tokens := panel
+	if r.rows <= fewRows {
+		tokens = min(r.rows, mostVectors)
+	}
+	p.launch(r, dealing{blocks: divideUp(r.rows, tokens), tokens: tokens})
+}
+
+func (p *product) launch(r *recorder, d dealing) {
 	r.fill(p.in, p.image)
-	weights := p.factors[0].matrix
-	args := productArgs{in: r.image(p.image), slabs: int32(slabsOf(weights.Type, weights.Cols)), gated: flag(p.gated)}
+	args := productArgs{
+		in: r.image(p.image), shares: d.shares, slabs: int32(slabsOf(p.image.kind, p.in.Width)),
+		gated: flag(p.gated), activation: int32(p.activation),
+	}
 	if p.residual != nil {
 		args.residual = p.residual.floats.at()
 	}
-	if r.rows > fewRows {
+	if d.tokens == panel {
 		k := multiplyPlain
-		if r.features.tensorTypes.has(weights.Type) {
+		if r.features.tensorTypes.has(p.factors[0].kind) {
 			k = multiplyTensor
 		}
-		launch(r, k, grid{divideUp(r.rows, panel), p.deal(r, &args, panelPairs, nil), 1}, panelThreads, &args)
+		launch(r, k, grid{d.blocks, p.dealPairs(r, &args, panelPairs, nil), 1}, panelThreads, &args)
 		return
 	}
-	tokens := min(r.rows, mostVectors)
-	pairs, threads := p.vectorGeometry(r.rows/tokens, weights.Type, r.gpu.Properties().Processors)
+	pairs, threads := p.vectorGeometry(d.blocks, int(args.slabs), r.gpu.Properties().Processors)
 	args.pairs = int32(pairs)
-	k := multiplyVectors1 + kernel(bits.TrailingZeros(uint(tokens)))
-	launch(r, k, grid{r.rows / tokens, p.deal(r, &args, pairs, p.next), 1}, threads, &args)
+	k := multiplyVectors1 + kernel(bits.TrailingZeros(uint(d.tokens)))
+	launch(r, k, grid{d.blocks, p.dealPairs(r, &args, pairs, p.next), 1}, threads, &args)
 }
 
 // blocksOf returns how many blocks of that many pairs factor i takes.
 func (p *product) blocksOf(i, pairs int) int {
+	rows := p.factors[i].out.Width
 	if !p.gated {
-		return divideUp(p.factors[i].matrix.Rows, 2*tileRows*pairs)
+		return divideUp(rows, 2*tileRows*pairs)
 	}
 	if i == 0 {
-		return divideUp(p.factors[0].matrix.Rows, tileRows*pairs)
+		return divideUp(rows, tileRows*pairs)
 	}
 	return 0 // the gate's blocks read it
 }
 
-// deal gives each matrix its blocks, and returns how many there are.
-func (p *product) deal(r *recorder, args *productArgs, pairs int, next *image) (blocks int) {
+// dealPairs gives each matrix its blocks, and returns how many there are.
+func (p *product) dealPairs(r *recorder, args *productArgs, pairs int, next *image) (blocks int) {
 	for i := range args.matrices {
 		m := &args.matrices[i]
 		m.firstBlock = math.MaxInt32
@@ -142,7 +166,8 @@ func (p *product) deal(r *recorder, args *productArgs, pairs int, next *image) (
 			continue
 		}
 		f := p.factors[i]
-		m.tiles, m.bias, m.out, m.kind = f.tiles.at(), f.bias.at(), r.output(f.out, next), f.matrix.Type
+		m.tiles, m.bias, m.scales = f.tiles.at(), f.bias.at(), f.scales.at()
+		m.out, m.kind = r.output(f.out, next), f.kind
 		if n := p.blocksOf(i, pairs); n > 0 {
 			m.firstBlock = int32(blocks)
 			blocks += n
@@ -153,7 +178,7 @@ func (p *product) deal(r *recorder, args *productArgs, pairs int, next *image) (
 
 // vectorGeometry aims for all blocks to be resident at once, with as many threads
 // as then fit: a second, thin wave of blocks could not keep the memory busy.
-func (p *product) vectorGeometry(copies int, t quant.Type, processors int) (pairs, threads int) {
+func (p *product) vectorGeometry(copies, slabs, processors int) (pairs, threads int) {
 	const small, large, threadsPerProcessor = 128, 256, 512
 	blocks := func() (n int) {
 		for i := range p.factors {
@@ -161,7 +186,6 @@ func (p *product) vectorGeometry(copies int, t quant.Type, processors int) (pair
 		}
 		return n
 	}
-	slabs := slabsOf(t, p.factors[0].matrix.Cols)
 	slabsPerThread := func(threads int) int { return slabs * pairs * tileRows / threads }
 	pairs = 1
 	if p.next != nil {

@@ -1,6 +1,10 @@
 package gpu
 
-import "mkbundle/runtime/internal/op"
+import (
+	"cmp"
+
+	"mkbundle/runtime/internal/op"
+)
 
 // The geometry of kernels/cuda/rows.cuh.
 const (
@@ -9,18 +13,19 @@ const (
 )
 
 func (l *lowering) embed(o *op.Op, f *op.Embed) {
-	table, out := l.matrix(f.Table), l.define(o.Out)
+	table, out := l.tiles(whole(f.Table)), l.define(o.Out)
 	slabs := slabsOf(f.Table.Type, f.Table.Cols)
+	format, _ := formatOf(f.Table.Type)
 	l.emit(o, func(r *recorder) {
 		launch(r, embed, grid{divideUp(slabs, rowThreads), r.rows, 1}, rowThreads, &embedArgs{
-			tiles: table.at(), rows: l.tables.at(l.tables.rows), out: out.floats.at(),
-			kind: f.Table.Type, slabs: int32(slabs), stride: int32(strideOf(out.Width)),
+			tiles: table.at(), rows: l.tables.rowsOf(o.Out), out: out.floats.at(),
+			kind: format, slabs: int32(slabs), stride: int32(strideOf(out.Width)), by: int32(f.By),
 		})
 	})
 }
 
 func (l *lowering) norm(o *op.Op, f *op.Norm) {
-	in, gain, out := l.read(o.In[0]), l.vector(f.Gain), l.define(o.Out)
+	in, gain, bias, out := l.read(o.In[0]), l.vector(f.Gain), l.vector(f.Bias), l.define(o.Out)
 	groups := out.Width / len(f.Gain)
 	var image *image
 	if groups == 1 {
@@ -34,21 +39,49 @@ func (l *lowering) norm(o *op.Op, f *op.Norm) {
 			blocks = divideUp(out.Width, rowColumns)
 		}
 		launch(r, k, grid{blocks, r.rows, 1}, rowThreads, &normalizeArgs{
-			in: in.floats.at(), gain: gain.at(), out: r.output(out, image), epsilon: f.Epsilon, group: int32(len(f.Gain)),
+			in: in.floats.at(), gain: gain.at(), bias: bias.at(), out: r.output(out, image),
+			epsilon: f.Epsilon, group: int32(len(f.Gain)), center: flag(f.Center),
 		})
 	})
 }
 
-// combine lowers Add, GLU and Select.
-func (l *lowering) combine(o *op.Op, operation operation) {
+// combine lowers Select, and the ops that go value by value.
+func (l *lowering) combine(o *op.Op) {
 	first, last, out := l.read(o.In[0]), l.read(o.In[len(o.In)-1]), l.define(o.Out)
+	var args combineArgs
+	var second *value
+	var factors *buffer
+	switch f := o.Func.(type) {
+	case *op.Add:
+		args.operation, second = operationAdd, last
+	case *op.GLU:
+		args.operation, args.activation, first, second = operationGate, int32(f.Activation), last, first
+	case *op.Scale:
+		args.operation, args.secondWidth, factors = operationScale, int32(len(f.Factors)), l.vector(f.Factors)
+	case *op.Activate:
+		args.operation, args.activation, args.cap = operationActivate, int32(f.Activation), cmp.Or(f.Cap, 1)
+	}
 	image := l.wantedImage(out)
 	l.emit(o, func(r *recorder) {
-		args := combineArgs{first: first.floats.at(), second: last.floats.at(), out: r.output(out, image), operation: operation}
+		args.first, args.second, args.out = first.floats.at(), factors.at(), r.output(out, image)
+		if second != nil {
+			args.second, args.secondWidth = second.floats.at(), int32(second.Width)
+		}
 		if out.Selected != first.Selected {
-			args.sources = l.tables.at(l.tables.selected)
+			args.sources = l.tables.at(l.tables.sources)
 		}
 		r.combine(&args)
+	})
+}
+
+func (l *lowering) slice(o *op.Op, f *op.Slice) {
+	in, out := l.read(o.In[0]), l.define(o.Out)
+	image := l.wantedImage(out)
+	l.emit(o, func(r *recorder) {
+		launch(r, slice, grid{divideUp(out.Width, rowColumns), r.rows, 1}, rowThreads, &sliceArgs{
+			in: in.floats.at(), out: r.output(out, image),
+			inWidth: int32(in.Width), start: int32(f.Start), run: int32(f.Run), stride: int32(f.Stride),
+		})
 	})
 }
 
@@ -59,8 +92,6 @@ func (r *recorder) combine(args *combineArgs) {
 // fill makes an image of v, unless the step that computed v has.
 func (r *recorder) fill(v *value, image *image) {
 	if !r.filled[image] {
-		out := r.output(v, image)
-		out.floats = 0
-		r.combine(&combineArgs{first: v.floats.at(), out: out, operation: operationCopy})
+		r.combine(&combineArgs{first: v.floats.at(), out: r.imageOnly(v, image), operation: operationCopy})
 	}
 }

@@ -29,9 +29,9 @@ func TestLaunchesOfALayer(t *testing.T) {
 		shape shape
 		want  string
 	}{
-		{"decode", shape{rows: 1, outputs: 1, singles: 1}, "normalize multiply_vectors_1 rotate_and_store attend_split join_splits " +
+		{"decode", shape{whole: counts{rows: 1, singles: 1}, selected: counts{rows: 1}}, "normalize multiply_vectors_1 rotate_and_store attend_split join_splits " +
 			"multiply_vectors_1 normalize multiply_vectors_1 multiply_vectors_1"},
-		{"prefill", shape{rows: 64, outputs: 1, runs: 1}, "normalize multiply_tensor rotate_and_store attend_tensor_64 combine " +
+		{"prefill", shape{whole: counts{rows: 64, runs: 1}, selected: counts{rows: 1}}, "normalize multiply_tensor rotate_and_store attend_tensor_64 combine " +
 			"multiply_tensor normalize multiply_tensor combine multiply_tensor"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -13,7 +13,10 @@ import (
 
 // Types lists the weight types that a device from New has kernels for.
 func Types(gpu backend.Device) []quant.Type {
-	return slices.DeleteFunc(slices.Clone(quant.Types()), func(t quant.Type) bool { return !gpu.(*device).features.types.has(t) })
+	return slices.DeleteFunc(slices.Clone(quant.Types()), func(t quant.Type) bool {
+		format, ok := formatOf(t)
+		return !ok || !gpu.(*device).features.types.has(format)
+	})
 }
 
 // Launching says how a device from New launches kernels, given what its driver has refused so far.

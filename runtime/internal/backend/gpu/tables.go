@@ -1,15 +1,31 @@
 package gpu
 
-import "mkbundle/runtime/internal/backend"
+import (
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/op"
+)
 
 // runRows is the most rows in a run: a block of attend_tensor for each head of a group.
 const runRows = 64
 
 // A shape is all that launches depend on: a batch's counts, rounded up.
 type shape struct {
-	rows, outputs int
+	whole, selected counts
+	spans           int
+}
+
+// counts are those of a whole batch, or of its rows that want logits.
+type counts struct {
+	rows int
 	// Attention takes single rows apart from runs of several.
 	singles, runs int
+}
+
+func (s shape) of(selected bool) counts {
+	if selected {
+		return s.selected
+	}
+	return s.whole
 }
 
 // tables is the buffer that describes a batch to the kernels; see
@@ -18,8 +34,14 @@ type tables struct {
 	buffer *buffer
 	most   shape
 	// Where each table starts. The pages come last, as only their used part is uploaded.
-	rows, selected, singles, runs, pages int64
+	whole, selected       rowTables
+	sources, spans, pages int64
+	// attendsSelected is set if attention is computed for selected rows. Otherwise
+	// their runs are left out of a shape, which saves graphs.
+	attendsSelected bool
 }
+
+type rowTables struct{ rows, singles, runs int64 }
 
 // runsFor returns a bound on the runs of a batch that changes only with its
 // bucket, so that few graphs are needed.
@@ -31,56 +53,123 @@ func runsFor(rows, longSpans int) int {
 }
 
 func newTables(l backend.Limits, scratch *[]*buffer) tables {
-	rows := bucket(max(l.Rows, 1))
 	spans := max(1, min(l.Spans, l.Rows))
-	t := tables{most: shape{
-		rows: rows, outputs: bucket(max(1, min(l.Outputs, l.Rows))),
-		singles: max(min(rows, fewRows), bucket(spans)), runs: runsFor(rows, spans),
-	}}
-	t.selected = t.rows + sizeOf[rowEntry](t.most.rows)
-	t.singles = t.selected + sizeOf[int32](t.most.outputs)
-	t.runs = t.singles + sizeOf[runEntry](t.most.singles)
-	t.pages = t.runs + sizeOf[runEntry](t.most.runs)
-	t.buffer = newBuffer(scratch, t.pages+sizeOf[int32](spans*l.Pages))
+	end := int64(0)
+	take := func(bytes int64) int64 {
+		end += bytes
+		return end - bytes
+	}
+	takeRows := func(rows int) (counts, rowTables) {
+		rows = bucket(max(rows, 1))
+		c := counts{rows, max(min(rows, fewRows), bucket(min(spans, rows))), runsFor(rows, spans)}
+		return c, rowTables{take(sizeOf[rowEntry](c.rows)), take(sizeOf[runEntry](c.singles)), take(sizeOf[runEntry](c.runs))}
+	}
+	t := tables{most: shape{spans: bucket(spans)}}
+	t.most.whole, t.whole = takeRows(l.Rows)
+	t.most.selected, t.selected = takeRows(min(l.Outputs, l.Rows))
+	t.sources, t.spans = take(sizeOf[int32](t.most.selected.rows)), take(sizeOf[spanEntry](t.most.spans))
+	t.pages = take(sizeOf[pageEntry](spans * l.Pages))
+	t.buffer = newBuffer(scratch, end)
 	return t
 }
 
 func (t *tables) at(table int64) address { return t.buffer.at() + address(table) }
 
+func (t *tables) of(selected bool) rowTables {
+	if selected {
+		return t.selected
+	}
+	return t.whole
+}
+
+// rowsOf returns the table of a value's rows.
+func (t *tables) rowsOf(v op.Value) address { return t.at(t.of(v.Selected).rows) }
+
 // write describes a batch in staging, and returns the part of that to upload.
-func (t *tables) write(staging []byte, b *backend.Batch) ([]byte, shape) {
+func (t *tables) write(staging []byte, b *backend.Batch, l backend.Limits) ([]byte, shape) {
 	clear(staging[:t.pages])
-	rows, selected := view[rowEntry](staging[t.rows:t.selected]), view[int32](staging[t.selected:t.singles])[:0]
-	singles, runs := view[runEntry](staging[t.singles:t.runs])[:0], view[runEntry](staging[t.runs:t.pages])[:0]
-	pages := view[int32](staging[t.pages:])[:0]
-	first, longSpans := 0, 0
+	whole, selected := t.whole.writer(staging, len(b.Tokens)), t.selected.writer(staging, b.Outputs())
+	sources, spans := view[int32](staging[t.sources:])[:0], view[spanEntry](staging[t.spans:])
+	pages := view[pageEntry](staging[t.pages:])[:0]
 	for i := range b.Spans {
-		span := &b.Spans[i]
-		for j := range span.Rows {
-			position := span.Start + j
-			slot := span.Pages[position/backend.PageTokens]*backend.PageTokens + int32(position%backend.PageTokens)
-			rows[first+j] = rowEntry{b.Tokens[first+j], int32(position), slot}
+		span, first, firstPage := &b.Spans[i], len(whole.rows), len(pages)
+		pages = appendPages(pages, span, l.Window > 0)
+		for j, token := range b.Tokens[first:][:span.Rows] {
+			row := rowOf(span, token, span.Start+j, pages[firstPage:])
+			row.span = int32(i)
+			whole.rows = append(whole.rows, row)
 			if j >= span.Rows-span.Outputs {
-				selected = append(selected, int32(first+j))
+				selected.rows, sources = append(selected.rows, row), append(sources, int32(first+j))
 			}
 		}
-		list, length := &singles, 1
-		if span.Rows > 1 && len(b.Tokens) > fewRows {
-			list, length = &runs, runRows
-			longSpans++
+		whole.addRuns(span.Rows, span.End(), firstPage)
+		selected.addRuns(span.Outputs, span.End(), firstPage)
+		spans[i] = spanEntry{int32(first), int32(span.Rows), span.From, span.To}
+		if span.Start == 0 {
+			spans[i].from = -1
 		}
-		for j := 0; j < span.Rows; j += length {
-			*list = append(*list, runEntry{
-				firstRow: int32(first + j), rows: int32(min(length, span.Rows-j)),
-				position: int32(span.Start + j), end: int32(span.End()), pages: int32(len(pages)),
-			})
+	}
+	s := shape{whole: whole.finish(), selected: selected.finish()}
+	if !t.attendsSelected {
+		s.selected = counts{rows: s.selected.rows}
+	}
+	if l.Slots > 0 {
+		s.spans = bucket(len(b.Spans))
+	}
+	return staging[:t.pages+sizeOf[pageEntry](len(pages))], s
+}
+
+func appendPages(pages []pageEntry, span *backend.Span, sliding bool) []pageEntry {
+	for i, page := range span.Pages[:backend.PagesFor(span.End())] {
+		entry := pageEntry{backend.Full: page}
+		if sliding {
+			entry[backend.Sliding] = span.WindowPages[i]
 		}
-		pages = append(pages, span.Pages[:backend.PagesFor(span.End())]...)
-		first += span.Rows
+		pages = append(pages, entry)
 	}
-	padded := bucket(first)
-	for i := first; i < padded; i++ {
-		rows[i].slot = -1
+	return pages
+}
+
+func rowOf(span *backend.Span, token int32, position int, pages []pageEntry) rowEntry {
+	row := rowEntry{token: token, position: int32(position), text: int32(span.Index(op.ByText, token, position))}
+	for group, page := range pages[position/backend.PageTokens] {
+		row.slots[group] = page*backend.PageTokens + int32(position%backend.PageTokens)
 	}
-	return staging[:t.pages+sizeOf[int32](len(pages))], shape{padded, bucket(len(selected)), bucket(len(singles)), runsFor(padded, longSpans)}
+	return row
+}
+
+// A rowWriter appends to rowTables in staging memory.
+type rowWriter struct {
+	rows             []rowEntry
+	singles, runs    []runEntry
+	total, longSpans int
+}
+
+func (t rowTables) writer(staging []byte, total int) rowWriter {
+	return rowWriter{
+		rows: view[rowEntry](staging[t.rows:])[:0], total: total,
+		singles: view[runEntry](staging[t.singles:])[:0], runs: view[runEntry](staging[t.runs:])[:0],
+	}
+}
+
+// addRuns divides the latest rows, which end a span, for attention.
+func (w *rowWriter) addRuns(rows, end, firstPage int) {
+	list, length := &w.singles, 1
+	if rows > 1 && w.total > fewRows {
+		list, length = &w.runs, runRows
+		w.longSpans++
+	}
+	for left := rows; left > 0; left -= length {
+		*list = append(*list, runEntry{
+			firstRow: int32(len(w.rows) - left), rows: int32(min(length, left)),
+			position: int32(end - left), end: int32(end), pages: int32(firstPage),
+		})
+	}
+}
+
+func (w *rowWriter) finish() counts {
+	for len(w.rows) < bucket(w.total) {
+		w.rows = append(w.rows, rowEntry{span: -1})
+	}
+	return counts{len(w.rows), bucket(len(w.singles)), runsFor(len(w.rows), w.longSpans)}
 }

@@ -15,30 +15,40 @@ func TestTablesCoverEachRowOnce(t *testing.T) {
 		b := &backend.Batch{}
 		lengths := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(1, 3), rapid.IntRange(1, 200)), 1, 40).Draw(t, "spans")
 		for _, rows := range lengths {
-			b.Spans = append(b.Spans, backend.Span{Start: 5, Rows: rows, Outputs: 1, Pages: make([]int32, 7)})
+			outputs := rapid.IntRange(0, rows).Draw(t, "outputs")
+			b.Spans = append(b.Spans, backend.Span{Start: 5, Rows: rows, Outputs: outputs, Pages: make([]int32, 7)})
 			b.Tokens = append(b.Tokens, make([]int32, rows)...)
 		}
-		tables := newTables(backend.Limits{Rows: len(b.Tokens), Outputs: len(lengths), Spans: len(lengths), Pages: 7}, new([]*buffer))
+		limits := backend.Limits{Rows: len(b.Tokens), Outputs: b.Outputs(), Spans: len(lengths), Pages: 7}
+		tables := newTables(limits, new([]*buffer))
+		tables.attendsSelected = true
 		staging := make([]byte, tables.buffer.bytes)
-		_, shape := tables.write(staging, b)
-		if most := tables.most; shape.rows > most.rows || shape.outputs > most.outputs || shape.singles > most.singles || shape.runs > most.runs {
-			t.Fatalf("the shape %v is beyond %v", shape, most)
+		_, shape := tables.write(staging, b, limits)
+		for selected, rows := range map[bool]int{false: len(b.Tokens), true: b.Outputs()} {
+			c, most := shape.of(selected), tables.most.of(selected)
+			if c.rows > most.rows || c.singles > most.singles || c.runs > most.runs {
+				t.Fatalf("the counts %v are beyond %v", c, most)
+			}
+			coversOnce(t, staging, tables.of(selected), c, rows)
 		}
-		rows, seen := view[rowEntry](staging), make([]int, len(b.Tokens))
-		for _, runs := range [][]runEntry{view[runEntry](staging[tables.singles:])[:shape.singles], view[runEntry](staging[tables.runs:])[:shape.runs]} {
-			for _, run := range runs {
-				for i := range run.rows {
-					seen[run.firstRow+i]++
-					if rows[run.firstRow+i].position != run.position+i {
-						t.Fatalf("the run %v disagrees with row %d", run, run.firstRow+i)
-					}
+	})
+}
+
+func coversOnce(t *rapid.T, staging []byte, at rowTables, c counts, total int) {
+	rows, seen := view[rowEntry](staging[at.rows:]), make([]int, total)
+	for _, runs := range [][]runEntry{view[runEntry](staging[at.singles:])[:c.singles], view[runEntry](staging[at.runs:])[:c.runs]} {
+		for _, run := range runs {
+			for i := range run.rows {
+				seen[run.firstRow+i]++
+				if rows[run.firstRow+i].position != run.position+i {
+					t.Fatalf("the run %v disagrees with row %d", run, run.firstRow+i)
 				}
 			}
 		}
-		for row, times := range seen {
-			if times != 1 {
-				t.Fatalf("row %d is attended %d times", row, times)
-			}
+	}
+	for row, times := range seen {
+		if times != 1 {
+			t.Fatalf("row %d is attended %d times", row, times)
 		}
-	})
+	}
 }

@@ -16,11 +16,12 @@ func pieceTiles(m *op.Matrix) int {
 
 // uploadBytes returns the size of the largest piece.
 func (p *program) uploadBytes() (bytes int64) {
-	for _, m := range p.matrixList {
-		bytes = max(bytes, int64(pieceTiles(m))*tileBytes(m))
+	for _, s := range p.stackList {
+		m := s.member(0)
+		bytes = max(bytes, int64(pieceTiles(&m))*tileBytes(&m))
 	}
-	for _, floats := range p.vectorList {
-		bytes = max(bytes, p.vector(floats).bytes)
+	for _, c := range p.constantsList {
+		bytes = max(bytes, c.bytes)
 	}
 	return bytes
 }
@@ -50,17 +51,18 @@ func (p *program) upload(ctx context.Context) (err error) {
 	}
 	defer func() { err = cmp.Or(err, p.gpu.Synchronize(), p.gpu.Free(u.blocks)) }()
 
-	for _, floats := range p.vectorList {
-		to := p.vector(floats)
-		clear(u.idle[:to.bytes])
-		copy(view[float32](u.idle), floats)
-		if err := u.send(to.at(), int(to.bytes)); err != nil {
+	for _, c := range p.constantsList {
+		clear(u.idle[:c.bytes])
+		copyRows(view[float32](u.idle), strideOf(c.width), c.floats, c.width, len(c.floats)/c.width, c.width)
+		if err := u.send(c.at(), int(c.bytes)); err != nil {
 			return err
 		}
 	}
-	for _, m := range p.matrixList {
-		if err := u.matrix(ctx, m, p.matrices[m].at()); err != nil {
-			return err
+	for _, s := range p.stackList {
+		for i := range s.count {
+			if err := u.matrix(ctx, s.member(i), p.stacks[s].at()+address(int64(i)*s.memberBytes())); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -75,29 +77,31 @@ func (u *uploader) send(to address, bytes int) error {
 	return u.gpu.Upload(to, u.busy[:bytes])
 }
 
-func (u *uploader) matrix(ctx context.Context, m *op.Matrix, to address) error {
-	rowBytes, slabs, step := m.Type.RowBytes(m.Cols), slabsOf(m.Type, m.Cols), pieceTiles(m)*tileRows
+func (u *uploader) matrix(ctx context.Context, m op.Matrix, to address) error {
+	step := pieceTiles(&m) * tileRows
 	for first := 0; first < m.Rows; first += step {
-		if err := ctx.Err(); err != nil {
+		piece := m.Range(first, min(step, m.Rows-first))
+		if err := cmp.Or(ctx.Err(), u.piece(&piece, to+address(int64(first/tileRows)*tileBytes(&m)))); err != nil {
 			return err
 		}
-		rows := min(step, m.Rows-first)
-		piece := m.Data[first*rowBytes : (first+rows)*rowBytes]
-		copy(u.idle, piece)
 		// The device's copy is the only one needed, and with unified memory two may not fit.
-		mmap.Evict(piece)
-		if err := u.send(u.blocks, len(piece)); err != nil {
-			return err
-		}
-		const threads = 256
-		r := recorder{device: u.device}
-		launch(&r, repack, grid{divideUp(rows, tileRows), divideUp(slabs, threads/tileRows), 1}, threads, &repackArgs{
-			blocks: u.blocks, tiles: to + address(int64(first/tileRows)*tileBytes(m)),
-			kind: m.Type, rows: int32(rows), rowBytes: int32(rowBytes), slabs: int32(slabs),
-		})
-		if r.err != nil {
-			return r.err
-		}
+		mmap.Evict(piece.Data)
 	}
 	return nil
+}
+
+func (u *uploader) piece(m *op.Matrix, to address) error {
+	if format, _ := formatOf(m.Type); format == levelsFormat {
+		layOutLevels(u.idle, m)
+		return u.send(to, int(whole(m).memberBytes()))
+	}
+	if err := u.send(u.blocks, copy(u.idle, m.Data)); err != nil {
+		return err
+	}
+	const threads = 256
+	r, slabs := recorder{device: u.device}, slabsOf(m.Type, m.Cols)
+	launch(&r, repack, grid{divideUp(m.Rows, tileRows), divideUp(slabs, threads/tileRows), 1}, threads, &repackArgs{
+		blocks: u.blocks, tiles: to, kind: m.Type, rows: int32(m.Rows), rowBytes: int32(m.Type.RowBytes(m.Cols)), slabs: int32(slabs),
+	})
+	return r.err
 }

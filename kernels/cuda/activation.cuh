@@ -1,0 +1,23 @@
+// The activations of package op, by its numbers.
+#pragma once
+#include "dialect.cuh"
+
+enum Activation { SILU, GELU, SIGMOID, TANH, CLAMPED_SILU };
+
+constexpr float GELU_LINEAR = 1.59576912f, GELU_CUBIC = 0.044715f * GELU_LINEAR;
+constexpr float CLAMPED_SLOPE = 1.702f, CLAMPED_LIMIT = 7;
+
+DEVICE float sigmoid(float x) { return reciprocal(1 + power_of_two(-x * LOG2_E)); }
+
+// Limits are comparisons and not fminf, which would drop a NaN.
+DEVICE float activate(int activation, float x) {
+  if (activation == CLAMPED_SILU && x > CLAMPED_LIMIT) x = CLAMPED_LIMIT;
+  float slope = activation == TANH ? 2.0f : activation == CLAMPED_SILU ? CLAMPED_SLOPE : 1.0f;
+  float s = sigmoid(x * (activation == GELU ? GELU_LINEAR + GELU_CUBIC * x * x : slope));
+  return activation == SIGMOID ? s : activation == TANH ? 2 * s - 1 : x * s;
+}
+
+DEVICE float gated(int activation, float gate, float up) {
+  float clamped = up > CLAMPED_LIMIT ? CLAMPED_LIMIT : up < -CLAMPED_LIMIT ? -CLAMPED_LIMIT : up;
+  return activate(activation, gate) * (activation == CLAMPED_SILU ? clamped + 1 : up);
+}

@@ -1,0 +1,99 @@
+// The ops that carry a state from token to token. A state is [slot][floats].
+// Spans never write a slot that another reads, and within a span each number
+// of a state belongs to one thread, so a slot can be updated in place.
+#pragma once
+#include "rows.cuh"
+
+struct Convolve {
+  const float *in, *weights; // weights: [tap][column], unpadded
+  float *out, *state;        // a slot: [the last taps - 1 rows][column], unpadded
+  const Row *rows;
+  const Span *spans;
+  int width, taps;
+};
+
+// input_at returns a column of a span's row i, which is in the state if i is negative.
+DEVICE float input_at(const Convolve &a, const Span &span, int i, int column) {
+  if (i >= 0) return a.in[u64(span.first_row + i) * stride_of(a.width) + column];
+  return span.from < 0 ? 0.0f : a.state[(u64(span.from + 1) * (a.taps - 1) + i) * a.width + column];
+}
+
+// Grid: (columns / 256, rows).
+KERNEL(ROW_THREADS, 1) convolve(Convolve a) {
+  int column = blockIdx.x * ROW_THREADS + threadIdx.x, row = blockIdx.y, index = a.rows[row].span;
+  await_inputs();
+  if (index < 0 || column >= a.width) return;
+  Span span = a.spans[index];
+  float sum = 0;
+  for (int k = 0; k < a.taps; k++) {
+    sum += a.weights[k * a.width + column] * input_at(a, span, row - span.first_row - (a.taps - 1) + k, column);
+  }
+  a.out[u64(row) * stride_of(a.width) + column] = activate(SILU, sum);
+}
+
+// Grid: (columns / 256, spans). It follows convolve. Rows only move towards the
+// front of a slot, so in this order each is read before it is overwritten.
+KERNEL(ROW_THREADS, 1) keep_last_rows(Convolve a) {
+  int column = blockIdx.x * ROW_THREADS + threadIdx.x, kept = a.taps - 1;
+  Span span = a.spans[blockIdx.y];
+  await_inputs();
+  if (span.rows == 0 || column >= a.width) return;
+  for (int k = 0; k < kept; k++) {
+    a.state[(u64(span.to) * kept + k) * a.width + column] = input_at(a, span, span.rows - kept + k, column);
+  }
+}
+
+struct Delta {
+  const float *in, *alpha, *beta, *decay, *decay_bias;
+  float *out, *state; // a slot: [head][j][i], the transpose of each matrix S
+  const Span *spans;
+  int heads, key_heads, head_width;
+  float epsilon;
+};
+
+constexpr int DELTA_THREADS = 128, DELTA_VALUES = 16;
+
+DEVICE float softplus(float x) { return fmaxf(x, 0.0f) + log1pf(power_of_two(-fabsf(x) * LOG2_E)); }
+
+// The columns of S do not depend on each other. LANES lanes keep one in registers
+// and walk the span's rows. Grid: (a head's columns * LANES / 128, heads, spans).
+template <int LANES> DEVICE void apply_delta_rule(const Delta &a) {
+  Span span = a.spans[blockIdx.z];
+  await_inputs();
+  if (span.rows == 0) return;
+  int width = a.head_width, head = blockIdx.y, lane = threadIdx.x % LANES;
+  int column = (blockIdx.x * DELTA_THREADS + threadIdx.x) / LANES, j = lesser(column, width - 1);
+  // Lanes past the last column only take part in the exchanges.
+  int length = column < width ? width : 0;
+  auto column_in = [&](int slot) { return a.state + ((u64(slot) * a.heads + head) * width + j) * width; };
+  auto load = [&](float (&to)[DELTA_VALUES], const float *from) {
+    UNROLL for (int n = 0; n < DELTA_VALUES; n++) to[n] = lane + n * LANES < length ? from[lane + n * LANES] : 0.0f;
+  };
+  auto dot = [&](const float (&x)[DELTA_VALUES], const float (&y)[DELTA_VALUES]) {
+    float sum = 0;
+    UNROLL for (int n = 0; n < DELTA_VALUES; n++) sum += x[n] * y[n];
+    return sum_lanes<LANES>(sum);
+  };
+
+  float s[DELTA_VALUES] = {}, q[DELTA_VALUES], k[DELTA_VALUES];
+  if (span.from >= 0) load(s, column_in(span.from));
+  ROLLED for (int row = span.first_row; row < span.first_row + span.rows; row++) {
+    const float *in = a.in + u64(row) * stride_of((2 * a.key_heads + a.heads) * width);
+    load(q, in + head % a.key_heads * width);
+    load(k, in + (a.key_heads + head % a.key_heads) * width);
+    float v = in[(2 * a.key_heads + head) * width + j];
+    int gate = row * stride_of(a.heads) + head;
+    float decay = power_of_two(a.decay[head] * softplus(a.alpha[gate] + a.decay_bias[head]) * LOG2_E);
+    float k_scale = rsqrtf(dot(k, k) + a.epsilon), q_scale = rsqrtf((dot(q, q) + a.epsilon) * float(width));
+    float delta = (v - dot(k, s) * k_scale * decay) * sigmoid(a.beta[gate]) * k_scale;
+    UNROLL for (int n = 0; n < DELTA_VALUES; n++) s[n] = s[n] * decay + k[n] * delta;
+    float y = dot(q, s) * q_scale;
+    if (lane == 0 && column < width) a.out[u64(row) * stride_of(a.heads * width) + head * width + j] = y;
+  }
+  UNROLL for (int n = 0; n < DELTA_VALUES; n++) {
+    if (lane + n * LANES < length) column_in(span.to)[lane + n * LANES] = s[n];
+  }
+}
+
+KERNEL(DELTA_THREADS, 1) delta_rule_128(Delta a) { apply_delta_rule<128 / DELTA_VALUES>(a); }
+KERNEL(DELTA_THREADS, 1) delta_rule_512(Delta a) { apply_delta_rule<512 / DELTA_VALUES>(a); }

@@ -1,0 +1,107 @@
+package gpu
+
+import "mkbundle/runtime/internal/op"
+
+// The geometry of kernels/cuda/experts.cuh.
+const routeThreads, routeRows = 64, 2
+
+// A mixture is an Experts op. Its products run on places: a row for each choice
+// of an expert.
+type mixture struct {
+	*op.Experts
+	tables          *tables
+	in, scores, out *value
+	next            *image
+	choices, shares *temporary
+	// expand is the gate and the up product, or both in one.
+	expand []*product
+	hidden *value
+	down   *product
+}
+
+// sorts tells whether a batch is large enough for the choices of one expert to
+// share a reading of its weights.
+func sorts(rows int) bool { return rows > fewRows }
+
+// placesFor and sharesFor leave the room that sort_choices wants.
+func placesFor(f *op.Experts, rows int) int {
+	if sorts(rows) {
+		return roundUp(rows*f.Used+f.Count, 2)
+	}
+	return rows * f.Used
+}
+
+func sharesFor(f *op.Experts, rows int) int {
+	if sorts(rows) {
+		return rows*f.Used/panel + f.Count
+	}
+	return rows * f.Used
+}
+
+func (l *lowering) experts(o *op.Op, f *op.Experts) {
+	m := &mixture{Experts: f, tables: &l.tables, in: l.read(o.In[0]), scores: l.read(o.In[1]), out: l.define(o.Out)}
+	rows := m.out.capacity
+	m.next = l.wantedImage(m.out)
+	m.choices = l.temporary(sizeOf[choiceEntry](rows * f.Used))
+	m.shares = l.temporary(sizeOf[shareEntry](max(sharesFor(f, rows), sharesFor(f, min(rows, fewRows)))))
+
+	places := placesFor(f, rows)
+	atPlaces := func(width int) *value { return l.newValue(op.Value{Width: width}, places) }
+	multiply := func(in, out *value, banks ...*op.Bank) *product {
+		p := &product{in: in, image: l.image(in, banks[0].Weights.Type), activation: f.Activation}
+		for _, b := range banks {
+			p.factors = append(p.factors, l.factor(stack{b.Weights, b.First, b.Stride, b.Rows, f.Count}, b.Bias, b.Scales, out))
+		}
+		return p
+	}
+	scattered := &value{Value: op.Value{Width: m.in.Width}, capacity: places} // only ever an image
+	m.hidden = atPlaces(f.Gate.Rows)
+	m.down = multiply(m.hidden, atPlaces(m.in.Width), &f.Down)
+	if f.Gate.Weights.Type == f.Up.Weights.Type {
+		both := multiply(scattered, m.hidden, &f.Gate, &f.Up)
+		both.gated, both.next = true, m.down.image
+		m.expand = []*product{both}
+	} else {
+		m.expand = []*product{multiply(scattered, atPlaces(f.Gate.Rows), &f.Gate), multiply(scattered, atPlaces(f.Up.Rows), &f.Up)}
+	}
+	l.emit(o, m.record)
+}
+
+func (m *mixture) record(r *recorder) {
+	rows := r.rows
+	args := mixtureArgs{
+		in: m.scores.floats.at(), rows: m.tables.rowsOf(m.out.Value), choices: m.choices.at(),
+		rowCount: int32(rows), experts: int32(m.Count), used: int32(m.Used), shareCount: int32(sharesFor(m.Experts, rows)),
+	}
+	deal := dealing{shares: m.shares.at(), blocks: int(args.shareCount), tokens: 1}
+	if !sorts(rows) {
+		args.shares = deal.shares
+	}
+	launch(r, route, grid{divideUp(rows, routeRows), 1, 1}, routeThreads, &args)
+	if sorts(rows) {
+		args.shares, deal.tokens = deal.shares, panel
+		launch(r, sortChoices, grid{m.Count, 1, 1}, routeThreads, &args)
+	}
+
+	r.rows = placesFor(m.Experts, rows)
+	columns := divideUp(m.in.Width, rowColumns)
+	for _, p := range m.expand {
+		if !r.filled[p.image] {
+			args.in, args.out = m.in.floats.at(), r.imageOnly(p.in, p.image)
+			launch(r, scatterRows, grid{columns, rows * m.Used, 1}, rowThreads, &args)
+		}
+		p.launch(r, deal)
+	}
+	if len(m.expand) == 2 {
+		gate, up := m.expand[0].factors[0].out, m.expand[1].factors[0].out
+		r.combine(&combineArgs{
+			first: up.floats.at(), second: gate.floats.at(), secondWidth: int32(gate.Width),
+			out: r.output(m.hidden, m.down.image), operation: operationGate, activation: int32(m.Activation),
+		})
+	}
+	m.down.launch(r, deal)
+
+	r.rows = rows
+	args.in, args.out = m.down.factors[0].out.floats.at(), r.output(m.out, m.next)
+	launch(r, mixExperts, grid{columns, rows, 1}, rowThreads, &args)
+}
