@@ -3,13 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"testing"
 
 	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/kv/kvtest"
 	"mkbundle/runtime/internal/sample"
 )
 
@@ -34,15 +34,14 @@ var allBytes = func() string {
 
 func (byteVocabulary) Size() int                          { return fakeTokens }
 func (byteVocabulary) Piece(token int32) string           { return allBytes[token : token+1] }
+func (byteVocabulary) Spelling(token int32) string        { return fmt.Sprintf("<%d>", token) }
 func (byteVocabulary) IsEndOfGeneration(token int32) bool { return token == endToken }
 
-// A fakeRunner keeps rows in pages as a backend does. Its logits are a hash of
-// all that it reads back through the page table, so any mix-up changes the reply.
+// A fakeRunner is a Model of the state that a backend keeps. Its logits are a hash
+// of all that a row reads back, so any mix-up changes the reply.
 type fakeRunner struct {
+	*kvtest.Model
 	limits backend.Limits
-	pages  [][backend.PageTokens]uint64
-	// rounds makes prompt and generated rows differ, as real kernels do.
-	rounds bool
 	// before runs ahead of each batch, and adjust on each row of logits.
 	before func(b *backend.Batch) error
 	adjust func(position int, logits []float32)
@@ -58,28 +57,10 @@ func (f *fakeRunner) Run(b *backend.Batch, logits []float32) error {
 	if err := f.inspect(b, logits); err != nil {
 		return err
 	}
-	for _, c := range b.Copies {
-		f.pages[c.To] = f.pages[c.From]
-	}
-	tokens := b.Tokens
-	for _, span := range b.Spans {
-		state := uint64(0)
-		for position := range span.End() {
-			cell := &f.pages[span.Pages[position/backend.PageTokens]][position%backend.PageTokens]
-			if position >= span.Start {
-				*cell = fakeRow(state, tokens[0], f.rounds && !span.Prompt)
-				tokens = tokens[1:]
-			}
-			state = mix(state, *cell)
-			if position >= span.End()-span.Outputs {
-				fillLogits(logits[:fakeLogits], state)
-				if f.adjust != nil {
-					f.adjust(position, logits[:fakeLogits])
-				}
-				logits = logits[fakeLogits:]
-			}
-		}
-	}
+	f.Compute(b, func(position int, hash uint64) {
+		f.fill(logits[:fakeLogits], position, hash)
+		logits = logits[fakeLogits:]
+	})
 	return nil
 }
 
@@ -87,27 +68,11 @@ func (f *fakeRunner) inspect(b *backend.Batch, logits []float32) error {
 	if f.quiet {
 		return nil
 	}
-	if err := b.Check(f.limits); err != nil {
+	if err := f.Check(b); err != nil {
 		return err
 	}
 	if len(logits) != b.Outputs()*fakeLogits {
 		return fmt.Errorf("%d logits for %d outputs", len(logits), b.Outputs())
-	}
-	users := map[int32]int{}
-	for _, span := range b.Spans {
-		for _, page := range span.Pages {
-			users[page]++
-		}
-	}
-	for i, span := range b.Spans {
-		if i > 0 && b.Spans[i-1].Prompt && !span.Prompt {
-			return errors.New("a generated span follows a prompt span")
-		}
-		for _, page := range span.Pages[span.Start/backend.PageTokens:] {
-			if users[page] > 1 {
-				return fmt.Errorf("page %d is written and shared", page)
-			}
-		}
 	}
 	f.mutex.Lock()
 	f.batches = append(f.batches, slices.Clone(b.Spans))
@@ -127,64 +92,57 @@ func (f *fakeRunner) take() [][]backend.Span {
 	return batches
 }
 
-// shapes describes batches by their spans: kind, start+rows/outputs.
+// shapes describes batches by their spans: start+rows/outputs.
 func shapes(batches [][]backend.Span) []string {
 	var all []string
 	for _, spans := range batches {
 		shape := ""
 		for _, span := range spans {
-			shape += fmt.Sprintf(" %s%d+%d/%d", map[bool]string{true: "p", false: "g"}[span.Prompt], span.Start, span.Rows, span.Outputs)
+			shape += fmt.Sprintf(" %d+%d/%d", span.Start, span.Rows, span.Outputs)
 		}
 		all = append(all, shape[1:])
 	}
 	return all
 }
 
-func mix(a, b uint64) uint64 {
-	x := (a ^ b + 1) * 0x9e3779b97f4a7c15
-	return x ^ x>>29
-}
-
-func fakeRow(state uint64, token int32, rounded bool) uint64 {
-	if rounded {
-		state++
-	}
-	return mix(state, uint64(token))
-}
-
-func fillLogits(logits []float32, state uint64) {
+func (f *fakeRunner) fill(logits []float32, position int, hash uint64) {
 	for i := range logits {
-		state = mix(state, 0)
-		logits[i] = float32(state>>40) / (1 << 21)
+		hash = kvtest.Mix(hash, 0)
+		logits[i] = float32(hash>>40) / (1 << 21)
 	}
 	logits[endToken] = endingLogit
 	logits[fakeTokens] = 1000
+	if f.adjust != nil {
+		f.adjust(position, logits)
+	}
 }
 
 // expectLogits computes what the fake model gives after tokens, without any pages.
-func expectLogits(tokens []int32, roundedFrom int) []float32 {
-	state := uint64(0)
-	for position, token := range tokens {
-		state = mix(state, fakeRow(state, token, position >= roundedFrom))
-	}
+func (f *fakeRunner) expectLogits(tokens []int32) []float32 {
 	logits := make([]float32, fakeLogits)
-	fillLogits(logits, state)
+	f.fill(logits, len(tokens)-1, kvtest.Hash(tokens))
 	return logits
 }
 
 // expectReply computes the tokens of a reply of MaxTokens, without any engine.
 func (f *fakeRunner) expectReply(r Request) []int32 {
-	roundedFrom := len(r.Prompt)
-	if !f.rounds {
-		roundedFrom += r.MaxTokens
-	}
 	var sampler sample.Sampler
 	tokens := slices.Clone(r.Prompt)
 	for range r.MaxTokens {
-		token, _ := sampler.Sample(expectLogits(tokens, roundedFrom)[:fakeTokens], tokens, &r.Sampling)
+		token, _ := sampler.Sample(f.expectLogits(tokens)[:fakeTokens], tokens, &r.Sampling, nil)
 		tokens = append(tokens, token)
 	}
 	return tokens[len(r.Prompt):]
+}
+
+// echo makes the model follow the pattern of prompt(0, n) at most positions,
+// so that guesses are often right and sometimes wrong.
+func (f *fakeRunner) echo() {
+	f.adjust = func(position int, logits []float32) {
+		if logits[0] < 7 {
+			logits[(position+1)%period*7] += 12
+		}
+	}
 }
 
 // say makes the model answer a prompt of that length with text, and then end.
@@ -198,13 +156,20 @@ func (f *fakeRunner) say(prompt int, text string) {
 	}
 }
 
-// start gives the runner default limits and an engine.
+// start gives the runner default limits and an engine. The window pages and
+// slots that its limits name are spare ones.
 func (f *fakeRunner) start(t testing.TB, o Options) *Engine {
 	t.Helper()
 	l := &f.limits
 	l.Rows, l.Spans, l.Pages = cmp.Or(l.Rows, 64), cmp.Or(l.Spans, 4), cmp.Or(l.Pages, 64)
-	l.Outputs = cmp.Or(l.Outputs, l.Spans)
-	f.pages = make([][backend.PageTokens]uint64, l.Pages)
+	l.Outputs = cmp.Or(l.Outputs, l.Spans+MaxDraft)
+	if l.Window > 0 {
+		l.WindowPages = min(l.Pages, l.WindowPagesInUse()+l.WindowPages)
+	}
+	if l.Slots > 0 {
+		l.Slots += l.SlotsInUse()
+	}
+	f.Model = kvtest.New(*l)
 	o.Logits = fakeLogits
 	e, err := New(f, byteVocabulary{}, o)
 	if err != nil {
@@ -214,10 +179,21 @@ func (f *fakeRunner) start(t testing.TB, o Options) *Engine {
 	return e
 }
 
+// layouts are the kinds of state that a model may have, as limits for start.
+var layouts = map[string]backend.Limits{
+	"full":      {},
+	"sliding":   {Window: 40, WindowPages: 6},
+	"recurrent": {Slots: 4},
+	"both":      {Window: 40, WindowPages: 6, Slots: 4},
+}
+
+// period is how soon the tokens of a prompt repeat.
+const period = 36
+
 func prompt(kind, length int) []int32 {
 	tokens := make([]int32, length)
 	for i := range tokens {
-		tokens[i] = int32((kind + i*7) % 256)
+		tokens[i] = int32((kind + i%period*7) % 256)
 	}
 	return tokens
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"math"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -20,12 +19,12 @@ func TestEvaluateVisitsEachPositionInOrder(t *testing.T) {
 
 	next := 80
 	err := e.Evaluate(t.Context(), tokens, next, func(position int, logits []float32) {
-		if position != next || !slices.Equal(logits, expectLogits(tokens[:position+1], math.MaxInt)) {
+		if position != next || !slices.Equal(logits, f.expectLogits(tokens[:position+1])) {
 			t.Errorf("position %d has the wrong logits, or is not %d", position, next)
 		}
 		next++
 	})
-	want := []string{"p0+64/0", "p64+36/20", "p100+20/20", "p120+10/10"}
+	want := []string{"0+64/0", "64+36/20", "100+20/20", "120+10/10"}
 	if got := shapes(f.take()); err != nil || next != len(tokens) || !slices.Equal(got, want) {
 		t.Errorf("got %v after position %d, in %q; want %q", err, next, got, want)
 	}
@@ -41,11 +40,11 @@ func TestBenchTimesOnlyItsOwnTokens(t *testing.T) {
 			timed time.Duration
 			want  []string
 		}{
-			{Trial{Prompt: 100}, 2, []string{"p0+64/0", "p64+36/1"}},
-			{Trial{Prompt: 100}, 2, []string{"p0+64/0", "p64+36/1"}},
-			{Trial{Generate: 3}, 3, []string{"g0+1/1", "g1+1/1", "g2+1/1"}},
-			{Trial{Depth: 70, Generate: 2}, 2, []string{"p0+64/0", "p64+6/1", "g70+1/1", "g71+1/1"}},
-			{Trial{Depth: 70, Prompt: 64}, 1, []string{"p69+1/1", "p70+64/1"}},
+			{Trial{Prompt: 100}, 2, []string{"0+64/0", "64+36/1"}},
+			{Trial{Prompt: 100}, 2, []string{"0+64/0", "64+36/1"}},
+			{Trial{Generate: 3}, 3, []string{"0+1/1", "1+1/1", "2+1/1"}},
+			{Trial{Depth: 70, Generate: 2}, 2, []string{"0+64/0", "64+6/1", "70+1/1", "71+1/1"}},
+			{Trial{Depth: 70, Prompt: 64}, 1, []string{"69+1/1", "70+64/1"}},
 		} {
 			elapsed, err := e.Bench(t.Context(), c.trial)
 			if got := shapes(f.take()); err != nil || elapsed != c.timed*time.Second || !slices.Equal(got, c.want) {

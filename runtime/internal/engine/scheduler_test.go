@@ -8,8 +8,10 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/kv/kvtest"
 	"mkbundle/runtime/internal/sample"
 )
 
@@ -52,15 +54,15 @@ func TestBatchShapes(t *testing.T) {
 		want     []string
 	}{
 		{"a prompt is read in chunks", 64, 0, []Request{greedy(prompt(0, 150), 2)},
-			[]string{"p0+64/0", "p64+64/0", "p128+22/1", "g150+1/1"}},
+			[]string{"0+64/0", "64+64/0", "128+22/1", "150+1/1"}},
 		{"a long prompt does not stall a short one", 256, 0, []Request{greedy(prompt(0, 800), 1), greedy(prompt(1, 10), 3)},
-			[]string{"p0+246/0 p0+10/1", "g10+1/1 p246+129/0", "g11+1/1 p375+129/0", "p504+256/0", "p760+40/1"}},
+			[]string{"0+10/1 0+246/0", "10+1/1 246+65/0", "11+1/1 311+65/0", "376+256/0", "632+168/1"}},
 		{"parallel caps the requests", 64, 2, []Request{greedy(prompt(0, 3), 1), greedy(prompt(1, 4), 2), greedy(prompt(2, 5), 1)},
-			[]string{"p0+3/1 p0+4/1", "g4+1/1 p0+5/1"}},
+			[]string{"0+3/1 0+4/1", "4+1/1 0+5/1"}},
 		{"a common prefix is computed once", 256, 0, []Request{greedy(prompt(0, 100), 2), greedy(prompt(0, 105), 1)},
-			[]string{"p0+100/1", "g100+1/1 p100+5/1"}},
+			[]string{"0+100/1", "100+1/1 100+5/1"}},
 		{"one row a batch", 1, 0, []Request{greedy(prompt(0, 2), 1), greedy(prompt(1, 1), 2)},
-			[]string{"p0+1/0", "p1+1/1", "p0+1/1", "g1+1/1"}},
+			[]string{"0+1/0", "1+1/1", "0+1/1", "1+1/1"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -75,68 +77,79 @@ func TestBatchShapes(t *testing.T) {
 }
 
 func TestPreemptedRequestsReplayTheirReplies(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := &fakeRunner{limits: backend.Limits{Pages: 6}, rounds: true}
-		batches := together(t, f, f.start(t, Options{}), seeded(prompt(0, 20), 170, 1), seeded(prompt(1, 25), 150, 2), seeded(prompt(2, 10), 100, 3))
-		if !slices.ContainsFunc(slices.Concat(batches...), func(s backend.Span) bool { return !s.Prompt && s.Rows > 1 }) {
-			t.Error("nothing was replayed")
-		}
-	})
-}
-
-func TestASeededRequestIgnoresStateThatRoundsDifferently(t *testing.T) {
-	f := &fakeRunner{rounds: true}
-	e := f.start(t, Options{})
-	first := seeded(prompt(0, 40), 30, 1)
-	second := seeded(slices.Concat(first.Prompt, generate(t, e, first).Tokens, prompt(1, 5)), 30, 1)
-	generate(t, e, greedy(second.Prompt, 1)) // leaves prompt rows on top of generated ones
-	for _, cached := range []int{40, 74} {
-		if got := generate(t, e, second); got.Timings.Cached != cached || !slices.Equal(got.Tokens, f.expectReply(second)) {
-			t.Errorf("got %+v, want %d cached and %v", got, cached, f.expectReply(second))
-		}
+	for name, limits := range layouts {
+		synctest.Test(t, func(t *testing.T) {
+			limits.Pages = 6
+			f := &fakeRunner{limits: limits}
+			e := f.start(t, Options{})
+			together(t, f, e, seeded(prompt(0, 20), 170, 1), seeded(prompt(1, 25), 150, 2), seeded(prompt(2, 10), 100, 3))
+			if stats := e.Stats(); stats.Preemptions == 0 || stats.GeneratedTokens != 420 {
+				t.Errorf("%s: got %+v", name, stats)
+			}
+		})
 	}
 }
 
 // Clients share prefixes, go on from earlier replies and leave early, in a pool
-// that holds little more than one of them.
-func TestManyClientsInASmallPool(t *testing.T) {
-	for _, rounds := range []bool{false, true} {
-		f := &fakeRunner{limits: backend.Limits{Rows: 24, Spans: 6, Pages: 9}, rounds: rounds}
-		e := f.start(t, Options{})
-		var group sync.WaitGroup
-		for client := range uint64(16) {
-			group.Go(func() {
-				random := rand.New(rand.NewPCG(client, 0))
-				var tokens []int32
-				for range 20 {
-					tokens = slices.Concat(tokens[:min(len(tokens), random.IntN(150))], prompt(random.IntN(2), 1+random.IntN(70)))
-					r := seeded(tokens, 1+random.IntN(60), random.Int64N(2))
-					if random.IntN(2) == 0 {
-						r = greedy(tokens, r.MaxTokens)
-					}
-					patience := random.IntN(200)
-					got, err := e.Generate(t.Context(), r, func(Token) error {
-						if patience--; patience < 0 {
-							return context.Canceled
-						}
-						return nil
-					})
-					want := f.expectReply(r)
-					if patience < 0 {
-						want, err = want[:len(got.Tokens)], nil
-					}
-					if err != nil || (!rounds || r.Sampling.Seeded()) && !slices.Equal(got.Tokens, want) {
-						t.Errorf("got %v, %v; want %v", got.Tokens, err, want)
-					}
-					tokens = append(tokens, got.Tokens...)
-				}
-			})
+// that holds little more than one of them, and in one that holds them all.
+func TestManyClients(t *testing.T) {
+	for name, limits := range layouts {
+		for _, pages := range []int{9, 90} {
+			limits.Rows, limits.Spans, limits.Pages = 24, 6, pages
+			f := &fakeRunner{limits: limits}
+			f.echo()
+			e := f.start(t, Options{Speculate: true})
+			var group sync.WaitGroup
+			for client := range uint64(12) {
+				group.Go(func() { converse(t, f, e, rand.New(rand.NewPCG(client, 0))) })
+			}
+			group.Wait()
+			got := generate(t, e, greedy(prompt(9, min(e.Context(), 288)-1), 1))
+			if stats := e.Stats(); len(got.Tokens) != 1 || stats.LivePages != 0 || len(stats.Running) != 0 || stats.CachedTokens == 0 {
+				t.Errorf("%s: got %+v and %+v", name, got, stats)
+			}
 		}
-		group.Wait()
-		// This can only run if no page has leaked.
-		if got := generate(t, e, greedy(prompt(9, e.Context()-1), -1)); got.Finish != FinishContext {
-			t.Errorf("got %+v", got)
+	}
+}
+
+func converse(t *testing.T, f *fakeRunner, e *Engine, random *rand.Rand) {
+	var tokens []int32
+	for range 10 {
+		tokens = slices.Concat(tokens[:min(len(tokens), random.IntN(150))], prompt(random.IntN(2), 1+random.IntN(70)))
+		r := seeded(tokens, 1+random.IntN(60), random.Int64N(2))
+		if random.IntN(2) == 0 {
+			r = greedy(tokens, r.MaxTokens)
 		}
+		patience := random.IntN(200)
+		got, err := e.Generate(t.Context(), r, func(Token) error {
+			if patience--; patience < 0 {
+				return context.Canceled
+			}
+			return nil
+		})
+		want := f.expectReply(r)
+		if patience < 0 {
+			want, err = want[:len(got.Tokens)], nil
+		}
+		if err != nil || !slices.Equal(got.Tokens, want) {
+			t.Errorf("got %v, %v; want %v", got.Tokens, err, want)
+		}
+		tokens = append(tokens, got.Tokens...)
+	}
+}
+
+func TestTheRowsBesideRepliesFollowTheMachinesSpeed(t *testing.T) {
+	for rowTime, want := range map[time.Duration]int{time.Millisecond: 501, 5 * time.Millisecond: 101, time.Second: 65} {
+		synctest.Test(t, func(t *testing.T) {
+			f := &fakeRunner{limits: backend.Limits{Rows: 512, Pages: 100}}
+			f.before = func(b *backend.Batch) error { time.Sleep(time.Duration(len(b.Tokens)) * rowTime); return nil }
+			if _, err := f.start(t, Options{}).GenerateAll(t.Context(), []Request{greedy(prompt(0, 2000), 1), greedy(prompt(1, 5), 2)}, nil); err != nil {
+				t.Fatal(err)
+			}
+			if got := f.take()[1][1].Rows; got != want {
+				t.Errorf("at %v a row, got %d prompt rows beside a reply, want %d", rowTime, got, want)
+			}
+		})
 	}
 }
 
@@ -148,7 +161,7 @@ func TestCancellingDuringThePromptFreesThePages(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	generate(t, e, greedy(prompt(1, 319), 1))
-	if got := shapes(f.take()); len(got) != 6 || got[1] != "p0+64/0" {
+	if got := shapes(f.take()); len(got) != 6 || got[1] != "0+64/0" {
 		t.Errorf("ran %q", got)
 	}
 }
@@ -196,7 +209,7 @@ func TestAFailedBatchEmptiesTheCache(t *testing.T) {
 	f := &fakeRunner{}
 	f.before = func(b *backend.Batch) error {
 		if b.Spans[0].Start == 50 {
-			clear(f.pages)
+			f.Model = kvtest.New(f.limits)
 			return broken
 		}
 		return nil
@@ -209,15 +222,4 @@ func TestAFailedBatchEmptiesTheCache(t *testing.T) {
 	if got := generate(t, e, r); !slices.Equal(got.Tokens, f.expectReply(r)) {
 		t.Errorf("got %v, want %v", got.Tokens, f.expectReply(r))
 	}
-}
-
-// The second request is preempted once the first has grown. By then the
-// first's prompt has cached the start of the second's reply, as prompt rows.
-func TestAPreemptedSeededReplyIsNotTakenFromAnothersPrompt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := &fakeRunner{limits: backend.Limits{Pages: 6}, rounds: true}
-		second := seeded(prompt(0, 10), 150, 2)
-		first := seeded(slices.Concat(second.Prompt, f.expectReply(second)[:15]), 150, 1)
-		together(t, f, f.start(t, Options{}), first, second)
-	})
 }
