@@ -5,7 +5,7 @@ PREFIX ?= $(HOME)/.local
 
 export CGO_ENABLED ?= 0
 
-.PHONY: build run install test test-full lint generate ptx gpu-kit clean
+.PHONY: build run install test test-full lint generate bench ptx gpu-kit clean
 
 # -w drops the debug tables that every bundle would carry.
 build:
@@ -36,6 +36,11 @@ lint:
 
 generate:
 	go generate ./...
+
+# Takes turns with llama.cpp on a quiet machine; docs/performance.md has the method.
+bench: build
+	@test -n "$(LLAMA_BENCH)" || { echo "give the path of llama-bench: make bench LLAMA_BENCH=PATH" >&2; exit 2; }
+	go run ./runtime/internal/peerbench --mkbundle bin/mkbundle --peer "$(LLAMA_BENCH)" $(BENCH_ARGS)
 
 # Embeds PTX in the next build. Needs nvcc.
 ptx:

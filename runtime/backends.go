@@ -10,8 +10,6 @@ import (
 // backends is the one list of backends. None registers itself, so none can
 // vanish at link time.
 var backends = cli.Backends{
-	Host: func(threads int, kernels string) (backend.Device, error) {
-		return cpu.New(cpu.Options{Threads: threads, Kernels: kernels})
-	},
-	GPU: gpu.New,
+	Host: func(o cli.HostOptions) (backend.Device, error) { return cpu.New(cpu.Options(o)) },
+	GPU:  gpu.New,
 }

@@ -57,7 +57,7 @@ func (a *app) doctor(ctx context.Context) error {
 		return insisted
 	}
 	defer gpus.Close()
-	cpu, err := a.Backends.Host(a.threads(), a.options.kernels)
+	cpu, err := a.Backends.Host(HostOptions{Threads: a.threads(), Kernels: a.options.kernels})
 	if err != nil {
 		return err
 	}

@@ -28,14 +28,15 @@ type Options struct {
 	Threads int
 	// Kernels forces an instruction set, by its name in package kernel.
 	Kernels string
-	// Observer, unless nil, gets the time of every stage.
-	Observer Observer
+	// Observer, unless nil, gets the time of every stage, under the names of the
+	// ops that are fused in it. Those are the same in every layer.
+	Observer func(ops string, elapsed time.Duration)
 }
 
 type device struct {
 	kernels  *kernel.Set
 	threads  int
-	observer Observer
+	observer func(string, time.Duration)
 	// failed names the faster sets that did not pass their self-test.
 	failed []string
 

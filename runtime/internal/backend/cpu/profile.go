@@ -3,14 +3,9 @@ package cpu
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"mkbundle/runtime/internal/op"
 )
-
-// An Observer is told the time of each stage as it ends. Stages of different
-// layers have the same name: that of the ops which were fused in them.
-type Observer func(stage string, elapsed time.Duration)
 
 // A namedStage is a stage with the names of its ops.
 type namedStage struct {

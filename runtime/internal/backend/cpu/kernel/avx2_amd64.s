@@ -166,83 +166,87 @@ DATA constants<>+1280(SB)/8, $0x4200000042000000
 DATA constants<>+1288(SB)/8, $0x4200000042000000
 DATA constants<>+1296(SB)/8, $0x4200000042000000
 DATA constants<>+1304(SB)/8, $0x4200000042000000
-DATA constants<>+1312(SB)/8, $0xff800000ff800000
-DATA constants<>+1320(SB)/8, $0xff800000ff800000
-DATA constants<>+1328(SB)/8, $0xff800000ff800000
-DATA constants<>+1336(SB)/8, $0xff800000ff800000
-DATA constants<>+1344(SB)/8, $0xc2800000c2800000
-DATA constants<>+1352(SB)/8, $0xc2800000c2800000
-DATA constants<>+1360(SB)/8, $0xc2800000c2800000
-DATA constants<>+1368(SB)/8, $0xc2800000c2800000
-DATA constants<>+1376(SB)/8, $0x0000000000000000
-DATA constants<>+1384(SB)/8, $0x0000000000000000
-DATA constants<>+1392(SB)/8, $0x0000000000000000
-DATA constants<>+1400(SB)/8, $0x0000000000000000
-DATA constants<>+1408(SB)/8, $0x58a1848958a18489
-DATA constants<>+1416(SB)/8, $0x58a1848958a18489
-DATA constants<>+1424(SB)/8, $0x58a1848958a18489
-DATA constants<>+1432(SB)/8, $0x58a1848958a18489
-DATA constants<>+1440(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+1448(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+1456(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+1464(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+1472(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+1480(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+1488(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+1496(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+1504(SB)/8, $0x5ce358475ce35847
-DATA constants<>+1512(SB)/8, $0x5ce358475ce35847
-DATA constants<>+1520(SB)/8, $0x5ce358475ce35847
-DATA constants<>+1528(SB)/8, $0x5ce358475ce35847
-DATA constants<>+1536(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+1544(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+1552(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+1560(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+1568(SB)/8, $0x5eb172185eb17218
-DATA constants<>+1576(SB)/8, $0x5eb172185eb17218
-DATA constants<>+1584(SB)/8, $0x5eb172185eb17218
-DATA constants<>+1592(SB)/8, $0x5eb172185eb17218
-DATA constants<>+1600(SB)/8, $0x5f0000005f000000
-DATA constants<>+1608(SB)/8, $0x5f0000005f000000
-DATA constants<>+1616(SB)/8, $0x5f0000005f000000
-DATA constants<>+1624(SB)/8, $0x5f0000005f000000
-DATA constants<>+1632(SB)/8, $0x0000004000000040
-DATA constants<>+1640(SB)/8, $0x0000004000000040
-DATA constants<>+1648(SB)/8, $0x0000004000000040
-DATA constants<>+1656(SB)/8, $0x0000004000000040
-DATA constants<>+1664(SB)/8, $0x42c8000042c80000
-DATA constants<>+1672(SB)/8, $0x42c8000042c80000
-DATA constants<>+1680(SB)/8, $0x42c8000042c80000
-DATA constants<>+1688(SB)/8, $0x42c8000042c80000
-DATA constants<>+1696(SB)/8, $0x3f8000003f800000
-DATA constants<>+1704(SB)/8, $0x3f8000003f800000
-DATA constants<>+1712(SB)/8, $0x3f8000003f800000
-DATA constants<>+1720(SB)/8, $0x3f8000003f800000
-DATA constants<>+1728(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1736(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1744(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1752(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1760(SB)/8, $0x0da242600da24260
-DATA constants<>+1768(SB)/8, $0x0da242600da24260
-DATA constants<>+1776(SB)/8, $0x0da242600da24260
-DATA constants<>+1784(SB)/8, $0x0da242600da24260
-DATA constants<>+1792(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1800(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1808(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1816(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1824(SB)/8, $0x3c0102043c010204
-DATA constants<>+1832(SB)/8, $0x3c0102043c010204
-DATA constants<>+1840(SB)/8, $0x3c0102043c010204
-DATA constants<>+1848(SB)/8, $0x3c0102043c010204
-DATA constants<>+1856(SB)/8, $0x0000000400000000
-DATA constants<>+1864(SB)/8, $0x0000000500000001
-DATA constants<>+1872(SB)/8, $0x0000000600000002
-DATA constants<>+1880(SB)/8, $0x0000000700000003
-DATA constants<>+1888(SB)/8, $0xc1000000c1000000
-DATA constants<>+1896(SB)/8, $0xc1000000c1000000
-DATA constants<>+1904(SB)/8, $0xc1000000c1000000
-DATA constants<>+1912(SB)/8, $0xc1000000c1000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1920
+DATA constants<>+1312(SB)/8, $0x0101010101010101
+DATA constants<>+1320(SB)/8, $0x0101010101010101
+DATA constants<>+1328(SB)/8, $0x0101010101010101
+DATA constants<>+1336(SB)/8, $0x0101010101010101
+DATA constants<>+1344(SB)/8, $0xff800000ff800000
+DATA constants<>+1352(SB)/8, $0xff800000ff800000
+DATA constants<>+1360(SB)/8, $0xff800000ff800000
+DATA constants<>+1368(SB)/8, $0xff800000ff800000
+DATA constants<>+1376(SB)/8, $0xc2800000c2800000
+DATA constants<>+1384(SB)/8, $0xc2800000c2800000
+DATA constants<>+1392(SB)/8, $0xc2800000c2800000
+DATA constants<>+1400(SB)/8, $0xc2800000c2800000
+DATA constants<>+1408(SB)/8, $0x0000000000000000
+DATA constants<>+1416(SB)/8, $0x0000000000000000
+DATA constants<>+1424(SB)/8, $0x0000000000000000
+DATA constants<>+1432(SB)/8, $0x0000000000000000
+DATA constants<>+1440(SB)/8, $0x58a1848958a18489
+DATA constants<>+1448(SB)/8, $0x58a1848958a18489
+DATA constants<>+1456(SB)/8, $0x58a1848958a18489
+DATA constants<>+1464(SB)/8, $0x58a1848958a18489
+DATA constants<>+1472(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+1480(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+1488(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+1496(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+1504(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+1512(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+1520(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+1528(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+1536(SB)/8, $0x5ce358475ce35847
+DATA constants<>+1544(SB)/8, $0x5ce358475ce35847
+DATA constants<>+1552(SB)/8, $0x5ce358475ce35847
+DATA constants<>+1560(SB)/8, $0x5ce358475ce35847
+DATA constants<>+1568(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+1576(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+1584(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+1592(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+1600(SB)/8, $0x5eb172185eb17218
+DATA constants<>+1608(SB)/8, $0x5eb172185eb17218
+DATA constants<>+1616(SB)/8, $0x5eb172185eb17218
+DATA constants<>+1624(SB)/8, $0x5eb172185eb17218
+DATA constants<>+1632(SB)/8, $0x5f0000005f000000
+DATA constants<>+1640(SB)/8, $0x5f0000005f000000
+DATA constants<>+1648(SB)/8, $0x5f0000005f000000
+DATA constants<>+1656(SB)/8, $0x5f0000005f000000
+DATA constants<>+1664(SB)/8, $0x0000004000000040
+DATA constants<>+1672(SB)/8, $0x0000004000000040
+DATA constants<>+1680(SB)/8, $0x0000004000000040
+DATA constants<>+1688(SB)/8, $0x0000004000000040
+DATA constants<>+1696(SB)/8, $0x42c8000042c80000
+DATA constants<>+1704(SB)/8, $0x42c8000042c80000
+DATA constants<>+1712(SB)/8, $0x42c8000042c80000
+DATA constants<>+1720(SB)/8, $0x42c8000042c80000
+DATA constants<>+1728(SB)/8, $0x3f8000003f800000
+DATA constants<>+1736(SB)/8, $0x3f8000003f800000
+DATA constants<>+1744(SB)/8, $0x3f8000003f800000
+DATA constants<>+1752(SB)/8, $0x3f8000003f800000
+DATA constants<>+1760(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1768(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1776(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1784(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1792(SB)/8, $0x0da242600da24260
+DATA constants<>+1800(SB)/8, $0x0da242600da24260
+DATA constants<>+1808(SB)/8, $0x0da242600da24260
+DATA constants<>+1816(SB)/8, $0x0da242600da24260
+DATA constants<>+1824(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1832(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1840(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1848(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1856(SB)/8, $0x3c0102043c010204
+DATA constants<>+1864(SB)/8, $0x3c0102043c010204
+DATA constants<>+1872(SB)/8, $0x3c0102043c010204
+DATA constants<>+1880(SB)/8, $0x3c0102043c010204
+DATA constants<>+1888(SB)/8, $0x0000000400000000
+DATA constants<>+1896(SB)/8, $0x0000000500000001
+DATA constants<>+1904(SB)/8, $0x0000000600000002
+DATA constants<>+1912(SB)/8, $0x0000000700000003
+DATA constants<>+1920(SB)/8, $0xc1000000c1000000
+DATA constants<>+1928(SB)/8, $0xc1000000c1000000
+DATA constants<>+1936(SB)/8, $0xc1000000c1000000
+DATA constants<>+1944(SB)/8, $0xc1000000c1000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1952
 
 // func avx2TileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 TEXT ·avx2TileQ40x1(SB), NOSPLIT, $0-56
@@ -19293,6 +19297,55 @@ label1:
 	VZEROUPPER
 	RET
 
+// func avx2Peak(rounds int) (products int)
+TEXT ·avx2Peak(SB), NOSPLIT, $0-16
+	VMOVDQU constants<>+1312(SB), Y0
+	VMOVDQU constants<>+736(SB), Y1
+	VPXOR Y2, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPXOR Y4, Y4, Y4
+	VPXOR Y5, Y5, Y5
+	VPXOR Y6, Y6, Y6
+	VPXOR Y7, Y7, Y7
+	VPXOR Y8, Y8, Y8
+	VPXOR Y9, Y9, Y9
+	VPXOR Y10, Y10, Y10
+	VPXOR Y11, Y11, Y11
+	VPXOR Y12, Y12, Y12
+	VPXOR Y13, Y13, Y13
+	MOVQ rounds+0(FP), AX
+	PCALIGN $32
+label1:
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y2, Y2
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y3, Y3
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y4, Y4
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y5, Y5
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y6, Y6
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y7, Y7
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y8, Y8
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y9, Y9
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y10, Y10
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y11, Y11
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y12, Y12
+	VPMADDUBSW Y1, Y0, Y14
+	VPADDW Y14, Y13, Y13
+	SUBQ $1, AX
+	JGT label1
+	MOVQ $384, products+8(FP)
+	VZEROUPPER
+	RET
+
 // func avx2DotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 TEXT ·avx2DotF32x1(SB), NOSPLIT, $0-72
 	MOVQ stride+24(FP), AX
@@ -20258,10 +20311,10 @@ label2:
 
 // func avx2Softmax(x *float32, n int) (highest float32, total float32)
 TEXT ·avx2Softmax(SB), NOSPLIT, $0-24
-	VMOVDQU constants<>+1312(SB), Y0
-	VMOVDQU constants<>+1312(SB), Y1
-	VMOVDQU constants<>+1312(SB), Y2
-	VMOVDQU constants<>+1312(SB), Y3
+	VMOVDQU constants<>+1344(SB), Y0
+	VMOVDQU constants<>+1344(SB), Y1
+	VMOVDQU constants<>+1344(SB), Y2
+	VMOVDQU constants<>+1344(SB), Y3
 	MOVQ x+0(FP), AX
 	MOVQ n+8(FP), BX
 	PCALIGN $32
@@ -20288,11 +20341,11 @@ label1:
 	VMAXPS X1, X0, X0
 	VMOVSS X0, highest+16(FP)
 	VBROADCASTSS X0, Y0
-	VMOVDQU constants<>+1344(SB), Y1
-	VMOVDQU constants<>+1376(SB), Y2
-	VMOVDQU constants<>+1376(SB), Y3
-	VMOVDQU constants<>+1376(SB), Y4
-	VMOVDQU constants<>+1376(SB), Y5
+	VMOVDQU constants<>+1376(SB), Y1
+	VMOVDQU constants<>+1408(SB), Y2
+	VMOVDQU constants<>+1408(SB), Y3
+	VMOVDQU constants<>+1408(SB), Y4
+	VMOVDQU constants<>+1408(SB), Y5
 	MOVQ x+0(FP), AX
 	MOVQ n+8(FP), BX
 	PCALIGN $32
@@ -20303,14 +20356,14 @@ label2:
 	VCVTPS2DQ Y6, Y7
 	VCVTDQ2PS Y7, Y8
 	VSUBPS Y8, Y6, Y6
-	VMOVDQU constants<>+1408(SB), Y8
-	VFMADD213PS constants<>+1440(SB), Y6, Y8
+	VMOVDQU constants<>+1440(SB), Y8
 	VFMADD213PS constants<>+1472(SB), Y6, Y8
 	VFMADD213PS constants<>+1504(SB), Y6, Y8
 	VFMADD213PS constants<>+1536(SB), Y6, Y8
 	VFMADD213PS constants<>+1568(SB), Y6, Y8
 	VFMADD213PS constants<>+1600(SB), Y6, Y8
-	VPADDD constants<>+1632(SB), Y7, Y7
+	VFMADD213PS constants<>+1632(SB), Y6, Y8
+	VPADDD constants<>+1664(SB), Y7, Y7
 	VPSLLD $23, Y7, Y7
 	VMULPS Y7, Y8, Y8
 	VMOVDQU Y8, 0(AX)
@@ -20321,14 +20374,14 @@ label2:
 	VCVTPS2DQ Y6, Y7
 	VCVTDQ2PS Y7, Y8
 	VSUBPS Y8, Y6, Y6
-	VMOVDQU constants<>+1408(SB), Y8
-	VFMADD213PS constants<>+1440(SB), Y6, Y8
+	VMOVDQU constants<>+1440(SB), Y8
 	VFMADD213PS constants<>+1472(SB), Y6, Y8
 	VFMADD213PS constants<>+1504(SB), Y6, Y8
 	VFMADD213PS constants<>+1536(SB), Y6, Y8
 	VFMADD213PS constants<>+1568(SB), Y6, Y8
 	VFMADD213PS constants<>+1600(SB), Y6, Y8
-	VPADDD constants<>+1632(SB), Y7, Y7
+	VFMADD213PS constants<>+1632(SB), Y6, Y8
+	VPADDD constants<>+1664(SB), Y7, Y7
 	VPSLLD $23, Y7, Y7
 	VMULPS Y7, Y8, Y8
 	VMOVDQU Y8, 32(AX)
@@ -20339,14 +20392,14 @@ label2:
 	VCVTPS2DQ Y6, Y7
 	VCVTDQ2PS Y7, Y8
 	VSUBPS Y8, Y6, Y6
-	VMOVDQU constants<>+1408(SB), Y8
-	VFMADD213PS constants<>+1440(SB), Y6, Y8
+	VMOVDQU constants<>+1440(SB), Y8
 	VFMADD213PS constants<>+1472(SB), Y6, Y8
 	VFMADD213PS constants<>+1504(SB), Y6, Y8
 	VFMADD213PS constants<>+1536(SB), Y6, Y8
 	VFMADD213PS constants<>+1568(SB), Y6, Y8
 	VFMADD213PS constants<>+1600(SB), Y6, Y8
-	VPADDD constants<>+1632(SB), Y7, Y7
+	VFMADD213PS constants<>+1632(SB), Y6, Y8
+	VPADDD constants<>+1664(SB), Y7, Y7
 	VPSLLD $23, Y7, Y7
 	VMULPS Y7, Y8, Y8
 	VMOVDQU Y8, 64(AX)
@@ -20357,14 +20410,14 @@ label2:
 	VCVTPS2DQ Y6, Y7
 	VCVTDQ2PS Y7, Y8
 	VSUBPS Y8, Y6, Y6
-	VMOVDQU constants<>+1408(SB), Y8
-	VFMADD213PS constants<>+1440(SB), Y6, Y8
+	VMOVDQU constants<>+1440(SB), Y8
 	VFMADD213PS constants<>+1472(SB), Y6, Y8
 	VFMADD213PS constants<>+1504(SB), Y6, Y8
 	VFMADD213PS constants<>+1536(SB), Y6, Y8
 	VFMADD213PS constants<>+1568(SB), Y6, Y8
 	VFMADD213PS constants<>+1600(SB), Y6, Y8
-	VPADDD constants<>+1632(SB), Y7, Y7
+	VFMADD213PS constants<>+1632(SB), Y6, Y8
+	VPADDD constants<>+1664(SB), Y7, Y7
 	VPSLLD $23, Y7, Y7
 	VMULPS Y7, Y8, Y8
 	VMOVDQU Y8, 96(AX)
@@ -20470,7 +20523,7 @@ label1:
 
 // func avx2Gate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
 TEXT ·avx2Gate(SB), NOSPLIT, $0-40
-	VMOVDQU constants<>+1344(SB), Y0
+	VMOVDQU constants<>+1376(SB), Y0
 	MOVQ curve+32(FP), AX
 	VBROADCASTSS 0(AX), Y1
 	VBROADCASTSS 4(AX), Y2
@@ -20493,23 +20546,23 @@ label1:
 	VMULPS Y11, Y4, Y12
 	VFMADD213PS Y3, Y11, Y12
 	VMULPS Y11, Y12, Y12
-	VMINPS constants<>+1664(SB), Y12, Y12
+	VMINPS constants<>+1696(SB), Y12, Y12
 	VFMADD213PS Y6, Y5, Y11
 	VMAXPS Y12, Y0, Y12
 	VCVTPS2DQ Y12, Y13
 	VCVTDQ2PS Y13, Y14
 	VSUBPS Y14, Y12, Y12
-	VMOVDQU constants<>+1408(SB), Y14
-	VFMADD213PS constants<>+1440(SB), Y12, Y14
+	VMOVDQU constants<>+1440(SB), Y14
 	VFMADD213PS constants<>+1472(SB), Y12, Y14
 	VFMADD213PS constants<>+1504(SB), Y12, Y14
 	VFMADD213PS constants<>+1536(SB), Y12, Y14
 	VFMADD213PS constants<>+1568(SB), Y12, Y14
 	VFMADD213PS constants<>+1600(SB), Y12, Y14
-	VPADDD constants<>+1632(SB), Y13, Y13
+	VFMADD213PS constants<>+1632(SB), Y12, Y14
+	VPADDD constants<>+1664(SB), Y13, Y13
 	VPSLLD $23, Y13, Y13
 	VMULPS Y13, Y14, Y14
-	VADDPS constants<>+1696(SB), Y14, Y14
+	VADDPS constants<>+1728(SB), Y14, Y14
 	VDIVPS Y14, Y11, Y11
 	VADDPS Y7, Y11, Y11
 	VMINPS 0(DX), Y9, Y12
@@ -20735,8 +20788,8 @@ TEXT ·avx2QuantizeBlocks(SB), NOSPLIT, $0-32
 	MOVQ blocks+24(FP), CX
 	PCALIGN $32
 label1:
-	VMOVDQU constants<>+1728(SB), Y0
-	VMOVDQU constants<>+1760(SB), Y1
+	VMOVDQU constants<>+1760(SB), Y0
+	VMOVDQU constants<>+1792(SB), Y1
 	VPAND 0(BX), Y0, Y2
 	VPMAXSD Y2, Y1, Y1
 	VPAND 32(BX), Y0, Y2
@@ -20751,10 +20804,10 @@ label1:
 	VPMAXSD X0, X1, X1
 	VPSHUFD $177, X1, X0
 	VPMAXSD X0, X1, X1
-	VMOVDQU constants<>+1792(SB), Y0
+	VMOVDQU constants<>+1824(SB), Y0
 	VDIVSS X1, X0, X0
 	VBROADCASTSS X0, Y0
-	VMULSS constants<>+1824(SB), X1, X1
+	VMULSS constants<>+1856(SB), X1, X1
 	VMULPS 0(BX), Y0, Y2
 	VCVTPS2DQ Y2, Y2
 	VMULPS 32(BX), Y0, Y3
@@ -20767,7 +20820,7 @@ label1:
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y5, Y3, Y6
 	VPACKSSDW Y5, Y3, Y3
-	VMOVDQU constants<>+1856(SB), Y5
+	VMOVDQU constants<>+1888(SB), Y5
 	VPACKSSWB Y3, Y2, Y2
 	VPERMD Y2, Y5, Y2
 	VMOVDQU Y2, 0(AX)
@@ -20780,7 +20833,7 @@ label1:
 	VPADDD X2, X4, X4
 	VCVTDQ2PS X4, X4
 	VMULSS X1, X4, X4
-	VMULSS constants<>+1888(SB), X4, X4
+	VMULSS constants<>+1920(SB), X4, X4
 	VMOVSS X1, 32(AX)
 	VMOVSS X4, 36(AX)
 	ADDQ stride+8(FP), AX
@@ -20797,8 +20850,8 @@ TEXT ·avx2QuantizeSupers(SB), NOSPLIT, $0-32
 	MOVQ blocks+24(FP), CX
 	PCALIGN $32
 label1:
-	VMOVDQU constants<>+1728(SB), Y0
-	VMOVDQU constants<>+1760(SB), Y1
+	VMOVDQU constants<>+1760(SB), Y0
+	VMOVDQU constants<>+1792(SB), Y1
 	VPAND 0(BX), Y0, Y2
 	VPMAXSD Y2, Y1, Y1
 	VPAND 32(BX), Y0, Y2
@@ -20869,10 +20922,10 @@ label1:
 	VPMAXSD X0, X1, X1
 	VPSHUFD $177, X1, X0
 	VPMAXSD X0, X1, X1
-	VMOVDQU constants<>+1792(SB), Y0
+	VMOVDQU constants<>+1824(SB), Y0
 	VDIVSS X1, X0, X0
 	VBROADCASTSS X0, Y0
-	VMULSS constants<>+1824(SB), X1, X1
+	VMULSS constants<>+1856(SB), X1, X1
 	VMOVSS X1, 304(AX)
 	VMULPS 0(BX), Y0, Y2
 	VCVTPS2DQ Y2, Y2
@@ -20886,7 +20939,7 @@ label1:
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y5, Y3, Y6
 	VPACKSSDW Y5, Y3, Y3
-	VMOVDQU constants<>+1856(SB), Y5
+	VMOVDQU constants<>+1888(SB), Y5
 	VPACKSSWB Y3, Y2, Y2
 	VPERMD Y2, Y5, Y2
 	VMOVDQU Y2, 0(AX)
@@ -20902,7 +20955,7 @@ label1:
 	VCVTPS2DQ Y7, Y7
 	VPADDD Y7, Y3, Y8
 	VPACKSSDW Y7, Y3, Y3
-	VMOVDQU constants<>+1856(SB), Y7
+	VMOVDQU constants<>+1888(SB), Y7
 	VPACKSSWB Y3, Y2, Y2
 	VPERMD Y2, Y7, Y2
 	VMOVDQU Y2, 32(AX)
@@ -20927,7 +20980,7 @@ label1:
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y5, Y3, Y6
 	VPACKSSDW Y5, Y3, Y3
-	VMOVDQU constants<>+1856(SB), Y5
+	VMOVDQU constants<>+1888(SB), Y5
 	VPACKSSWB Y3, Y2, Y2
 	VPERMD Y2, Y5, Y2
 	VMOVDQU Y2, 64(AX)
@@ -20943,7 +20996,7 @@ label1:
 	VCVTPS2DQ Y7, Y7
 	VPADDD Y7, Y3, Y8
 	VPACKSSDW Y7, Y3, Y3
-	VMOVDQU constants<>+1856(SB), Y7
+	VMOVDQU constants<>+1888(SB), Y7
 	VPACKSSWB Y3, Y2, Y2
 	VPERMD Y2, Y7, Y2
 	VMOVDQU Y2, 96(AX)
@@ -20968,7 +21021,7 @@ label1:
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y5, Y3, Y6
 	VPACKSSDW Y5, Y3, Y3
-	VMOVDQU constants<>+1856(SB), Y5
+	VMOVDQU constants<>+1888(SB), Y5
 	VPACKSSWB Y3, Y2, Y2
 	VPERMD Y2, Y5, Y2
 	VMOVDQU Y2, 128(AX)
@@ -20984,7 +21037,7 @@ label1:
 	VCVTPS2DQ Y7, Y7
 	VPADDD Y7, Y3, Y8
 	VPACKSSDW Y7, Y3, Y3
-	VMOVDQU constants<>+1856(SB), Y7
+	VMOVDQU constants<>+1888(SB), Y7
 	VPACKSSWB Y3, Y2, Y2
 	VPERMD Y2, Y7, Y2
 	VMOVDQU Y2, 160(AX)
@@ -21009,7 +21062,7 @@ label1:
 	VCVTPS2DQ Y5, Y5
 	VPADDD Y5, Y3, Y6
 	VPACKSSDW Y5, Y3, Y3
-	VMOVDQU constants<>+1856(SB), Y5
+	VMOVDQU constants<>+1888(SB), Y5
 	VPACKSSWB Y3, Y2, Y2
 	VPERMD Y2, Y5, Y2
 	VMOVDQU Y2, 192(AX)
@@ -21025,7 +21078,7 @@ label1:
 	VCVTPS2DQ Y7, Y7
 	VPADDD Y7, Y3, Y8
 	VPACKSSDW Y7, Y3, Y3
-	VMOVDQU constants<>+1856(SB), Y7
+	VMOVDQU constants<>+1888(SB), Y7
 	VPACKSSWB Y3, Y2, Y2
 	VPERMD Y2, Y7, Y2
 	VMOVDQU Y2, 224(AX)

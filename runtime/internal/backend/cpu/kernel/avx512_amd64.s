@@ -330,111 +330,119 @@ DATA constants<>+2592(SB)/8, $0x4200000042000000
 DATA constants<>+2600(SB)/8, $0x4200000042000000
 DATA constants<>+2608(SB)/8, $0x4200000042000000
 DATA constants<>+2616(SB)/8, $0x4200000042000000
-DATA constants<>+2624(SB)/8, $0xff800000ff800000
-DATA constants<>+2632(SB)/8, $0xff800000ff800000
-DATA constants<>+2640(SB)/8, $0xff800000ff800000
-DATA constants<>+2648(SB)/8, $0xff800000ff800000
-DATA constants<>+2656(SB)/8, $0xff800000ff800000
-DATA constants<>+2664(SB)/8, $0xff800000ff800000
-DATA constants<>+2672(SB)/8, $0xff800000ff800000
-DATA constants<>+2680(SB)/8, $0xff800000ff800000
-DATA constants<>+2688(SB)/8, $0xc2800000c2800000
-DATA constants<>+2696(SB)/8, $0xc2800000c2800000
-DATA constants<>+2704(SB)/8, $0xc2800000c2800000
-DATA constants<>+2712(SB)/8, $0xc2800000c2800000
-DATA constants<>+2720(SB)/8, $0xc2800000c2800000
-DATA constants<>+2728(SB)/8, $0xc2800000c2800000
-DATA constants<>+2736(SB)/8, $0xc2800000c2800000
-DATA constants<>+2744(SB)/8, $0xc2800000c2800000
-DATA constants<>+2752(SB)/8, $0x0000000000000000
-DATA constants<>+2760(SB)/8, $0x0000000000000000
-DATA constants<>+2768(SB)/8, $0x0000000000000000
-DATA constants<>+2776(SB)/8, $0x0000000000000000
-DATA constants<>+2784(SB)/8, $0x0000000000000000
-DATA constants<>+2792(SB)/8, $0x0000000000000000
-DATA constants<>+2800(SB)/8, $0x0000000000000000
-DATA constants<>+2808(SB)/8, $0x0000000000000000
-DATA constants<>+2816(SB)/8, $0x58a1848958a18489
-DATA constants<>+2824(SB)/8, $0x58a1848958a18489
-DATA constants<>+2832(SB)/8, $0x58a1848958a18489
-DATA constants<>+2840(SB)/8, $0x58a1848958a18489
-DATA constants<>+2848(SB)/8, $0x58a1848958a18489
-DATA constants<>+2856(SB)/8, $0x58a1848958a18489
-DATA constants<>+2864(SB)/8, $0x58a1848958a18489
-DATA constants<>+2872(SB)/8, $0x58a1848958a18489
-DATA constants<>+2880(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+2888(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+2896(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+2904(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+2912(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+2920(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+2928(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+2936(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+2944(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+2952(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+2960(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+2968(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+2976(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+2984(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+2992(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+3000(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+3008(SB)/8, $0x5ce358475ce35847
-DATA constants<>+3016(SB)/8, $0x5ce358475ce35847
-DATA constants<>+3024(SB)/8, $0x5ce358475ce35847
-DATA constants<>+3032(SB)/8, $0x5ce358475ce35847
-DATA constants<>+3040(SB)/8, $0x5ce358475ce35847
-DATA constants<>+3048(SB)/8, $0x5ce358475ce35847
-DATA constants<>+3056(SB)/8, $0x5ce358475ce35847
-DATA constants<>+3064(SB)/8, $0x5ce358475ce35847
-DATA constants<>+3072(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+3080(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+3088(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+3096(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+3104(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+3112(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+3120(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+3128(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+3136(SB)/8, $0x5eb172185eb17218
-DATA constants<>+3144(SB)/8, $0x5eb172185eb17218
-DATA constants<>+3152(SB)/8, $0x5eb172185eb17218
-DATA constants<>+3160(SB)/8, $0x5eb172185eb17218
-DATA constants<>+3168(SB)/8, $0x5eb172185eb17218
-DATA constants<>+3176(SB)/8, $0x5eb172185eb17218
-DATA constants<>+3184(SB)/8, $0x5eb172185eb17218
-DATA constants<>+3192(SB)/8, $0x5eb172185eb17218
-DATA constants<>+3200(SB)/8, $0x5f0000005f000000
-DATA constants<>+3208(SB)/8, $0x5f0000005f000000
-DATA constants<>+3216(SB)/8, $0x5f0000005f000000
-DATA constants<>+3224(SB)/8, $0x5f0000005f000000
-DATA constants<>+3232(SB)/8, $0x5f0000005f000000
-DATA constants<>+3240(SB)/8, $0x5f0000005f000000
-DATA constants<>+3248(SB)/8, $0x5f0000005f000000
-DATA constants<>+3256(SB)/8, $0x5f0000005f000000
-DATA constants<>+3264(SB)/8, $0x0000004000000040
-DATA constants<>+3272(SB)/8, $0x0000004000000040
-DATA constants<>+3280(SB)/8, $0x0000004000000040
-DATA constants<>+3288(SB)/8, $0x0000004000000040
-DATA constants<>+3296(SB)/8, $0x0000004000000040
-DATA constants<>+3304(SB)/8, $0x0000004000000040
-DATA constants<>+3312(SB)/8, $0x0000004000000040
-DATA constants<>+3320(SB)/8, $0x0000004000000040
-DATA constants<>+3328(SB)/8, $0x42c8000042c80000
-DATA constants<>+3336(SB)/8, $0x42c8000042c80000
-DATA constants<>+3344(SB)/8, $0x42c8000042c80000
-DATA constants<>+3352(SB)/8, $0x42c8000042c80000
-DATA constants<>+3360(SB)/8, $0x42c8000042c80000
-DATA constants<>+3368(SB)/8, $0x42c8000042c80000
-DATA constants<>+3376(SB)/8, $0x42c8000042c80000
-DATA constants<>+3384(SB)/8, $0x42c8000042c80000
-DATA constants<>+3392(SB)/8, $0x3f8000003f800000
-DATA constants<>+3400(SB)/8, $0x3f8000003f800000
-DATA constants<>+3408(SB)/8, $0x3f8000003f800000
-DATA constants<>+3416(SB)/8, $0x3f8000003f800000
-DATA constants<>+3424(SB)/8, $0x3f8000003f800000
-DATA constants<>+3432(SB)/8, $0x3f8000003f800000
-DATA constants<>+3440(SB)/8, $0x3f8000003f800000
-DATA constants<>+3448(SB)/8, $0x3f8000003f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $3456
+DATA constants<>+2624(SB)/8, $0x0101010101010101
+DATA constants<>+2632(SB)/8, $0x0101010101010101
+DATA constants<>+2640(SB)/8, $0x0101010101010101
+DATA constants<>+2648(SB)/8, $0x0101010101010101
+DATA constants<>+2656(SB)/8, $0x0101010101010101
+DATA constants<>+2664(SB)/8, $0x0101010101010101
+DATA constants<>+2672(SB)/8, $0x0101010101010101
+DATA constants<>+2680(SB)/8, $0x0101010101010101
+DATA constants<>+2688(SB)/8, $0xff800000ff800000
+DATA constants<>+2696(SB)/8, $0xff800000ff800000
+DATA constants<>+2704(SB)/8, $0xff800000ff800000
+DATA constants<>+2712(SB)/8, $0xff800000ff800000
+DATA constants<>+2720(SB)/8, $0xff800000ff800000
+DATA constants<>+2728(SB)/8, $0xff800000ff800000
+DATA constants<>+2736(SB)/8, $0xff800000ff800000
+DATA constants<>+2744(SB)/8, $0xff800000ff800000
+DATA constants<>+2752(SB)/8, $0xc2800000c2800000
+DATA constants<>+2760(SB)/8, $0xc2800000c2800000
+DATA constants<>+2768(SB)/8, $0xc2800000c2800000
+DATA constants<>+2776(SB)/8, $0xc2800000c2800000
+DATA constants<>+2784(SB)/8, $0xc2800000c2800000
+DATA constants<>+2792(SB)/8, $0xc2800000c2800000
+DATA constants<>+2800(SB)/8, $0xc2800000c2800000
+DATA constants<>+2808(SB)/8, $0xc2800000c2800000
+DATA constants<>+2816(SB)/8, $0x0000000000000000
+DATA constants<>+2824(SB)/8, $0x0000000000000000
+DATA constants<>+2832(SB)/8, $0x0000000000000000
+DATA constants<>+2840(SB)/8, $0x0000000000000000
+DATA constants<>+2848(SB)/8, $0x0000000000000000
+DATA constants<>+2856(SB)/8, $0x0000000000000000
+DATA constants<>+2864(SB)/8, $0x0000000000000000
+DATA constants<>+2872(SB)/8, $0x0000000000000000
+DATA constants<>+2880(SB)/8, $0x58a1848958a18489
+DATA constants<>+2888(SB)/8, $0x58a1848958a18489
+DATA constants<>+2896(SB)/8, $0x58a1848958a18489
+DATA constants<>+2904(SB)/8, $0x58a1848958a18489
+DATA constants<>+2912(SB)/8, $0x58a1848958a18489
+DATA constants<>+2920(SB)/8, $0x58a1848958a18489
+DATA constants<>+2928(SB)/8, $0x58a1848958a18489
+DATA constants<>+2936(SB)/8, $0x58a1848958a18489
+DATA constants<>+2944(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+2952(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+2960(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+2968(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+2976(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+2984(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+2992(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+3000(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+3008(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+3016(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+3024(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+3032(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+3040(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+3048(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+3056(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+3064(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+3072(SB)/8, $0x5ce358475ce35847
+DATA constants<>+3080(SB)/8, $0x5ce358475ce35847
+DATA constants<>+3088(SB)/8, $0x5ce358475ce35847
+DATA constants<>+3096(SB)/8, $0x5ce358475ce35847
+DATA constants<>+3104(SB)/8, $0x5ce358475ce35847
+DATA constants<>+3112(SB)/8, $0x5ce358475ce35847
+DATA constants<>+3120(SB)/8, $0x5ce358475ce35847
+DATA constants<>+3128(SB)/8, $0x5ce358475ce35847
+DATA constants<>+3136(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+3144(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+3152(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+3160(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+3168(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+3176(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+3184(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+3192(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+3200(SB)/8, $0x5eb172185eb17218
+DATA constants<>+3208(SB)/8, $0x5eb172185eb17218
+DATA constants<>+3216(SB)/8, $0x5eb172185eb17218
+DATA constants<>+3224(SB)/8, $0x5eb172185eb17218
+DATA constants<>+3232(SB)/8, $0x5eb172185eb17218
+DATA constants<>+3240(SB)/8, $0x5eb172185eb17218
+DATA constants<>+3248(SB)/8, $0x5eb172185eb17218
+DATA constants<>+3256(SB)/8, $0x5eb172185eb17218
+DATA constants<>+3264(SB)/8, $0x5f0000005f000000
+DATA constants<>+3272(SB)/8, $0x5f0000005f000000
+DATA constants<>+3280(SB)/8, $0x5f0000005f000000
+DATA constants<>+3288(SB)/8, $0x5f0000005f000000
+DATA constants<>+3296(SB)/8, $0x5f0000005f000000
+DATA constants<>+3304(SB)/8, $0x5f0000005f000000
+DATA constants<>+3312(SB)/8, $0x5f0000005f000000
+DATA constants<>+3320(SB)/8, $0x5f0000005f000000
+DATA constants<>+3328(SB)/8, $0x0000004000000040
+DATA constants<>+3336(SB)/8, $0x0000004000000040
+DATA constants<>+3344(SB)/8, $0x0000004000000040
+DATA constants<>+3352(SB)/8, $0x0000004000000040
+DATA constants<>+3360(SB)/8, $0x0000004000000040
+DATA constants<>+3368(SB)/8, $0x0000004000000040
+DATA constants<>+3376(SB)/8, $0x0000004000000040
+DATA constants<>+3384(SB)/8, $0x0000004000000040
+DATA constants<>+3392(SB)/8, $0x42c8000042c80000
+DATA constants<>+3400(SB)/8, $0x42c8000042c80000
+DATA constants<>+3408(SB)/8, $0x42c8000042c80000
+DATA constants<>+3416(SB)/8, $0x42c8000042c80000
+DATA constants<>+3424(SB)/8, $0x42c8000042c80000
+DATA constants<>+3432(SB)/8, $0x42c8000042c80000
+DATA constants<>+3440(SB)/8, $0x42c8000042c80000
+DATA constants<>+3448(SB)/8, $0x42c8000042c80000
+DATA constants<>+3456(SB)/8, $0x3f8000003f800000
+DATA constants<>+3464(SB)/8, $0x3f8000003f800000
+DATA constants<>+3472(SB)/8, $0x3f8000003f800000
+DATA constants<>+3480(SB)/8, $0x3f8000003f800000
+DATA constants<>+3488(SB)/8, $0x3f8000003f800000
+DATA constants<>+3496(SB)/8, $0x3f8000003f800000
+DATA constants<>+3504(SB)/8, $0x3f8000003f800000
+DATA constants<>+3512(SB)/8, $0x3f8000003f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $3520
 
 // func avx512TileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 TEXT ·avx512TileQ40x1(SB), NOSPLIT, $0-56
@@ -20971,6 +20979,55 @@ label1:
 	VZEROUPPER
 	RET
 
+// func avx512Peak(rounds int) (products int)
+TEXT ·avx512Peak(SB), NOSPLIT, $0-16
+	VMOVDQU32 constants<>+2624(SB), Z0
+	VMOVDQU32 constants<>+1472(SB), Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	MOVQ rounds+0(FP), AX
+	PCALIGN $32
+label1:
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z2, Z2
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z3, Z3
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z4, Z4
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z5, Z5
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z6, Z6
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z7, Z7
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z8, Z8
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z9, Z9
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z10, Z10
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z11, Z11
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z12, Z12
+	VPMADDUBSW Z1, Z0, Z14
+	VPADDW Z14, Z13, Z13
+	SUBQ $1, AX
+	JGT label1
+	MOVQ $768, products+8(FP)
+	VZEROUPPER
+	RET
+
 // func avx512DotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 TEXT ·avx512DotF32x1(SB), NOSPLIT, $0-72
 	MOVQ stride+24(FP), AX
@@ -22407,8 +22464,8 @@ label2:
 
 // func avx512Softmax(x *float32, n int) (highest float32, total float32)
 TEXT ·avx512Softmax(SB), NOSPLIT, $0-24
-	VMOVDQU32 constants<>+2624(SB), Z0
-	VMOVDQU32 constants<>+2624(SB), Z1
+	VMOVDQU32 constants<>+2688(SB), Z0
+	VMOVDQU32 constants<>+2688(SB), Z1
 	MOVQ x+0(FP), AX
 	MOVQ n+8(FP), BX
 	PCALIGN $32
@@ -22431,9 +22488,9 @@ label1:
 	VMAXPS X1, X0, X0
 	VMOVSS X0, highest+16(FP)
 	VBROADCASTSS X0, Z0
-	VMOVDQU32 constants<>+2688(SB), Z1
-	VMOVDQU32 constants<>+2752(SB), Z2
-	VMOVDQU32 constants<>+2752(SB), Z3
+	VMOVDQU32 constants<>+2752(SB), Z1
+	VMOVDQU32 constants<>+2816(SB), Z2
+	VMOVDQU32 constants<>+2816(SB), Z3
 	MOVQ x+0(FP), AX
 	MOVQ n+8(FP), BX
 	PCALIGN $32
@@ -22444,14 +22501,14 @@ label2:
 	VCVTPS2DQ Z4, Z5
 	VCVTDQ2PS Z5, Z6
 	VSUBPS Z6, Z4, Z4
-	VMOVDQU32 constants<>+2816(SB), Z6
-	VFMADD213PS constants<>+2880(SB), Z4, Z6
+	VMOVDQU32 constants<>+2880(SB), Z6
 	VFMADD213PS constants<>+2944(SB), Z4, Z6
 	VFMADD213PS constants<>+3008(SB), Z4, Z6
 	VFMADD213PS constants<>+3072(SB), Z4, Z6
 	VFMADD213PS constants<>+3136(SB), Z4, Z6
 	VFMADD213PS constants<>+3200(SB), Z4, Z6
-	VPADDD constants<>+3264(SB), Z5, Z5
+	VFMADD213PS constants<>+3264(SB), Z4, Z6
+	VPADDD constants<>+3328(SB), Z5, Z5
 	VPSLLD $23, Z5, Z5
 	VMULPS Z5, Z6, Z6
 	VMOVDQU32 Z6, 0(AX)
@@ -22462,14 +22519,14 @@ label2:
 	VCVTPS2DQ Z4, Z5
 	VCVTDQ2PS Z5, Z6
 	VSUBPS Z6, Z4, Z4
-	VMOVDQU32 constants<>+2816(SB), Z6
-	VFMADD213PS constants<>+2880(SB), Z4, Z6
+	VMOVDQU32 constants<>+2880(SB), Z6
 	VFMADD213PS constants<>+2944(SB), Z4, Z6
 	VFMADD213PS constants<>+3008(SB), Z4, Z6
 	VFMADD213PS constants<>+3072(SB), Z4, Z6
 	VFMADD213PS constants<>+3136(SB), Z4, Z6
 	VFMADD213PS constants<>+3200(SB), Z4, Z6
-	VPADDD constants<>+3264(SB), Z5, Z5
+	VFMADD213PS constants<>+3264(SB), Z4, Z6
+	VPADDD constants<>+3328(SB), Z5, Z5
 	VPSLLD $23, Z5, Z5
 	VMULPS Z5, Z6, Z6
 	VMOVDQU32 Z6, 64(AX)
@@ -22577,7 +22634,7 @@ label1:
 
 // func avx512Gate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
 TEXT ·avx512Gate(SB), NOSPLIT, $0-40
-	VMOVDQU32 constants<>+2688(SB), Z0
+	VMOVDQU32 constants<>+2752(SB), Z0
 	MOVQ curve+32(FP), AX
 	VBROADCASTSS 0(AX), Z1
 	VBROADCASTSS 4(AX), Z2
@@ -22600,23 +22657,23 @@ label1:
 	VMULPS Z11, Z4, Z12
 	VFMADD213PS Z3, Z11, Z12
 	VMULPS Z11, Z12, Z12
-	VMINPS constants<>+3328(SB), Z12, Z12
+	VMINPS constants<>+3392(SB), Z12, Z12
 	VFMADD213PS Z6, Z5, Z11
 	VMAXPS Z12, Z0, Z12
 	VCVTPS2DQ Z12, Z13
 	VCVTDQ2PS Z13, Z14
 	VSUBPS Z14, Z12, Z12
-	VMOVDQU32 constants<>+2816(SB), Z14
-	VFMADD213PS constants<>+2880(SB), Z12, Z14
+	VMOVDQU32 constants<>+2880(SB), Z14
 	VFMADD213PS constants<>+2944(SB), Z12, Z14
 	VFMADD213PS constants<>+3008(SB), Z12, Z14
 	VFMADD213PS constants<>+3072(SB), Z12, Z14
 	VFMADD213PS constants<>+3136(SB), Z12, Z14
 	VFMADD213PS constants<>+3200(SB), Z12, Z14
-	VPADDD constants<>+3264(SB), Z13, Z13
+	VFMADD213PS constants<>+3264(SB), Z12, Z14
+	VPADDD constants<>+3328(SB), Z13, Z13
 	VPSLLD $23, Z13, Z13
 	VMULPS Z13, Z14, Z14
-	VADDPS constants<>+3392(SB), Z14, Z14
+	VADDPS constants<>+3456(SB), Z14, Z14
 	VDIVPS Z14, Z11, Z11
 	VADDPS Z7, Z11, Z11
 	VMINPS 0(DX), Z9, Z12

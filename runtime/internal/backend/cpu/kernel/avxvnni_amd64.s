@@ -154,7 +154,11 @@ DATA constants<>+1184(SB)/8, $0x4200000042000000
 DATA constants<>+1192(SB)/8, $0x4200000042000000
 DATA constants<>+1200(SB)/8, $0x4200000042000000
 DATA constants<>+1208(SB)/8, $0x4200000042000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1216
+DATA constants<>+1216(SB)/8, $0x0101010101010101
+DATA constants<>+1224(SB)/8, $0x0101010101010101
+DATA constants<>+1232(SB)/8, $0x0101010101010101
+DATA constants<>+1240(SB)/8, $0x0101010101010101
+GLOBL constants<>(SB), RODATA|NOPTR, $1248
 
 // func avxvnniTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 TEXT ·avxvnniTileQ40x1(SB), NOSPLIT, $0-56
@@ -14274,5 +14278,42 @@ label1:
 	ADDQ $5760, SI
 	SUBQ $1, DI
 	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPeak(rounds int) (products int)
+TEXT ·avxvnniPeak(SB), NOSPLIT, $0-16
+	VMOVDQU constants<>+1216(SB), Y0
+	VMOVDQU constants<>+640(SB), Y1
+	VPXOR Y2, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPXOR Y4, Y4, Y4
+	VPXOR Y5, Y5, Y5
+	VPXOR Y6, Y6, Y6
+	VPXOR Y7, Y7, Y7
+	VPXOR Y8, Y8, Y8
+	VPXOR Y9, Y9, Y9
+	VPXOR Y10, Y10, Y10
+	VPXOR Y11, Y11, Y11
+	VPXOR Y12, Y12, Y12
+	VPXOR Y13, Y13, Y13
+	MOVQ rounds+0(FP), AX
+	PCALIGN $32
+label1:
+	LONG $0x507de2c4; BYTE $0xd1 // {vex} vpdpbusd ymm2, ymm0, ymm1
+	LONG $0x507de2c4; BYTE $0xd9 // {vex} vpdpbusd ymm3, ymm0, ymm1
+	LONG $0x507de2c4; BYTE $0xe1 // {vex} vpdpbusd ymm4, ymm0, ymm1
+	LONG $0x507de2c4; BYTE $0xe9 // {vex} vpdpbusd ymm5, ymm0, ymm1
+	LONG $0x507de2c4; BYTE $0xf1 // {vex} vpdpbusd ymm6, ymm0, ymm1
+	LONG $0x507de2c4; BYTE $0xf9 // {vex} vpdpbusd ymm7, ymm0, ymm1
+	LONG $0x507d62c4; BYTE $0xc1 // {vex} vpdpbusd ymm8, ymm0, ymm1
+	LONG $0x507d62c4; BYTE $0xc9 // {vex} vpdpbusd ymm9, ymm0, ymm1
+	LONG $0x507d62c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm0, ymm1
+	LONG $0x507d62c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm0, ymm1
+	LONG $0x507d62c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm0, ymm1
+	LONG $0x507d62c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm0, ymm1
+	SUBQ $1, AX
+	JGT label1
+	MOVQ $384, products+8(FP)
 	VZEROUPPER
 	RET

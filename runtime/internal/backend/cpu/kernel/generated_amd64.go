@@ -302,6 +302,9 @@ func avx2VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func avx2PackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
+func avx2Peak(rounds int) (products int)
+
+//go:noescape
 func avx2DotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
@@ -683,6 +686,9 @@ func avx512VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx512PackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
+func avx512Peak(rounds int) (products int)
+
+//go:noescape
 func avx512DotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
@@ -1014,6 +1020,9 @@ func avxvnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks
 //go:noescape
 func avxvnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
+//go:noescape
+func avxvnniPeak(rounds int) (products int)
+
 func avx512vnniQuantized() map[quant.Type]*quantizedKernels {
 	return map[quant.Type]*quantizedKernels{
 		quant.Q4_0: {
@@ -1246,3 +1255,6 @@ func avx512vnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blo
 
 //go:noescape
 func avx512vnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniPeak(rounds int) (products int)

@@ -20,10 +20,21 @@ type Set struct {
 	quantized map[quant.Type]*quantizedKernels
 	quantize  map[Format]quantizeFunc
 	floats    *floatKernels // nil in the portable set
+	peak      func(rounds int) (products int)
 }
 
 // Available returns the sets that this CPU runs, the fastest first. The last is the portable one.
 func Available() []*Set { return append(native(), &Set{Name: "portable"}) }
+
+// Peak multiplies bytes as fast as the instruction set can, for some tens of
+// microseconds, and returns the number of products. The portable set makes none.
+func (s *Set) Peak() int {
+	const rounds = 1 << 14
+	if s.peak == nil {
+		return 0
+	}
+	return rounds * s.peak(rounds)
+}
 
 // Strides are in bytes in all these signatures. A strip is the weight rows that a
 // kernel reads side by side, stride apart; the next starts skip bytes after its first row ends.

@@ -17,15 +17,16 @@ func native() []*Set {
 		present   bool
 		quantized func() map[quant.Type]*quantizedKernels
 		floats    func() *floatKernels
+		peak      func(int) int
 	}{
-		{"avx512vnni", avx512 && x86.HasAVX512VNNI, avx512vnniQuantized, avx512Floats},
-		{"avx512", avx512, avx512Quantized, avx512Floats},
-		{"avxvnni", avx2 && x86.HasAVXVNNI, avxvnniQuantized, avx2Floats},
-		{"avx2", avx2, avx2Quantized, avx2Floats},
+		{"avx512vnni", avx512 && x86.HasAVX512VNNI, avx512vnniQuantized, avx512Floats, avx512vnniPeak},
+		{"avx512", avx512, avx512Quantized, avx512Floats, avx512Peak},
+		{"avxvnni", avx2 && x86.HasAVXVNNI, avxvnniQuantized, avx2Floats, avxvnniPeak},
+		{"avx2", avx2, avx2Quantized, avx2Floats, avx2Peak},
 	} {
 		if s.present {
 			sets = append(sets, &Set{
-				Name: s.name, quantized: s.quantized(), floats: s.floats(),
+				Name: s.name, quantized: s.quantized(), floats: s.floats(), peak: s.peak,
 				quantize: map[Format]quantizeFunc{Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
 			})
 		}

@@ -46,6 +46,7 @@ func main() {
 	for _, set := range []isa{avx2, avx512, avxVNNI, avx512VNNI} {
 		f := &file{isa: set}
 		f.table(&source, "Quantized", "map[quant.Type]*quantizedKernels", f.quantizedKernels())
+		f.peak()
 		if !set.vnni { // VNNI adds nothing for floats
 			f.table(&source, "Floats", "&floatKernels", f.floatKernels())
 		}
