@@ -1,0 +1,101 @@
+package grammar
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"math/big"
+	"strconv"
+	"strings"
+)
+
+// An object keeps the order of its keys, which is the order of a reply's properties.
+// The other values of a document are nil, bool, json.Number, string and []any.
+type object struct {
+	keys   []string
+	values map[string]any
+}
+
+func readDocument(data []byte) any {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
+	decoder.UseNumber()
+	value := readValue(decoder, 0)
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		fail("invalid JSON: there is more after the value")
+	}
+	return value
+}
+
+func readToken(decoder *json.Decoder) json.Token {
+	token, err := decoder.Token()
+	if errors.Is(err, io.EOF) {
+		fail("invalid JSON: it ends too soon")
+	} else if err != nil {
+		fail("invalid JSON: %v", err)
+	}
+	return token
+}
+
+func readValue(decoder *json.Decoder, depth int) any {
+	if depth > maxNesting {
+		fail("it is nested more than %d deep", maxNesting)
+	}
+	switch token := readToken(decoder); token {
+	case json.Delim('['):
+		list := []any{}
+		for decoder.More() {
+			list = append(list, readValue(decoder, depth+1))
+		}
+		readToken(decoder)
+		return list
+	case json.Delim('{'):
+		o := &object{values: map[string]any{}}
+		for decoder.More() {
+			key, _ := readToken(decoder).(string)
+			if _, ok := o.values[key]; !ok {
+				o.keys = append(o.keys, key)
+			}
+			o.values[key] = readValue(decoder, depth+1)
+		}
+		readToken(decoder)
+		return o
+	default:
+		return token
+	}
+}
+
+// exact returns the value of a number, unless it has more digits than a float64 can reach.
+func exact(value any) (*big.Rat, bool) {
+	number, ok := value.(json.Number)
+	if _, exponent, scaled := strings.Cut(strings.ToLower(string(number)), "e"); scaled {
+		power, err := strconv.Atoi(exponent)
+		ok = err == nil && max(power, -power) <= 400
+	}
+	if !ok || len(number) > 400 {
+		return nil, false
+	}
+	return new(big.Rat).SetString(string(number))
+}
+
+// Quote returns text as a JSON string, with no more escapes than JSON demands.
+func Quote(text string) string {
+	var b strings.Builder
+	b.WriteByte('"')
+	for _, r := range text {
+		b.WriteString(escape(r))
+	}
+	b.WriteByte('"')
+	return b.String()
+}
+
+func escape(r rune) string {
+	const hex = "0123456789abcdef"
+	if i := strings.IndexRune("\"\\\b\f\n\r\t", r); i >= 0 {
+		return `\` + `"\bfnrt`[i:i+1]
+	}
+	if r < ' ' {
+		return string([]byte{'\\', 'u', '0', '0', hex[r>>4], hex[r&15]})
+	}
+	return string(r)
+}

@@ -1,0 +1,185 @@
+package grammar
+
+import (
+	"fmt"
+	"unicode/utf8"
+)
+
+const maxNodes = 1 << 20
+
+// A program is a grammar as a network of nodes that read bytes and call rules.
+type program struct {
+	nodes []node
+	rules []rule  // the first is the root
+	named runeSet // tokens that the grammar names, which text therefore never matches
+
+	// Bytes that no node tells apart share a class, and so a transition.
+	classOf [256]uint8
+	classes int
+}
+
+type node struct {
+	op       operation
+	lo, hi   byte
+	live     bool // the rule's end can be reached from here
+	nullable bool // and without reading anything
+	next     int32
+	other    int32 // a fork's second way; the rule that a loop calls
+	min, max int32
+	tokens   *tokenSet
+}
+
+type operation uint8
+
+const (
+	opFail   operation = iota
+	opAccept           // the reply may end
+	opReturn
+	opByte  // reads one from lo to hi
+	opToken // reads one of tokens
+	opFork
+	opLoop // calls a rule from min to max times
+)
+
+// Every program starts with these nodes.
+const (
+	failNode int32 = iota
+	acceptNode
+	returnNode
+	startNode
+)
+
+type rule struct {
+	name  string
+	start int32
+	rank  int32 // above that of every rule that can call it before reading anything
+}
+
+type assembler struct {
+	*program
+	control func(spelling string) (int32, bool)
+	indexes map[*Expr]int32
+	bodies  []*Expr
+	spans   []span // of the named tokens
+}
+
+// assemble compiles root. Control finds the control token of a marker.
+func assemble(root *Expr, control func(string) (int32, bool)) (*program, error) {
+	a := &assembler{program: &program{}, control: control, indexes: map[*Expr]int32{}}
+	a.nodes = []node{{op: opFail}, {op: opAccept}, {op: opReturn}}
+	a.emit(Shared(root), acceptNode)
+	for i := 0; i < len(a.bodies); i++ {
+		start := a.emit(a.bodies[i], returnNode)
+		a.rules[i].start = start
+	}
+	if len(a.nodes) > maxNodes {
+		return nil, fmt.Errorf("it is too large: the limit is %d elements once compiled", maxNodes)
+	}
+	a.named = newSet(a.spans...)
+	return a.program, a.analyze()
+}
+
+func (a *assembler) add(n node) int32 {
+	a.nodes = append(a.nodes, n)
+	return int32(len(a.nodes) - 1)
+}
+
+// emit returns the node that matches e and goes on to next.
+func (a *assembler) emit(e *Expr, next int32) int32 {
+	if len(a.nodes) > maxNodes {
+		return failNode
+	}
+	switch e.kind {
+	case literalExpr:
+		for i := len(e.text) - 1; i >= 0; i-- {
+			next = a.add(node{op: opByte, lo: e.text[i], hi: e.text[i], next: next})
+		}
+	case markerExpr:
+		text := a.emit(Text(e.text), next)
+		if id, ok := a.control(e.text); ok {
+			return a.fork(text, a.add(node{op: opToken, tokens: &tokenSet{ids: runeSet{{id, id}}}, next: next}))
+		}
+		return text
+	case runesExpr:
+		start := failNode
+		for _, s := range e.runes.and(anyRune) {
+			start = a.fork(start, a.characters(s.lo, s.hi, next))
+		}
+		return start
+	case tokensExpr:
+		a.spans = append(a.spans, e.tokens.ids...)
+		return a.add(node{op: opToken, tokens: e.tokens, next: next})
+	case sequenceExpr:
+		for i := len(e.items) - 1; i >= 0; i-- {
+			next = a.emit(e.items[i], next)
+		}
+	case choiceExpr:
+		start := failNode
+		for _, item := range e.items {
+			start = a.fork(start, a.emit(item, next))
+		}
+		return start
+	case repeatExpr:
+		return a.add(node{op: opLoop, other: a.index(e.items[0]), min: int32(e.min), max: int32(e.max), next: next})
+	case ruleExpr:
+		return a.add(node{op: opLoop, other: a.index(e), min: 1, max: 1, next: next})
+	}
+	return next
+}
+
+func (a *assembler) fork(first, second int32) int32 {
+	if first == failNode {
+		return second
+	}
+	return a.add(node{op: opFork, next: first, other: second})
+}
+
+func (a *assembler) index(e *Expr) int32 {
+	i, ok := a.indexes[e]
+	if !ok {
+		i = int32(len(a.rules))
+		a.indexes[e] = i
+		a.rules, a.bodies = append(a.rules, rule{name: e.text}), append(a.bodies, e.items[0])
+	}
+	return i
+}
+
+// characters matches the UTF-8 encodings from lo to hi.
+func (a *assembler) characters(lo, hi rune, next int32) int32 {
+	start := failNode
+	encodings(lo, hi, func(first, last []byte) {
+		n := next
+		for i := len(first) - 1; i >= 0; i-- {
+			n = a.add(node{op: opByte, lo: first[i], hi: last[i], next: n})
+		}
+		start = a.fork(start, n)
+	})
+	return start
+}
+
+// encodings splits a range without surrogates into parts whose encodings are
+// exactly the byte strings that lie between first and last at every position.
+func encodings(lo, hi rune, part func(first, last []byte)) {
+	split := func(end rune) {
+		encodings(lo, end, part)
+		encodings(end+1, hi, part)
+	}
+	for _, lastOfLength := range []rune{0x7F, 0x7FF, 0xFFFF} {
+		if lo <= lastOfLength && lastOfLength < hi {
+			split(lastOfLength)
+			return
+		}
+	}
+	for trailing := 1; trailing < utf8.RuneLen(lo); trailing++ {
+		switch low := rune(1)<<(6*trailing) - 1; {
+		case lo&^low == hi&^low:
+		case lo&low != 0:
+			split(lo | low)
+			return
+		case hi&low != low:
+			split(hi&^low - 1)
+			return
+		}
+	}
+	part(utf8.AppendRune(nil, lo), utf8.AppendRune(nil, hi))
+}
