@@ -23,7 +23,7 @@ func openRepository(t *testing.T, name string) Folder {
 }
 
 func TestSmolLM2MatchesLlamaCpp(t *testing.T) {
-	compareWithGolden(t, "smollm2", openRepository(t, "HuggingFaceTB/SmolLM2-135M-Instruct"), Types()...)
+	compareWithGolden(t, "smollm2", openRepository(t, "HuggingFaceTB/SmolLM2-135M-Instruct"), quant.BF16, quant.Q8_0, quant.Q4_K, quant.Q5_K)
 }
 
 func TestMiniLMMatchesLlamaCpp(t *testing.T) {

@@ -36,6 +36,7 @@ sys.path[:0] = [str(SOURCE), str(SOURCE / "gguf-py")]
 import gguf  # noqa: E402
 from conversion import base, get_model_class, qwen  # noqa: E402
 
+RECOGNIZE = base.TextModel.get_vocab_base_pre
 MIXES = ["Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0"]
 TEXT = ["the cat sat on the mat and then the other cat sat there too", "one file that chats, in the year 2026"] * 20
 SIZES = {"num_hidden_layers": 2, "hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4,
@@ -205,6 +206,8 @@ def main() -> None:
             elif name in ("llama3", "mistral"):
                 record_tiny(name, name, scratch)
             else:
+                # WordPiece has no use for the name, which the hash makes that of another model.
+                base.TextModel.get_vocab_base_pre = RECOGNIZE if name == "smollm2" else lambda self, _: "bert-bge"
                 record(name, REAL_MODELS / {"smollm2": "SmolLM2-135M-Instruct", "minilm": "all-MiniLM-L6-v2"}[name], scratch)
 
 

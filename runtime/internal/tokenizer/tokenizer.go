@@ -5,6 +5,7 @@ package tokenizer
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -59,7 +60,8 @@ type Options struct {
 	Limit int
 }
 
-// Encode returns the tokens of text, which need not be valid UTF-8.
+// Encode returns the tokens of text. Each byte that is not valid UTF-8 counts as
+// U+FFFD, as in SentencePiece and llama.cpp's BPE.
 func (t *Tokenizer) Encode(text string, o Options) []int32 {
 	const largestGuess = 1 << 16
 	e := &encoding{ids: make([]int32, 0, min(len(text)/4+2, largestGuess)), limit: o.Limit}
@@ -69,13 +71,7 @@ func (t *Tokenizer) Encode(text string, o Options) []int32 {
 	for position := 0; position < len(text) && !e.full(); {
 		id, start, end := t.specials.next(text, position, o)
 		if ordinary := text[position:start]; ordinary != "" {
-			if t.compose {
-				ordinary = norm.NFC.String(ordinary)
-			}
-			if t.spacePrefix {
-				ordinary = " " + ordinary
-			}
-			t.model.encode(e, ordinary)
+			t.model.encode(e, t.normalize(ordinary))
 		}
 		if id != none {
 			e.add(id)
@@ -86,6 +82,19 @@ func (t *Tokenizer) Encode(text string, o Options) []int32 {
 		e.add(t.eos)
 	}
 	return e.ids
+}
+
+func (t *Tokenizer) normalize(text string) string {
+	if !utf8.ValidString(text) {
+		text = strings.Map(func(r rune) rune { return r }, text) // ToValidUTF8 would replace a run at once.
+	}
+	if t.compose {
+		text = norm.NFC.String(text)
+	}
+	if t.spacePrefix {
+		text = " " + text
+	}
+	return text
 }
 
 // EncodePair returns what a reranker reads, [CLS] first [SEP] second [SEP] for

@@ -222,7 +222,7 @@ func FuzzRoundTrip(f *testing.F) {
 		text = strings.ReplaceAll(strings.ReplaceAll(text, "\x04", "?"), spaceMark, " ")
 		for name, tokenizer := range tokenizers {
 			ids := tokenizer.Encode(text, Options{})
-			if got := tokenizer.Decode(ids); got != text {
+			if got := tokenizer.Decode(ids); got != string([]rune(text)) { // Invalid bytes become U+FFFD.
 				t.Errorf("%s: %q came back as %q", name, text, got)
 			}
 			if slices.ContainsFunc(ids, tokenizer.IsControl) {
