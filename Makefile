@@ -46,5 +46,9 @@ bench: build
 ptx:
 	go run ./gpu/jit/internal/releaseptx gpu/jit/release
 
+# A folder that checks and measures a GPU on a machine without Go. Needs nvcc.
+gpu-kit:
+	go run -trimpath -ldflags=-w ./runtime/internal/gpukit pack gpu-kit
+
 clean:
 	rm -rf bin gpu-kit model.bin

@@ -69,7 +69,7 @@ func (c Command) Start(t testing.TB) *Process {
 	}
 	for {
 		p.command = exec.Command(c.Path, c.Args...)
-		p.command.Env, p.command.Dir, p.command.Stdin = append([]string{}, c.Env...), c.Dir, c.Stdin
+		p.command.Env, p.command.Dir, p.command.Stdin = withoutGPUs(c.Env), c.Dir, c.Stdin
 		p.command.Stdout = cmp.Or(c.Stdout, io.Writer(&p.Stdout))
 		p.command.Stderr = cmp.Or(c.Stderr, io.Writer(&p.Stderr))
 		p.command.WaitDelay = time.Second
