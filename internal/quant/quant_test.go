@@ -170,7 +170,7 @@ func BenchmarkEncode(b *testing.B) {
 	data, values := make([]byte, 4*count), make([]float32, count)
 	Random(F32, rand.New(rand.NewPCG(1, 2)), data, 0.02)
 	Decode(F32, values, data)
-	for _, kind := range []Type{F16, BF16, Q8_0, Q4_0} {
+	for _, kind := range []Type{F16, BF16, Q8_0, Q4_0, Q4_K, Q5_K, Q6_K} {
 		b.Run(kind.String(), func(b *testing.B) {
 			b.SetBytes(4 * count)
 			for b.Loop() {
