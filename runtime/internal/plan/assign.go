@@ -84,7 +84,7 @@ func (p *planner) placeOp(gpu int, o op.Op, limits backend.Limits) place {
 		case o.Layer < p.options.HostExperts:
 			return place{host, "--cpu-moe or --n-cpu-moe keeps these experts in host memory"}
 		case o.Layer < p.evictedExperts:
-			return place{host, "the GPU holds every layer only without these experts"}
+			return place{host, "the GPU holds more layers without these experts"}
 		}
 	}
 	return p.try(gpu, o, limits)

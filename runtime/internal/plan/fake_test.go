@@ -76,8 +76,10 @@ func (f *fake) Check(o op.Op, l backend.Limits) error {
 func (f *fake) Size(part backend.Part, l backend.Limits) (size backend.Bytes) {
 	for _, s := range part.Segments {
 		for _, o := range s.Ops {
-			if o.Weights() != nil && f.info.Backend != "cpu" {
-				size.Weights += int64(len(o.Weights().Data))
+			for _, m := range o.Matrices() {
+				if f.info.Backend != "cpu" {
+					size.Weights += int64(len(m.Data))
+				}
 			}
 			if o.Cache() != nil {
 				size.State += pageBytes * int64(l.Pages)

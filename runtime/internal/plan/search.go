@@ -51,20 +51,16 @@ func (p *planner) plan() (*Plan, error) {
 // layoutWithExperts is layout, but gives up experts before whole layers: they
 // are most of the weights, and a token reads only a few of them.
 func (p *planner) layoutWithExperts(context int) (layout []int, why string) {
-	blocks := p.program.Layers
-	hostLayers := func(evicted int) int {
+	placedWithout := func(evicted int) int {
 		p.evictedExperts = evicted
 		layout, why = p.layout(context)
-		return count(layout, host)
+		return len(layout) - count(layout, host)
 	}
-	if hostLayers(0) == 0 || len(p.devices) == 1 || !slices.ContainsFunc(p.program.Ops, isExperts) {
+	if placedWithout(0) == p.program.Layers+1 || len(p.devices) == 1 || !slices.ContainsFunc(p.program.Ops, isExperts) {
 		return layout, why
 	}
-	if hostLayers(blocks) > 0 {
-		hostLayers(0)
-		return layout, why
-	}
-	hostLayers(sort.Search(blocks, func(n int) bool { return hostLayers(n) == 0 }))
+	most := placedWithout(p.program.Layers)
+	placedWithout(sort.Search(p.program.Layers, func(evicted int) bool { return placedWithout(evicted) >= most }))
 	return layout, why
 }
 

@@ -13,6 +13,7 @@ var ErrAllBanned = errors.New("the logit bias bans every token; allow at least o
 // so one serves them all. The zero value is ready, for one goroutine at a time.
 type Sampler struct {
 	candidates []Candidate
+	border     []Candidate
 	weights    []float64
 	counts     []int32 // by token; all zero between calls
 }
@@ -46,7 +47,7 @@ func (s *Sampler) Sample(logits []float32, history []int32, p *Params, c Constra
 	if p.Temperature <= 0 {
 		return best.Token, nil
 	}
-	kept := truncate(s.candidates, best.Score, p)
+	kept := s.truncate(s.candidates, best.Score, p)
 	return s.draw(kept, best.Score, p.Temperature, uniform(p.Seed, len(history))), nil
 }
 
@@ -103,36 +104,6 @@ func adjust(logit *float32, scale, add float64) {
 	if finite(*logit) {
 		*logit = min(float32(float64(*logit)*scale+add), math.MaxFloat32)
 	}
-}
-
-// truncate applies top-p and min-p. Each keeps some of the likeliest tokens, so
-// the cheap one can go first as long as top-p measures against the whole mass.
-func truncate(candidates []Candidate, best float32, p *Params) []Candidate {
-	floor := float64(best) + math.Log(float64(p.MinP))
-	if p.TopP >= 1 {
-		return dropBelow(candidates, floor)
-	}
-	mass := 0.0
-	for _, c := range candidates {
-		mass += math.Exp(float64(c.Score - best))
-	}
-	// Tokens with less than an even share of what top-p discards are all
-	// discarded, which leaves few to sort.
-	share := mass * float64(1-p.TopP) / float64(len(candidates))
-	candidates = dropBelow(candidates, max(floor, float64(best)+min(0, math.Log(share))))
-	slices.SortFunc(candidates, likelierFirst)
-
-	missing := mass * float64(p.TopP)
-	for i, c := range candidates {
-		if missing -= math.Exp(float64(c.Score - best)); missing <= 0 {
-			return candidates[:i+1]
-		}
-	}
-	return candidates
-}
-
-func dropBelow(candidates []Candidate, floor float64) []Candidate {
-	return slices.DeleteFunc(candidates, func(c Candidate) bool { return float64(c.Score) < floor })
 }
 
 // draw picks the candidate at the fraction u of their softmax.

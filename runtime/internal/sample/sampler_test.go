@@ -95,6 +95,30 @@ func TestUniformIsEvenAlongSeedsAndPositions(t *testing.T) {
 	}
 }
 
+func TestTopPAgreesWithSorting(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, spread := range []float64{0, 0.01, 1, 4, 30} {
+		for _, topP := range []float32{0, 0.3, 0.95, 0.9999} {
+			candidates, missing := make([]Candidate, 3001), 0.0
+			for i := range candidates {
+				candidates[i] = Candidate{int32(i), float32(random.NormFloat64() * spread)}
+				missing += math.Exp(float64(candidates[i].Score)) * float64(topP)
+			}
+			want := slices.SortedFunc(slices.Values(candidates), likelierFirst)
+			for i, c := range want {
+				if missing -= math.Exp(float64(c.Score)); missing <= 0 {
+					want = want[:i+1]
+					break
+				}
+			}
+			got := new(Sampler).truncate(candidates, want[0].Score, &Params{TopP: topP})
+			if slices.SortFunc(got, likelierFirst); !slices.Equal(got, want) {
+				t.Errorf("top-p %v at a spread of %v keeps %d tokens, want %d", topP, spread, len(got), len(want))
+			}
+		}
+	}
+}
+
 func TestLargestAgreesWithSorting(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		logits := rapid.SliceOfN(rapid.SampledFrom([]float32{negativeInfinity, -3, -1, 0, 0.5, 2, 7}), 1, 100).Draw(t, "logits")
