@@ -2,7 +2,10 @@ package kernel
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 
 	"mkbundle/internal/quant"
@@ -16,20 +19,94 @@ func randomProduct(s *Set, t quant.Type, rows, cols, tokens int) Product {
 		X: Rows{make([]float32, tokens*(cols+16)), cols + 16},
 		Y: Rows{make([]float32, tokens*(MaxRows+16)), MaxRows + 16},
 	}
-	quant.Random(t, rng, p.Weights[:MaxRows*t.RowBytes(cols)], 0.02)
+	quant.Random(t, rng, p.Weights[:min(rows, MaxRows)*t.RowBytes(cols)], 0.02)
 	for done := MaxRows * t.RowBytes(cols); done < len(p.Weights); {
 		done += copy(p.Weights[done:], p.Weights[:done])
 	}
 	for i := range p.X.Data {
 		p.X.Data[i] = float32(rng.NormFloat64())
 	}
-	if f := s.FormatFor(t); f != Floats {
-		p.Records = make([]byte, tokens*f.RowBytes(cols))
+	return withTokens(s, p, tokens)
+}
+
+// withTokens keeps the first tokens of a product, and rounds them.
+func withTokens(s *Set, p Product, tokens int) Product {
+	p.Tokens = tokens
+	if f := s.FormatFor(p.Type); f != Floats {
+		p.Records = make([]byte, tokens*f.RowBytes(p.Cols))
 		for token := range tokens {
-			s.Quantize(f, p.Records, token, tokens, p.X.Row(token, cols))
+			s.Quantize(f, p.Records, token, tokens, p.X.Row(token, p.Cols))
 		}
 	}
 	return p
+}
+
+func multiply(s *Set, p Product) Rows {
+	p.Y.Data = make([]float32, len(p.Y.Data))
+	s.Multiply(p, make([]byte, ScratchBytes(p.Type, p.Cols)))
+	return p.Y
+}
+
+// TestMultiply is small enough for an emulated CPU. It names each set that it covers.
+func TestMultiply(t *testing.T) {
+	for _, s := range Available() {
+		t.Run(s.Name, func(t *testing.T) {
+			if err := s.SelfTest(); err != nil {
+				t.Error(err)
+			}
+			for _, weights := range quant.Types() {
+				checkMultiply(t, s, weights)
+			}
+		})
+	}
+}
+
+func checkMultiply(t *testing.T, s *Set, weights quant.Type) {
+	const rows, cols, mostTokens = 37, 512, 7
+	all := randomProduct(s, weights, rows, cols, mostTokens)
+	want, row := multiply(s, all), make([]float32, cols)
+	for i := range rows {
+		quant.Decode(weights, row, all.Weights[i*weights.RowBytes(cols):])
+		// Sums are about 0.5, and rounding activations to 8 bits moves them by about 0.003.
+		if got, exact := want.Row(mostTokens-1, rows)[i], dot(row, all.X.Row(mostTokens-1, cols)); !(math.Abs(float64(got-exact)) < 0.02) {
+			t.Fatalf("%s row %d: got %g, want %g", weights, i, got, exact)
+		}
+	}
+	streams := s.Streams(weights, cols)
+	for _, tokens := range []int{1, 2} {
+		p := withTokens(s, all, tokens)
+		if got := multiply(s, p); !slices.Equal(got.Row(tokens-1, rows), want.Row(tokens-1, rows)) {
+			t.Errorf("%s: %d tokens differ from the first of %d", weights, tokens, mostTokens)
+		}
+		if streams == 0 {
+			continue
+		}
+		p.Rows, p.Spread = 2*streams, rows/streams
+		for i, got := range multiply(s, p).Row(tokens-1, p.Rows) {
+			if got != want.Row(tokens-1, rows)[i/streams+i%streams*p.Spread] {
+				t.Fatalf("%s: result %d of %d spread tokens differs", weights, i, tokens)
+			}
+		}
+	}
+}
+
+func TestSelfTestFindsAWrongKernel(t *testing.T) {
+	s := Available()[0]
+	if s.floats == nil {
+		t.Skip("this CPU has only the portable kernels")
+	}
+	s.quantized[quant.Q5_K].vector = s.quantized[quant.Q4_K].vector
+	if err := s.SelfTest(); err == nil || !strings.Contains(err.Error(), "Q5_K") {
+		t.Errorf("got %v, want a failure on Q5_K", err)
+	}
+}
+
+func BenchmarkSelfTest(b *testing.B) {
+	for b.Loop() {
+		if err := Available()[0].SelfTest(); err != nil {
+			b.Fatal(err)
+		}
+	}
 }
 
 // BenchmarkMultiply runs one core over weights that stay in the cache, and over some that do not.

@@ -6,7 +6,7 @@
 // tokens of a call.
 package kernel
 
-//go:generate go run ./x86gen
+//go:generate go run ./asmgen
 
 import (
 	"mkbundle/internal/quant"
@@ -23,8 +23,21 @@ type Set struct {
 	peak      func(rounds int) (products int)
 }
 
+// A candidate is a set, and whether this CPU can run it.
+type candidate struct {
+	set     func() *Set
+	present bool
+}
+
 // Available returns the sets that this CPU runs, the fastest first. The last is the portable one.
-func Available() []*Set { return append(native(), &Set{Name: "portable"}) }
+func Available() (sets []*Set) {
+	for _, c := range candidates() {
+		if c.present {
+			sets = append(sets, c.set())
+		}
+	}
+	return append(sets, &Set{Name: "portable"})
+}
 
 // Peak multiplies bytes as fast as the instruction set can, for some tens of
 // microseconds, and returns the number of products. The portable set makes none.

@@ -1,5 +1,5 @@
-//go:build !amd64
+//go:build !amd64 && !arm64
 
 package kernel
 
-func native() []*Set { return nil }
+func candidates() []candidate { return nil }

@@ -5,7 +5,7 @@ func (f *file) pack(t weightType) string {
 	return f.function("Pack"+t.label(), "panel *byte, w *byte, stride int, blocks int", "", func(a *asm) {
 		rows := a.rowSet(a.lanes(), "stride")
 		u := a.unpacker(t, rows)
-		p := &packer{asm: a, t: t, u: u, panel: a.loadArgument("panel"), layout: t.panel(a.isa)}
+		p := &packer{asm: a, t: t, u: u, panel: a.loadArgument("panel"), layout: t.panel(a.isa), waiting: make(map[int]vec)}
 		a.point(rows, a.argument("w"))
 		u.eachBlock(a.loadArgument("blocks"), p, func() { a.advance(p.layout.strips*p.layout.vectors*a.bytes, p.panel) })
 	})
@@ -14,16 +14,21 @@ func (f *file) pack(t weightType) string {
 // A packer consumes a block by storing it.
 type packer struct {
 	*asm
-	t      weightType
-	u      *unpacker
-	panel  gpr
-	layout panelLayout
+	t       weightType
+	u       *unpacker
+	panel   gpr
+	layout  panelLayout
+	waiting map[int]vec
 }
 
 func (p *packer) put(index int, v vec) { p.store(v, p.panel.at(index*p.bytes)) }
 
 func (p *packer) codes(plane, step int, v vec) {
-	p.put(plane*p.t.steps()+step, v)
+	if p.i8mm {
+		p.putPaired(step, v)
+	} else {
+		p.put(plane*p.t.steps()+step, v)
+	}
 	if group := step / p.t.groupSteps(); p.t.super() && step%p.t.groupSteps() == 0 {
 		p.put(p.layout.subScales+group, p.u.subScale(group))
 	}

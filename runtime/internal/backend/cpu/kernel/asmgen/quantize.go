@@ -2,7 +2,7 @@ package main
 
 import "mkbundle/runtime/internal/backend/cpu/kernel/layout"
 
-// The kernels in this file round activations into the records of package layout, with 256-bit vectors.
+// The kernels in this file round activations into the records of package layout, with vectors of 16 or 32 bytes.
 
 const quantizeParameters = "records *byte, stride int, x *float32, blocks int"
 
@@ -25,23 +25,27 @@ func (a *asm) findScale(x gpr, values int) (scale, inverse vec) {
 }
 
 // round32 stores the codes of 32 values, and returns int32 lanes that add up to the sum of each half.
-func (a *asm) round32(records, x gpr, first int, inverse vec) (sums [2]vec) {
-	var words [2]vec
-	for half := range 2 {
+func (a *asm) round32(records, x gpr, first int, inverse vec) (sums [2]total) {
+	var words []vec
+	for at := 0; at < 32; at += 2 * a.lanes() {
 		var codes [2]vec
 		for i := range codes {
-			codes[i] = a.result("VMULPS", x.at(4*first+(2*half+i)*a.bytes), inverse)
+			codes[i] = a.result("VMULPS", x.at(4*(first+at)+i*a.bytes), inverse)
 			a.op("VCVTPS2DQ", codes[i], codes[i])
 		}
-		sums[half] = a.result("VPADDD", codes[1], codes[0])
-		words[half] = a.update("VPACKSSDW", codes[1], codes[0])
+		a.addTo(&sums[at/16], a.result("VPADDD", codes[1], codes[0]))
+		words = append(words, a.update("VPACKSSDW", codes[1], codes[0]))
 		a.free(codes[1])
 	}
-	// Packing works within 128-bit halves, which leaves the groups of four out of order.
-	order := a.load(a.int32s(0, 4, 1, 5, 2, 6, 3, 7))
-	a.op("VPERMD", a.update("VPACKSSWB", words[1], words[0]), order, words[0])
-	a.store(words[0], records.at(first))
-	a.free(words[1], order)
+	for i := 0; i < len(words); i += 2 {
+		codes := a.update("VPACKSSWB", words[i+1], words[i])
+		if a.bytes == 32 { // packing works within 128-bit halves, which leaves the groups of four out of order
+			a.op("VMOVDQU", a.int32s(0, 4, 1, 5, 2, 6, 3, 7), words[i+1])
+			a.op("VPERMD", codes, words[i+1], codes)
+		}
+		a.store(codes, records.at(first+i/2*a.bytes))
+		a.free(words[i+1])
+	}
 	return sums
 }
 
@@ -51,7 +55,7 @@ func (f *file) quantizeBlocks() {
 		a.loop(a.loadArgument("blocks"), 1, func() {
 			scale, inverse := a.findScale(x, layout.BlockValues)
 			sums := a.round32(records, x, 0, inverse)
-			a.reduce("VPADDD", a.update("VPADDD", sums[1], sums[0]))
+			a.reduce("VPADDD", a.update("VPADDD", sums[1].vec, sums[0].vec))
 			offset := sums[0].xmm()
 			a.op("VCVTDQ2PS", offset, offset)
 			a.update("VMULSS", a.floats(-layout.BlockCenter), a.update("VMULSS", scale, offset))
@@ -71,13 +75,14 @@ func (f *file) quantizeSupers() {
 			a.op("VMOVSS", scale, records.at(layout.SuperScale))
 			for quarter := range 4 {
 				first, second := a.round32(records, x, 64*quarter, inverse), a.round32(records, x, 64*quarter+32, inverse)
-				sums := a.update("VPHADDD", a.update("VPHADDD", second[1], second[0]), a.update("VPHADDD", first[1], first[0]))
-				upper := second[0].xmm()
-				a.op("VEXTRACTI128", 1, sums, upper)
-				a.update("VPADDD", upper, sums.xmm())
+				sums := a.update("VPHADDD", a.update("VPHADDD", second[1].vec, second[0].vec), a.update("VPHADDD", first[1].vec, first[0].vec))
+				if upper := second[0].xmm(); a.bytes == 32 {
+					a.op("VEXTRACTI128", 1, sums, upper)
+					a.update("VPADDD", upper, sums.xmm())
+				}
 				a.op("VMOVQ", a.update("VPACKSSDW", sums.xmm(), sums.xmm()), records.at(layout.SuperSums16+8*quarter))
 				a.op("VMOVD", a.update("VPHADDW", sums.xmm(), sums.xmm()), records.at(layout.SuperSums32+4*quarter))
-				a.free(first[0], first[1], second[0], second[1])
+				a.free(first[0].vec, first[1].vec, second[0].vec, second[1].vec)
 			}
 			a.advance(a.argument("stride"), records)
 			a.advance(4*layout.SuperValues, x)

@@ -9,6 +9,8 @@ import (
 	"strings"
 )
 
+const constants = "constants<>"
+
 // A file collects the kernels of one instruction set.
 type file struct {
 	isa
@@ -35,7 +37,7 @@ func (f *file) constant(pattern ...byte) operand {
 	if !slices.Contains(f.constants, c) {
 		f.constants = append(f.constants, c)
 	}
-	return fmt.Sprintf("constants<>+%d(SB)", slices.Index(f.constants, c)*f.bytes)
+	return address{symbol: constants, base: "SB", offset: slices.Index(f.constants, c) * f.bytes}
 }
 
 func (f *file) int16s(n uint16) operand {
@@ -70,7 +72,7 @@ func (f *file) laneShuffle(picks ...int) operand {
 // signature gives every parameter its own type: "y *float32, n int".
 func (f *file) function(name, parameters, results string, body func(*asm)) string {
 	name = f.name + name
-	a := &asm{file: f, arguments: make(map[string]int), taken: make([]bool, f.registers)}
+	a := &asm{file: f, arguments: make(map[string]int), taken: make([]bool, f.registers), quads: make(map[operand]*quad)}
 	size := a.declare(parameters, 0)
 	if results != "" {
 		size = a.declare(results, roundUp(size, 8))
@@ -80,15 +82,27 @@ func (f *file) function(name, parameters, results string, body func(*asm)) strin
 
 	fmt.Fprintf(&f.declarations, "\n//go:noescape\nfunc %s(%s) %s\n", name, parameters, results)
 	fmt.Fprintf(&f.text, "\n// func %s(%s)%s\n", name, parameters, strings.TrimRight(" "+results, " "))
-	if a.slots == 0 {
-		fmt.Fprintf(&f.text, "TEXT ·%s(SB), NOSPLIT, $0-%d\n", name, size)
-	} else { // Go aligns frames to 8 bytes only
-		fmt.Fprintf(&f.text, "TEXT ·%s(SB), $%d-%d\n\tLEAQ %d(SP), %s\n\tANDQ $-%d, %[5]s\n",
-			name, (a.slots+1)*f.bytes, size, f.bytes-1, frame, f.bytes)
-	}
-	f.text.Write(a.body.Bytes())
-	f.text.WriteString("\tVZEROUPPER\n\tRET\n")
+	f.enclose(a, name, size)
 	return name
+}
+
+// enclose writes a kernel's body between its entry and its return.
+func (f *file) enclose(a *asm, name string, argumentBytes int) {
+	if a.slots == 0 {
+		fmt.Fprintf(&f.text, "TEXT ·%s(SB), NOSPLIT, $0-%d\n", name, argumentBytes)
+	} else { // a slot more, since Go aligns frames to 8 bytes only
+		fmt.Fprintf(&f.text, "TEXT ·%s(SB), $%d-%d\n", name, (a.slots+1)*f.bytes, argumentBytes)
+		if f.arm() {
+			fmt.Fprintf(&f.text, "\tADD $16, RSP, %s\n", frame)
+		} else {
+			fmt.Fprintf(&f.text, "\tLEAQ %d(SP), %s\n\tANDQ $-%d, %[2]s\n", f.bytes-1, frame, f.bytes)
+		}
+	}
+	if f.arm() {
+		fmt.Fprintf(&f.text, "\tMOVD $%s(SB), %s\n%s\tRET\n", constants, constantBase, &a.body)
+	} else {
+		fmt.Fprintf(&f.text, "%s\tVZEROUPPER\n\tRET\n", &a.body)
+	}
 }
 
 // declare lays out arguments from an offset, and returns where they end.

@@ -27,7 +27,7 @@ func (u *unpacker) sixBitFactors() {
 // unsignedSubScale takes a group's byte from words that have one for each group.
 func (u *unpacker) unsignedSubScale(words []operand, group int) vec {
 	b, again := group%4, group%4
-	if u.vnni {
+	if u.dots {
 		again = zeroByte
 	}
 	return u.update("VPSHUFB", u.laneShuffle(b, zeroByte, again, zeroByte), u.load(words[group/4]))
@@ -74,7 +74,7 @@ func (u *unpacker) signedSubScales(scales []operand) {
 	}
 	u.subScale = func(group int) vec {
 		v := signed(group, group)
-		if u.vnni {
+		if u.dots {
 			u.op("VPSRAD", 16, v, v)
 		}
 		return v

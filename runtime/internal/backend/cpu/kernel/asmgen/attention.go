@@ -14,8 +14,8 @@ import (
 
 const halfRowBytes = 2 * layout.Columns
 
-// queries is the size of the largest group: twelve vectors of sums.
-func (f *file) queries() int { return 12 * f.lanes() / layout.Columns }
+// queries is the size of the largest group: twelve vectors of sums, or 24 on arm64.
+func (f *file) queries() int { return max(3, 12*f.lanes()/layout.Columns) }
 
 // weighRows adds count rows to the sums, while it prefetches the same part of the next page.
 func (a *asm) weighRows(sums [][]vec, weights gpr, weightStride int, rows, next, count gpr) {

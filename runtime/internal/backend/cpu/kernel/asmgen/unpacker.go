@@ -60,8 +60,8 @@ func (u *unpacker) eachBlock(blocks gpr, c consumer, next func()) {
 }
 
 func (u *unpacker) prefetch(n int) {
-	for _, address := range u.prefetches[:n] {
-		u.op("PREFETCHT0", address)
+	for _, at := range u.prefetches[:n] {
+		u.op("PREFETCHT0", at)
 	}
 	u.prefetches = u.prefetches[n:]
 }

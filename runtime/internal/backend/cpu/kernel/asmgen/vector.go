@@ -33,24 +33,24 @@ type multiplier struct {
 	x      gpr
 	result vec
 
-	activations        vec          // of the current step, kept for its second plane
+	current            activations  // of the current step, kept for its second plane
 	sums               map[int]*sum // by group or plane
 	total, offsetTotal total
 }
 
 func (m *multiplier) codes(plane, step int, v vec) {
 	if plane == 0 {
-		m.activations = m.broadcast(m.x.at(4 * step))
+		m.current = m.activations(m.x, 0, step)
 	}
 	group := step / m.t.groupSteps()
 	if m.sums[group+plane] == nil {
 		m.sums[group+plane] = &sum{}
 	}
 	s := m.sums[group+plane]
-	m.multiplyAdd(s, v, m.activations)
+	m.multiplyAdd(s, v, m.current)
 	m.free(v)
 	if plane == m.t.planes(m.isa)-1 {
-		m.free(m.activations)
+		m.release(m.current)
 	}
 	switch {
 	case s.terms < m.t.run(m.isa):

@@ -67,8 +67,10 @@ func unpackQ80(u *unpacker) {
 	signBits := u.load(u.constant(0x80))
 	for half := range 2 {
 		for i, v := range u.words(2 + 16*half) {
-			u.update("VPXOR", signBits, v)
-			if u.vnni {
+			if !u.t.signed(u.isa) {
+				u.update("VPXOR", signBits, v)
+			}
+			if u.dots {
 				u.codes(0, 4*half+i, v)
 				continue
 			}
@@ -88,7 +90,10 @@ func (u *unpacker) levelCodes(offset int) {
 	for plane := range tables {
 		var table []byte
 		for _, level := range levels {
-			code := byte(int(level) + u.t.center)
+			code := byte(level)
+			if !u.t.signed(u.isa) {
+				code += byte(u.t.center)
+			}
 			if len(tables) == 2 {
 				code = code >> (4 * plane) & 15
 			}

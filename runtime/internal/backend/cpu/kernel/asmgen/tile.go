@@ -72,6 +72,9 @@ func (t *tile) place() operand {
 	if t.t.super() || t.t.center == 0 {
 		working++
 	}
+	if t.arm() { // for the tokens' quads
+		working += 2
+	}
 	if t.unusedVecs() > 2*t.tokens+working {
 		return t.vec()
 	}
@@ -111,6 +114,10 @@ func (t *tile) at(pointer gpr, strip, index int) operand {
 
 // multiply adds one run of steps to the sums.
 func (t *tile) multiply(panel, x gpr, first int) {
+	if t.i8mm {
+		t.multiplyPaired(panel, x, first)
+		return
+	}
 	for step := first; step < first+t.t.run(t.isa); step++ {
 		second := t.at(panel, 1, step)
 		if t.layout.strips == 1 {
@@ -118,11 +125,11 @@ func (t *tile) multiply(panel, x gpr, first int) {
 		}
 		weights := []vec{t.load(t.at(panel, 0, step)), t.load(second)}
 		for token := range t.tokens {
-			activations := t.broadcast(x.at(token*t.t.recordBytes() + 4*step))
+			codes := t.activations(x, token*t.t.recordBytes(), step)
 			for i, w := range weights {
-				t.multiplyAdd(&t.sums[token][i], w, activations)
+				t.multiplyAdd(&t.sums[token][i], w, codes)
 			}
-			t.free(activations)
+			t.release(codes)
 		}
 		t.free(weights[0], weights[1])
 	}

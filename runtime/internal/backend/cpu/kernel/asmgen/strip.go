@@ -1,33 +1,37 @@
 package main
 
-// A rowSet addresses consecutive rows of a matrix with few registers: a base
-// for each four rows, the stride, and three times the stride.
+// A rowSet addresses consecutive rows of a matrix. x86 has few registers, so
+// there a base serves four rows, with the stride and three times the stride.
 type rowSet struct {
 	bases           []gpr
+	perBase         int
 	stride, stride3 gpr
 }
 
 // rowSet reserves the registers for n rows, with the stride in bytes from an argument.
 func (a *asm) rowSet(n int, stride string) rowSet {
-	s := rowSet{stride: a.loadArgument(stride), stride3: a.gpr()}
-	a.op("LEAQ", s.stride.indexed(0, s.stride, 2), s.stride3)
-	for range (n + 3) / 4 {
+	s := rowSet{stride: a.loadArgument(stride), perBase: 1}
+	if !a.arm() {
+		s.perBase, s.stride3 = 4, a.gpr()
+		a.op("LEAQ", s.stride.indexed(0, s.stride, 2), s.stride3)
+	}
+	for range (n + s.perBase - 1) / s.perBase {
 		s.bases = append(s.bases, a.gpr())
 	}
 	return s
 }
 
 // point puts the first row at the address that the operand holds.
-func (a *asm) point(s rowSet, address operand) {
-	a.op("MOVQ", address, s.bases[0])
+func (a *asm) point(s rowSet, first operand) {
+	a.op("MOVQ", first, s.bases[0])
 	for i, base := range s.bases[1:] {
-		a.op("LEAQ", s.bases[i].indexed(0, s.stride, 4), base)
+		a.op("LEAQ", s.bases[i].indexed(0, s.stride, s.perBase), base)
 	}
 }
 
 func (s rowSet) at(row, offset int) operand {
-	base := s.bases[row/4]
-	switch row % 4 {
+	base := s.bases[row/s.perBase]
+	switch row % s.perBase {
 	case 0:
 		return base.at(offset)
 	case 3:
@@ -57,10 +61,10 @@ func (s strip) gather(row, offset int) vec {
 }
 
 // interleave returns the low and the high interleaving of two vectors, which it consumes.
-func (s strip) interleave(unit string, first, second vec) (low, high vec) {
-	low = s.result("VPUNPCKL"+unit, second, first)
-	s.update("VPUNPCKH"+unit, second, first)
-	s.free(second)
+func (a *asm) interleave(unit string, first, second vec) (low, high vec) {
+	low = a.result("VPUNPCKL"+unit, second, first)
+	a.update("VPUNPCKH"+unit, second, first)
+	a.free(second)
 	return low, first
 }
 
@@ -87,7 +91,7 @@ func (s strip) word(offset int) vec {
 func (s strip) shorts(offset int) vec {
 	eight := func(first int) vec {
 		v := s.zero()
-		for i := range 8 {
+		for i := range min(8, s.lanes()) {
 			s.op("VPINSRW", i, s.rows.at(first+i, offset), v.xmm(), v.xmm())
 		}
 		return v

@@ -6,26 +6,64 @@ import (
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
 
-// A sum is a running dot product of codes: int32 with VNNI, otherwise int16
+// A sum is a running dot product of codes: int32 with isa.dots, otherwise int16
 // pairs, which weightType.run keeps from overflowing.
 type sum struct {
 	vec
 	terms int
 }
 
-// multiplyAdd adds the products of unsigned weights and signed activations.
-func (a *asm) multiplyAdd(s *sum, weights, activations vec) {
+// activations are four codes of a token: in every lane on x86, and on arm64 in one.
+type activations struct {
+	vec
+	lane int
+	quad *quad
+}
+
+// A quad is four steps' codes in a register, which is kept until each has been used.
+type quad struct {
+	vec
+	unused int
+}
+
+// activations loads a step's codes from the record at an offset.
+func (a *asm) activations(x gpr, record, step int) activations {
+	if !a.arm() {
+		return activations{vec: a.broadcast(x.at(record + 4*step))}
+	}
+	at := x.at(record + step/4*16)
+	if a.quads[at] == nil || a.quads[at].unused == 0 {
+		a.quads[at] = &quad{a.load(at), 4}
+	}
+	return activations{a.quads[at].vec, step % 4, a.quads[at]}
+}
+
+func (a *asm) release(x activations) {
+	if x.quad != nil {
+		if x.quad.unused--; x.quad.unused > 0 {
+			return
+		}
+	}
+	a.free(x.vec)
+}
+
+// multiplyAdd adds the products of weights, unsigned on x86, and signed activations.
+func (a *asm) multiplyAdd(s *sum, weights vec, x activations) {
 	s.terms++
 	switch {
-	case a.vnni:
+	case a.dots:
 		if s.terms == 1 {
 			s.vec = a.zero()
 		}
-		a.dotBytes(s.vec, weights, activations)
+		if a.arm() {
+			a.dotLane(s.vec, weights, x)
+		} else {
+			a.dotBytes(s.vec, weights, x.vec)
+		}
 	case s.terms == 1:
-		s.vec = a.result("VPMADDUBSW", activations, weights)
+		s.vec = a.result("VPMADDUBSW", x.vec, weights)
 	default:
-		products := a.result("VPMADDUBSW", activations, weights)
+		products := a.result("VPMADDUBSW", x.vec, weights)
 		a.update("VPADDW", products, s.vec)
 		a.free(products)
 	}
@@ -48,11 +86,11 @@ func (a *asm) dotBytes(total, unsigned, signed vec) {
 }
 
 // widen ends a sum and returns it in int32, multiplied by a sub-scale: an int32
-// with VNNI, otherwise the same int16 twice. The largest super-block total,
+// with isa.dots, otherwise the same int16 twice. The largest super-block total,
 // Q6_K's 256*63*127*128, fits.
 func (a *asm) widen(s *sum, subScale operand) vec {
 	s.terms = 0
-	if a.vnni {
+	if a.dots {
 		return a.update("VPMULLD", subScale, s.vec)
 	}
 	return a.update("VPMADDWD", subScale, s.vec)
@@ -60,7 +98,7 @@ func (a *asm) widen(s *sum, subScale operand) vec {
 
 // widenPlane is widen for blocks of 32, which have no sub-scale but a plane's weight.
 func (a *asm) widenPlane(s *sum, plane int) vec {
-	if a.vnni {
+	if a.dots {
 		s.terms = 0
 		return s.vec
 	}

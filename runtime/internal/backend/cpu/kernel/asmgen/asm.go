@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// An operand is a vec, a gpr, an int (an immediate) or a string (memory).
+// An operand is a vec, a gpr, an int (an immediate), an address or a string (anything else).
 type operand any
 
 // A gpr is a general register.
@@ -16,12 +16,29 @@ type gpr string
 // frame points to a kernel's aligned stack slots.
 const frame gpr = "R13"
 
-var generalRegisters = []gpr{"AX", "BX", "CX", "DX", "SI", "DI", "R8", "R9", "R10", "R11", "R12"}
+// An address is symbol + offset + base + index*scale.
+type address struct {
+	symbol      string
+	base, index gpr
+	offset      int
+	scale       int
+}
 
-func (r gpr) at(offset int) operand { return fmt.Sprintf("%d(%s)", offset, r) }
+func (at address) String() string {
+	text := fmt.Sprintf("%d(%s)", at.offset, at.base)
+	if at.symbol != "" {
+		return at.symbol + "+" + text
+	}
+	if at.index != "" {
+		text += fmt.Sprintf("(%s*%d)", at.index, at.scale)
+	}
+	return text
+}
+
+func (r gpr) at(offset int) operand { return address{base: r, offset: offset} }
 
 func (r gpr) indexed(offset int, index gpr, scale int) operand {
-	return fmt.Sprintf("%d(%s)(%s*%d)", offset, r, index, scale)
+	return address{base: r, index: index, offset: offset, scale: scale}
 }
 
 // A vec is a vector register, seen at some width.
@@ -43,6 +60,7 @@ type asm struct {
 	taken           []bool
 	generals, slots int
 	labels          int
+	quads           map[operand]*quad
 }
 
 // evexNames has the instructions that AVX-512 spells differently.
@@ -52,6 +70,15 @@ func (a *asm) op(name string, operands ...operand) {
 	if evex, ok := evexNames[name]; ok && a.wide() {
 		name = evex
 	}
+	if a.arm() {
+		a.lower(name, operands)
+	} else {
+		a.line(name, operands...)
+	}
+}
+
+// line emits an instruction as it is.
+func (a *asm) line(name string, operands ...operand) {
 	var text []string
 	for _, o := range operands {
 		if n, ok := o.(int); ok {
@@ -126,7 +153,7 @@ func (a *asm) spill(v vec) operand {
 
 func (a *asm) gpr() gpr {
 	a.generals++
-	return generalRegisters[a.generals-1]
+	return a.generalRegisters()[a.generals-1]
 }
 
 // argument returns an argument's place in memory, where a rarely used counter may stay.
@@ -135,7 +162,7 @@ func (a *asm) argument(name string) operand {
 	if !ok {
 		panic("no argument " + name)
 	}
-	return fmt.Sprintf("%s+%d(FP)", name, offset)
+	return address{symbol: name, base: "FP", offset: offset}
 }
 
 // loadArgument returns a new register that holds an argument.
@@ -182,8 +209,10 @@ func (a *asm) reduce(name string, v vec) {
 		a.op("VEXTRACTF64X4", 1, v, t.ymm())
 		a.update(name, t.ymm(), v.ymm())
 	}
-	a.op("VEXTRACTF128", 1, v.ymm(), t.xmm())
-	a.update(name, t.xmm(), v.xmm())
+	if v.bytes > 16 {
+		a.op("VEXTRACTF128", 1, v.ymm(), t.xmm())
+		a.update(name, t.xmm(), v.xmm())
+	}
 	for _, swap := range []int{swapPairs, swapNeighbours} {
 		a.op("VPSHUFD", swap, v.xmm(), t.xmm())
 		a.update(name, t.xmm(), v.xmm())

@@ -72,10 +72,13 @@ func (t weightType) recordBytes() int {
 	return layout.BlockBytes
 }
 
+// signed codes have no center. arm64 multiplies signed bytes, which smaller codes are anyway.
+func (t weightType) signed(set isa) bool { return t.bits == 8 && set.arm() }
+
 // planes is 2 where a byte's products would overflow 16 bits, so that its
 // nibbles are multiplied apart. That costs no more than moving signs around.
 func (t weightType) planes(set isa) int {
-	if t.bits == 8 && !set.vnni {
+	if t.bits == 8 && !set.dots {
 		return 2
 	}
 	return 1
@@ -85,7 +88,7 @@ func (t weightType) planes(set isa) int {
 // be widened. VPMADDUBSW puts two products in each int16, and the sum stops
 // where the largest codes would overflow it: 8 vectors of 4 bits, 4 of 5, 2 of 6.
 func (t weightType) run(set isa) int {
-	if set.vnni {
+	if set.dots {
 		return t.groupSteps()
 	}
 	largest := 1<<(t.bits/t.planes(set)) - 1

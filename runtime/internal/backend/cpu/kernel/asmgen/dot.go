@@ -10,10 +10,10 @@ import (
 // dotTokens leaves, of 16 registers, one for weights after the sums and the tokens.
 const dotTokens = 3
 
-// dots emits the products with float weights. These need no panel: a sum for
+// floatDots emits the products with float weights. These need no panel: a sum for
 // each row and token runs along the row in all lanes, and is folded at the end,
 // in the same order for any number of tokens.
-func (f *file) dots() []string {
+func (f *file) floatDots() []string {
 	var entries []string
 	for _, t := range []quant.Type{quant.F32, quant.F16, quant.BF16} {
 		entries = append(entries, fmt.Sprintf("quant.%s: %s", t, variants(dotTokens, func(tokens int) string { return f.dot(t, tokens) })))
@@ -32,7 +32,7 @@ func (f *file) dot(t quant.Type, tokens int) string {
 			a.point(x, a.argument("x"))
 			a.op("MOVQ", a.argument("cols"), cols)
 			a.loop(cols, a.lanes(), func() {
-				for row := 0; row < layout.FloatRows && tokens < dotTokens; row++ { // more tokens are busy enough without
+				for row := 0; row < layout.FloatRows && tokens < dotTokens && !a.arm(); row++ { // the others are busy enough without
 					a.op("PREFETCHT0", w.at(row, 2*lead))
 				}
 				a.outerProduct(sums,
@@ -105,6 +105,9 @@ func (a *asm) foldFour(v []vec) vec {
 	a.update("VHADDPS", v[1].ymm(), v[0].ymm())
 	a.update("VHADDPS", v[3].ymm(), v[2].ymm())
 	a.update("VHADDPS", v[2].ymm(), v[0].ymm())
+	if a.bytes == 16 {
+		return v[0]
+	}
 	a.op("VEXTRACTF128", 1, v[0].ymm(), t.xmm())
 	return a.update("VADDPS", t.xmm(), v[0].xmm())
 }

@@ -15,25 +15,31 @@ func (a *asm) addProduct(result operand, x, y vec) {
 	a.store(x, result)
 }
 
-// blockFactors loads the scale and the offset of a block record.
-func (a *asm) blockFactors(t weightType, x gpr, record int) (scale, offset vec) {
-	scale, offset = a.broadcast(x.at(record+layout.BlockScale)), a.broadcast(x.at(record+layout.BlockOffset))
-	if t.center > layout.BlockCenter {
-		a.update("VMULPS", a.floats(float64(t.center/layout.BlockCenter)), offset)
+// blockFactors loads the scale of a block record, and its offset unless the codes are signed.
+func (a *asm) blockFactors(t weightType, x gpr, record int) (scale vec, offset operand) {
+	scale = a.broadcast(x.at(record + layout.BlockScale))
+	if t.signed(a.isa) {
+		return scale, nil
 	}
-	return scale, offset
+	v := a.broadcast(x.at(record + layout.BlockOffset))
+	if t.center > layout.BlockCenter {
+		a.update("VMULPS", a.floats(float64(t.center/layout.BlockCenter)), v)
+	}
+	return scale, v
 }
 
 // finishBlock adds a block's total, which it consumes, to the result.
-func (a *asm) finishBlock(result operand, total, scale vec, offset operand, xScale, xOffset vec) {
+func (a *asm) finishBlock(result operand, total, scale vec, offset operand, xScale vec, xOffset operand) {
 	a.op("VCVTDQ2PS", total, total)
-	if offset == nil {
+	if offset == nil && xOffset != nil {
 		a.op("VFMADD213PS", xOffset, xScale, total)
-		a.addProduct(result, total, scale)
-		return
+	} else {
+		a.update("VMULPS", xScale, total)
 	}
-	a.addProduct(result, a.update("VMULPS", xScale, total), scale)
-	a.addProduct(result, a.load(offset), xOffset)
+	a.addProduct(result, total, scale)
+	if offset != nil {
+		a.addProduct(result, a.load(offset), xOffset.(vec))
+	}
 }
 
 // finishSuper adds a super-block's total, less that of its sub-offsets, to the result. It consumes both.
