@@ -51,7 +51,7 @@ func (o Options) cases() []testCase {
 	if o.Types == nil {
 		o.Types = quant.Types()
 	}
-	cases := slices.Concat(rowCases(), activationCases(), ropeCases(), weightCases(o.Types), expertCases(o.Types),
+	cases := slices.Concat(rowCases(), sizeCases(o.Types), activationCases(), ropeCases(), weightCases(o.Types), expertCases(o.Types),
 		attentionCases(), recurrentCases(), layerCases(o.Types), familyCases(o.Types), contractCases())
 	if o.Invariant {
 		cases = append(cases, invarianceCases(o.Types)...)

@@ -5,6 +5,7 @@ package gpu
 import (
 	"testing"
 
+	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend/backendtest"
 )
 
@@ -21,10 +22,11 @@ func TestConformance(t *testing.T) {
 			t.Setenv("STANDIN_PROCESSORS", c.processors)
 			d, ptx := emulated(t, install(t), c.target, nil)
 			dev := open(t, d, 0, ptx, Options{})
-			if got := Types(dev); len(got) < 11 {
-				t.Errorf("there are kernels only for %v", got)
+			if got := Types(dev); len(got) != len(quant.Types())-1 {
+				t.Errorf("there are kernels for %v, want all but F8_E4M3", got)
 			}
 			backendtest.Run(t, dev, backendtest.Options{Types: Types(dev)})
+			t.Run("exact products", func(t *testing.T) { multipliesExactly(t, dev) })
 			if !dev.graphs || dev.overlap != (c.target == "sm_90") {
 				t.Errorf("graphs: %v, overlap: %v", dev.graphs, dev.overlap)
 			}

@@ -21,16 +21,26 @@ import (
 )
 
 func batchAt(start, rows int) *backend.Batch {
-	b := &backend.Batch{Spans: []backend.Span{{Start: start, Rows: rows, Outputs: 1, Pages: []int32{2, 0, 3, 1}}}}
+	span := backend.Span{Start: start, Rows: rows, Outputs: 1, Pages: []int32{2, 0, 3, 1}, WindowPages: []int32{1, 3, 0, 2}}
+	b := &backend.Batch{Spans: []backend.Span{span}}
 	for i := range rows {
 		b.Tokens = append(b.Tokens, int32((start+i)*37%512))
 	}
 	return b
 }
 
+func limitsOf(part backend.Part) backend.Limits {
+	l, program := smallLimits, op.Program{Ops: part.Segments[0].Ops}
+	if l.Window = program.Window(); l.Window > 0 {
+		l.WindowPages = l.Pages
+	}
+	l.Slots = len(part.States())
+	return l
+}
+
 // converse returns the logits after a prompt and after each of three tokens.
 func converse(d backend.Device, part backend.Part) ([]float32, error) {
-	e, err := d.Compile(context.Background(), part, smallLimits)
+	e, err := d.Compile(context.Background(), part, limitsOf(part))
 	if err != nil {
 		return nil, err
 	}
@@ -45,14 +55,9 @@ func converse(d backend.Device, part backend.Part) ([]float32, error) {
 
 func agreesWithRef(t *testing.T, got []float32, part backend.Part) {
 	t.Helper()
-	var squaredError, square float64
-	for i, want := range must(converse(ref.New(), part))(t) {
-		squaredError += float64(got[i]-want) * float64(got[i]-want)
-		square += float64(want) * float64(want)
-	}
 	// Each of a model's ten products in a row may add the error allowed to one.
-	if within := squaredError <= 10*5e-4*square; !within {
-		t.Errorf("the logits have a relative squared error of %.2g", squaredError/square)
+	if off := relativeSquare(got, must(converse(ref.New(), part))(t)); !(off <= 10*5e-4) {
+		t.Errorf("the logits have a relative squared error of %.2g", off)
 	}
 }
 

@@ -61,14 +61,21 @@ func TestCheckRefuses(t *testing.T) {
 	attend := func(c op.Cache) op.Op {
 		return op.Op{Func: &op.Attention{Cache: &c, Heads: 1}, In: make([]op.Value, 3)}
 	}
+	experts := func(down quant.Type) op.Op {
+		bank := func(typ quant.Type) op.Bank { return op.Bank{Weights: &op.Matrix{Type: typ, Cols: 256}} }
+		return op.Op{Func: &op.Experts{Count: 64, Used: 8, Gate: bank(quant.Q8_0), Up: bank(quant.Q8_0), Down: bank(down)}}
+	}
 	for want, c := range map[string]struct {
 		op   op.Op
 		rows int
 	}{
-		"compiled without Q4_0": {product(quant.Q4_0, 8), 1},
-		"at most 16384 tokens":  {product(quant.Q8_0, 8), 16385},
-		"rows of at most":       {product(quant.Q8_0, 1<<20), 1},
-		"multiple of 4":         {attend(op.Cache{Heads: 1, HeadWidth: 30}), 1},
+		"compiled without Q4_0":     {product(quant.Q4_0, 8), 1},
+		"at most 16384 tokens":      {product(quant.Q8_0, 8), 16385},
+		"rows of at most":           {product(quant.Q8_0, 1<<20), 1},
+		"no GPU kernel for F8_E4M3": {product(quant.F8_E4M3, 8), 1},
+		"compiled without IQ3_S":    {experts(quant.IQ3_S), 1},
+		"too many experts":          {experts(quant.Q8_0), 8192},
+		"multiple of 4":             {attend(op.Cache{Heads: 1, HeadWidth: 30}), 1},
 	} {
 		err := unopened(quant.Q8_0).Check(c.op, backend.Limits{Rows: c.rows, Spans: 1, Pages: 1})
 		if err == nil || !strings.Contains(err.Error(), want) {

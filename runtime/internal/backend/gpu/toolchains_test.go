@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	goflag "flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,11 +18,27 @@ import (
 	"testing"
 
 	"mkbundle/gpu/driver"
+	"mkbundle/internal/quant"
 	"mkbundle/kernels"
 )
 
-// These tests run the vendors' own compilers, which .ci/install/gpu-compilers.sh
-// installs, on every weight type.
+// These tests run the vendors' own compilers, which .ci/install/gpu-compilers.sh installs.
+
+var everyType = goflag.Bool("every-type", false, "build all weight types for each target, which takes three times as long")
+
+// shareOfTypes deals the formats to some builds, which between them have all.
+func shareOfTypes(build, builds int) (names []string) {
+	var formats []quant.Type
+	for _, t := range quant.Types() {
+		if format, ok := formatOf(t); ok && !slices.Contains(formats, format) {
+			if len(formats)%builds == build || *everyType {
+				names = append(names, t.String())
+			}
+			formats = append(formats, format)
+		}
+	}
+	return names
+}
 
 func toolkit(name string) string {
 	home, _ := os.UserHomeDir()
@@ -56,10 +73,10 @@ func TestNvccBuildsWithoutSpills(t *testing.T) {
 		"cuda12": {"sm_61", "sm_75", "sm_86", "sm_90"},
 		"cuda13": {"sm_75", "sm_86", "sm_90", "sm_120"},
 	} {
-		for _, target := range targets {
+		for i, target := range targets {
 			t.Run(version+"/"+target, func(t *testing.T) {
 				t.Parallel()
-				args := append(kernels.Args(target, nil), "-Xptxas", "-v", "--Werror", "all-warnings")
+				args := append(kernels.Args(target, shareOfTypes(i, len(targets))), "-Xptxas", "-v", "--Werror", "all-warnings")
 				file, output := compile(t, sources(t), filepath.Join(toolkit(version), "bin", "nvcc"), args)
 				functions := usage.FindAllStringSubmatch(output, -1)
 				if len(functions) != int(kernelCount) {
@@ -84,19 +101,20 @@ func usesNoScratch(t *testing.T, file string) {
 		if len(values) != int(kernelCount) {
 			t.Errorf("%d kernels have a %s, want %d", len(values), key, kernelCount)
 		}
-		for i, value := range values {
+		for _, value := range values {
 			if value[0] != 0 {
-				t.Errorf("kernel %d of the file has a %s that is not zero", i, key)
+				t.Errorf("%s is not zero near %s", key, regexp.MustCompile(`\w+\.kd`).Find(value))
 			}
 		}
 	}
 }
 
 func TestHipccBuildsWithoutSpills(t *testing.T) {
-	for _, target := range []string{"gfx900", "gfx90c", "gfx90a", "gfx1030"} {
+	targets := []string{"gfx900", "gfx90c", "gfx90a", "gfx1030"}
+	for i, target := range targets {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
-			file, _ := compile(t, sources(t), "hipcc", kernels.Args(target, nil))
+			file, _ := compile(t, sources(t), "hipcc", kernels.Args(target, shareOfTypes(i, len(targets))))
 			usesNoScratch(t, file)
 			loads(t, file, "hip")
 		})
@@ -110,11 +128,12 @@ func TestClangBuildsWithoutSpills(t *testing.T) {
 	if len(libraries) == 0 {
 		t.Fatal("rocm-device-libs is not installed")
 	}
-	for _, target := range []string{"gfx1103", "gfx1151"} {
+	for i, target := range []string{"gfx1103", "gfx1151"} {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
-			args := []string{"-x", "hip", "-O3", "-std=c++17", "--offload-arch=" + target, "--cuda-device-only", "--no-gpu-bundle-output",
-				"--rocm-path=/usr", "--hip-device-lib-path=" + libraries[0], "-mcode-object-version=4", "-c", "cuda/kernels.cu"}
+			args := kernels.Args(target, shareOfTypes(i, 4))
+			args = append(args[:slices.Index(args, "-shared")], "-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output",
+				"--rocm-path=/usr", "--hip-device-lib-path="+libraries[0], "-mcode-object-version=4", "-c", "cuda/kernels.cu")
 			for _, name := range []string{"ockl", "ocml", "oclc_abi_version_400", "oclc_daz_opt_off", "oclc_finite_only_off", "oclc_wavefrontsize64_off"} {
 				args = append(args, "--hip-device-lib="+name+".bc")
 			}
@@ -127,7 +146,7 @@ func TestClangBuildsWithoutSpills(t *testing.T) {
 // Nothing else compares the arguments as Go lays them out with what nvcc expects.
 func TestArgumentsMatchRealPTX(t *testing.T) {
 	t.Parallel()
-	file, _ := compile(t, sources(t), filepath.Join(toolkit("cuda12"), "bin", "nvcc"), kernels.Args("compute_90", nil))
+	file, _ := compile(t, sources(t), filepath.Join(toolkit("cuda12"), "bin", "nvcc"), kernels.Args("compute_90", []string{"Q4_K", "Q2_K", "IQ3_S"}))
 	ptx := string(must(os.ReadFile(file))(t))
 	entries := strings.Split(ptx, ".entry ")[1:]
 	if len(entries) != int(kernelCount) {

@@ -1,0 +1,89 @@
+package gpu
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/backend/backendtest"
+	"mkbundle/runtime/internal/backend/ref"
+	"mkbundle/runtime/internal/op"
+)
+
+// A field that the kernels ignore would give wrong answers in silence. Add one
+// here when they honour it, or when Check refuses it.
+func TestEveryFieldIsAccountedFor(t *testing.T) {
+	for value, want := range map[any]string{
+		(*op.Embed)(nil):     "Table By",
+		(*op.MatMul)(nil):    "Weights Bias",
+		(*op.Norm)(nil):      "Gain Epsilon Center Bias",
+		(*op.Add)(nil):       "",
+		(*op.Scale)(nil):     "Factors",
+		(*op.Slice)(nil):     "Start Run Stride",
+		(*op.Select)(nil):    "",
+		(*op.Activate)(nil):  "Activation Cap",
+		(*op.GLU)(nil):       "Activation",
+		(*op.Rope)(nil):      "HeadWidth Freqs Scale Halves Growth Period",
+		(*op.Attention)(nil): "Cache Heads Scale Window Bidirectional Sinks",
+		(*op.Cache)(nil):     "Name Heads HeadWidth Window Keys Values",
+		(*op.Experts)(nil):   "Count Used Gate Up Down Activation",
+		(*op.Bank)(nil):      "Weights First Stride Rows Scales Bias",
+		(*op.Conv)(nil):      "State Taps Weights",
+		(*op.DeltaNet)(nil):  "State Heads KeyHeads HeadWidth Decay DecayBias Epsilon",
+	} {
+		for field := range reflect.TypeOf(value).Elem().Fields() {
+			if !slices.Contains(strings.Fields(want), field.Name) {
+				t.Errorf("%T has the new field %s", value, field.Name)
+			}
+		}
+	}
+	if next := op.ClampedSiLU + 1; !strings.HasPrefix(next.String(), "Activation(") {
+		t.Errorf("there is the new activation %s", next)
+	}
+}
+
+// A rehearsal computes with ref, and notes the kernels that a GPU would launch.
+type rehearsal struct {
+	backend.Device
+	gpu      *device
+	launched map[kernel]bool
+}
+
+type rehearsed struct {
+	backend.Executable
+	program  *program
+	launched map[kernel]bool
+}
+
+func (r rehearsal) Compile(ctx context.Context, part backend.Part, l backend.Limits) (backend.Executable, error) {
+	e, err := r.Device.Compile(ctx, part, l)
+	return rehearsed{e, r.gpu.lower(part, l), r.launched}, err
+}
+
+func (r rehearsed) Run(segment int, b *backend.Batch, in, out [][]float32) error {
+	if err := r.Executable.Run(segment, b, in, out); err != nil {
+		return err
+	}
+	p := r.program
+	_, shape := p.tables.write(make([]byte, p.tables.buffer.bytes), b, p.limits)
+	return p.record(p.segments[segment], shape, func(_ *step, k kernel) bool {
+		r.launched[k] = true
+		return false
+	})
+}
+
+// The self-test is all that stands between a kernel that hardware runs wrongly and a user.
+func TestSelfTestLaunchesEveryKernel(t *testing.T) {
+	r := rehearsal{ref.New(), unopened(), map[kernel]bool{describe: true, sweep: true, repack: true}}
+	r.gpu.features.tensorTypes, r.gpu.features.tensorCores = 1<<quant.Q8_0, 1
+	backendtest.Run(t, r, backendtest.Options{Types: []quant.Type{quant.Q8_0, quant.F32}, Quick: true})
+	for k := range kernelCount {
+		if !r.launched[k] {
+			t.Errorf("%s is never launched", kernelTable[k].name)
+		}
+	}
+}
