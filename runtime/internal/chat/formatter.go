@@ -1,4 +1,5 @@
-// Package chat turns a conversation into a model's prompt, through its chat template.
+// Package chat turns a conversation into a model's prompt, through its chat
+// template, and the model's reply into content, reasoning and tool calls.
 package chat
 
 import (
@@ -7,11 +8,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
 	"mkbundle/embedded"
 	"mkbundle/internal/gguf"
+	"mkbundle/runtime/internal/grammar"
 	"mkbundle/runtime/internal/template"
 	"mkbundle/runtime/internal/tokenizer"
 )
@@ -30,6 +33,10 @@ type Options struct {
 	Template string
 	// Variables is a JSON object of further variables for the template.
 	Variables json.RawMessage
+	// These apply to requests that have none of their own.
+	Effort          string
+	ReasoningBudget int
+	Format          grammar.Source
 }
 
 // A Formatter is immutable, and so safe for concurrent use.
@@ -38,14 +45,18 @@ type Formatter struct {
 	template     *template.Template
 	toolTemplate *template.Template // for requests with tools, if the model has a second template
 	toolError    error              // why toolTemplate is missing; it troubles only those requests
-	variables    json.RawMessage    // parsed for each request, since a template can change its values
+	options      Options            // its variables are parsed for each request, since a template can change their values
+	source       string
+	vocabulary   *grammar.Vocabulary
+	traits       func() *traits
 	fallback     bool
 	stops        []string
 }
 
 // New prepares the template in the options, or else the model's own, or else ChatML.
 func New(metadata gguf.Metadata, t *tokenizer.Tokenizer, o Options) (*Formatter, error) {
-	f := &Formatter{tokenizer: t, variables: o.Variables}
+	f := &Formatter{tokenizer: t, options: o, vocabulary: grammar.NewVocabulary(t)}
+	f.traits = sync.OnceValue(f.probe)
 	if _, err := parseVariables(o.Variables, template.Trusted); err != nil {
 		return nil, err
 	}
@@ -68,6 +79,12 @@ func New(metadata gguf.Metadata, t *tokenizer.Tokenizer, o Options) (*Formatter,
 	if f.template, err = parse(source); err != nil {
 		return nil, err
 	}
+	f.source = source
+	if !o.Format.IsZero() {
+		if _, err := f.vocabulary.Parse(o.Format); err != nil {
+			return nil, err
+		}
+	}
 	return f, nil
 }
 
@@ -89,58 +106,72 @@ func (f *Formatter) IsFallback() bool { return f.fallback }
 // Stops returns the strings that end a reply where the model has no token for that.
 func (f *Formatter) Stops() []string { return slices.Clone(f.stops) }
 
-// Render returns the prompt as text. To run the model use Encode: the text
-// no longer shows which control tokens are the template's own.
+// Source returns the text of the template.
+func (f *Formatter) Source() string { return f.source }
+
+// Vocabulary returns what compiles grammars for the model.
+func (f *Formatter) Vocabulary() *grammar.Vocabulary { return f.vocabulary }
+
+// Render returns what the template makes of exactly these messages and tools. To run
+// the model use Prepare: the text no longer shows which control tokens are the template's own.
 func (f *Formatter) Render(r Request) (string, error) {
-	prompt, err := f.render(r)
+	prompt, _, err := f.render(r)
 	if err != nil {
 		return "", err
 	}
 	return prompt.String() + r.Prefill, nil
 }
 
-// Encode returns the tokens of the prompt. They are those of the whole rendered
-// text, except that no byte from the request is ever part of a control token.
+// Encode returns the tokens of what Render returns.
 func (f *Formatter) Encode(r Request) ([]int32, error) {
-	prompt, err := f.render(r)
+	prompt, _, err := f.render(r)
 	if err != nil {
 		return nil, err
 	}
-	ids := f.tokenizer.Encode(prompt.String()+r.Prefill, tokenizer.Options{
+	return f.encode(prompt, "", r.Prefill), nil
+}
+
+// encode returns the tokens of the three texts together, of which lead is our
+// own. No byte from the request is ever part of a control token.
+func (f *Formatter) encode(prompt template.Text, lead, prefill string) []int32 {
+	rendered := len(prompt.String())
+	ids := f.tokenizer.Encode(prompt.String()+lead+prefill, tokenizer.Options{
 		ParseSpecial: true,
 		Untrusted: func(start, end int) bool {
-			return end > len(prompt.String()) || prompt.HasUntrusted(start, end)
+			return end > rendered+len(lead) || start < rendered && prompt.HasUntrusted(start, min(end, rendered))
 		},
 	})
 	if bos := f.tokenizer.BOS(); f.tokenizer.AddsBOS() && (len(ids) == 0 || ids[0] != bos) {
 		ids = slices.Insert(ids, 0, bos)
 	}
-	return ids, nil
+	return ids
 }
 
-func (f *Formatter) render(r Request) (template.Text, error) {
-	variables, err := f.variablesFor(r)
-	if err != nil {
-		return template.Text{}, err
+// render also returns the variables that the template saw.
+func (f *Formatter) render(r Request) (prompt template.Text, variables *template.Dict, err error) {
+	if variables, err = f.variablesFor(r); err != nil {
+		return prompt, nil, err
 	}
 	chosen := f.template
 	if tools, _ := variables.Get("tools"); tools != nil {
 		if f.toolError != nil {
-			return template.Text{}, f.toolError
+			return prompt, nil, f.toolError
 		}
 		if f.toolTemplate != nil {
 			chosen = f.toolTemplate
 		}
 	}
-	prompt, err := chosen.Render(variables, time.Now())
-	if refusal, ok := errors.AsType[*template.Exception](err); ok {
-		return template.Text{}, fmt.Errorf("the chat template refuses this conversation: %.400s", oneLine(refusal.Message))
+	prompt, err = chosen.Render(variables, time.Now())
+	if exception, ok := errors.AsType[*template.Exception](err); ok {
+		return prompt, nil, fmt.Errorf("%w: %.400s", errRefused, oneLine(exception.Message))
 	}
 	if err != nil {
-		return template.Text{}, fmt.Errorf("chat template: %w", err)
+		return prompt, nil, fmt.Errorf("chat template: %w", err)
 	}
-	return prompt, nil
+	return prompt, variables, nil
 }
+
+var errRefused = errors.New("the chat template refuses this conversation")
 
 // oneLine keeps a template's message, which may quote a user, from steering a terminal or a log.
 func oneLine(message string) string {

@@ -2,26 +2,64 @@ package chat
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
+	"mkbundle/runtime/internal/grammar"
 	"mkbundle/runtime/internal/template"
 )
 
 // A Message is one turn of a conversation.
 type Message struct {
 	Role, Content string
-	// Extra is an optional JSON object of further fields, such as tool_calls. A
+	// Reasoning and ToolCalls belong to the assistant's messages.
+	Reasoning string
+	ToolCalls []ToolCall
+	// ToolCallID says which call a message of the role "tool" answers.
+	ToolCallID, Name string
+	// Extra is an optional JSON object of further fields. A
 	// "content" in it, which can be null or a list of parts, replaces Content.
 	Extra json.RawMessage
+}
+
+// A ToolCall asks for a function to be run. Arguments is the JSON text of an object.
+type ToolCall struct {
+	ID, Name, Arguments string
+}
+
+// A ToolMode says whether a reply calls tools.
+type ToolMode int
+
+// The modes, named as in OpenAI's tool_choice.
+const (
+	ToolsAuto ToolMode = iota
+	ToolsNone
+	ToolsRequired
+)
+
+// A ToolChoice with a Name requires one call of that tool, whatever its Mode.
+type ToolChoice struct {
+	Mode ToolMode
+	Name string
 }
 
 // A Request is a conversation to format. Nothing in it is trusted.
 type Request struct {
 	Messages []Message
 	// Tools is an optional JSON list, in the shape of OpenAI's API.
-	Tools json.RawMessage
+	Tools      json.RawMessage
+	ToolChoice ToolChoice
+	// SingleCall allows at most one tool call in the reply.
+	SingleCall bool
+	// Format constrains the reply's content. It overrides the one in Options.
+	Format grammar.Source
+	// Effort is OpenAI's reasoning_effort: "none" turns reasoning off, and any other turns it on.
+	Effort string
+	// ReasoningBudget, if positive, closes the reasoning after that many tokens.
+	ReasoningBudget int
 	// Variables is an optional JSON object of variables for the template. They override those in Options.
 	Variables json.RawMessage
 	// NoGenerationPrompt leaves out the opening of the assistant's turn.
@@ -37,7 +75,7 @@ func (f *Formatter) variablesFor(r Request) (*template.Dict, error) {
 	variables.Set("bos_token", template.Trusted(f.tokenizer.Spelling(f.tokenizer.BOS())))
 	variables.Set("eos_token", template.Trusted(f.tokenizer.Spelling(f.tokenizer.EOS())))
 
-	own, err := parseVariables(f.variables, template.Trusted)
+	own, err := parseVariables(f.options.Variables, template.Trusted)
 	if err != nil {
 		return nil, err
 	}
@@ -54,11 +92,35 @@ func (f *Formatter) variablesFor(r Request) (*template.Dict, error) {
 		return nil, err
 	}
 	variables.Update(own)
+	setEffort(variables, cmp.Or(r.Effort, f.options.Effort))
 	variables.Update(requested)
 	variables.Set("messages", messages)
 	variables.Set("tools", tools)
 	variables.Set("add_generation_prompt", !r.NoGenerationPrompt)
 	return variables, nil
+}
+
+// The efforts that say only whether to reason, and not how much.
+const (
+	EffortOn  = "on"
+	EffortOff = "none"
+)
+
+const thinkingVariable = "enable_thinking"
+
+// setEffort sets the variables by which templates steer reasoning.
+func setEffort(variables *template.Dict, effort string) {
+	if effort == "" {
+		return
+	}
+	variables.Set(thinkingVariable, effort != EffortOff)
+	switch effort {
+	case EffortOn:
+	case EffortOff, "minimal":
+		variables.Set("reasoning_effort", template.Trusted("low")) // the least that models know
+	default:
+		variables.Set("reasoning_effort", template.Untrusted(effort))
+	}
 }
 
 func parseVariables(data json.RawMessage, mark func(string) template.Text) (*template.Dict, error) {
@@ -96,19 +158,61 @@ func messageList(messages []Message) (template.Value, error) {
 	}
 	items := make([]template.Value, len(messages))
 	for i, m := range messages {
-		extra, err := parseObject(m.Extra, template.Untrusted)
-		if err != nil {
+		var err error
+		if items[i], err = m.fields(); err != nil {
 			return nil, fmt.Errorf("message %d: %w", i, err)
 		}
-		fields := &template.Dict{}
-		fields.Set("role", role(m.Role))
-		fields.Set("content", template.Untrusted(m.Content))
-		fields.Update(extra)
-		fields.Set("role", role(m.Role))
-		items[i] = fields
 	}
 	return template.List(items...), nil
 }
+
+func (m Message) fields() (*template.Dict, error) {
+	extra, err := parseObject(m.Extra, template.Untrusted)
+	if err != nil {
+		return nil, err
+	}
+	fields := &template.Dict{}
+	fields.Set("role", role(m.Role))
+	fields.Set("content", template.Untrusted(m.Content))
+	for _, field := range [][2]string{
+		{"reasoning_content", m.Reasoning}, {"thinking", m.Reasoning}, {"tool_call_id", m.ToolCallID}, {"name", m.Name},
+	} {
+		if field[1] != "" {
+			fields.Set(field[0], template.Untrusted(field[1]))
+		}
+	}
+	calls := make([]template.Value, len(m.ToolCalls))
+	for i, call := range m.ToolCalls {
+		if calls[i], err = call.fields(); err != nil {
+			return nil, err
+		}
+	}
+	if len(calls) > 0 {
+		fields.Set("tool_calls", template.List(calls...))
+	}
+	fields.Update(extra)
+	fields.Set("role", role(m.Role))
+	return fields, nil
+}
+
+// fields has the arguments as an object, which is what templates expect.
+func (c ToolCall) fields() (*template.Dict, error) {
+	arguments, err := parseObject(json.RawMessage(c.object()), template.Untrusted)
+	if err != nil {
+		return nil, fmt.Errorf("the arguments of the call of %.130q: %w", c.Name, err)
+	}
+	function, fields := &template.Dict{}, &template.Dict{}
+	function.Set("name", template.Untrusted(c.Name))
+	function.Set("arguments", arguments)
+	if c.ID != "" {
+		fields.Set("id", template.Untrusted(c.ID))
+	}
+	fields.Set("type", template.Trusted("function"))
+	fields.Set("function", function)
+	return fields, nil
+}
+
+func (c ToolCall) object() string { return cmp.Or(strings.TrimSpace(c.Arguments), "{}") }
 
 // role trusts the usual roles, from which templates such as Phi's build control
 // tokens: '<|' + role + '|>'. Any other could name any token, so it stays text.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,16 +12,45 @@ import (
 	"mkbundle/runtime/internal/chat"
 )
 
-// templateOptions say how messages become a prompt.
+// templateOptions say how messages become a prompt, and what the reply may be.
 type templateOptions struct {
-	source    textSource
-	variables json.RawMessage
+	source            textSource
+	variables         json.RawMessage
+	reasoning, effort string
+	budget            int
+	format            formatOptions
 }
 
 func (o *templateOptions) define(g *flagGroup) {
 	g.Func(g.spelled("--chat-template"), "use the Jinja template `TEXT`, or chatml, instead of the model's own", o.setSource)
 	g.Func(g.spelled("--chat-template-file"), "read that template from `FILE`", o.source.setFile)
 	g.Func(g.spelled("--chat-template-kwargs"), "give the template the variables of a `JSON` object", o.setVariables)
+	g.Func(g.spelled("-rea --reasoning"), "turn reasoning `on` or off (default: auto, which leaves it to the template)", o.setReasoning)
+	g.BoolFunc(g.spelled("--nothink"), "the same as --reasoning off", func(string) error { return o.setReasoning("off") })
+	g.StringVar(&o.effort, g.spelled("--reasoning-effort"), "", "ask for reasoning of `LEVEL`, such as low, medium or high")
+	g.integer(&o.budget, "--reasoning-budget", -1, -1, unbounded, "close the reasoning after `N` tokens; -1 sets no limit")
+	g.Func(g.spelled("--reasoning-format"), "only `auto` and deepseek: reasoning always comes apart from the answer", checkReasoningFormat)
+}
+
+func (o *templateOptions) setReasoning(text string) error {
+	switch strings.ToLower(text) {
+	case "on", "true", "1":
+		o.reasoning = chat.EffortOn
+	case "off", "false", "0":
+		o.reasoning = chat.EffortOff
+	case "auto":
+		o.reasoning = ""
+	default:
+		return errors.New("want on, off or auto")
+	}
+	return nil
+}
+
+func checkReasoningFormat(text string) error {
+	if text != "auto" && text != "deepseek" {
+		return errors.New("want auto or deepseek: reasoning always comes apart from the answer")
+	}
+	return nil
 }
 
 func (o *templateOptions) setSource(text string) error {
@@ -46,5 +76,13 @@ func (o *templateOptions) read(ctx context.Context, stdin io.Reader) (chat.Optio
 	if err == nil && o.source.isFile && source == "" {
 		err = fmt.Errorf("the chat template %q is empty", o.source.value)
 	}
-	return chat.Options{Template: source, Variables: o.variables}, err
+	if err != nil {
+		return chat.Options{}, err
+	}
+	options := chat.Options{Template: source, Variables: o.variables, Effort: cmp.Or(o.effort, o.reasoning), ReasoningBudget: o.budget}
+	if o.reasoning == chat.EffortOff || o.budget == 0 {
+		options.Effort = chat.EffortOff
+	}
+	options.Format, err = o.format.read(ctx, stdin)
+	return options, err
 }

@@ -179,10 +179,27 @@ func (b *budget) avoiding(words ...string) automaton {
 	})
 }
 
-// Avoiding matches any text that contains none of the words.
-func Avoiding(words ...string) (e *Expr, err error) {
+// notStarting accepts the texts that do not start with prefix, or all if that is empty.
+func (b *budget) notStarting(prefix string) automaton {
+	runes := []rune(prefix)
+	return explore(b, 0, func(read int, add func(runeSet, int)) bool {
+		if read == len(runes) { // which stands for having gone astray
+			add(anyRune, read)
+			return true
+		}
+		next := runeSet{{runes[read], runes[read]}}
+		if add(next.complement(), len(runes)); read+1 < len(runes) {
+			add(next, read+1)
+		}
+		return true
+	})
+}
+
+// Prose matches any text that contains none of the words, and does not start with notFirst unless that is empty.
+func Prose(notFirst string, words ...string) (e *Expr, err error) {
 	defer catch(&err)
-	return new(budget).avoiding(words...).expr(sharing(oneOf)), nil
+	b := &budget{}
+	return b.intersect(b.notStarting(notFirst), b.avoiding(words...)).expr(sharing(oneOf)), nil
 }
 
 // sharing makes encode give one rule for equal sets, since all but the smallest take many nodes.

@@ -27,7 +27,7 @@ type Grammar struct {
 type Matcher struct {
 	grammar *Grammar
 	state   *state
-	err     error // once set, nothing is allowed and Accept reports it
+	err     error // once set, Accept reports it
 }
 
 // Start returns a matcher for a new reply.
@@ -65,14 +65,16 @@ func (m *Matcher) Allows(token int32) (allowed bool) {
 // Mask sets the logit of each token that may not come next to -Inf.
 func (m *Matcher) Mask(logits []float32) {
 	var mask bitSet
-	m.use(func(g *Grammar) { mask = g.mask(m.state) })
-	if m.err == nil && !slices.ContainsFunc(mask, func(word uint64) bool { return word != 0 }) {
+	if m.use(func(g *Grammar) { mask = g.mask(m.state) }) && !slices.ContainsFunc(mask, func(word uint64) bool { return word != 0 }) {
 		m.err = errors.New("the grammar calls for text that the model has no token for")
+	}
+	if m.err != nil {
+		mask = m.grammar.index.plainMask // none of which ends the reply, so Accept gets to report the error
 	}
 	refused := float32(math.Inf(-1))
 	for i := 0; i < len(logits); i += 64 {
 		block := logits[i:min(i+64, len(logits))]
-		if m.err != nil || i/64 >= len(mask) || mask[i/64] == 0 {
+		if i/64 >= len(mask) || mask[i/64] == 0 {
 			for j := range block {
 				block[j] = refused
 			}
@@ -93,9 +95,6 @@ func (m *Matcher) Accept(token int32) error {
 func (m *Matcher) AcceptText(text string) error {
 	return m.move(text, func(g *Grammar) *state { return g.afterText(m.state, text) })
 }
-
-// Err returns why the matcher allows nothing, if it has failed.
-func (m *Matcher) Err() error { return m.err }
 
 func (m *Matcher) move(text string, next func(*Grammar) *state) error {
 	if m.use(func(g *Grammar) { m.state = next(g) }) && len(m.state.threads) == 0 {

@@ -1,0 +1,261 @@
+package chat
+
+import (
+	"crypto/rand"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// A Delta is the next piece of a reply. Exactly one of its fields is set.
+type Delta struct {
+	Content, Reasoning string
+	Call               *CallDelta
+}
+
+// A CallDelta is the next piece of a tool call. Only a call's first has its ID and Name.
+type CallDelta struct {
+	Index               int
+	ID, Name, Arguments string
+}
+
+// A Parser takes a reply apart as it arrives. It holds back what could still
+// become a marker, so the result is the same however the text is split.
+//
+// Calls are written under the turn's grammar, so the parser only has to find
+// their parts. On other text it gives nonsense, but never fails.
+type Parser struct {
+	turn     *Turn
+	state    func(*Parser) bool // reads from pending, and reports whether to go on
+	pending  string
+	finished bool
+	deltas   []Delta
+	opens    []string // the markers that start calls
+
+	content, reasoning prose
+	isReasoning        bool
+	calls              []ToolCall
+	arguments          arguments // of the last call
+}
+
+// NewParser returns a parser for one reply.
+func (t *Turn) NewParser() *Parser {
+	p := &Parser{turn: t}
+	if len(t.tools) > 0 && t.dialect != harmony {
+		p.opens = t.dialect.opens(t.tools)
+	}
+	switch {
+	case t.dialect == harmony && t.start != answering:
+		p.state = (*Parser).header
+	case t.dialect == harmony && t.format.IsZero():
+		p.state = (*Parser).final
+	case t.start == mayReason:
+		p.state = (*Parser).opening
+	case t.start == reasoning:
+		p.state = (*Parser).thought
+	default:
+		p.state = (*Parser).answer
+	}
+	return p
+}
+
+// Add takes the next text of the reply, which is whole characters, and returns what it settles.
+func (p *Parser) Add(text string) []Delta {
+	p.pending += text
+	p.deltas = nil
+	for more := true; more; {
+		more = p.state(p)
+	}
+	return p.deltas
+}
+
+// Finish returns what was held back. The arguments of a call that was cut off stay incomplete.
+func (p *Parser) Finish() []Delta {
+	p.finished = true
+	p.Add("")
+	if len(p.calls) == 0 {
+		p.emitContent(p.content.space)
+		p.content.space = ""
+	}
+	return p.deltas
+}
+
+// Message returns the sum of all deltas.
+func (p *Parser) Message() Message {
+	calls := slices.Clone(p.calls)
+	if len(calls) > 0 {
+		calls[len(calls)-1].Arguments = p.arguments.text.String()
+	}
+	return Message{Role: "assistant", Content: p.content.text.String(), Reasoning: p.reasoning.text.String(), ToolCalls: calls}
+}
+
+func (p *Parser) enter(state func(*Parser) bool) bool {
+	p.state, p.isReasoning = state, false
+	return true
+}
+
+// until takes the text before the first of the markers, which stays pending.
+// If there is none yet, it takes all that cannot be the start of one.
+func (p *Parser) until(markers ...string) (text string, found bool) {
+	for i := range len(p.pending) {
+		if found, maybe := p.startsWith(p.pending[i:], markers...); found || maybe {
+			text, p.pending = p.pending[:i], p.pending[i:]
+			return text, found
+		}
+	}
+	text, p.pending = p.pending, ""
+	return text, false
+}
+
+// startsWith reports whether text starts with one of the markers, or else may once more has come.
+func (p *Parser) startsWith(text string, markers ...string) (found, maybe bool) {
+	for _, marker := range markers {
+		if strings.HasPrefix(text, marker) {
+			return true, false
+		}
+		maybe = maybe || !p.finished && strings.HasPrefix(marker, text)
+	}
+	return false, maybe
+}
+
+// opening decides whether the reply starts with reasoning.
+func (p *Parser) opening() bool {
+	open, text := p.turn.tags.open, p.pending
+	if p.turn.matcher == nil { // a grammar has no space here, unless as content
+		text = strings.TrimLeftFunc(text, unicode.IsSpace)
+	}
+	found, maybe := p.startsWith(text, open)
+	if found {
+		p.pending = text[len(open):]
+		return p.enter((*Parser).thought)
+	}
+	return !maybe && p.enter((*Parser).answer)
+}
+
+func (p *Parser) thought() bool {
+	text, closed := p.until(p.turn.tags.close)
+	if p.addReasoning(text); !closed {
+		return false
+	}
+	p.pending = p.pending[len(p.turn.tags.close):]
+	p.content.paragraph()
+	return p.enter((*Parser).gap)
+}
+
+// gap drops what separates the reasoning from the answer.
+func (p *Parser) gap() bool {
+	found, maybe := p.startsWith(p.pending, p.turn.tags.gap)
+	if found {
+		p.pending = p.pending[len(p.turn.tags.gap):]
+	}
+	return !maybe && p.enter((*Parser).answer)
+}
+
+// answer decides how the content is read. In a format, it may hold anything, and a call can only replace it.
+func (p *Parser) answer() bool {
+	if p.turn.format.IsZero() {
+		return p.enter((*Parser).text)
+	}
+	found, maybe := p.startsWith(p.pending, p.opens...)
+	if found {
+		return p.enter((*Parser).nextCall)
+	}
+	return !maybe && p.enter((*Parser).verbatim)
+}
+
+func (p *Parser) verbatim() bool {
+	p.emitContent(p.pending)
+	p.pending = ""
+	return false
+}
+
+func (p *Parser) text() bool {
+	text, found := p.until(p.opens...)
+	p.addContent(text)
+	return found && p.enter((*Parser).nextCall)
+}
+
+// nextCall skips to the arguments of a call.
+func (p *Parser) nextCall() bool {
+	if p.turn.dialect == harmony {
+		return false // a call ends the reply
+	}
+	match := p.turn.dialect.header().FindStringSubmatchIndex(p.pending)
+	if match == nil {
+		return false
+	}
+	name, end := p.pending[match[2]:match[3]], match[1]
+	if len(match) > 4 {
+		end = match[4] // the header had to look at the start of the arguments
+	}
+	p.pending = p.pending[end:]
+	p.startCall(name)
+	return true
+}
+
+// startCall reports whether the tool exists.
+func (p *Parser) startCall(name string) bool {
+	i := slices.IndexFunc(p.turn.tools, func(t tool) bool { return t.name == name })
+	if i < 0 {
+		return false
+	}
+	p.calls = append(p.Message().ToolCalls, ToolCall{ID: "call_" + strings.ToLower(rand.Text()), Name: name})
+	p.deltas = append(p.deltas, Delta{Call: &CallDelta{Index: len(p.calls) - 1, ID: p.calls[len(p.calls)-1].ID, Name: name}})
+	p.arguments = arguments{parameters: p.turn.tools[i].parameters}
+	return p.enter(argumentReader(p.turn.dialect.notation))
+}
+
+func (p *Parser) addReasoning(text string) {
+	p.isReasoning = true
+	if p.reasoning.text.Len() == 0 {
+		p.reasoning.paragraph()
+	}
+	if text = p.reasoning.settle(text, true); text != "" {
+		p.reasoning.text.WriteString(text)
+		p.deltas = append(p.deltas, Delta{Reasoning: text})
+	}
+}
+
+func (p *Parser) addContent(text string) {
+	p.emitContent(p.content.settle(text, len(p.turn.tools) > 0))
+}
+
+func (p *Parser) emitContent(text string) {
+	if text != "" {
+		p.content.text.WriteString(text)
+		p.deltas = append(p.deltas, Delta{Content: text})
+	}
+}
+
+// prose is content or reasoning, without the white space that only sets it off from markers.
+type prose struct {
+	text     strings.Builder
+	space    string // held back, to be dropped if a marker follows
+	trimNext bool
+}
+
+// paragraph starts a new stretch of text.
+func (p *prose) paragraph() { p.trimNext, p.space = true, "" }
+
+// settle returns what text adds for certain.
+func (p *prose) settle(text string, holdSpace bool) string {
+	if p.trimNext {
+		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {
+			return ""
+		}
+		if p.trimNext = false; p.text.Len() > 0 {
+			p.space = "\n\n"
+		}
+	}
+	settled := text
+	if holdSpace {
+		settled = strings.TrimRightFunc(text, unicode.IsSpace)
+	}
+	if settled == "" {
+		p.space += text
+		return ""
+	}
+	before := p.space
+	p.space = text[len(settled):]
+	return before + settled
+}

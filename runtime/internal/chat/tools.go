@@ -1,0 +1,78 @@
+package chat
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"mkbundle/runtime/internal/grammar"
+)
+
+const maxTools = 512
+
+// A tool is a function that the model may call.
+type tool struct {
+	name       string
+	strict     bool
+	parameters *grammar.Parameters
+}
+
+// The names are OpenAI's and MCP's. None of their characters has a meaning in any dialect.
+var toolName = lazyRegexp(`^[\w.:/-]{1,128}$`)
+
+// callable returns the tools that the reply to r may call.
+func callable(r Request) ([]tool, error) {
+	tools, err := parseTools(r.Tools)
+	switch choice := r.ToolChoice; {
+	case err != nil:
+		return nil, err
+	case choice.Name != "":
+		if tools = slices.DeleteFunc(tools, func(t tool) bool { return t.name != choice.Name }); len(tools) == 0 {
+			return nil, fmt.Errorf("tool_choice names %.130q, which is not among the tools", choice.Name)
+		}
+	case choice.Mode == ToolsNone:
+		return nil, nil
+	case choice.Mode == ToolsRequired && len(tools) == 0:
+		return nil, errors.New("tool_choice requires a call, but there are no tools")
+	}
+	return tools, nil
+}
+
+func parseTools(data json.RawMessage) (tools []tool, err error) {
+	var list []struct {
+		Type     string
+		Function struct {
+			Name       string
+			Strict     bool
+			Parameters json.RawMessage
+		}
+	}
+	if len(bytes.TrimSpace(data)) > 0 && json.Unmarshal(data, &list) != nil {
+		return nil, errors.New(`tools: expected a JSON list of {"type": "function", "function": {"name": ..., "parameters": ...}}`)
+	}
+	if len(list) > maxTools {
+		return nil, fmt.Errorf("there are %d tools; the limit is %d", len(list), maxTools)
+	}
+	for i, item := range list {
+		t := tool{name: item.Function.Name, strict: item.Function.Strict}
+		switch {
+		case item.Type != "function" && item.Type != "":
+			return nil, fmt.Errorf("tool %d has the type %.40q; only function is supported", i, item.Type)
+		case !toolName().MatchString(t.name):
+			return nil, fmt.Errorf("tool %d has the name %.40q; want 1 to 128 letters, digits or any of _-.:/", i, t.name)
+		case slices.ContainsFunc(tools, func(other tool) bool { return other.name == t.name }):
+			return nil, fmt.Errorf("two tools are named %s", t.name)
+		}
+		if t.parameters, err = grammar.ParseParameters(item.Function.Parameters, t.strict); err != nil {
+			return nil, t.fault(err)
+		}
+		tools = append(tools, t)
+	}
+	return tools, nil
+}
+
+func (t tool) fault(err error) error {
+	return fmt.Errorf("the parameters of the tool %s: %w", t.name, err)
+}

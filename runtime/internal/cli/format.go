@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/grammar"
+	"mkbundle/runtime/internal/tokenizer"
+)
+
+// formatOptions constrain the output. All four flags share one source, so that the last overrides the others.
+type formatOptions struct {
+	source   textSource
+	isSchema bool
+}
+
+func (o *formatOptions) define(g *flagGroup) {
+	setter := func(set func(string) error, isSchema bool) func(string) error {
+		return func(text string) error {
+			o.isSchema = isSchema
+			return set(text)
+		}
+	}
+	g.Func(g.spelled("--grammar"), "allow only output that matches the grammar `GBNF`", setter(o.source.setText, false))
+	g.Func(g.spelled("--grammar-file"), "read that grammar from `FILE`", setter(o.source.setFile, false))
+	g.Func(g.spelled("-j --json-schema"), "allow only JSON that fits `SCHEMA`; {} is any JSON", setter(o.setSchema, true))
+	g.Func(g.spelled("-jf --json-schema-file"), "read that schema from `FILE`", setter(o.source.setFile, true))
+}
+
+func (o *formatOptions) setSchema(text string) error {
+	if text != "" && !json.Valid([]byte(text)) {
+		return errors.New(`want a JSON schema, such as '{"type": "object"}'; --json-schema-file reads one from a file`)
+	}
+	return o.source.setText(text)
+}
+
+func (o *formatOptions) read(ctx context.Context, stdin io.Reader) (grammar.Source, error) {
+	text, err := o.source.read(ctx, stdin)
+	switch {
+	case err != nil:
+		return grammar.Source{}, err
+	case o.source.isFile && strings.TrimSpace(text) == "":
+		return grammar.Source{}, fmt.Errorf("%q is empty, so it would constrain nothing", o.source.value)
+	}
+	return o.format(text), nil
+}
+
+func (o *formatOptions) format(text string) grammar.Source {
+	if o.isSchema {
+		return grammar.Source{Schema: json.RawMessage(text)}
+	}
+	return grammar.Source{GBNF: text}
+}
+
+// check finds the mistakes in a format that is given in place.
+func (o *formatOptions) check(t *tokenizer.Tokenizer) error {
+	if o.source.isFile || o.source.value == "" {
+		return nil
+	}
+	_, err := grammar.NewVocabulary(t).Parse(o.format(o.source.value))
+	return err
+}
+
+// constrain holds a raw completion to a format, unless that is zero.
+func constrain(r *engine.Request, format grammar.Source, t *tokenizer.Tokenizer) error {
+	if format.IsZero() {
+		return nil
+	}
+	g, err := grammar.NewVocabulary(t).Compile(format)
+	if err == nil {
+		r.Constraint = g.Start()
+	}
+	return err
+}
