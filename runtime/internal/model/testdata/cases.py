@@ -1,0 +1,119 @@
+"""The small models that goldens.py makes: each has every trait of its family."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+VOCAB = 32
+WINDOW = 24
+
+
+@dataclass
+class Case:
+    model: str  # the class in transformers
+    config: dict[str, Any]
+    converter: dict[str, Any] = field(default_factory=dict)  # options of llama.cpp's converter
+    context: int = 256
+    second_text: int = 0
+    # Why llama.cpp cannot be a reference for this case.
+    not_llama_cpp: str = ""
+
+
+def config(**changes: Any) -> dict[str, Any]:
+    return {
+        "vocab_size": VOCAB, "hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2,
+        "num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 1024,
+        "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2,
+    } | changes
+
+
+def rope(kind: str = "default", theta: float = 500.0, **more: Any) -> dict[str, Any]:
+    """A low base makes even the slowest pairs turn within a short text."""
+    return {"rope_type": kind, "rope_theta": theta} | more
+
+
+def yarn(**more: Any) -> dict[str, Any]:
+    return rope("yarn", factor=4.0, original_max_position_embeddings=256) | more
+
+
+def phi3(original: int, **changes: Any) -> dict[str, Any]:
+    factors = {"short_factor": [1 + i / 4 for i in range(6)], "long_factor": [1.0 + 2 * i for i in range(6)]}
+    parameters = rope("longrope", partial_rotary_factor=0.75, original_max_position_embeddings=original, **factors)
+    return config(original_max_position_embeddings=original, rope_parameters=parameters, **changes)
+
+
+def gpt_oss(truncate: bool) -> dict[str, Any]:
+    return config(head_dim=32, sliding_window=WINDOW, intermediate_size=32, num_local_experts=4, num_experts_per_tok=2,
+                  rope_parameters=yarn(truncate=truncate))
+
+
+def gemma3(**changes: Any) -> dict[str, Any]:
+    parameters = {"full_attention": rope("linear", 2000.0, factor=8.0), "sliding_attention": rope(theta=100.0)}
+    return config(head_dim=32, sliding_window=WINDOW, rope_parameters=parameters, intermediate_size=32) | changes
+
+
+def gemma4(layers: int, **changes: Any) -> dict[str, Any]:
+    parameters = {"full_attention": rope("proportional", partial_rotary_factor=0.25), "sliding_attention": rope(theta=100.0)}
+    return config(
+        num_hidden_layers=layers, layer_types=["sliding_attention", "full_attention"] * (layers // 2), intermediate_size=32,
+        head_dim=16, global_head_dim=32, sliding_window=WINDOW, rope_parameters=parameters,
+        final_logit_softcapping=6.0, vocab_size_per_layer_input=VOCAB, **changes)
+
+
+def qwen35(**changes: Any) -> dict[str, Any]:
+    return config(
+        num_hidden_layers=4, head_dim=32, linear_key_head_dim=16, linear_value_head_dim=16,
+        linear_num_key_heads=2, linear_num_value_heads=4,
+        rope_parameters=rope(partial_rotary_factor=0.5, mrope_section=[3, 3, 2], mrope_interleaved=True), **changes)
+
+
+def qwen3vl(**changes: Any) -> dict[str, Any]:
+    text = config(head_dim=16, rope_parameters=rope(mrope_section=[3, 3, 2], mrope_interleaved=True), **changes)
+    vision = {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 1, "patch_size": 2,
+              "out_hidden_size": 64, "num_position_embeddings": 4, "deepstack_visual_indexes": [0]}
+    return {"text_config": text, "vision_config": vision}
+
+
+def bert(**changes: Any) -> dict[str, Any]:
+    return config(num_key_value_heads=4, max_position_embeddings=128) | changes
+
+
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+# What the converter reads from the published model's config.json.
+NOMIC = {
+    "n_positions": 8192, "max_position_embeddings": 2048, "activation_function": "swiglu", "causal": False, "prenorm": False,
+    "qkv_proj_bias": False, "mlp_fc1_bias": False, "mlp_fc2_bias": False,
+    "rotary_emb_fraction": 1.0, "rotary_emb_interleaved": False, "rotary_emb_scale_base": None,
+}
+LLAMA3 = rope("llama3", factor=8.0, low_freq_factor=1.0, high_freq_factor=4.0, original_max_position_embeddings=64)
+
+CASES = {
+    "llama": Case("LlamaForCausalLM", config(rope_parameters=LLAMA3)),
+    "mixtral": Case("MixtralForCausalLM", config(rope_parameters=rope(), head_dim=16, intermediate_size=32, num_local_experts=4)),
+    "mistral3": Case("Ministral3ForCausalLM", config(head_dim=32, rope_parameters=yarn(
+        factor=16.0, original_max_position_embeddings=64, beta_fast=4.0, beta_slow=2.0,
+        mscale=1.0, mscale_all_dim=1.0, llama_4_scaling_beta=0.5))),
+    "qwen2": Case("Qwen2ForCausalLM", config(rope_parameters=yarn(), tie_word_embeddings=True), {"fuse_qkv": True}),
+    "qwen3": Case("Qwen3ForCausalLM", config(head_dim=32, rope_parameters=rope())),
+    "qwen3moe": Case("Qwen3MoeForCausalLM", config(head_dim=32, rope_parameters=rope(), norm_topk_prob=True, **EXPERTS)),
+    "qwen3vl": Case("Qwen3VLForConditionalGeneration", qwen3vl()),
+    "qwen3vlmoe": Case("Qwen3VLMoeForConditionalGeneration", qwen3vl(**EXPERTS)),
+    "qwen35": Case("Qwen3_5ForCausalLM", qwen35()),
+    "qwen35moe": Case("Qwen3_5MoeForCausalLM", qwen35(shared_expert_intermediate_size=64, **EXPERTS), {"fuse_gate_up_exps": True}),
+    "phi3-short": Case("Phi3ForCausalLM", phi3(256)),
+    "phi3-long": Case("Phi3ForCausalLM", phi3(64)),
+    "phi3-window": Case("Phi3ForCausalLM", config(rope_parameters=rope(), original_max_position_embeddings=1024, sliding_window=WINDOW),
+                        not_llama_cpp="it ignores the window"),
+    "gpt-oss": Case("GptOssForCausalLM", gpt_oss(truncate=False), not_llama_cpp="it always truncates YaRN's range"),
+    "gpt-oss-truncated": Case("GptOssForCausalLM", gpt_oss(truncate=True)),
+    "gemma3": Case("Gemma3ForCausalLM", gemma3(num_hidden_layers=7, query_pre_attn_scalar=32)),
+    "gemma3-27b": Case("Gemma3ForCausalLM", gemma3(
+        num_hidden_layers=62, hidden_size=16, intermediate_size=8, num_attention_heads=1, num_key_value_heads=1, query_pre_attn_scalar=16)),
+    "gemma4": Case("Gemma4ForCausalLM", gemma4(6, num_kv_shared_layers=2, use_double_wide_mlp=True, hidden_size_per_layer_input=16)),
+    "gemma4-moe": Case("Gemma4ForCausalLM", gemma4(
+        2, hidden_size_per_layer_input=0, attention_k_eq_v=True, num_global_key_value_heads=1,
+        enable_moe_block=True, num_experts=4, top_k_experts=2, moe_intermediate_size=32)),
+    "bert": Case("BertModel", bert(), context=128),
+    "bert-reranker": Case("BertForSequenceClassification", bert(num_labels=8), context=128, second_text=30,
+                          not_llama_cpp="it has no token types"),
+    "nomic-bert": Case("NomicBertModel", bert(rope_parameters=rope(), **NOMIC)),
+}
