@@ -5,25 +5,32 @@ import (
 	"slices"
 )
 
-// shareRows divides the batch evenly. Those who need least choose first, and what
-// they leave goes to the rest, so a short prompt does not queue behind a long one.
+// shareRows gives every sequence a row, and the rest to those who need least, so
+// that a short prompt does not queue behind a long one, and of several equal ones
+// the first is answered early. The oldest is sure of a quarter, and so never starves.
 func (s *scheduler) shareRows() {
 	s.order = append(s.order[:0], s.running...)
 	slices.SortStableFunc(s.order, func(a, b *sequence) int { return cmp.Compare(a.pending(), b.pending()) })
 
-	rows, outputs := s.limits.Rows, s.limits.Outputs
+	rows, outputs := s.limits.Rows-len(s.order), s.limits.Outputs-len(s.order)
 	if slices.ContainsFunc(s.order, func(q *sequence) bool { return q.replying() && q.pending() <= 1+MaxDraft }) {
-		rows = min(rows, len(s.order)+s.pace.rowsBesideReplies())
+		rows = min(rows, s.pace.rowsBesideReplies())
 	}
-	for i, q := range s.order {
-		q.rows, q.draft = q.pending(), 0
-		if !s.options.Bidirectional {
-			left := len(s.order) - i
-			silent := q.wanted - q.cache.Length
-			q.rows = min(q.rows, rows/left, silent+outputs/left)
-		}
-		rows -= q.rows
-		outputs -= q.outputs()
+	grant := func(q *sequence, most int) {
+		silent := q.wanted - q.cache.Length
+		more := min(most, q.pending()-q.rows, max(silent+1, q.rows)+outputs-q.rows)
+		before := max(1, q.outputs())
+		q.rows += more
+		rows, outputs = rows-more, outputs-(max(1, q.outputs())-before)
+	}
+	for _, q := range s.order {
+		q.rows, q.draft = 1, 0
+	}
+	if i := slices.IndexFunc(s.running, func(q *sequence) bool { return q.pending() > 1 }); i >= 0 {
+		grant(s.running[i], rows/4)
+	}
+	for _, q := range s.order {
+		grant(q, rows)
 	}
 }
 

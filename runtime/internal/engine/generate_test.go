@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/sample"
 )
 
@@ -161,4 +164,62 @@ func TestNothingIsAllocatedPerToken(t *testing.T) {
 	if allocations := testing.AllocsPerRun(2, func() { generate(t, e, r) }); allocations > tokens/5 {
 		t.Errorf("%v allocations for %d tokens", allocations, tokens)
 	}
+}
+
+// A script allows only its own text, and then the end.
+type script struct {
+	rest    string
+	failure error
+}
+
+func (s *script) Allows(token int32) bool {
+	return s.rest == "" && token == endToken || s.rest != "" && token == int32(s.rest[0])
+}
+
+func (s *script) Mask(logits []float32) {
+	for token := range logits {
+		if !s.Allows(int32(token)) {
+			logits[token] = float32(math.Inf(-1))
+		}
+	}
+}
+
+func (s *script) Accept(int32) error {
+	s.rest = s.rest[1:]
+	return s.failure
+}
+
+func TestAConstraintSteersTheReply(t *testing.T) {
+	const text = "to be or not to be, to be or not to go"
+	e := (&fakeRunner{}).start(t, Options{Speculate: true})
+	r := seeded([]int32(text+text), -1, 1)
+	r.Constraint, r.IgnoreEOS, r.Spell = &script{rest: text + "!"}, true, []int32{'!'}
+	if got := generate(t, e, r); got.Text != text+"<33>" || got.Finish != FinishEnd || got.Timings.Accepted == 0 {
+		t.Errorf("got %+v", got)
+	}
+	broken := errors.New("too deep")
+	r.Constraint = &script{rest: text, failure: broken}
+	if _, err := e.Generate(t.Context(), r, nil); !errors.Is(err, broken) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestProgressComesBeforeTheFirstToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := (&fakeRunner{before: func(*backend.Batch) error { time.Sleep(time.Second); return nil }}).start(t, Options{})
+		generate(t, e, greedy(prompt(0, 50), 0))
+		var got []Progress
+		r := greedy(prompt(0, 200), 3)
+		r.Progress = func(p Progress) { got = append(got, p) }
+		want := []Progress{{50, 50, 200}, {114, 50, 200}, {178, 50, 200}, {200, 50, 200}}
+		_, err := e.Generate(t.Context(), r, func(Token) error {
+			if !slices.Equal(got, want) {
+				t.Errorf("got %v, want %v", got, want)
+			}
+			return nil
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	})
 }
