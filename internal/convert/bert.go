@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -76,7 +77,7 @@ func nomicBERT(b *builder) {
 	b.requireActivation(c.Activation, "swiglu")
 	b.require(!c.NormsFirst && !c.RMSNorm, "prenorm and use_rms_norm are not supported")
 	b.require(c.Fraction == 1 && !c.Interleaved && c.ScaleBase == nil, "the rotary_emb settings differ from those of nomic-embed-text, which is not supported")
-	b.Context = min(b.Context, c.Trained) // Longer texts need dynamic scaling.
+	b.Context = min(b.Context, cmp.Or(c.Trained, b.Context)) // Longer texts need dynamic scaling.
 	b.beginEncoder()
 	b.describeHeadWidth(b.HeadWidth, "")
 	b.wholeRope()

@@ -149,6 +149,7 @@ func TestMetadataVariants(t *testing.T) {
 		{"llama3", tokenizerPrefix + "pre", "llama-bpe", []change{write(sentencePieceFile, "IQ== 0\n")}},
 		{"llama3", tokenizerPrefix + "pre", "smaug-bpe", []change{merging}},
 		{"llama3", tokenizerPrefix + "pre", "qwen2", []change{merging, replace(tokenizerFile, "{1,3}", "")}},
+		{"llama3", tokenizerPrefix + "pre", "qwen35", []change{merging, replace(tokenizerFile, `?\\p{L}+|\\p{N}{1,3}| ?[^\\s\\p{L}`, `?[\\p{L}\\p{M}]+|\\p{N}| ?[^\\s\\p{L}\\p{M}`)}},
 		{"llama3", tokenizerPrefix + "pre", "gpt-2", []change{merging, set(tokenizerFile, "pre_tokenizer", byteLevel)}},
 	} {
 		file, err := convertChanged(t, c.fixture, c.changes...)
@@ -204,6 +205,21 @@ func TestRerankerKeepsItsPooler(t *testing.T) {
 	}
 	if labels, _ := file.Metadata.Strings("bert.classifier.output_labels"); !slices.Equal(labels, []string{"relevance"}) || file.Metadata["bert.pooling_type"] != rankPooling {
 		t.Errorf("the labels are %q, and the pooling is %v", labels, file.Metadata["bert.pooling_type"])
+	}
+}
+
+// Qwen3's embedding models are saved without the wrapper that has the output matrix.
+func TestDecoderSavedForEmbedding(t *testing.T) {
+	unwrap := func(_ *testing.T, f converttest.Folder) {
+		f["fixture.json"] = bytes.ReplaceAll(f["fixture.json"], []byte(`"model.`), []byte(`"`))
+	}
+	file, err := convertChanged(t, "qwen3", unwrap, newWeights, set(configFile, "tie_word_embeddings", "false"),
+		write("modules.json", `[{"type":"Pooling","path":"p"}]`), write("p/config.json", `{"pooling_mode_lasttoken":true}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, ok := file.Tensor("output.weight"); ok || file.Metadata["qwen3.pooling_type"] != lastPooling {
+		t.Errorf("there is an output matrix, or the pooling is %v", file.Metadata["qwen3.pooling_type"])
 	}
 }
 
