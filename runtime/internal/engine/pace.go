@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,8 +17,8 @@ const (
 
 	// A row's share of a one-row batch is about firstSlope on a CPU, and far less
 	// on a GPU. Below maxSlope very likely guesses are still tried, and so timed.
-	firstSlope = 0.3
-	maxSlope   = 0.8
+	firstSlope         = 0.3
+	minSlope, maxSlope = 0.01, 0.9
 )
 
 // A pace is what batches have been seen to cost on this machine.
@@ -28,9 +29,15 @@ type pace struct {
 	// median of estimates from pairs of consecutive batches, which see the same
 	// depth of context and much the same load from other programs.
 	slope     float64
-	estimates [15]float64
+	estimates [16]estimate
 	oldest    int
 	previous  timedBatch
+}
+
+// An estimate weighs as much as its two batches differ in rows, since noise swamps a small difference.
+type estimate struct {
+	slope  float64
+	weight int
 }
 
 type timedBatch struct {
@@ -41,7 +48,7 @@ type timedBatch struct {
 func newPace() pace {
 	p := pace{slope: firstSlope}
 	for i := range p.estimates {
-		p.estimates[i] = firstSlope
+		p.estimates[i] = estimate{firstSlope, 2}
 	}
 	return p
 }
@@ -67,24 +74,35 @@ func (p *pace) observe(b *backend.Batch, elapsed time.Duration) {
 		return
 	}
 	if now.spans == p.previous.spans && now.rows != p.previous.rows {
-		p.estimates[p.oldest] = slopeBetween(p.previous, now)
+		p.estimates[p.oldest] = compare(p.previous, now)
 		p.oldest = (p.oldest + 1) % len(p.estimates)
-		sorted := p.estimates
-		slices.Sort(sorted[:])
-		p.slope = sorted[len(sorted)/2]
+		p.slope = p.median()
 	}
 	p.previous = now
 }
 
-// slopeBetween solves for the slope at which cost gives the ratio of two batches' times.
-func slopeBetween(a, b timedBatch) float64 {
+func (p *pace) median() float64 {
+	sorted, total := p.estimates, 0
+	slices.SortFunc(sorted[:], func(a, b estimate) int { return cmp.Compare(a.slope, b.slope) })
+	for _, e := range sorted {
+		total += e.weight
+	}
+	i := 0
+	for below := sorted[0].weight; 2*below < total; below += sorted[i].weight {
+		i++
+	}
+	return sorted[i].slope
+}
+
+// compare solves for the slope at which cost gives the ratio of two batches' times.
+func compare(a, b timedBatch) estimate {
 	if a.rows > b.rows {
 		a, b = b, a
 	}
 	ratio := float64(b.elapsed) / float64(a.elapsed)
 	spread := float64(b.rows-1) - ratio*float64(a.rows-1)
 	if spread <= 0 {
-		return maxSlope
+		return estimate{maxSlope, b.rows - a.rows}
 	}
-	return min(max((ratio-1)/spread, 0.01), maxSlope)
+	return estimate{min(max((ratio-1)/spread, minSlope), maxSlope), b.rows - a.rows}
 }

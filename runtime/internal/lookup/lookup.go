@@ -5,7 +5,10 @@
 // or not anyone used it. So the chances follow the text at no cost to the model.
 package lookup
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 const (
 	// A match has at least the two tokens that are hashed. Beyond longestMatch it gets no likelier.
@@ -13,6 +16,8 @@ const (
 	// candidates bounds the earlier occurrences that are compared at each token.
 	candidates = 32
 	hashBits   = 13
+	// After a match of quotation tokens, an edit of up to editTokens does not lose the place.
+	quotation, editTokens = 10, 6
 	// A chance counts as firstWeight tokens to begin with, and follows about the last memory ones.
 	firstWeight, memory = 4, 32
 )
@@ -38,6 +43,8 @@ type Index struct {
 
 	// The match tokens before source equal the text's last ones.
 	source, match int
+	// The last quotation broke off at lostSource, when the text had lostAt tokens.
+	lostSource, lostAt int
 
 	chances [len(firstChances)]float64
 	trials  [len(firstChances)]int
@@ -68,9 +75,26 @@ func (x *Index) Add(token int32) {
 	if right {
 		x.source, x.match = x.source+1, x.match+1
 	} else {
+		if x.match >= quotation {
+			x.lostSource, x.lostAt = x.source, len(x.text)
+		}
 		x.match = 0
+		x.resume()
 	}
 	x.search()
+}
+
+// resume looks for the last token just beyond where a quotation broke off, since
+// an edit replaces a few tokens and then goes on.
+func (x *Index) resume() {
+	last := len(x.text) - 1
+	if x.lostAt == 0 || last-x.lostAt >= editTokens {
+		return
+	}
+	ahead := x.text[x.lostSource:min(x.lostSource+editTokens, last)]
+	if i := slices.Index(ahead, x.text[last]); i >= 0 {
+		x.source, x.match = x.lostSource+i+1, quotation
+	}
 }
 
 func (x *Index) push(token int32) {

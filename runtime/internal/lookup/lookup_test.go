@@ -59,3 +59,13 @@ func TestChancesFollowTheText(t *testing.T) {
 		t.Errorf("far into a quotation got %+v, want token %d", guess, text[114])
 	}
 }
+
+func TestAnEditDoesNotLoseThePlace(t *testing.T) {
+	x := New(tokens("abcdefghijklmnopqrstuvwxyz abcdefghijk"))
+	for _, token := range "12n" {
+		x.Add(token)
+	}
+	if guesses := x.Guesses(nil, 1); len(guesses) != 1 || guesses[0].Token != 'o' || !(guesses[0].Chance > 0.5) {
+		t.Errorf("got %+v, want a likely o", guesses)
+	}
+}
