@@ -124,6 +124,6 @@ func wordPieces(size int) gguf.Metadata {
 		"tokenizer.ggml.unknown_token_id":   uint32(0),
 		"tokenizer.ggml.bos_token_id":       uint32(StartOfTurn),
 		"tokenizer.ggml.eos_token_id":       uint32(EndOfTurn),
-		"tokenizer.ggml.seperator_token_id": uint32(EndOfTurn), //nolint:misspell // GGUF spells it so.
+		"tokenizer.ggml.seperator_token_id": uint32(EndOfTurn), // as GGUF spells it
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/backend/ref"
@@ -29,6 +30,31 @@ func TestAnswersMatchTransformersAndLlamaCpp(t *testing.T) {
 		g.check(t, "cold", g.answer(t, m, device, cold))
 		g.check(t, "token by token", g.answer(t, m, device, generated))
 	})
+}
+
+// A decoder's embedding is the row that the output matrix would turn into the golden's logits.
+func TestDecodersEmbedWithTheirLastHiddenRows(t *testing.T) {
+	g := readGolden("qwen35")
+	m := must(model.Load(g.file(), model.Options{Embedding: true}))
+	output := take(g.file(), "output.weight")
+	weights := make([]float32, output.Values())
+	quant.Decode(output.Type, weights, output.Data)
+
+	rows := g.answer(t, m, newCPU(t), unpooled)
+	for r, hidden := range rows {
+		logits, total := make([]float32, m.Vocab), 0.0
+		for i, w := range weights {
+			logits[i/m.Width] += w * hidden[i%m.Width]
+		}
+		for _, logit := range logits {
+			total += math.Exp(float64(logit))
+		}
+		for token := range logits {
+			logits[token] -= float32(math.Log(total))
+		}
+		rows[r] = logits
+	}
+	g.check(t, "through the output matrix", rows)
 }
 
 func newCPU(t *testing.T) backend.Device {

@@ -108,9 +108,9 @@ func (r recipe) tensor(name string) gguf.Tensor {
 	if r.Half {
 		t.Type = quant.F16
 	}
-	values := r.Values
+	values, seed := r.Values, crc32.ChecksumIEEE([]byte(name))
 	for i := len(values); i < t.Values(); i++ {
-		values = append(values, r.Mean+r.Spread*seeded(name, i))
+		values = append(values, r.Mean+r.Spread*seeded(seed+uint32(i)))
 	}
 	return filled(t, values)
 }
@@ -121,8 +121,7 @@ func filled(t gguf.Tensor, values []float32) gguf.Tensor {
 }
 
 // seeded is the twin of seeded in goldens.py: one of 1,024 steps from -1 up to 1.
-func seeded(name string, i int) float32 {
-	x := crc32.ChecksumIEEE([]byte(name)) + uint32(i)
+func seeded(x uint32) float32 {
 	for range 3 {
 		x = (x ^ x>>16) * 0x45d9f3b
 	}

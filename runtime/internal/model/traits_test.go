@@ -58,7 +58,8 @@ func rowTraits(o op.Op, add func(bool, string, func())) {
 	}
 	switch f := o.Func.(type) {
 	case *op.Norm:
-		add(slices.Min(f.Gain) != slices.Max(f.Gain), "gains", func() { f.Gain = slices.Repeat([]float32{(slices.Min(f.Gain) + slices.Max(f.Gain)) / 2}, len(f.Gain)) })
+		low, high := slices.Min(f.Gain), slices.Max(f.Gain)
+		add(low != high, "gains", func() { f.Gain = slices.Repeat([]float32{(low + high) / 2}, len(f.Gain)) })
 		add(f.Center, "centering", func() { f.Center = false })
 		add(f.Bias != nil, "bias", func() { f.Bias = nil })
 	case *op.MatMul:

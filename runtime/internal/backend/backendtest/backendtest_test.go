@@ -8,12 +8,16 @@ import (
 	"strings"
 	"testing"
 
+	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/ref"
 	"mkbundle/runtime/internal/op"
 )
 
-func TestRefConforms(t *testing.T) { Run(t, ref.New(), Options{Invariant: true}) }
+// A few types show that the cases are valid. The other backends' tests run them all.
+func TestRefConforms(t *testing.T) {
+	Run(t, ref.New(), Options{Invariant: true, Types: []quant.Type{quant.F32, quant.Q8_0, quant.Q4_K}})
+}
 
 type runFunc func(e backend.Executable, segment int, b *backend.Batch, in, out [][]float32) error
 

@@ -10,6 +10,9 @@ import (
 func rowCase(name string, quick bool, tolerance float64, record func(*trial) op.Value) testCase {
 	return testCase{name, quick, func(t *trial) error {
 		t.output(record(t))
+		if quick {
+			return t.agree(tolerance, t.briefBatches()...)
+		}
 		return t.agree(tolerance, t.variedBatches()...)
 	}}
 }
