@@ -71,7 +71,7 @@ func TestChatRepliesBeforeItsInputEnds(t *testing.T) {
 func TestChatOutlastsItsContext(t *testing.T) {
 	t.Parallel()
 	got := chat(t, harness.Bundle(t, tiny), strings.Repeat("Tell me more.\n", 12), with(greedy, "-n", "8", "-c", "160", "-v")...)
-	if got.OK(t); strings.Count(got.Stderr, "8 written") != 12 || !strings.Contains(got.Stderr, "oldest turn") {
+	if got.OK(t); strings.Count(got.Stderr, "8 written") != 12 || !strings.Contains(got.Stderr, "forgets the oldest") {
 		t.Errorf("want twelve whole replies and a note:\n%s", got.Stderr)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -17,10 +19,11 @@ type terminal struct {
 	*harness.Process
 	keyboard *os.File
 	screen   harness.Buffer
+	original unix.Termios
 }
 
-// onTerminal starts a bundle with a new terminal as its input and output.
-func onTerminal(t *testing.T, bundle string, args ...string) *terminal {
+// onTerminal starts a command with a new terminal as its input and outputs.
+func onTerminal(t *testing.T, command harness.Command) *terminal {
 	t.Helper()
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
@@ -39,7 +42,10 @@ func onTerminal(t *testing.T, bundle string, args ...string) *terminal {
 		t.Fatal(err)
 	}
 	defer slave.Close()
-	term := &terminal{keyboard: master, Process: harness.Command{Path: bundle, Args: args, Stdin: slave, Stdout: slave}.Start(t)}
+	command.Stdin, command.Stdout, command.Stderr = slave, slave, slave
+	term := &terminal{keyboard: master}
+	term.original = term.modes(t)
+	term.Process = command.Start(t)
 	go io.Copy(&term.screen, master) //nolint:errcheck // It ends with an error when the process does.
 	return term
 }
@@ -51,20 +57,120 @@ func (term *terminal) press(t *testing.T, keys string) {
 	}
 }
 
+func (term *terminal) modes(t *testing.T) unix.Termios {
+	t.Helper()
+	modes, err := unix.IoctlGetTermios(int(term.keyboard.Fd()), unix.TCGETS)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return *modes
+}
+
+// editing matches the escape sequence with which the line editor takes over.
+const editing = `\x1b\[\?2004h`
+
+// awaitPrompt waits until the line editor has begun that many times.
+func (term *terminal) awaitPrompt(t *testing.T, times int) {
+	t.Helper()
+	term.Await(t, &term.screen, fmt.Sprintf(`(?s)(%s.*){%d}> `, editing, times))
+}
+
+func (term *terminal) wantRestored(t *testing.T, code int) {
+	t.Helper()
+	if got := term.Wait(t).Code; got != code {
+		t.Errorf("exit code %d, want %d, after %q", got, code, term.screen.String())
+	}
+	if term.modes(t) != term.original {
+		t.Error("the terminal's modes were not restored")
+	}
+}
+
 func TestChatOnATerminal(t *testing.T) {
 	t.Parallel()
-	term := onTerminal(t, endless(t), "-v")
-	term.Await(t, &term.Stderr, `> $`)
-	term.Send(t, os.Interrupt)
-	term.Await(t, &term.Stderr, `\(Ctrl-D leaves\)\n> $`)
+	term := onTerminal(t, harness.Command{Path: endless(t)})
+	term.awaitPrompt(t, 1)
+	term.press(t, "\x03")
+	term.Await(t, &term.screen, `Ctrl-D leaves\)`)
+	term.awaitPrompt(t, 2)
 
-	term.press(t, "Hello\n")
-	term.Await(t, &term.screen, `(?s)Hello\r\n.{20}`)
+	term.press(t, "Hello\r")
+	term.Await(t, &term.screen, `(?s)Hello\r\n\x1b\[\?2004l.{100}`)
+	if term.modes(t) != term.original {
+		t.Error("the terminal is raw during a reply")
+	}
 	term.Send(t, os.Interrupt)
-	term.Await(t, &term.Stderr, `written.*\n\n> $`)
-
+	term.awaitPrompt(t, 3)
+	term.press(t, "/sta\t\r")
+	term.Await(t, &term.screen, `\d+ written`)
+	term.awaitPrompt(t, 4)
 	term.press(t, "\x04")
-	term.Wait(t).OK(t)
+	term.wantRestored(t, 0)
+}
+
+func TestASignalAtThePromptRestoresTheTerminal(t *testing.T) {
+	t.Parallel()
+	term := onTerminal(t, harness.Command{Path: harness.Bundle(t, tiny)})
+	term.awaitPrompt(t, 1)
+	term.Send(t, unix.SIGTERM)
+	term.wantRestored(t, 143)
+}
+
+// The keys come before the model has loaded, as a fast typist's do.
+func TestKeysTypedAheadAreKept(t *testing.T) {
+	t.Parallel()
+	term := onTerminal(t, harness.Command{Path: harness.Bundle(t, tiny), Args: with(greedy, "-n", "3", "-v")})
+	term.press(t, "Hello\r\x04")
+	term.wantRestored(t, 0)
+	term.Await(t, &term.screen, "3 written")
+}
+
+func TestWhatWasTypedIsWhatIsSent(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	term := onTerminal(t, harness.Command{Path: harness.Bundle(t, tiny), Args: with(greedy, "-n", "9"), Dir: folder})
+	for i, keys := range []string{
+		"/set n-predict 2", "日本👩‍🔬語\x1b[D\x7f", "\x1b[A!", "\x1b[200~one\r\ttwo\x1b[201~", "\"\"\"a\rb\"\"\"", "/stats", "/save chat.json", "/exit",
+	} {
+		term.awaitPrompt(t, i+1)
+		term.press(t, keys+"\r")
+	}
+	term.wantRestored(t, 0)
+	term.Await(t, &term.screen, " 2 written")
+
+	data, err := os.ReadFile(filepath.Join(folder, "chat.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var saved struct {
+		Messages []struct{ Role, Content string }
+	}
+	harness.Decode(t, string(data), &saved)
+	var sent []string
+	for _, m := range saved.Messages {
+		if m.Role == "user" {
+			sent = append(sent, m.Content)
+		}
+	}
+	if got, want := strings.Join(sent, "|"), "日本語|日本語!|one\n\ttwo|a\nb"; got != want {
+		t.Errorf("sent %q, want %q", got, want)
+	}
+}
+
+func TestStylesFollowTheEnvironment(t *testing.T) {
+	t.Parallel()
+	bundle := harness.Bundle(t, tiny, "-n", "3")
+	colour := regexp.MustCompile(`\x1b\[[\d;]*m`)
+	for variable, want := range map[string][2]bool{"TERM=xterm": {true, true}, "NO_COLOR=1": {false, true}, "TERM=dumb": {false, false}} {
+		term := onTerminal(t, harness.Command{Path: bundle, Env: []string{variable}})
+		term.Await(t, &term.screen, "> ")
+		term.press(t, "Hello\r/help\r/exit\r")
+		term.wantRestored(t, 0)
+		term.Await(t, &term.screen, "recall earlier messages")
+		screen := term.screen.String()
+		if got := [2]bool{colour.MatchString(screen), strings.Contains(screen, "\x1b")}; got != want {
+			t.Errorf("with %s, colour and escapes are %v: %q", variable, got, screen)
+		}
+	}
 }
 
 func TestEscapesNeverReachATerminal(t *testing.T) {
@@ -74,9 +180,12 @@ func TestEscapesNeverReachATerminal(t *testing.T) {
 	piped := harness.Command{Path: bundle}.Start(t)
 	piped.Await(t, &piped.Stdout, "\x1b")
 
-	term := onTerminal(t, bundle)
-	term.Await(t, &term.screen, "␛")
-	if screen := term.screen.String(); strings.ContainsAny(screen, "\x1b\a\b") {
-		t.Errorf("the terminal got %q", screen)
+	ours := regexp.MustCompile(`\x1b\[([\d;]*m|K)`)
+	for _, args := range [][]string{nil, {"chat", "-p", "Once"}} {
+		term := onTerminal(t, harness.Command{Path: bundle, Args: args})
+		screen := term.Await(t, &term.screen, "(?s)^.*␛")[0]
+		if strings.ContainsAny(ours.ReplaceAllString(screen, ""), "\x1b\a\b") {
+			t.Errorf("the terminal got %q", screen)
+		}
 	}
 }

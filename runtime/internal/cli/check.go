@@ -14,8 +14,8 @@ import (
 // loads all that Run would, short of weights and of files that flags name:
 // those need only exist where the bundle runs.
 func Check(header []byte, size int64, defaults []string) error {
-	o, _, err := parseDefaults(defaults)
-	if err != nil {
+	o := newOptions()
+	if _, err := o.applyDefaults(defaults); err != nil {
 		return fmt.Errorf("in the default arguments, %w", err)
 	}
 	if header == nil {
@@ -42,6 +42,9 @@ func Check(header []byte, size int64, defaults []string) error {
 		return fmt.Errorf("the tokenizer has %d tokens, but the model has embeddings for only %d", vocabulary.Size(), m.Vocab)
 	}
 	if _, err := o.generation.request(file.Metadata); err != nil {
+		return err
+	}
+	if err := o.template.format.check(vocabulary); err != nil {
 		return err
 	}
 	// A model whose own template is beyond us still completes text.

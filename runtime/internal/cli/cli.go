@@ -24,9 +24,13 @@ type Invocation struct {
 	Version        string
 	Defaults, Args []string
 
+	Open func(path string) (model []byte, name string, release func() error, err error)
+
 	Backends       Backends
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// OwnsProcess allows a run to start the process again, and to confine it.
+	OwnsProcess bool
 }
 
 // An app is a run in progress.
@@ -34,6 +38,7 @@ type app struct {
 	Invocation
 	options *options
 	signals *signals
+	status  tui.Status
 }
 
 // Exit codes. A signal gives 128 plus its number.
@@ -45,13 +50,13 @@ const (
 
 // Run does what the arguments ask, reports any error, and returns the exit code.
 func Run(in Invocation) int {
-	a := &app{Invocation: in}
+	a := &app{Invocation: in, status: tui.Status{Output: in.Stderr}}
 	var ctx context.Context
 	ctx, a.signals = watchSignals()
 	defer a.signals.stop()
 
 	var err error
-	if a.options, err = parse(in.Defaults, in.Args); err != nil {
+	if a.options, err = parse(os.Environ(), in.Defaults, in.Args); err != nil {
 		a.notef("error: %v (see %s --help)", err, a.command())
 		return exitUsage
 	}
@@ -75,9 +80,25 @@ func (a *app) run(ctx context.Context) error {
 		return a.printf("%s", o.usage(a.command()))
 	case o.version:
 		return a.printf("mkbundle %s\n", a.Version)
+	case o.completions != "":
+		return a.printf("%s", o.completionScript(a.Command[0]))
 	}
-	if len(o.unused) > 0 {
-		a.notef("note: %s has no use for %s", o.mode.name, strings.Join(o.unused, ", "))
+	a.reachGPU(ctx)
+	for _, note := range o.notes {
+		a.notef("note: %s", note)
+	}
+	if o.weights != "" {
+		release, err := a.useWeights(o.weights)
+		if err != nil {
+			return err
+		}
+		defer release() //nolint:errcheck // Every result is out by then.
+	}
+	if o.mode.name == modeChat || o.mode.name == modeServer {
+		var err error
+		if o.system, err = o.systemSource.read(ctx, a.files()); err != nil {
+			return err
+		}
 	}
 	return o.mode.run(a, ctx)
 }
@@ -101,5 +122,6 @@ func (a *app) printf(format string, args ...any) error {
 // notef writes one line to standard error. Messages quote names out of files
 // that anyone may have made, so control characters are taken out.
 func (a *app) notef(format string, args ...any) {
+	a.status.Hide()
 	fmt.Fprintln(a.Stderr, tui.Line(fmt.Sprintf(format, args...)))
 }

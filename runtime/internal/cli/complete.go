@@ -8,7 +8,6 @@ import (
 
 	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/engine"
-	"mkbundle/runtime/internal/plan"
 	"mkbundle/runtime/internal/tokenizer"
 	"mkbundle/runtime/internal/tui"
 )
@@ -25,24 +24,34 @@ type promptOptions struct {
 }
 
 func (o *promptOptions) define(g *flagGroup) {
-	g.Func(g.spelled(promptSpellings), "continue `TEXT`", o.source.setText)
-	g.Func(g.spelled(fileSpellings), "continue the text in `FILE`; - is standard input", o.source.setFile)
+	g.Func(g.spelled(promptSpellings), "use `TEXT`", o.source.setText)
+	g.Func(g.spelled(fileSpellings), "use the text in `FILE`; - is standard input", o.source.setFile)
+}
+
+func (o *promptOptions) defineEscape(g *flagGroup) {
 	g.BoolVar(&o.escape, g.spelled("-e --escape"), false, `read \n, \r, \t, \', \" and \\ in the prompt and stop strings as escapes`)
 }
 
 // complete continues the prompt, and writes nothing but the new text to standard output.
 func (a *app) complete(ctx context.Context) error {
-	prompt, err := a.options.prompt.source.read(ctx, a.Stdin)
+	prompt, err := a.options.prompt.source.read(ctx, a.files())
 	if err != nil {
 		return err
 	}
-	s, err := a.open(ctx, plan.Options{})
+	format, err := a.options.template.format.read(ctx, a.files())
+	if err != nil {
+		return err
+	}
+	s, err := a.openToGenerate(ctx)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 
 	request := s.request
+	if err := constrain(&request, format, s.tokenizer); err != nil {
+		return err
+	}
 	if a.options.prompt.escape {
 		escapes := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\'`, `'`, `\"`, `"`, `\\`, `\`)
 		prompt = escapes.Replace(prompt)
@@ -51,8 +60,7 @@ func (a *app) complete(ctx context.Context) error {
 		}
 	}
 	if s.cannotFit(prompt) {
-		return fmt.Errorf("the prompt of %s is far longer than the context of %d tokens; shorten it or raise -c",
-			units.Bytes(int64(len(prompt))), s.engine.Context())
+		return s.farTooLong(prompt)
 	}
 	request.Prompt = s.tokenizer.Encode(prompt, tokenizer.Options{AddSpecial: true, ParseSpecial: true})
 
@@ -61,17 +69,26 @@ func (a *app) complete(ctx context.Context) error {
 	if tui.IsTerminal(a.Stdout) {
 		output = screen
 	}
+	request.Progress = a.status.Reading
+	a.status.Show("Reading the prompt")
 	result, err := s.engine.Generate(ctx, request, func(token engine.Token) error {
+		a.status.Hide()
 		_, err := io.WriteString(output, token.Text)
 		return err
 	})
-	if ending := screen.EndLine(); err == nil {
+	a.status.Hide()
+	if ending := screen.Close(); err == nil {
 		err = ending
 	}
 	if err == nil && result.Finish == engine.FinishContext {
 		a.notef("note: stopped because the context of %d tokens is full; -c sets its size", s.engine.Context())
 	}
 	return err
+}
+
+func (s *session) farTooLong(prompt string) error {
+	return fmt.Errorf("the prompt of %s is far longer than the context of %d tokens; shorten it or raise -c",
+		units.Bytes(len(prompt)), s.engine.Context())
 }
 
 // cannotFit spares the wait to tokenize a text that would overflow the context

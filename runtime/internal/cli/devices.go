@@ -113,6 +113,8 @@ func (a *app) announce(p *placed) {
 
 // load gives p its runner, on the host alone if a GPU fails and the user allows it.
 func (a *app) load(ctx context.Context, m *model.Model, p *placed, o plan.Options) (err error) {
+	a.status.Show("Loading " + a.Name)
+	defer a.status.Hide()
 	wishes := &a.options.gpu
 	p.Runner, err = plan.Load(ctx, m.Program, p.host, p.gpus.Devices, o)
 	if _, failed := errors.AsType[*plan.GPUError](err); failed && !wishes.Insists() {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"mkbundle/runtime/internal/engine"
@@ -39,8 +38,8 @@ func (o *formatOptions) setSchema(text string) error {
 	return o.source.setText(text)
 }
 
-func (o *formatOptions) read(ctx context.Context, stdin io.Reader) (grammar.Source, error) {
-	text, err := o.source.read(ctx, stdin)
+func (o *formatOptions) read(ctx context.Context, from files) (grammar.Source, error) {
+	text, err := o.source.read(ctx, from)
 	switch {
 	case err != nil:
 		return grammar.Source{}, err

@@ -14,6 +14,14 @@ const (
 	helpWidth  = 100
 )
 
+const helpExamples = `
+Examples:
+  %[1]s chat
+  cat notes.txt | %[1]s chat -p "Summarize this"
+  %[1]s -p "Once upon a time" -n 64
+  %[1]s --server --port 8080
+`
+
 // usage returns the text of --help: all of it, or the flags of the chosen mode.
 func (o *options) usage(command string) string {
 	var b strings.Builder
@@ -22,10 +30,9 @@ func (o *options) usage(command string) string {
 	} else {
 		fmt.Fprintf(&b, "Usage: %s [MODE] [FLAGS]\n\nModes:\n", command)
 		for _, m := range modes() {
-			if m.summary != "" {
-				writeEntry(&b, strings.Join(m.words, ", "), m.summary)
-			}
+			writeEntry(&b, strings.Join(m.words, ", "), m.summary)
 		}
+		fmt.Fprintf(&b, helpExamples, command)
 	}
 	for _, g := range o.groups {
 		if g.HasAvailableFlags() && (o.mode == nil || g.appliesTo(o.mode)) {

@@ -10,7 +10,9 @@ type mode struct {
 	name string
 	// words choose the mode, wherever they stand among the arguments.
 	words []string
-	// summary is its line in --help. A mode without one is hidden.
+	// foreign are llamafile's and llama.cpp's further words for it, which --help leaves out.
+	foreign string
+	// summary is its line in --help.
 	summary string
 	run     func(*app, context.Context) error
 }
@@ -20,6 +22,8 @@ const (
 	modeChat       = "chat"
 	modeCompletion = "completion"
 	modeServer     = "server"
+	modeEmbed      = "embed"
+	modeTokenize   = "tokenize"
 	modeBench      = "bench"
 	modePerplexity = "perplexity"
 	modeDoctor     = "doctor"
@@ -28,12 +32,14 @@ const (
 // modes returns every mode, in the order of --help.
 func modes() []mode {
 	return []mode{
-		{modeChat, []string{"chat", "--chat"}, "talk to the model, a turn for each line (the default)", (*app).chat},
-		{modeCompletion, []string{"--cli"}, "continue the text of -p or -f, which imply this mode", (*app).complete},
-		{modeServer, []string{"--server"}, "serve the OpenAI and llama.cpp HTTP APIs", (*app).serve},
-		{modeBench, []string{"bench"}, "measure prefill and decode speed", (*app).bench},
-		{modePerplexity, []string{"perplexity"}, "score the text of -f", (*app).perplexity},
-		{modeDoctor, []string{"doctor"}, "say what the model would run on, and why not on more", (*app).doctor},
+		{modeChat, []string{"chat", "--chat"}, "-cnv --conversation -st --single-turn", "talk to the model (the default), or with -p or -f answer once", (*app).chat},
+		{modeCompletion, []string{"--cli"}, "-no-cnv --no-conversation", "continue the text of -p or -f, which alone imply this mode", (*app).complete},
+		{modeServer, []string{"--server"}, "--v2", "serve a web page, and the OpenAI, Anthropic and llama.cpp APIs", (*app).serve},
+		{modeEmbed, []string{"embed"}, "", "print the embedding of a text, as JSON", (*app).embed},
+		{modeTokenize, []string{"tokenize"}, "", "print the token ids of a text, as JSON", (*app).tokenize},
+		{modeBench, []string{"bench"}, "", "measure prefill and decode speed", (*app).bench},
+		{modePerplexity, []string{"perplexity"}, "", "score the text of -f", (*app).perplexity},
+		{modeDoctor, []string{"doctor"}, "", "say what the model would run on, and why not on more", (*app).doctor},
 	}
 }
 
@@ -51,5 +57,12 @@ func modeNamed(name string) *mode {
 }
 
 func modeChosenBy(word string) *mode {
-	return findMode(func(m mode) bool { return slices.Contains(m.words, word) })
+	return findMode(func(m mode) bool { return slices.Contains(m.words, word) || spelledAs(m.foreign, word) })
+}
+
+func modeWords() (words []string) {
+	for _, m := range modes() {
+		words = append(words, m.words...)
+	}
+	return words
 }

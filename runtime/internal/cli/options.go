@@ -11,16 +11,25 @@ import (
 type options struct {
 	mode   *mode
 	groups []*flagGroup
-	// unused lists the user's flags that mean nothing to the mode.
-	unused []string
+	// notes tell the user of flags that have no effect.
+	notes []string
 
 	help, version, verbose, json bool
+	unsecure                     bool
+
+	// weights is the path of -m, and completions the name of a shell.
+	weights, completions string
+	// system is the text of systemSource, once the run has begun.
+	system       string
+	systemSource textSource
 
 	engineOptions
+	question   questionOptions
+	embed      embedOptions
+	tokenize   tokenizeOptions
 	prompt     promptOptions
 	generation generationOptions
 	template   templateOptions
-	system     string
 	server     serverOptions
 	bench      benchOptions
 	perplexity perplexityOptions
@@ -32,18 +41,24 @@ type options struct {
 func newOptions() *options {
 	o := &options{}
 	o.groups = []*flagGroup{
-		newGroup("Prompt", o.prompt.define, modeCompletion),
-		newGroup("Chat", o.defineChat, modeChat),
+		newGroup("Prompt", o.prompt.define, modeCompletion, modeEmbed, modeTokenize),
+		newGroup("Escapes", o.prompt.defineEscape, modeCompletion),
+		newGroup("One answer", o.question.define, modeChat),
+		newGroup("System prompt", o.defineSystem, modeChat, modeServer),
 		newGroup("Chat template", o.template.define, modeChat, modeServer),
 		newGroup("Generation", o.generation.define, modeChat, modeCompletion, modeServer),
+		newGroup("Constrained output", o.template.format.define, modeChat, modeCompletion, modeServer),
 		newGroup("Server", o.server.define, modeServer),
 		newGroup("Benchmark", o.bench.define, modeBench),
 		newGroup("Perplexity", o.perplexity.define, modePerplexity),
 		newGroup("Report", o.defineReport, modeBench, modePerplexity, modeDoctor),
 		newGroup("Prompt cache", o.definePromptCache, modeChat, modeCompletion),
-		newGroup("Embeddings", o.defineEmbedding, modeServer),
+		newGroup("Embeddings", o.defineEmbedding, modeServer, modeEmbed),
+		newGroup("Vectors", o.embed.define, modeEmbed),
+		newGroup("Tokens", o.tokenize.define, modeTokenize),
 		newGroup("Engine", o.defineEngine),
 		newGroup("GPU", o.defineGPU),
+		newGroup("Confinement", o.defineConfinement),
 		newGroup("General", o.defineGeneral),
 	}
 	return o
@@ -62,8 +77,10 @@ func (o *options) defineReport(g *flagGroup) {
 }
 
 func (o *options) defineGeneral(g *flagGroup) {
+	g.StringVar(&o.weights, g.spelled("-m --model"), "", "run the model in `FILE`, a GGUF, bundle or llamafile, instead of the packed one")
 	g.BoolVar(&o.verbose, g.spelled("-v --verbose"), false, "say where the model runs and how much memory it takes")
 	g.BoolVar(&o.version, g.spelled("--version"), false, "print the version")
+	g.Func(g.spelled("--completions"), "print a completion script for `SHELL`: bash, zsh or fish", o.setCompletions)
 	g.BoolVar(&o.help, g.spelled("-h --help"), false, "print this help; after a mode, only that mode's flags")
 }
 

@@ -10,18 +10,14 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// A layer is one list of arguments, the bundle's defaults or the user's, cut
-// into its mode and its flags. What a flag means is not known before the mode is.
-type layer struct {
-	mode  *mode
-	flags []argument
-}
-
-type argument struct{ spelling, value string }
-
-// parse reads the bundle's default arguments, then the user's over them.
-func parse(defaults, args []string) (*options, error) {
-	o, packed, err := parseDefaults(defaults)
+// parse reads llama.cpp's environment variables, the bundle's default arguments
+// over them, the user's over those, and last the defaults that are pinned.
+func parse(environment, defaults, args []string) (*options, error) {
+	o := newOptions()
+	if err := o.applyEnvironment(environment); err != nil {
+		return nil, err
+	}
+	packed, err := o.applyDefaults(defaults)
 	if err != nil {
 		return nil, fmt.Errorf("in the bundle's default arguments, %w", err)
 	}
@@ -29,86 +25,64 @@ func parse(defaults, args []string) (*options, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.mode = cmp.Or(user.mode, packed.mode)
-	if user.hasPrompt() && takesNoPrompt(o.mode) {
-		if user.mode != nil {
-			return nil, fmt.Errorf("%s takes no -p or -f; leave out %s to continue a text", o.mode.name, o.mode.words[0])
-		}
-		o.mode = modeNamed(modeCompletion)
-	}
-	if o.unused, err = o.apply(user, cmp.Or(o.mode, modeNamed(modeChat))); err != nil {
+	o.mode = chooseMode(packed, user)
+	unused, err := o.apply(user.flags, o.mode)
+	if err != nil {
 		return nil, err
 	}
-	if o.help || o.version {
+	if o.notes = user.notes; len(unused) > 0 {
+		o.notes = append(o.notes, fmt.Sprintf("%s has no use for %s", o.mode.name, strings.Join(unused, ", ")))
+	}
+	if o.help || o.version || o.completions != "" {
 		o.mode = user.mode
 		return o, nil
 	}
-	o.mode = cmp.Or(o.mode, modeNamed(modeChat))
+	if err := o.applyPinned(packed, user); err != nil {
+		return nil, err
+	}
+	if user.has("--log-disable") {
+		o.notes = nil
+	}
 	return o, o.checkRunnable()
 }
 
-// parseDefaults reads default arguments in their own mode, so that the -n 100
+func chooseMode(packed, user layer) *mode {
+	isConversation := packed.mode == nil || packed.mode.name == modeServer || packed.mode.name == modeChat && !packed.hasPrompt()
+	if user.mode == nil && user.hasPrompt() && isConversation {
+		return modeNamed(modeCompletion)
+	}
+	return cmp.Or(user.mode, packed.mode, modeNamed(modeChat))
+}
+
+// applyDefaults reads default arguments in their own mode, so that the -n 100
 // of a packed server never becomes a setting of the user's bench.
-func parseDefaults(defaults []string) (*options, layer, error) {
-	o := newOptions()
+func (o *options) applyDefaults(defaults []string) (layer, error) {
 	packed, err := o.scan(defaults)
 	if err != nil {
-		return nil, layer{}, err
+		return layer{}, err
 	}
 	if packed.mode == nil && packed.hasPrompt() {
 		packed.mode = modeNamed(modeCompletion)
 	}
-	if _, err := o.apply(packed, packed.mode); err != nil {
-		return nil, layer{}, err
+	if _, err := o.apply(packed.flags, packed.mode); err != nil {
+		return layer{}, err
 	}
-	if o.help || o.version {
-		return nil, layer{}, errors.New("--help or --version would keep the model from ever running")
+	if o.help || o.version || o.completions != "" {
+		return layer{}, errors.New("--help, --version or --completions would keep the model from ever running")
 	}
-	return o, packed, nil
+	return packed, nil
 }
 
-func takesNoPrompt(m *mode) bool {
-	return m == nil || m.name == modeChat || m.name == modeServer
-}
-
-func (l layer) hasPrompt() bool {
-	return slices.ContainsFunc(l.flags, func(a argument) bool {
-		return slices.Contains(strings.Fields(promptSpellings+" "+fileSpellings), a.spelling)
-	})
-}
-
-// scan pairs each flag with its value and picks out the mode, of which the last
-// counts. As in llama.cpp, underscores in a long flag equal dashes.
-func (o *options) scan(args []string) (layer, error) {
-	var l layer
-	for i := 0; i < len(args); i++ {
-		if m := modeChosenBy(args[i]); m != nil {
-			l.mode = m
-			continue
+func (o *options) applyPinned(packed, user layer) error {
+	pinned := slices.DeleteFunc(slices.Clone(packed.flags), func(a argument) bool { return !a.pinned })
+	for _, a := range pinned {
+		group, flag := o.lookup(a.spelling, packed.mode)
+		if group.appliesTo(o.mode) && user.has(strings.Join(group.spellings[flag.Name], " ")) {
+			o.notes = append(o.notes, fmt.Sprintf("the bundle pins %s, so yours has no effect", a.spelling))
 		}
-		spelling, value, hasValue := strings.Cut(args[i], "=")
-		spelling = strings.ReplaceAll(spelling, "_", "-")
-		_, flag := o.lookup(spelling, nil)
-		switch {
-		case args[i] == "--":
-			// Other programs need it before their flags; nothing here does.
-			continue
-		case !strings.HasPrefix(spelling, "-"):
-			return l, fmt.Errorf("%q is neither a mode nor a flag; a prompt goes after -p, in quotes", args[i])
-		case flag == nil:
-			return l, fmt.Errorf("unknown flag %q", args[i])
-		case hasValue:
-		case flag.NoOptDefVal != "":
-			value = flag.NoOptDefVal
-		case i+1 == len(args):
-			return l, fmt.Errorf("%s needs a value", spelling)
-		default:
-			i++
-			value = args[i]
-		}
-		l.flags = append(l.flags, argument{spelling, value})
 	}
-	return l, nil
+	_, err := o.apply(pinned, packed.mode)
+	return err
 }
 
 // lookup finds the flag with a spelling, and prefers one that the mode uses.
@@ -121,11 +95,11 @@ func (o *options) lookup(spelling string, m *mode) (group *flagGroup, flag *pfla
 	return group, flag
 }
 
-// apply sets a layer's flags, and returns those that the mode does not use. A
-// list, such as the stop strings, replaces the list of an earlier layer.
-func (o *options) apply(l layer, m *mode) (unused []string, err error) {
+// apply sets flags, and returns those that the mode does not use. A list, such
+// as the stop strings, replaces the list of an earlier layer.
+func (o *options) apply(flags []argument, m *mode) (unused []string, err error) {
 	seen := map[*pflag.Flag]bool{}
-	for _, a := range l.flags {
+	for _, a := range flags {
 		group, flag := o.lookup(a.spelling, m)
 		if !seen[flag] && !group.appliesTo(m) {
 			unused = append(unused, a.spelling)

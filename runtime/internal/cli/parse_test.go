@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +12,7 @@ import (
 
 func mustParse(t *testing.T, defaults, args string) *options {
 	t.Helper()
-	o, err := parse(strings.Fields(defaults), strings.Fields(args))
+	o, err := parse(nil, strings.Fields(defaults), strings.Fields(args))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,6 +35,9 @@ func TestModeChoice(t *testing.T) {
 		{"chat", "--prompt=hello", modeCompletion},
 		{"-p hello", "", modeCompletion},
 		{"-p hello", "--server", modeServer},
+		{"--server", "chat -p hello", modeChat},
+		{"chat -p Summarize", "-f notes.txt", modeChat},
+		{"", "-p hello tokenize", modeTokenize},
 		{"bench", "-p 64", modeBench},
 		{"perplexity", "-f text", modePerplexity},
 	} {
@@ -61,15 +65,15 @@ func TestUserOverridesDefaults(t *testing.T) {
 
 func TestDefaultsKeepTheMeaningOfTheirMode(t *testing.T) {
 	o := mustParse(t, "-p hello -n 5 -r STOP -t 3", "bench -d 16")
-	if want := (benchOptions{prompt: 512, generate: 128, depth: 16, repetitions: 5}); o.bench != want || o.threads != 3 {
+	if want := (benchOptions{prompt: 512, generate: 128, depth: 16, repetitions: 5}); !reflect.DeepEqual(o.bench, want) || o.threads != 3 {
 		t.Errorf("got %+v on %d threads, want %+v on 3", o.bench, o.threads, want)
 	}
 }
 
 func TestOnlyTheUsersUnusedFlagsAreReported(t *testing.T) {
 	o := mustParse(t, "--server --host 127.0.0.1", "chat --port 1 --temp 0 --port 2")
-	if !slices.Equal(o.unused, []string{"--port"}) {
-		t.Errorf("got %q", o.unused)
+	if !slices.Equal(o.notes, []string{"chat has no use for --port"}) {
+		t.Errorf("got %q", o.notes)
 	}
 }
 
@@ -93,7 +97,9 @@ func TestRefusals(t *testing.T) {
 		"--chat-template llama3":        "Jinja source",
 		"--chat-template-kwargs [1]":    "want a JSON object",
 		"--chat-template-kwargs null":   "want a JSON object",
-		"chat -p hello":                 "chat takes no -p or -f",
+		"--prot 80":                     "did you mean --port?",
+		"serve":                         "did you mean --server?",
+		"--completions csh":             "want bash, zsh or fish",
 		"--cli":                         "needs a prompt",
 		"perplexity":                    "give -f FILE",
 		"perplexity -f text -c 2":       "-c 4 or more",
@@ -101,7 +107,7 @@ func TestRefusals(t *testing.T) {
 		"bench -p 0 -n 0":               "nothing to measure",
 		"bench --repetitions 0 --json ": "1 or more",
 	} {
-		if _, err := parse(nil, strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parse(nil, nil, strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)
 		}
 	}

@@ -43,7 +43,7 @@ type perplexityReport struct {
 // two can be compared: in whole, separate chunks, of which only the second half counts.
 func (a *app) perplexity(ctx context.Context) error {
 	o := a.options.perplexity
-	text, err := readText(ctx, o.file, a.Stdin)
+	text, err := readText(ctx, o.file, a.files())
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"mkbundle/runtime/internal/chat"
@@ -71,8 +70,8 @@ func (o *templateOptions) setVariables(text string) error {
 }
 
 // read returns the options of a formatter.
-func (o *templateOptions) read(ctx context.Context, stdin io.Reader) (chat.Options, error) {
-	source, err := o.source.read(ctx, stdin)
+func (o *templateOptions) read(ctx context.Context, from files) (chat.Options, error) {
+	source, err := o.source.read(ctx, from)
 	if err == nil && o.source.isFile && source == "" {
 		err = fmt.Errorf("the chat template %q is empty", o.source.value)
 	}
@@ -83,6 +82,6 @@ func (o *templateOptions) read(ctx context.Context, stdin io.Reader) (chat.Optio
 	if o.reasoning == chat.EffortOff || o.budget == 0 {
 		options.Effort = chat.EffortOff
 	}
-	options.Format, err = o.format.read(ctx, stdin)
+	options.Format, err = o.format.read(ctx, from)
 	return options, err
 }

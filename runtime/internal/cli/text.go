@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"mkbundle/runtime/internal/tui"
 )
 
 // maxTextBytes bounds a file of text, which is read whole.
@@ -35,23 +37,61 @@ func (s *textSource) setFile(path string) error {
 	return nil
 }
 
-func (s textSource) read(ctx context.Context, stdin io.Reader) (string, error) {
+func (s textSource) read(ctx context.Context, from files) (string, error) {
 	if !s.isFile {
 		return s.value, nil
 	}
-	return readText(ctx, s.value, stdin)
+	return readText(ctx, s.value, from)
+}
+
+// files is where paths lead, besides the disk.
+type files struct {
+	stdin   io.Reader
+	members fs.FS // nil outside a bundle
+}
+
+func (a *app) files() files { return files{a.Stdin, a.Members} }
+
+// open takes "-" as standard input. As in llamafile, /zip/NAME is a member of
+// the bundle, and so is a name that the disk does not have.
+func (f files) open(path string) (io.ReadCloser, error) {
+	if path == "-" || path == "/dev/stdin" {
+		return io.NopCloser(f.stdin), nil
+	}
+	if name, ok := strings.CutPrefix(path, "/zip/"); ok && f.members != nil {
+		return f.members.Open(name)
+	}
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) && f.members != nil {
+		if member, err := f.members.Open(path); err == nil {
+			return member, nil
+		}
+	}
+	return file, err
+}
+
+// readInput returns the text of -p or -f, or else standard input.
+func (a *app) readInput(ctx context.Context) (string, error) {
+	source := a.options.prompt.source
+	if !source.given && tui.IsTerminal(a.Stdin) {
+		return "", fmt.Errorf("%s needs a text: give -p TEXT or -f FILE, or pipe it in", a.options.mode.name)
+	}
+	if !source.given {
+		source = textSource{value: "-", isFile: true}
+	}
+	return source.read(ctx, a.files())
 }
 
 // readText returns a file's text, the same whichever editor saved it: without a
 // byte order mark, with Unix line ends, and as in llama.cpp without its last
-// newline. The path "-" is standard input.
-func readText(ctx context.Context, path string, stdin io.Reader) (string, error) {
+// newline.
+func readText(ctx context.Context, path string, from files) (string, error) {
 	var text string
 	// A read from a pipe or a terminal cannot be cancelled, only abandoned.
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		text, err = readTextNow(path, stdin)
+		text, err = readTextNow(path, from)
 		done <- err
 	}()
 	select {
@@ -69,16 +109,12 @@ func readText(ctx context.Context, path string, stdin io.Reader) (string, error)
 	}
 }
 
-func readTextNow(path string, stdin io.Reader) (string, error) {
-	source := stdin
-	if path != "-" && path != "/dev/stdin" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		source = file
+func readTextNow(path string, from files) (string, error) {
+	source, err := from.open(path)
+	if err != nil {
+		return "", err
 	}
+	defer source.Close()
 	var b strings.Builder
 	if _, err := io.Copy(&b, io.LimitReader(&textReader{source: source}, maxTextBytes+1)); err != nil {
 		return "", err

@@ -17,7 +17,7 @@ func TestTextAsEditorsSaveIt(t *testing.T) {
 		"UTF-16LE":  "\xff\xfe\xe9\x00\r\x00\n\x00\x3d\xd8\x00\xde",
 		"UTF-16BE":  "\xfe\xff\x00\xe9\x00\n\xd8\x3d\xde\x00\x00\n",
 	} {
-		if got, err := readText(t.Context(), "-", iotest.OneByteReader(strings.NewReader(saved))); got != "é\n😀" || err != nil {
+		if got, err := readText(t.Context(), "-", files{stdin: iotest.OneByteReader(strings.NewReader(saved))}); got != "é\n😀" || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
@@ -39,7 +39,7 @@ func TestTextRefusals(t *testing.T) {
 		{strings.NewReader("h\x00i\x00"), "save it as UTF-8"},
 		{endless{}, "limit of 64 MiB"},
 	} {
-		if _, err := readText(t.Context(), "-", c.input); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := readText(t.Context(), "-", files{stdin: c.input}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
@@ -50,7 +50,7 @@ func TestAWaitForTextCanBeCancelled(t *testing.T) {
 	defer writer.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := readText(ctx, "-", input); !errors.Is(err, context.Canceled) {
+	if _, err := readText(ctx, "-", files{stdin: input}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -10,6 +10,8 @@ import (
 
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/tui/editor"
+	"mkbundle/runtime/internal/tui/style"
 )
 
 // An Engine generates replies. It is sent the whole conversation each turn, and
@@ -20,19 +22,19 @@ type Engine interface {
 	Context() int
 }
 
-// A Formatter turns messages into a prompt.
-type Formatter interface {
-	Encode(chat.Request) ([]int32, error)
-}
-
-// A Chat takes each line of Input as a turn, and streams the reply to Output.
+// A Chat takes each message of Input as a turn or a command, and streams replies to Output.
 type Chat struct {
 	Engine    Engine
-	Formatter Formatter
-	// Request has the settings of each reply. Its prompt is ignored.
+	Formatter *chat.Formatter
+	// Request and Effort are the settings of each reply. The request's prompt is ignored.
 	Request engine.Request
+	Effort  string
+	// Settings are what /set changes.
+	Settings []Setting
 	// System, unless empty, is the system message.
 	System string
+	// ReadFile returns the text of a file that a command names.
+	ReadFile func(ctx context.Context, path string) (string, error)
 
 	Input io.Reader
 	// Output gets replies, each ended by a newline, and Notes all else.
@@ -42,22 +44,36 @@ type Chat struct {
 	Interactive bool
 	// Interrupts, unless nil, delivers Ctrl-C, which stops a reply.
 	Interrupts <-chan struct{}
+	// Verbatim shows replies as they are, not as Markdown.
+	Verbatim bool
 	// Verbose adds the counts and speeds of each turn to Notes.
 	Verbose bool
+
+	now conversation
+	// pushed is the stack of /push, and attached what /read adds to the next message.
+	pushed      []conversation
+	attached    string
+	last        engine.Timings
+	regenerated int
+}
+
+// Answer replies to one message, which is never a command.
+func (c *Chat) Answer(ctx context.Context, message string) error {
+	return c.turn(ctx, conversation{system: c.System}, userMessage(message), c.Request)
 }
 
 // Run holds the conversation until the input ends.
 func (c *Chat) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	lines := readLines(ctx, c.Input)
-	history := &history{formatter: c.Formatter, system: c.System}
-	c.show("Ctrl-C stops a reply, and Ctrl-D leaves.\n")
-	heard := false
-	for {
-		message, err := c.listen(ctx, lines)
+	c.now = conversation{system: c.System}
+	read := c.reader(ctx)
+	if c.Interactive {
+		c.notef("/help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves.")
+	}
+	for heard := false; ; heard = true {
+		text, err := c.listen(read)
 		if errors.Is(err, io.EOF) {
-			c.show("\n")
 			if !heard && !c.Interactive {
 				c.notef("note: the chat got no input; pipe it a line for each turn, or see --help for other modes")
 			}
@@ -66,66 +82,60 @@ func (c *Chat) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		heard = true
-		if err := c.turn(ctx, history, message); err != nil {
+		switch err := c.handle(ctx, text); {
+		case err == nil:
+		case errors.Is(err, errExit):
+			return nil
+		case !c.Interactive, ctx.Err() != nil, errors.As(err, new(fatalError)):
 			return err
+		default:
+			c.say(style.Red, "error: "+err.Error())
 		}
 	}
 }
 
-// listen returns the next line that is not blank.
-func (c *Chat) listen(ctx context.Context, lines <-chan line) (string, error) {
-	c.show("\n")
+// A fatalError ends even an interactive chat.
+type fatalError struct{ error }
+
+func (e fatalError) Unwrap() error { return e.error }
+
+// listen returns the next text that is not blank.
+func (c *Chat) listen(read func() (string, error)) (string, error) {
+	if c.Interactive {
+		fmt.Fprintln(c.Notes)
+	}
 	for {
-		c.show("> ")
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case <-c.Interrupts:
-			c.show("\n(Ctrl-D leaves)\n")
-		case l := <-lines:
-			if l.err != nil || strings.TrimSpace(l.text) != "" {
-				return l.text, l.err
-			}
+		text, err := read()
+		if errors.Is(err, editor.ErrInterrupted) {
+			c.notef("(Ctrl-D leaves)")
+		} else if err != nil || strings.TrimSpace(unquote(text)) != "" {
+			return text, err
 		}
 	}
 }
 
-// turn answers one message.
-func (c *Chat) turn(ctx context.Context, h *history, message string) error {
-	prompt, dropped, err := h.prompt(message, c.Engine.Context(), c.Request.MaxTokens)
-	if err != nil && c.Interactive {
-		c.notef("error: %v", err)
+// handle runs a command or answers a message, until it ends or is interrupted.
+func (c *Chat) handle(ctx context.Context, text string) error {
+	task, stop := c.interruptible(ctx)
+	defer stop()
+	isCommand, err := c.command(task, text)
+	if !isCommand {
+		message := c.attached + unquote(text)
+		c.attached = ""
+		err = c.turn(task, c.now, userMessage(message), c.Request)
+	}
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
 		return nil
 	}
-	if err != nil {
-		return err
-	}
-	if dropped > 0 {
-		c.notef("note: the context of %d tokens is nearly full, so the model forgets %s", c.Engine.Context(), oldest(dropped))
-	}
-
-	result, err := c.reply(ctx, prompt)
-	interrupted := errors.Is(err, context.Canceled) && ctx.Err() == nil
-	if err != nil && !interrupted {
-		return err
-	}
-	// What the user saw of a stopped reply is part of the conversation.
-	if !interrupted || result.Text != "" {
-		h.add(message, result.Text)
-	}
-	if !interrupted && result.Finish == engine.FinishContext {
-		c.notef("note: the reply was cut short because the context of %d tokens is full; -c sets its size", c.Engine.Context())
-	}
-	if t := result.Timings; c.Verbose {
-		c.notef("%d tokens from the cache, %d read in %.2f s, %d written in %.2f s",
-			t.Cached, t.Prompt, t.PromptTime.Seconds(), t.Generated, t.GenerateTime.Seconds())
-	}
-	return nil
+	return err
 }
 
-// reply streams the answer to a prompt, until it ends or is interrupted.
-func (c *Chat) reply(ctx context.Context, prompt []int32) (engine.Result, error) {
+// interruptible returns a context that the next Ctrl-C cancels.
+func (c *Chat) interruptible(ctx context.Context) (_ context.Context, stop func()) {
+	select {
+	case <-c.Interrupts: // It was meant for a reply that had just ended.
+	default:
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	watched := make(chan struct{})
 	go func() {
@@ -136,41 +146,50 @@ func (c *Chat) reply(ctx context.Context, prompt []int32) (engine.Result, error)
 		case <-ctx.Done():
 		}
 	}()
+	return ctx, func() {
+		cancel()
+		<-watched
+	}
+}
 
-	request := c.Request
-	request.Prompt = prompt
-	output := NewWriter(c.Output)
-	result, err := c.Engine.Generate(ctx, request, func(token engine.Token) error {
-		_, err := io.WriteString(output, token.Text)
+func userMessage(text string) chat.Message { return chat.Message{Role: "user", Content: text} }
+
+// turn answers a message that follows past. The conversation changes only if there is a reply.
+func (c *Chat) turn(ctx context.Context, past conversation, message chat.Message, request engine.Request) error {
+	next, forgotten, err := c.fit(past, message)
+	if err != nil {
 		return err
-	})
-	cancel()
-	<-watched
+	}
+	if forgotten > past.forgotten {
+		c.notef("note: the context of %d tokens is nearly full, so the model forgets the oldest %s",
+			c.Engine.Context(), count(forgotten-past.forgotten, "turn"))
+		past.forgotten = forgotten
+	}
 
-	if err == nil && !output.started {
-		// Even an empty reply takes a line, so that a script sees the turn end.
-		_, err = io.WriteString(output, "\n")
+	reply, result, err := c.reply(ctx, next, request)
+	// What the user saw of a stopped reply is part of the conversation.
+	if err == nil || reply.Content != "" {
+		c.now, c.last = past.with(turn{message, reply}), result.Timings
 	}
-	if ending := output.EndLine(); err == nil {
-		err = ending
+	if err == nil && result.Finish == engine.FinishContext {
+		c.notef("note: the reply was cut short because the context of %d tokens is full; -c sets its size", c.Engine.Context())
 	}
-	return result, err
+	if c.Verbose {
+		c.notef("%s", describe(result.Timings))
+	}
+	return err
 }
 
-func oldest(turns int) string {
-	if turns == 1 {
-		return "the oldest turn"
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
 	}
-	return fmt.Sprintf("the %d oldest turns", turns)
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// show writes what only a person needs.
-func (c *Chat) show(text string) {
-	if c.Interactive {
-		fmt.Fprint(c.Notes, text)
-	}
-}
+func (c *Chat) notef(format string, args ...any) { c.say(style.Dim, fmt.Sprintf(format, args...)) }
 
-func (c *Chat) notef(format string, args ...any) {
-	fmt.Fprintln(c.Notes, Line(fmt.Sprintf(format, args...)))
+// say writes one line to Notes.
+func (c *Chat) say(s style.Style, text string) {
+	fmt.Fprintln(c.Notes, styleFor(c.Notes, s).Apply(Line(text)))
 }

@@ -4,37 +4,36 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
+	"mkbundle/internal/gguf"
+	"mkbundle/internal/testmodel"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/tokenizer"
 )
 
-// A parrot is a model with a token for each character, whose replies are scripted.
+// A parrot is a model whose replies are scripted.
 type parrot struct {
 	context int
 	pieces  []string
 	// interrupts, unless nil, gets a Ctrl-C after the first piece of the first reply.
 	interrupts chan struct{}
+
+	vocabulary *tokenizer.Tokenizer
 	prompts    []string
+	requests   []engine.Request
 }
 
 func (p *parrot) Context() int { return p.context }
 
-func (p *parrot) Encode(r chat.Request) ([]int32, error) {
-	var text string
-	for _, m := range r.Messages {
-		text += m.Role[:1] + ":" + m.Content + " "
-	}
-	return []int32(text), nil
-}
-
 func (p *parrot) Generate(ctx context.Context, r engine.Request, emit func(engine.Token) error) (result engine.Result, err error) {
-	p.prompts = append(p.prompts, string(r.Prompt))
+	p.prompts, p.requests = append(p.prompts, p.vocabulary.Decode(r.Prompt)), append(p.requests, r)
 	for _, piece := range p.pieces {
-		result.Text += piece
+		result.Timings.Generated++
 		if err := emit(engine.Token{Text: piece}); err != nil {
 			return result, err
 		}
@@ -47,10 +46,33 @@ func (p *parrot) Generate(ctx context.Context, r engine.Request, emit func(engin
 	return result, nil
 }
 
+// terse makes prompts such as "s:S u:one a:k u:two ", with about a token for each byte.
+const terse = "{# <think> </think> #}{% for m in messages %}{{ m.role[0] }}:{{ m.content }} {% endfor %}"
+
+func (p *parrot) attach(t *testing.T, c *Chat, input string) {
+	t.Helper()
+	file, err := gguf.Parse(testmodel.Bytes(testmodel.Options{Width: 64, Heads: 2, Layers: 1, Vocab: 260}))
+	if err == nil {
+		p.vocabulary, err = tokenizer.Load(file.Metadata)
+	}
+	if err == nil {
+		c.Formatter, err = chat.New(file.Metadata, p.vocabulary, chat.Options{Template: terse})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.Engine, c.Interrupts, c.Input, c.Request.MaxTokens = p, p.interrupts, strings.NewReader(input), -1
+	c.ReadFile = func(_ context.Context, path string) (string, error) {
+		data, err := os.ReadFile(path)
+		return string(data), err
+	}
+}
+
 func converse(t *testing.T, p *parrot, c Chat, input string) (output, notes string, err error) {
+	t.Helper()
 	var out, log strings.Builder
-	c.Engine, c.Formatter, c.Interrupts = p, p, p.interrupts
-	c.Input, c.Output, c.Notes, c.Request.MaxTokens = strings.NewReader(input), &out, &log, -1
+	c.Output, c.Notes = &out, &log
+	p.attach(t, &c, input)
 	err = c.Run(t.Context())
 	return out.String(), log.String(), err
 }
@@ -63,17 +85,33 @@ func wantPrompts(t *testing.T, p *parrot, want ...string) {
 }
 
 func TestEachLineIsATurn(t *testing.T) {
-	p := &parrot{context: 1000, pieces: []string{"o", "k"}}
-	output, notes, err := converse(t, p, Chat{System: "S"}, "one\r\n\n  \ntwo")
-	if output != "ok\nok\n" || notes != "" || err != nil {
+	p := &parrot{context: 1000, pieces: []string{"*o", "k*"}}
+	output, notes, err := converse(t, p, Chat{System: "S"}, "one\r\n\n  \n/two")
+	if output != "*ok*\n*ok*\n" || notes != "" || err != nil {
 		t.Errorf("got %q, %q, %v", output, notes, err)
 	}
-	wantPrompts(t, p, "s:S u:one ", "s:S u:one a:ok u:two ")
+	wantPrompts(t, p, "s:S u:one ", "s:S u:one a:*ok* u:/two ")
+}
+
+func TestTripleQuotes(t *testing.T) {
+	p := &parrot{context: 1000}
+	_, _, err := converse(t, p, Chat{}, "/system \"\"\"a\nb\"\"\"\n\"\"\"\n/exit\n\n x\n\"\"\"\n\"\"\"open\n")
+	if err == nil || !strings.Contains(err.Error(), "before the closing") {
+		t.Errorf("got %v", err)
+	}
+	wantPrompts(t, p, "s:a\nb u:/exit\n\n x ")
 }
 
 func TestAnEmptyReplyTakesALine(t *testing.T) {
 	if output, _, err := converse(t, &parrot{context: 1000}, Chat{}, "one\ntwo\n"); output != "\n\n" || err != nil {
 		t.Errorf("got %q, %v", output, err)
+	}
+}
+
+func TestReasoningIsNotOutput(t *testing.T) {
+	p := &parrot{context: 1000, pieces: []string{"<think>\nHm\x1b", "m.</think>\n\n", "Yes"}}
+	if output, notes, err := converse(t, p, Chat{}, "one\n"); output != "Yes\n" || notes != "Thinking…\nHm␛m.\n\n" || err != nil {
+		t.Errorf("got %q, %q, %v", output, notes, err)
 	}
 }
 
@@ -93,11 +131,13 @@ func TestAnInterruptStopsOnlyTheReply(t *testing.T) {
 }
 
 func TestTheOldestTurnsGo(t *testing.T) {
+	t.Chdir(t.TempDir())
 	p := &parrot{context: 40, pieces: []string{"k"}}
-	_, notes, err := converse(t, p, Chat{System: "S"}, "1\n2\n3\n4\n5\n")
-	if err != nil || strings.Count(notes, "\n") != 1 || !strings.Contains(notes, "the 2 oldest turns") {
-		t.Errorf("got %q, %v", notes, err)
+	_, notes, err := converse(t, p, Chat{System: "S"}, "1\n2\n3\n4\n5\n/context\n/save all\n")
+	if err != nil {
+		t.Fatal(err)
 	}
+	wantNotes(t, notes, "forgets the oldest 2 turns", "31 of 40 tokens (77%) hold 3 turns; the model has forgotten 2", "Saved 5 turns")
 	wantPrompts(t, p, "s:S u:1 ", "s:S u:1 a:k u:2 ", "s:S u:1 a:k u:2 a:k u:3 ", "s:S u:3 a:k u:4 ", "s:S u:3 a:k u:4 a:k u:5 ")
 }
 
@@ -124,7 +164,8 @@ func TestAFailedWriteEndsTheChat(t *testing.T) {
 	reader, writer := io.Pipe()
 	reader.Close()
 	p := &parrot{context: 1000, pieces: []string{"k"}}
-	c := Chat{Engine: p, Formatter: p, Input: strings.NewReader("1\n2\n"), Output: writer, Notes: io.Discard}
+	c := Chat{Output: writer, Notes: io.Discard, Interactive: true}
+	p.attach(t, &c, "1\n2\n")
 	if err := c.Run(t.Context()); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}

@@ -6,7 +6,74 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"mkbundle/runtime/internal/tui/editor"
+	"mkbundle/runtime/internal/tui/style"
 )
+
+// reader returns what reads the next message: a line editor if the terminal can show one.
+func (c *Chat) reader(ctx context.Context) func() (string, error) {
+	keyboard, _ := c.Input.(*os.File)
+	if screen := screenOf(c.Notes); screen != nil && IsTerminal(c.Input) {
+		e := editor.New(keyboard, screen, styleFor(screen, style.Bold.With(style.Green)))
+		e.Complete, e.Unfinished = c.complete, isUnfinished
+		return func() (string, error) { return e.Read(ctx) }
+	}
+	lines := readLines(ctx, c.Input)
+	return func() (string, error) { return c.readPlain(ctx, lines) }
+}
+
+// readPlain returns a line, or the lines between triple quotes.
+func (c *Chat) readPlain(ctx context.Context, lines <-chan line) (string, error) {
+	var text strings.Builder
+	for prompt := "> "; ; prompt = "  " {
+		if c.Interactive {
+			fmt.Fprint(c.Notes, prompt)
+		}
+		var l line
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-c.Interrupts:
+			l.err = editor.ErrInterrupted
+		case l = <-lines:
+		}
+		if l.err != nil && c.Interactive {
+			fmt.Fprintln(c.Notes)
+		}
+		text.WriteString(l.text)
+		switch {
+		case errors.Is(l.err, io.EOF) && text.Len() > 0 && !c.Interactive:
+			return "", errors.New(`the input ended before the closing """`)
+		case text.Len() > maxLineBytes:
+			return "", fmt.Errorf("a message is longer than the limit of %d MiB", maxLineBytes>>20)
+		case l.err != nil || !isUnfinished(text.String()):
+			return text.String(), l.err
+		}
+		text.WriteByte('\n')
+	}
+}
+
+const quotes = `"""`
+
+var opening = regexp.MustCompile(`^(/system +)?` + quotes)
+
+// isUnfinished reports whether a text begins with triple quotes, and does not yet end with them.
+func isUnfinished(text string) bool {
+	open := opening.FindString(text)
+	return open != "" && !strings.HasSuffix(strings.TrimRight(text[len(open):], " "), quotes)
+}
+
+// unquote returns what stands between triple quotes, or else the text itself.
+func unquote(text string) string {
+	if !strings.HasPrefix(text, quotes) {
+		return text
+	}
+	return strings.Trim(strings.TrimSuffix(strings.TrimRight(text[len(quotes):], " "), quotes), "\n")
+}
 
 // maxLineBytes bounds a turn.
 const maxLineBytes = 4 << 20

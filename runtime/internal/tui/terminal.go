@@ -3,10 +3,10 @@ package tui
 import (
 	"io"
 	"os"
-	"strings"
-	"unicode"
 
 	"golang.org/x/term"
+
+	"mkbundle/runtime/internal/tui/style"
 )
 
 // IsTerminal reports whether a reader or writer is a terminal.
@@ -15,51 +15,21 @@ func IsTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// A Writer passes on text that a terminal will show and not obey. Every escape
-// sequence starts with a control character, so it is enough to defuse those,
-// however a sequence is split over writes. Each write must be whole UTF-8.
-type Writer struct {
-	output           io.Writer
-	started, midLine bool
-}
-
-// NewWriter returns a Writer that is at the start of a line.
-func NewWriter(output io.Writer) *Writer { return &Writer{output: output} }
-
-func (w *Writer) Write(p []byte) (int, error) {
-	text := strings.Map(defuse, string(p))
-	if text == "" {
-		return len(p), nil
-	}
-	w.started, w.midLine = true, !strings.HasSuffix(text, "\n")
-	if _, err := io.WriteString(w.output, text); err != nil {
-		return 0, err
-	}
-	return len(p), nil
-}
-
-// EndLine finishes the line that has been started, if there is one.
-func (w *Writer) EndLine() error {
-	if !w.midLine {
+// screenOf returns a stream if it is a terminal that obeys escape sequences, or else nil.
+func screenOf(stream io.Writer) *os.File {
+	file, _ := stream.(*os.File)
+	if !IsTerminal(stream) || os.Getenv("TERM") == "dumb" || !enableEscapes(file) {
 		return nil
 	}
-	_, err := io.WriteString(w, "\n")
-	return err
+	return file
 }
 
-// Line makes any text a single line that is safe to show.
-func Line(text string) string {
-	return strings.Map(defuse, strings.ReplaceAll(text, "\n", "; "))
-}
+func hasColour(stream io.Writer) bool { return os.Getenv("NO_COLOR") == "" && screenOf(stream) != nil }
 
-// defuse drops control characters, but for newline and tab. Escape becomes its
-// picture, so that the rest of its sequence does not read as stray text.
-func defuse(r rune) rune {
-	switch {
-	case r == '\x1b':
-		return '␛'
-	case unicode.IsControl(r) && r != '\n' && r != '\t':
-		return -1
+// styleFor returns a style if a stream may show it, or else the plain one.
+func styleFor(stream io.Writer, s style.Style) style.Style {
+	if !hasColour(stream) {
+		return style.Plain
 	}
-	return r
+	return s
 }

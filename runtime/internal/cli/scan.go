@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"mkbundle/internal/argfile"
+	"mkbundle/internal/suggest"
+)
+
+// A layer is one list of arguments, the bundle's defaults or the user's, cut
+// into its mode and its flags. What a flag means is not known before the mode is.
+type layer struct {
+	mode *mode
+	// words are all that named a mode. The last one counts.
+	words []string
+	flags []argument
+	// notes are about flags that were accepted and have no effect.
+	notes []string
+}
+
+type argument struct {
+	spelling, value string
+	// pinned is set after "...", where a default argument overrides the user's.
+	pinned bool
+}
+
+func spelledAs(spellings, spelling string) bool {
+	return slices.Contains(strings.Fields(spellings), spelling)
+}
+
+func (l layer) has(spellings string) bool {
+	return slices.ContainsFunc(l.flags, func(a argument) bool { return spelledAs(spellings, a.spelling) })
+}
+
+func (l layer) hasPrompt() bool { return l.has(promptSpellings + " " + fileSpellings) }
+
+// scan pairs each flag with its value and picks out the mode. As in llama.cpp,
+// underscores in a long flag equal dashes.
+func (o *options) scan(args []string) (layer, error) {
+	var l layer
+	for pinned := false; len(args) > 0; {
+		word := args[0]
+		args = args[1:]
+		switch m := modeChosenBy(word); {
+		case m != nil:
+			l.mode, l.words = m, append(l.words, word)
+			continue
+		case word == argfile.Rest:
+			pinned = true
+			continue
+		case word == "--": // Other programs need it before their flags; nothing here does.
+			continue
+		}
+
+		spelling, value, hasValue := strings.Cut(word, "=")
+		spelling = strings.ReplaceAll(spelling, "_", "-")
+		takes, absent, known := o.valueOf(spelling)
+		switch {
+		case !known:
+			return l, o.unknown(word, spelling)
+		case hasValue:
+		case len(args) > 0 && takes(args[0]):
+			value, args = args[0], args[1:]
+		case absent != "":
+			value = absent
+		default:
+			return l, fmt.Errorf("%s needs a value", spelling)
+		}
+		l.flags = append(l.flags, argument{spelling, value, pinned})
+	}
+	return l, o.translate(&l)
+}
+
+// valueOf tells which words a flag takes as its value, and its value without one, if it may have none.
+func (o *options) valueOf(spelling string) (takes func(string) bool, absent string, known bool) {
+	if _, flag := o.lookup(spelling, nil); flag != nil {
+		return func(string) bool { return flag.NoOptDefVal == "" }, flag.NoOptDefVal, true
+	}
+	foreign, known := findForeign(spelling)
+	return foreign.takes, foreign.absent(), known
+}
+
+func (o *options) unknown(word, spelling string) error {
+	candidates := modeWords()
+	if strings.HasPrefix(word, "-") {
+		for _, g := range o.groups {
+			candidates = append(candidates, slices.Sorted(maps.Keys(g.names))...)
+		}
+	}
+	guess := suggest.Closest(spelling, candidates)
+	switch {
+	case strings.HasPrefix(word, "-") && guess != "":
+		return fmt.Errorf("unknown flag %.60q; did you mean %s?", word, guess)
+	case strings.HasPrefix(word, "-"):
+		return fmt.Errorf("unknown flag %.60q", word)
+	case guess != "":
+		return fmt.Errorf("%q is neither a mode nor a flag; did you mean %s?", word, guess)
+	}
+	return fmt.Errorf("%.60q is neither a mode nor a flag; a prompt goes after -p, in quotes", word)
+}

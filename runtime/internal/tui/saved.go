@@ -1,0 +1,124 @@
+package tui
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"mkbundle/internal/atomicfile"
+	"mkbundle/runtime/internal/chat"
+)
+
+// Later releases must keep reading every version. testdata has a file of each.
+const (
+	savedFormat  = "mkbundle-chat"
+	savedVersion = 1
+)
+
+type savedHeader struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+}
+
+// A savedChat has its messages in the shape of OpenAI's API, so that the file is also a request body.
+type savedChat struct {
+	savedHeader
+	Messages []savedMessage `json:"messages"`
+}
+
+type savedMessage struct {
+	Role      string `json:"role"`
+	Content   string `json:"content"`
+	Reasoning string `json:"reasoning_content,omitempty"`
+}
+
+func (c *Chat) save(ctx context.Context, path string) error {
+	if err := c.checkReplaceable(ctx, path); err != nil {
+		return err
+	}
+	saved := savedChat{savedHeader{savedFormat, savedVersion}, []savedMessage{}}
+	for _, m := range c.now.messages(0) {
+		saved.Messages = append(saved.Messages, savedMessage{m.Role, m.Content, m.Reasoning})
+	}
+	err := atomicfile.Write(ctx, path, 0o600, 0, func(file *os.File) error {
+		encoder := json.NewEncoder(file)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(saved)
+	})
+	if err == nil {
+		c.notef("Saved %s to %s.", count(len(c.now.turns), "turn"), path)
+	}
+	return err
+}
+
+// checkReplaceable keeps a slip of Tab from destroying a file.
+func (c *Chat) checkReplaceable(ctx context.Context, path string) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		return nil
+	}
+	if err == nil && info.Mode().IsRegular() {
+		if _, err := c.readSaved(ctx, path); err == nil {
+			return nil
+		}
+	}
+	if err == nil {
+		err = fmt.Errorf("%s exists and is not a chat that /load reads; choose another name", path)
+	}
+	return err
+}
+
+func (c *Chat) load(ctx context.Context, path string) error {
+	loaded, err := c.readSaved(ctx, path)
+	if err != nil {
+		return err
+	}
+	c.now = loaded
+	c.notef("Loaded %s from %s.", count(len(loaded.turns), "turn"), path)
+	if n := len(loaded.turns); n > 0 {
+		c.notef("The last message was %.60q.", loaded.turns[n-1].message.Content)
+	}
+	return nil
+}
+
+func (c *Chat) readSaved(ctx context.Context, path string) (conversation, error) {
+	text, err := c.ReadFile(ctx, path)
+	if err != nil {
+		return conversation{}, err
+	}
+	loaded, err := decodeSaved([]byte(text))
+	if err != nil {
+		return conversation{}, fmt.Errorf("cannot load %s: %w", path, err)
+	}
+	return loaded, nil
+}
+
+func decodeSaved(data []byte) (c conversation, err error) {
+	// The header goes first, since a later version's messages may have any shape.
+	var saved savedChat
+	if err := json.Unmarshal(data, &saved.savedHeader); err != nil || saved.Format != savedFormat || saved.Version < 1 {
+		return c, errors.New("it is damaged, or /save did not write it")
+	}
+	if saved.Version > savedVersion {
+		return c, fmt.Errorf("it has version %d, and this release reads up to %d", saved.Version, savedVersion)
+	}
+	if err := json.Unmarshal(data, &saved); err != nil || saved.Messages == nil {
+		return c, errors.New(`its "messages" are not a list of roles and texts`)
+	}
+	rest := saved.Messages
+	if len(rest) > 0 && rest[0].Role == "system" {
+		c.system, rest = rest[0].Content, rest[1:]
+	}
+	for ; len(rest) > 0; rest = rest[2:] {
+		if len(rest) < 2 || rest[0].Role != "user" || rest[1].Role != "assistant" {
+			return c, fmt.Errorf("message %d does not begin a pair of user and assistant", len(saved.Messages)-len(rest)+1)
+		}
+		reply := chat.Message{Role: "assistant", Content: rest[1].Content, Reasoning: rest[1].Reasoning}
+		c.turns = append(c.turns, turn{userMessage(rest[0].Content), reply})
+	}
+	return c, nil
+}
