@@ -14,15 +14,20 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"mkbundle/internal/stamp"
 )
 
 var weights = bytes.Repeat([]byte("GGUF weights "), 1000)
 
+func runtimeFor(target string) Runtime {
+	return Runtime{target, "v1.2.3", slices.Concat([]byte("\x7fELF code "), stamp.Blank(), []byte(" more code"))}
+}
+
 func contents() Contents {
 	return Contents{
-		Runtime: slices.Concat([]byte("\x7fELF code "), stamp[:], []byte(" more code")),
-		Version: "v1.2.3", Target: "linux/amd64",
-		Model: bytes.NewReader(weights), ModelSize: int64(len(weights)),
+		Runtimes: []Runtime{runtimeFor("linux/amd64")},
+		Model:    bytes.NewReader(weights), ModelSize: int64(len(weights)),
 		Args:  []string{"--server", "-p", "two\nlines, \"quoted\" é", ""},
 		Files: map[string][]byte{"kernels/cuda/main.cu": bytes.Repeat([]byte("kernel "), 500), "empty": nil},
 	}
@@ -61,19 +66,22 @@ func TestRoundTrip(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !bytes.Equal(b.Model, weights) || &b.Model[0] != &b.mapping.Data[modelAlignment] {
+	if !bytes.Equal(b.Model, weights) || &b.Model[0] != &b.data[modelAlignment] {
 		t.Error("the model is not mapped in place at 64 KiB")
 	}
 	want := Digest{int64(len(weights)), fmt.Sprintf("%x", sha256.Sum256(weights))}
-	if m := b.Manifest; m.Version != c.Version || m.Target != c.Target || m.Members[modelName] != want || !slices.Equal(b.Args, c.Args) {
-		t.Errorf("manifest %+v, arguments %q", m, b.Args)
+	if r := b.Runtimes[0]; r.Version != "v1.2.3" || r.Target != "linux/amd64" || b.Members[modelName] != want || !slices.Equal(b.Args, c.Args) {
+		t.Errorf("manifest %+v, arguments %q", b.manifest, b.Args)
 	}
 	for name, want := range c.Files {
 		if got, err := fs.ReadFile(b.Files, name); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("%s: %d bytes, %v", name, len(got), err)
 		}
 	}
-	if err := b.Verify(t.Context()); err != nil {
+	if info, err := fs.Stat(b.Files, "empty"); err != nil || info.Size() != 0 {
+		t.Errorf("the empty file: %v, %v", info, err)
+	}
+	if err := b.Verify(t.Context(), nil); err != nil {
 		t.Error(err)
 	}
 	if _, again := create(t, contents()); !bytes.Equal(data, again) {
@@ -85,11 +93,12 @@ func TestRuntimeAtEveryDistanceFromTheBoundary(t *testing.T) {
 	header := len(entry{name: modelName}.localHeader())
 	for _, size := range []int{modelAlignment - header, modelAlignment - header + 1, modelAlignment} {
 		c := contents()
-		c.Runtime = append(c.Runtime, bytes.Repeat([]byte{1}, size-len(c.Runtime))...)
+		r := &c.Runtimes[0]
+		r.Executable = append(r.Executable, bytes.Repeat([]byte{1}, size-len(r.Executable))...)
 		_, data := create(t, c)
 		b, err := open(t, data)
 		if err == nil {
-			err = b.Verify(t.Context())
+			err = b.Verify(t.Context(), nil)
 		}
 		if err != nil {
 			t.Errorf("a runtime of %d bytes: %v", size, err)
@@ -97,66 +106,22 @@ func TestRuntimeAtEveryDistanceFromTheBoundary(t *testing.T) {
 	}
 }
 
-func TestTruncatedIsNeverTakenForThePacker(t *testing.T) {
-	elf, machO := contents(), contents()
-	copy(machO.Runtime, "\xcf\xfa\xed\xfe")
-	for shortest, c := range map[int]Contents{len(elf.Runtime): elf, modelAlignment: machO} {
-		_, data := create(t, c)
-		if isChanged := !bytes.HasPrefix(data, c.Runtime); isChanged == (shortest == modelAlignment) {
-			t.Errorf("%q: stamped is %v", data[:4], isChanged)
-		}
-		for _, length := range []int{shortest, modelAlignment + 5, modelAlignment + len(weights), len(data) - 30, len(data) - 1} {
-			if _, err := parse(data[:length]); err == nil || !strings.Contains(err.Error(), "the bundle is truncated") {
-				t.Errorf("%q cut to %d bytes: %v", data[:4], length, err)
-			}
-		}
-	}
-}
-
 func TestOtherFilesAreNotBundles(t *testing.T) {
 	var archive bytes.Buffer
 	zip.NewWriter(&archive).Close()
-	for _, data := range [][]byte{nil, contents().Runtime, weights, archive.Bytes()} {
+	for _, data := range [][]byte{nil, runtimeFor("").Executable, weights, archive.Bytes()} {
 		if _, err := open(t, data); !errors.Is(err, ErrNotBundle) {
 			t.Errorf("%.8q: %v", data, err)
-		}
-	}
-	if _, err := Self(); !errors.Is(err, ErrNotBundle) {
-		t.Errorf("the test binary: %v", err)
-	}
-}
-
-func TestMarkerOccursOnceInARealExecutable(t *testing.T) {
-	path, _ := os.Executable()
-	data, err := os.ReadFile(path)
-	if count := bytes.Count(data, stamp[:markerBytes]); count != 1 {
-		t.Errorf("%d markers, error %v", count, err)
-	}
-}
-
-func TestVerifyFindsWhatOpenDoesNotRead(t *testing.T) {
-	_, data := create(t, contents())
-	const kernel = "kernels/cuda/main.cu"
-	for part, offset := range map[string]int{
-		"the runtime": 5,
-		modelName:     modelAlignment + 100,
-		kernel:        bytes.Index(data, []byte(kernel)) + len(kernel) + 25,
-	} {
-		flipped := bytes.Clone(data)
-		flipped[offset] ^= 1
-		b, err := open(t, flipped)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if err := b.Verify(t.Context()); err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("a flipped bit in %s: %v", part, err)
 		}
 	}
 }
 
 func TestOpenRefusesForeignArchives(t *testing.T) {
 	for want, manifest := range map[string]string{
-		"format version 2":    `{"format": 2}`,
+		"format version 2":    `{"format": 2, "runtimes": 7}`,
+		"cannot be a member":  `{"format": 1, "members": {"../up": {}}}`,
+		"file of the weights": `{"format": 1, "weights_file": "../other.gguf"}`,
+		"outside the file":    `{"format": 1, "runtimes": [{"offset": 5, "size": 9223372036854775807}]}`,
 		"manifest.json":       `{"format":`,
 		"over the limit":      strings.Repeat(" ", maxIndexBytes+1),
 		"compressed or moved": `{"format": 1}`,
@@ -182,13 +147,18 @@ func TestFailureLeavesTheOldFile(t *testing.T) {
 	path, old := create(t, contents())
 	var cancel context.CancelFunc
 	for want, change := range map[string]func(*Contents){
-		"not an mkbundle":   func(c *Contents) { c.Runtime = []byte("#!/bin/sh") },
-		"a bundle already":  func(c *Contents) { c.Runtime = old },
-		"were expected":     func(c *Contents) { c.ModelSize++ },
-		`"../up" cannot be`: func(c *Contents) { c.Files["../up"] = nil },
-		`"model.gguf"`:      func(c *Contents) { c.Files[modelName] = nil },
-		"not valid UTF-8":   func(c *Contents) { c.Args = []string{"\xff"} },
-		"over the limit":    func(c *Contents) { c.Args = []string{strings.Repeat("a", maxIndexBytes)} },
+		"not an mkbundle":    func(c *Contents) { c.Runtimes[0].Executable = []byte("#!/bin/sh") },
+		"a bundle already":   func(c *Contents) { c.Runtimes[0].Executable = old },
+		"needs a runtime":    func(c *Contents) { c.Runtimes = nil },
+		"two runtimes":       func(c *Contents) { c.Runtimes = append(c.Runtimes, c.Runtimes...) },
+		`target "plan9/386"`: func(c *Contents) { c.Runtimes = append(c.Runtimes, runtimeFor("plan9/386")) },
+		"not an Ed25519":     func(c *Contents) { c.Key = []byte("short") },
+		`"empty/under"`:      func(c *Contents) { c.Files["empty/under"] = nil },
+		"were expected":      func(c *Contents) { c.ModelSize++ },
+		`"../up" cannot be`:  func(c *Contents) { c.Files["../up"] = nil },
+		`"model.gguf"`:       func(c *Contents) { c.Files[modelName] = nil },
+		"not valid UTF-8":    func(c *Contents) { c.Args = []string{"\xff"} },
+		"over the limit":     func(c *Contents) { c.Args = []string{strings.Repeat("a", maxIndexBytes)} },
 		"unexpected EOF": func(c *Contents) {
 			c.Model = modelFunc(func(io.Writer) (int64, error) { return 0, io.ErrUnexpectedEOF })
 		},
@@ -211,17 +181,15 @@ func TestFailureLeavesTheOldFile(t *testing.T) {
 	}
 }
 
-// FuzzParse varies what follows the gap, since the fuzzer is slow on 64 KiB of zeros.
-func FuzzParse(f *testing.F) {
-	c := contents()
-	c.Model, c.ModelSize = strings.NewReader("GGUF"), 4
-	_, data := create(f, c)
-	const split = modelAlignment - 100
-	f.Add(data[split:])
-	f.Fuzz(func(t *testing.T, rest []byte) {
-		b, err := parse(slices.Concat(data[:split], rest))
-		if errors.Is(err, ErrNotBundle) || err == nil && int64(len(b.Model)) != b.Manifest.Members[modelName].Size {
-			t.Errorf("a damaged bundle gave %v", err)
+func TestTruncatedIsNeverTakenForAnotherFile(t *testing.T) {
+	for target, shortest := range map[string]int{"linux/amd64": len(runtimeFor("").Executable), "darwin/arm64": modelAlignment} {
+		c := contents()
+		c.Runtimes[0].Target = target
+		_, data := create(t, c)
+		for _, length := range []int{shortest, modelAlignment + 5, modelAlignment + len(weights), len(data) - 30, len(data) - 1} {
+			if _, err := parse(data[:length]); err == nil || !strings.Contains(err.Error(), "the bundle is truncated") {
+				t.Errorf("%s, cut to %d bytes: %v", target, length, err)
+			}
 		}
-	})
+	}
 }

@@ -1,90 +1,97 @@
 package bundler
 
 import (
-	"archive/zip"
-	"bufio"
-	"bytes"
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
+	"crypto/ed25519"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"hash"
-	"hash/crc32"
 	"io"
-	"io/fs"
-	"maps"
 	"os"
+	"path"
 	"slices"
-	"strings"
-	"sync"
 	"unicode/utf8"
 
-	"github.com/klauspost/compress/flate"
-
 	"mkbundle/internal/atomicfile"
+	"mkbundle/internal/launcher"
+	"mkbundle/internal/stamp"
 	"mkbundle/internal/units"
 )
 
 // Contents is what goes into a bundle.
 type Contents struct {
-	Runtime []byte // the mkbundle executable
-	Version string // of Runtime
-	Target  string // of Runtime, as GOOS/GOARCH
+	// Runtimes has one runtime for each target. Several make a portable bundle.
+	Runtimes []Runtime
 
 	Model     io.WriterTo // a GGUF file; it is streamed and not inspected
 	ModelSize int64       // exactly what Model writes
 
 	Args  []string          // the runtime's default arguments
 	Files map[string][]byte // further members, by slash-separated path
+
+	Key ed25519.PrivateKey // signs the bundle, unless it is nil
 }
 
 // Create writes a bundle to path. Equal contents give equal bytes. If it fails
-// or ctx ends, nothing is left behind and a file already at path is unchanged.
+// or ctx ends, a file already at path is unchanged.
+//
+// Windows starts no file of 4 GiB or more. A bundle for Windows that would be so
+// large gets its weights in a second file, which Bundle.WeightsFile names.
 func Create(ctx context.Context, path string, c Contents) error {
-	files, err := c.smallMembers()
+	l, err := newLayout(c)
 	if err != nil {
 		return err
 	}
-	model := entry{name: modelName, method: zip.Store, storedSize: c.ModelSize, size: c.ModelSize}
-	headerBytes := int64(len(model.localHeader()))
-	start := (int64(len(c.Runtime)) + headerBytes + modelAlignment - 1) / modelAlignment * modelAlignment
-	end := start + c.ModelSize
-	model.offset = start - headerBytes
-	executable, err := stamped(c.Runtime, end)
-	if err != nil {
-		return err
-	}
-	manifest := Manifest{Format: formatVersion, Version: c.Version, Target: c.Target, Runtime: digestOf(executable), Members: map[string]Digest{}}
-
-	return atomicfile.Write(ctx, path, 0o777, end, func(file *os.File) error {
-		if _, err := file.Write(executable); err != nil {
-			return err
+	return atomicfile.Write(ctx, path, 0o777, l.end, func(file *os.File) (err error) {
+		weights := newDigestWriter(ctx, io.NewOffsetWriter(file, l.start))
+		if l.weightsBeside {
+			l.manifest.WeightsFile, err = writeBeside(ctx, path, c, weights)
+		} else {
+			err = weights.copyFrom(c.Model, c.ModelSize)
 		}
-		weights := &digestWriter{ctx: ctx, w: io.NewOffsetWriter(file, start), sha: sha256.New()}
-		if err := weights.copyFrom(c.Model, c.ModelSize); err != nil {
-			return err
-		}
-		model.crc, manifest.Members[modelName] = weights.crc, weights.digest()
-		if _, err := file.WriteAt(model.localHeader(), model.offset); err != nil {
-			return err
-		}
-		rest, err := tail(model, end, files, manifest)
 		if err != nil {
 			return err
 		}
-		_, err = file.WriteAt(rest, end)
-		return err
+		return l.writeAround(file, weights.digest(), weights.crc)
 	})
+}
+
+// writeBeside names the weights by their hash, so that they never replace those
+// of an older bundle, and the bundle can be renamed.
+func writeBeside(ctx context.Context, path string, c Contents, weights *digestWriter) (name string, err error) {
+	err = atomicfile.WriteBeside(ctx, path, 0o666, c.ModelSize, func(file *os.File) (string, error) {
+		weights.w = file
+		err := weights.copyFrom(c.Model, c.ModelSize)
+		name = fmt.Sprintf("weights-%.16s.gguf", weights.digest().SHA256)
+		return name, err
+	})
+	return name, err
+}
+
+func (c Contents) checkRuntimes() error {
+	if len(c.Runtimes) == 0 {
+		return errors.New("a bundle needs a runtime")
+	}
+	for i, r := range c.Runtimes {
+		switch end, found := stamp.Read(r.Executable); {
+		case len(c.Runtimes) > 1 && !slices.Contains(launcher.Targets(), r.Target):
+			return fmt.Errorf("a portable bundle cannot have the target %q", r.Target)
+		case slices.ContainsFunc(c.Runtimes[:i], func(earlier Runtime) bool { return earlier.Target == r.Target }):
+			return fmt.Errorf("there are two runtimes for %s", r.Target)
+		case !found:
+			return fmt.Errorf("the runtime for %s is not an mkbundle executable", r.Target)
+		case end != 0 && end <= uint64(len(r.Executable)):
+			return fmt.Errorf("the runtime for %s is a bundle already; use the plain mkbundle executable", r.Target)
+		}
+	}
+	return nil
 }
 
 // smallMembers checks Files and adds the arguments to them.
 func (c Contents) smallMembers() (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for name, data := range c.Files {
-		reserved := name == modelName || name == argsName || name == manifestName
-		if reserved || name == "." || !fs.ValidPath(name) || strings.ContainsAny(name, "\\:\x00") || len(name) > 1024 {
+		if !validName(name) || c.isTaken(name) {
 			return nil, fmt.Errorf("%q cannot be the name of a file in a bundle", name)
 		}
 		files[name] = data
@@ -99,6 +106,16 @@ func (c Contents) smallMembers() (map[string][]byte, error) {
 	return files, err
 }
 
+// isTaken reports whether the name is the format's own, or lies under another file's.
+func (c Contents) isTaken(name string) bool {
+	for p := name; p != "."; p = path.Dir(p) {
+		if _, isFile := c.Files[p]; isFile && p != name || p == modelName || p == argsName || p == manifestName {
+			return true
+		}
+	}
+	return false
+}
+
 // encodeIndex refuses to write what Open would refuse to read.
 func encodeIndex(what string, value any) ([]byte, error) {
 	data, err := json.MarshalIndent(value, "", "  ")
@@ -106,90 +123,4 @@ func encodeIndex(what string, value any) ([]byte, error) {
 		return nil, fmt.Errorf("%s would take %s, over the limit of %s", what, units.Bytes(len(data)), units.Bytes(maxIndexBytes))
 	}
 	return append(data, '\n'), err
-}
-
-// tail returns all that follows the weights, which end at the given offset.
-func tail(model entry, offset int64, files map[string][]byte, manifest Manifest) ([]byte, error) {
-	names := slices.Sorted(maps.Keys(files))
-	for _, name := range names {
-		manifest.Members[name] = digestOf(files[name])
-	}
-	var err error
-	if files[manifestName], err = encodeIndex("the manifest", manifest); err != nil {
-		return nil, err
-	}
-	var out []byte
-	entries := []entry{model}
-	for _, name := range append(names, manifestName) {
-		packed, err := deflate(files[name])
-		if err != nil {
-			return nil, err
-		}
-		e := entry{
-			name: name, method: zip.Deflate, crc: crc32.ChecksumIEEE(files[name]),
-			offset: offset + int64(len(out)), storedSize: int64(len(packed)), size: int64(len(files[name])),
-		}
-		entries, out = append(entries, e), append(append(out, e.localHeader()...), packed...)
-	}
-	return append(out, directory(entries, offset+int64(len(out)))...), nil
-}
-
-func deflate(data []byte) ([]byte, error) {
-	var packed bytes.Buffer
-	w, err := flate.NewWriter(&packed, flate.DefaultCompression)
-	if err != nil {
-		return nil, err
-	}
-	_, err = w.Write(data)
-	err = cmp.Or(err, w.Close())
-	return packed.Bytes(), err
-}
-
-// chunkBytes is how much is hashed between looks at the context.
-const chunkBytes = 1 << 20
-
-// digestWriter sums what passes through it, and stops when its context ends.
-type digestWriter struct {
-	ctx  context.Context
-	w    io.Writer
-	sha  hash.Hash
-	crc  uint32
-	size int64
-}
-
-func (d *digestWriter) copyFrom(source io.WriterTo, size int64) error {
-	buffered := bufio.NewWriterSize(d, chunkBytes)
-	if _, err := source.WriteTo(buffered); err != nil {
-		return err
-	}
-	if err := buffered.Flush(); err != nil {
-		return err
-	}
-	if d.size != size {
-		return fmt.Errorf("the model has %d bytes where %d were expected; did it change while it was read?", d.size, size)
-	}
-	return nil
-}
-
-func (d *digestWriter) Write(data []byte) (written int, err error) {
-	for chunk := range slices.Chunk(data, chunkBytes) {
-		if err := d.ctx.Err(); err != nil {
-			return written, err
-		}
-		// SHA-256 takes as long as all the rest, so it gets a core of its own.
-		var hashing sync.WaitGroup
-		hashing.Go(func() { d.sha.Write(chunk) })
-		d.crc = crc32.Update(d.crc, crc32.IEEETable, chunk)
-		n, err := d.w.Write(chunk)
-		hashing.Wait()
-		written, d.size = written+n, d.size+int64(n)
-		if err != nil {
-			return written, err
-		}
-	}
-	return written, nil
-}
-
-func (d *digestWriter) digest() Digest {
-	return Digest{Size: d.size, SHA256: hex.EncodeToString(d.sha.Sum(nil))}
 }

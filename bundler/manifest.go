@@ -5,6 +5,8 @@ package bundler
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"io/fs"
+	"strings"
 )
 
 const (
@@ -20,22 +22,39 @@ const (
 	maxIndexBytes = 1 << 20
 )
 
-// Manifest describes a bundle.
-type Manifest struct {
-	Format  int               `json:"format"`
-	Version string            `json:"version"` // of the runtime
-	Target  string            `json:"target"`  // of the runtime, such as "linux/amd64"
-	Runtime Digest            `json:"runtime"` // the executable, as it is in the bundle
-	Members map[string]Digest `json:"members"` // all but the manifest, uncompressed
+// A Runtime is the mkbundle executable for one system.
+type Runtime struct {
+	Target     string // GOOS/GOARCH, such as "linux/amd64"
+	Version    string
+	Executable []byte
 }
 
-// Digest identifies the content of one part of a bundle.
+// A Digest identifies the content of one part of a bundle.
 type Digest struct {
 	Size   int64  `json:"size"`
 	SHA256 string `json:"sha256"`
 }
 
+type manifest struct {
+	Format      int               `json:"format"`
+	Runtimes    []placedRuntime   `json:"runtimes"`
+	WeightsFile string            `json:"weights_file,omitempty"`
+	Members     map[string]Digest `json:"members"`
+}
+
+type placedRuntime struct {
+	Target  string `json:"target"`
+	Version string `json:"version"`
+	Offset  int64  `json:"offset"`
+	Digest
+}
+
 func digestOf(data []byte) Digest {
 	sum := sha256.Sum256(data)
 	return Digest{Size: int64(len(data)), SHA256: hex.EncodeToString(sum[:])}
+}
+
+// validName reports whether a member's name stays inside a folder on every system.
+func validName(name string) bool {
+	return name != "." && fs.ValidPath(name) && !strings.ContainsAny(name, "\\:\x00") && len(name) <= 1024
 }

@@ -4,15 +4,15 @@ import (
 	"archive/zip"
 	"bytes"
 	"cmp"
-	"encoding/binary"
+	"crypto/ed25519"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"os/exec"
-	"runtime"
+	"maps"
+	"path/filepath"
+	"strings"
 
 	"mkbundle/internal/mmap"
 	"mkbundle/internal/units"
@@ -22,85 +22,156 @@ import (
 // truncated or damaged gives another error.
 var ErrNotBundle = errors.New("not a bundle")
 
-// Bundle is an open bundle. Model and Files are valid until Close.
+// Bundle is an open bundle. Its bytes are mapped read-only, and valid until
+// Close. All of it is only what the file claims, until Verify has passed.
 type Bundle struct {
-	Manifest Manifest
-	Model    []byte   // the GGUF file, mapped read-only
-	Args     []string // the runtime's default arguments
-	Files    fs.FS    // every member; reading one to its end checks its CRC
+	Format   int
+	Runtimes []Runtime
+	Model    []byte            // the GGUF file
+	Args     []string          // the runtime's default arguments
+	Files    fs.FS             // the archive; reading a member to its end checks its CRC
+	Members  map[string]Digest // the model and all of Files but the manifest
+	Signer   ed25519.PublicKey // nil if the bundle is not signed
 
-	archive *zip.Reader
-	mapping *mmap.Mapping
+	// WeightsFile is the path of Model if that is not in the bundle's own file.
+	WeightsFile string
+
+	data       []byte
+	start, end int64 // of the weights in data
+	manifest   manifest
+	archive    *zip.Reader
+	mappings   []*mmap.Mapping
 }
 
 // Open maps a bundle. It reads the directory, the manifest and the arguments,
-// and none of the weights: Verify checks those.
+// and none of the weights.
 func Open(path string) (*Bundle, error) {
 	mapping, err := mmap.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	bundle, err := parse(mapping.Data)
+	b, err := parse(mapping.Data)
+	if err == nil && b.manifest.WeightsFile != "" {
+		err = b.openBeside(path)
+	}
 	if err != nil {
 		mapping.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	bundle.mapping = mapping
-	return bundle, nil
+	b.mappings = append(b.mappings, mapping)
+	return b, nil
 }
 
-// Self opens the running program. It returns ErrNotBundle in the packer.
-func Self() (*Bundle, error) {
-	isStamped := binary.LittleEndian.Uint64(stamp[markerBytes:]) != 0
-	if !isStamped && runtime.GOOS != "darwin" {
-		return nil, ErrNotBundle
+// Close unmaps the bundle. Further calls do nothing.
+func (b *Bundle) Close() (err error) {
+	for _, mapping := range b.mappings {
+		err = errors.Join(err, mapping.Close())
 	}
-	path, err := os.Executable()
-	if err != nil { // Linux without /proc.
-		if path, err = exec.LookPath(os.Args[0]); err != nil {
-			return nil, fmt.Errorf("cannot find this program's file, which holds the model: %w", err)
-		}
-	}
-	bundle, err := Open(path)
-	if isStamped && errors.Is(err, ErrNotBundle) {
-		return nil, fmt.Errorf("%s was replaced while it started; run it again", path)
-	}
-	return bundle, err
+	return err
 }
 
-// Close unmaps the bundle.
-func (b *Bundle) Close() error { return b.mapping.Close() }
+func (b *Bundle) openBeside(path string) error {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	b.WeightsFile = filepath.Join(filepath.Dir(path), b.manifest.WeightsFile)
+	mapping, err := mmap.Open(b.WeightsFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("its weights are in %q, which must be in the same folder", b.manifest.WeightsFile)
+	} else if err != nil {
+		return err
+	}
+	if int64(len(mapping.Data)) != b.Members[modelName].Size {
+		mapping.Close()
+		return damaged(b.WeightsFile, errWrongSize)
+	}
+	b.Model, b.mappings = mapping.Data, append(b.mappings, mapping)
+	return nil
+}
 
 func parse(data []byte) (*Bundle, error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil || member(archive, manifestName) == nil || member(archive, modelName) == nil {
+	if err != nil || member(archive, manifestName) == nil || member(archive, argsName) == nil {
 		return nil, missingDirectory(data)
 	}
-	b := &Bundle{Files: archive, archive: archive}
-	if err := readIndex(archive, manifestName, &b.Manifest); err != nil {
-		return nil, damaged(manifestName, err)
+	for _, file := range archive.File {
+		// Or archive/zip gives an empty member the size 4 GiB, and fs.ReadFile allocates that.
+		if file.UncompressedSize64 == 0 {
+			file.UncompressedSize = 0 //nolint:staticcheck // FileInfo still reads this field.
+		}
 	}
-	if b.Manifest.Format != formatVersion {
-		return nil, fmt.Errorf("the bundle has format version %d, and this program reads version %d; use a newer mkbundle", b.Manifest.Format, formatVersion)
+	b := &Bundle{Files: archive, archive: archive, data: data}
+	// A later format may give the other fields other types.
+	if err := readIndex(archive, manifestName, &b.manifest); b.manifest.Format > formatVersion {
+		return nil, fmt.Errorf("the bundle has format version %d, and this program reads version %d; use a newer mkbundle", b.manifest.Format, formatVersion)
+	} else if err := cmp.Or(err, b.applyManifest()); err != nil {
+		return nil, damaged(manifestName, err)
 	}
 	if err := readIndex(archive, argsName, &b.Args); err != nil {
 		return nil, damaged(argsName, err)
 	}
-	if b.Model, err = locateModel(data, member(archive, modelName), b.Manifest.Members[modelName].Size); err != nil {
-		return nil, damaged(modelName, err)
+	if b.manifest.WeightsFile == "" {
+		if err := b.locateModel(); err != nil {
+			return nil, damaged(modelName, err)
+		}
 	}
+	s, _ := parseSeal(archive.Comment) // Only Verify needs a whole one.
+	b.Signer = s.key
 	return b, nil
 }
 
-// missingDirectory tells a bundle that has lost its end from any other file.
-func missingDirectory(data []byte) error {
-	switch end := cmp.Or(stampedEnd(data), declaredEnd(data)); {
-	case end == 0:
-		return ErrNotBundle
-	case uint64(len(data)) < end:
-		return fmt.Errorf("the bundle is truncated: its last %s or more are missing; copy or download it again", units.Bytes(end-uint64(len(data))))
+// applyManifest fills the fields that come from the manifest, if it makes sense.
+func (b *Bundle) applyManifest() error {
+	m := b.manifest
+	if m.Format != formatVersion {
+		return errors.New("it has no format version")
 	}
-	return errors.New("the bundle is truncated or damaged: its ZIP directory is unreadable; copy or download it again")
+	for name, digest := range m.Members {
+		if !validName(name) || digest.Size < 0 {
+			return fmt.Errorf("%.80q cannot be a member", name)
+		}
+	}
+	if name := m.WeightsFile; name != "" && (!validName(name) || strings.Contains(name, "/") || !strings.HasSuffix(name, ".gguf")) {
+		return fmt.Errorf("%.80q cannot be the file of the weights", name)
+	}
+	for _, r := range m.Runtimes {
+		code, ok := section(b.data, r.Offset, r.Size)
+		if !ok {
+			return fmt.Errorf("the runtime for %.40q lies outside the file", r.Target)
+		}
+		b.Runtimes = append(b.Runtimes, Runtime{r.Target, r.Version, code})
+	}
+	b.Format, b.Members = m.Format, maps.Clone(m.Members)
+	return nil
+}
+
+var errWrongSize = errors.New("its size is wrong")
+
+func (b *Bundle) locateModel() error {
+	file, size := member(b.archive, modelName), b.Members[modelName].Size
+	if file == nil {
+		return fs.ErrNotExist
+	}
+	start, err := file.DataOffset()
+	if err != nil {
+		return err
+	}
+	if file.Method != zip.Store || start%modelAlignment != 0 {
+		return errors.New("it was compressed or moved by another tool")
+	}
+	model, ok := section(b.data, start, size)
+	if !ok || file.UncompressedSize64 != uint64(size) {
+		return errWrongSize
+	}
+	b.Model, b.start, b.end = model, start, start+size
+	return nil
+}
+
+func section(data []byte, start, size int64) ([]byte, bool) {
+	if start < 0 || size < 0 || size > int64(len(data))-start {
+		return nil, false
+	}
+	return data[start : start+size : start+size], true
 }
 
 func damaged(part string, cause error) error {
@@ -118,9 +189,6 @@ func member(archive *zip.Reader, name string) *zip.File {
 
 func readIndex(archive *zip.Reader, name string, value any) error {
 	file := member(archive, name)
-	if file == nil {
-		return fs.ErrNotExist
-	}
 	if file.UncompressedSize64 > maxIndexBytes {
 		return fmt.Errorf("it is over the limit of %s", units.Bytes(maxIndexBytes))
 	}
@@ -134,17 +202,4 @@ func readIndex(archive *zip.Reader, name string, value any) error {
 		return err
 	}
 	return json.Unmarshal(data, value)
-}
-
-func locateModel(data []byte, file *zip.File, size int64) ([]byte, error) {
-	start, err := file.DataOffset()
-	switch {
-	case err != nil:
-		return nil, err
-	case file.Method != zip.Store || start%modelAlignment != 0:
-		return nil, errors.New("it was compressed or moved by another tool")
-	case file.UncompressedSize64 != uint64(size) || size < 0 || start < 0 || size > int64(len(data))-start:
-		return nil, errors.New("its size is wrong")
-	}
-	return data[start : start+size : start+size], nil
 }

@@ -3,46 +3,64 @@
 package bundler
 
 import (
-	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 )
 
-func TestOtherToolsReadBundles(t *testing.T) {
-	for name, size := range map[string]int64{"small": 1 << 20, "past 4 GiB": 4<<30 + 1<<20} {
-		t.Run(name, func(t *testing.T) {
-			c := contents()
-			c.ModelSize, c.Model = size, modelFunc(func(w io.Writer) (int64, error) {
-				chunk := []byte(strings.Repeat("weights ", 1<<17))
-				for range size >> 20 {
-					if _, err := w.Write(chunk); err != nil {
-						return 0, err
-					}
-				}
-				return size, nil
-			})
-			path := filepath.Join(t.TempDir(), "model.bin")
-			if err := Create(t.Context(), path, c); err != nil {
-				t.Fatal(err)
-			}
-			// unzip also exits with a failure for mere warnings.
-			if output, err := exec.Command("unzip", "-t", path).CombinedOutput(); err != nil {
-				t.Errorf("unzip -t: %v\n%s", err, output)
-			}
-			const kernel = "kernels/cuda/main.cu"
-			if output, err := exec.Command("unzip", "-p", path, kernel).Output(); err != nil || string(output) != string(c.Files[kernel]) {
-				t.Errorf("unzip -p gave %d bytes, %v", len(output), err)
-			}
-			b, err := Open(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer b.Close()
-			if int64(len(b.Model)) != size || string(b.Model[size-8:]) != "weights " {
-				t.Errorf("the model has %d bytes", len(b.Model))
-			}
-		})
+// unzip also exits with a failure for mere warnings.
+func unzip(t *testing.T, arguments ...string) string {
+	t.Helper()
+	output, err := exec.Command("unzip", arguments...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("unzip %q: %v\n%s", arguments, err, output)
+	}
+	return string(output)
+}
+
+func TestUnzipReadsBundles(t *testing.T) {
+	portable := contents()
+	portable.Runtimes = append(portable.Runtimes, runtimeFor("darwin/arm64"))
+	portable.Key, _ = keyPair(1)
+	for _, c := range []Contents{contents(), portable} {
+		path, _ := create(t, c)
+		if unzip(t, "-t", path); unzip(t, "-p", path, modelName) != string(weights) {
+			t.Error("unzip -p gave other weights")
+		}
+	}
+}
+
+// The weights are a hole in the file, and are not read: that would take a minute,
+// and their headers have the same form at every size.
+func TestUnzipReadsPast4GiB(t *testing.T) {
+	c := contents()
+	c.ModelSize = 5_000_000_000
+	l, err := newLayout(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "model.bin")
+	file, err := os.Create(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if err := l.writeAround(file, Digest{Size: c.ModelSize}, 0); err != nil {
+		t.Fatal(err)
+	}
+	const kernel = "kernels/cuda/main.cu"
+	unzip(t, "-t", path, "-x", modelName)
+	if listing := unzip(t, "-l", path); !strings.Contains(listing, "5000000000 ") || unzip(t, "-p", path, kernel) != string(c.Files[kernel]) {
+		t.Errorf("a member changed, or a size in:\n%s", listing)
+	}
+	b, err := Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	if err := b.verifyFrame(); err != nil || int64(len(b.Model)) != c.ModelSize {
+		t.Errorf("the model has %d bytes; %v", len(b.Model), err)
 	}
 }

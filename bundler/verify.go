@@ -2,37 +2,92 @@ package bundler
 
 import (
 	"archive/zip"
+	"bytes"
 	"context"
-	"crypto/sha256"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
+
+	"mkbundle/internal/mmap"
 )
 
 var errChanged = errors.New("its SHA-256 is not the manifest's")
 
-// Verify reads the runtime and every member, and compares them with the
-// manifest. That finds damage. It does not show who made the bundle.
-func (b *Bundle) Verify(ctx context.Context) error {
-	data, size := b.mapping.Data, b.Manifest.Runtime.Size
-	if size < 0 || size > int64(len(data)) || digestOf(data[:size]) != b.Manifest.Runtime {
-		return damaged("the runtime", errChanged)
-	}
-	unseen := maps.Clone(b.Manifest.Members)
-	for _, file := range b.archive.File {
-		if file == member(b.archive, manifestName) {
-			continue
-		}
-		want, listed := unseen[file.Name]
-		if !listed {
-			return damaged(fmt.Sprintf("%q", file.Name), errors.New("it is not in the manifest"))
-		}
-		delete(unseen, file.Name)
-		if err := verifyMember(ctx, file, want); ctx.Err() != nil {
+// Verify reads the whole bundle, and finds a change to any byte of it. With a
+// key it also requires that key's signature. With nil it finds damage, but not
+// a forgery.
+func (b *Bundle) Verify(ctx context.Context, key ed25519.PublicKey) error {
+	for _, check := range []func() error{
+		func() error { return b.verifySignature(key) },
+		b.verifyRuntimes,
+		// Before any member is inflated, so that a forger cannot make that take long.
+		b.verifyFrame,
+		func() error { return b.verifyMembers(ctx) },
+		func() error { return b.verifyWeights(ctx) },
+	} {
+		if err := check(); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Bundle) verifySignature(key ed25519.PublicKey) error {
+	s, ok := parseSeal(b.archive.Comment)
+	switch {
+	case !ok || !bytes.HasSuffix(b.data, []byte(b.archive.Comment)):
+		return damaged("the seal at its end", errors.New("it is unreadable"))
+	case s.key != nil && !ed25519.Verify(s.key, s.message(), s.signature):
+		return damaged("the signature", errors.New("it is not valid"))
+	case key != nil && s.key == nil:
+		return errors.New("the bundle is not signed")
+	case key != nil && !bytes.Equal(key, s.key):
+		return errors.New("the bundle is signed with another key")
+	}
+	return nil
+}
+
+func (b *Bundle) verifyRuntimes() error {
+	for i, r := range b.Runtimes {
+		if digestOf(r.Executable) != b.manifest.Runtimes[i].Digest {
+			return damaged(fmt.Sprintf("the runtime for %q", r.Target), errChanged)
+		}
+	}
+	return nil
+}
+
+func (b *Bundle) verifyFrame() error {
+	s, _ := parseSeal(b.archive.Comment)
+	sealed := b.data[:len(b.data)-len(b.archive.Comment)]
+	if b.end > int64(len(sealed)) || !bytes.Equal(s.sum, frameSum(b.start, b.end, sealed[:b.start], sealed[b.end:])) {
+		return damaged("a header or a small member", errors.New("the SHA-256 in the seal does not match"))
+	}
+	return nil
+}
+
+func (b *Bundle) verifyMembers(ctx context.Context) error {
+	unseen := maps.Clone(b.manifest.Members)
+	if b.WeightsFile != "" {
+		delete(unseen, modelName)
+	}
+	index := member(b.archive, manifestName)
+	for _, file := range b.archive.File {
+		want, listed := unseen[file.Name]
+		delete(unseen, file.Name)
+		var err error
+		switch {
+		case file == index:
+		case !listed:
+			err = errors.New("it is not in the manifest")
+		case file.Name != modelName:
+			err = verifyMember(ctx, file, want)
+		}
+		if err != nil {
 			return damaged(fmt.Sprintf("%q", file.Name), err)
 		}
 	}
@@ -48,12 +103,23 @@ func verifyMember(ctx context.Context, file *zip.File, want Digest) error {
 		return err
 	}
 	defer reader.Close()
-	sum := &digestWriter{ctx: ctx, w: io.Discard, sha: sha256.New()}
-	if _, err := io.CopyBuffer(sum, reader, make([]byte, chunkBytes)); err != nil {
+	sum := newDigestWriter(ctx, io.Discard)
+	if _, err := io.Copy(sum, io.LimitReader(reader, want.Size+1)); err != nil {
 		return err
 	}
 	if sum.digest() != want {
 		return errChanged
+	}
+	return nil
+}
+
+func (b *Bundle) verifyWeights(ctx context.Context) error {
+	sum := newDigestWriter(ctx, io.Discard)
+	if err := mmap.Copy(sum, b.Model); err != nil {
+		return err
+	}
+	if sum.digest() != b.manifest.Members[modelName] {
+		return damaged(modelName, errChanged)
 	}
 	return nil
 }

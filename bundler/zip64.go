@@ -48,13 +48,14 @@ func (e entry) centralHeader() []byte {
 		commentLength, disk, internalAttributes, uint32(regularFile), uint32(seeZip64), []byte(e.name), extra)
 }
 
-// directory returns the end of the archive, to be written at the given offset.
-func directory(entries []entry, offset int64) []byte {
+// directory returns the end of the archive, short of its comment, to be written
+// at the given offset.
+func directory(entries []entry, offset int64, commentLength uint16) []byte {
 	var headers []byte
 	for _, e := range entries {
 		headers = append(headers, e.centralHeader()...)
 	}
-	const disk, disks, commentLength = 0, uint32(1), uint16(0)
+	const disk, disks = 0, uint32(1)
 	count, size := int64(len(entries)), int64(len(headers))
 	shortCount := uint16(min(count, 0xffff))
 	end64 := record(uint16(madeByUnix), uint16(zip64Version), uint32(disk), uint32(disk), count, count, size, offset)

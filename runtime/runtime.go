@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 
+	"mkbundle/internal/static"
 	"mkbundle/runtime/internal/cli"
 	"mkbundle/runtime/internal/startup"
 )
@@ -23,17 +24,22 @@ type Launch struct {
 	Version string
 	// Defaults are the arguments packed with the model. Args, the user's, override them.
 	Defaults, Args []string
+	// Open maps the model that -m names, and returns its name and what unmaps it.
+	// If it is nil, -m takes only GGUF files.
+	Open func(path string) (model []byte, name string, release func() error, err error)
 }
 
 // Main runs the mode that the arguments choose on the process's standard
 // streams, reports any error there, and returns the exit code. It takes over
-// the process's interrupt signals until it returns.
+// the process's interrupt signals until it returns. On Linux it confines the
+// process for good, so the program should exit then.
 func Main(l Launch) int {
 	return cli.Run(cli.Invocation{
 		Command: l.Command, Name: l.Name, Model: l.Model, Members: l.Members, Version: l.Version,
 		Defaults: l.Defaults, Args: l.Args,
 		Backends: backends,
 		Stdin:    os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Open: l.Open, OwnsProcess: true,
 	})
 }
 
@@ -41,6 +47,7 @@ func Main(l Launch) int {
 // program again to try a GPU's driver where a crash does no harm. In such a process
 // ExitIfProbe does that and exits; in any other it returns at once.
 func ExitIfProbe() {
+	static.Begin()
 	if os.Getenv(startup.ChildVariable) != "" {
 		os.Exit(startup.Child(backends.GPU, os.Stdin, os.Stdout, os.Stderr))
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,40 +9,31 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"mkbundle/bundler"
-	"mkbundle/internal/atomicfile"
 	"mkbundle/internal/progress"
 	"mkbundle/internal/source"
-	"mkbundle/internal/units"
 	"mkbundle/runtime"
 )
 
 type createOptions struct {
-	model    string
-	output   string
-	quant    quantFlag
-	ptx      ptxFlags
-	defaults []string
+	packing
+	model string
+	quant quantFlag
 }
 
 func (o *createOptions) flags() *pflag.FlagSet {
 	flags := newFlags("create")
 	flags.StringVarP(&o.output, "output", "o", "", "the bundle to write; a `FILE` that ends in .gguf gets the model alone")
 	o.quant.register(flags)
-	o.ptx.register(flags)
+	o.register(flags)
 	return flags
 }
 
 func (o *createOptions) parse(arguments []string) error {
 	flags := o.flags()
-	if err := flags.Parse(arguments); err != nil {
-		return usagef("%w; see `mkbundle help create` (arguments for the bundle go after --)", err)
-	}
-	models := flags.Args()
-	if dash := flags.ArgsLenAtDash(); dash >= 0 {
-		models, o.defaults = models[:dash], models[dash:]
-	}
+	models, err := o.packing.parse(flags, arguments)
 	switch {
+	case err != nil:
+		return err
 	case len(models) == 0 || models[0] == "":
 		return usagef("create needs a model: mkbundle create MODEL -o model.bin")
 	case len(models) > 1:
@@ -52,16 +42,17 @@ func (o *createOptions) parse(arguments []string) error {
 		return usagef("create needs a file to write: add -o model.bin")
 	case o.modelOnly() && len(o.defaults) > 0:
 		return usagef("%s would be a plain GGUF file, which cannot hold default arguments; name it model.bin", o.output)
-	case o.ptx.insist && o.ptx.decline:
-		return usagef("--ptx and --no-ptx contradict each other; give one")
-	case o.ptx.insist && o.modelOnly():
-		return usagef("%s would be a plain GGUF file, which cannot hold PTX; name it model.bin", o.output)
+	}
+	flags.Visit(func(flag *pflag.Flag) {
+		if o.modelOnly() && flag.Name != "output" && flag.Name != "quant" && flag.Name != "no-ptx" {
+			err = usagef("%s would be a plain GGUF file, to which --%s does not apply; name it model.bin", o.output, flag.Name)
+		}
+	})
+	if err != nil {
+		return err
 	}
 	o.model = models[0]
-	if err := runtime.Check(nil, 0, o.defaults); err != nil {
-		return usageError{err}
-	}
-	return nil
+	return o.checkDefaults()
 }
 
 func (o *createOptions) modelOnly() bool { return strings.EqualFold(filepath.Ext(o.output), ".gguf") }
@@ -74,106 +65,82 @@ func create(arguments []string) error {
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	self, err := os.Executable()
-	if err != nil {
-		return fmt.Errorf("cannot find this program's file, which is the bundle's runtime: %w", err)
-	}
-	if err := checkOutput(o.output, self, o.model); err != nil {
+	if err := checkOutput(o.output, append(o.inputs(), o.model)...); err != nil {
 		return err
 	}
-	model, head, size, err := openRunnable(ctx, o.model, o.quant, o.defaults)
+	model, err := openModel(ctx, o.model, o.quant)
 	if err != nil {
 		return err
 	}
-	contents := bundler.Contents{Version: currentVersion(), Target: target, ModelSize: size, Args: o.defaults}
-	if !o.modelOnly() {
-		if contents.Runtime, err = os.ReadFile(self); err != nil {
-			return err
-		}
-		if contents.Files, err = kernelMembers(ctx, head, size, o.ptx); err != nil {
+	if o.modelOnly() {
+		return o.saveModel(ctx, model)
+	}
+	var inherited settings
+	if packed, ok := model.(*packedModel); ok {
+		if inherited, err = packed.settings(!o.hasDefaults); err != nil {
 			return err
 		}
 	}
+	contents, err := o.contents(ctx, model, o.model, inherited)
+	if err != nil {
+		return err
+	}
+	if err := o.fetch(ctx, model); err != nil {
+		return err
+	}
+	if !o.hasDefaults && len(contents.Args) > 0 {
+		o.notef("The default arguments come from %s: %s", o.model, quoteArguments(contents.Args))
+	}
+	return o.write(ctx, model, contents)
+}
+
+func (o *createOptions) fetch(ctx context.Context, model source.Model) error {
 	inputs, err := model.Fetch(ctx)
 	if err != nil {
 		return err
 	}
-	if err := checkOutput(o.output, inputs...); err != nil {
-		return err
-	}
-	if err := o.write(ctx, model, contents); err != nil {
-		return err
-	}
-	return o.announce()
+	return checkOutput(o.output, inputs...)
 }
 
-// openRunnable opens a model, unless the runtime could not run it. It also
-// returns the start and the size of the model's file.
-func openRunnable(ctx context.Context, argument string, q quantFlag, defaults []string) (model source.Model, head []byte, size int64, err error) {
-	model, err = source.Open(ctx, argument, source.Options{Quant: q.chosen, Log: os.Stderr})
+func (o *createOptions) saveModel(ctx context.Context, model source.Model) error {
+	_, size, err := checkModel(ctx, model, o.model, nil)
 	if err != nil {
-		return nil, nil, 0, err
+		return err
 	}
-	head, size, err = model.Head(ctx)
+	if err := o.fetch(ctx, model); err != nil {
+		return err
+	}
+	meter := progress.Start(os.Stderr, "Writing "+filepath.Base(o.output), 0, size)
+	err = source.Save(ctx, o.output, size, source.Stream{Model: model, Meter: meter})
+	meter.Close()
 	if err != nil {
-		return nil, nil, 0, err
+		return err
+	}
+	return o.announce("Try: mkbundle run " + commandFor(o.output) + " chat")
+}
+
+// openModel finds the model that a MODEL argument names.
+func openModel(ctx context.Context, argument string, q quantFlag) (source.Model, error) {
+	packed, err := openPacked(argument)
+	switch {
+	case err != nil:
+		return nil, err
+	case packed == nil:
+		return source.Open(ctx, argument, source.Options{Quant: q.chosen, Log: os.Stderr})
+	case q.chosen != nil:
+		return nil, fmt.Errorf("%s: --quant converts safetensors, and a GGUF file keeps its types; leave it out", argument)
+	}
+	return packed, nil
+}
+
+// checkModel refuses a model that the runtime could not run. It returns the
+// start and the size of the model's file.
+func checkModel(ctx context.Context, model source.Model, label string, defaults []string) (head []byte, size int64, err error) {
+	if head, size, err = model.Head(ctx); err != nil {
+		return nil, 0, err
 	}
 	if err := runtime.Check(head, size, defaults); err != nil {
-		return nil, nil, 0, fmt.Errorf("%s: %w", argument, err)
+		return nil, 0, fmt.Errorf("%s: %w", label, err)
 	}
-	return model, head, size, nil
-}
-
-// checkOutput refuses a path that cannot be written, or that is an input under
-// any name.
-func checkOutput(output string, inputs ...string) error {
-	if err := atomicfile.Check(output); err != nil {
-		return err
-	}
-	existing, err := os.Stat(output)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	for _, input := range inputs {
-		if info, err := os.Stat(input); err == nil && os.SameFile(existing, info) {
-			return fmt.Errorf("the output %s is the same file as the input %s; choose another name with -o", output, input)
-		}
-	}
-	return nil
-}
-
-func (o *createOptions) write(ctx context.Context, model source.Model, contents bundler.Contents) error {
-	size := contents.ModelSize
-	meter := progress.Start(os.Stderr, "Writing "+filepath.Base(o.output), 0, size)
-	defer meter.Close()
-	stream := source.Stream{Model: model, Meter: meter}
-	if o.modelOnly() {
-		return source.Save(ctx, o.output, size, stream)
-	}
-	contents.Model = stream
-	return bundler.Create(ctx, o.output, contents)
-}
-
-func (o *createOptions) announce() error {
-	info, err := os.Stat(o.output)
-	if err != nil {
-		return err
-	}
-	command := o.output
-	if filepath.Base(command) == command {
-		command = "." + string(filepath.Separator) + command
-	}
-	if strings.Contains(command, " ") {
-		command = `"` + command + `"`
-	}
-	if o.modelOnly() {
-		command = "mkbundle run " + command
-	}
-	if len(o.defaults) == 0 { // Defaults may choose another mode.
-		command += " chat"
-	}
-	fmt.Fprintf(os.Stderr, "Wrote %s (%s). Try: %s\n", o.output, units.Bytes(info.Size()), command)
-	return nil
+	return head, size, nil
 }

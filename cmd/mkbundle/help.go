@@ -26,7 +26,8 @@ Example:
 `
 
 const modelHelp = `MODEL is one of:
-  FILE.gguf             a GGUF file, or a part of a split one
+  FILE                  a GGUF file or a part of one, a bundle or a llamafile
+  FILE@MEMBER           one of several models in a llamafile
   FOLDER                a Hugging Face model in safetensors, which is converted
   hf:OWNER/REPO[/FILE]  safetensors or a GGUF file, downloaded from Hugging Face
   hf:OWNER/REPO:TAG     the GGUF file there with TAG in its name, such as Q4_K_M

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -22,10 +23,14 @@ func (p *ptxFlags) register(flags *pflag.FlagSet) {
 }
 
 // kernelMembers returns what a bundle needs for GPUs: the sources, and perhaps PTX
-// for the model that starts with head.
-func kernelMembers(ctx context.Context, head []byte, size int64, p ptxFlags) (map[string][]byte, error) {
+// for the model that starts with head. A runtime other than this program may have
+// other kernels, so it is left to use those that it embeds.
+func kernelMembers(ctx context.Context, head []byte, size int64, p ptxFlags, foreign bool) (map[string][]byte, error) {
 	members, err := jit.SourceMembers()
-	if err != nil || p.decline {
+	if foreign {
+		clear(members)
+	}
+	if err != nil || p.decline || foreign && !p.insist {
 		return members, err
 	}
 	types, err := matrixTypes(head, size)
@@ -58,4 +63,10 @@ func matrixTypes(head []byte, size int64) ([]string, error) {
 		}
 	}
 	return types, nil
+}
+
+// isKernelMember reports whether a member belongs to the bundle's runtime.
+func isKernelMember(name string) bool {
+	folder, _, _ := strings.Cut(name, "/")
+	return folder == "kernels" || folder == "ptx"
 }

@@ -1,5 +1,9 @@
 // Command mkbundle packs a language model and its runtime into one executable.
 // A bundle is a copy of this same program, and starts the runtime instead.
+//
+// A static bundle has no C library to look names up with.
+//
+//go:debug netdns=go
 package main
 
 import (
@@ -14,27 +18,50 @@ import (
 	"github.com/spf13/pflag"
 
 	"mkbundle/bundler"
+	"mkbundle/internal/launcher"
+	"mkbundle/internal/stamp"
+	"mkbundle/internal/static"
 	"mkbundle/runtime"
 )
-
-// version is set by release builds, with -ldflags "-X main.version=...".
-var version string
 
 const target = goruntime.GOOS + "/" + goruntime.GOARCH
 
 func main() {
 	runtime.ExitIfProbe()
-	bundle, err := bundler.Self()
 	switch {
-	case err == nil:
-		os.Exit(runtime.Main(runtime.Launch{
-			Command: os.Args[:1], Name: filepath.Base(os.Args[0]), Version: currentVersion(),
-			Model: bundle.Model, Members: bundle.Files, Defaults: bundle.Args, Args: os.Args[1:],
-		}))
-	case errors.Is(err, bundler.ErrNotBundle):
-		os.Exit(report("mkbundle: ", packer(os.Args[1:])))
+	case stamp.Present():
+		path, err := static.Executable()
+		if err != nil {
+			os.Exit(report("", fmt.Errorf("cannot find this program's file, which holds the model: %w", err)))
+		}
+		os.Exit(report("", runBundle(path, os.Args[0], os.Args[1:])))
+	case len(os.Args) > 2 && os.Args[1] == launcher.Flag:
+		os.Exit(report("", runBundle(os.Args[2], os.Args[2], os.Args[3:])))
 	default:
-		os.Exit(report("", err))
+		os.Exit(report("mkbundle: ", packer(os.Args[1:])))
+	}
+}
+
+// runBundle runs the bundle at path, which the user started as command.
+func runBundle(path, command string, arguments []string) error {
+	bundle, err := bundler.Open(path)
+	if err != nil {
+		return err
+	}
+	defaults, err := bundleDefaults(bundle)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return exitStatus(runtime.Main(runtime.Launch{
+		Command: []string{command}, Name: filepath.Base(command), Version: currentVersion(),
+		Model: bundle.Model, Members: bundle.Files, Defaults: defaults, Args: arguments, Open: mapModel,
+	}))
+}
+
+// commands returns those of the packer's commands that take arguments.
+func commands() map[string]func(arguments []string) error {
+	return map[string]func([]string) error{
+		"create": create, "run": run, "inspect": inspect, "verify": verify, "extract": extract, "update": update,
 	}
 }
 
@@ -43,33 +70,33 @@ func packer(arguments []string) error {
 		fmt.Fprint(os.Stderr, overview)
 		return exitStatus(exitUsage)
 	}
-	switch command, rest := arguments[0], arguments[1:]; command {
-	case "create":
-		return helpIfAsked(command, create(rest))
-	case "run":
-		return helpIfAsked(command, run(rest))
+	name, rest := arguments[0], arguments[1:]
+	switch name {
 	case "help", "--help", "-h":
 		return help(strings.Join(rest, " "))
 	case "version", "--version":
 		_, err := fmt.Println("mkbundle", currentVersion(), target)
 		return err
-	default:
-		return unknownCommand(command)
 	}
-}
-
-func helpIfAsked(command string, err error) error {
+	command, known := commands()[name]
+	if !known {
+		return unknownCommand(name)
+	}
+	err := command(rest)
 	if errors.Is(err, pflag.ErrHelp) {
-		return help(command)
+		return help(name)
 	}
 	return err
 }
 
 func currentVersion() string {
-	if version != "" {
-		return version
-	}
-	if build, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(build.Main.Version, "v") {
+	build, _ := debug.ReadBuildInfo()
+	return versionOf(build)
+}
+
+// versionOf returns what the go tool made of the repository's tag or commit.
+func versionOf(build *debug.BuildInfo) string {
+	if build != nil && strings.HasPrefix(build.Main.Version, "v") {
 		return build.Main.Version
 	}
 	return "devel"

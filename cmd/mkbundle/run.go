@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,19 +33,39 @@ func run(arguments []string) error {
 		return usagef("run needs a model: mkbundle run MODEL chat")
 	}
 	argument := flags.Arg(0)
-	launch := runtime.Launch{Command: []string{os.Args[0], "run", argument}, Version: currentVersion(), Args: flags.Args()[1:]}
+	launch := runtime.Launch{Command: []string{os.Args[0], "run", argument}, Version: currentVersion(), Args: flags.Args()[1:], Open: mapModel}
 	if needsModel(launch.Args) {
 		path, name, err := locate(argument, q, launch.Args)
 		if err != nil {
 			return err
 		}
-		mapping, err := mmap.Open(path)
-		if err != nil {
+		if launch.Model, _, _, err = mapModel(path); err != nil {
 			return err
 		}
-		launch.Name, launch.Model = name, mapping.Data
+		launch.Name = name
 	}
 	return exitStatus(runtime.Main(launch))
+}
+
+// mapModel maps a GGUF file, or the one in a bundle or a llamafile. Nothing else
+// of those is used.
+func mapModel(path string) (model []byte, name string, release func() error, err error) {
+	packed, err := openPacked(path)
+	if err != nil {
+		return nil, "", nil, err
+	}
+	if packed == nil {
+		mapping, err := mmap.Open(path)
+		if err != nil {
+			return nil, "", nil, err
+		}
+		return mapping.Data, filepath.Base(path), mapping.Close, nil
+	}
+	if !packed.aligned {
+		packed.release()
+		return nil, "", nil, fmt.Errorf("%s: the model in it is not aligned, so it cannot run in place; pack it with mkbundle create", path)
+	}
+	return packed.data, packed.Name(), packed.release, nil
 }
 
 // needsModel spares a download to someone who only asks for help. After another
@@ -57,7 +78,7 @@ func needsModel(arguments []string) bool {
 // locate returns the model as a file, and its name. It refuses what cannot run
 // before it downloads or converts anything large.
 func locate(argument string, q quantFlag, arguments []string) (path, name string, err error) {
-	if source.IsFile(argument) && q.chosen == nil {
+	if _, member := cutMember(argument); (member != "" || source.IsFile(argument)) && q.chosen == nil {
 		return argument, filepath.Base(argument), nil // The runtime checks the rest.
 	}
 	if err := runtime.Check(nil, 0, arguments); err != nil {
@@ -65,8 +86,11 @@ func locate(argument string, q quantFlag, arguments []string) (path, name string
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	model, _, _, err := openRunnable(ctx, argument, q, nil)
+	model, err := openModel(ctx, argument, q)
 	if err != nil {
+		return "", "", err
+	}
+	if _, _, err := checkModel(ctx, model, argument, nil); err != nil {
 		return "", "", err
 	}
 	path, err = model.Path(ctx)

@@ -63,10 +63,14 @@ func FindPTX(bundle fs.FS, target string) ([]byte, error) {
 		return releasePTX(target)
 	}
 	ptx, err := fs.ReadFile(bundle, ptxMember(target))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+	if !errors.Is(err, fs.ErrNotExist) {
+		return ptx, err
 	}
-	return ptx, err
+	// A bundle that another program packed leaves the kernels to its runtime.
+	if _, err := fs.Stat(bundle, sourceFolder); err != nil {
+		return releasePTX(target)
+	}
+	return nil, nil
 }
 
 // PTXMembers returns PTX for all generations of NVIDIA GPUs, by its names in a

@@ -3,8 +3,10 @@ package mmap
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -84,6 +86,18 @@ func Evict(data []byte) {
 		}
 		return
 	}
+}
+
+// Copy writes data to w, and evicts it on the way, so that copying a large
+// mapping takes little memory.
+func Copy(w io.Writer, data []byte) error {
+	for chunk := range slices.Chunk(data, 4<<20) {
+		if _, err := w.Write(chunk); err != nil {
+			return err
+		}
+		Evict(chunk)
+	}
+	return nil
 }
 
 func address(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }

@@ -17,7 +17,7 @@ var impostors = []struct {
 	{[]string{"<!doctype", "<html", "<head", "<body", "<!--", "<?xml"}, "an HTML page", "download the file itself (on Hugging Face, from its resolve/ address and not blob/)"},
 	{[]string{`{"error`, "entry not found", "invalid username", "access to model", "repository not found"}, "a server's error message", "check the address and your access, then download it again"},
 	{[]string{"\x1f\x8b", "\x28\xb5\x2f\xfd", "pk\x03\x04"}, "an archive or a PyTorch checkpoint", "unpack it, or get the model as GGUF or safetensors"},
-	{[]string{"\x7felf", "mz", "\xcf\xfa\xed\xfe"}, "a program", "if it is a bundle or a llamafile, take the model out with unzip"},
+	{[]string{"\x7felf", "mz", "\xcf\xfa\xed\xfe"}, "a program", "if it is a llamafile, it is incomplete or holds no model"},
 	{[]string{"lmgg", "fmgg", "tjgg"}, "a model in the obsolete GGML format", "get the model as GGUF"},
 	{[]string{"\x00\x00\x00\x00\x00\x00\x00\x00"}, "a run of zeros", "the download is incomplete"},
 }

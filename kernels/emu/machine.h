@@ -51,13 +51,13 @@ static long long number(const char *name, long long otherwise) {
 }
 
 __attribute__((format(printf, 1, 2))) static void record(const char *format, ...) {
-  int log = open(setting("STANDIN_LOG").c_str(), O_WRONLY | O_APPEND | O_CREAT, 0600);
+  // Opened once, since a server gives up opening files when it has loaded.
+  static int log = open(setting("STANDIN_LOG").c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
   if (log < 0) return;
   va_list values;
   va_start(values, format);
   vdprintf(log, format, values);
   va_end(values);
-  close(log);
 }
 
 // misbehave aborts or hangs if STANDIN_FAULT is prefix followed by that word.

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +17,7 @@ import (
 
 	"mkbundle/gpu/detect"
 	"mkbundle/internal/child"
+	"mkbundle/internal/static"
 )
 
 var errTimeout = errors.New("timeout")
@@ -30,8 +30,8 @@ func (s *starter) probe(ctx context.Context, request probeRequest) probeReply {
 		return probeReply{Failure: &failure{transient, "this program does not call runtime.ExitIfProbe"}}
 	}
 	input, _ := json.Marshal(request) // plain data
-	cmd := exec.Command(ownExecutable())
-	cmd.Env = append(os.Environ(), ChildVariable+"=1")
+	cmd := static.Command()
+	cmd.Env = append(cmd.Environ(), ChildVariable+"=1")
 	cmd.Stdin = bytes.NewReader(input)
 	var stdout replies
 	var stderr child.Output
@@ -68,16 +68,6 @@ func (s *starter) probe(ctx context.Context, request probeRequest) probeReply {
 		reply.Failure = &failure{k, fmt.Sprintf("the driver crashed in %s (%s); %s", stage, lastWords(stderr.String(), err), faultAdvice(vendor))}
 	}
 	return reply
-}
-
-// ownExecutable names the running program even after its file was replaced.
-func ownExecutable() string {
-	const link = "/proc/self/exe"
-	if _, err := os.Stat(link); err == nil && runtime.GOOS == "linux" {
-		return link
-	}
-	path, _ := os.Executable() // starting "" fails
-	return path
 }
 
 // lastWords returns what a crashed child printed before Go's own dump of its

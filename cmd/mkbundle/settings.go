@@ -1,0 +1,197 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"mkbundle/bundler"
+	"mkbundle/internal/argfile"
+	"mkbundle/internal/units"
+)
+
+// The members that have a meaning.
+const (
+	modelMember    = "model.gguf"
+	argsMember     = "args.json"
+	manifestMember = "manifest.json"
+	systemMember   = "system-prompt.txt"
+	templateMember = "chat-template.jinja"
+	licenseMember  = "LICENSE"
+)
+
+// maxFileBytes limits the files of a bundle taken together, which are held in memory.
+const maxFileBytes = 64 << 20
+
+var errFilesTooLarge = fmt.Errorf("the files beside the model may take %s in all", units.Bytes(maxFileBytes))
+
+// settings are a bundle's default arguments and its small files.
+type settings struct {
+	arguments []string
+	files     map[string][]byte
+}
+
+// defaults returns the arguments, after those that the files stand for.
+func (s settings) defaults() []string {
+	var arguments []string
+	if text := s.files[systemMember]; len(text) > 0 {
+		arguments = append(arguments, "--system-prompt", string(text))
+	}
+	if text := s.files[templateMember]; len(text) > 0 {
+		arguments = append(arguments, "--chat-template", string(text))
+	}
+	return append(arguments, s.arguments...)
+}
+
+// readSettings reads the bundle's arguments, and the files that are wanted.
+func readSettings(b *bundler.Bundle, wanted func(name string) bool) (settings, error) {
+	s := settings{arguments: b.Args, files: map[string][]byte{}}
+	room := int64(maxFileBytes)
+	for name := range b.Members {
+		if name == modelMember || name == argsMember || !wanted(name) {
+			continue
+		}
+		data, err := readAtMost(b.Files.Open, name, room)
+		if err != nil {
+			return s, err
+		}
+		s.files[name], room = data, room-int64(len(data))
+	}
+	return s, nil
+}
+
+// bundleDefaults returns the arguments that a bundle starts with.
+func bundleDefaults(b *bundler.Bundle) ([]string, error) {
+	s, err := readSettings(b, func(name string) bool { return name == systemMember || name == templateMember })
+	return s.defaults(), err
+}
+
+// settingFlags change settings.
+type settingFlags struct {
+	system                        *string // nil unless given
+	systemFile, template, license string
+	added                         []string
+	defaults                      []string
+	hasDefaults                   bool
+}
+
+func (f *settingFlags) register(flags *pflag.FlagSet) {
+	flags.Func("system-prompt", "open each conversation with the system message `TEXT`", func(text string) error {
+		f.system, f.systemFile = &text, ""
+		return nil
+	})
+	flags.StringVar(&f.systemFile, "system-prompt-file", "", "read that message from `FILE`")
+	flags.StringVar(&f.template, "chat-template-file", "", "use the Jinja template in `FILE` instead of the model's own")
+	flags.StringVar(&f.license, "license", "", "carry `FILE` as LICENSE")
+	flags.StringArrayVar(&f.added, "add", nil, "carry `FILE`, which default arguments can name as /zip/NAME; may be repeated")
+}
+
+// apply returns the old settings with the flags' changes.
+func (f *settingFlags) apply(old settings) (settings, error) {
+	given, err := f.readFiles()
+	if err != nil {
+		return settings{}, err
+	}
+	s := settings{arguments: old.arguments, files: map[string][]byte{}}
+	// Old arguments would override the new files.
+	if _, ok := given[systemMember]; ok {
+		_, s.arguments = argfile.Cut(s.arguments, "-sys", "--system-prompt", "-sysf", "--system-prompt-file")
+	}
+	if _, ok := given[templateMember]; ok {
+		_, s.arguments = argfile.Cut(s.arguments, "--chat-template", "--chat-template-file")
+	}
+	if f.hasDefaults {
+		s.arguments = f.defaults
+	}
+	maps.Copy(s.files, old.files)
+	maps.Copy(s.files, given)
+	if len(s.files[systemMember]) == 0 {
+		delete(s.files, systemMember)
+	}
+	total := 0
+	for _, data := range s.files {
+		if total += len(data); total > maxFileBytes {
+			return s, errFilesTooLarge
+		}
+	}
+	return s, nil
+}
+
+// readFiles returns the members that the flags give.
+func (f *settingFlags) readFiles() (files map[string][]byte, err error) {
+	files = map[string][]byte{}
+	if f.system != nil {
+		files[systemMember] = []byte(*f.system)
+	}
+	for name, path := range map[string]string{systemMember: f.systemFile, templateMember: f.template, licenseMember: f.license} {
+		read := readText
+		if name == licenseMember { // A licence is carried byte for byte.
+			read = readFile
+		}
+		if path != "" {
+			if files[name], err = read(path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, path := range f.added {
+		name := filepath.Base(path)
+		if _, taken := files[name]; taken || isKernelMember(name) || slices.Contains([]string{modelMember, argsMember, manifestMember}, name) {
+			return nil, fmt.Errorf("--add %s: the name %s is taken in the bundle; rename the file", path, name)
+		}
+		if files[name], err = readFile(path); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func readFile(path string) ([]byte, error) {
+	return readAtMost(func(path string) (fs.File, error) { return os.Open(path) }, path, maxFileBytes)
+}
+
+func readAtMost(open func(string) (fs.File, error), name string, limit int64) (data []byte, err error) {
+	file, err := open(name)
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, limit+1))
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	} else if int64(len(data)) > limit {
+		err = errFilesTooLarge
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", name, err)
+	}
+	return data, nil
+}
+
+// readText returns a file's text as the runtime would read it: without a byte
+// order mark, with Unix line ends, and without its last newline.
+func readText(path string) ([]byte, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text := strings.TrimSuffix(strings.ReplaceAll(string(data), "\r\n", "\n"), "\n")
+	switch {
+	case err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+		return nil, fmt.Errorf("%s is not Unicode text; save it as UTF-8", path)
+	case text == "":
+		return nil, fmt.Errorf("%s is empty", path)
+	}
+	return []byte(text), nil
+}
