@@ -11,6 +11,7 @@ import (
 	"mkbundle/gpu/jit"
 	"mkbundle/internal/host"
 	"mkbundle/internal/units"
+	"mkbundle/runtime/internal/confine"
 	"mkbundle/runtime/internal/plan"
 	"mkbundle/runtime/internal/startup"
 	"mkbundle/runtime/internal/tui"
@@ -40,6 +41,7 @@ type diagnosis struct {
 		Summary     string   `json:"summary"`
 		Explanation []string `json:"explanation"`
 	} `json:"placement"`
+	Confinement confine.Report `json:"confinement"`
 }
 
 // doctor goes through a start with the same flags, short of loading the weights,
@@ -74,6 +76,7 @@ func (a *app) doctor(ctx context.Context) error {
 	a.findTools(ctx, &d)
 	d.Placement.Backend, d.Placement.Layers, d.Placement.GPULayers = p.Backend(), p.Layers, p.GPULayers()
 	d.Placement.Context, d.Placement.Summary, d.Placement.Explanation = p.Context, p.Summary(), p.Explain()
+	d.Confinement = a.confine(gpus)
 	if a.options.json {
 		return cmp.Or(json.NewEncoder(a.Stdout).Encode(d), insisted)
 	}
@@ -136,6 +139,11 @@ func (d *diagnosis) text() string {
 	row("Placement", "%s", d.Placement.Summary)
 	for _, line := range d.Placement.Explanation {
 		row("", "%s", line)
+	}
+	label := "Confined"
+	for _, line := range d.Confinement.Lines() {
+		row(label, "%s", line)
+		label = ""
 	}
 	return b.String()
 }

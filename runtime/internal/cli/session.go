@@ -93,6 +93,7 @@ func (a *app) open(ctx context.Context, shape plan.Options) (*session, error) {
 	if a.options.verbose {
 		a.describe(s)
 	}
+	a.confine(s.runner.gpus)
 	s.cache = a.openPromptCache(s)
 	return s, nil
 }

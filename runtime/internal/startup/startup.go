@@ -20,6 +20,7 @@ import (
 	"mkbundle/gpu/driver"
 	"mkbundle/gpu/jit"
 	"mkbundle/internal/quant"
+	"mkbundle/internal/static"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/gpu"
 )
@@ -118,7 +119,9 @@ func (s *starter) list(ctx context.Context, vendor detect.Vendor) []*GPU {
 	var found []detect.GPU
 	switch {
 	case vendor == detect.AMD:
-		found = detect.ListAMD()
+		found = refuseIfStatic(detect.ListAMD())
+	case static.Problem() != nil && detect.MayHaveNVIDIA():
+		found = refuseIfStatic([]detect.GPU{{Vendor: vendor, Name: "the NVIDIA GPU"}})
 	case detect.MayHaveNVIDIA() || s.GPU == NVIDIA:
 		reply := s.probe(ctx, probeRequest{Survey: true})
 		if found = reply.GPUs; reply.Failure != nil {
