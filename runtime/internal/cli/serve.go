@@ -3,46 +3,22 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 
+	"mkbundle/runtime/internal/chat"
+	"mkbundle/runtime/internal/grammar"
 	"mkbundle/runtime/internal/plan"
 	"mkbundle/runtime/internal/server"
 )
 
-const (
-	defaultParallel = 8
-	maxParallel     = 256
-)
-
-type serverOptions struct {
-	host, alias    string
-	port, parallel int
-	hosts, origins []string
-}
-
-func (o *serverOptions) define(g *flagGroup) {
-	o.host = "127.0.0.1"
-	g.Func(g.spelled("--host"), "listen on `ADDRESS`; 0.0.0.0 is every interface (default: "+o.host+")", o.setHost)
-	g.integer(&o.port, "--port", 8080, 0, 65535, "listen on port `N`; 0 picks a free one")
-	g.integer(&o.parallel, "-np --parallel", defaultParallel, -1, maxParallel, "run at most `N` requests at once")
-	g.StringVar(&o.alias, g.spelled("-a --alias"), "", "call the model `NAME` in answers")
-	g.StringSliceVar(&o.origins, g.spelled("--cors-origins"), nil, "let web pages from the origins in `LIST` call the server; * allows all")
-	g.StringSliceVar(&o.hosts, g.spelled("--allowed-hosts"), nil, "also answer to the host names in `LIST`; * allows all")
-}
-
-func (o *serverOptions) setHost(host string) error {
-	// An empty host means every interface, which an unset variable must not bring about.
-	if host == "" {
-		return errors.New("want an address, such as 127.0.0.1, or 0.0.0.0 for every interface")
-	}
-	o.host = host
-	return nil
-}
-
 // serve answers HTTP requests until a signal comes, then finishes those under way.
+// Every file is read before the model is opened, which confines the process.
 func (a *app) serve(ctx context.Context) error {
 	o := &a.options.server
-	template, err := a.options.template.read(ctx, a.Stdin)
+	template, err := a.options.template.read(ctx, a.files())
+	if err != nil {
+		return err
+	}
+	options, err := a.serverOptions(ctx)
 	if err != nil {
 		return err
 	}
@@ -51,34 +27,61 @@ func (a *app) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if !o.noLog {
+		log := newLogQueue(a.Stderr, o.jsonLog)
+		defer log.close()
+		options.Log = newLogger(log, o.jsonLog)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	httpServer := server.New(server.Options{AllowedHosts: o.hosts, AllowedOrigins: o.origins, Log: a.Stderr})
+	httpServer := server.New(options)
 	served := make(chan error, 1)
 	go func() { served <- httpServer.Serve(ctx, listener) }()
 
-	parallel := o.parallel
-	if parallel <= 0 {
-		parallel = defaultParallel
-	}
-	s, err := a.open(ctx, plan.Options{Spans: parallel})
+	s, err := a.open(ctx, plan.Options{Spans: cmp.Or(max(o.parallel, 0), defaultParallel)})
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	// Without the model's own template the other routes still work.
-	formatter, chatErr := a.formatter(s, template)
-	if chatErr != nil && template.Template != "" {
-		return chatErr
+	model, err := a.servedModel(s, template)
+	if err != nil {
+		return err
 	}
-	if chatErr != nil {
-		a.notef("note: chat requests will be refused: %v", chatErr)
+	httpServer.Ready(model)
+	if !server.IsLoopback(listener) && len(options.Keys) == 0 {
+		a.notef("note: anyone who can reach this machine may use the model; --api-key asks for a key")
 	}
-	httpServer.Ready(&server.Model{
-		Name: cmp.Or(o.alias, a.Name), Version: a.Version, Backend: s.runner.Plan().Backend(),
-		Parameters: s.model.Parameters, Bytes: s.model.Bytes, TrainedContext: s.model.TrainedContext,
-		Engine: s.engine, Tokenizer: s.tokenizer, Chat: formatter, ChatError: chatErr, Defaults: s.request,
-	})
-	a.notef("%s: listening on http://%s", a.Name, listener.Addr())
+	a.notef("%s: listening on %s", a.Name, httpServer.URL(listener))
 	return <-served
+}
+
+func (a *app) servedModel(s *session, template chat.Options) (*server.Model, error) {
+	m := &server.Model{
+		Name: cmp.Or(a.options.server.alias, a.Name), Version: a.Version, Backend: s.runner.Plan().Backend(),
+		Parameters: s.model.Parameters, Bytes: s.model.Bytes, TrainedContext: s.model.TrainedContext,
+		Engine: s.engine, Tokenizer: s.tokenizer,
+		System: a.options.system, Defaults: s.request, Format: template.Format,
+	}
+	if s.engine.Embeds() {
+		// Only /apply-template has a use for the template, so there is nothing to warn of.
+		m.Chat, m.ChatError = chat.New(s.metadata, s.tokenizer, template)
+		return m, nil
+	}
+	m.Chat, m.ChatError = a.formatter(s, template)
+	switch {
+	case m.ChatError == nil:
+		m.Grammars = m.Chat.Vocabulary()
+	case template.Template != "":
+		return nil, m.ChatError
+	default: // Without the model's own template the other routes still work.
+		a.notef("note: chat requests will be refused: %v", m.ChatError)
+		m.Grammars = grammar.NewVocabulary(s.tokenizer)
+	}
+	// A mistake in the flags' grammar is the operator's, and must not wait for a client.
+	if !m.Format.IsZero() {
+		if _, err := m.Grammars.Compile(m.Format); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
 }

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
+	"iter"
 	"math"
-	"net/http"
+	"slices"
+	"strings"
 )
 
 // An object is a JSON object of a request, read field by field. A null field
@@ -16,21 +18,6 @@ type object struct {
 	path   string // of a nested object, such as "messages[0]."
 	root   *object
 	err    error // of the root and all that is nested in it
-}
-
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the request's body is over the limit of %d MiB", maxBodyBytes>>20)
-	if r.ContentLength > maxBodyBytes {
-		return nil, tooLarge
-	}
-	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
-	if errors.As(err, new(*http.MaxBytesError)) {
-		return nil, tooLarge
-	}
-	if err != nil {
-		return nil, invalid("the request's body did not arrive whole: %v", err)
-	}
-	return data, nil
 }
 
 // parseBody takes every body for JSON, since curl -d gets Content-Type wrong.
@@ -51,7 +38,9 @@ func parseBody(data []byte) (*object, error) {
 // begins with the field's name.
 func (o *object) reject(name, format string, arguments ...any) {
 	if o.root.err == nil {
-		o.root.err = invalid("'%s%s' "+format, append([]any{o.path, name}, arguments...)...)
+		e := invalid("'%s%s' %s", o.path, name, fmt.Sprintf(format, arguments...))
+		e.Param = o.path + name
+		o.root.err = e
 	}
 }
 
@@ -103,6 +92,64 @@ func (o *object) value(name string) any {
 	var value any
 	o.read(name, &value, "free of numbers that overflow")
 	return value
+}
+
+// requiredText returns a string that must be there.
+func (o *object) requiredText(name string) string {
+	var text string
+	o.require(name)
+	o.text(name, &text)
+	return text
+}
+
+// optionalText returns a string, which is empty if it is absent.
+func (o *object) optionalText(name string) string {
+	var text string
+	o.text(name, &text)
+	return text
+}
+
+// oneOf returns a string that must be among the choices. With "" among them, it may be absent.
+func (o *object) oneOf(name string, choices ...string) string {
+	if !slices.Contains(choices, "") {
+		o.require(name)
+	}
+	text := o.optionalText(name)
+	if !slices.Contains(choices, text) {
+		named := slices.DeleteFunc(slices.Clone(choices), func(choice string) bool { return choice == "" })
+		o.reject(name, "is %.40q, which is not supported; use %s", text, strings.Join(named, " or "))
+	}
+	return text
+}
+
+// isText tells the string from the other forms of a field.
+func (o *object) isText(name string) bool { return bytes.HasPrefix(o.fields[name], []byte(`"`)) }
+
+// verbatim returns an object's text, or nil. The order of its keys matters to a model.
+func (o *object) verbatim(name string) json.RawMessage {
+	if !o.has(name) {
+		return nil
+	}
+	if !bytes.HasPrefix(o.fields[name], []byte("{")) {
+		o.reject(name, "must be an object")
+	}
+	return o.fields[name]
+}
+
+// child returns a field that is an object, which is empty if it is absent.
+func (o *object) child(name string) *object { return o.nested(name, o.fields[name]) }
+
+// children yields the objects of an array, up to the first mistake.
+func (o *object) children(name, want string) iter.Seq[*object] {
+	return func(yield func(*object) bool) {
+		var items []json.RawMessage
+		o.read(name, &items, want)
+		for i, raw := range items {
+			if o.root.err != nil || !yield(o.nested(fmt.Sprintf("%s[%d]", name, i), raw)) {
+				return
+			}
+		}
+	}
 }
 
 // nested returns the object that is raw, under a name for messages.

@@ -15,6 +15,7 @@ type apiError struct {
 	Code    int    `json:"code"`
 	Message string `json:"message"`
 	Type    string `json:"type"`
+	Param   string `json:"param,omitempty"` // the field that is wrong
 
 	PromptTokens int `json:"n_prompt_tokens,omitempty"`
 	Context      int `json:"n_ctx,omitempty"`
@@ -23,6 +24,8 @@ type apiError struct {
 func (e *apiError) Error() string { return e.Message }
 
 var errorTypes = map[int]string{
+	http.StatusUnauthorized:        "authentication_error",
+	http.StatusNotImplemented:      "not_supported_error",
 	http.StatusForbidden:           "permission_error",
 	http.StatusNotFound:            "not_found_error",
 	http.StatusInternalServerError: "server_error",
@@ -33,15 +36,17 @@ func refuse(status int, format string, arguments ...any) *apiError {
 	return &apiError{Code: status, Message: fmt.Sprintf(format, arguments...), Type: cmp.Or(errorTypes[status], "invalid_request_error")}
 }
 
-func invalid(format string, arguments ...any) error {
+func invalid(format string, arguments ...any) *apiError {
 	return refuse(http.StatusBadRequest, format, arguments...)
 }
 
-// describe decides whose fault an error is.
+// unable refuses what no request could make this model do.
+func unable(format string, arguments ...any) error {
+	return refuse(http.StatusNotImplemented, format, arguments...)
+}
+
+// describe decides whose fault an error of the engine's is.
 func describe(err error) *apiError {
-	if e, ok := errors.AsType[*apiError](err); ok {
-		return e
-	}
 	if e, ok := errors.AsType[*engine.ContextError](err); ok {
 		return &apiError{Code: http.StatusBadRequest, Message: e.Error(), Type: "exceed_context_size_error", PromptTokens: e.Tokens, Context: e.Context}
 	}

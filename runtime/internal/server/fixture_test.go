@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -68,7 +69,7 @@ func (p *parrot) model(t *testing.T) *Model {
 	must(t, err)
 	t.Cleanup(e.Close)
 	return &Model{
-		Name: "parrot.gguf", Backend: "perch", Engine: e, Tokenizer: tokens, Chat: formatter,
+		Name: "parrot.gguf", Backend: "perch", Engine: e, Tokenizer: tokens, Chat: formatter, Grammars: formatter.Vocabulary(),
 		Defaults: engine.Request{MaxTokens: -1, Sampling: sample.Defaults()},
 	}
 }
@@ -106,6 +107,7 @@ type answer struct {
 	status int
 	header http.Header
 	parts  []string
+	events []string // the names of those events that have one
 }
 
 func (f *fixture) request(method, path, body string) *http.Request {
@@ -122,9 +124,16 @@ func (f *fixture) do(r *http.Request) answer {
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
 	must(f.t, err)
-	a := answer{response.StatusCode, response.Header, []string{string(data)}}
+	a := answer{status: response.StatusCode, header: response.Header, parts: []string{string(data)}}
 	if response.Header.Get("Content-Type") == "text/event-stream" {
-		a.parts = strings.Split(strings.TrimSuffix(strings.TrimPrefix(string(data), "data: "), "\n\n"), "\n\ndata: ")
+		a.parts = nil
+		for line := range strings.Lines(string(data)) {
+			if part, isData := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "data: "); isData {
+				a.parts = append(a.parts, part)
+			} else if name, isName := strings.CutPrefix(line, "event: "); isName {
+				a.events = append(a.events, strings.TrimSpace(name))
+			}
+		}
 	}
 	return a
 }
@@ -136,14 +145,21 @@ func (f *fixture) post(path, body string) answer {
 }
 
 // field joins the values at a dotted path in all parts: strings as they are, and
-// the rest as JSON. Of an array on the way, it takes the first element.
+// the rest as JSON. Of an array on the way, it takes the element that a number names, or the first.
 func (a answer) field(path string) string {
 	var joined strings.Builder
 	for _, part := range a.parts {
 		var value any
 		_ = json.Unmarshal([]byte(part), &value) // [DONE] has no fields
 		for name := range strings.SplitSeq(path, ".") {
-			if list, _ := value.([]any); len(list) > 0 {
+			list, _ := value.([]any)
+			if index, err := strconv.Atoi(name); err == nil {
+				if value = nil; index < len(list) {
+					value = list[index]
+				}
+				continue
+			}
+			if len(list) > 0 {
 				value = list[0]
 			}
 			fields, _ := value.(map[string]any)

@@ -1,59 +1,170 @@
 package server
 
 import (
+	"cmp"
+	"time"
+
+	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/grammar"
 )
 
-// A reply's log-probabilities are held in memory, so a request for more than the
-// usual number for each token is limited in total.
 const (
+	maxReplies = 128 // of one request: its prompts times its choices
+
+	// Log-probabilities are held in memory, so a request for more than the usual
+	// number for each token is limited in total.
 	usualProbabilities = 20
 	maxProbabilities   = 1 << 22
+
+	// pingInterval keeps proxies and clients from giving up on a long prompt.
+	pingInterval = 15 * time.Second
 )
 
 // A job is a request to generate, whatever dialect it came in.
 type job struct {
-	engine.Request
-	stream bool
+	engine.Request // the settings of every reply
+
+	// A job continues either a conversation, or raw prompts in an optional format.
+	turn    *chat.Turn
+	prompts [][]int32
+	format  grammar.Source
+
+	choices int // replies to each prompt
+	stream  bool
+	noPings bool
 }
 
-// A dialect words the answer to one job. Probabilities are nil unless it asks for them.
+// A dialect words the answer to one job.
 type dialect interface {
 	// whole returns the body of an answer that is not streamed.
-	whole(result *engine.Result, probabilities []tokenProbability) any
-	// step returns the events for a token, and last those that end the stream.
-	step(token engine.Token, probabilities []tokenProbability) []any
-	last(result *engine.Result) []any
+	whole(replies []*reply) any
+	// step returns the events for what a reply has gained. Every reply has at
+	// least one step before last returns the events that end the stream.
+	step(r *reply, s step) []any
+	last(replies []*reply) []any
+	// failure returns the events that end a stream that broke off.
+	failure(e *apiError) []any
+}
+
+// converse runs a job on a conversation that was read from body.
+func (m *Model) converse(j *job, body *object, conversation chat.Request, d dialect, out *response) error {
+	textOnly.check(body)
+	var err error
+	if j.turn, err = m.prepare(body, conversation); err != nil {
+		return err
+	}
+	j.prompts = [][]int32{j.turn.Prompt}
+	return m.run(j, d, out)
+}
+
+// continueText runs a job on raw prompts that were read from body.
+func (m *Model) continueText(j *job, body *object, d dialect, out *response) error {
+	chatOnly.check(body)
+	if j.format = readFormat(body); j.format.IsZero() {
+		j.format = m.Format
+	}
+	if body.err != nil {
+		return body.err
+	}
+	return m.run(j, d, out)
 }
 
 func (m *Model) run(j *job, d dialect, out *response) error {
-	tokens := m.Engine.Context() - len(j.Prompt)
-	if j.MaxTokens >= 0 {
-		tokens = min(tokens, j.MaxTokens)
+	if err := m.checkSize(j); err != nil {
+		return err
 	}
-	if each := min(j.Probabilities, m.Tokenizer.Size()); each > usualProbabilities && each*tokens > maxProbabilities {
-		return invalid("%d log-probabilities for each of %d tokens are over the limit of %d in all; ask for fewer of either", each, tokens, maxProbabilities)
-	}
-
-	out.prepared()
-	var probabilities []tokenProbability
-	result, err := m.Engine.Generate(out.ctx, j.Request, func(token engine.Token) error {
-		if j.stream {
-			probabilities = nil
-		}
-		if j.Probabilities > 0 {
-			probabilities = append(probabilities, m.describeToken(token))
-		}
-		if j.stream {
-			return out.sendEvents(d.step(token, probabilities)...)
-		}
-		return nil
-	})
+	requests, replies, err := m.expand(j)
 	if err != nil {
 		return err
 	}
-	if j.stream {
-		return out.sendEvents(d.last(&result)...)
+	out.prepared()
+	err = m.generate(j, requests, replies, d, out)
+	switch {
+	case err == nil && j.stream:
+		return out.sendEvents(d.last(replies)...)
+	case err == nil:
+		return out.send(d.whole(replies))
+	case out.begun:
+		_ = out.sendEvents(d.failure(out.explain(err))...) // or there is nobody left to tell
 	}
-	return out.send(d.whole(&result, probabilities))
+	return err
+}
+
+func (m *Model) checkSize(j *job) error {
+	if m.Engine.Embeds() {
+		return unable("this model is running for %s, and generates no text", m.capability())
+	}
+	replies := len(j.prompts) * j.choices
+	if replies > maxReplies {
+		return invalid("the request asks for %d replies, counting 'n' for each prompt; the limit is %d", replies, maxReplies)
+	}
+	tokens := m.Engine.Context()
+	if j.MaxTokens >= 0 {
+		tokens = min(tokens, j.MaxTokens)
+	}
+	if each := replies * min(j.Probabilities, m.Tokenizer.Size()); each > usualProbabilities && each*tokens > maxProbabilities {
+		return invalid("%d log-probabilities for each of %d tokens are over the limit of %d in all; ask for fewer of either", each, tokens, maxProbabilities)
+	}
+	return nil
+}
+
+// expand returns the engine's request for each reply, prompt by prompt.
+func (m *Model) expand(j *job) (requests []engine.Request, replies []*reply, err error) {
+	var compiled *grammar.Grammar
+	if !j.format.IsZero() {
+		if compiled, err = m.Grammars.Compile(j.format); err != nil {
+			return nil, nil, invalid("%v", err)
+		}
+	}
+	for _, prompt := range j.prompts {
+		for choice := range j.choices {
+			request, r := j.Request, &reply{index: len(replies), choice: choice, prompt: prompt}
+			request.Prompt, request.Sampling = prompt, j.Sampling.ForChoice(choice)
+			if j.turn != nil {
+				request, r.parser = j.turn.Request(request), j.turn.NewParser()
+			} else if compiled != nil {
+				request.Constraint = compiled.Start()
+			}
+			requests, replies = append(requests, request), append(replies, r)
+		}
+	}
+	return requests, replies, nil
+}
+
+// generate fills the replies, and sends their steps if the job is streamed.
+func (m *Model) generate(j *job, requests []engine.Request, replies []*reply, d dialect, out *response) error {
+	for i, r := range replies {
+		requests[i].Progress = func(p engine.Progress) {
+			r.Timings.Cached = p.Cached
+			if j.stream && !j.noPings && time.Since(out.lastWrite) >= pingInterval {
+				_ = out.sendEvents(pingEvent) // a failed write cancels the request's context
+			}
+		}
+	}
+	send := func(r *reply, s step) error {
+		if j.stream {
+			return out.sendEvents(d.step(r, s)...)
+		}
+		r.probabilities = append(r.probabilities, s.probabilities...)
+		return nil
+	}
+	results, err := m.Engine.GenerateAll(out.ctx, requests, func(index int, token engine.Token) error {
+		out.firstToken = cmp.Or(out.firstToken, time.Since(out.start))
+		s := replies[index].add(token)
+		if j.Probabilities > 0 {
+			s.probabilities = []tokenProbability{m.describeToken(token)}
+		}
+		return send(replies[index], s)
+	})
+	for i, result := range results {
+		replies[i].Result = result
+	}
+	out.usage = usageOf(replies)
+	for _, r := range replies {
+		if err == nil {
+			err = send(r, r.finish())
+		}
+	}
+	return err
 }

@@ -2,150 +2,93 @@ package server
 
 import (
 	"crypto/rand"
-	"slices"
 	"time"
-
-	"mkbundle/runtime/internal/engine"
 )
 
-// chatCompletion is OpenAI's Chat Completions dialect, with llama.cpp's timings.
-type chatCompletion struct {
-	envelope     chatAnswer // what every answer and chunk repeats
+// An envelope is an answer or a chunk of OpenAI's two completion dialects, with
+// llama.cpp's timings.
+type envelope struct {
+	ID          string   `json:"id"`
+	Object      string   `json:"object"`
+	Created     int64    `json:"created"`
+	Model       string   `json:"model"`
+	Fingerprint string   `json:"system_fingerprint"`
+	Choices     []fields `json:"choices"`
+	Usage       fields   `json:"usage,omitempty"`
+	Timings     *timings `json:"timings,omitempty"`
+}
+
+// openAI is what those dialects share.
+type openAI struct {
+	blank        envelope
 	includeUsage bool
-	hideTop      bool // log-probabilities are wanted for the chosen tokens only
-	begun        bool
 }
 
-func completeChat(m *Model, body *object, out *response) error {
-	j := m.readSettings(body)
-	c := &chatCompletion{envelope: chatAnswer{
-		ID:          "chatcmpl-" + rand.Text(),
-		Object:      "chat.completion.chunk",
-		Created:     time.Now().Unix(),
-		Model:       m.Name,
-		Fingerprint: "mkbundle-" + m.Version,
+func newOpenAI(m *Model, body *object, idPrefix, chunkObject string) openAI {
+	o := openAI{blank: envelope{
+		ID: idPrefix + rand.Text(), Object: chunkObject, Created: time.Now().Unix(), Model: m.Name, Fingerprint: m.fingerprint(),
 	}}
-	body.nested("stream_options", body.fields["stream_options"]).boolean("include_usage", &c.includeUsage)
-
-	logProbabilities, top := false, usualProbabilities
-	body.boolean("logprobs", &logProbabilities)
-	body.integer("top_logprobs", &top, 0)
-	if logProbabilities {
-		j.Probabilities, c.hideTop = max(top, 1), top == 0
-	} else if body.has("top_logprobs") && top > 0 {
-		body.reject("top_logprobs", "needs 'logprobs' to be true")
-	}
-
-	conversation := readConversation(body)
-	if body.err != nil {
-		return body.err
-	}
-	if m.Chat == nil {
-		return invalid("this model cannot chat: %v; use /completion, or give it a template with --chat-template", m.ChatError)
-	}
-	var err error
-	if j.Prompt, err = m.Chat.Encode(conversation); err != nil {
-		return invalid("%v", err)
-	}
-	j.Stop = slices.Concat(j.Stop, m.Chat.Stops())
-	return m.run(&j, c, out)
+	body.child("stream_options").boolean("include_usage", &o.includeUsage)
+	return o
 }
 
-type chatAnswer struct {
-	ID          string       `json:"id"`
-	Object      string       `json:"object"`
-	Created     int64        `json:"created"`
-	Model       string       `json:"model"`
-	Fingerprint string       `json:"system_fingerprint"`
-	Choices     []chatChoice `json:"choices"`
-	Usage       *chatUsage   `json:"usage,omitempty"`
-	Timings     *timings     `json:"timings,omitempty"`
+func (o *openAI) chunk(choices ...fields) *envelope {
+	chunk := o.blank
+	chunk.Choices = append([]fields{}, choices...)
+	return &chunk
 }
 
-type chatChoice struct {
-	Index            int                           `json:"index"`
-	Message          map[string]any                `json:"message,omitzero"`
-	Delta            map[string]any                `json:"delta,omitzero"`
-	LogProbabilities map[string][]tokenProbability `json:"logprobs,omitzero"`
-	FinishReason     *string                       `json:"finish_reason"`
-}
-
-type chatUsage struct {
-	Prompt     int `json:"prompt_tokens"`
-	Completion int `json:"completion_tokens"`
-	Total      int `json:"total_tokens"`
-	Details    struct {
-		Cached int `json:"cached_tokens"`
-	} `json:"prompt_tokens_details"`
-}
-
-func (c *chatCompletion) whole(result *engine.Result, probabilities []tokenProbability) any {
-	answer := c.answer(chatChoice{
-		Message:          map[string]any{"role": "assistant", "content": result.Text},
-		LogProbabilities: c.logProbabilities(probabilities),
-		FinishReason:     finishReason(result),
-	})
-	answer.Object, answer.Usage, answer.Timings = "chat.completion", usage(result), describeTimings(result.Timings)
+// answer returns a whole answer, with a choice for each reply.
+func (o *openAI) answer(object string, replies []*reply, choice func(*reply) fields) *envelope {
+	answer := o.chunk()
+	for _, r := range replies {
+		answer.Choices = append(answer.Choices, choice(r))
+	}
+	answer.Object, answer.Usage, answer.Timings = object, openAIUsage(replies), describeTimings(replies[0].Timings)
 	return answer
 }
 
-func (c *chatCompletion) step(token engine.Token, probabilities []tokenProbability) []any {
-	events := c.begin()
-	if token.Text == "" && probabilities == nil {
-		return events
-	}
-	return append(events, c.answer(chatChoice{Delta: map[string]any{"content": token.Text}, LogProbabilities: c.logProbabilities(probabilities)}))
-}
-
-func (c *chatCompletion) last(result *engine.Result) []any {
-	final := c.answer(chatChoice{Delta: map[string]any{}, FinishReason: finishReason(result)})
-	events := append(c.begin(), final)
-	if c.includeUsage {
-		final = c.answer()
-		final.Usage = usage(result)
+// closing returns the end of a stream: each reply's last choice, the usage and [DONE].
+func (o *openAI) closing(replies []*reply, choice func(*reply) fields) (events []any) {
+	var final *envelope
+	for _, r := range replies {
+		final = o.chunk(choice(r))
 		events = append(events, final)
 	}
-	final.Timings = describeTimings(result.Timings)
-	return append(events, rawEvent("[DONE]"))
-}
-
-// begin returns the chunk that opens a stream, the first time.
-func (c *chatCompletion) begin() []any {
-	if c.begun {
-		return nil
+	if o.includeUsage {
+		final = o.chunk()
+		final.Usage = openAIUsage(replies)
+		events = append(events, final)
 	}
-	c.begun = true
-	return []any{c.answer(chatChoice{Delta: map[string]any{"role": "assistant", "content": nil}})}
+	final.Timings = describeTimings(replies[0].Timings)
+	return append(events, doneEvent)
 }
 
-func (c *chatCompletion) answer(choices ...chatChoice) *chatAnswer {
-	answer := c.envelope
-	answer.Choices = append([]chatChoice{}, choices...)
-	return &answer
-}
+func (*openAI) failure(e *apiError) []any { return []any{fields{"error": e}} }
 
-func (c *chatCompletion) logProbabilities(probabilities []tokenProbability) map[string][]tokenProbability {
-	if probabilities == nil {
-		return nil
+func openAIUsage(replies []*reply) fields {
+	u := usageOf(replies)
+	return fields{
+		"prompt_tokens": u.prompt, "completion_tokens": u.generated, "total_tokens": u.prompt + u.generated,
+		"prompt_tokens_details": fields{"cached_tokens": u.cached},
 	}
-	if c.hideTop {
-		for i := range probabilities {
-			probabilities[i].Top = []candidate{}
-		}
-	}
-	return map[string][]tokenProbability{"content": probabilities}
 }
 
-func finishReason(result *engine.Result) *string {
-	if result.Finish == engine.FinishLength || result.Finish == engine.FinishContext {
-		return new("length")
+func finishReason(r *reply) string {
+	switch {
+	case r.wasCut():
+		return "length"
+	case r.callsTools():
+		return "tool_calls"
 	}
-	return new("stop")
+	return "stop"
 }
 
-func usage(result *engine.Result) *chatUsage {
-	t := result.Timings
-	u := &chatUsage{Prompt: t.Cached + t.Prompt, Completion: t.Generated, Total: t.Cached + t.Prompt + t.Generated}
-	u.Details.Cached = t.Cached
-	return u
+// withoutTop serves a request for the chosen tokens' log-probabilities alone,
+// for which the engine is asked to list one.
+func withoutTop(probabilities []tokenProbability) []tokenProbability {
+	for i := range probabilities {
+		probabilities[i].Top = []candidate{}
+	}
+	return probabilities
 }

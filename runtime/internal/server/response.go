@@ -3,18 +3,36 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"time"
 )
 
+// fields is a JSON object of an answer.
+type fields = map[string]any
+
 // A response is one JSON value, or a stream of server-sent events. Nothing is
 // written before the first of either, so an early error keeps its status code.
 type response struct {
-	writer    http.ResponseWriter
-	ctx       context.Context
-	streaming bool
+	writer  http.ResponseWriter
+	request *http.Request
+	ctx     context.Context
+	timeout time.Duration
 	// prepared lets the next large body be parsed. It is called before any wait.
 	prepared func()
+
+	begun, unwritable bool
+	start, lastWrite  time.Time
+
+	// These are for the log and the metrics.
+	status     int
+	usage      usage
+	firstToken time.Duration
+}
+
+func newResponse(w http.ResponseWriter, r *http.Request, timeout time.Duration) *response {
+	now := time.Now()
+	return &response{writer: w, request: r, ctx: r.Context(), timeout: timeout, prepared: func() {}, start: now, lastWrite: now}
 }
 
 func (r *response) send(value any) error { return r.sendStatus(http.StatusOK, value) }
@@ -25,62 +43,94 @@ func (r *response) sendStatus(status int, value any) error {
 		return err
 	}
 	r.writer.Header().Set("Content-Type", "application/json; charset=utf-8")
-	r.writer.WriteHeader(status)
+	return r.sendBytes(status, data)
+}
+
+func (r *response) sendBytes(status int, data []byte) error {
+	r.begin(status)
+	if len(data) == 0 {
+		return nil
+	}
 	return r.write(data)
 }
 
-// A rawEvent is the data of an event that is not JSON.
-type rawEvent string
+func (r *response) begin(status int) {
+	r.begun, r.status = true, status
+	r.writer.WriteHeader(status)
+}
+
+// Most events are a value that is sent as JSON. These are the others.
+type (
+	// A rawEvent is sent as it is.
+	rawEvent string
+	// A typedEvent goes by the name in its "type" field.
+	typedEvent fields
+)
+
+const (
+	doneEvent rawEvent = "data: [DONE]"
+	pingEvent rawEvent = ": ping"
+)
 
 func (r *response) sendEvents(events ...any) error {
-	if len(events) == 0 {
-		return nil
-	}
 	var data []byte
 	for _, event := range events {
-		data = append(data, "data: "...)
-		if raw, ok := event.(rawEvent); ok {
-			data = append(data, raw...)
-		} else {
-			encoded, err := json.Marshal(event)
-			if err != nil {
-				return err
-			}
-			data = append(data, encoded...)
+		switch event := event.(type) {
+		case rawEvent:
+			data = fmt.Appendf(data, "%s\n\n", event)
+			continue
+		case typedEvent:
+			data = fmt.Appendf(data, "event: %s\n", event["type"])
 		}
-		data = append(data, "\n\n"...)
+		encoded, err := json.Marshal(event)
+		if err != nil {
+			return err
+		}
+		data = fmt.Appendf(data, "data: %s\n\n", encoded)
 	}
-	if !r.streaming {
-		r.streaming = true
+	if len(data) == 0 {
+		return nil
+	}
+	if !r.begun {
 		r.writer.Header().Set("Content-Type", "text/event-stream")
 		r.writer.Header().Set("Cache-Control", "no-cache")
 		r.writer.Header().Set("X-Accel-Buffering", "no") // or nginx holds the stream back
+		r.begin(http.StatusOK)
 	}
 	if err := r.write(data); err != nil {
 		return err
 	}
-	return http.NewResponseController(r.writer).Flush()
+	return r.note(http.NewResponseController(r.writer).Flush())
 }
 
 // write gives up on a client that has stopped reading.
 func (r *response) write(data []byte) error {
 	r.prepared()
-	if err := http.NewResponseController(r.writer).SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
-		return err
+	r.lastWrite = time.Now()
+	err := http.NewResponseController(r.writer).SetWriteDeadline(r.lastWrite.Add(r.timeout))
+	if err == nil {
+		_, err = r.writer.Write(data)
 	}
-	_, err := r.writer.Write(data)
+	return r.note(err)
+}
+
+// note remembers that a write failed, which is the client's doing.
+func (r *response) note(err error) error {
+	r.unwritable = r.unwritable || err != nil
 	return err
 }
 
 // fail sends an error. If that fails too, there is nobody left to tell.
-func (r *response) fail(e *apiError) {
-	body := map[string]any{"error": e}
-	if r.streaming {
-		_ = r.sendEvents(body)
-		return
-	}
-	if e.Code == http.StatusServiceUnavailable {
+func (r *response) fail(e *apiError, anthropic bool) {
+	switch e.Code {
+	case http.StatusServiceUnavailable:
 		r.writer.Header().Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		r.writer.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	_ = r.sendStatus(e.Code, body)
+	if anthropic {
+		_ = r.sendStatus(e.Code, anthropicError(e))
+	} else {
+		_ = r.sendStatus(e.Code, fields{"error": e})
+	}
 }

@@ -1,86 +1,95 @@
 package server
 
 import (
-	"maps"
 	"net/http"
-	"slices"
-	"sync"
+	"strings"
 )
 
-// A route answers a request through the response, or returns why it cannot.
+// An answerFunc answers a request through the response, or returns why it
+// cannot. The body of a GET is nil.
+type answerFunc func(m *Model, body *object, out *response) error
+
 type route struct {
+	name   string // in logs and metrics, whichever spelling was used
 	method string
-	answer func(m *Model, body *object, out *response) error
+	answer answerFunc
+	traits traits
 }
 
-var routes = map[string]route{
-	"/health":              {http.MethodGet, health},
-	"/v1/health":           {http.MethodGet, health},
-	"/models":              {http.MethodGet, listModels},
-	"/v1/models":           {http.MethodGet, listModels},
-	"/tokenize":            {http.MethodPost, tokenize},
-	"/detokenize":          {http.MethodPost, detokenize},
-	"/completion":          {http.MethodPost, complete},
-	"/completions":         {http.MethodPost, complete},
-	"/chat/completions":    {http.MethodPost, completeChat},
-	"/v1/chat/completions": {http.MethodPost, completeChat},
-}
+type traits uint8
 
-func (s *Server) handle(g *guard, w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	out := &response{writer: w, ctx: r.Context(), prepared: func() {}}
-	err := g.admit(w.Header(), r)
-	if err == nil {
-		err = s.dispatch(out, r)
-	}
-	if err == nil || r.Context().Err() != nil {
-		return
-	}
-	failure := describe(err)
-	if failure.Code == http.StatusInternalServerError {
-		s.log.Printf("%s: %v", r.URL.EscapedPath(), err)
-	}
-	out.fail(failure)
-}
+const (
+	public          traits = 1 << iota // needs no API key
+	static                             // needs no model
+	polled                             // is logged only when it fails
+	anthropicErrors                    // words errors as Anthropic does
+)
 
-func (s *Server) dispatch(out *response, r *http.Request) error {
-	route, found := routes[r.URL.Path]
-	if !found {
-		return refuse(http.StatusNotFound, "there is no route %q; the routes are %v", r.URL.Path, slices.Sorted(maps.Keys(routes)))
-	}
-	switch {
-	case r.Method == http.MethodOptions:
-		out.writer.Header().Set("Allow", route.method)
-		out.writer.WriteHeader(http.StatusNoContent)
-		return nil
-	case r.Method == http.MethodHead && route.method == http.MethodGet:
-	case r.Method != route.method:
-		out.writer.Header().Set("Allow", route.method)
-		return refuse(http.StatusMethodNotAllowed, "%s takes %s, not %s", r.URL.Path, route.method, r.Method)
-	}
-	model := s.model.Load()
-	if model == nil {
-		return refuse(http.StatusServiceUnavailable, "Loading model")
-	}
-	if route.method == http.MethodGet {
-		return route.answer(model, nil, out)
-	}
-	data, err := readBody(out.writer, r)
-	if err != nil {
-		return err
-	}
-	if len(data) > largeBodyBytes {
-		select {
-		case s.large <- struct{}{}:
-		case <-out.ctx.Done():
-			return out.ctx.Err()
+func (r route) is(t traits) bool { return r.traits&t != 0 }
+
+const anyModelPath = "/v1/models/*"
+
+func (s *Server) listRoutes() map[string]route {
+	routes := map[string]route{}
+	add := func(method, spellings string, answer answerFunc, t traits) {
+		paths := strings.Fields(spellings)
+		for _, path := range paths {
+			routes[path] = route{paths[0], method, answer, t}
 		}
-		out.prepared = sync.OnceFunc(func() { <-s.large })
-		defer out.prepared()
 	}
-	body, err := parseBody(data)
-	if err != nil {
-		return err
+	const get, post = http.MethodGet, http.MethodPost
+
+	// OpenAI
+	add(post, "/v1/chat/completions /chat/completions", completeChat, 0)
+	add(post, "/v1/chat/completions/input_tokens /chat/completions/input_tokens", countTokens(readChat), 0)
+	add(post, "/v1/completions", completeText, 0)
+	add(post, "/v1/responses /responses", respond, 0)
+	add(post, "/v1/responses/input_tokens /responses/input_tokens", countTokens(readResponsesInput), 0)
+	add(post, "/v1/embeddings", embedForOpenAI, 0)
+	add(get, "/v1/models /models", listModels, polled)
+	add(get, anyModelPath, showModel, polled)
+
+	// Anthropic
+	add(post, "/v1/messages", createMessage, anthropicErrors)
+	add(post, "/v1/messages/count_tokens", countTokens(readAnthropicInput), anthropicErrors)
+
+	// llama.cpp
+	add(post, "/completion /completions", complete, 0)
+	add(post, "/infill", infill, 0)
+	add(post, "/embedding", embedForLlamafile, 0)
+	add(post, "/embeddings", embedForLlamaCpp, 0)
+	add(post, "/v1/rerank /v1/reranking /rerank /reranking", rerank, 0)
+	add(post, "/tokenize", tokenize, 0)
+	add(post, "/detokenize", detokenize, 0)
+	add(post, "/apply-template", applyTemplate, 0)
+	add(get, "/health /v1/health", health, public|polled)
+	add(get, "/props", properties, polled)
+	add(get, "/slots", listSlots, polled)
+	add(get, "/metrics", s.metrics.serve, static|polled)
+
+	if !s.options.NoPage {
+		for path, answer := range pageFiles() {
+			routes[path] = route{"/", get, answer, public | static | polled}
+		}
+		if prefix := s.options.Prefix; prefix != "" {
+			routes[""] = route{"/", get, redirectTo(prefix + "/"), public | static | polled}
+		}
 	}
-	return route.answer(model, body, out)
+	return routes
+}
+
+// find returns the route of a path, or one without an answer.
+func (s *Server) find(path string) route {
+	path, hasPrefix := strings.CutPrefix(path, s.options.Prefix)
+	if strings.HasPrefix(path, strings.TrimSuffix(anyModelPath, "*")) {
+		path = anyModelPath
+	}
+	if r, found := s.routes[path]; found && hasPrefix {
+		return r
+	}
+	unknown := route{name: "unknown"}
+	if strings.HasPrefix(path, "/v1/messages") {
+		unknown.traits = anthropicErrors
+	}
+	return unknown
 }

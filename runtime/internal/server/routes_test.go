@@ -13,7 +13,7 @@ import (
 	"mkbundle/runtime/internal/sample"
 )
 
-type fields = map[string]string
+type has = map[string]string
 
 const (
 	chatRoute = "/v1/chat/completions"
@@ -39,8 +39,8 @@ func TestStreamedEqualsUnstreamed(t *testing.T) {
 	} {
 		for stream, content := range map[bool]string{false: "choices.message.content", true: "choices.delta.content"} {
 			options := fmt.Sprintf(`%s,"stream":%v`, c.options, stream)
-			f.post("/completion", `{"prompt":"hi",`+options+`}`).expect(t, 200, fields{"content": c.text, "stop_type": c.stopType, "stopping_word": c.word})
-			f.post(chatRoute, `{`+hello+`,`+options+`}`).expect(t, 200, fields{content: c.text, "choices.finish_reason": c.reason})
+			f.post("/completion", `{"prompt":"hi",`+options+`}`).expect(t, 200, has{"content": c.text, "stop_type": c.stopType, "stopping_word": c.word})
+			f.post(chatRoute, `{`+hello+`,`+options+`}`).expect(t, 200, has{content: c.text, "choices.finish_reason": c.reason})
 		}
 	}
 }
@@ -50,20 +50,20 @@ func TestCompletionPrompts(t *testing.T) {
 	for prompt, want := range map[string]string{
 		`"<|im_start|>é"`: "<|im_start|>é", `[100,101]`: "ab", `[100,"x",2]`: "ax<|im_end|>", `["one"]`: "one", `[[100]]`: "a",
 	} {
-		f.post("/completion", "\uFEFF"+`{"return_tokens":true,"prompt":`+prompt+`}`).expect(t, 200, fields{"prompt": want, "tokens": "[114,110,2]"})
+		f.post("/completion", "\uFEFF"+`{"return_tokens":true,"prompt":`+prompt+`}`).expect(t, 200, has{"prompt": want, "tokens": "[114,110,2]"})
 	}
 }
 
 func TestTheCacheIsReported(t *testing.T) {
 	f := serve(t, &parrot{says: "ok"})
 	const prompt = `{"prompt":[10,11,12,13,14]`
-	f.post("/completion", prompt+`}`).expect(t, 200, fields{"timings.cache_n": "0", "timings.prompt_n": "5", "timings.predicted_n": "3", "tokens_cached": "7"})
-	f.post("/completion", prompt+`}`).expect(t, 200, fields{"timings.cache_n": "4", "timings.prompt_n": "1", "tokens_evaluated": "5"})
-	f.post("/completion", prompt+`,"cache_prompt":false}`).expect(t, 200, fields{"timings.cache_n": "0"})
+	f.post("/completion", prompt+`}`).expect(t, 200, has{"timings.cache_n": "0", "timings.prompt_n": "5", "timings.predicted_n": "3", "tokens_cached": "7"})
+	f.post("/completion", prompt+`}`).expect(t, 200, has{"timings.cache_n": "4", "timings.prompt_n": "1", "tokens_evaluated": "5"})
+	f.post("/completion", prompt+`,"cache_prompt":false}`).expect(t, 200, has{"timings.cache_n": "0"})
 
 	tokens, err := strconv.Atoi(f.post(chatRoute, `{`+hello+`}`).field("usage.prompt_tokens"))
 	must(t, err)
-	f.post(chatRoute, `{`+hello+`,"stream":true,"stream_options":{"include_usage":true}}`).expect(t, 200, fields{
+	f.post(chatRoute, `{`+hello+`,"stream":true,"stream_options":{"include_usage":true}}`).expect(t, 200, has{
 		"usage.prompt_tokens_details.cached_tokens": strconv.Itoa(tokens - 1), "usage.completion_tokens": "3", "usage.total_tokens": strconv.Itoa(tokens + 3),
 	})
 }
@@ -71,34 +71,34 @@ func TestTheCacheIsReported(t *testing.T) {
 func TestTheContextBoundsPromptAndReply(t *testing.T) {
 	f := serve(t, &parrot{says: "ok"})
 	prompt := func(tokens int) string { return `{"prompt":[` + strings.Repeat("9,", tokens-1) + `9],` }
-	f.post("/completion", prompt(testContext+1)+`"stream":true}`).expect(t, 400, fields{
+	f.post("/completion", prompt(testContext+1)+`"stream":true}`).expect(t, 400, has{
 		"error.type": "exceed_context_size_error", "error.n_prompt_tokens": "257", "error.n_ctx": "256",
 	})
-	f.post("/completion", prompt(testContext-10)+`"ignore_eos":true,"n_predict":1e12}`).expect(t, 200, fields{
+	f.post("/completion", prompt(testContext-10)+`"ignore_eos":true,"n_predict":1e12}`).expect(t, 200, has{
 		"tokens_predicted": "10", "stop_type": "limit", "truncated": "true",
 	})
 }
 
 func TestLogProbabilities(t *testing.T) {
 	f := serve(t, &parrot{says: "é"})
-	f.post("/completion", `{"prompt":"x","n_probs":1,"logit_bias":{"a":100},"n_predict":1}`).expect(t, 200, fields{
+	f.post("/completion", `{"prompt":"x","n_probs":1,"logit_bias":{"a":100},"n_predict":1}`).expect(t, 200, has{
 		"completion_probabilities.token": "a", "completion_probabilities.logprob": "-20.000002",
 		"completion_probabilities.top_logprobs.bytes": "[195]", "completion_probabilities.top_logprobs.token": "",
 	})
-	f.post(chatRoute, `{`+hello+`,"stream":true,"logprobs":true,"top_logprobs":0}`).expect(t, 200, fields{
+	f.post(chatRoute, `{`+hello+`,"stream":true,"logprobs":true,"top_logprobs":0}`).expect(t, 200, has{
 		"choices.logprobs.content.bytes": "[195][169][]", "choices.logprobs.content.top_logprobs": "[][][]",
 	})
 }
 
 func TestTokenize(t *testing.T) {
 	f := serve(t, &parrot{})
-	f.post("/tokenize", `{"content":"<|im_end|>\u0001"}`).expect(t, 200, fields{"tokens": "[2,4]"})
-	f.post("/tokenize", `{}`).expect(t, 200, fields{"tokens": "[]"})
+	f.post("/tokenize", `{"content":"<|im_end|>\u0001"}`).expect(t, 200, has{"tokens": "[2,4]"})
+	f.post("/tokenize", `{}`).expect(t, 200, has{"tokens": "[]"})
 	plain := f.post("/tokenize", `{"content":"<|im_end|> é","parse_special":false}`).field("tokens")
 	if strings.HasPrefix(plain, "[2,") {
 		t.Errorf("parse_special was ignored: %s", plain)
 	}
-	f.post("/detokenize", `{"tokens":`+plain+`}`).expect(t, 200, fields{"content": "<|im_end|> é"})
+	f.post("/detokenize", `{"tokens":`+plain+`}`).expect(t, 200, has{"content": "<|im_end|> é"})
 }
 
 func TestSettingsOverrideTheDefaults(t *testing.T) {
@@ -124,7 +124,7 @@ func TestConversations(t *testing.T) {
 	a, b := chat.Message{Role: "user", Content: "a"}, chat.Message{Role: "assistant", Content: "b"}
 	for text, want := range map[string]chat.Request{
 		`{"messages":[{"role":"developer","name":"n","content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]}],"chat_template_kwargs":{"k":1}}`: {
-			Messages: []chat.Message{{Role: "system", Content: "a\nb", Extra: []byte(`{"name":"n"}`)}}, Variables: []byte(`{"k":1}`),
+			Messages: []chat.Message{{Role: "developer", Content: "a\nb", Name: "n"}}, Variables: []byte(`{"k":1}`),
 		},
 		`{"messages":[{"role":"assistant","content":null,"tool_calls":[]},` + question + `]}`: {Messages: []chat.Message{{Role: "assistant"}, a}},
 
@@ -133,7 +133,7 @@ func TestConversations(t *testing.T) {
 		`{"messages":[` + question + `],"add_generation_prompt":false}`:              {Messages: []chat.Message{a}, NoGenerationPrompt: true},
 	} {
 		body := parse(t, text)
-		if got := readConversation(body); body.err != nil || !reflect.DeepEqual(got, want) {
+		if got := readChat(body); body.err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", text, got, body.err)
 		}
 	}
@@ -143,8 +143,8 @@ func TestFieldsThatDoNothingAreAccepted(t *testing.T) {
 	f := serve(t, &parrot{says: "ok"})
 	const idle = `"model":"LLaMA_CPP","user":"u","n":1,"tools":[],"tool_choice":"auto","grammar":"","response_format":{ "type": "text" },
 		"seed":-1,"n_keep":0,"tfs_z":1.0,"typical_p":1.0,"penalize_nl":true,"mirostat":0,"mirostat_tau":5.0,"json_schema":null`
-	f.post("/completion", `{"prompt":"x",`+idle+`}`).expect(t, 200, fields{"content": "ok", "model": "parrot.gguf"})
-	f.post(chatRoute, `{`+hello+`,`+idle+`}`).expect(t, 200, fields{"choices.message.content": "ok"})
+	f.post("/completion", `{"prompt":"x",`+idle+`}`).expect(t, 200, has{"content": "ok", "model": "parrot.gguf"})
+	f.post(chatRoute, `{`+hello+`,`+idle+`}`).expect(t, 200, has{"choices.message.content": "ok"})
 }
 
 func TestBadRequests(t *testing.T) {
@@ -162,7 +162,9 @@ func TestBadRequests(t *testing.T) {
 		{"/completion", `{}`, "'prompt' is required"},
 		{"/completion", `{"prompt":[]}`, "prompt is empty"},
 		{"/completion", `{"prompt":7}`, "'prompt' must be a string"},
-		{"/completion", `{"prompt":["a","b"]}`, "lists 2 prompts"},
+		{"/completion", `{"prompt":["a","b"],"n":65}`, "130 replies"},
+		{"/completion", `{"prompt":"x","tools":[{}]}`, "'tools' is not supported"},
+		{"/completion", `{"prompt":"x","echo":true}`, "'echo' is not supported"},
 		{"/completion", `{"prompt":[1,512]}`, "token 512"},
 		{"/completion", `{"prompt":[1.5]}`, "token 1.5"},
 		{"/completion", `{"prompt":[1e999]}`, "overflow"},
@@ -175,8 +177,8 @@ func TestBadRequests(t *testing.T) {
 		{chatRoute, message(`null`), "'messages[0].role' is required"},
 		{chatRoute, message(`{"role":"user"}`), "'messages[0].content' is required"},
 		{chatRoute, message(`{"role":"user","content":7}`), "string or an array"},
-		{chatRoute, message(`{"role":"tool","content":"x"}`), `"tool", which is not supported`},
-		{chatRoute, message(`{"role":"assistant","tool_calls":[{}]}`), "tool_calls' is not supported"},
+		{chatRoute, message(`{"role":"robot","content":"x"}`), `"robot", which is not supported`},
+		{chatRoute, message(`{"role":"assistant","tool_calls":[{}]}`), "'messages[0].tool_calls[0].function' is required"},
 		{chatRoute, message(`{"role":"assistant","content":"x"}`), "follows another message"},
 		{chatRoute, message(`{"role":"user","content":[{"type":"image_url"}]}`), `'messages[0].content[0].type' is "image_url"`},
 		{chatRoute, `{` + hello + `,"top_logprobs":3}`, "needs 'logprobs'"},
@@ -187,8 +189,9 @@ func TestBadRequests(t *testing.T) {
 		`"stream":1`: "true or false", `"stop":[1]`: "'stop' must be", `"seed":1e30`: "'seed' must be",
 		`"logit_bias":{"512":1}`: "token 512", `"logit_bias":[[1]]`: "'logit_bias' must be", `"logit_bias":[[1,{}]]`: "'logit_bias' must be",
 		`"logit_bias":[` + banAll + `]`: "bans every token",
-		`"n":2`:                         "'n' is not supported", `"tools":[{}]`: "'tools' is not supported", `"grammar":"root"`: "'grammar' is not supported",
-		`"response_format":{"type":"json_object"}`: "'response_format' is not", `"json_schema":{}`: "'json_schema' is not", `"mirostat":2`: "'mirostat' is not",
+		`"n":0`:                         "'n' must be at least 1", `"n":129`: "the limit is 128", `"mirostat":2`: "'mirostat' is not", `"best_of":2`: "'best_of' is not",
+		`"response_format":{"type":"yaml"}`: "'response_format.type' is", `"response_format":{"type":"json_schema"}`: "'response_format.schema' is required",
+		`"json_schema":[]`: "'json_schema' must be an object", `"json_schema":{},"grammar":"x"`: "give only one",
 	} {
 		for _, path := range []string{"/completion", chatRoute} {
 			cases = append(cases, struct{ path, body, want string }{path, `{"prompt":"x",` + hello + `,` + field + `}`, want})

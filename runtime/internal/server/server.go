@@ -1,36 +1,37 @@
-// Package server serves a model over HTTP, with llama.cpp's routes and shapes.
+// Package server serves a model over HTTP, in the dialects of OpenAI, Anthropic
+// and llama.cpp.
 //
-// Each API dialect is one file that reads a body into a job and words the job's
-// tokens and result. What they share, from sampling fields to streaming, is here once.
+// Each dialect is a file that reads a body into a job and words the job's
+// replies. What they share, from sampling fields to streaming, is here once.
+// A server opens no file and no connection, so the process can be confined.
 package server
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"mkbundle/runtime/internal/chat"
-	"mkbundle/runtime/internal/engine"
-	"mkbundle/runtime/internal/tokenizer"
 )
 
 // The limits on clients, which docs/server.md states.
 const (
-	maxBodyBytes   = 8 << 20
-	largeBodyBytes = 256 << 10
+	// DefaultTimeout is the default of Options.Timeout.
+	DefaultTimeout = time.Minute
+
 	maxHeaderBytes = 64 << 10
-	readTimeout    = time.Minute // for a whole request
-	writeTimeout   = time.Minute // for a response, or one event of a stream
+	headerTimeout  = 10 * time.Second
 	idleTimeout    = 2 * time.Minute
 	drainTimeout   = 30 * time.Second
+	// farewellTimeout is how long the requests that outlast a drain get to say so.
+	farewellTimeout = time.Second
 )
 
 // Options configure a server.
@@ -38,48 +39,46 @@ type Options struct {
 	// AllowedHosts are names, besides loopback's, that a Host header may have.
 	// AllowedOrigins are the web pages that may call the server. "*" is any.
 	AllowedHosts, AllowedOrigins []string
-	// Log gets a line for each failure that is not the client's fault. It may be nil.
-	Log io.Writer
-}
-
-// A Model is what a server serves.
-type Model struct {
-	Name    string
-	Backend string // what it runs on, for /health
-	Version string // of the runtime
-
-	Parameters, Bytes int64
-	TrainedContext    int
-
-	Engine    *engine.Engine
-	Tokenizer *tokenizer.Tokenizer
-	// Chat is nil if the model's template is unusable, and ChatError says why.
-	Chat      *chat.Formatter
-	ChatError error
-	// Defaults holds the settings that a request leaves out.
-	Defaults engine.Request
+	// Keys, if there are any, are the API keys of which a request needs one.
+	Keys []string
+	// Certificate, if not nil, makes the server speak TLS.
+	Certificate *tls.Certificate
+	// Prefix, such as "/llm", goes before every path.
+	Prefix string
+	// NoPage leaves out the web page.
+	NoPage bool
+	// Timeout is how long a client may take to send a request, and to read an
+	// answer or one event of a stream.
+	Timeout time.Duration
+	// Log gets a record for each request, never with any of its text. It may be nil.
+	Log *slog.Logger
 }
 
 // A Server answers 503 until it is given a model.
 type Server struct {
 	options Options
-	log     *log.Logger
+	routes  map[string]route
+	keys    keyring
+	intake  *intake
+	metrics *metrics
 	model   atomic.Pointer[Model]
-	// large is held while a large body is parsed and tokenized, which can take
-	// seconds and many times its size in memory.
-	large chan struct{}
+	drain   time.Duration
 }
 
 // New returns a server without a model.
 func New(o Options) *Server {
-	if o.Log == nil {
-		o.Log = io.Discard
-	}
-	return &Server{options: o, log: log.New(o.Log, "server: ", 0), large: make(chan struct{}, 1)}
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
+	s := &Server{options: o, keys: newKeyring(o.Keys), intake: newIntake(), metrics: newMetrics(), drain: drainTimeout}
+	s.routes = s.listRoutes()
+	return s
 }
 
-// Ready starts serving the model. It may be called while Serve runs.
-func (s *Server) Ready(m *Model) { s.model.Store(m) }
+// Ready starts serving the model. It may be called once, also while Serve runs.
+func (s *Server) Ready(m *Model) {
+	s.metrics.watch(m.Engine)
+	s.model.Store(m)
+}
 
 // Listen opens the server's port, or any free one for port zero.
 func Listen(host string, port int) (net.Listener, error) {
@@ -94,19 +93,44 @@ func Listen(host string, port int) (net.Listener, error) {
 	return nil, fmt.Errorf("cannot listen on %s: %w; choose another --port or --host", address, err)
 }
 
+// IsLoopback reports whether only this machine can reach a listener.
+func IsLoopback(listener net.Listener) bool {
+	address, isTCP := listener.Addr().(*net.TCPAddr)
+	return !isTCP || address.IP.IsLoopback()
+}
+
+// URL returns the address that the routes' paths go after.
+func (s *Server) URL(listener net.Listener) string {
+	scheme := "http://"
+	if s.options.Certificate != nil {
+		scheme = "https://"
+	}
+	return scheme + listener.Addr().String() + s.options.Prefix
+}
+
+var errShuttingDown = refuse(http.StatusServiceUnavailable, "the server is shutting down")
+
 // Serve answers requests until ctx ends. Then it closes the listener, gives the
 // requests under way some time to finish, and returns nil.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	address, isTCP := listener.Addr().(*net.TCPAddr)
-	guard := guard{Options: s.options, loopback: !isTCP || address.IP.IsLoopback()}
+	guard := guard{Options: s.options, loopback: IsLoopback(listener)}
+	requests, endRequests := context.WithCancelCause(context.Background())
+	defer endRequests(nil)
 	server := &http.Server{
-		Handler:        http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handle(&guard, w, r) }),
-		ReadTimeout:    readTimeout,
-		IdleTimeout:    idleTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       s.log,
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handle(&guard, w, r) }),
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ReadHeaderTimeout: min(headerTimeout, s.options.Timeout),
+		ReadTimeout:       s.options.Timeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(s.options.Log.Handler(), slog.LevelWarn),
 	}
 	defer server.Close()
+	if certificate := s.options.Certificate; certificate != nil {
+		// HTTP/2 is not offered: it would reset a stream that is merely waiting
+		// when the deadline of its last write passes.
+		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{*certificate}})
+	}
 
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -115,10 +139,17 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return fmt.Errorf("serving on %s: %w", listener.Addr(), err)
 	case <-ctx.Done():
 	}
-	drain, cancel := context.WithTimeout(context.Background(), drainTimeout)
-	defer cancel()
-	if server.Shutdown(drain) != nil {
-		s.log.Printf("dropped the requests that were still running after %v", drainTimeout)
+	if !shutDown(server, s.drain) {
+		s.options.Log.Warn("ending the requests that are still running", "after", s.drain)
+		endRequests(errShuttingDown)
+		shutDown(server, farewellTimeout)
 	}
 	return nil
+}
+
+// shutDown reports whether every request ended in time.
+func shutDown(server *http.Server, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return server.Shutdown(ctx) == nil
 }

@@ -17,11 +17,11 @@ import (
 func TestUnavailableUntilReady(t *testing.T) {
 	m := (&parrot{}).model(t)
 	f := listen(t, Options{})
-	f.get("/health").expect(t, 503, fields{"error.type": "unavailable_error", "error.message": "Loading model"})
+	f.get("/health").expect(t, 503, has{"error.type": "unavailable_error", "error.message": "Loading model"})
 	f.post("/completion", `{"prompt":"x"}`).expect(t, 503, nil)
 	f.Ready(m)
-	f.get("/health").expect(t, 200, fields{"status": "ok", "backend": "perch"})
-	f.get("/v1/models").expect(t, 200, fields{"data.id": "parrot.gguf", "data.meta.n_ctx": "256"})
+	f.get("/health").expect(t, 200, has{"status": "ok", "backend": "perch"})
+	f.get("/v1/models").expect(t, 200, has{"data.id": "parrot.gguf", "data.meta.n_ctx": "256"})
 }
 
 func TestAPortInUse(t *testing.T) {
@@ -40,7 +40,7 @@ func TestABrokenTemplateStopsOnlyChat(t *testing.T) {
 	f := listen(t, Options{})
 	f.Ready(m)
 	f.post(chatRoute, `{`+hello+`}`).expectError(t, 400, "unclosed tag")
-	f.post("/completion", `{"prompt":"x"}`).expect(t, 200, fields{"content": "ok"})
+	f.post("/completion", `{"prompt":"x"}`).expect(t, 200, has{"content": "ok"})
 }
 
 func TestBodiesAreLimited(t *testing.T) {
@@ -73,7 +73,7 @@ func TestLogProbabilitiesAreLimited(t *testing.T) {
 	f := serve(t, &parrot{says: "ok", context: 16384})
 	const request = `{"prompt":"x","n_probs":512`
 	f.post("/completion", request+`}`).expectError(t, 400, "over the limit")
-	f.post("/completion", request+`,"n_predict":5}`).expect(t, 200, fields{"content": "ok"})
+	f.post("/completion", request+`,"n_predict":5}`).expect(t, 200, has{"content": "ok"})
 }
 
 func TestAFailureOfTheModelIsReported(t *testing.T) {
@@ -84,7 +84,7 @@ func TestAFailureOfTheModelIsReported(t *testing.T) {
 		return nil
 	}})
 	f.post("/completion", `{"prompt":[9,9]}`).expectError(t, 500, "device lost")
-	f.post("/completion", `{"prompt":[9,9],"stream":true}`).expect(t, 200, fields{"content": "he", "error.type": "server_error"})
+	f.post("/completion", `{"prompt":[9,9],"stream":true}`).expect(t, 200, has{"content": "he", "error.type": "server_error"})
 }
 
 // stream starts an endless reply and returns once its first event has come.

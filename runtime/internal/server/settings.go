@@ -1,35 +1,40 @@
 package server
 
 import (
-	"encoding/json"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
 
-	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/sample"
 	"mkbundle/runtime/internal/tokenizer"
 )
 
 // readSettings reads the fields that every dialect shares, over the defaults.
-func (m *Model) readSettings(body *object) job {
-	rejectUnsupported(body)
-	j := job{Request: m.Defaults}
+func (m *Model) readSettings(body *object) *job {
+	unsupported.check(body)
+	j := &job{Request: m.Defaults, choices: 1}
+	body.integer("n", &j.choices, 1)
+	body.integer("n_cmpl", &j.choices, 1)
 	body.boolean("stream", &j.stream)
 	body.boolean("ignore_eos", &j.IgnoreEOS)
 	body.integer("n_probs", &j.Probabilities, 0)
 	if cache := true; body.boolean("cache_prompt", &cache) {
 		j.NoCache = !cache
 	}
+	drafts := -1
+	body.integer("speculative.n_max", &drafts, 0)
+	j.NoDraft = j.NoDraft || drafts == 0
 	limit := -1
-	for _, name := range []string{"max_tokens", "max_completion_tokens", "n_predict"} {
+	for _, name := range []string{"max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict"} {
 		body.integer(name, &limit, -1)
 	}
 	if limit >= 0 {
 		j.MaxTokens = limit
 	}
-	readStop(body, &j.Request)
+	if stops := readStop(body); len(stops) > 0 {
+		j.Stop = stops
+	}
 
 	p := &j.Sampling
 	body.number("temperature", &p.Temperature)
@@ -41,22 +46,28 @@ func (m *Model) readSettings(body *object) job {
 	body.number("presence_penalty", &p.PresencePenalty)
 	body.number("frequency_penalty", &p.FrequencyPenalty)
 	body.read("seed", &p.Seed, "an integer of at most 64 bits")
+	if p.Seed == math.MaxUint32 { // how llama.cpp, and /props here, write -1
+		p.Seed = sample.RandomSeed
+	}
 	if body.has("logit_bias") {
 		p.Bias = m.readBias(body)
 	}
 	return j
 }
 
-func readStop(body *object, r *engine.Request) {
-	var stops []string
-	if one, ok := body.value("stop").(string); ok {
-		stops = []string{one}
-	} else {
-		body.read("stop", &stops, "a string or an array of strings")
+func readStop(body *object) []string {
+	stops := readTexts(body, "stop")
+	return append(stops, readTexts(body, "stop_sequences")...)
+}
+
+// readTexts reads an array of strings, or one alone.
+func readTexts(o *object, name string) []string {
+	if o.isText(name) {
+		return []string{o.optionalText(name)}
 	}
-	if len(stops) > 0 {
-		r.Stop = stops
-	}
+	var texts []string
+	o.read(name, &texts, "a string or an array of strings")
+	return texts
 }
 
 // readBias takes OpenAI's {"token": bias} and llama.cpp's [[token, bias]]. A token
@@ -99,46 +110,27 @@ func (m *Model) readBias(body *object) []sample.Bias {
 	return biases
 }
 
-// unsupported lists fields of other servers that would change the answer, with the
-// values, as encoding/json writes them, at which they do nothing. Clients often
-// send those. Fields that are not known to change the answer are ignored.
-var unsupported = map[string][]string{
-	"tools": {`[]`}, "functions": {`[]`}, "tool_choice": {`"none"`, `"auto"`}, "function_call": {`"none"`, `"auto"`},
-	"grammar": {`""`}, "json_schema": nil, "response_format": {`{"type":"text"}`, `{}`},
-	"guided_json": nil, "guided_regex": nil, "guided_choice": nil, "guided_grammar": nil, "structured_outputs": nil,
-
-	"n": {`1`}, "n_cmpl": {`1`}, "best_of": {`1`}, "use_beam_search": {`false`},
-	"echo": {`false`}, "suffix": {`""`}, "system_prompt": {`""`}, "response_fields": {`[]`}, "post_sampling_probs": {`false`},
-
-	"image_data": {`[]`}, "audio": nil, "modalities": {`["text"]`}, "web_search_options": nil, "lora": {`[]`},
-	"verbosity": {`"medium"`}, "chat_template": nil,
-	"reasoning_effort": nil, "reasoning_budget_tokens": {`-1`}, "thinking_budget_tokens": {`-1`},
-
-	"typical_p": {`1`}, "tfs_z": {`1`}, "top_a": {`0`}, "top_n_sigma": {`-1`, `0`}, "xtc_probability": {`0`},
-	"mirostat": {`0`}, "dynatemp_range": {`0`}, "dry_multiplier": {`0`}, "adaptive_target": {`-1`},
-	"min_keep": {`0`, `1`}, "repetition_penalty": {`1`},
-	"samplers": {
-		`["penalties","dry","top_n_sigma","top_k","typ_p","top_p","min_p","xtc","temperature"]`,
-		`["penalties","top_k","top_p","min_p","temperature"]`,
-		`"edskypmxt"`,
-	},
-
-	"min_tokens": {`0`}, "stop_token_ids": {`[]`}, "n_indent": {`0`}, "t_max_predict_ms": {`-1`, `0`},
-}
-
-func rejectUnsupported(body *object) {
-	for _, name := range slices.Sorted(maps.Keys(body.fields)) {
-		neutral, listed := unsupported[name]
-		if !listed || !body.has(name) {
-			continue
+// describeSettings words a job's settings as llama.cpp does.
+func describeSettings(j *job) fields {
+	p := &j.Sampling
+	seed := p.Seed
+	if seed == sample.RandomSeed {
+		seed = math.MaxUint32
+	}
+	biases := []fields{}
+	for _, bias := range p.Bias {
+		var add any // JSON has no infinity, so a ban is null
+		if bias != sample.Ban(bias.Token) {
+			add = bias.Add
 		}
-		if value, _ := json.Marshal(body.value(name)); slices.Contains(neutral, string(value)) {
-			continue
-		}
-		if len(neutral) == 0 {
-			body.reject(name, "is not supported; leave it out")
-		} else {
-			body.reject(name, "is not supported; leave it out or set it to %s", neutral[0])
-		}
+		biases = append(biases, fields{"token": bias.Token, "bias": add})
+	}
+	return fields{
+		"seed": seed, "temperature": p.Temperature, "top_k": p.TopK, "top_p": p.TopP, "min_p": p.MinP,
+		"repeat_last_n": p.RepeatLastN, "repeat_penalty": p.RepeatPenalty,
+		"presence_penalty": p.PresencePenalty, "frequency_penalty": p.FrequencyPenalty,
+		"logit_bias": biases, "samplers": []string{"penalties", "top_k", "top_p", "min_p", "temperature"},
+		"stop": append([]string{}, j.Stop...), "max_tokens": j.MaxTokens, "n_predict": j.MaxTokens,
+		"ignore_eos": j.IgnoreEOS, "stream": j.stream, "n_probs": j.Probabilities, "grammar": j.format.GBNF,
 	}
 }

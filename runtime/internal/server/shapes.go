@@ -20,10 +20,12 @@ type timings struct {
 	PredictedMS         float64 `json:"predicted_ms"`
 	PredictedPerTokenMS float64 `json:"predicted_per_token_ms"`
 	PredictedPerSecond  float64 `json:"predicted_per_second"`
+	Drafted             int     `json:"draft_n,omitempty"`
+	Accepted            int     `json:"draft_n_accepted,omitempty"`
 }
 
 func describeTimings(from engine.Timings) *timings {
-	t := &timings{Cached: from.Cached, Prompt: from.Prompt, Predicted: from.Generated}
+	t := &timings{Cached: from.Cached, Prompt: from.Prompt, Predicted: from.Generated, Drafted: from.Drafted, Accepted: from.Accepted}
 	t.PromptMS, t.PromptPerTokenMS, t.PromptPerSecond = rates(from.PromptTime, from.Prompt)
 	// The first token comes with the prompt.
 	t.PredictedMS, t.PredictedPerTokenMS, t.PredictedPerSecond = rates(from.GenerateTime, from.Generated-1)

@@ -1,9 +1,11 @@
 package server
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/tokenizer"
 )
 
@@ -17,7 +19,7 @@ func tokenize(m *Model, body *object, out *response) error {
 		return body.err
 	}
 	if !withPieces {
-		return out.send(map[string]any{"tokens": tokens})
+		return out.send(fields{"tokens": tokens})
 	}
 	type described struct {
 		ID    int32 `json:"id"`
@@ -30,7 +32,7 @@ func tokenize(m *Model, body *object, out *response) error {
 			pieces[i].Piece = byteArray(piece)
 		}
 	}
-	return out.send(map[string]any{"tokens": pieces})
+	return out.send(fields{"tokens": pieces})
 }
 
 func detokenize(m *Model, body *object, out *response) error {
@@ -40,7 +42,7 @@ func detokenize(m *Model, body *object, out *response) error {
 	if body.err != nil {
 		return body.err
 	}
-	return out.send(map[string]any{"content": m.spell(tokens)})
+	return out.send(fields{"content": m.spell(tokens)})
 }
 
 // spell keeps the space that SentencePiece puts first, as llama.cpp does, so
@@ -84,4 +86,50 @@ func (m *Model) tokensOf(body *object, name string, value any, options tokenizer
 		options.AddSpecial = false
 	}
 	return tokens
+}
+
+// promptsOf reads a field that is one prompt, as tokensOf takes it, or a list of them.
+func (m *Model) promptsOf(body *object, name string, limit int) [][]int32 {
+	body.require(name)
+	value := body.value(name)
+	list, _ := value.([]any)
+	if len(list) == 0 || slices.ContainsFunc(list, func(part any) bool { _, isID := part.(float64); return isID }) {
+		list = []any{value}
+	}
+	if len(list) > limit {
+		body.reject(name, "lists %d texts; the limit is %d", len(list), limit)
+		return nil
+	}
+	prompts := make([][]int32, len(list))
+	for i, prompt := range list {
+		prompts[i] = m.tokensOf(body, name, prompt, tokenizer.Options{AddSpecial: true, ParseSpecial: true})
+	}
+	return prompts
+}
+
+// A conversationReader reads what a dialect gives a chat template.
+type conversationReader func(body *object) chat.Request
+
+// countTokens answers with the length of a conversation's prompt.
+func countTokens(read conversationReader) answerFunc {
+	return func(m *Model, body *object, out *response) error {
+		turn, err := m.prepare(body, read(body))
+		if err != nil {
+			return err
+		}
+		return out.send(fields{"object": "response.input_tokens", "input_tokens": len(turn.Prompt)})
+	}
+}
+
+func applyTemplate(m *Model, body *object, out *response) error {
+	conversation := readChat(body)
+	formatter, err := m.formatter(body)
+	if err != nil {
+		return err
+	}
+	prompt, err := formatter.Render(m.withSystem(conversation))
+	if err != nil {
+		return invalid("%v", err)
+	}
+	return out.send(fields{"prompt": prompt})
 }

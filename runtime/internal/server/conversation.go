@@ -1,0 +1,130 @@
+package server
+
+import (
+	"encoding/json"
+	"strings"
+
+	"mkbundle/runtime/internal/chat"
+)
+
+// The parts of a conversation that the chat dialects spell alike.
+
+// readTemplateSettings reads what every chat dialect takes beside its messages and tools.
+func readTemplateSettings(body *object) chat.Request {
+	request := chat.Request{Variables: body.verbatim("chat_template_kwargs"), Format: readFormat(body)}
+	reasoning := body.child("reasoning")
+	refusals{"enabled": {`true`}, "exclude": {`false`}}.check(reasoning)
+	reasoning.text("effort", &request.Effort)
+	body.text("reasoning_effort", &request.Effort)
+	readBudget(reasoning, "max_tokens", &request)
+	readBudget(body, "thinking_budget_tokens", &request)
+	readBudget(body, "reasoning_budget_tokens", &request)
+	if parallel := true; body.boolean("parallel_tool_calls", &parallel) {
+		request.SingleCall = !parallel
+	}
+	return request
+}
+
+// readBudget reads the most tokens that reasoning may take: -1 is any number, and 0 none.
+func readBudget(o *object, name string, request *chat.Request) {
+	budget := -1
+	if o.integer(name, &budget, -1); budget == 0 {
+		request.Effort = chat.EffortOff
+	} else if budget > 0 {
+		request.ReasoningBudget = budget
+	}
+}
+
+// readContinuation decides where the reply begins. As in llama.cpp and Anthropic's
+// API, a final message of the assistant's is its start.
+func readContinuation(body *object, messagesField string, request *chat.Request) {
+	last := len(request.Messages) - 1
+	if last < 0 {
+		body.reject(messagesField, "must have at least one message")
+		return
+	}
+	final := request.Messages[last]
+	continuable := final.Role == "assistant" && len(final.ToolCalls) == 0
+	continued, addPrompt := continuable, true
+	if body.boolean("add_generation_prompt", &addPrompt) {
+		continued = false
+	}
+	body.boolean("continue_final_message", &continued)
+	switch {
+	case !continued:
+		request.NoGenerationPrompt = !addPrompt
+	case last == 0 || !continuable:
+		body.reject(messagesField, "can only be continued from an assistant's text that follows another message")
+	default:
+		request.Messages, request.Prefill = request.Messages[:last], final.Content
+	}
+}
+
+// readContent reads a string, or joins the text parts of an array by newlines, as llama.cpp does.
+func readContent(o *object, name string, partTypes ...string) string {
+	if o.isText(name) {
+		return o.optionalText(name)
+	}
+	var texts []string
+	for part := range o.children(name, "a string or an array of parts") {
+		part.oneOf("type", partTypes...)
+		texts = append(texts, part.requiredText("text"))
+	}
+	return strings.Join(texts, "\n")
+}
+
+// readArguments returns a call's arguments as JSON text, which is how OpenAI sends them.
+func readArguments(call *object, name string) string {
+	var arguments string
+	if call.isText(name) {
+		call.text(name, &arguments)
+	} else {
+		arguments = string(call.verbatim(name))
+	}
+	if strings.TrimSpace(arguments) == "" {
+		return "{}"
+	}
+	return arguments
+}
+
+// A tool is a function in OpenAI's shape, for which templates are written.
+type tool struct {
+	Name        string          `json:"name"`
+	Description *string         `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters,omitempty"`
+	Strict      *bool           `json:"strict,omitempty"`
+}
+
+func readTool(o *object, schemaField string) tool {
+	t := tool{Name: o.requiredText("name"), Parameters: o.verbatim(schemaField)}
+	o.read("description", &t.Description, "a string")
+	o.read("strict", &t.Strict, "true or false")
+	return t
+}
+
+func describeTools(tools []tool) json.RawMessage {
+	if len(tools) == 0 {
+		return nil
+	}
+	type wrapped struct {
+		Type     string `json:"type"`
+		Function tool   `json:"function"`
+	}
+	list := make([]wrapped, len(tools))
+	for i, t := range tools {
+		list[i] = wrapped{"function", t}
+	}
+	data, _ := json.Marshal(list) // every part of it was JSON before
+	return data
+}
+
+// readToolChoice reads OpenAI's word, or the object in which name finds a function.
+func readToolChoice(body *object, name func(choice *object) string) chat.ToolChoice {
+	if body.has("tool_choice") && !body.isText("tool_choice") {
+		choice := body.child("tool_choice")
+		choice.oneOf("type", "function")
+		return chat.ToolChoice{Mode: chat.ToolsRequired, Name: name(choice)}
+	}
+	modes := map[string]chat.ToolMode{"none": chat.ToolsNone, "required": chat.ToolsRequired}
+	return chat.ToolChoice{Mode: modes[body.oneOf("tool_choice", "auto", "none", "required", "")]}
+}

@@ -1,0 +1,67 @@
+package server
+
+import (
+	"slices"
+
+	"mkbundle/runtime/internal/chat"
+	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/grammar"
+	"mkbundle/runtime/internal/tokenizer"
+)
+
+// A Model is what a server serves.
+type Model struct {
+	Name    string
+	Backend string // what it runs on
+	Version string // of the runtime
+
+	Parameters, Bytes int64
+	TrainedContext    int
+
+	Engine    *engine.Engine
+	Tokenizer *tokenizer.Tokenizer
+	Grammars  *grammar.Vocabulary
+	// Chat is nil if the model's template is unusable, and ChatError says why.
+	Chat      *chat.Formatter
+	ChatError error
+	// System opens a conversation that brings no system message.
+	System string
+	// Defaults holds the settings that a request leaves out, and Format
+	// constrains a raw completion that brings no constraint of its own.
+	Defaults engine.Request
+	Format   grammar.Source
+}
+
+func (m *Model) fingerprint() string { return "mkbundle-" + m.Version }
+
+// formatter returns the model's chat template, once the body has been read without a mistake.
+func (m *Model) formatter(body *object) (*chat.Formatter, error) {
+	if body.err != nil {
+		return nil, body.err
+	}
+	if m.Chat == nil {
+		return nil, invalid("this model cannot chat: %v; use /completion, or give it a template with --chat-template", m.ChatError)
+	}
+	return m.Chat, nil
+}
+
+// prepare turns the conversation that was read from a body into a prompt.
+func (m *Model) prepare(body *object, conversation chat.Request) (*chat.Turn, error) {
+	formatter, err := m.formatter(body)
+	if err != nil {
+		return nil, err
+	}
+	turn, err := formatter.Prepare(m.withSystem(conversation))
+	if err != nil {
+		return nil, invalid("%v", err)
+	}
+	return turn, nil
+}
+
+func (m *Model) withSystem(conversation chat.Request) chat.Request {
+	instructs := func(message chat.Message) bool { return message.Role == "system" || message.Role == "developer" }
+	if m.System != "" && !slices.ContainsFunc(conversation.Messages, instructs) {
+		conversation.Messages = slices.Insert(conversation.Messages, 0, chat.Message{Role: "system", Content: m.System})
+	}
+	return conversation
+}

@@ -1,0 +1,186 @@
+package server
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"time"
+)
+
+// responses is OpenAI's Responses dialect, without its stored state. Each block
+// of the reply is an output item.
+type responses struct {
+	id       string
+	settings fields // what every response object repeats
+	sequence int
+}
+
+func respond(m *Model, body *object, out *response) error {
+	j := m.readSettings(body)
+	singleReply.check(body)
+	d := &responses{id: rand.Text(), settings: fields{
+		"object": "response", "created_at": time.Now().Unix(), "model": m.Name, "store": false,
+		"temperature": j.Sampling.Temperature, "top_p": j.Sampling.TopP, "error": nil, "incomplete_details": nil,
+	}}
+	for name, absent := range map[string]any{
+		"instructions": nil, "max_output_tokens": nil, "metadata": fields{}, "reasoning": nil,
+		"tools": []any{}, "tool_choice": "auto", "parallel_tool_calls": true, "text": fields{"format": fields{"type": "text"}},
+	} {
+		if d.settings[name] = absent; body.has(name) {
+			d.settings[name] = body.fields[name]
+		}
+	}
+	return m.converse(j, body, readResponsesInput(body), d, out)
+}
+
+func (d *responses) response(status string) fields {
+	response := maps.Clone(d.settings)
+	response["id"], response["status"], response["output"] = "resp_"+d.id, status, []fields{}
+	return response
+}
+
+func (d *responses) whole(replies []*reply) any {
+	r, u := replies[0], usageOf(replies)
+	response, output := d.response(finalStatus(r)), []fields{}
+	for _, b := range r.blocks {
+		output = append(output, d.item(b, statusOf(r, b)))
+	}
+	if r.wasCut() {
+		response["incomplete_details"] = fields{"reason": "max_output_tokens"}
+	}
+	response["output"], response["usage"] = output, fields{
+		"input_tokens": u.prompt, "output_tokens": u.generated, "total_tokens": u.prompt + u.generated,
+		"input_tokens_details":  fields{"cached_tokens": u.cached},
+		"output_tokens_details": fields{"reasoning_tokens": r.reasoned},
+	}
+	return response
+}
+
+const inProgress = "in_progress"
+
+func finalStatus(r *reply) string {
+	if r.wasCut() {
+		return "incomplete"
+	}
+	return "completed"
+}
+
+func statusOf(r *reply, b *block) string {
+	if b == r.lastBlock() {
+		return finalStatus(r)
+	}
+	return "completed"
+}
+
+// itemKinds names each kind of block as an item, and its text in events.
+var itemKinds = map[blockKind]struct{ idPrefix, item, text string }{
+	textBlock:      {"msg", "message", "output_text"},
+	reasoningBlock: {"rs", "reasoning", "reasoning_text"},
+	callBlock:      {"fc", "function_call", "function_call_arguments"},
+}
+
+func (d *responses) itemID(b *block) string {
+	return fmt.Sprintf("%s_%s%d", itemKinds[b.kind].idPrefix, d.id, b.index)
+}
+
+// item describes a block. One that is in progress is empty, and filled by later events.
+func (d *responses) item(b *block, status string) fields {
+	item := fields{"id": d.itemID(b), "type": itemKinds[b.kind].item, "status": status}
+	text, parts := "", []fields{}
+	if status != inProgress {
+		text = b.text.String()
+		parts = append(parts, contentPart(b, text))
+	}
+	switch b.kind {
+	case textBlock:
+		item["role"], item["content"] = "assistant", parts
+	case reasoningBlock:
+		item["summary"], item["content"] = []any{}, parts
+	case callBlock:
+		item["call_id"], item["name"], item["arguments"] = b.id, b.name, text
+	}
+	return item
+}
+
+func contentPart(b *block, text string) fields {
+	part := fields{"type": itemKinds[b.kind].text, "text": text}
+	if b.kind == textBlock {
+		part["annotations"], part["logprobs"] = []any{}, []any{}
+	}
+	return part
+}
+
+func (d *responses) event(name string, event typedEvent) typedEvent {
+	event["type"], event["sequence_number"] = name, d.sequence
+	d.sequence++
+	return event
+}
+
+// blockEvent returns an event about a block's text.
+func (d *responses) blockEvent(name string, b *block, event typedEvent) typedEvent {
+	event["item_id"], event["output_index"] = d.itemID(b), b.index
+	if b.kind != callBlock {
+		event["content_index"] = 0
+	}
+	if b.kind == textBlock && event["part"] == nil {
+		event["logprobs"] = []any{}
+	}
+	return d.event("response."+name, event)
+}
+
+func (d *responses) step(r *reply, s step) (events []any) {
+	if s.first {
+		for _, name := range []string{"response.created", "response.in_progress"} {
+			events = append(events, d.event(name, typedEvent{"response": d.response(inProgress)}))
+		}
+	}
+	for _, p := range s.pieces {
+		if p.opens && p.index > 0 {
+			events = append(events, d.closeItem(r.blocks[p.index-1], "completed")...)
+		}
+		if p.opens {
+			events = append(events, d.openItem(p.block)...)
+		}
+		if p.added != "" {
+			events = append(events, d.blockEvent(itemKinds[p.kind].text+".delta", p.block, typedEvent{"delta": p.added}))
+		}
+	}
+	return events
+}
+
+func (d *responses) openItem(b *block) []any {
+	events := []any{d.event("response.output_item.added", typedEvent{"output_index": b.index, "item": d.item(b, inProgress)})}
+	if b.kind == callBlock {
+		return events
+	}
+	return append(events, d.blockEvent("content_part.added", b, typedEvent{"part": contentPart(b, "")}))
+}
+
+func (d *responses) closeItem(b *block, status string) (events []any) {
+	text, done := b.text.String(), itemKinds[b.kind].text+".done"
+	if b.kind == callBlock {
+		events = append(events, d.blockEvent(done, b, typedEvent{"name": b.name, "arguments": text}))
+	} else {
+		events = append(events, d.blockEvent(done, b, typedEvent{"text": text}))
+		events = append(events, d.blockEvent("content_part.done", b, typedEvent{"part": contentPart(b, text)}))
+	}
+	return append(events, d.event("response.output_item.done", typedEvent{"output_index": b.index, "item": d.item(b, status)}))
+}
+
+func (d *responses) last(replies []*reply) (events []any) {
+	r := replies[0]
+	if b := r.lastBlock(); b != nil {
+		events = d.closeItem(b, finalStatus(r))
+	}
+	return append(events, d.event("response."+finalStatus(r), typedEvent{"response": d.whole(replies)}))
+}
+
+// failure repeats the error under "error", which is what makes the SDKs raise it.
+func (d *responses) failure(e *apiError) []any {
+	response := d.response("failed")
+	response["error"] = fields{"code": "server_error", "message": e.Message}
+	return []any{
+		d.event("response.failed", typedEvent{"response": response}),
+		d.event("error", typedEvent{"code": e.Type, "message": e.Message, "param": nil, "error": e}),
+	}
+}
