@@ -338,7 +338,7 @@ func avx512Quantized() map[quant.Type]*quantizedKernels {
 			tiles:  []tileFunc{avx512TileQ5Kx1, avx512TileQ5Kx2, avx512TileQ5Kx3, avx512TileQ5Kx4},
 		},
 		quant.Q6_K: {
-			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5184,
 			vector: avx512VectorQ6K,
 			pack:   avx512PackQ6K,
 			tiles:  []tileFunc{avx512TileQ6Kx1, avx512TileQ6Kx2, avx512TileQ6Kx3, avx512TileQ6Kx4},
@@ -990,7 +990,7 @@ func avx2Quantized() map[quant.Type]*quantizedKernels {
 			tiles:  []tileFunc{avx2TileQ5Kx1, avx2TileQ5Kx2, avx2TileQ5Kx3, avx2TileQ5Kx4},
 		},
 		quant.Q6_K: {
-			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2592,
 			vector: avx2VectorQ6K,
 			pack:   avx2PackQ6K,
 			tiles:  []tileFunc{avx2TileQ6Kx1, avx2TileQ6Kx2, avx2TileQ6Kx3, avx2TileQ6Kx4},

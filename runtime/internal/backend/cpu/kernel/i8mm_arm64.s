@@ -5216,7 +5216,7 @@ label3:
 	MOVD R2, R5
 	ADD $1024, R2, R6
 	MOVD R3, R7
-	MOVD $64, R8
+	MOVD $64, R9
 	PCALIGN $32
 label4:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -5290,7 +5290,7 @@ label4:
 	ADD $128, R5
 	ADD $32, R6
 	ADD $32, R7
-	SUBS $8, R8
+	SUBS $8, R9
 	BGT label4
 	FMOVS 256(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -5389,27 +5389,27 @@ label4:
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	FMOVQ 1424(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	FMOVQ 1408(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVQ 2864(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
 	FMOVQ 2848(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2880, R2
-	ADD $308, R3
+	ADD $372, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F2, 0(R1)
@@ -5455,7 +5455,7 @@ label3:
 	MOVD R3, R6
 	ADD $1024, R3, R7
 	MOVD R4, R8
-	MOVD $64, R9
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -5463,7 +5463,7 @@ label4:
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
 	FMOVQ 0(R8), F12
-	FMOVQ 308(R8), F13
+	FMOVQ 372(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
 	FMOVQ 0(R6), F13
@@ -5501,7 +5501,7 @@ label4:
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
 	FMOVQ 16(R8), F12
-	FMOVQ 324(R8), F13
+	FMOVQ 388(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
 	FMOVQ 64(R6), F13
@@ -5537,7 +5537,7 @@ label4:
 	ADD $128, R6
 	ADD $32, R7
 	ADD $32, R8
-	SUBS $8, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 256(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -5636,26 +5636,26 @@ label4:
 	FMOVS 304(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1424(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1408(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
 	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2848(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	FMOVS 564(R4), F8
+	FMOVS 628(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1280(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5665,7 +5665,7 @@ label4:
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
-	FMOVS 568(R4), F8
+	FMOVS 632(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1296(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5677,7 +5677,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 572(R4), F8
+	FMOVS 636(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1312(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5689,7 +5689,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 576(R4), F8
+	FMOVS 640(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5701,7 +5701,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 580(R4), F8
+	FMOVS 644(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1344(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5713,7 +5713,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 584(R4), F8
+	FMOVS 648(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5725,7 +5725,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 588(R4), F8
+	FMOVS 652(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1376(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5737,7 +5737,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 592(R4), F8
+	FMOVS 656(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1392(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5749,30 +5749,30 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 612(R4), F8
+	FMOVS 676(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1424(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1408(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2848(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2880, R3
-	ADD $616, R4
+	ADD $744, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F4, 0(R1)
@@ -5828,7 +5828,7 @@ label3:
 	MOVD R4, R7
 	ADD $1024, R4, R8
 	MOVD R5, R9
-	MOVD $64, R10
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -5840,11 +5840,11 @@ label4:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	FMOVQ 0(R9), F20
-	FMOVQ 308(R9), F21
+	FMOVQ 372(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 616(R9), F21
-	FMOVQ 616(R9), F23
+	FMOVQ 744(R9), F21
+	FMOVQ 744(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
 	FMOVQ 0(R7), F23
@@ -5902,11 +5902,11 @@ label4:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	FMOVQ 16(R9), F20
-	FMOVQ 324(R9), F21
+	FMOVQ 388(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 632(R9), F21
-	FMOVQ 632(R9), F23
+	FMOVQ 760(R9), F21
+	FMOVQ 760(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
 	FMOVQ 64(R7), F23
@@ -5958,7 +5958,7 @@ label4:
 	ADD $128, R7
 	ADD $32, R8
 	ADD $32, R9
-	SUBS $8, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 256(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
@@ -6057,26 +6057,26 @@ label4:
 	FMOVS 304(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1424(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1408(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
 	WORD $0x4ea11c2d // orr v13.16b, v1.16b, v1.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2848(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	FMOVS 564(R5), F12
+	FMOVS 628(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1280(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6086,7 +6086,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 568(R5), F12
+	FMOVS 632(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1296(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6098,7 +6098,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 572(R5), F12
+	FMOVS 636(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1312(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6110,7 +6110,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 576(R5), F12
+	FMOVS 640(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6122,7 +6122,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 580(R5), F12
+	FMOVS 644(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1344(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6134,7 +6134,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 584(R5), F12
+	FMOVS 648(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6146,7 +6146,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 588(R5), F12
+	FMOVS 652(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1376(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6158,7 +6158,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 592(R5), F12
+	FMOVS 656(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1392(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6170,29 +6170,29 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 612(R5), F12
+	FMOVS 676(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1424(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1408(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
 	WORD $0x4ea31c6d // orr v13.16b, v3.16b, v3.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2848(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	FMOVS 872(R5), F12
+	FMOVS 1000(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1280(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6202,7 +6202,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 876(R5), F12
+	FMOVS 1004(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1296(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6214,7 +6214,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 880(R5), F12
+	FMOVS 1008(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1312(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6226,7 +6226,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 884(R5), F12
+	FMOVS 1012(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6238,7 +6238,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 888(R5), F12
+	FMOVS 1016(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1344(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6250,7 +6250,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 892(R5), F12
+	FMOVS 1020(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6262,7 +6262,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 896(R5), F12
+	FMOVS 1024(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1376(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6274,7 +6274,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 900(R5), F12
+	FMOVS 1028(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1392(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6286,30 +6286,30 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 920(R5), F12
+	FMOVS 1048(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1424(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1408(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
 	WORD $0x4ea51cad // orr v13.16b, v5.16b, v5.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2848(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2880, R4
-	ADD $924, R5
+	ADD $1116, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F6, 0(R1)
@@ -6377,7 +6377,7 @@ label3:
 	MOVD R5, R8
 	ADD $1024, R5, R9
 	MOVD R6, R10
-	MOVD $64, R11
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -6389,11 +6389,11 @@ label4:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	FMOVQ 0(R10), F23
-	FMOVQ 308(R10), F24
+	FMOVQ 372(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 616(R10), F24
-	FMOVQ 924(R10), F26
+	FMOVQ 744(R10), F24
+	FMOVQ 1116(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
 	FMOVQ 0(R8), F26
@@ -6455,11 +6455,11 @@ label4:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	FMOVQ 16(R10), F23
-	FMOVQ 324(R10), F24
+	FMOVQ 388(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 632(R10), F24
-	FMOVQ 940(R10), F26
+	FMOVQ 760(R10), F24
+	FMOVQ 1132(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
 	FMOVQ 64(R8), F26
@@ -6515,7 +6515,7 @@ label4:
 	ADD $128, R8
 	ADD $32, R9
 	ADD $32, R10
-	SUBS $8, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 256(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
@@ -6614,26 +6614,26 @@ label4:
 	FMOVS 304(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
 	WORD $0x4ea11c30 // orr v16.16b, v1.16b, v1.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
-	FMOVS 564(R6), F15
+	FMOVS 628(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1280(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6643,7 +6643,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 568(R6), F15
+	FMOVS 632(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1296(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6655,7 +6655,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 572(R6), F15
+	FMOVS 636(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1312(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6667,7 +6667,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 576(R6), F15
+	FMOVS 640(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6679,7 +6679,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 580(R6), F15
+	FMOVS 644(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1344(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6691,7 +6691,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 584(R6), F15
+	FMOVS 648(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6703,7 +6703,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 588(R6), F15
+	FMOVS 652(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1376(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6715,7 +6715,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 592(R6), F15
+	FMOVS 656(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1392(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6727,29 +6727,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 612(R6), F15
+	FMOVS 676(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
 	WORD $0x4ea31c70 // orr v16.16b, v3.16b, v3.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
-	FMOVS 872(R6), F15
+	FMOVS 1000(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1280(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6759,7 +6759,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 876(R6), F15
+	FMOVS 1004(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1296(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6771,7 +6771,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 880(R6), F15
+	FMOVS 1008(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1312(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6783,7 +6783,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 884(R6), F15
+	FMOVS 1012(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6795,7 +6795,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 888(R6), F15
+	FMOVS 1016(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1344(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6807,7 +6807,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 892(R6), F15
+	FMOVS 1020(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6819,7 +6819,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 896(R6), F15
+	FMOVS 1024(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1376(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6831,7 +6831,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 900(R6), F15
+	FMOVS 1028(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1392(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6843,29 +6843,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 920(R6), F15
+	FMOVS 1048(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
 	WORD $0x4ea51cb0 // orr v16.16b, v5.16b, v5.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
-	FMOVS 1180(R6), F15
+	FMOVS 1372(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1280(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6875,7 +6875,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 1184(R6), F15
+	FMOVS 1376(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1296(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6887,7 +6887,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1188(R6), F15
+	FMOVS 1380(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1312(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6899,7 +6899,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1192(R6), F15
+	FMOVS 1384(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6911,7 +6911,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1196(R6), F15
+	FMOVS 1388(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1344(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6923,7 +6923,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1200(R6), F15
+	FMOVS 1392(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6935,7 +6935,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1204(R6), F15
+	FMOVS 1396(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1376(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6947,7 +6947,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1208(R6), F15
+	FMOVS 1400(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1392(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6959,23 +6959,23 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1228(R6), F15
+	FMOVS 1420(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
 	WORD $0x4ea71cf0 // orr v16.16b, v7.16b, v7.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
@@ -6985,7 +6985,7 @@ label4:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ F16, 0(R13)
 	ADD $2880, R5
-	ADD $1232, R6
+	ADD $1488, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F8, 0(R1)
@@ -7561,9 +7561,9 @@ label2:
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -7572,7 +7572,7 @@ label2:
 	ADD $84, R2
 	ADD $84, R3
 	ADD $84, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -9090,9 +9090,9 @@ label2:
 	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
 	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -9101,7 +9101,7 @@ label2:
 	ADD $110, R2
 	ADD $110, R3
 	ADD $110, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -10092,7 +10092,7 @@ label3:
 	MOVD R2, R5
 	ADD $1024, R2, R6
 	MOVD R3, R7
-	MOVD $64, R8
+	MOVD $64, R9
 	PCALIGN $32
 label4:
 	WORD $0x6f00e404 // movi v4.2d, #0
@@ -10152,7 +10152,7 @@ label4:
 	ADD $128, R5
 	ADD $16, R6
 	ADD $32, R7
-	SUBS $8, R8
+	SUBS $8, R9
 	BGT label4
 	FMOVS 288(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -10203,27 +10203,27 @@ label4:
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	FMOVQ 1232(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	FMOVQ 1216(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVQ 2480(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
 	FMOVQ 2464(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2496, R2
-	ADD $308, R3
+	ADD $372, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F2, 0(R1)
@@ -10269,7 +10269,7 @@ label3:
 	MOVD R3, R6
 	ADD $1024, R3, R7
 	MOVD R4, R8
-	MOVD $64, R9
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -10277,7 +10277,7 @@ label4:
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
 	FMOVQ 0(R8), F12
-	FMOVQ 308(R8), F13
+	FMOVQ 372(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
 	FMOVQ 0(R6), F13
@@ -10297,7 +10297,7 @@ label4:
 	FMOVQ 1296(R6), F13
 	WORD $0x4e8da58b // smmla v11.4s, v12.16b, v13.16b
 	FMOVQ 16(R8), F12
-	FMOVQ 324(R8), F13
+	FMOVQ 388(R8), F13
 	WORD $0x4ecd398e // zip1 v14.2d, v12.2d, v13.2d
 	WORD $0x4ecd798c // zip2 v12.2d, v12.2d, v13.2d
 	FMOVQ 64(R6), F13
@@ -10333,7 +10333,7 @@ label4:
 	ADD $128, R6
 	ADD $16, R7
 	ADD $32, R8
-	SUBS $8, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 288(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -10384,26 +10384,26 @@ label4:
 	FMOVS 304(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1232(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1216(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
 	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2464(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	FMOVS 596(R4), F8
+	FMOVS 660(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1152(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -10413,7 +10413,7 @@ label4:
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
-	FMOVS 600(R4), F8
+	FMOVS 664(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1168(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -10425,7 +10425,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 604(R4), F8
+	FMOVS 668(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1184(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -10437,7 +10437,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 608(R4), F8
+	FMOVS 672(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1200(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -10449,30 +10449,30 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 612(R4), F8
+	FMOVS 676(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1232(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1216(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2464(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2496, R3
-	ADD $616, R4
+	ADD $744, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F4, 0(R1)
@@ -10528,7 +10528,7 @@ label3:
 	MOVD R4, R7
 	ADD $1024, R4, R8
 	MOVD R5, R9
-	MOVD $64, R10
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -10540,11 +10540,11 @@ label4:
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x6f00e413 // movi v19.2d, #0
 	FMOVQ 0(R9), F20
-	FMOVQ 308(R9), F21
+	FMOVQ 372(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 616(R9), F21
-	FMOVQ 616(R9), F23
+	FMOVQ 744(R9), F21
+	FMOVQ 744(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
 	FMOVQ 0(R7), F23
@@ -10572,11 +10572,11 @@ label4:
 	WORD $0x4e97a68f // smmla v15.4s, v20.16b, v23.16b
 	WORD $0x4e97a6b3 // smmla v19.4s, v21.16b, v23.16b
 	FMOVQ 16(R9), F20
-	FMOVQ 324(R9), F21
+	FMOVQ 388(R9), F21
 	WORD $0x4ed53a96 // zip1 v22.2d, v20.2d, v21.2d
 	WORD $0x4ed57a94 // zip2 v20.2d, v20.2d, v21.2d
-	FMOVQ 632(R9), F21
-	FMOVQ 632(R9), F23
+	FMOVQ 760(R9), F21
+	FMOVQ 760(R9), F23
 	WORD $0x4ed73ab8 // zip1 v24.2d, v21.2d, v23.2d
 	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
 	FMOVQ 64(R7), F23
@@ -10628,7 +10628,7 @@ label4:
 	ADD $128, R7
 	ADD $16, R8
 	ADD $32, R9
-	SUBS $8, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 288(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
@@ -10679,26 +10679,26 @@ label4:
 	FMOVS 304(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1232(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1216(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
 	WORD $0x4ea11c2d // orr v13.16b, v1.16b, v1.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2464(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	FMOVS 596(R5), F12
+	FMOVS 660(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1152(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10708,7 +10708,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 600(R5), F12
+	FMOVS 664(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1168(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10720,7 +10720,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 604(R5), F12
+	FMOVS 668(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1184(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10732,7 +10732,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 608(R5), F12
+	FMOVS 672(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1200(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10744,29 +10744,29 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 612(R5), F12
+	FMOVS 676(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1232(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1216(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
 	WORD $0x4ea31c6d // orr v13.16b, v3.16b, v3.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2464(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	FMOVS 904(R5), F12
+	FMOVS 1032(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1152(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10776,7 +10776,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 908(R5), F12
+	FMOVS 1036(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1168(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10788,7 +10788,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 912(R5), F12
+	FMOVS 1040(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1184(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10800,7 +10800,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 916(R5), F12
+	FMOVS 1044(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1200(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10812,30 +10812,30 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 920(R5), F12
+	FMOVS 1048(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1232(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1216(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
 	WORD $0x4ea51cad // orr v13.16b, v5.16b, v5.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2464(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2496, R4
-	ADD $924, R5
+	ADD $1116, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F6, 0(R1)
@@ -10903,7 +10903,7 @@ label3:
 	MOVD R5, R8
 	ADD $1024, R5, R9
 	MOVD R6, R10
-	MOVD $64, R11
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -10915,11 +10915,11 @@ label4:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	FMOVQ 0(R10), F23
-	FMOVQ 308(R10), F24
+	FMOVQ 372(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 616(R10), F24
-	FMOVQ 924(R10), F26
+	FMOVQ 744(R10), F24
+	FMOVQ 1116(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
 	FMOVQ 0(R8), F26
@@ -10947,11 +10947,11 @@ label4:
 	WORD $0x4e9aa6f2 // smmla v18.4s, v23.16b, v26.16b
 	WORD $0x4e9aa716 // smmla v22.4s, v24.16b, v26.16b
 	FMOVQ 16(R10), F23
-	FMOVQ 324(R10), F24
+	FMOVQ 388(R10), F24
 	WORD $0x4ed83af9 // zip1 v25.2d, v23.2d, v24.2d
 	WORD $0x4ed87af7 // zip2 v23.2d, v23.2d, v24.2d
-	FMOVQ 632(R10), F24
-	FMOVQ 940(R10), F26
+	FMOVQ 760(R10), F24
+	FMOVQ 1132(R10), F26
 	WORD $0x4eda3b1b // zip1 v27.2d, v24.2d, v26.2d
 	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
 	FMOVQ 64(R8), F26
@@ -11007,7 +11007,7 @@ label4:
 	ADD $128, R8
 	ADD $16, R9
 	ADD $32, R10
-	SUBS $8, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 288(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
@@ -11058,26 +11058,26 @@ label4:
 	FMOVS 304(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
 	WORD $0x4ea11c30 // orr v16.16b, v1.16b, v1.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
-	FMOVS 596(R6), F15
+	FMOVS 660(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1152(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11087,7 +11087,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 600(R6), F15
+	FMOVS 664(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1168(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11099,7 +11099,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 604(R6), F15
+	FMOVS 668(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1184(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11111,7 +11111,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 608(R6), F15
+	FMOVS 672(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1200(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11123,29 +11123,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 612(R6), F15
+	FMOVS 676(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
 	WORD $0x4ea31c70 // orr v16.16b, v3.16b, v3.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
-	FMOVS 904(R6), F15
+	FMOVS 1032(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1152(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11155,7 +11155,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 908(R6), F15
+	FMOVS 1036(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1168(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11167,7 +11167,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 912(R6), F15
+	FMOVS 1040(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1184(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11179,7 +11179,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 916(R6), F15
+	FMOVS 1044(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1200(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11191,29 +11191,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 920(R6), F15
+	FMOVS 1048(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
 	WORD $0x4ea51cb0 // orr v16.16b, v5.16b, v5.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
-	FMOVS 1212(R6), F15
+	FMOVS 1404(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1152(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11223,7 +11223,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 1216(R6), F15
+	FMOVS 1408(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1168(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11235,7 +11235,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1220(R6), F15
+	FMOVS 1412(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1184(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11247,7 +11247,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1224(R6), F15
+	FMOVS 1416(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1200(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11259,23 +11259,23 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1228(R6), F15
+	FMOVS 1420(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
 	WORD $0x4ea71cf0 // orr v16.16b, v7.16b, v7.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
@@ -11285,7 +11285,7 @@ label4:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ F16, 0(R13)
 	ADD $2496, R5
-	ADD $1232, R6
+	ADD $1488, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F8, 0(R1)
@@ -11738,9 +11738,9 @@ label2:
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -11749,7 +11749,7 @@ label2:
 	ADD $144, R2
 	ADD $144, R3
 	ADD $144, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -12993,9 +12993,9 @@ label2:
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -13004,7 +13004,7 @@ label2:
 	ADD $176, R2
 	ADD $176, R3
 	ADD $176, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -14727,9 +14727,9 @@ label2:
 	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
 	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -14738,7 +14738,7 @@ label2:
 	ADD $210, R2
 	ADD $210, R3
 	ADD $210, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)

@@ -114,7 +114,9 @@ DATA constants<>+864(SB)/8, $0x3c0102043c010204
 DATA constants<>+872(SB)/8, $0x3c0102043c010204
 DATA constants<>+880(SB)/8, $0xc1000000c1000000
 DATA constants<>+888(SB)/8, $0xc1000000c1000000
-GLOBL constants<>(SB), RODATA|NOPTR, $896
+DATA constants<>+896(SB)/8, $0xffffffe0ffffffe0
+DATA constants<>+904(SB)/8, $0xffffffe0ffffffe0
+GLOBL constants<>(SB), RODATA|NOPTR, $912
 
 // func neonPeak(rounds int) (products int)
 TEXT ·neonPeak(SB), NOSPLIT, $0-16
@@ -8252,7 +8254,7 @@ label3:
 	MOVD R2, R5
 	ADD $1024, R2, R6
 	MOVD R3, R7
-	MOVD $64, R8
+	MOVD $64, R9
 	PCALIGN $32
 label4:
 	FMOVQ 0(R5), F4
@@ -8372,7 +8374,7 @@ label4:
 	ADD $128, R5
 	ADD $32, R6
 	ADD $32, R7
-	SUBS $8, R8
+	SUBS $8, R9
 	BGT label4
 	FMOVS 256(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -8471,27 +8473,27 @@ label4:
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	FMOVQ 1424(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	FMOVQ 1408(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVQ 2864(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
 	FMOVQ 2848(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2880, R2
-	ADD $308, R3
+	ADD $372, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F2, 0(R1)
@@ -8537,7 +8539,7 @@ label3:
 	MOVD R3, R6
 	ADD $1024, R3, R7
 	MOVD R4, R8
-	MOVD $64, R9
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	FMOVQ 0(R6), F8
@@ -8555,7 +8557,7 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 308(R8), F13
+	FMOVQ 372(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -8659,7 +8661,7 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 324(R8), F13
+	FMOVQ 388(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -8751,7 +8753,7 @@ label4:
 	ADD $128, R6
 	ADD $32, R7
 	ADD $32, R8
-	SUBS $8, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 256(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -8850,26 +8852,26 @@ label4:
 	FMOVS 304(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1424(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1408(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
 	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2848(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	FMOVS 564(R4), F8
+	FMOVS 628(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1280(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -8879,7 +8881,7 @@ label4:
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
-	FMOVS 568(R4), F8
+	FMOVS 632(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1296(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -8891,7 +8893,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 572(R4), F8
+	FMOVS 636(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1312(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -8903,7 +8905,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 576(R4), F8
+	FMOVS 640(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -8915,7 +8917,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 580(R4), F8
+	FMOVS 644(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1344(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -8927,7 +8929,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 584(R4), F8
+	FMOVS 648(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -8939,7 +8941,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 588(R4), F8
+	FMOVS 652(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1376(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -8951,7 +8953,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 592(R4), F8
+	FMOVS 656(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1392(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -8963,30 +8965,30 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 612(R4), F8
+	FMOVS 676(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1424(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1408(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2848(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2880, R3
-	ADD $616, R4
+	ADD $744, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F4, 0(R1)
@@ -9042,7 +9044,7 @@ label3:
 	MOVD R4, R7
 	ADD $1024, R4, R8
 	MOVD R5, R9
-	MOVD $64, R10
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	FMOVQ 0(R7), F12
@@ -9060,7 +9062,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	FMOVQ 308(R9), F17
+	FMOVQ 372(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -9073,7 +9075,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 616(R9), F20
+	FMOVQ 744(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -9211,7 +9213,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	FMOVQ 324(R9), F17
+	FMOVQ 388(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -9224,7 +9226,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 632(R9), F20
+	FMOVQ 760(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -9350,7 +9352,7 @@ label4:
 	ADD $128, R7
 	ADD $32, R8
 	ADD $32, R9
-	SUBS $8, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 256(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
@@ -9449,26 +9451,26 @@ label4:
 	FMOVS 304(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1424(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1408(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
 	WORD $0x4ea11c2d // orr v13.16b, v1.16b, v1.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2848(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	FMOVS 564(R5), F12
+	FMOVS 628(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1280(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9478,7 +9480,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 568(R5), F12
+	FMOVS 632(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1296(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9490,7 +9492,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 572(R5), F12
+	FMOVS 636(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1312(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9502,7 +9504,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 576(R5), F12
+	FMOVS 640(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9514,7 +9516,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 580(R5), F12
+	FMOVS 644(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1344(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9526,7 +9528,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 584(R5), F12
+	FMOVS 648(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9538,7 +9540,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 588(R5), F12
+	FMOVS 652(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1376(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9550,7 +9552,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 592(R5), F12
+	FMOVS 656(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1392(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9562,29 +9564,29 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 612(R5), F12
+	FMOVS 676(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1424(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1408(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
 	WORD $0x4ea31c6d // orr v13.16b, v3.16b, v3.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2848(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	FMOVS 872(R5), F12
+	FMOVS 1000(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1280(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9594,7 +9596,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 876(R5), F12
+	FMOVS 1004(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1296(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9606,7 +9608,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 880(R5), F12
+	FMOVS 1008(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1312(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9618,7 +9620,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 884(R5), F12
+	FMOVS 1012(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9630,7 +9632,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 888(R5), F12
+	FMOVS 1016(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1344(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9642,7 +9644,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 892(R5), F12
+	FMOVS 1020(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9654,7 +9656,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 896(R5), F12
+	FMOVS 1024(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1376(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9666,7 +9668,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 900(R5), F12
+	FMOVS 1028(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1392(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -9678,30 +9680,30 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 920(R5), F12
+	FMOVS 1048(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1424(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1408(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
 	WORD $0x4ea51cad // orr v13.16b, v5.16b, v5.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2848(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2880, R4
-	ADD $924, R5
+	ADD $1116, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F6, 0(R1)
@@ -9769,7 +9771,7 @@ label3:
 	MOVD R5, R8
 	ADD $1024, R5, R9
 	MOVD R6, R10
-	MOVD $64, R11
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	FMOVQ 0(R8), F15
@@ -9787,7 +9789,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 308(R10), F20
+	FMOVQ 372(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -9800,7 +9802,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 616(R10), F23
+	FMOVQ 744(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -9813,7 +9815,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
-	FMOVQ 924(R10), F26
+	FMOVQ 1116(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4e04075f // dup v31.4s, v26.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -9985,7 +9987,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 324(R10), F20
+	FMOVQ 388(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -9998,7 +10000,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 632(R10), F23
+	FMOVQ 760(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -10011,7 +10013,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
-	FMOVQ 940(R10), F26
+	FMOVQ 1132(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4e04075f // dup v31.4s, v26.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -10171,7 +10173,7 @@ label4:
 	ADD $128, R8
 	ADD $32, R9
 	ADD $32, R10
-	SUBS $8, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 256(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
@@ -10270,26 +10272,26 @@ label4:
 	FMOVS 304(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
 	WORD $0x4ea11c30 // orr v16.16b, v1.16b, v1.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
-	FMOVS 564(R6), F15
+	FMOVS 628(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1280(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10299,7 +10301,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 568(R6), F15
+	FMOVS 632(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1296(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10311,7 +10313,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 572(R6), F15
+	FMOVS 636(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1312(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10323,7 +10325,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 576(R6), F15
+	FMOVS 640(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10335,7 +10337,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 580(R6), F15
+	FMOVS 644(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1344(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10347,7 +10349,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 584(R6), F15
+	FMOVS 648(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10359,7 +10361,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 588(R6), F15
+	FMOVS 652(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1376(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10371,7 +10373,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 592(R6), F15
+	FMOVS 656(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1392(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10383,29 +10385,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 612(R6), F15
+	FMOVS 676(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
 	WORD $0x4ea31c70 // orr v16.16b, v3.16b, v3.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
-	FMOVS 872(R6), F15
+	FMOVS 1000(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1280(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10415,7 +10417,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 876(R6), F15
+	FMOVS 1004(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1296(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10427,7 +10429,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 880(R6), F15
+	FMOVS 1008(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1312(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10439,7 +10441,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 884(R6), F15
+	FMOVS 1012(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10451,7 +10453,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 888(R6), F15
+	FMOVS 1016(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1344(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10463,7 +10465,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 892(R6), F15
+	FMOVS 1020(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10475,7 +10477,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 896(R6), F15
+	FMOVS 1024(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1376(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10487,7 +10489,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 900(R6), F15
+	FMOVS 1028(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1392(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10499,29 +10501,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 920(R6), F15
+	FMOVS 1048(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
 	WORD $0x4ea51cb0 // orr v16.16b, v5.16b, v5.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
-	FMOVS 1180(R6), F15
+	FMOVS 1372(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1280(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10531,7 +10533,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 1184(R6), F15
+	FMOVS 1376(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1296(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10543,7 +10545,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1188(R6), F15
+	FMOVS 1380(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1312(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10555,7 +10557,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1192(R6), F15
+	FMOVS 1384(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10567,7 +10569,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1196(R6), F15
+	FMOVS 1388(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1344(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10579,7 +10581,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1200(R6), F15
+	FMOVS 1392(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10591,7 +10593,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1204(R6), F15
+	FMOVS 1396(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1376(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10603,7 +10605,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1208(R6), F15
+	FMOVS 1400(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1392(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10615,23 +10617,23 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1228(R6), F15
+	FMOVS 1420(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
 	WORD $0x4ea71cf0 // orr v16.16b, v7.16b, v7.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
@@ -10641,7 +10643,7 @@ label4:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ F16, 0(R13)
 	ADD $2880, R5
-	ADD $1232, R6
+	ADD $1488, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F8, 0(R1)
@@ -11473,9 +11475,9 @@ label2:
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -11484,7 +11486,7 @@ label2:
 	ADD $84, R2
 	ADD $84, R3
 	ADD $84, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -13194,9 +13196,9 @@ label2:
 	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
 	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -13205,7 +13207,7 @@ label2:
 	ADD $110, R2
 	ADD $110, R3
 	ADD $110, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -14132,7 +14134,7 @@ label3:
 	MOVD R2, R5
 	ADD $1024, R2, R6
 	MOVD R3, R7
-	MOVD $64, R8
+	MOVD $64, R9
 	PCALIGN $32
 label4:
 	FMOVQ 0(R5), F4
@@ -14244,7 +14246,7 @@ label4:
 	ADD $128, R5
 	ADD $16, R6
 	ADD $32, R7
-	SUBS $8, R8
+	SUBS $8, R9
 	BGT label4
 	FMOVS 288(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -14295,27 +14297,27 @@ label4:
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	FMOVQ 1232(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	FMOVQ 1216(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVQ 2480(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
 	FMOVQ 2464(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2496, R2
-	ADD $308, R3
+	ADD $372, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F2, 0(R1)
@@ -14361,7 +14363,7 @@ label3:
 	MOVD R3, R6
 	ADD $1024, R3, R7
 	MOVD R4, R8
-	MOVD $64, R9
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	FMOVQ 0(R6), F8
@@ -14379,7 +14381,7 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 308(R8), F13
+	FMOVQ 372(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -14471,7 +14473,7 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 324(R8), F13
+	FMOVQ 388(R8), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -14561,7 +14563,7 @@ label4:
 	ADD $128, R6
 	ADD $16, R7
 	ADD $32, R8
-	SUBS $8, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 288(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -14612,26 +14614,26 @@ label4:
 	FMOVS 304(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1232(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1216(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
 	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2464(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	FMOVS 596(R4), F8
+	FMOVS 660(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1152(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -14641,7 +14643,7 @@ label4:
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
-	FMOVS 600(R4), F8
+	FMOVS 664(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1168(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -14653,7 +14655,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 604(R4), F8
+	FMOVS 668(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1184(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -14665,7 +14667,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 608(R4), F8
+	FMOVS 672(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1200(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -14677,30 +14679,30 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 612(R4), F8
+	FMOVS 676(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1232(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1216(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2464(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2496, R3
-	ADD $616, R4
+	ADD $744, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F4, 0(R1)
@@ -14756,7 +14758,7 @@ label3:
 	MOVD R4, R7
 	ADD $1024, R4, R8
 	MOVD R5, R9
-	MOVD $64, R10
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	FMOVQ 0(R7), F12
@@ -14774,7 +14776,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	FMOVQ 308(R9), F17
+	FMOVQ 372(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -14787,7 +14789,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 616(R9), F20
+	FMOVQ 744(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -14909,7 +14911,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	FMOVQ 324(R9), F17
+	FMOVQ 388(R9), F17
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
 	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
@@ -14920,7 +14922,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 632(R9), F20
+	FMOVQ 760(R9), F20
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
 	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
@@ -15044,7 +15046,7 @@ label4:
 	ADD $128, R7
 	ADD $16, R8
 	ADD $32, R9
-	SUBS $8, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 288(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
@@ -15095,26 +15097,26 @@ label4:
 	FMOVS 304(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1232(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1216(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
 	WORD $0x4ea11c2d // orr v13.16b, v1.16b, v1.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2464(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	FMOVS 596(R5), F12
+	FMOVS 660(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1152(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -15124,7 +15126,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 600(R5), F12
+	FMOVS 664(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1168(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -15136,7 +15138,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 604(R5), F12
+	FMOVS 668(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1184(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -15148,7 +15150,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 608(R5), F12
+	FMOVS 672(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1200(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -15160,29 +15162,29 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 612(R5), F12
+	FMOVS 676(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1232(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1216(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
 	WORD $0x4ea31c6d // orr v13.16b, v3.16b, v3.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2464(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	FMOVS 904(R5), F12
+	FMOVS 1032(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1152(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -15192,7 +15194,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 908(R5), F12
+	FMOVS 1036(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1168(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -15204,7 +15206,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 912(R5), F12
+	FMOVS 1040(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1184(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -15216,7 +15218,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 916(R5), F12
+	FMOVS 1044(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1200(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -15228,30 +15230,30 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 920(R5), F12
+	FMOVS 1048(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1232(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1216(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
 	WORD $0x4ea51cad // orr v13.16b, v5.16b, v5.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2464(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2496, R4
-	ADD $924, R5
+	ADD $1116, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F6, 0(R1)
@@ -15319,7 +15321,7 @@ label3:
 	MOVD R5, R8
 	ADD $1024, R5, R9
 	MOVD R6, R10
-	MOVD $64, R11
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	FMOVQ 0(R8), F15
@@ -15337,7 +15339,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 308(R10), F20
+	FMOVQ 372(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -15350,7 +15352,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 616(R10), F23
+	FMOVQ 744(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -15363,7 +15365,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
-	FMOVQ 924(R10), F26
+	FMOVQ 1116(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4e04075f // dup v31.4s, v26.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -15515,7 +15517,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 324(R10), F20
+	FMOVQ 388(R10), F20
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
@@ -15526,7 +15528,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 632(R10), F23
+	FMOVQ 760(R10), F23
 	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
@@ -15537,7 +15539,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
-	FMOVQ 940(R10), F26
+	FMOVQ 1132(R10), F26
 	WORD $0x4e04075f // dup v31.4s, v26.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
@@ -15695,7 +15697,7 @@ label4:
 	ADD $128, R8
 	ADD $16, R9
 	ADD $32, R10
-	SUBS $8, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 288(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
@@ -15746,26 +15748,26 @@ label4:
 	FMOVS 304(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
 	WORD $0x4ea11c30 // orr v16.16b, v1.16b, v1.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
-	FMOVS 596(R6), F15
+	FMOVS 660(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1152(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15775,7 +15777,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 600(R6), F15
+	FMOVS 664(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1168(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15787,7 +15789,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 604(R6), F15
+	FMOVS 668(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1184(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15799,7 +15801,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 608(R6), F15
+	FMOVS 672(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1200(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15811,29 +15813,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 612(R6), F15
+	FMOVS 676(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
 	WORD $0x4ea31c70 // orr v16.16b, v3.16b, v3.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
-	FMOVS 904(R6), F15
+	FMOVS 1032(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1152(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15843,7 +15845,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 908(R6), F15
+	FMOVS 1036(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1168(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15855,7 +15857,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 912(R6), F15
+	FMOVS 1040(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1184(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15867,7 +15869,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 916(R6), F15
+	FMOVS 1044(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1200(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15879,29 +15881,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 920(R6), F15
+	FMOVS 1048(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
 	WORD $0x4ea51cb0 // orr v16.16b, v5.16b, v5.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
-	FMOVS 1212(R6), F15
+	FMOVS 1404(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1152(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15911,7 +15913,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 1216(R6), F15
+	FMOVS 1408(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1168(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15923,7 +15925,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1220(R6), F15
+	FMOVS 1412(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1184(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15935,7 +15937,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1224(R6), F15
+	FMOVS 1416(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1200(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -15947,23 +15949,23 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1228(R6), F15
+	FMOVS 1420(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
 	WORD $0x4ea71cf0 // orr v16.16b, v7.16b, v7.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
@@ -15973,7 +15975,7 @@ label4:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ F16, 0(R13)
 	ADD $2496, R5
-	ADD $1232, R6
+	ADD $1488, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F8, 0(R1)
@@ -16682,9 +16684,9 @@ label2:
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -16693,7 +16695,7 @@ label2:
 	ADD $144, R2
 	ADD $144, R3
 	ADD $144, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -18129,9 +18131,9 @@ label2:
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -18140,7 +18142,7 @@ label2:
 	ADD $176, R2
 	ADD $176, R3
 	ADD $176, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -20055,9 +20057,9 @@ label2:
 	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
 	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -20066,7 +20068,7 @@ label2:
 	ADD $210, R2
 	ADD $210, R3
 	ADD $210, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -23460,6 +23462,7 @@ label1:
 	FMOVQ F2, 0(R0)
 	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 16(R0)
+	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
 	FMOVQ 128(R1), F30
 	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
@@ -23474,37 +23477,42 @@ label1:
 	FMOVQ 176(R1), F30
 	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea68468 // add v8.4s, v3.4s, v6.4s
-	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	WORD $0x4e461863 // uzp1 v3.8h, v3.8h, v6.8h
 	FMOVQ 192(R1), F30
 	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	FMOVQ 208(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
-	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
+	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
 	FMOVQ 224(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	FMOVQ 240(R1), F30
-	WORD $0x6e3edc0a // fmul v10.4s, v0.4s, v30.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
+	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
 	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 32(R0)
-	WORD $0x4e0818c6 // uzp1 v6.16b, v6.16b, v8.16b
+	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 48(R0)
-	WORD $0x4ea9bca5 // addp v5.4s, v5.4s, v9.4s
-	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
-	WORD $0x4ea5bc84 // addp v4.4s, v4.4s, v5.4s
-	WORD $0x4e441884 // uzp1 v4.8h, v4.8h, v4.8h
-	FMOVD F4, 256(R0)
-	WORD $0x4e64bc84 // addp v4.8h, v4.8h, v4.8h
-	FMOVS F4, 288(R0)
+	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
+	WORD $0x4ea5bc82 // addp v2.4s, v4.4s, v5.4s
+	WORD $0x4e421842 // uzp1 v2.8h, v2.8h, v2.8h
+	FMOVD F2, 256(R0)
+	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
+	FMOVS F2, 288(R0)
+	FMOVQ 896(R19), F30
+	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
+	FMOVQ 896(R19), F30
+	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
+	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
+	FMOVQ F4, 308(R0)
 	FMOVQ 256(R1), F30
 	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
@@ -23543,6 +23551,7 @@ label1:
 	FMOVQ F2, 64(R0)
 	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 80(R0)
+	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
 	FMOVQ 384(R1), F30
 	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
@@ -23557,37 +23566,42 @@ label1:
 	FMOVQ 432(R1), F30
 	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea68468 // add v8.4s, v3.4s, v6.4s
-	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	WORD $0x4e461863 // uzp1 v3.8h, v3.8h, v6.8h
 	FMOVQ 448(R1), F30
 	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	FMOVQ 464(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
-	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
+	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
 	FMOVQ 480(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	FMOVQ 496(R1), F30
-	WORD $0x6e3edc0a // fmul v10.4s, v0.4s, v30.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
+	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
 	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 96(R0)
-	WORD $0x4e0818c6 // uzp1 v6.16b, v6.16b, v8.16b
+	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 112(R0)
-	WORD $0x4ea9bca5 // addp v5.4s, v5.4s, v9.4s
-	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
-	WORD $0x4ea5bc84 // addp v4.4s, v4.4s, v5.4s
-	WORD $0x4e441884 // uzp1 v4.8h, v4.8h, v4.8h
-	FMOVD F4, 264(R0)
-	WORD $0x4e64bc84 // addp v4.8h, v4.8h, v4.8h
-	FMOVS F4, 292(R0)
+	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
+	WORD $0x4ea5bc82 // addp v2.4s, v4.4s, v5.4s
+	WORD $0x4e421842 // uzp1 v2.8h, v2.8h, v2.8h
+	FMOVD F2, 264(R0)
+	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
+	FMOVS F2, 292(R0)
+	FMOVQ 896(R19), F30
+	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
+	FMOVQ 896(R19), F30
+	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
+	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
+	FMOVQ F4, 324(R0)
 	FMOVQ 512(R1), F30
 	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
@@ -23626,6 +23640,7 @@ label1:
 	FMOVQ F2, 128(R0)
 	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 144(R0)
+	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
 	FMOVQ 640(R1), F30
 	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
@@ -23640,37 +23655,42 @@ label1:
 	FMOVQ 688(R1), F30
 	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea68468 // add v8.4s, v3.4s, v6.4s
-	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	WORD $0x4e461863 // uzp1 v3.8h, v3.8h, v6.8h
 	FMOVQ 704(R1), F30
 	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	FMOVQ 720(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
-	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
+	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
 	FMOVQ 736(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	FMOVQ 752(R1), F30
-	WORD $0x6e3edc0a // fmul v10.4s, v0.4s, v30.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
+	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
 	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 160(R0)
-	WORD $0x4e0818c6 // uzp1 v6.16b, v6.16b, v8.16b
+	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 176(R0)
-	WORD $0x4ea9bca5 // addp v5.4s, v5.4s, v9.4s
-	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
-	WORD $0x4ea5bc84 // addp v4.4s, v4.4s, v5.4s
-	WORD $0x4e441884 // uzp1 v4.8h, v4.8h, v4.8h
-	FMOVD F4, 272(R0)
-	WORD $0x4e64bc84 // addp v4.8h, v4.8h, v4.8h
-	FMOVS F4, 296(R0)
+	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
+	WORD $0x4ea5bc82 // addp v2.4s, v4.4s, v5.4s
+	WORD $0x4e421842 // uzp1 v2.8h, v2.8h, v2.8h
+	FMOVD F2, 272(R0)
+	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
+	FMOVS F2, 296(R0)
+	FMOVQ 896(R19), F30
+	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
+	FMOVQ 896(R19), F30
+	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
+	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
+	FMOVQ F4, 340(R0)
 	FMOVQ 768(R1), F30
 	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
@@ -23709,6 +23729,7 @@ label1:
 	FMOVQ F2, 192(R0)
 	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 208(R0)
+	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
 	FMOVQ 896(R1), F30
 	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
@@ -23723,37 +23744,42 @@ label1:
 	FMOVQ 944(R1), F30
 	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea68468 // add v8.4s, v3.4s, v6.4s
-	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	WORD $0x4e461863 // uzp1 v3.8h, v3.8h, v6.8h
 	FMOVQ 960(R1), F30
 	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	FMOVQ 976(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
-	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
+	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
 	FMOVQ 992(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	FMOVQ 1008(R1), F30
-	WORD $0x6e3edc0a // fmul v10.4s, v0.4s, v30.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
-	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
+	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
 	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 224(R0)
-	WORD $0x4e0818c6 // uzp1 v6.16b, v6.16b, v8.16b
+	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 240(R0)
-	WORD $0x4ea9bca5 // addp v5.4s, v5.4s, v9.4s
-	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
-	WORD $0x4ea5bc84 // addp v4.4s, v4.4s, v5.4s
-	WORD $0x4e441884 // uzp1 v4.8h, v4.8h, v4.8h
-	FMOVD F4, 280(R0)
-	WORD $0x4e64bc84 // addp v4.8h, v4.8h, v4.8h
-	FMOVS F4, 300(R0)
+	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
+	WORD $0x4ea5bc82 // addp v2.4s, v4.4s, v5.4s
+	WORD $0x4e421842 // uzp1 v2.8h, v2.8h, v2.8h
+	FMOVD F2, 280(R0)
+	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
+	FMOVS F2, 300(R0)
+	FMOVQ 896(R19), F30
+	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
+	FMOVQ 896(R19), F30
+	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
+	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
+	FMOVQ F4, 356(R0)
 	MOVD stride+8(FP), R20
 	ADD R20, R0
 	ADD $1024, R1

@@ -5128,7 +5128,7 @@ label3:
 	MOVD R2, R5
 	ADD $1024, R2, R6
 	MOVD R3, R7
-	MOVD $64, R8
+	MOVD $64, R9
 	PCALIGN $32
 label4:
 	FMOVQ 0(R5), F4
@@ -5184,7 +5184,7 @@ label4:
 	ADD $128, R5
 	ADD $32, R6
 	ADD $32, R7
-	SUBS $8, R8
+	SUBS $8, R9
 	BGT label4
 	FMOVS 256(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -5283,27 +5283,27 @@ label4:
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	FMOVQ 1424(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	FMOVQ 1408(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVQ 2864(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
 	FMOVQ 2848(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2880, R2
-	ADD $308, R3
+	ADD $372, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F2, 0(R1)
@@ -5349,7 +5349,7 @@ label3:
 	MOVD R3, R6
 	ADD $1024, R3, R7
 	MOVD R4, R8
-	MOVD $64, R9
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	FMOVQ 0(R6), F8
@@ -5359,7 +5359,7 @@ label4:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 308(R8), F13
+	FMOVQ 372(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -5399,7 +5399,7 @@ label4:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 324(R8), F13
+	FMOVQ 388(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -5435,7 +5435,7 @@ label4:
 	ADD $128, R6
 	ADD $32, R7
 	ADD $32, R8
-	SUBS $8, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 256(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -5534,26 +5534,26 @@ label4:
 	FMOVS 304(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1424(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1408(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
 	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2848(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	FMOVS 564(R4), F8
+	FMOVS 628(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1280(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5563,7 +5563,7 @@ label4:
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
-	FMOVS 568(R4), F8
+	FMOVS 632(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1296(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5575,7 +5575,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 572(R4), F8
+	FMOVS 636(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1312(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5587,7 +5587,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 576(R4), F8
+	FMOVS 640(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1328(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5599,7 +5599,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 580(R4), F8
+	FMOVS 644(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1344(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5611,7 +5611,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 584(R4), F8
+	FMOVS 648(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1360(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5623,7 +5623,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 588(R4), F8
+	FMOVS 652(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1376(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5635,7 +5635,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 592(R4), F8
+	FMOVS 656(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1392(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -5647,30 +5647,30 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 612(R4), F8
+	FMOVS 676(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1424(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1408(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2864(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2848(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2880, R3
-	ADD $616, R4
+	ADD $744, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F4, 0(R1)
@@ -5726,7 +5726,7 @@ label3:
 	MOVD R4, R7
 	ADD $1024, R4, R8
 	MOVD R5, R9
-	MOVD $64, R10
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	FMOVQ 0(R7), F12
@@ -5736,12 +5736,12 @@ label4:
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 308(R9), F17
+	FMOVQ 372(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 616(R9), F20
+	FMOVQ 744(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
@@ -5791,12 +5791,12 @@ label4:
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 324(R9), F17
+	FMOVQ 388(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 632(R9), F20
+	FMOVQ 760(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
@@ -5842,7 +5842,7 @@ label4:
 	ADD $128, R7
 	ADD $32, R8
 	ADD $32, R9
-	SUBS $8, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 256(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
@@ -5941,26 +5941,26 @@ label4:
 	FMOVS 304(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1424(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1408(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
 	WORD $0x4ea11c2d // orr v13.16b, v1.16b, v1.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2848(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	FMOVS 564(R5), F12
+	FMOVS 628(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1280(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -5970,7 +5970,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 568(R5), F12
+	FMOVS 632(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1296(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -5982,7 +5982,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 572(R5), F12
+	FMOVS 636(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1312(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -5994,7 +5994,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 576(R5), F12
+	FMOVS 640(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6006,7 +6006,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 580(R5), F12
+	FMOVS 644(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1344(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6018,7 +6018,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 584(R5), F12
+	FMOVS 648(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6030,7 +6030,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 588(R5), F12
+	FMOVS 652(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1376(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6042,7 +6042,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 592(R5), F12
+	FMOVS 656(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1392(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6054,29 +6054,29 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 612(R5), F12
+	FMOVS 676(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1424(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1408(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
 	WORD $0x4ea31c6d // orr v13.16b, v3.16b, v3.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2848(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	FMOVS 872(R5), F12
+	FMOVS 1000(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1280(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6086,7 +6086,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 876(R5), F12
+	FMOVS 1004(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1296(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6098,7 +6098,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 880(R5), F12
+	FMOVS 1008(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1312(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6110,7 +6110,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 884(R5), F12
+	FMOVS 1012(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1328(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6122,7 +6122,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 888(R5), F12
+	FMOVS 1016(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1344(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6134,7 +6134,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 892(R5), F12
+	FMOVS 1020(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1360(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6146,7 +6146,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 896(R5), F12
+	FMOVS 1024(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1376(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6158,7 +6158,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 900(R5), F12
+	FMOVS 1028(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1392(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -6170,30 +6170,30 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 920(R5), F12
+	FMOVS 1048(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1424(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1408(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
 	WORD $0x4ea51cad // orr v13.16b, v5.16b, v5.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2864(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2848(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2880, R4
-	ADD $924, R5
+	ADD $1116, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F6, 0(R1)
@@ -6261,7 +6261,7 @@ label3:
 	MOVD R5, R8
 	ADD $1024, R5, R9
 	MOVD R6, R10
-	MOVD $64, R11
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	FMOVQ 0(R8), F15
@@ -6271,17 +6271,17 @@ label4:
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 308(R10), F20
+	FMOVQ 372(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 616(R10), F23
+	FMOVQ 744(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 924(R10), F26
+	FMOVQ 1116(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x6f00e41c // movi v28.2d, #0
@@ -6341,17 +6341,17 @@ label4:
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 324(R10), F20
+	FMOVQ 388(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 632(R10), F23
+	FMOVQ 760(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 940(R10), F26
+	FMOVQ 1132(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x6f00e41c // movi v28.2d, #0
@@ -6407,7 +6407,7 @@ label4:
 	ADD $128, R8
 	ADD $32, R9
 	ADD $32, R10
-	SUBS $8, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 256(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
@@ -6506,26 +6506,26 @@ label4:
 	FMOVS 304(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
 	WORD $0x4ea11c30 // orr v16.16b, v1.16b, v1.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
-	FMOVS 564(R6), F15
+	FMOVS 628(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1280(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6535,7 +6535,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 568(R6), F15
+	FMOVS 632(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1296(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6547,7 +6547,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 572(R6), F15
+	FMOVS 636(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1312(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6559,7 +6559,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 576(R6), F15
+	FMOVS 640(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6571,7 +6571,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 580(R6), F15
+	FMOVS 644(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1344(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6583,7 +6583,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 584(R6), F15
+	FMOVS 648(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6595,7 +6595,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 588(R6), F15
+	FMOVS 652(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1376(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6607,7 +6607,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 592(R6), F15
+	FMOVS 656(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1392(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6619,29 +6619,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 612(R6), F15
+	FMOVS 676(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
 	WORD $0x4ea31c70 // orr v16.16b, v3.16b, v3.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
-	FMOVS 872(R6), F15
+	FMOVS 1000(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1280(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6651,7 +6651,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 876(R6), F15
+	FMOVS 1004(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1296(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6663,7 +6663,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 880(R6), F15
+	FMOVS 1008(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1312(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6675,7 +6675,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 884(R6), F15
+	FMOVS 1012(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6687,7 +6687,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 888(R6), F15
+	FMOVS 1016(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1344(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6699,7 +6699,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 892(R6), F15
+	FMOVS 1020(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6711,7 +6711,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 896(R6), F15
+	FMOVS 1024(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1376(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6723,7 +6723,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 900(R6), F15
+	FMOVS 1028(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1392(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6735,29 +6735,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 920(R6), F15
+	FMOVS 1048(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
 	WORD $0x4ea51cb0 // orr v16.16b, v5.16b, v5.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
-	FMOVS 1180(R6), F15
+	FMOVS 1372(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1280(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6767,7 +6767,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 1184(R6), F15
+	FMOVS 1376(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1296(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6779,7 +6779,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1188(R6), F15
+	FMOVS 1380(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1312(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6791,7 +6791,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1192(R6), F15
+	FMOVS 1384(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1328(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6803,7 +6803,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1196(R6), F15
+	FMOVS 1388(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1344(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6815,7 +6815,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1200(R6), F15
+	FMOVS 1392(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1360(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6827,7 +6827,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1204(R6), F15
+	FMOVS 1396(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1376(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6839,7 +6839,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1208(R6), F15
+	FMOVS 1400(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1392(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -6851,23 +6851,23 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1228(R6), F15
+	FMOVS 1420(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1424(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1408(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
 	WORD $0x4ea71cf0 // orr v16.16b, v7.16b, v7.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2864(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2848(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
@@ -6877,7 +6877,7 @@ label4:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ F16, 0(R13)
 	ADD $2880, R5
-	ADD $1232, R6
+	ADD $1488, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F8, 0(R1)
@@ -7453,9 +7453,9 @@ label2:
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -7464,7 +7464,7 @@ label2:
 	ADD $84, R2
 	ADD $84, R3
 	ADD $84, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -8918,9 +8918,9 @@ label2:
 	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
 	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -8929,7 +8929,7 @@ label2:
 	ADD $110, R2
 	ADD $110, R3
 	ADD $110, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -9856,7 +9856,7 @@ label3:
 	MOVD R2, R5
 	ADD $1024, R2, R6
 	MOVD R3, R7
-	MOVD $64, R8
+	MOVD $64, R9
 	PCALIGN $32
 label4:
 	FMOVQ 0(R5), F4
@@ -9904,7 +9904,7 @@ label4:
 	ADD $128, R5
 	ADD $16, R6
 	ADD $32, R7
-	SUBS $8, R8
+	SUBS $8, R9
 	BGT label4
 	FMOVS 288(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -9955,27 +9955,27 @@ label4:
 	FMOVS 304(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	FMOVQ 1232(R2), F30
 	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	FMOVQ 1216(R2), F30
 	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVQ 2480(R2), F30
 	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
 	FMOVQ 2464(R2), F30
 	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
 	ADD $2496, R2
-	ADD $308, R3
+	ADD $372, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F2, 0(R1)
@@ -10021,7 +10021,7 @@ label3:
 	MOVD R3, R6
 	ADD $1024, R3, R7
 	MOVD R4, R8
-	MOVD $64, R9
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	FMOVQ 0(R6), F8
@@ -10031,7 +10031,7 @@ label4:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 308(R8), F13
+	FMOVQ 372(R8), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -10059,7 +10059,7 @@ label4:
 	FMOVQ 16(R8), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 324(R8), F13
+	FMOVQ 388(R8), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
 	FMOVQ 80(R6), F8
@@ -10093,7 +10093,7 @@ label4:
 	ADD $128, R6
 	ADD $16, R7
 	ADD $32, R8
-	SUBS $8, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 288(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -10144,26 +10144,26 @@ label4:
 	FMOVS 304(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1232(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1216(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
 	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2464(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
-	FMOVS 596(R4), F8
+	FMOVS 660(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1152(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -10173,7 +10173,7 @@ label4:
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
 	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
 	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
-	FMOVS 600(R4), F8
+	FMOVS 664(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1168(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -10185,7 +10185,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 604(R4), F8
+	FMOVS 668(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1184(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -10197,7 +10197,7 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 608(R4), F8
+	FMOVS 672(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 1200(R3), F30
 	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
@@ -10209,30 +10209,30 @@ label4:
 	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
 	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
 	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
-	FMOVS 612(R4), F8
+	FMOVS 676(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	FMOVQ 1232(R3), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
 	FMOVQ 1216(R3), F30
 	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVQ 2480(R3), F30
 	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
 	FMOVQ 2464(R3), F30
 	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
 	ADD $2496, R3
-	ADD $616, R4
+	ADD $744, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F4, 0(R1)
@@ -10288,7 +10288,7 @@ label3:
 	MOVD R4, R7
 	ADD $1024, R4, R8
 	MOVD R5, R9
-	MOVD $64, R10
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	FMOVQ 0(R7), F12
@@ -10298,12 +10298,12 @@ label4:
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 308(R9), F17
+	FMOVQ 372(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 616(R9), F20
+	FMOVQ 744(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
@@ -10337,10 +10337,10 @@ label4:
 	FMOVQ 16(R9), F14
 	WORD $0x4f8ee18f // sdot v15.4s, v12.16b, v14.4b[0]
 	WORD $0x4f8ee1b0 // sdot v16.4s, v13.16b, v14.4b[0]
-	FMOVQ 324(R9), F17
+	FMOVQ 388(R9), F17
 	WORD $0x4f91e192 // sdot v18.4s, v12.16b, v17.4b[0]
 	WORD $0x4f91e1b3 // sdot v19.4s, v13.16b, v17.4b[0]
-	FMOVQ 632(R9), F20
+	FMOVQ 760(R9), F20
 	WORD $0x4f94e195 // sdot v21.4s, v12.16b, v20.4b[0]
 	WORD $0x4f94e1b6 // sdot v22.4s, v13.16b, v20.4b[0]
 	FMOVQ 80(R7), F12
@@ -10384,7 +10384,7 @@ label4:
 	ADD $128, R7
 	ADD $16, R8
 	ADD $32, R9
-	SUBS $8, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 288(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
@@ -10435,26 +10435,26 @@ label4:
 	FMOVS 304(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1232(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1216(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
 	WORD $0x4ea11c2d // orr v13.16b, v1.16b, v1.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2464(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
-	FMOVS 596(R5), F12
+	FMOVS 660(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1152(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10464,7 +10464,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 600(R5), F12
+	FMOVS 664(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1168(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10476,7 +10476,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 604(R5), F12
+	FMOVS 668(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1184(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10488,7 +10488,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 608(R5), F12
+	FMOVS 672(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1200(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10500,29 +10500,29 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 612(R5), F12
+	FMOVS 676(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1232(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1216(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
 	WORD $0x4ea31c6d // orr v13.16b, v3.16b, v3.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2464(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
-	FMOVS 904(R5), F12
+	FMOVS 1032(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1152(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10532,7 +10532,7 @@ label4:
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
 	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
 	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
-	FMOVS 908(R5), F12
+	FMOVS 1036(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1168(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10544,7 +10544,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 912(R5), F12
+	FMOVS 1040(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1184(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10556,7 +10556,7 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 916(R5), F12
+	FMOVS 1044(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	FMOVQ 1200(R4), F30
 	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
@@ -10568,30 +10568,30 @@ label4:
 	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
 	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
 	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
-	FMOVS 920(R5), F12
+	FMOVS 1048(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	FMOVQ 1232(R4), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
 	FMOVQ 1216(R4), F30
 	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
 	WORD $0x4ea51cad // orr v13.16b, v5.16b, v5.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	FMOVQ 2480(R4), F30
 	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
 	FMOVQ 2464(R4), F30
 	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
 	ADD $2496, R4
-	ADD $924, R5
+	ADD $1116, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F6, 0(R1)
@@ -10659,7 +10659,7 @@ label3:
 	MOVD R5, R8
 	ADD $1024, R5, R9
 	MOVD R6, R10
-	MOVD $64, R11
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	FMOVQ 0(R8), F15
@@ -10669,17 +10669,17 @@ label4:
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x6f00e413 // movi v19.2d, #0
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 308(R10), F20
+	FMOVQ 372(R10), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 616(R10), F23
+	FMOVQ 744(R10), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x6f00e419 // movi v25.2d, #0
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 924(R10), F26
+	FMOVQ 1116(R10), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x6f00e41c // movi v28.2d, #0
@@ -10719,13 +10719,13 @@ label4:
 	FMOVQ 16(R10), F17
 	WORD $0x4f91e1f2 // sdot v18.4s, v15.16b, v17.4b[0]
 	WORD $0x4f91e213 // sdot v19.4s, v16.16b, v17.4b[0]
-	FMOVQ 324(R10), F20
+	FMOVQ 388(R10), F20
 	WORD $0x4f94e1f5 // sdot v21.4s, v15.16b, v20.4b[0]
 	WORD $0x4f94e216 // sdot v22.4s, v16.16b, v20.4b[0]
-	FMOVQ 632(R10), F23
+	FMOVQ 760(R10), F23
 	WORD $0x4f97e1f8 // sdot v24.4s, v15.16b, v23.4b[0]
 	WORD $0x4f97e219 // sdot v25.4s, v16.16b, v23.4b[0]
-	FMOVQ 940(R10), F26
+	FMOVQ 1132(R10), F26
 	WORD $0x4f9ae1fb // sdot v27.4s, v15.16b, v26.4b[0]
 	WORD $0x4f9ae21c // sdot v28.4s, v16.16b, v26.4b[0]
 	FMOVQ 80(R8), F15
@@ -10779,7 +10779,7 @@ label4:
 	ADD $128, R8
 	ADD $16, R9
 	ADD $32, R10
-	SUBS $8, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 288(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
@@ -10830,26 +10830,26 @@ label4:
 	FMOVS 304(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
 	WORD $0x4ea11c30 // orr v16.16b, v1.16b, v1.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
-	FMOVS 596(R6), F15
+	FMOVS 660(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1152(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10859,7 +10859,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 600(R6), F15
+	FMOVS 664(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1168(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10871,7 +10871,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 604(R6), F15
+	FMOVS 668(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1184(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10883,7 +10883,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 608(R6), F15
+	FMOVS 672(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1200(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10895,29 +10895,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 612(R6), F15
+	FMOVS 676(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
 	WORD $0x4ea31c70 // orr v16.16b, v3.16b, v3.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
-	FMOVS 904(R6), F15
+	FMOVS 1032(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1152(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10927,7 +10927,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 908(R6), F15
+	FMOVS 1036(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1168(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10939,7 +10939,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 912(R6), F15
+	FMOVS 1040(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1184(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10951,7 +10951,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 916(R6), F15
+	FMOVS 1044(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1200(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10963,29 +10963,29 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 920(R6), F15
+	FMOVS 1048(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
 	WORD $0x4ea51cb0 // orr v16.16b, v5.16b, v5.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
-	FMOVS 1212(R6), F15
+	FMOVS 1404(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1152(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -10995,7 +10995,7 @@ label4:
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
 	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
 	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
-	FMOVS 1216(R6), F15
+	FMOVS 1408(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1168(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11007,7 +11007,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1220(R6), F15
+	FMOVS 1412(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1184(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11019,7 +11019,7 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1224(R6), F15
+	FMOVS 1416(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	FMOVQ 1200(R5), F30
 	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
@@ -11031,23 +11031,23 @@ label4:
 	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
 	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVS 1228(R6), F15
+	FMOVS 1420(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	FMOVQ 1232(R5), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
 	FMOVQ 1216(R5), F30
 	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
 	WORD $0x4ea71cf0 // orr v16.16b, v7.16b, v7.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	FMOVQ 2480(R5), F30
 	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
 	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
 	FMOVQ 2464(R5), F30
 	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
@@ -11057,7 +11057,7 @@ label4:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	FMOVQ F16, 0(R13)
 	ADD $2496, R5
-	ADD $1232, R6
+	ADD $1488, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F8, 0(R1)
@@ -11510,9 +11510,9 @@ label2:
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -11521,7 +11521,7 @@ label2:
 	ADD $144, R2
 	ADD $144, R3
 	ADD $144, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -12701,9 +12701,9 @@ label2:
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
 	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -12712,7 +12712,7 @@ label2:
 	ADD $176, R2
 	ADD $176, R3
 	ADD $176, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -14371,9 +14371,9 @@ label2:
 	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
 	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
@@ -14382,7 +14382,7 @@ label2:
 	ADD $210, R2
 	ADD $210, R3
 	ADD $210, R4
-	ADD $308, R6
+	ADD $372, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)

@@ -50,7 +50,7 @@ func newSelfTest(s *Set) *selfTest {
 		Set: s, rng: rand.New(rand.NewPCG(1, 1)),
 		x: Rows{make([]float32, testTokens*testCols), testCols}, y: Rows{make([]float32, testTokens*RowUnit), RowUnit},
 		decoded: make([]float32, testCols), weights: make([]byte, RowUnit*4*testCols),
-		records: make([]byte, testTokens*Blocks.RowBytes(testCols)), scratch: make([]byte, ScratchBytes(quant.F32, testCols)),
+		records: make([]byte, testTokens*max(Blocks.RowBytes(testCols), Supers.RowBytes(testCols))), scratch: make([]byte, ScratchBytes(quant.F32, testCols)),
 	}
 	// Whole numbers, with the largest code in every block, lose nothing when they are rounded.
 	for i := range t.x.Data {

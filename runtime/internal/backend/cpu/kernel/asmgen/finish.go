@@ -42,12 +42,15 @@ func (a *asm) finishBlock(result operand, total, scale vec, offset operand, xSca
 	}
 }
 
-// finishSuper adds a super-block's total, less that of its sub-offsets, to the result. It consumes both.
-func (a *asm) finishSuper(result operand, total, offsetTotal vec, scale, offset operand, xScale vec) {
-	a.op("VCVTDQ2PS", offsetTotal, offsetTotal)
-	a.update("VMULPS", offset, offsetTotal)
-	a.op("VCVTDQ2PS", total, total)
-	a.op("VFMSUB132PS", scale, offsetTotal, total)
-	a.free(offsetTotal)
-	a.addProduct(result, total, xScale)
+// finishSuper adds a super-block's total, less that of any sub-offsets, to the result. It consumes both.
+func (a *asm) finishSuper(result operand, sum vec, offsets total, scale, offset operand, xScale vec) {
+	a.op("VCVTDQ2PS", sum, sum)
+	if offsets.started {
+		a.op("VCVTDQ2PS", offsets.vec, offsets.vec)
+		a.op("VFMSUB132PS", scale, a.update("VMULPS", offset, offsets.vec), sum)
+		a.free(offsets.vec)
+	} else {
+		a.update("VMULPS", scale, sum)
+	}
+	a.addProduct(result, sum, xScale)
 }

@@ -89,11 +89,12 @@ func variants(n int, emit func(count int) string) string {
 
 func (f *file) quantizedKernels() []string {
 	// Types whose panels mean the same share their tiles.
-	type shape struct{ center, group, run int }
+	type shape struct{ center, group, run, vectors int }
 	tiles := make(map[shape]string)
 	var entries []string
 	for _, t := range weightTypes {
-		panel, shape := t.panel(f.isa), shape{t.center, t.group, t.run(f.isa)}
+		panel := t.panel(f.isa)
+		shape := shape{t.center, t.group, t.run(f.isa), panel.vectors}
 		if tiles[shape] == "" {
 			tiles[shape] = f.tiles(t)
 		}

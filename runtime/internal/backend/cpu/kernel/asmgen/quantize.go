@@ -67,6 +67,17 @@ func (f *file) quantizeBlocks() {
 	})
 }
 
+// pairSums reduces round32's sums to four: for each half, that of the first two of every four codes, and of the others.
+func (a *asm) pairSums(halves [2]total) vec {
+	sums, upper := a.update("VPHADDD", halves[1].vec, halves[0].vec), halves[1].xmm()
+	defer a.free(upper)
+	if a.bytes == 32 {
+		a.op("VEXTRACTI128", 1, sums, upper)
+		a.update("VPADDD", upper, sums.xmm())
+	}
+	return sums.xmm()
+}
+
 func (f *file) quantizeSupers() {
 	f.function("QuantizeSupers", quantizeParameters, "", func(a *asm) {
 		records, x := a.loadArgument("records"), a.loadArgument("x")
@@ -74,15 +85,15 @@ func (f *file) quantizeSupers() {
 			scale, inverse := a.findScale(x, layout.SuperValues)
 			a.op("VMOVSS", scale, records.at(layout.SuperScale))
 			for quarter := range 4 {
-				first, second := a.round32(records, x, 64*quarter, inverse), a.round32(records, x, 64*quarter+32, inverse)
-				sums := a.update("VPHADDD", a.update("VPHADDD", second[1].vec, second[0].vec), a.update("VPHADDD", first[1].vec, first[0].vec))
-				if upper := second[0].xmm(); a.bytes == 32 {
-					a.op("VEXTRACTI128", 1, sums, upper)
-					a.update("VPADDD", upper, sums.xmm())
-				}
-				a.op("VMOVQ", a.update("VPACKSSDW", sums.xmm(), sums.xmm()), records.at(layout.SuperSums16+8*quarter))
-				a.op("VMOVD", a.update("VPHADDW", sums.xmm(), sums.xmm()), records.at(layout.SuperSums32+4*quarter))
-				a.free(first[0].vec, first[1].vec, second[0].vec, second[1].vec)
+				first, second := a.pairSums(a.round32(records, x, 64*quarter, inverse)), a.pairSums(a.round32(records, x, 64*quarter+32, inverse))
+				sums := a.vec().xmm()
+				a.op("VPHADDD", second, first, sums)
+				a.op("VMOVQ", a.update("VPACKSSDW", sums, sums), records.at(layout.SuperSums16+8*quarter))
+				a.op("VMOVD", a.update("VPHADDW", sums, sums), records.at(layout.SuperSums32+4*quarter))
+				center := a.int32s(1<<32 - layout.SuperCenter)
+				a.update("VPACKSSDW", a.update("VPMULLD", center, second), a.update("VPMULLD", center, first))
+				a.store(first, records.at(layout.SuperCenters+16*quarter))
+				a.free(second, sums)
 			}
 			a.advance(a.argument("stride"), records)
 			a.advance(4*layout.SuperValues, x)

@@ -85,6 +85,15 @@ func (a *asm) dotBytes(total, unsigned, signed vec) {
 		encoding, registers|total.number&7<<3|signed.number&7, total.number, unsigned.number, signed.number)
 }
 
+// center takes the weights' center out of sums that wrap.
+func (a *asm) center(centers operand, sums ...vec) {
+	v := a.broadcast(centers)
+	for _, s := range sums {
+		a.update("VPADDW", v, s)
+	}
+	a.free(v)
+}
+
 // widen ends a sum and returns it in int32, multiplied by a sub-scale: an int32
 // with isa.dots, otherwise the same int16 twice. The largest super-block total,
 // Q6_K's 256*63*127*128, fits.

@@ -176,7 +176,11 @@ func (t *tile) block() {
 // superBlock loops over 32 values at a time, which keeps the code within the decoded-instruction cache.
 func (t *tile) superBlock() {
 	const steps = 8
-	codes, subScales, x, count := t.gpr(), t.gpr(), t.gpr(), t.gpr()
+	codes, subScales, x, centers, count := t.gpr(), t.gpr(), t.gpr(), t.gpr(), t.gpr()
+	wraps := t.t.wraps(t.isa)
+	if wraps {
+		t.op("LEAQ", t.x.at(layout.SuperCenters), centers)
+	}
 	t.clear(&t.totals)
 	t.op("MOVQ", t.panel, codes)
 	t.op("LEAQ", t.at(t.panel, 0, t.layout.subScales), subScales)
@@ -185,6 +189,9 @@ func (t *tile) superBlock() {
 	t.loop(count, steps, func() {
 		for first := 0; first < steps; first += t.t.run(t.isa) {
 			t.multiply(codes, x, first)
+			for token := 0; token < t.tokens && wraps; token++ {
+				t.center(centers.at(token*layout.SuperBytes+first/t.t.groupSteps()*4), t.sums[token][0].vec, t.sums[token][1].vec)
+			}
 			for strip := range t.layout.strips {
 				subScale := t.load(t.at(subScales, strip, first/t.t.groupSteps()))
 				for token := range t.tokens {
@@ -196,6 +203,9 @@ func (t *tile) superBlock() {
 		t.advance(steps*t.bytes, codes)
 		t.advance(steps/t.t.groupSteps()*t.bytes, subScales)
 		t.advance(4*steps, x)
+		if wraps {
+			t.advance(steps/t.t.groupSteps()*4, centers)
+		}
 	})
 
 	for token := range t.tokens {
@@ -210,7 +220,7 @@ func (t *tile) superBlock() {
 		}
 		xScale := t.broadcast(t.x.at(record + layout.SuperScale))
 		for strip := range t.layout.strips {
-			t.finishSuper(t.results[token][strip], t.load(t.totals[token][strip]), offsets[strip].vec,
+			t.finishSuper(t.results[token][strip], t.load(t.totals[token][strip]), offsets[strip],
 				t.at(t.panel, strip, t.layout.scale), t.at(t.panel, strip, t.layout.offset), xScale)
 		}
 		t.free(xScale)

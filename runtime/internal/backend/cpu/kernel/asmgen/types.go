@@ -84,11 +84,15 @@ func (t weightType) planes(set isa) int {
 	return 1
 }
 
+// wraps says that a group's sums may overflow, since the record's centers bring
+// them back: less their center, 6-bit codes are as small as 5-bit ones.
+func (t weightType) wraps(set isa) bool { return t.bits == 6 && !set.dots }
+
 // run is the number of code vectors whose products are summed before they must
 // be widened. VPMADDUBSW puts two products in each int16, and the sum stops
-// where the largest codes would overflow it: 8 vectors of 4 bits, 4 of 5, 2 of 6.
+// where the largest codes would overflow it: 8 vectors of 4 bits and 4 of 5.
 func (t weightType) run(set isa) int {
-	if set.dots {
+	if set.dots || t.wraps(set) {
 		return t.groupSteps()
 	}
 	largest := 1<<(t.bits/t.planes(set)) - 1
@@ -111,10 +115,13 @@ func (t weightType) panel(set isa) panelLayout {
 	}
 	p := panelLayout{subScales: t.steps() * t.planes(set), strips: 2 / t.planes(set)}
 	p.subOffsets = p.subScales + groups
-	p.scale = p.subOffsets + groups/2
+	p.scale = p.subOffsets
+	if !t.wraps(set) {
+		p.scale += groups / 2
+	}
 	p.offset = p.scale + 1
 	p.vectors = p.offset
-	if t.center == 0 {
+	if t.center == 0 && !t.wraps(set) {
 		p.vectors++
 	}
 	return p

@@ -69,7 +69,7 @@ func (u *unpacker) signedSubScales(scales []operand) {
 		u.op("VPSRAW", 8, v, v)
 		return v
 	}
-	for pair := range 8 {
+	for pair := 0; pair < 8 && !u.t.wraps(u.isa); pair++ {
 		u.subOffsets(pair, signed(2*pair, 2*pair+1))
 	}
 	u.subScale = func(group int) vec {
@@ -83,6 +83,10 @@ func (u *unpacker) signedSubScales(scales []operand) {
 
 func (u *unpacker) centeredFactors(offset int) {
 	scale := u.halves(offset)
+	if u.t.wraps(u.isa) {
+		u.factors(scale, nil)
+		return
+	}
 	u.factors(scale, u.result("VMULPS", u.floats(float64(int(1)<<(u.t.bits-1))), scale))
 }
 

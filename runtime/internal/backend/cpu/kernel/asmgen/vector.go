@@ -55,6 +55,9 @@ func (m *multiplier) codes(plane, step int, v vec) {
 	switch {
 	case s.terms < m.t.run(m.isa):
 	case m.t.super():
+		if m.t.wraps(m.isa) {
+			m.center(m.x.at(layout.SuperCenters+4*group), s.vec)
+		}
 		subScale := m.u.subScale(group)
 		m.addTo(&m.total, m.widen(s, subScale))
 		m.free(subScale)
@@ -74,7 +77,7 @@ func (m *multiplier) factors(scale vec, offset operand) {
 	m.total.started = false
 	if m.t.super() {
 		xScale := m.broadcast(m.x.at(layout.SuperScale))
-		m.finishSuper(m.result, m.total.vec, m.offsetTotal.vec, scale, offset, xScale)
+		m.finishSuper(m.result, m.total.vec, m.offsetTotal, scale, offset, xScale)
 		m.free(xScale)
 		return
 	}

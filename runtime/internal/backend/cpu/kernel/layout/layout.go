@@ -29,7 +29,11 @@ const (
 	SuperSums16 = 256 // 16 int16: the sum of each 16 codes
 	SuperSums32 = 288 // 8 int16: the sum of each 32 codes
 	SuperScale  = 304 // float32
-	SuperBytes  = 308
+	// SuperCenters has two int16 for each 16 codes: -SuperCenter times the sum of the
+	// first two of every four codes, and of the other two.
+	SuperCenters = 308
+	SuperBytes   = 372
+	SuperCenter  = 32
 )
 
 // FloatRows is the number of weight rows that a float kernel takes at once.
