@@ -1,0 +1,4 @@
+# The implementations that e2e's full tests compare real models with. Neither
+# goes on PATH; the tests find them under $TOOLS.
+conda_install llama.cpp 'llama.cpp=*=cpu*'
+conda_install transformers python=3.12 pytorch-cpu 'transformers>=5' gguf
