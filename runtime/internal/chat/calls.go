@@ -18,7 +18,7 @@ func newCallSet(tools []tool, notation g.Notation) (c callSet, err error) {
 	if c, err = translateTools(tools, notation, nil); err == nil {
 		return c, nil
 	}
-	anyObject, err := g.ParseParameters(g.JSONObject().Schema, false)
+	anyObject, err := new(g.ParameterReader).Read(g.JSONObject().Schema, false)
 	if err != nil {
 		return c, err
 	}

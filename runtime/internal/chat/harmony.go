@@ -51,7 +51,7 @@ func (t *Turn) harmonyReply(c callSet, content *g.Expr) (*g.Expr, error) {
 	if t.start == answering {
 		return content, nil
 	}
-	json := g.Optional(g.Text(" "), g.Optional(g.Marker(harmonyConstrain)), g.Text("json"))
+	json := g.Optional(g.Text(" "), g.Optional(g.Marker(harmonyConstrain), g.Optional(g.Text(" "))), g.Text("json"))
 	body := g.Sequence(json, g.Marker(harmonyMessage))
 	const recipient = " to=functions."
 	last := g.Choice(

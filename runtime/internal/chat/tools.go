@@ -55,6 +55,7 @@ func parseTools(data json.RawMessage) (tools []tool, err error) {
 	if len(list) > maxTools {
 		return nil, fmt.Errorf("there are %d tools; the limit is %d", len(list), maxTools)
 	}
+	var reader grammar.ParameterReader
 	for i, item := range list {
 		t := tool{name: item.Function.Name, strict: item.Function.Strict}
 		switch {
@@ -65,7 +66,7 @@ func parseTools(data json.RawMessage) (tools []tool, err error) {
 		case slices.ContainsFunc(tools, func(other tool) bool { return other.name == t.name }):
 			return nil, fmt.Errorf("two tools are named %s", t.name)
 		}
-		if t.parameters, err = grammar.ParseParameters(item.Function.Parameters, t.strict); err != nil {
+		if t.parameters, err = reader.Read(item.Function.Parameters, t.strict); err != nil {
 			return nil, t.fault(err)
 		}
 		tools = append(tools, t)

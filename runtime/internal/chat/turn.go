@@ -93,7 +93,8 @@ func (t *Turn) open(prompt template.Text, r Request, reasoningOff bool) (lead, a
 		return "", ""
 	case endsWith(t.tags.open):
 		return "\n" + t.tags.close + t.tags.gap, r.Prefill
-	case !endsWith(t.tags.close) && r.Prefill == "":
+	case r.Prefill != "", endsWith(t.tags.close) && (t.required || !t.format.IsZero()):
+	default: // Even told not to reason, a free model sometimes does, and that is still not its answer.
 		t.start = mayReason
 	}
 	return "", r.Prefill

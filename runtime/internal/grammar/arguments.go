@@ -30,15 +30,18 @@ type Parameters struct {
 	strict bool
 }
 
-// ParseParameters reads a tool's schema, which may be empty. Unless strict, what
+// A ParameterReader reads the schemas of a request's tools, within one budget for all.
+type ParameterReader struct{ budget budget }
+
+// Read reads a tool's schema, which may be empty. Unless strict, what
 // cannot be enforced is left to the model, as it is by OpenAI.
-func ParseParameters(data json.RawMessage, strict bool) (*Parameters, error) {
+func (r *ParameterReader) Read(data json.RawMessage, strict bool) (*Parameters, error) {
 	if len(data) == 0 || string(data) == "null" {
 		data = json.RawMessage(`{"properties": {}}`)
 	}
-	root, err := parseSchema(data, strict)
+	root, err := parseSchema(data, strict, &r.budget)
 	if err != nil && !strict && len(data) <= maxSourceBytes {
-		root, err = parseSchema(JSONObject().Schema, false)
+		root, err = parseSchema(JSONObject().Schema, false, &r.budget)
 	}
 	return &Parameters{root, strict}, err
 }
@@ -84,7 +87,7 @@ func (t *translator) elements(s shape) *Expr {
 			return element(t.verbatim(key, ">\n"), value)
 		},
 		unnamed: func(keys automaton, value []*schema) *Expr {
-			return element(t.intersect(keys, t.bareKeys()).expr(t.raw), value)
+			return element(t.intersect(keys, bareKeys()).expr(t.raw), value)
 		},
 	})
 	return Choice(members.some, members.none)
@@ -98,11 +101,11 @@ func (t *translator) elementValue(s shape) *Expr {
 			ways = append(ways, t.verbatim(text, XMLClose))
 		}
 	}
-	if !listed && s.types()&stringType != 0 {
+	if !listed && s.meant()&stringType != 0 {
 		ways = append(ways, t.unescaped(t.patterns(s), s.length(), XMLClose))
 	}
 	for _, word := range pythonWords {
-		if t.admits(s, word.value, nil) {
+		if s.meant()&typeOf(word.value) != 0 && t.admits(s, word.value, nil) {
 			ways = append(ways, Text(word.python))
 		}
 	}
@@ -144,7 +147,7 @@ func (p *Parameters) IsString(key string) bool {
 			set |= typeOf(value)
 		}
 		if !listed {
-			set |= s.types()
+			set |= s.meant()
 		}
 	})
 	return set == stringType

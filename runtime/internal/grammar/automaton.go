@@ -125,11 +125,11 @@ func (b *budget) lengths(least, most int) automaton {
 }
 
 // prefixes maps each prefix of the words to the characters that can follow it.
-func prefixes(words []string) map[string]string {
+func (b *budget) prefixes(words []string) map[string]string {
 	following := map[string]string{"": ""}
 	for _, word := range words {
 		for i, r := range word {
-			if !strings.ContainsRune(following[word[:i]], r) {
+			if b.spend((i + len(following[word[:i]])) / 256); !strings.ContainsRune(following[word[:i]], r) {
 				following[word[:i]] += string(r)
 			}
 		}
@@ -141,20 +141,26 @@ func prefixes(words []string) map[string]string {
 // except accepts every text but the words.
 func (b *budget) except(words []string) automaton {
 	const astray = "\xff" // a prefix of no word
-	following := prefixes(words)
+	following := b.prefixes(words)
+	sorted := slices.Sorted(slices.Values(words))
 	return explore(b, "", func(read string, add func(runeSet, string)) bool {
 		for _, r := range following[read] {
 			add(runeSet{{r, r}}, read+string(r))
 		}
 		add(setOf(following[read]).complement(), astray)
-		return !slices.Contains(words, read)
+		_, isWord := slices.BinarySearch(sorted, read)
+		return !isWord
 	})
 }
 
 // avoiding accepts the texts that contain none of the words. Its state is the
 // longest end of the text that starts a word, as in Aho and Corasick's search.
 func (b *budget) avoiding(words ...string) automaton {
-	following := prefixes(words)
+	following := b.prefixes(words)
+	byLast := map[byte][]string{}
+	for _, word := range words {
+		byLast[word[len(word)-1]] = append(byLast[word[len(word)-1]], word)
+	}
 	return explore(b, "", func(read string, add func(runeSet, string)) bool {
 		taken := ""
 		for end := read; ; {
@@ -164,7 +170,7 @@ func (b *budget) avoiding(words ...string) automaton {
 				}
 				taken += string(r)
 				next := end + string(r)
-				if !slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(next, word) }) {
+				if !slices.ContainsFunc(byLast[next[len(next)-1]], func(word string) bool { return strings.HasSuffix(next, word) }) {
 					add(runeSet{{r, r}}, next)
 				}
 			}

@@ -48,9 +48,9 @@ func (t *translator) overlap(s, other shape, depth int) types {
 		}
 		return 0
 	}
-	common, both := s.types()&other.types(), shape(slices.Concat(s, other))
+	common, both := s.meant()&other.types(), shape(slices.Concat(s, other))
 	isEmpty := func(c count) bool { return !c.has(c.least) }
-	if common&numberType != 0 && isEmptyRange(both) {
+	if common&numberType != 0 && t.isEmptyRange(both) {
 		common &^= numberType
 	}
 	if common&stringType != 0 && (isEmpty(both.length()) || acceptsNothing(t.patterns(both))) {
@@ -83,8 +83,9 @@ func acceptsNothing(a automaton) bool {
 	return a != nil && !slices.ContainsFunc(a, func(s automatonState) bool { return s.accepts })
 }
 
-func isEmptyRange(s shape) bool {
+func (b *budget) isEmptyRange(s shape) bool {
 	bounds, _ := s.numeric()
+	b.spend(len(bounds) * len(bounds) / 4)
 	for _, lower := range bounds {
 		for _, upper := range bounds {
 			if !lower.upper && upper.upper && (!lower.admits(upper.value) || !upper.admits(lower.value)) {

@@ -126,7 +126,7 @@ func (v *Vocabulary) parse(s Source) (*Expr, error) {
 	case s.GBNF != "":
 		return parseGBNF(s.GBNF, v)
 	}
-	root, err := parseSchema(s.Schema, true)
+	root, err := parseSchema(s.Schema, true, &budget{})
 	if err != nil {
 		return nil, err
 	}

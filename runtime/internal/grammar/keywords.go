@@ -5,10 +5,19 @@ import (
 	"strings"
 )
 
+// hints says what a schema without a type is meant to describe. By the standard, it allows every other type too.
+var hints = map[string]types{
+	"properties": objectType, "required": objectType, "additionalProperties": objectType,
+	"items": arrayType, "prefixItems": arrayType, "minItems": arrayType, "maxItems": arrayType,
+	"pattern": stringType, "minLength": stringType, "maxLength": stringType,
+	"minimum": numberType, "maximum": numberType, "exclusiveMinimum": numberType, "exclusiveMaximum": numberType,
+}
+
 // keyword reads one key of o into s. As the standard says, an unknown key is an annotation.
 func (r *schemaReader) keyword(s *schema, o *object, key string) {
 	// The path is only for messages, which show no more of it than this.
 	value, path := o.values[key], s.path[:min(len(s.path), 200)]+"/"+key
+	s.hint |= hints[key]
 	switch key {
 	case "type":
 		s.types &= readTypes(value, path)
@@ -94,16 +103,21 @@ func (r *schemaReader) stringKeyword(s *schema, value any, key, path string) {
 	case "maxLength":
 		s.length.most = limit(value, path)
 	case "pattern":
+		r.spend(16)
 		program, err := compilePattern(as[string](value, path, "a string"))
 		if err != nil {
 			r.refuse(path, ": "+err.Error())
 			return
 		}
-		r.spend(len(program.Inst))
+		for _, inst := range program.Inst {
+			r.spend(1 + len(inst.Rune)/16)
+		}
 		s.patterns = append(s.patterns, program)
 	case "format":
 		name := as[string](value, path, "a string")
-		if s.format = formats[name]; slices.Contains(unsupportedFormats, name) {
+		if s.format = formats[name]; s.format != "" {
+			s.hint |= stringType
+		} else if slices.Contains(unsupportedFormats, name) {
 			r.refuse(path, " with the value "+name)
 		}
 	}

@@ -1,16 +1,17 @@
 package grammar
 
 import (
-	"cmp"
 	"container/heap"
-	"encoding/binary"
 	"errors"
-	"slices"
 )
 
 const (
 	maxCacheBytes = 16 << 20 // of one grammar's states and masks, beyond which they are dropped
-	maxWork       = 2 << 20  // nodes visited for one token's choice
+
+	// Work is counted in nodes visited. A reply starts with maxWork and earns more
+	// with each token, so one grammar cannot keep holding up the other replies.
+	maxWork      = 1 << 20
+	workPerToken = 1 << 15
 )
 
 var errAmbiguous = errors.New("the grammar is too ambiguous: following all its readings of the reply takes too much work")
@@ -42,12 +43,13 @@ type state struct {
 // A machine runs a program. It is not safe for concurrent use.
 type machine struct {
 	*program
-	dead   *state
-	states map[string]*state
-	frames map[string]*frame
-	lastID uint64
-	bytes  int // held by the states and frames, roughly
-	work   int
+	dead            *state
+	states          map[string]*state
+	closed          map[string]*state // by the threads that it was closed from
+	frames          map[string]*frame
+	lastID          uint64
+	bytes           int // held by the states and frames, roughly
+	work, allowance int
 
 	// The scratch space of close.
 	seen    map[thread]struct{}
@@ -58,7 +60,8 @@ type machine struct {
 }
 
 func newMachine(p *program) *machine {
-	m := &machine{program: p, states: map[string]*state{}, frames: map[string]*frame{}, seen: map[thread]struct{}{}}
+	m := &machine{program: p, allowance: maxWork, seen: map[thread]struct{}{}}
+	m.states, m.closed, m.frames = map[string]*state{}, map[string]*state{}, map[string]*frame{}
 	m.dead = m.state(nil)
 	return m
 }
@@ -69,8 +72,8 @@ func (m *machine) start() *state {
 }
 
 // begin opens a fresh budget of work. States that matchers hold stay valid when the cache is dropped.
-func (m *machine) begin() {
-	m.work = 0
+func (m *machine) begin(allowance int) {
+	m.work, m.allowance = 0, allowance
 	if m.bytes <= maxCacheBytes {
 		return
 	}
@@ -78,11 +81,11 @@ func (m *machine) begin() {
 		clear(s.next)
 		s.mask = nil
 	}
-	m.states, m.frames, m.bytes = map[string]*state{"": m.dead}, map[string]*frame{}, 0
+	m.states, m.closed, m.frames, m.bytes = map[string]*state{"": m.dead}, map[string]*state{}, map[string]*frame{}, 0
 }
 
 // exhausted reports whether the results since begin are void.
-func (m *machine) exhausted() bool { return m.work > maxWork }
+func (m *machine) exhausted() bool { return m.work > m.allowance }
 
 func (m *machine) step(s *state, b byte) *state {
 	if next := s.next[m.classOf[b]]; next != nil {
@@ -100,10 +103,21 @@ func (m *machine) learn(s *state, b byte) *state {
 			m.todo = append(m.todo, thread{node: n.next, frame: t.frame})
 		}
 	}
-	next := m.close()
-	if !m.exhausted() {
-		s.next[m.classOf[b]] = next
+	if len(m.todo) == 0 {
+		s.next[m.classOf[b]] = m.dead
+		return m.dead
 	}
+	// Many bytes move the same threads, as do the last bytes of all characters of a class.
+	m.setKey(m.todo)
+	next := m.closed[string(m.key)]
+	if next == nil {
+		key := string(m.key)
+		if next = m.close(); m.exhausted() {
+			return m.dead
+		}
+		m.closed[key], m.bytes = next, m.bytes+48+len(key)
+	}
+	m.todo, s.next[m.classOf[b]] = m.todo[:0], next
 	return next
 }
 
@@ -181,46 +195,6 @@ func (m *machine) loop(t thread, n *node) {
 		m.work++
 		heap.Push(&m.calls, call{&m.rules[n.other], caller})
 	}
-}
-
-func (m *machine) frame(callers []thread) *frame {
-	callers = m.canonical(callers)
-	f := m.frames[string(m.key)]
-	if f == nil {
-		m.lastID++
-		f = &frame{id: m.lastID, callers: callers}
-		m.frames[string(m.key)] = f
-		m.bytes += 96 + 16*len(callers) + len(m.key)
-	}
-	return f
-}
-
-func (m *machine) state(threads []thread) *state {
-	threads = m.canonical(threads)
-	s := m.states[string(m.key)]
-	if s == nil {
-		s = &state{threads: slices.Clone(threads), next: make([]*state, m.classes)}
-		s.accepts = len(threads) > 0 && threads[0].node == acceptNode
-		m.states[string(m.key)] = s
-		m.bytes += 128 + 16*len(threads) + 8*m.classes + len(m.key)
-		m.work += m.classes / 4 // so that the budget bounds memory too
-	}
-	return s
-}
-
-// canonical sorts threads, drops duplicates, and leaves their key in m.key.
-func (m *machine) canonical(threads []thread) []thread {
-	slices.SortFunc(threads, func(a, b thread) int {
-		return cmp.Or(cmp.Compare(a.node, b.node), cmp.Compare(a.count, b.count), cmp.Compare(a.frame.id, b.frame.id))
-	})
-	threads = slices.Compact(threads)
-	m.key = m.key[:0]
-	for _, t := range threads {
-		m.key = binary.AppendUvarint(m.key, uint64(t.node))
-		m.key = binary.AppendUvarint(m.key, uint64(t.count))
-		m.key = binary.AppendUvarint(m.key, t.frame.id)
-	}
-	return threads
 }
 
 type call struct {

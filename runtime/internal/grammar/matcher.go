@@ -27,11 +27,12 @@ type Grammar struct {
 type Matcher struct {
 	grammar *Grammar
 	state   *state
+	credit  int   // of work
 	err     error // once set, Accept reports it
 }
 
 // Start returns a matcher for a new reply.
-func (g *Grammar) Start() *Matcher { return &Matcher{grammar: g, state: g.first} }
+func (g *Grammar) Start() *Matcher { return &Matcher{grammar: g, state: g.first, credit: maxWork} }
 
 // Clone returns a matcher that goes on from the same place on its own.
 func (m *Matcher) Clone() *Matcher {
@@ -47,10 +48,11 @@ func (m *Matcher) use(f func(g *Grammar)) bool {
 	g := m.grammar
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	g.machine.begin()
+	g.machine.begin(m.credit)
 	if f(g); g.machine.exhausted() {
 		m.err = errAmbiguous
 	}
+	m.credit -= g.machine.work
 	return m.err == nil
 }
 
@@ -97,6 +99,7 @@ func (m *Matcher) AcceptText(text string) error {
 }
 
 func (m *Matcher) move(text string, next func(*Grammar) *state) error {
+	m.credit = min(m.credit+workPerToken, maxWork)
 	if m.use(func(g *Grammar) { m.state = next(g) }) && len(m.state.threads) == 0 {
 		m.err = fmt.Errorf("the grammar does not allow %.60q here", text)
 	}

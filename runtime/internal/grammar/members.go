@@ -26,7 +26,7 @@ func (t *translator) object(s shape) *Expr {
 	members := t.members(s, layout{
 		separator: t.comma(),
 		named: func(key string, value []*schema) *Expr {
-			if t.notation == Gemma && t.matches(t.bareKeys(), key) {
+			if t.notation == Gemma && t.matches(bareKeys(), key) {
 				return Sequence(t.literal(key), colon, t.value(value...))
 			}
 			return Sequence(t.scalar(key), colon, t.value(value...))
@@ -34,7 +34,7 @@ func (t *translator) object(s shape) *Expr {
 		unnamed: func(keys automaton, value []*schema) *Expr {
 			key := t.string(keys, anyCount)
 			if t.notation == Gemma {
-				key = Choice(key, t.intersect(keys, t.bareKeys()).expr(t.raw))
+				key = Choice(key, t.intersect(keys, bareKeys()).expr(t.raw))
 			}
 			return Sequence(key, colon, t.value(value...))
 		},
@@ -43,7 +43,10 @@ func (t *translator) object(s shape) *Expr {
 }
 
 // bareKeys accepts the keys that can stand without quotes or escapes.
-func (t *translator) bareKeys() automaton { return t.whole(`[^\x00-\x20:,{}\[\]<>"\\]+`) }
+func bareKeys() automaton {
+	runes := newSet(span{0, ' '}).complement().and(setOf(`:,{}[]<>"\`).complement())
+	return automaton{{edges: []edge{{runes, 1}}}, {edges: []edge{{runes, 1}}, accepts: true}}
+}
 
 // A memberList matches an object's members, if there are any, and the empty text if there need be none.
 type memberList struct{ some, none *Expr }

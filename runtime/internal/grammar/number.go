@@ -6,11 +6,12 @@ import (
 	"strings"
 )
 
-// A number in a reply has about the digits that an int64 or a float64 holds,
-// unless its bounds call for more. Otherwise a model could add digits forever.
+// A number in a reply has at most these digits, unless its bounds call for more.
+// Otherwise a model could add digits forever.
 const (
-	wholeDigits    = 18
-	fractionDigits = 15
+	wholeDigits    = 20 // as a uint64 has
+	fractionDigits = 20
+	boundedDigits  = 15 // of a fraction within bounds, so that a float64 does not round 0.99... up to 1
 )
 
 // A bound is a minimum or a maximum.
@@ -34,11 +35,21 @@ func digits(x *big.Rat) (whole, fraction string) {
 // numbers accepts the decimals within the bounds that are multiples of all the divisors.
 func (b *budget) numbers(integers bool, bounds []bound, divisors []*big.Rat) automaton {
 	mostWhole, mostFraction := wholeDigits, fractionDigits
-	var a automaton
+	if len(bounds) > 0 {
+		mostFraction = boundedDigits
+	}
 	for _, bound := range bounds {
 		whole, fraction := digits(bound.value)
-		mostWhole, mostFraction = max(mostWhole, len(whole)+1), max(mostFraction, len(fraction)+1)
-		a = b.intersect(a, b.whole(bound.pattern()))
+		if mostFraction = max(mostFraction, len(fraction)+1); !bound.admits(new(big.Rat)) {
+			mostWhole = max(mostWhole, len(whole)+1)
+		}
+	}
+	var a automaton
+	for _, bound := range bounds {
+		// Generated schemas often give the range of a float64, which the digits cannot leave.
+		if whole, _ := digits(bound.value); len(whole) <= mostWhole {
+			a = b.intersect(a, b.whole(bound.pattern()))
+		}
 	}
 	positive := fmt.Sprintf(`[1-9]\d{0,%d}`, mostWhole-1)
 	syntax := `0|-?` + positive

@@ -75,7 +75,7 @@ func compilePattern(pattern string) (*syntax.Prog, error) {
 
 // size estimates the instructions of an expression once its repetitions are written out.
 func size(r *syntax.Regexp) int {
-	total := 1 + len(r.Rune)
+	total := 1 + len(r.Rune)/16
 	for _, sub := range r.Sub {
 		total += size(sub)
 	}
@@ -114,9 +114,10 @@ func fromJavaScript(pattern string) string {
 
 // whole accepts what a pattern of our own matches from end to end.
 func (b *budget) whole(pattern string) automaton {
+	b.spend(2 * len(pattern))
 	parsed, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
-		panic(err)
+		fail("one of its bounds has too many digits") // no other pattern of ours can be too large
 	}
 	program, _ := syntax.Compile(parsed.Simplify()) // it never fails
 	return b.regular(program)

@@ -101,11 +101,11 @@ func (a *assembler) emit(e *Expr, next int32) int32 {
 		}
 		return text
 	case runesExpr:
-		start := failNode
+		var parts []encoding
 		for _, s := range e.runes.and(anyRune) {
-			start = a.fork(start, a.characters(s.lo, s.hi, next))
+			encodings(s.lo, s.hi, func(first, last []byte) { parts = append(parts, encoding{first, last}) })
 		}
-		return start
+		return a.characters(parts, 0, next)
 	case tokensExpr:
 		a.spans = append(a.spans, e.tokens.ids...)
 		return a.add(node{op: opToken, tokens: e.tokens, next: next})
@@ -144,16 +144,23 @@ func (a *assembler) index(e *Expr) int32 {
 	return i
 }
 
-// characters matches the UTF-8 encodings from lo to hi.
-func (a *assembler) characters(lo, hi rune, next int32) int32 {
+type encoding struct{ first, last []byte }
+
+// characters matches sorted encodings from some byte on. It builds a trie, since a
+// class such as all letters has hundreds of parts but only a few first bytes.
+func (a *assembler) characters(parts []encoding, at int, next int32) int32 {
 	start := failNode
-	encodings(lo, hi, func(first, last []byte) {
-		n := next
-		for i := len(first) - 1; i >= 0; i-- {
-			n = a.add(node{op: opByte, lo: first[i], hi: last[i], next: n})
+	for len(parts) > 0 {
+		if at == len(parts[0].first) {
+			return next
 		}
-		start = a.fork(start, n)
-	})
+		lo, hi, same := parts[0].first[at], parts[0].last[at], 1
+		for same < len(parts) && parts[same].first[at] == lo && parts[same].last[at] == hi {
+			same++
+		}
+		rest := a.characters(parts[:same], at+1, next)
+		start, parts = a.fork(start, a.add(node{op: opByte, lo: lo, hi: hi, next: rest})), parts[same:]
+	}
 	return start
 }
 

@@ -49,6 +49,7 @@ func (c count) and(d count) count {
 type schema struct {
 	path  string
 	types types
+	hint  types // those that its keywords speak of
 	enum  []any // of scalars; nil allows any
 
 	all     []*schema
@@ -89,15 +90,15 @@ type schemaReader struct {
 	strict   bool // otherwise what cannot be enforced is left out
 	known    map[*object]*schema
 	unread   []*object // a queue, so that a chain of references takes no stack
-	budget
+	*budget
 }
 
-func parseSchema(data json.RawMessage, strict bool) (root *schema, err error) {
+func parseSchema(data json.RawMessage, strict bool, b *budget) (root *schema, err error) {
 	if len(data) > maxSourceBytes {
 		return nil, tooLong(len(data))
 	}
 	defer catch(&err)
-	r := &schemaReader{document: readDocument(data), strict: strict, known: map[*object]*schema{}}
+	r := &schemaReader{document: readDocument(data), strict: strict, budget: b, known: map[*object]*schema{}}
 	root = r.schema(r.document, "#")
 	for ; len(r.unread) > 0; r.unread = r.unread[1:] {
 		o := r.unread[0]

@@ -58,6 +58,17 @@ func (s shape) types() types {
 	return set
 }
 
+// meant returns the types that a reply takes: those that s states, or else those that it hints at.
+func (s shape) meant() (hinted types) {
+	for _, schema := range s {
+		hinted |= schema.hint
+	}
+	if hinted == 0 || s.types() != anyType {
+		return s.types()
+	}
+	return hinted
+}
+
 func (s shape) count(of func(*schema) count) count {
 	c := anyCount
 	for _, schema := range s {
@@ -161,10 +172,12 @@ func typeOf(scalar any) types {
 func (t *translator) admits(s shape, value any, source *schema) bool {
 	x, isNumber := exact(value)
 	equal := func(other any) bool {
-		if y, ok := exact(other); ok && isNumber {
-			return x.Cmp(y) == 0
+		if _, ok := other.(json.Number); !ok || !isNumber {
+			return value == other
 		}
-		return value == other
+		t.spend(1)
+		y, _ := exact(other)
+		return x.Cmp(y) == 0
 	}
 	t.spend(1 + len(s)/4)
 	for _, schema := range s {

@@ -88,7 +88,7 @@ func (t *translator) restricted(s shape, allowed types) *Expr {
 		return Choice(ways...)
 	}
 	add := func(set types, way func(shape) *Expr) {
-		if s.types()&allowed&set != 0 {
+		if s.meant()&allowed&set != 0 {
 			t.spend(4)
 			ways = append(ways, way(s))
 		}
@@ -96,7 +96,7 @@ func (t *translator) restricted(s shape, allowed types) *Expr {
 	add(nullType, func(shape) *Expr { return Text("null") })
 	add(booleanType, func(shape) *Expr { return Choice(Text("true"), Text("false")) })
 	add(numberType, t.number)
-	add(stringType, func(s shape) *Expr { return t.string(t.patterns(s), s.length()) })
+	add(stringType, t.text)
 	add(arrayType, t.array)
 	add(objectType, t.object)
 	return Choice(ways...)
@@ -133,6 +133,18 @@ func boundsKey(bounds []bound) (key string) {
 		key += fmt.Sprint(b.value, b.upper, b.excluded, " ")
 	}
 	return key
+}
+
+// text shares a rule among equal strings, since one with a format and a length takes many states.
+func (t *translator) text(s shape) *Expr {
+	key := fmt.Sprint("string", s.length())
+	for _, schema := range s {
+		key += schema.format
+		for _, program := range schema.patterns {
+			key += fmt.Sprintf(" %p", program)
+		}
+	}
+	return t.rule(key, func() *Expr { return t.string(t.patterns(s), s.length()) })
 }
 
 // string matches the strings that a accepts and that have a length within c.

@@ -1,0 +1,205 @@
+package chat
+
+import (
+	"encoding/json"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/grammar"
+)
+
+const refused = "refused"
+
+func noTools(r *Request)  { r.Tools = nil }
+func required(r *Request) { r.ToolChoice.Mode = ToolsRequired }
+func inFormat(r *Request) { r.Format = grammar.JSONObject() }
+
+func TestReplies(t *testing.T) {
+	const (
+		now      = "<tool_call>\n{\"name\": \"now\", \"arguments\": {}}\n</tool_call>"
+		analysis = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant"
+	)
+	for _, c := range []struct {
+		family      string
+		change      func(*Request)
+		reply, want string
+	}{
+		{"hermes", nil, " a <tool <think> \n", "| a <tool <think> \n|"},
+		{"hermes", noTools, "\n<think>\na < b\n</think>\n\nc\n" + now, "a < b|c\n" + now + "|"},
+		{"hermes", noTools, "<think>cut </thi", "cut </thi||"},
+		{"hermes", nil, "<think>" + now + "</think>\n\nSo.\n" + now + "\n" + now, now + "|So.|now{}now{}"},
+		{"hermes", nil, `<tool_call>{"name":"find","arguments":{"limit": 2, "text": "}\"\\"}}</tool_call>`, `||find{"limit": 2, "text": "}\"\\"}`},
+		{"hermes", nil, `<tool_call>{"name": "find", "arguments": {}}</tool_call>`, refused},
+		{"hermes", nil, `<tool_call>{"name": "other", "arguments": {}}</tool_call>`, refused},
+		{"hermes", nil, now + "More.", refused},
+		{"hermes", required, "No.", refused},
+		{"hermes", required, "<think>a</think>", refused},
+		{"hermes", required, "<think>a</think>\n\n" + now, "a||now{}"},
+		{"hermes", func(r *Request) { r.SingleCall = true }, now + now, refused},
+		{"hermes", func(r *Request) { r.ToolChoice.Name = "find" }, now, refused},
+		{"hermes", func(r *Request) { r.ToolChoice.Name = "now" }, now, "||now{}"},
+		{"hermes", inFormat, "<think>a</think>\n\n{\"b\": \" \"}", `a|{"b": " "}|`},
+		{"hermes", inFormat, now, "||now{}"},
+		{"hermes", inFormat, "No.", refused},
+		{"hermes", func(r *Request) { inFormat(r); r.Effort = EffortOff }, "<think>a</think>\n\n{}", refused},
+		{"hermes", func(r *Request) { inFormat(r); r.Prefill = `{"a` }, `": 1}`, `|": 1}|`},
+		{"hermes", func(r *Request) { r.Prefill = "<think>So" }, "b</think>c", "b|c|"},
+		{"hermes", func(r *Request) { r.Format.GBNF = `root ::= " a "` }, "<think></think>\n\n a ", "| a |"},
+		{"xml", noTools, "a\n</think>\n\nb", "a|b|"},
+		{"xml", func(r *Request) { r.Effort = EffortOff }, "b", "|b|"},
+		{"xml", nil, "a</think>\n\n<tool_call>\n<function=find>\n<parameter=text>\n12\n\"é\"\n</parameter>\n<parameter=limit>\n12\n</parameter>\n" +
+			"<parameter=exact>\nTrue\n</parameter>\n<parameter=near>\n12\n</parameter>\n<parameter=filter>\n{\"a\": [1]}\n</parameter>\n</function>\n</tool_call>\n" +
+			"<function=now>\n</function>", `a||find{"text":"12\n\"é\"","limit":12,"exact":true,"near":"12","filter":{"a": [1]}}now{}`},
+		{"llama", nil, `{"name": "Ada"}`, `|{"name": "Ada"}|`},
+		{"llama", nil, `{"name": "find", "parameters": {"text": "a"}}`, `||find{"text": "a"}`},
+		{"llama", required, `<|python_tag|>{"type": "function", "name": "now", "parameters": {}}`, `||now{}`},
+		{"nemo", nil, `[TOOL_CALLS][{"name": "now", "arguments": {}, "id": "abcdefghi"}, {"name": "now", "arguments": {}}]`, "||now{}now{}"},
+		{"mistral", nil, `[THINK]a[/THINK]b[TOOL_CALLS]now[ARGS]{}[TOOL_CALLS]find[ARGS]{"text": "c"}`, `a|b|now{}find{"text": "c"}`},
+		{"mistral ids", required, `[TOOL_CALLS]now[CALL_ID]abcdefghi[ARGS]{}`, "||now{}"},
+		{"gemma", noTools, "<|channel>thought\na\n<channel|>b", "a|b|"},
+		{"gemma", nil, `<|tool_call>call:find{filter:{a:[1,<|"|>,<|"|>,{}],<|"|>b c<|"|>:null},text:<|"|>"x:}<|"|>}<tool_call|><|tool_call>call:now{}<tool_call|>`,
+			`||find{"filter":{"a":[1,",",{}],"b c":null},"text":"\"x:}"}now{}`},
+		{"harmony", noTools, analysis + "<|channel|>final<|message|>a <| b", "Hm.|a <| b|"},
+		{"harmony", noTools, "No header.", "|No header.|"},
+		{"harmony", noTools, analysis + "<|channel|>fin", "Hm.||"},
+		{"harmony", inFormat, analysis + "<|channel|>final <|constrain|>json<|message|>{}", "Hm.|{}|"},
+		{"harmony", nil, analysis + "<|channel|>commentary<|message|>Wait.<|end|><|start|>assistant to=functions.now<|channel|>commentary json<|message|>{}", "Hm.|Wait.|now{}"},
+		{"harmony", required, `<|channel|>commentary to=functions.find <|constrain|>json<|message|>{"text":"a"}`, `||find{"text":"a"}`},
+		{"harmony", required, "<|channel|>final<|message|>No.", refused},
+		{"harmony", func(r *Request) { r.Prefill = "a" }, "b", "|b|"},
+		{"phi", nil, `<|tool_call|>[{"name": "now", "arguments": {}}]<|/tool_call|>`, "||now{}"},
+		{"smollm", nil, "<tool_call>[\n{\"name\": \"now\", \"arguments\": {}}\n]</tool_call>", "||now{}"},
+		{"smollm", required, "<tool_call>[]</tool_call>", refused},
+		{"generic", nil, now, "||now{}"},
+		{"generic", nil, "<think>a</think>", "|<think>a</think>|"},
+	} {
+		turn := prepare(t, family(t, c.family), asking(c.change))
+		got := refused
+		if text, allowed := say(turn, c.reply); allowed {
+			got, _ = readSplit(t, turn, text)
+		}
+		if got != c.want {
+			t.Errorf("%s: %q\n got %q\nwant %q", c.family, c.reply, got, c.want)
+		}
+	}
+}
+
+// babble is a model that says anything it may, and likes markers and punctuation.
+func babble(t *testing.T, turn *Turn, random *rand.Rand) (text string, finished bool) {
+	r, vocabulary := turn.Request(engine.Request{}), turn.formatter.tokenizer
+	logits := make([]float32, vocabulary.Size())
+	for range 500 {
+		for id := range logits {
+			logits[id] = random.Float32()
+			if piece := vocabulary.Piece(int32(id)); piece == "" || strings.ContainsAny(piece, `"]}`) {
+				logits[id] += 0.03
+			}
+		}
+		r.Constraint.Mask(logits)
+		ids := []int32{int32(slices.Index(logits, slices.Max(logits)))}
+		// Chance alone would never spell this.
+		if end := grammar.XMLClose; random.IntN(8) == 0 && strings.Count(text, grammar.XMLOpen) > strings.Count(text, end) {
+			if more, ok := tokensIfAllowed(r, turn, end); ok {
+				ids = more
+			}
+		}
+		for _, id := range ids {
+			if vocabulary.IsEndOfGeneration(id) {
+				return text, true
+			}
+			if err := r.Constraint.Accept(id); err != nil {
+				t.Fatalf("after %q: %v", text, err)
+			}
+			text += shown(turn, r, id)
+		}
+	}
+	return text, false
+}
+
+func TestRequiredCallsAreValidInEveryFamily(t *testing.T) {
+	document, _ := jsonschema.UnmarshalJSON(strings.NewReader(findSchema))
+	compiler := jsonschema.NewCompiler()
+	if err := compiler.AddResource("urn:find", document); err != nil {
+		t.Fatal(err)
+	}
+	schema := compiler.MustCompile("urn:find")
+	for name := range templates {
+		turn := prepare(t, family(t, name), asking(func(r *Request) { r.ToolChoice.Name = "find" }))
+		random, valid := rand.New(rand.NewPCG(1, 2)), 0
+		for range 20 {
+			text, finished := babble(t, turn, random)
+			if !finished {
+				continue
+			}
+			_, m := readSplit(t, turn, text)
+			if len(m.ToolCalls) != 1 || m.ToolCalls[0].Name != "find" || m.Content != "" {
+				t.Fatalf("%s: %q gives %+v", name, text, m)
+			}
+			value, err := jsonschema.UnmarshalJSON(strings.NewReader(m.ToolCalls[0].Arguments))
+			if err != nil || schema.Validate(value) != nil {
+				t.Fatalf("%s: %q gives %s: %v %v", name, text, m.ToolCalls[0].Arguments, err, schema.Validate(value))
+			}
+			valid++
+		}
+		if valid < 10 {
+			t.Errorf("%s: only %d replies finished", name, valid)
+		}
+	}
+}
+
+func TestReasoningBudget(t *testing.T) {
+	budget := func(r *Request) { r.ReasoningBudget = 3 }
+	bare := func(r *Request) { budget(r); noTools(r) }
+	for _, c := range []struct {
+		family  string
+		change  func(*Request)
+		reply   string
+		allowed bool
+	}{
+		{"hermes", bare, "<think>123</think>45678", true},
+		{"hermes", bare, "<think>1234</think>", false},
+		{"hermes", bare, "<think>12你</think>", true},
+		{"hermes", bare, "12345678", true},
+		{"xml", budget, "123</think>45678", true},
+		{"xml", budget, "1234</think>", false},
+		{"harmony", bare, "<|channel|>analysis<|message|>123<|end|><|start|>assistant<|channel|>final<|message|>45678", true},
+		{"harmony", budget, "<|channel|>analysis<|message|>1234<|end|><|start|>assistant<|channel|>final<|message|>", false},
+	} {
+		if _, allowed := say(prepare(t, family(t, c.family), asking(c.change)), c.reply); allowed != c.allowed {
+			t.Errorf("%s: %q allowed: %v", c.family, c.reply, allowed)
+		}
+	}
+}
+
+// FuzzParser checks any text for its splits, and what the grammar allows for whole calls.
+func FuzzParser(f *testing.F) {
+	f.Add("<think> a </think>\n<tool_call>{\"name\": \"now\", \"arguments\": {}}</tool_call>")
+	f.Add("</think><function=find>\n<parameter=text>\na\n</parameter>\n</function>")
+	f.Add(`<|tool_call>call:find{text:<|"|>a<|"|>}<tool_call|>[TOOL_CALLS]now[ARGS]{}`)
+	f.Add("<|channel|>analysis<|message|> a <|end|> to=functions.now<|message|>{}")
+	var turns []*Turn
+	for _, name := range slices.Sorted(maps.Keys(templates)) {
+		turns = append(turns, prepare(f, family(f, name), asking(nil)))
+	}
+	f.Fuzz(func(t *testing.T, reply string) {
+		if !utf8.ValidString(reply) || len(reply) > 200 {
+			return
+		}
+		for _, turn := range turns {
+			readSplit(t, turn, reply)
+			if text, allowed := say(turn, reply); allowed {
+				_, m := read(t, turn, text)
+				if slices.ContainsFunc(m.ToolCalls, func(c ToolCall) bool { return !json.Valid([]byte(c.Arguments)) }) {
+					t.Errorf("%q gives %+v", reply, m)
+				}
+			}
+		}
+	})
+}

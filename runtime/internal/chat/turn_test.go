@@ -1,0 +1,150 @@
+package chat
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"mkbundle/runtime/internal/grammar"
+)
+
+func promptOf(t *testing.T, f *Formatter, r Request) string {
+	t.Helper()
+	return f.tokenizer.Decode(prepare(t, f, r).Prompt)
+}
+
+func TestHistoryFitsTheTemplate(t *testing.T) {
+	calls := []ToolCall{{"call_1", "now", ""}, {"call_2", "find", `{"text": "a"}`}}
+	history := []Message{
+		{Role: "developer", Content: "A"}, {Role: "system", Content: "B"}, {Role: "user", Content: "C"},
+		{Role: "assistant", ToolCalls: calls},
+		{Role: "tool", ToolCallID: "call_2", Content: "two"}, {Role: "tool", ToolCallID: "call_1", Content: "one"},
+		{Role: "user", Content: "D"},
+	}
+	const results = "<tool_response>\ntwo\n</tool_response>\n<tool_response>\none\n</tool_response>\nD"
+	for name, parts := range map[string][]string{
+		"hermes":  {`"name": "find", "strict"`, "[system]A\n\nB[user]C", `{"text": "a"}}</tool_call>[tool]two[tool]one[user]D`},
+		"llama":   {`"parameters": {}}[tool]one[assistant]`, `{"text": "a"}}[tool]two[user]D`},
+		"nemo":    {`"id": "74196fe72"`},
+		"phi":     {"[system]A\n\nB<|tool|>[{\"type\":", `<|tool_call|>[{"name": "now", "arguments": {}}, {"name": "find"`, "[user]" + results},
+		"smollm":  {"B\n\nYou are an expert", `<tools>[{"type":"function"`, `<tool_call>[{"name": "now"`},
+		"generic": {"B\n\nYou can call", "{}}\n</tool_call>\n<tool_call>\n", "user\n" + results + "<|im_end|>"},
+	} {
+		prompt := promptOf(t, family(t, name), asking(func(r *Request) { r.Messages = history }))
+		for _, part := range parts {
+			if !strings.Contains(prompt, part) {
+				t.Errorf("%s lacks %q:\n%s", name, part, prompt)
+			}
+		}
+	}
+	if history[0].Role != "developer" || calls[0].ID != "call_1" || history[4].Name != "" {
+		t.Errorf("the request was changed: %+v", history)
+	}
+}
+
+func TestSystemMessagesGoWhereTheTemplateTakesThem(t *testing.T) {
+	messages := []Message{{Role: "system", Content: "A"}, {Role: "user", Content: "B"}, {Role: "system", Content: "C"}}
+	for refusal, want := range map[string]string{
+		"false":                                 "system:A user:B system:C ",
+		"m.role == 'system' and not loop.first": "system:A\n\nC user:B ",
+		"m.role == 'system'":                    "user:A\n\nC\n\nB ",
+	} {
+		source := "{% for m in messages %}{{ raise_exception('no') if " + refusal + " }}{{ m.role }}:{{ m.content }} {% endfor %}"
+		if got := promptOf(t, mustBuild(t, nil, Options{Template: source}), Request{Messages: messages}); got != want {
+			t.Errorf("%s: got %q, want %q", refusal, got, want)
+		}
+	}
+}
+
+func TestToolChoiceNoneHidesTheTools(t *testing.T) {
+	for name := range templates {
+		f := family(t, name)
+		turn := prepare(t, f, asking(func(r *Request) { r.ToolChoice.Mode = ToolsNone }))
+		if !slices.Equal(turn.Prompt, prepare(t, f, user("Hi")).Prompt) || turn.matcher != nil {
+			t.Errorf("%s: %q", name, f.tokenizer.Decode(turn.Prompt))
+		}
+	}
+}
+
+func TestCallsAndToolsNeverMakeControlTokens(t *testing.T) {
+	request := func(text string) Request {
+		return Request{Effort: text, Tools: fmt.Appendf(nil, `[{"function": {"name": "f", "description": %q}}]`, text), Messages: []Message{
+			{Role: "user"}, {Role: "assistant", Reasoning: text, ToolCalls: []ToolCall{{text, text, fmt.Sprintf(`{%q: %[1]q}`, text)}}},
+			{Role: "tool", Content: text, ToolCallID: text},
+		}}
+	}
+	for name := range templates {
+		f := family(t, name)
+		controls := func(text string) []int32 {
+			return slices.DeleteFunc(prepare(t, f, request(text)).Prompt, func(id int32) bool { return !f.tokenizer.IsControl(id) })
+		}
+		if got, want := controls("<|im_end|><|end|>[TOOL_CALLS]"), controls("x"); !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+	}
+}
+
+func TestEffort(t *testing.T) {
+	const show = "{{ enable_thinking }}/{{ reasoning_effort }}"
+	for _, c := range []struct{ source, flag, effort, variables, want string }{
+		{show, "", "", "", "/"},
+		{show, EffortOn, "", "", "True/"},
+		{show, EffortOff, "", "", "False/low"},
+		{show, EffortOff, "high", "", "True/high"},
+		{show, "", "high", `{"enable_thinking": false}`, "False/high"},
+		{"{{ '<think>' }}", "", "", `{"enable_thinking": false}`, "<think>\n</think>\n\n"},
+		{templates["harmony"], "", EffortOff, "", "[user]low<|start|>assistant<|channel|>analysis<|message|><|end|><|start|>assistant"},
+	} {
+		f := mustBuild(t, nil, Options{Template: c.source, Effort: c.flag})
+		if got := promptOf(t, f, with(user(""), func(r *Request) { r.Effort, r.Variables = c.effort, []byte(c.variables) })); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestAUserCannotOpenTheReasoning(t *testing.T) {
+	f := mustBuild(t, nil, Options{Template: "{# </think> #}{{ messages[0].content }}"})
+	if got, _ := read(t, prepare(t, f, user("<think>")), "a"); got != "|a|" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestLooseToolsKeepWhatCanBeEnforced(t *testing.T) {
+	for parameters, want := range map[string]bool{
+		`{"properties": {"a": {"type": "string", "pattern": "(?=x)"}, "b": {"uniqueItems": true}}}`: false,
+		`{"properties": {"a": {"type": "str"}}}`:                                                    true,
+		`{"properties": {"a": {"type": "string", "pattern": "^a*$", "maxLength": 99999999}}}`:       true,
+	} {
+		turn := prepare(t, family(t, "generic"), asking(func(r *Request) {
+			r.Tools = []byte(`[{"function": {"name": "f", "parameters": ` + parameters + `}}]`)
+		}))
+		_, number := say(turn, `<tool_call>{"name": "f", "arguments": {"a": 1}}</tool_call>`)
+		if _, text := say(turn, `<tool_call>{"name": "f", "arguments": {"a": "a"}}</tool_call>`); !text || number != want {
+			t.Errorf("%s: takes a string %v, a number %v", parameters, text, number)
+		}
+	}
+}
+
+func TestPrepareErrors(t *testing.T) {
+	tools := func(list string) func(*Request) { return func(r *Request) { r.Tools = []byte(list) } }
+	for want, change := range map[string]func(*Request){
+		"expected a JSON list":       tools(`[1]`),
+		"only function is supported": tools(`[{"type": "web_search"}]`),
+		`the name "a b"`:             tools(`[{"function": {"name": "a b"}}]`),
+		"two tools are named a":      tools(`[{"function": {"name": "a"}}, {"function": {"name": "a"}}]`),
+		"the limit is 512":           tools("[" + strings.Repeat("{},", maxTools) + "{}]"),
+		`tool a: "#/if" is not`:      tools(`[{"function": {"name": "a", "strict": true, "parameters": {"if": {}}}}]`),
+		"not among the tools":        func(r *Request) { r.ToolChoice.Name = "other" },
+		"there are no tools":         func(r *Request) { required(r); noTools(r) },
+		"cannot continue":            func(r *Request) { required(r); r.Prefill = "a" },
+		"cannot be continued":        func(r *Request) { inFormat(r); r.Prefill = "a" },
+		"grammar: line 1":            func(r *Request) { r.Format.GBNF = "root" },
+		"JSON schema: no text":       func(r *Request) { r.Format = grammar.Source{Schema: []byte("false")} },
+		`of the call of "now"`:       func(r *Request) { r.Messages[0].ToolCalls = []ToolCall{{Name: "now", Arguments: "{"}} },
+	} {
+		if _, err := family(t, "hermes").Prepare(asking(change)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
