@@ -5,7 +5,7 @@ PREFIX ?= $(HOME)/.local
 
 export CGO_ENABLED ?= 0
 
-.PHONY: build run install test test-full lint generate bench ptx gpu-kit clean
+.PHONY: build run install test test-full lint generate bench ptx dist gpu-kit clean
 
 # -w drops the debug tables that every bundle would carry.
 build:
@@ -50,5 +50,9 @@ ptx:
 gpu-kit:
 	go run -trimpath -ldflags=-w ./runtime/internal/gpukit pack gpu-kit
 
+# Release archives for every system in dist/, and bin/runtimes for `create --target`.
+dist: ptx build
+	go run ./internal/release bin/runtimes dist
+
 clean:
-	rm -rf bin gpu-kit model.bin
+	rm -rf bin dist gpu-kit model.bin

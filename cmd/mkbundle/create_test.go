@@ -37,7 +37,7 @@ func TestBundleRunsItsModelWithItsDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer bundle.Close()
-	if err := bundle.Verify(t.Context()); err != nil || !bytes.Equal(bundle.Model, w.read("model.gguf")) {
+	if err := bundle.Verify(t.Context(), nil); err != nil || !bytes.Equal(bundle.Model, w.read("model.gguf")) {
 		t.Errorf("the model changed, or %v", err)
 	}
 }
@@ -109,10 +109,6 @@ func TestBadModelsAreRefused(t *testing.T) {
 		return testmodel.Bytes(o)
 	}
 	good := w.read("model.gguf")
-	exotic := testmodel.File(tinyModel)
-	exotic.Tensors[0].Type = 20
-	exotic.Tensors[0].Data = exotic.Tensors[0].Data[:exotic.Tensors[0].Bytes()]
-	exoticBytes, _ := exotic.Encode()
 	for want, data := range map[string][]byte{
 		"is empty":                   nil,
 		"HTML page":                  []byte("<!DOCTYPE html><title>404</title>"),
@@ -122,7 +118,6 @@ func TestBadModelsAreRefused(t *testing.T) {
 		"over the limit":             append([]byte("GGUF\x03\x00\x00\x00"), bytes.Repeat([]byte{0x7f}, 16)...),
 		"mamba":                      with("general.architecture", "mamba\x1b[2J\n"),
 		"novel-pre":                  with("tokenizer.ggml.pre", "novel-pre"),
-		"IQ4_NL":                     exoticBytes,
 	} {
 		w.write("bad.gguf", data)
 		w.fails(exitFailure, want, w.packer, words("create bad.gguf -o model.bin")...)

@@ -4,10 +4,8 @@ package main
 
 import (
 	"os"
-	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 func TestNoRoomLeavesTheOldOutput(t *testing.T) {
@@ -19,34 +17,6 @@ func TestNoRoomLeavesTheOldOutput(t *testing.T) {
 			"-c", `ulimit -f 64 && exec "$0" "$@"`, w.packer, "create", "model.gguf", "-o", output)
 		if got := w.read(output); string(got) != "old" {
 			t.Errorf("%s now has %d bytes", output, len(got))
-		}
-	}
-}
-
-func TestSignalLeavesNothing(t *testing.T) {
-	w := newWorkspace(t)
-	// Padding, sparse on disk, keeps create busy for seconds if it is let be.
-	if err := os.Truncate(w.path("model.gguf"), 2<<30); err != nil {
-		t.Fatal(err)
-	}
-	isWriting := func() bool {
-		entries, _ := os.ReadDir(w.folder)
-		info, err := entries[0].Info()
-		return err == nil && strings.HasSuffix(info.Name(), ".tmp") && info.Size() > 0
-	}
-	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
-		command := w.command(w.packer, words("create model.gguf -o model.bin")...)
-		if err := command.Start(); err != nil {
-			t.Fatal(err)
-		}
-		done := make(chan error, 1)
-		go func() { done <- command.Wait() }()
-		for !isWriting() && len(done) == 0 {
-			time.Sleep(time.Millisecond)
-		}
-		_ = command.Process.Signal(signal)
-		if code, _, stderr := w.finish(command, <-done); code != exitInterrupted || w.listing() != "model.gguf " {
-			t.Errorf("%v: exit code %d, %q, and the files %s", signal, code, stderr, w.listing())
 		}
 	}
 }

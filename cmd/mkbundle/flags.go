@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"mkbundle/internal/convert"
 	"mkbundle/internal/quant"
+	"mkbundle/internal/suggest"
 )
 
 // newFlags returns a set that leaves errors and help to its caller.
@@ -22,9 +24,23 @@ func newFlags(command string) *pflag.FlagSet {
 // parseFlags returns the arguments that are not flags.
 func parseFlags(flags *pflag.FlagSet, arguments []string) ([]string, error) {
 	if err := flags.Parse(arguments); err != nil {
-		return nil, usagef("%w; see `mkbundle help %s`", err, flags.Name())
+		return nil, usagef("%w; %ssee `mkbundle help %s`", err, flagHint(flags, err), flags.Name())
 	}
 	return flags.Args(), nil
+}
+
+// flagHint names the flag that an unknown one is close to, if any.
+func flagHint(flags *pflag.FlagSet, err error) string {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return ""
+	}
+	var names []string
+	flags.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	if closest := suggest.Closest("--"+unknown.GetSpecifiedName(), names); closest != "" {
+		return "try " + closest + ", or "
+	}
+	return ""
 }
 
 // oneBundle returns the argument of a command that takes just a bundle.

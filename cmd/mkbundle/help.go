@@ -2,8 +2,12 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/pflag"
+
+	"mkbundle/internal/suggest"
 )
 
 const overview = `mkbundle packs a language model and its runtime into one executable.
@@ -88,5 +92,8 @@ The weights and all else stay. Arguments after -- replace the old defaults.
 func options(flags *pflag.FlagSet) string { return "\nOptions:\n" + flags.FlagUsagesWrapped(80) }
 
 func unknownCommand(command string) error {
+	if closest := suggest.Closest(command, append(slices.Sorted(maps.Keys(commands())), "help", "version")); closest != "" {
+		return usagef("unknown command %q; did you mean %s?", command, closest)
+	}
 	return usagef("unknown command %q; the commands are create, run, inspect, verify, extract, update, help and version", command)
 }

@@ -1,9 +1,5 @@
 // Command mkbundle packs a language model and its runtime into one executable.
 // A bundle is a copy of this same program, and starts the runtime instead.
-//
-// A static bundle has no C library to look names up with.
-//
-//go:debug netdns=go
 package main
 
 import (

@@ -110,10 +110,7 @@ func (f *runtimeFlags) readGiven() (given map[string]bundler.Runtime, folders []
 
 // findRuntime looks for the file that `make dist` builds for a target.
 func findRuntime(name string, folders []string) (bundler.Runtime, error) {
-	file := "mkbundle-" + strings.ReplaceAll(name, "/", "-")
-	if name == launcher.Windows {
-		file += ".exe"
-	}
+	file := launcher.FileName(name)
 	for _, folder := range folders {
 		path := filepath.Join(folder, file)
 		if _, err := os.Stat(path); err != nil {

@@ -39,6 +39,15 @@ func Targets() []string {
 	return []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", Windows}
 }
 
+// FileName is what a release calls the runtime for a target.
+func FileName(target string) string {
+	name := "mkbundle-" + strings.ReplaceAll(target, "/", "-")
+	if target == Windows {
+		return name + ".exe"
+	}
+	return name
+}
+
 // A Program is the executable for one target.
 type Program struct {
 	Target string
