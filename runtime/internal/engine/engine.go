@@ -65,7 +65,6 @@ type Engine struct {
 	context    int
 	suppressed []sample.Bias
 	endings    func() []sample.Bias // bans the tokens that end a reply
-	samplers   sync.Pool
 	queue      *queue
 }
 
@@ -84,7 +83,6 @@ func New(runner Runner, vocabulary Vocabulary, o Options) (*Engine, error) {
 		vocabulary: vocabulary,
 		tokens:     vocabulary.Size(),
 		context:    min(cmp.Or(o.Context, pool), pool),
-		samplers:   sync.Pool{New: func() any { return new(sample.Sampler) }},
 		queue:      newQueue(o.Parallel),
 	}
 	if !o.Embeds {

@@ -30,6 +30,7 @@ type generation struct {
 	maxTokens     int
 	index         *lookup.Index // nil without speculation
 
+	sampler    sample.Sampler
 	text       replyText
 	firstToken time.Time
 	finish     Finish
@@ -137,10 +138,8 @@ func (g *generation) guess(token int32) {
 }
 
 func (g *generation) choose(logits []float32) (Token, error) {
-	sampler := g.engine.samplers.Get().(*sample.Sampler)
-	defer g.engine.samplers.Put(sampler)
 	if g.probabilities <= 0 {
-		id, err := sampler.Sample(logits, g.tokens, &g.sampling, g.constraint)
+		id, err := g.sampler.Sample(logits, g.tokens, &g.sampling, g.constraint)
 		return Token{ID: id}, err
 	}
 	top, logSum, err := sample.Top(logits, g.probabilities)
@@ -148,7 +147,7 @@ func (g *generation) choose(logits []float32) (Token, error) {
 		return Token{}, err
 	}
 	g.scratch = append(g.scratch[:0], logits...)
-	id, err := sampler.Sample(g.scratch, g.tokens, &g.sampling, g.constraint)
+	id, err := g.sampler.Sample(g.scratch, g.tokens, &g.sampling, g.constraint)
 	return Token{ID: id, LogProbability: float32(float64(logits[id]) - logSum), Top: top}, err
 }
 
