@@ -29,8 +29,9 @@ func TestWebPage(t *testing.T) {
 }
 
 func webWithBundle(t *testing.T, chromium *harness.Page) {
-	server := harness.Serve(t, harness.Bundle(t, tiny), with(greedy, "-n", "12", "-a", "tiny", "--api-key", "sesame", "--api-prefix", "/llm")...)
-	p := chromium.Tab(t, server.URL+"/llm")
+	args := with(greedy, "--server", "--port", "0", "-n", "12", "-a", "tiny", "--api-key", "sesame", "--api-prefix", "/llm")
+	server := harness.Command{Path: harness.Bundle(t, tiny), Args: args}.Start(t)
+	p := chromium.Tab(t, server.Await(t, &server.Stderr, `listening on (\S+)\n`)[1])
 	p.Shows("dialog h2", "This server needs an API key")
 	p.Type("wrong\r")
 	p.Shows("#key-refused", "The server refused that key.")
