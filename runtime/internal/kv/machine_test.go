@@ -32,7 +32,7 @@ type work struct {
 	rows, wrong int
 }
 
-// newMachine takes the limits' window pages and slots as spare ones.
+// newMachine takes the limits' window pages, and all slots but one, as spare ones.
 func newMachine(l backend.Limits) *machine {
 	l.Rows, l.Spans = cmp.Or(l.Rows, 1000), cmp.Or(l.Spans, 4)
 	l.Outputs = l.Rows
