@@ -21,8 +21,12 @@ func readAnthropicInput(body *object) chat.Request {
 		request.Messages = []chat.Message{{Role: "system", Content: system}}
 	}
 	body.require("messages")
+	opening := len(request.Messages)
 	for o := range body.children("messages", "an array") {
 		request.Messages = append(request.Messages, readTurn(o)...)
+	}
+	if len(request.Messages) == opening {
+		body.reject("messages", "must have at least one message")
 	}
 	var tools []tool
 	for o := range body.children("tools", "an array") {
@@ -32,7 +36,7 @@ func readAnthropicInput(body *object) chat.Request {
 	request.Tools = describeTools(tools)
 	readAnthropicToolChoice(body.child("tool_choice"), &request)
 	readThinking(body, &request)
-	readContinuation(body, "messages", &request)
+	readContinuation(body, &request)
 	return request
 }
 

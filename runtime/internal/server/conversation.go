@@ -37,10 +37,10 @@ func readBudget(o *object, name string, request *chat.Request) {
 
 // readContinuation decides where the reply begins. As in llama.cpp and Anthropic's
 // API, a final message of the assistant's is its start.
-func readContinuation(body *object, messagesField string, request *chat.Request) {
+func readContinuation(body *object, request *chat.Request) {
 	last := len(request.Messages) - 1
 	if last < 0 {
-		body.reject(messagesField, "must have at least one message")
+		body.reject("messages", "must have at least one message")
 		return
 	}
 	final := request.Messages[last]
@@ -54,7 +54,7 @@ func readContinuation(body *object, messagesField string, request *chat.Request)
 	case !continued:
 		request.NoGenerationPrompt = !addPrompt
 	case last == 0 || !continuable:
-		body.reject(messagesField, "can only be continued from an assistant's text that follows another message")
+		body.reject("messages", "can only be continued from an assistant's text that follows another message")
 	default:
 		request.Messages, request.Prefill = request.Messages[:last], final.Content
 	}

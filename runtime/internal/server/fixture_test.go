@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -25,6 +26,9 @@ const testContext = 256
 type parrot struct {
 	says    string
 	context int // testContext if zero
+	// template replaces the model's ChatML, and metadata adds to the model's.
+	template string
+	metadata map[string]any
 	// before, if set, runs ahead of each batch.
 	before func(span backend.Span) error
 	said   int
@@ -61,9 +65,11 @@ var testFile = sync.OnceValue(func() map[string]any { return testmodel.File(test
 
 func (p *parrot) model(t *testing.T) *Model {
 	t.Helper()
-	tokens, err := tokenizer.Load(testFile())
+	metadata := maps.Clone(testFile())
+	maps.Copy(metadata, p.metadata)
+	tokens, err := tokenizer.Load(metadata)
 	must(t, err)
-	formatter, err := chat.New(testFile(), tokens, chat.Options{})
+	formatter, err := chat.New(metadata, tokens, chat.Options{Template: p.template})
 	must(t, err)
 	e, err := engine.New(p, tokens, engine.Options{})
 	must(t, err)
@@ -101,6 +107,9 @@ func serve(t *testing.T, p *parrot) *fixture {
 	f.Ready(m)
 	return f
 }
+
+// has lists the values that an answer must have, by their paths.
+type has = map[string]string
 
 // An answer has one part, or one for each event of a stream.
 type answer struct {

@@ -18,7 +18,7 @@ func readChat(body *object) chat.Request {
 		request.Tools = body.fields["tools"]
 	}
 	request.ToolChoice = readToolChoice(body, func(choice *object) string { return choice.child("function").requiredText("name") })
-	readContinuation(body, "messages", &request)
+	readContinuation(body, &request)
 	return request
 }
 

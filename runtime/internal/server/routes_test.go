@@ -13,8 +13,6 @@ import (
 	"mkbundle/runtime/internal/sample"
 )
 
-type has = map[string]string
-
 const (
 	chatRoute = "/v1/chat/completions"
 	hello     = `"messages":[{"role":"user","content":"hello"}]`

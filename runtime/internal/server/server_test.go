@@ -111,7 +111,7 @@ func TestAClientThatLeavesEndsItsRequest(t *testing.T) {
 func TestShutdownFinishesTheRequestsUnderWay(t *testing.T) {
 	gate := make(chan struct{})
 	f := serve(t, &parrot{before: func(span backend.Span) error {
-		if span.Rows == 1 {
+		if span.Start > 0 {
 			<-gate
 		}
 		return nil

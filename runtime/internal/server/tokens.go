@@ -127,6 +127,11 @@ func applyTemplate(m *Model, body *object, out *response) error {
 	if err != nil {
 		return err
 	}
+	for i, message := range conversation.Messages {
+		if message.Role == "developer" { // as in a chat, and in llama.cpp
+			conversation.Messages[i].Role = "system"
+		}
+	}
 	prompt, err := formatter.Render(m.withSystem(conversation))
 	if err != nil {
 		return invalid("%v", err)
