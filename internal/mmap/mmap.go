@@ -69,7 +69,13 @@ func (m *Mapping) Close() error {
 
 // Evict drops the resident pages that lie wholly within data, if it is part of
 // a Mapping; they are read again when touched. It leaves other memory alone.
-func Evict(data []byte) {
+func Evict(data []byte) { advise(data, evict) }
+
+// Preload reads data into memory, if it is part of a Mapping. That is much faster
+// than one fault after another, above all from a disk.
+func Preload(data []byte) { advise(data, preload) }
+
+func advise(data []byte, apply func(pages []byte)) {
 	closing.RLock()
 	defer closing.RUnlock()
 	for key := range open.Range {
@@ -82,7 +88,7 @@ func Evict(data []byte) {
 		start := (int(offset) + page - 1) / page * page
 		end := (int(offset) + len(data)) / page * page
 		if start < end {
-			evict(whole[start:end])
+			apply(whole[start:end])
 		}
 		return
 	}

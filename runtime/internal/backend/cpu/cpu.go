@@ -105,6 +105,7 @@ func (d *device) Compile(ctx context.Context, part backend.Part, limits backend.
 	if err := e.allocate(); err != nil {
 		return nil, err
 	}
+	e.stopPreload = preload(part)
 	return e, nil
 }
 

@@ -31,6 +31,8 @@ type executable struct {
 	records  [kernel.Formats][]byte
 	workers  []workspace
 	step     step
+
+	stopPreload func()
 }
 
 // newExecutable lays out the stages and their memory, but takes none.
@@ -52,7 +54,7 @@ func (e *executable) allocate() error {
 		return err
 	}
 	if err := e.scratch.allocate(dense); err != nil {
-		return errors.Join(err, e.Close())
+		return errors.Join(err, e.state.release())
 	}
 	return nil
 }
@@ -104,4 +106,7 @@ func (e *executable) pieces(ref backend.StateRef) (pieces [][]byte) {
 	return pieces
 }
 
-func (e *executable) Close() error { return errors.Join(e.state.release(), e.scratch.release()) }
+func (e *executable) Close() error {
+	e.stopPreload()
+	return errors.Join(e.state.release(), e.scratch.release())
+}
