@@ -1,0 +1,116 @@
+//go:build full && linux && amd64
+
+package e2e
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"mkbundle/e2e/internal/harness"
+	"mkbundle/internal/launcher"
+)
+
+func TestOtherTargets(t *testing.T) {
+	t.Parallel()
+	s := systems{want: answer(t), runtimes: t.TempDir()}
+	for _, target := range []string{"linux/arm64", "darwin/arm64", "windows/amd64"} {
+		system, processor, _ := strings.Cut(target, "/")
+		buildWith(t, filepath.Join(s.runtimes, launcher.FileName(target)), []string{"GOOS=" + system, "GOARCH=" + processor})
+	}
+	t.Run("arm64 under QEMU", s.arm64)
+	t.Run("Windows under Wine", s.windows)
+	t.Run("macOS gets an exact copy", s.macOS)
+	t.Run("shell script", func(t *testing.T) { s.portable(t, "linux/arm64,linux/amd64") })
+	t.Run("Windows program and shell script", func(t *testing.T) {
+		s.onWine(t, s.portable(t, "linux/amd64,linux/arm64,darwin/arm64,windows/amd64"))
+	})
+}
+
+// systems has a folder of runtimes, and the answer that all must give.
+type systems struct{ want, runtimes string }
+
+func (s systems) pack(t *testing.T, targets string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "mon modèle.exe")
+	if said := packWith(t, harness.Mkbundle(t), path, "--target", targets, "--runtime", s.runtimes); strings.Contains(said, "Warning") {
+		t.Error(said)
+	}
+	harness.Run(t, harness.Mkbundle(t), "verify", path).OK(t)
+	harness.Run(t, onPath(t, "unzip"), "-t", path).OK(t)
+	return path
+}
+
+// There is no C library for arm64 here, so this passes only with the static start.
+func (s systems) arm64(t *testing.T) {
+	answers(t, s.want, harness.Command{Path: onPath(t, "qemu-aarch64-static"), Args: []string{s.pack(t, "linux/arm64")}})
+}
+
+func (s systems) windows(t *testing.T) { s.onWine(t, s.pack(t, "windows/amd64")) }
+
+func (s systems) onWine(t *testing.T, bundle string) {
+	got := harness.Command{Path: "/usr/lib/wine/wine64", Args: []string{bundle}, Env: []string{
+		"WINEPREFIX=" + installed(t, "wine"), "WINEDEBUG=-all", "HOME=" + t.TempDir(), "LANG=C.UTF-8",
+	}}.Run(t)
+	if got.OK(t) != s.want {
+		t.Errorf("got %+v, want %q", got, s.want)
+	}
+}
+
+// as runs a bundle's script on a machine whose uname says otherwise. It returns
+// the runtime that the script has unpacked, which cannot start here.
+func as(t *testing.T, machine, bundle string) (harness.Result, string) {
+	t.Helper()
+	uname, cache := harness.File(t, "uname", []byte("#!/bin/sh\necho "+machine)), t.TempDir()
+	must(t, os.Chmod(uname, 0o755))
+	got := harness.Command{Path: "/bin/sh", Args: []string{bundle}, Env: []string{"PATH=" + filepath.Dir(uname) + ":/usr/bin:/bin", "MKBUNDLE_CACHE=" + cache}}.Run(t)
+	unpacked, _ := filepath.Glob(cache + "/runtimes/*")
+	return got, strings.Join(unpacked, " ")
+}
+
+func sameFiles(t *testing.T, a, b string) bool {
+	t.Helper()
+	first, err := os.ReadFile(a)
+	must(t, err)
+	second, err := os.ReadFile(b)
+	must(t, err)
+	return bytes.Equal(first, second)
+}
+
+func (s systems) macOS(t *testing.T) {
+	bundle := s.pack(t, "darwin/arm64")
+	if _, unpacked := as(t, "Darwin arm64", bundle); !sameFiles(t, unpacked, filepath.Join(s.runtimes, "mkbundle-darwin-arm64")) {
+		t.Error("the runtime changed, which breaks its signature")
+	}
+	harness.Command{Path: bundle, Env: []string{"PATH=/usr/bin:/bin"}}.Run(t).Refused(t, 1, "is for darwin/arm64", "Linux x86_64")
+}
+
+func (s systems) portable(t *testing.T, targets string) string {
+	bundle, home := s.pack(t, targets), t.TempDir()
+	path := "PATH=/usr/bin:/bin"
+	for _, shell := range [][]string{{"dash"}, {"bash"}, {"busybox", "sh"}} {
+		for _, env := range [][]string{{path, "HOME=" + home}, {path, "TMPDIR=" + t.TempDir()}} {
+			answers(t, s.want, harness.Command{Path: onPath(t, shell[0]), Args: with(shell[1:], "-c", `"$0" -p "$1"`, bundle, "Hello"), Env: env})
+		}
+	}
+	_, unpacked := as(t, "Linux aarch64", bundle)
+	answers(t, s.want, harness.Command{Path: onPath(t, "qemu-aarch64-static"), Args: []string{unpacked, launcher.Flag, bundle}})
+
+	updated := filepath.Join(t.TempDir(), "updated.exe")
+	for _, flags := range [][]string{{"--keep-runtime"}, {"--runtime", s.runtimes, "--no-ptx"}} {
+		harness.Run(t, harness.Mkbundle(t), with([]string{"update", bundle, "-o", updated}, flags...)...).OK(t)
+		if !sameFiles(t, bundle, updated) {
+			t.Errorf("update %q changed it", flags)
+		}
+	}
+	// The first cut falls after the runtimes, and the second in them.
+	info, err := os.Stat(updated)
+	must(t, err)
+	for _, size := range []int64{info.Size() - 10_000, 1 << 20} {
+		must(t, os.Truncate(updated, size))
+		harness.Command{Path: "/bin/sh", Args: []string{updated}, Env: []string{path, "HOME=" + t.TempDir()}}.Run(t).Refused(t, 1, "truncated")
+	}
+	return bundle
+}
