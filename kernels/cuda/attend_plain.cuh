@@ -28,9 +28,8 @@ DEVICE Division divide(Range range, int splits) {
   return {first, each, divide_up(steps, each)};
 }
 
-template <int QUERIES>
+template <int LOADS, int QUERIES>
 DEVICE void score_position(PlainShared<QUERIES> &shared, const Cache &cache, const u8 *keys, int chunks, bool valid) {
-  constexpr int LOADS = 4;
   int way = threadIdx.x / PLAIN_STEP;
   float scores[QUERIES] = {};
   ROLLED for (int first = way; valid && first < chunks; first += LOADS * KEY_WAYS) {
@@ -78,8 +77,9 @@ template <int N, int MASK> DEVICE void fold(float *values) {
 }
 
 // blockIdx.x counts runs of queries, then runs of columns, then splits.
-template <int QUERIES, bool SPLIT> DEVICE void attend_plainly(const Attend &a, PlainShared<QUERIES> &shared) {
-  int width = a.cache.head_width, chunks = divide_up(width, CHUNK), column_runs = divide_up(width, PLAIN_COLUMNS);
+template <int QUERIES, bool SPLIT, int KEY_LOADS>
+DEVICE void attend_plainly(const Attend &a, const Cache &cache, PlainShared<QUERIES> &shared) {
+  int width = cache.head_width, chunks = divide_up(width, CHUNK), column_runs = divide_up(width, PLAIN_COLUMNS);
   int splits = SPLIT ? a.splits : 1, query_runs = gridDim.x / (column_runs * splits);
   int first = blockIdx.x % query_runs * QUERIES, split = blockIdx.x / query_runs / column_runs;
   Run run = a.runs[blockIdx.z];
@@ -111,13 +111,13 @@ template <int QUERIES, bool SPLIT> DEVICE void attend_plainly(const Attend &a, P
     Words values[LANE_POSITIONS] = {};
     UNROLL for (int j = 0; j < LANE_POSITIONS; j++) {
       int position = start + lane + j * VALUE_LANES, page = pages[j * VALUE_LANES / PAGE_TOKENS];
-      const u8 *head = head_in_page(a.cache, page, VALUES, blockIdx.y);
-      if (chunk < chunks && holds(range, position)) values[j] = load_chunk(a.cache, head, VALUES, chunk, position);
+      const u8 *head = head_in_page(cache, page, VALUES, blockIdx.y);
+      if (chunk < chunks && holds(range, position)) values[j] = load_chunk(cache, head, VALUES, chunk, position);
     }
     int place = threadIdx.x % PLAIN_STEP;
-    const u8 *keys = head_in_page(a.cache, place < PAGE_TOKENS ? pages[0] : pages[1], KEYS, blockIdx.y);
+    const u8 *keys = head_in_page(cache, place < PAGE_TOKENS ? pages[0] : pages[1], KEYS, blockIdx.y);
     UNROLL for (int j = 0; j < 2; j++) pages[j] = page_of(a, run, range, start + PLAIN_STEP + j * PAGE_TOKENS);
-    score_position(shared, a.cache, keys, chunks, holds(range, start + place));
+    score_position<KEY_LOADS>(shared, cache, keys, chunks, holds(range, start + place));
     __syncthreads();
     if (weighs) weigh_step(shared, running, own, start, a.scale * LOG2_E);
     __syncthreads();
@@ -125,7 +125,7 @@ template <int QUERIES, bool SPLIT> DEVICE void attend_plainly(const Attend &a, P
     UNROLL for (int i = 0; i < QUERIES * CHUNK; i++) sums[i] *= shared.rescale[i / CHUNK];
     UNROLL for (int j = 0; j < LANE_POSITIONS; j++) {
       float v[CHUNK];
-      widen(v, a.cache, VALUES, values[j]);
+      widen(v, cache, VALUES, values[j]);
       UNROLL for (int i = 0; i < QUERIES * CHUNK; i++) sums[i] += shared.weights[i / CHUNK][lane + j * VALUE_LANES] * v[i % CHUNK];
     }
   }
@@ -150,13 +150,21 @@ template <int QUERIES, bool SPLIT> DEVICE void attend_plainly(const Attend &a, P
 
 KERNEL(PLAIN_THREADS, 1) attend_plain(Attend a) {
   __shared__ PlainShared<8> shared;
-  attend_plainly<8, false>(a, shared);
+  attend_plainly<8, false, 4>(a, a.cache, shared);
 }
 
-// Each run is one row.
+// Each run is one row. Knowing that the cache is F16 frees registers for more loads at once.
 KERNEL(PLAIN_THREADS, 2) attend_split(Attend a) {
   __shared__ PlainShared<4> shared;
-  attend_plainly<4, true>(a, shared);
+  Cache halves = a.cache;
+  halves.quantized[KEYS] = halves.quantized[VALUES] = false;
+  attend_plainly<4, true, 4>(a, halves, shared);
+}
+
+// On Blackwell two blocks would spill.
+KERNEL(PLAIN_THREADS, CAPABILITY < 1000 ? 2 : 1) attend_split_q8(Attend a) {
+  __shared__ PlainShared<4> shared;
+  attend_plainly<4, true, 2>(a, a.cache, shared);
 }
 
 // Grid: (columns / 256, 1, runs). A thread takes four columns.

@@ -9,7 +9,12 @@
 constexpr int TENSOR_THREADS = 128, TENSOR_QUERIES = 64;
 
 #if TENSOR_CORES
-template <int WIDTH, int STEP> struct TensorShared { Words planes[2][WIDTH / CHUNK][STEP]; };
+template <int WIDTH, int STEP> struct TensorShared {
+  // Wide queries do not fit the registers, so each thread parks its share here.
+  static constexpr bool parks = WIDTH > 128;
+  Words planes[2][WIDTH / CHUNK][STEP];
+  Words parked[parks ? WIDTH / 16 : 1][TENSOR_THREADS];
+};
 
 // Positions outside the range may hold NaN. They arrive as zeros, as do chunks past the head.
 template <int WIDTH, int STEP>
@@ -64,7 +69,7 @@ template <int WIDTH, int STEP> DEVICE void attend_on_tensor_cores(const Attend &
   start_plane(a, shared, KEYS, range, page, start + place);
 
   // Queries past the last repeat it, and are not written.
-  u32 queries[WIDTH / 16][4];
+  Words queries[WIDTH / 16];
   Range own[2];
   UNROLL for (int side = 0; side < 2; side++) {
     int query = lesser(own_first + 8 * side, last);
@@ -73,8 +78,12 @@ template <int WIDTH, int STEP> DEVICE void attend_on_tensor_cores(const Attend &
     UNROLL for (int chunk = 0; chunk < WIDTH / CHUNK; chunk++) {
       Pair two = {};
       if (chunk * CHUNK + own_column < a.cache.head_width) two = *(const Pair *)(from + chunk * CHUNK);
-      queries[chunk / 2][chunk % 2 * 2 + side] = to_halves(two.first, two.second);
+      queries[chunk / 2].at[chunk % 2 * 2 + side] = to_halves(two.first, two.second);
     }
+  }
+  constexpr bool parks = TensorShared<WIDTH, STEP>::parks;
+  if constexpr (parks) {
+    UNROLL for (int k = 0; k < WIDTH / 16; k++) shared.parked[k][threadIdx.x] = queries[k];
   }
 
   Pair running[2] = {{LOWEST_SCORE, 0}, {LOWEST_SCORE, 0}};
@@ -86,11 +95,12 @@ template <int WIDTH, int STEP> DEVICE void attend_on_tensor_cores(const Attend &
     page = page_of(a, run, range, start + STEP + place);
     float scores[STEP / 8][4] = {};
     UNROLL for (int k = 0; k < WIDTH / 16; k++) {
+      Words query = parks ? shared.parked[k][threadIdx.x] : queries[k];
       UNROLL for (int p = 0; p < STEP / 8; p += 2) {
         u32 keys[4];
         load_matrices(keys, &shared.planes[KEYS][2 * k + lane / 8 % 2][8 * p + lane / 16 * 8 + lane % 8]);
-        multiply_halves(scores[p], queries[k], keys);
-        multiply_halves(scores[p + 1], queries[k], keys + 2);
+        multiply_halves(scores[p], query.at, keys);
+        multiply_halves(scores[p + 1], query.at, keys + 2);
       }
     }
     UNROLL for (int side = 0; side < 2; side++) {

@@ -1,4 +1,4 @@
-// The key and value cache. A page is [keys, values][head], and a head is one of:
+// The key and value cache. A page is [head][keys, values], and each of those planes is one of:
 //
 //   F16   [chunk of 8 values][position in the page] 16 bytes
 //   Q8    [chunk of 8 values][position] 8 bytes, then [4 chunks][position] a half, their step
@@ -20,8 +20,8 @@ struct Cache {
 };
 
 DEVICE u8 *head_in_page(const Cache &c, int page, Plane plane, int head) {
-  u32 keys = c.heads * c.head_bytes[KEYS], values = c.heads * c.head_bytes[VALUES];
-  return c.pages + u64(u32(page)) * (keys + values) + ((plane == VALUES ? keys : 0) + head * c.head_bytes[plane]);
+  u32 both = c.head_bytes[KEYS] + c.head_bytes[VALUES];
+  return c.pages + (u64(u32(page)) * u32(c.heads) + u32(head)) * both + (plane == VALUES ? c.head_bytes[KEYS] : 0);
 }
 
 DEVICE u32 cell_of(u32 chunk, u32 position) { return chunk * PAGE_TOKENS + position % PAGE_TOKENS; }

@@ -16,6 +16,6 @@
   X(describe) X(sweep) X(repack) X(embed) X(combine) X(slice) X(normalize)                   \
   X(normalize_groups) X(multiply_vectors_1) X(multiply_vectors_2) X(multiply_vectors_4)      \
   X(multiply_vectors_8) X(multiply_tensor) X(multiply_plain) X(rotate_and_store)             \
-  X(attend_split) X(join_splits) X(attend_plain) X(attend_tensor_64) X(attend_tensor_128)    \
-  X(attend_tensor_256) X(route) X(sort_choices) X(scatter_rows) X(mix_experts) X(convolve)   \
-  X(keep_last_rows) X(delta_rule_128) X(delta_rule_512)
+  X(attend_split) X(attend_split_q8) X(join_splits) X(attend_plain) X(attend_tensor_64)      \
+  X(attend_tensor_128) X(attend_tensor_256) X(route) X(sort_choices) X(scatter_rows)         \
+  X(mix_experts) X(convolve) X(keep_last_rows) X(delta_rule_128) X(delta_rule_512)

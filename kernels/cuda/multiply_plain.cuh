@@ -45,8 +45,7 @@ DEVICE void multiply_slab_plainly(float (&sums)[THREAD_ROWS][THREAD_TOKENS], con
   }
 }
 
-KERNEL(PANEL_THREADS, 1) multiply_plain(Product a) {
-  __shared__ Stage stages[2];
+DEVICE void multiply_plainly(const Product &a, Stage (&stages)[2]) {
   const Matrix &m = matrix_of_block(a);
   Share share = share_of_block(a, PANEL);
   if (share.first >= share.end) return;
@@ -65,4 +64,10 @@ KERNEL(PANEL_THREADS, 1) multiply_plain(Product a) {
     finish_pair<THREAD_TOKENS>(
         a, m, share, first_pair + p, lane, [&](int t) { return first_token + t; }, [&](int t, int side) { return sums[2 * p + side][t]; });
   }
+}
+
+// If a lambda of the kernel itself captured a, clang 15 would copy it to memory.
+KERNEL(PANEL_THREADS, 1) multiply_plain(Product a) {
+  __shared__ Stage stages[2];
+  multiply_plainly(a, stages);
 }

@@ -84,7 +84,7 @@ DEVICE void finish_pair(const Product &a, const Matrix &m, Share share, int pair
   if (column >= m.out.stride) return;
   float scales[2], biases[2];
   UNROLL for (int side = 0; side < 2; side++) {
-    const Matrix &own = matrix_of_side(a, m, side);
+    const Matrix &own = matrix_of_block(a, side);
     scales[side] = scale_of(own, share.expert);
     biases[side] = own.bias ? own.bias[share.expert * m.out.stride + column + (a.gated ? 0 : side * TILE_ROWS)] : 0.0f;
   }

@@ -35,24 +35,24 @@ struct Product {
   int pairs; // in a block of multiply_vectors: 1, 2 or 4
 };
 
-DEVICE const Matrix &matrix_of_block(const Product &a) {
-  return a.matrices[(int(blockIdx.y) >= a.matrices[1].first_block) + (int(blockIdx.y) >= a.matrices[2].first_block)];
+// matrix_of_block returns the matrix that side 0 or 1 of the block's pairs belongs to.
+DEVICE const Matrix &matrix_of_block(const Product &a, int side = 0) {
+  int index = (int(blockIdx.y) >= a.matrices[1].first_block) + (int(blockIdx.y) >= a.matrices[2].first_block);
+  return a.matrices[a.gated ? side : index];
 }
 
 // Shares are computed by an earlier kernel, so experts' weights cannot be asked for early.
 DEVICE Share share_of_block(const Product &a, int tokens) {
-  if (!a.shares) return {0, int(blockIdx.x) * tokens, a.in.rows};
+  int first = blockIdx.x * tokens;
+  if (!a.shares) return {0, first, lesser(first + tokens, a.in.rows)};
   await_inputs();
   return a.shares[blockIdx.x];
 }
 
-// matrix_of_side returns the matrix that side 0 or 1 of m's pairs belongs to.
-DEVICE const Matrix &matrix_of_side(const Product &a, const Matrix &m, int side) { return a.gated && side == 1 ? a.matrices[1] : m; }
-
 // tile_of_pair repeats the last tile past the end.
 template <class F> DEVICE const u8 *tile_of_pair(const Product &a, const Matrix &m, int expert, int pair, int side) {
   int tiles = divide_up(m.out.width, TILE_ROWS), tile = lesser(a.gated ? pair : 2 * pair + side, tiles - 1);
-  return matrix_of_side(a, m, side).tiles + u32(expert * tiles + tile) * tile_bytes<F>(a.slabs);
+  return matrix_of_block(a, side).tiles + u32(expert * tiles + tile) * tile_bytes<F>(a.slabs);
 }
 
 DEVICE float scale_of(const Matrix &m, int expert) { return m.scales ? m.scales[expert] : 1.0f; }

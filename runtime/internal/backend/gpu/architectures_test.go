@@ -25,7 +25,7 @@ func TestEveryArchitectureRunsWholly(t *testing.T) {
 			}
 			// Tensor cores take queries and attention weights as halves.
 			off := relativeSquare(must(converse(dev, part))(t), must(converse(ref.New(), part))(t))
-			if t.Logf("relative squared error: %.2g", off); !(off < 1e-4) {
+			if t.Logf("relative squared error: %.2g", off); !(off < 1e-6) {
 				t.Fail()
 			}
 		})

@@ -27,6 +27,7 @@ const (
 	multiplyPlain
 	rotateAndStore
 	attendSplit
+	attendSplitQ8
 	joinSplits
 	attendPlain
 	attendTensor64
@@ -64,6 +65,7 @@ var kernelTable = [kernelCount]struct {
 	multiplyPlain:    {"multiply_plain", (*productArgs)(nil)},
 	rotateAndStore:   {"rotate_and_store", (*rotateArgs)(nil)},
 	attendSplit:      {"attend_split", (*attendArgs)(nil)},
+	attendSplitQ8:    {"attend_split_q8", (*attendArgs)(nil)},
 	joinSplits:       {"join_splits", (*attendArgs)(nil)},
 	attendPlain:      {"attend_plain", (*attendArgs)(nil)},
 	attendTensor64:   {"attend_tensor_64", (*attendArgs)(nil)},

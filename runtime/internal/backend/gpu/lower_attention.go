@@ -160,7 +160,11 @@ func (a *attention) record(r *recorder) {
 	if singles := counts.singles; singles > 0 {
 		splits := a.splits(singles)
 		args.runs, args.splits = tables.at(own.singles), int32(splits)
-		launch(r, attendSplit, grid{a.plainBlocks(1, splitQueries) * splits, heads, singles}, plainThreads, &args)
+		k := attendSplit
+		if a.Cache.Keys == op.CacheQ8 || a.Cache.Values == op.CacheQ8 {
+			k = attendSplitQ8
+		}
+		launch(r, k, grid{a.plainBlocks(1, splitQueries) * splits, heads, singles}, plainThreads, &args)
 		launch(r, joinSplits, grid{divideUp(a.out.Width, 4*joinThreads), 1, singles}, joinThreads, &args)
 	}
 }
