@@ -79,15 +79,15 @@ var (
 
 	smolLM2 = &dialect{
 		opens: fixed(callOpen), markers: hermes.markers, header: jsonHeader,
-		calls: listCalls(callOpen, callClose), manual: &manual{smolLM2Instructions, callOpen, callClose, true},
+		calls: listCalls(callOpen, callClose), manual: &manual{smolLM2Instructions, callOpen, callClose, true, smolLM2AfterResults},
 	}
 	phi4 = &dialect{
 		opens: fixed(phiOpen), markers: []string{phiOpen, phiClose}, header: jsonHeader,
-		calls: listCalls(phiOpen, phiClose), manual: &manual{"", phiOpen, phiClose, true},
+		calls: listCalls(phiOpen, phiClose), manual: &manual{"", phiOpen, phiClose, true, ""},
 	}
 	generic = &dialect{
 		opens: hermes.opens, markers: hermes.markers, header: jsonHeader,
-		calls: hermesCalls, manual: &manual{genericInstructions, callOpen, callClose, false},
+		calls: hermesCalls, manual: &manual{genericInstructions, callOpen, callClose, false, ""},
 	}
 )
 

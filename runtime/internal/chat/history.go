@@ -17,6 +17,7 @@ type manual struct {
 	instructions string // with a place for the tools; without any, the system message has a field for them
 	open, close  string
 	list         bool
+	afterResults string // unless the user speaks next
 }
 
 const genericInstructions = `You can call these tools:
@@ -40,6 +41,9 @@ Calls MUST have the following format, and NO other text:
 {"name": "func_name1", "arguments": {"argument1": "value1", "argument2": "value2"}},
 ... (more tool calls as required)
 ]</tool_call>`
+
+// Without smolLM2AfterResults, the model repeats its calls.
+const smolLM2AfterResults = "Tell me what these results say, in a sentence."
 
 // adapt rewrites a conversation in OpenAI's form so that the template shows all of it.
 func (f *Formatter) adapt(r Request, offersTools bool) Request {
@@ -180,9 +184,13 @@ func (m *manual) flatten(messages []Message) (flat []Message) {
 		}
 		results = append(results, message.Content)
 		// The user's next words join them, since many templates demand that roles alternate.
-		if i+1 == len(messages) || message.Role == "user" || messages[i+1].Role != "tool" && messages[i+1].Role != "user" {
-			flat, results = append(flat, Message{Role: "user", Content: strings.Join(results, "\n")}), nil
+		if message.Role == "tool" && i+1 < len(messages) && (messages[i+1].Role == "tool" || messages[i+1].Role == "user") {
+			continue
 		}
+		if message.Role == "tool" && m.afterResults != "" {
+			results = append(results, m.afterResults)
+		}
+		flat, results = append(flat, Message{Role: "user", Content: strings.Join(results, "\n")}), nil
 	}
 	return flat
 }

@@ -22,8 +22,8 @@ type tool struct {
 // The names are OpenAI's and MCP's. None of their characters has a meaning in any dialect.
 var toolName = lazyRegexp(`^[\w.:/-]{1,128}$`)
 
-// callable returns the tools that the reply to r may call.
-func callable(r Request) ([]tool, error) {
+// chosenTools returns the tools of a request, or the one that it names.
+func chosenTools(r Request) ([]tool, error) {
 	tools, err := parseTools(r.Tools)
 	switch choice := r.ToolChoice; {
 	case err != nil:
@@ -32,8 +32,6 @@ func callable(r Request) ([]tool, error) {
 		if tools = slices.DeleteFunc(tools, func(t tool) bool { return t.name != choice.Name }); len(tools) == 0 {
 			return nil, fmt.Errorf("tool_choice names %.130q, which is not among the tools", choice.Name)
 		}
-	case choice.Mode == ToolsNone:
-		return nil, nil
 	case choice.Mode == ToolsRequired && len(tools) == 0:
 		return nil, errors.New("tool_choice requires a call, but there are no tools")
 	}

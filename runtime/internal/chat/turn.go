@@ -22,6 +22,7 @@ type Turn struct {
 	tags      *tags
 	start     phase
 	tools     []tool // that the reply may call
+	barred    []tool // that it might imitate calls of, and must not
 	required  bool
 	single    bool
 	format    grammar.Source
@@ -40,7 +41,7 @@ const (
 
 // Prepare fits a conversation to the template, and works out what its reply may be. Every error is the request's.
 func (f *Formatter) Prepare(r Request) (*Turn, error) {
-	tools, err := callable(r)
+	tools, err := chosenTools(r)
 	if err != nil {
 		return nil, err
 	}
@@ -51,20 +52,25 @@ func (f *Formatter) Prepare(r Request) (*Turn, error) {
 		single:   named || r.SingleCall || traits.dialect.single,
 		budget:   cmp.Or(r.ReasoningBudget, f.options.ReasoningBudget),
 	}
+	if !named && r.ToolChoice.Mode == ToolsNone {
+		if t.tools = nil; slices.ContainsFunc(r.Messages, func(m Message) bool { return len(m.ToolCalls) > 0 }) {
+			t.barred = tools
+		}
+	}
 	if t.format.IsZero() {
 		t.format = f.options.Format
 	}
 	if t.required && r.Prefill != "" {
 		return nil, errors.New("tool_choice requires a call, so the reply cannot continue an assistant's message")
 	}
-	prompt, variables, err := f.render(f.adapt(r, len(tools) > 0))
+	prompt, variables, err := f.render(f.adapt(r, len(t.tools) > 0))
 	if err != nil {
 		return nil, err
 	}
 	enabled, _ := variables.Get(thinkingVariable)
 	lead, answered := t.open(prompt, r, enabled == false)
 	t.Prompt = f.encode(prompt, lead, r.Prefill)
-	if len(tools) > 0 || !t.format.IsZero() {
+	if len(t.tools)+len(t.barred) > 0 || !t.format.IsZero() {
 		err = t.constrain(r, answered)
 	}
 	return t, err
@@ -157,7 +163,10 @@ func (t *Turn) reply() (*grammar.Expr, error) {
 
 // answer matches calls or content. Without a format, that is any text that does not start with notFirst.
 func (t *Turn) answer(c callSet, content *grammar.Expr, notFirst string) (*grammar.Expr, error) {
-	if len(t.tools) == 0 {
+	switch {
+	case len(t.tools) == 0 && content == nil:
+		return grammar.Prose(notFirst, t.dialect.opens(t.barred)...)
+	case len(t.tools) == 0:
 		return content, nil
 	}
 	calls := grammar.Sequence(t.dialect.calls(c), grammar.Optional(grammar.Text("\n")))

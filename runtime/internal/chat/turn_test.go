@@ -67,6 +67,23 @@ func TestToolChoiceNoneHidesTheTools(t *testing.T) {
 	}
 }
 
+func TestToolChoiceNoneBarsImitatingEarlierCalls(t *testing.T) {
+	for name, replies := range map[string][2]string{
+		"hermes":  {"<think>a</think>b", "<tool_call>"},
+		"llama":   {"{}", `{"name": "now", "parameters": {}}`},
+		"harmony": {"<|channel|>final<|message|>a", "<|channel|>commentary to=functions.now<|message|>{}"},
+	} {
+		turn := prepare(t, family(t, name), asking(func(r *Request) {
+			r.ToolChoice.Mode = ToolsNone
+			r.Messages = append(r.Messages, Message{Role: "assistant", ToolCalls: []ToolCall{{Name: "now"}}}, Message{Role: "tool"})
+		}))
+		_, text := say(turn, replies[0])
+		if _, call := say(turn, replies[1]); call || !text {
+			t.Errorf("%s: allows text %v, a call %v", name, text, call)
+		}
+	}
+}
+
 func TestCallsAndToolsNeverMakeControlTokens(t *testing.T) {
 	request := func(text string) Request {
 		return Request{Effort: text, Tools: fmt.Appendf(nil, `[{"function": {"name": "f", "description": %q}}]`, text), Messages: []Message{

@@ -48,7 +48,7 @@ func (t *translator) overlap(s, other shape, depth int) types {
 		}
 		return 0
 	}
-	common, both := s.meant()&other.types(), shape(slices.Concat(s, other))
+	common, both := s.meant()&other.types(), slices.Concat(s, other)
 	isEmpty := func(c count) bool { return !c.has(c.least) }
 	if common&numberType != 0 && t.isEmptyRange(both) {
 		common &^= numberType

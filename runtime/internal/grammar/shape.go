@@ -190,7 +190,7 @@ func (t *translator) admits(s shape, value any, source *schema) bool {
 			return false
 		}
 	}
-	if text, ok := value.(string); ok && !(s.length().has(utf8.RuneCountInString(text)) && t.matches(t.patterns(s), text)) {
+	if text, ok := value.(string); ok && (!s.length().has(utf8.RuneCountInString(text)) || !t.matches(t.patterns(s), text)) {
 		return false
 	}
 	return s.types()&typeOf(value) != 0
