@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -105,6 +106,15 @@ func TestChatOnATerminal(t *testing.T) {
 	term.awaitPrompt(t, 4)
 	term.press(t, "\x04")
 	term.wantRestored(t, 0)
+}
+
+func TestALongPromptShowsProgress(t *testing.T) {
+	t.Parallel()
+	term := onTerminal(t, harness.Command{Path: endless(t), Args: []string{"-f", harness.File(t, "long.txt", bytes.Repeat([]byte("Q7"), 50000))}})
+	term.Await(t, &term.screen, `Reading the prompt: \d+ of 100000 tokens`)
+	term.Send(t, os.Interrupt)
+	term.wantRestored(t, 130)
+	term.Await(t, &term.screen, `\r\x1b\[K$`)
 }
 
 func TestASignalAtThePromptRestoresTheTerminal(t *testing.T) {

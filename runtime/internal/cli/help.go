@@ -45,7 +45,11 @@ func (o *options) usage(command string) string {
 func (g *flagGroup) writeHelp(b *strings.Builder, nameModes bool) {
 	title := g.title
 	if nameModes && len(g.modes) > 0 {
-		title += " (" + strings.Join(g.modes, ", ") + ")"
+		var words []string
+		for _, name := range g.modes {
+			words = append(words, modeNamed(name).words[0])
+		}
+		title += " (" + strings.Join(words, ", ") + ")"
 	}
 	fmt.Fprintf(b, "\n%s:\n", title)
 	g.VisitAll(func(flag *pflag.Flag) {

@@ -120,9 +120,11 @@ func (c *Chat) handle(ctx context.Context, text string) error {
 	defer stop()
 	isCommand, err := c.command(task, text)
 	if !isCommand {
-		message := c.attached + unquote(text)
-		c.attached = ""
-		err = c.turn(task, c.now, userMessage(message), c.Request)
+		before := len(c.now.turns)
+		err = c.turn(task, c.now, userMessage(c.attached+unquote(text)), c.Request)
+		if len(c.now.turns) > before {
+			c.attached = ""
+		}
 	}
 	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
 		return nil
@@ -166,6 +168,9 @@ func (c *Chat) turn(ctx context.Context, past conversation, message chat.Message
 		past.forgotten = forgotten
 	}
 
+	if c.Interactive {
+		fmt.Fprintln(c.Notes)
+	}
 	reply, result, err := c.reply(ctx, next, request)
 	// What the user saw of a stopped reply is part of the conversation.
 	if err == nil || reply.Content != "" {

@@ -56,6 +56,15 @@ func TestCommandsShapeTheNextPrompt(t *testing.T) {
 	}
 }
 
+func TestAFileWaitsForAMessageThatFits(t *testing.T) {
+	inFolder(t, map[string]string{"f": "text"})
+	p := &parrot{context: 100}
+	if _, _, err := converse(t, p, Chat{Interactive: true}, "/read f\n"+strings.Repeat("x", 90)+"\n1\n"); err != nil {
+		t.Fatal(err)
+	}
+	wantPrompts(t, p, "u:f:\n```\ntext\n```\n\n1 ")
+}
+
 func TestRegeneratingChangesTheSeed(t *testing.T) {
 	p := &parrot{context: 1000}
 	_, _, err := converse(t, p, Chat{}, "1\n/regen\n/regen\n")
