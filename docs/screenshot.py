@@ -16,7 +16,6 @@ COLUMNS, ROWS = 92, 60
 CELL, LINE, MARGIN = 8.4, 19, 18
 MESSAGES = [
     "How do I check for a palindrome in Python? Be brief, and use a code block.",
-    "Give two short tips for testing it, with bold titles.",
     "/context",
 ]
 FOREGROUNDS = range(30, 40)
