@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 
+	"mkbundle/internal/dialect"
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/chat"
@@ -25,6 +26,7 @@ func Check(header []byte, size int64, defaults []string) error {
 	if err != nil {
 		return err
 	}
+	dialect.Standardize(file)
 	release, err := fillMissing(file.Tensors)
 	if err != nil {
 		return err

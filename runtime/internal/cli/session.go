@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 
+	"mkbundle/internal/dialect"
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/host"
 	"mkbundle/internal/units"
@@ -36,7 +37,7 @@ func (a *app) loadModel() (gguf.Metadata, *model.Model, error) {
 }
 
 func (a *app) loadModelFor(context int) (gguf.Metadata, *model.Model, error) {
-	file, err := gguf.Parse(a.Model)
+	file, err := dialect.Parse(a.Model)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", a.Name, err)
 	}

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"mkbundle/internal/gguf"
+	"mkbundle/internal/dialect"
 	"mkbundle/runtime/internal/tokenizer"
 )
 
@@ -25,7 +25,7 @@ func (a *app) tokenize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	file, err := gguf.Parse(a.Model)
+	file, err := dialect.Parse(a.Model)
 	if err != nil {
 		return fmt.Errorf("%s: %w", a.Name, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"mkbundle/internal/dialect"
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/mmap"
 	"mkbundle/internal/testmodel"
@@ -92,7 +93,7 @@ func openModel(o *options) (*gguf.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return gguf.Parse(mapping.Data)
+	return dialect.Parse(mapping.Data)
 }
 
 // time returns the median time of a batch, after a round that captures the graph.
@@ -116,11 +117,14 @@ func (r *runner) time(t trial, rounds int) (time.Duration, error) {
 	return times[1+rounds/2], nil
 }
 
-// multipliedBytes is what a token must read: not the embedding table.
+// multipliedBytes is what a token must read: not the embedding table, nor unchosen experts.
 func multipliedBytes(p *op.Program) (bytes int) {
 	for _, o := range p.Ops {
-		if f, ok := o.Func.(*op.MatMul); ok {
+		switch f := o.Func.(type) {
+		case *op.MatMul:
 			bytes += len(f.Weights.Data)
+		case *op.Experts:
+			bytes += f.Used * (len(f.Gate.Expert(0).Data) + len(f.Up.Expert(0).Data) + len(f.Down.Expert(0).Data))
 		}
 	}
 	return bytes

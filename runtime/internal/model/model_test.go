@@ -40,6 +40,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{"qwen3moe", "other than softmax", setKey("expert_gating_func", 2)},
 		{"qwen3moe", "do not sum to one", setKey("expert_weights_norm", false)},
 		{"qwen3moe", "uses 5 of 4 experts", setKey("expert_used_count", 5)},
+		{"qwen35", "qwen35.ssm.v_head_reordered is false", setKey("ssm.v_head_reordered", false)},
 		{"bert-reranker", "without its pooler", removeTensor("cls.weight")},
 	} {
 		_, err := model.Load(readGolden(c.golden).changed(c.change), model.Options{})

@@ -40,6 +40,9 @@ func qwen35DeltaNet(l scope, h op.Value) op.Value {
 		Heads: l.size("ssm.time_step_rank", required), KeyHeads: l.size("ssm.group_count", required),
 		HeadWidth: l.size("ssm.state_size", required), Epsilon: l.b.epsilon,
 	}
+	if !l.b.flag("ssm.v_head_reordered", true) {
+		l.b.fail("value heads in transformers' order (%s is false) are not supported; use another GGUF of the model", l.b.key("ssm.v_head_reordered"))
+	}
 	width := f.Heads * f.HeadWidth
 	f.State = &op.State{Name: l.prefix + "delta", Floats: width * f.HeadWidth}
 	f.Decay, f.DecayBias = l.floats("ssm_a", f.Heads), l.floats("ssm_dt.bias", f.Heads)

@@ -68,7 +68,7 @@ func (b *builder) frequencyFactors(pairs int) []float32 {
 }
 
 func (b *builder) originalContext() int {
-	return b.size("rope.scaling.original_context_length", b.model.TrainedContext)
+	return cmp.Or(b.count("rope.scaling.original_context_length"), b.model.TrainedContext)
 }
 
 // stretch slows the frequencies for a longer context than the model first
@@ -106,6 +106,15 @@ func (b *builder) yarn(freqs []float64, base, factor float64) (scale float64) {
 		slowed := min(max((float64(i)-first)/max(last-first, 0.001), 0), 1)
 		freqs[i] *= 1 - slowed + slowed/factor
 	}
+	return b.yarnScale(factor)
+}
+
+func (b *builder) yarnScale(factor float64) float64 {
+	// Converters store two settings under this key. transformers' attention_factor is the
+	// scale itself. One below 1 is vLLM's attn_factor, which transformers and llama.cpp ignore.
+	if stated := b.optionalNumber("rope.scaling.yarn_attn_factor"); stated >= 1 {
+		return stated
+	}
 	growth := 0.1 * math.Log(max(factor, 1))
-	return b.number("rope.scaling.yarn_attn_factor", (1+growth)/(1+growth*b.optionalNumber("rope.scaling.yarn_log_multiplier")))
+	return (1 + growth) / (1 + growth*b.optionalNumber("rope.scaling.yarn_log_multiplier"))
 }

@@ -38,6 +38,9 @@ func TestOtherLayoutsGiveTheSameAnswers(t *testing.T) {
 			addTensor("blk.4.attn_k.weight", 64, 32), addTensor("blk.4.attn_v.weight", 64, 32), addTensor("blk.5.attn_k_norm.weight", 32),
 		}},
 		{"gpt-oss", "early metadata", []change{setKey("rope.scaling.yarn_truncate", nil)}},
+		{"qwen2", "vLLM's attn_factor, as in DeepSeek-R1-0528-Qwen3", []change{setKey("rope.scaling.yarn_attn_factor", 0.87824886)}},
+		{"qwen2", "transformers' attention_factor", []change{setKey("rope.scaling.yarn_attn_factor", 2*1.1386294), setKey("rope.scaling.attn_factor", 0.5)}},
+		{"qwen3", "scaling that is all zeros", []change{setKey("rope.scaling.type", "yarn"), setKey("rope.scaling.factor", 0.0), setKey("rope.scaling.original_context_length", 0)}},
 		{"llama", "features that are off", []change{
 			setKey("expert_count", 0), setKey("logit_scale", 1.0), setKey("attention.max_alibi_bias", 0.0), setKey("attention.causal", true),
 		}},
