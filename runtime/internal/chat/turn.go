@@ -108,8 +108,15 @@ func (t *Turn) open(prompt template.Text, r Request, reasoningOff bool) (lead, a
 
 func (t *Turn) constrain(r Request, answered string) error {
 	key := fmt.Sprintf("chat %v %v %v %d %s %s %s", t.start, t.required, t.single, len(t.tools), r.ToolChoice.Name, t.format.Key(), r.Tools)
-	g, err := t.formatter.vocabulary.Build(key, t.reply)
-	if err != nil {
+	described := false // until then, an error names its own subject
+	g, err := t.formatter.vocabulary.Build(key, func() (*grammar.Expr, error) {
+		reply, err := t.reply()
+		described = err == nil
+		return reply, err
+	})
+	if err != nil && described {
+		return fmt.Errorf("the schema of the tools' parameters: %w", err)
+	} else if err != nil {
 		return err
 	}
 	t.matcher = g.Start()

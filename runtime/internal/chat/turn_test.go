@@ -152,6 +152,7 @@ func TestPrepareErrors(t *testing.T) {
 		"two tools are named a":      tools(`[{"function": {"name": "a"}}, {"function": {"name": "a"}}]`),
 		"the limit is 512":           tools("[" + strings.Repeat("{},", maxTools) + "{}]"),
 		`tool a: "#/if" is not`:      tools(`[{"function": {"name": "a", "strict": true, "parameters": {"if": {}}}}]`),
+		"parameters: no text":        func(r *Request) { required(r); r.Tools = []byte(`[{"function": {"name": "a", "parameters": false}}]`) },
 		"not among the tools":        func(r *Request) { r.ToolChoice.Name = "other" },
 		"there are no tools":         func(r *Request) { required(r); noTools(r) },
 		"cannot continue":            func(r *Request) { required(r); r.Prefill = "a" },
