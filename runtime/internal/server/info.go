@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/model"
 )
 
@@ -15,6 +16,9 @@ func health(m *Model, _ *object, out *response) error {
 
 // listModels answers in OpenAI's shape under "data" and in Ollama's under "models".
 func listModels(m *Model, _ *object, out *response) error {
+	if isAnthropicClient(out) {
+		return out.send(fields{"data": []fields{m.describeForAnthropic()}, "has_more": false, "first_id": m.Name, "last_id": m.Name})
+	}
 	return out.send(fields{
 		"object": "list",
 		"data":   []fields{m.describe()},
@@ -29,7 +33,22 @@ func listModels(m *Model, _ *object, out *response) error {
 }
 
 // showModel answers for any name, as the routes that run the model do.
-func showModel(m *Model, _ *object, out *response) error { return out.send(m.describe()) }
+func showModel(m *Model, _ *object, out *response) error {
+	if isAnthropicClient(out) {
+		return out.send(m.describeForAnthropic())
+	}
+	return out.send(m.describe())
+}
+
+// isAnthropicClient decides the shape of the routes that both APIs have.
+func isAnthropicClient(out *response) bool { return out.request.Header.Get("Anthropic-Version") != "" }
+
+func (m *Model) describeForAnthropic() fields {
+	return fields{
+		"type": "model", "id": m.Name, "display_name": m.Name, "lifecycle": "active",
+		"created_at": time.Unix(0, 0).UTC(), "max_input_tokens": m.Engine.Context(),
+	}
+}
 
 func (m *Model) describe() fields {
 	return fields{
@@ -90,12 +109,16 @@ func listSlots(m *Model, _ *object, out *response) error {
 	}
 	slots := make([]fields, max(stats.Parallel, len(stats.Running)))
 	for i := range slots {
-		slots[i] = fields{"id": i, "n_ctx": m.Engine.Context(), "is_processing": i < len(stats.Running)}
-	}
-	for i, running := range stats.Running {
-		slots[i]["n_prompt_tokens"] = running.Prompt
-		slots[i]["n_prompt_tokens_processed"] = min(running.Computed, running.Prompt)
-		slots[i]["next_token"] = []fields{{"has_next_token": true, "n_decoded": running.Generated}}
+		var running engine.RunningStats
+		busy := i < len(stats.Running)
+		if busy {
+			running = stats.Running[i]
+		}
+		slots[i] = fields{
+			"id": i, "n_ctx": m.Engine.Context(), "is_processing": busy,
+			"n_prompt_tokens": running.Prompt, "n_prompt_tokens_processed": min(running.Computed, running.Prompt),
+			"next_token": []fields{{"has_next_token": busy, "n_decoded": running.Generated}},
+		}
 	}
 	return out.send(slots)
 }

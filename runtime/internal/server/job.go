@@ -11,6 +11,8 @@ import (
 
 const (
 	maxReplies = 128 // of one request: its prompts times its choices
+	// Every bias costs the other requests time at every step.
+	maxBiases = 1 << 18
 
 	// Log-probabilities are held in memory, so a request for more than the usual
 	// number for each token is limited in total.
@@ -98,6 +100,9 @@ func (m *Model) checkSize(j *job) error {
 	replies := len(j.prompts) * j.choices
 	if replies > maxReplies {
 		return invalid("the request asks for %d replies, counting 'n' for each prompt; the limit is %d", replies, maxReplies)
+	}
+	if biases := replies * len(j.Sampling.Bias); biases > maxBiases {
+		return invalid("'logit_bias' has %d entries, counted for each reply; the limit is %d", biases, maxBiases)
 	}
 	tokens := m.Engine.Context()
 	if j.MaxTokens >= 0 {

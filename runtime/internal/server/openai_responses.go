@@ -50,7 +50,7 @@ func (d *responses) whole(replies []*reply) any {
 	}
 	response["output"], response["usage"] = output, fields{
 		"input_tokens": u.prompt, "output_tokens": u.generated, "total_tokens": u.prompt + u.generated,
-		"input_tokens_details":  fields{"cached_tokens": u.cached},
+		"input_tokens_details":  fields{"cached_tokens": u.cached, "cache_write_tokens": 0},
 		"output_tokens_details": fields{"reasoning_tokens": r.reasoned},
 	}
 	return response
@@ -172,7 +172,7 @@ func (d *responses) last(replies []*reply) (events []any) {
 	if b := r.lastBlock(); b != nil {
 		events = d.closeItem(b, finalStatus(r))
 	}
-	return append(events, d.event("response."+finalStatus(r), typedEvent{"response": d.whole(replies)}))
+	return append(events, d.event("response."+finalStatus(r), typedEvent{"response": d.whole(replies), "timings": describeTimings(r.Timings)}))
 }
 
 // failure repeats the error under "error", which is what makes the SDKs raise it.

@@ -21,6 +21,9 @@ func rerank(m *Model, body *object, out *response) error {
 		name = "texts"
 	}
 	query, documents := body.requiredText("query"), readDocuments(body, name)
+	if repeated := len(query) * len(documents); repeated > maxBodyBytes {
+		body.reject("query", "comes to %d bytes, once for each text; the limit is %d MiB", repeated, maxBodyBytes>>20)
+	}
 	top := len(documents)
 	body.integer("top_n", &top, 0)
 	body.boolean("return_documents", &withText)
@@ -65,11 +68,7 @@ func readDocuments(body *object, name string) []string {
 func (m *Model) score(query string, documents []string, out *response) ([]float32, error) {
 	texts := make([]engine.Text, len(documents))
 	for i, document := range documents {
-		// Each pair repeats the query, so a long one is refused before it is multiplied.
 		texts[i].Tokens, texts[i].SecondText = m.Tokenizer.EncodePair(query, document, 0)
-		if tokens := len(texts[i].Tokens); tokens > m.Engine.Context() {
-			return nil, &engine.ContextError{Tokens: tokens, Context: m.Engine.Context()}
-		}
 	}
 	results, err := m.runTexts(texts, out)
 	scores := make([]float32, len(results))

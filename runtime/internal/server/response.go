@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -35,10 +36,20 @@ func newResponse(w http.ResponseWriter, r *http.Request, timeout time.Duration) 
 	return &response{writer: w, request: r, ctx: r.Context(), timeout: timeout, prepared: func() {}, start: now, lastWrite: now}
 }
 
+// encode leaves < and > as they are, which prompts are full of. No browser takes
+// an answer for HTML, since each states its type and forbids guessing.
+func encode(value any) ([]byte, error) {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), err
+}
+
 func (r *response) send(value any) error { return r.sendStatus(http.StatusOK, value) }
 
 func (r *response) sendStatus(status int, value any) error {
-	data, err := json.Marshal(value)
+	data, err := encode(value)
 	if err != nil {
 		return err
 	}
@@ -82,7 +93,7 @@ func (r *response) sendEvents(events ...any) error {
 		case typedEvent:
 			data = fmt.Appendf(data, "event: %s\n", event["type"])
 		}
-		encoded, err := json.Marshal(event)
+		encoded, err := encode(event)
 		if err != nil {
 			return err
 		}

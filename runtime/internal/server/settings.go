@@ -103,10 +103,6 @@ func (m *Model) readBias(body *object) []sample.Bias {
 			biases = append(biases, sample.Bias{Token: token, Add: float32(add)})
 		}
 	}
-	// Every bias costs the other requests time at every step.
-	if len(biases) > m.Tokenizer.Size() {
-		body.reject(name, "has %d entries; the limit is the vocabulary's size, %d", len(biases), m.Tokenizer.Size())
-	}
 	return biases
 }
 
