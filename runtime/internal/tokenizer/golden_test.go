@@ -73,8 +73,11 @@ func checkIDs(t *testing.T, metadata gguf.Metadata, want [][]int32) {
 }
 
 func TestWordsMatchTheRegularExpressions(t *testing.T) {
-	texts := readGolden[[]string](t, "texts")
-	for name, want := range readGolden[map[string][][]int](t, "words") {
+	checkWords(t, readGolden[[]string](t, "texts"), readGolden[map[string][][]int](t, "words"))
+}
+
+func checkWords(t *testing.T, texts []string, lengths map[string][][]int) {
+	for name, want := range lengths {
 		pre, ok := findPreTokenizer(name)
 		if !ok {
 			t.Fatalf("%s is unknown", name)
@@ -86,7 +89,7 @@ func TestWordsMatchTheRegularExpressions(t *testing.T) {
 				return true
 			})
 			if !slices.Equal(got, want[i]) {
-				t.Errorf("%s, %q: lengths of the words\n got %v\nwant %v", name, text, got, want[i])
+				t.Fatalf("%s, %q: lengths of the words\n got %v\nwant %v", name, text, got, want[i])
 			}
 		}
 	}

@@ -160,6 +160,14 @@ func threeDigits(text string) int {
 	return 0
 }
 
+// oddDigits finds the first digits of a number, which leave it whole groups of three.
+func oddDigits(word string) (start, end int) {
+	if odd := utf8.RuneCountInString(word) % 3; odd > 0 && number.one(word) > 0 {
+		return 0, number.upTo(word, odd)
+	}
+	return len(word), len(word)
+}
+
 // lineBreak matches [\r\n].
 func lineBreak(text string) int { return newline.one(text) }
 

@@ -1,5 +1,7 @@
 package tokenizer
 
+import "math"
+
 // A preTokenizer cuts text into the words that byte-level BPE merges one by one.
 type preTokenizer struct {
 	stages     []stage
@@ -31,13 +33,15 @@ func findPreTokenizer(name string) (preTokenizer, bool) {
 		p = preTokenizer{stages: stages(llama3), wholeWords: true}
 	case "minicpm5":
 		p = preTokenizer{stages: stages(digits(3), llama3), wholeWords: true}
-	case "qwen2", "deepseek-r1-qwen", "stablelm2", "hunyuan", "solar-open", "megrez", "kormo", "grok-2":
+	case "qwen2", "deepseek-r1-qwen", "stablelm2", "hunyuan", "solar-open", "megrez", "kormo", "grok-2", "f2llmv2", "domyn-edge":
 		p.stages = stages(wordPattern{letters: letter, digits: 1}.match)
 	case "qwen35":
 		p.stages = stages(wordPattern{letters: letter | mark, digits: 1}.match)
 	case "tekken", "pixtral":
 		p = preTokenizer{stages: stages(casedPattern{digits: 1}.match), wholeWords: true, addBOS: true}
-	case "gpt-4o", "llama4", "kanana2", "minimax-m2":
+	case "tekken-num3":
+		p = preTokenizer{stages: []stage{search(casedPattern{digits: math.MaxInt}.match), oddDigits, search(digits(3))}, wholeWords: true, addBOS: true}
+	case "gpt-4o", "llama4", "kanana2", "minimax-m2", "talkie":
 		p.stages = stages(casedPattern{digits: 3, contractions: true}.match)
 	case "deepseek-coder":
 		p.stages = stages(lineBreak, spaced(letter.has), spaced(punctuation.has), runOf(isDeepSeekAsian), digits(1))

@@ -11,17 +11,19 @@ import (
 	"mkbundle/internal/quant"
 )
 
-// smolLM2 converts the real model's header, for which no weights are downloaded.
-func smolLM2(t testing.TB) gguf.Metadata {
+const smolLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+// published converts a real model's header, for which no weights are downloaded.
+func published(t testing.TB, name string) (gguf.Metadata, *hub.Repository) {
 	client, err := hub.FromEnvironment()
 	if err != nil {
 		t.Fatal(err)
 	}
-	repository, err := client.Open(t.Context(), "HuggingFaceTB/SmolLM2-135M-Instruct")
+	repository, err := client.Open(t.Context(), name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := convert.NewPlan(t.Context(), repository, convert.Options{Name: "SmolLM2", Type: quant.F16})
+	plan, err := convert.NewPlan(t.Context(), repository, convert.Options{Name: name, Type: quant.F16})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,15 +31,11 @@ func smolLM2(t testing.TB) gguf.Metadata {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return file.Metadata
-}
-
-func TestSmolLM2MatchesHuggingFace(t *testing.T) {
-	checkIDs(t, smolLM2(t), readGolden[[][]int32](t, "smollm2"))
+	return file.Metadata, repository
 }
 
 func BenchmarkLoadSmolLM2(b *testing.B) {
-	metadata := smolLM2(b)
+	metadata, _ := published(b, smolLM2)
 	for b.Loop() {
 		mustLoad(b, metadata)
 	}

@@ -1,20 +1,15 @@
 """Writes the golden files in this folder, with Hugging Face's tokenizers and Google's sentencepiece.
 
     pip install tokenizers sentencepiece
-    python generate.py SMOLLM2_TOKENIZER_JSON [RANDOM_TEXTS]
-
-The first argument is tokenizer.json of HuggingFaceTB/SmolLM2-135M-Instruct. For
-a deeper check, ask for some thousands of random texts and run the tests once.
+    python generate.py
 """
 
 import io
 import json
 import random
-import sys
 from pathlib import Path
 from typing import Any
 
-import sentencepiece
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 TEXTS = [
@@ -61,6 +56,7 @@ EXPRESSIONS = {
     "qwen2": [words(r"\p{L}", "")],
     "qwen35": [words(r"\p{L}\p{M}", "")],
     "tekken": [cased("", "")],
+    "tekken-num3": [cased("", r"{1,3}(?=(?:\p{N}{3})*(?!\p{N}))")],
     "gpt-4o": [cased(CONTRACTIONS + "?", "{1,3}")],
     "deepseek-coder": [r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", ASIAN, r"\p{N}"],
     # DeepSeek lists its letters one by one; the texts have none that it leaves out.
@@ -79,6 +75,12 @@ NORMAL, UNKNOWN, CONTROL, USER_DEFINED, BYTE = 1, 2, 3, 4, 6
 def splitter(name: str) -> pre_tokenizers.PreTokenizer:
     stages = [pre_tokenizers.Split(Regex(e), "isolated") for e in EXPRESSIONS[name]]
     return pre_tokenizers.Sequence([*stages, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)])
+
+
+def word_lengths(texts: list[str]) -> dict[str, list[list[int]]]:
+    """A byte-level word has one character for each byte."""
+    splitters = {name: splitter(name) for name in EXPRESSIONS}
+    return {name: [[len(w) for w, _ in s.pre_tokenize_str(t)] for t in texts] for name, s in splitters.items()}
 
 
 def byte_level(texts: list[str]) -> dict[str, Any]:
@@ -109,6 +111,8 @@ def byte_level(texts: list[str]) -> dict[str, Any]:
 
 
 def sentence_piece(texts: list[str]) -> dict[str, Any]:
+    import sentencepiece  # not at the top, since compare.py runs without it
+
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(TEXTS[:9]),  # so that the later texts fall back to bytes
@@ -179,17 +183,13 @@ def write(name: str, value: Any) -> None:
 
 def main() -> None:
     rng = random.Random(1)
-    count = int(sys.argv[2]) if len(sys.argv) > 2 else 25
-    texts = TEXTS + ["".join(rng.choices(FRAGMENTS, k=30)) for _ in range(count)]
+    texts = TEXTS + ["".join(rng.choices(FRAGMENTS, k=30)) for _ in range(25)]
     write("texts.json", texts)
-    # A byte-level word has one character for each byte.
-    write("words.json", {n: [[len(w) for w, _ in splitter(n).pre_tokenize_str(t)] for t in texts] for n in EXPRESSIONS})
+    write("words.json", word_lengths(texts))
     write("bytelevel.json", byte_level(texts))
     write("sentencepiece.json", sentence_piece(texts))
     write("characters.json", character_level(texts))
     write("wordpiece.json", word_piece(texts))
-    real = Tokenizer.from_file(sys.argv[1])
-    write("smollm2.json", [real.encode(t).ids for t in texts])
 
 
 if __name__ == "__main__":
