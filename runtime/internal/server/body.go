@@ -11,6 +11,9 @@ import (
 	"strings"
 )
 
+// maxItems bounds a list of messages, parts or tools, which cost far more than their bytes.
+const maxItems = 1 << 14
+
 // An object is a JSON object of a request, read field by field. A null field
 // counts as absent. Reads go on after a mistake, and err keeps the first.
 type object struct {
@@ -143,7 +146,9 @@ func (o *object) child(name string) *object { return o.nested(name, o.fields[nam
 func (o *object) children(name, want string) iter.Seq[*object] {
 	return func(yield func(*object) bool) {
 		var items []json.RawMessage
-		o.read(name, &items, want)
+		if o.read(name, &items, want); len(items) > maxItems {
+			o.reject(name, "has %d items; the limit is %d", len(items), maxItems)
+		}
 		for i, raw := range items {
 			if o.root.err != nil || !yield(o.nested(fmt.Sprintf("%s[%d]", name, i), raw)) {
 				return

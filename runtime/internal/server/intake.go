@@ -48,6 +48,7 @@ func (in *intake) withBody(out *response, answer func(*object) error) error {
 		return invalid("the request's body did not arrive whole: %v", err)
 	}
 
+	out.bodyRead = true
 	if len(data) > largeBodyBytes {
 		select {
 		case in.large <- struct{}{}:

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"strconv"
 	"time"
 )
 
@@ -22,8 +25,8 @@ type response struct {
 	// prepared lets the next large body be parsed. It is called before any wait.
 	prepared func()
 
-	begun, unwritable bool
-	start, lastWrite  time.Time
+	bodyRead, begun, unwritable bool
+	start, lastWrite            time.Time
 
 	// These are for the log and the metrics.
 	status     int
@@ -58,6 +61,7 @@ func (r *response) sendStatus(status int, value any) error {
 }
 
 func (r *response) sendBytes(status int, data []byte) error {
+	r.writer.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	r.begin(status)
 	if len(data) == 0 {
 		return nil
@@ -139,9 +143,28 @@ func (r *response) fail(e *apiError, anthropic bool) {
 	case http.StatusUnauthorized:
 		r.writer.Header().Set("WWW-Authenticate", "Bearer")
 	}
+	var body any = fields{"error": e}
 	if anthropic {
-		_ = r.sendStatus(e.Code, anthropicError(e))
-	} else {
-		_ = r.sendStatus(e.Code, fields{"error": e})
+		body = anthropicError(e)
 	}
+	if r.bodyRead || r.request.ContentLength == 0 {
+		_ = r.sendStatus(e.Code, body)
+	} else {
+		_ = r.interrupt(e.Code, body)
+	}
+}
+
+// interrupt answers a client that is still sending, and then discards the rest
+// for a while. Many clients read nothing before they have sent it all, and would
+// see a reset connection in place of the reason.
+func (r *response) interrupt(status int, body any) error {
+	const patience = 5 * time.Second
+	control := http.NewResponseController(r.writer)
+	_ = control.EnableFullDuplex() // without it, the answer merely waits for part of the body
+	r.writer.Header().Set("Connection", "close")
+	err := errors.Join(r.sendStatus(status, body), control.Flush(), control.SetReadDeadline(time.Now().Add(min(patience, r.timeout))))
+	if err == nil {
+		_, err = io.Copy(io.Discard, r.request.Body)
+	}
+	return err
 }

@@ -171,6 +171,7 @@ func TestBadRequests(t *testing.T) {
 		{"/detokenize", `{"tokens":"text"}`, "array of token ids"},
 		{chatRoute, `{}`, "'messages' is required"},
 		{chatRoute, message(``), "at least one"},
+		{chatRoute, message(strings.Repeat("{},", maxItems) + "{}"), "the limit is 16384"},
 		{chatRoute, message(`"hi"`), "'messages[0]' must be an object"},
 		{chatRoute, message(`null`), "'messages[0].role' is required"},
 		{chatRoute, message(`{"role":"user"}`), "'messages[0].content' is required"},

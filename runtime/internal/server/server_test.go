@@ -1,11 +1,11 @@
 package server
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -43,15 +43,20 @@ func TestABrokenTemplateStopsOnlyChat(t *testing.T) {
 	f.post("/completion", `{"prompt":"x"}`).expect(t, 200, has{"content": "ok"})
 }
 
+// As Python's clients do, this one sends all of its request before it reads.
 func TestBodiesAreLimited(t *testing.T) {
-	s := New(Options{})
-	s.Ready((&parrot{}).model(t))
-	for _, declared := range []int64{maxBodyBytes + 1, -1} {
-		r := httptest.NewRequest(http.MethodPost, "/tokenize", strings.NewReader(strings.Repeat(" ", maxBodyBytes+1)))
+	f := serve(t, &parrot{})
+	for _, declared := range []int64{2 * maxBodyBytes, -1} {
+		r := f.request(http.MethodPost, "/tokenize", strings.Repeat(" ", 2*maxBodyBytes))
 		r.ContentLength = declared
-		w := httptest.NewRecorder()
-		if s.handle(&guard{}, w, r); w.Code != http.StatusRequestEntityTooLarge {
-			t.Errorf("with a length of %d, got status %d", declared, w.Code)
+		connection, err := net.Dial("tcp", f.address)
+		must(t, err)
+		defer connection.Close()
+		must(t, r.Write(connection))
+		response, err := http.ReadResponse(bufio.NewReader(connection), r)
+		must(t, err)
+		if response.Body.Close(); response.StatusCode != http.StatusRequestEntityTooLarge {
+			t.Errorf("with a length of %d, got %s", declared, response.Status)
 		}
 	}
 }
