@@ -88,8 +88,8 @@ func (a *app) open(ctx context.Context, shape plan.Options) (*session, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", a.Name, err), s.runner.Close())
 	}
-	if a.options.context > s.model.TrainedContext && shape.Spans <= 1 {
-		a.notef("note: %s was trained on %d tokens, and its answers get worse beyond them", a.Name, s.model.TrainedContext)
+	if min(a.options.context, s.engine.Context()) > s.model.TrainedContext {
+		a.notef("note: %s was trained on %d tokens, and a conversation that goes beyond them gets worse answers", a.Name, s.model.TrainedContext)
 	}
 	if a.options.verbose {
 		a.describe(s)

@@ -64,7 +64,7 @@ type Engine struct {
 	tokens     int // valid tokens are below this
 	context    int
 	suppressed []sample.Bias
-	endings    func() []sample.Bias // bans the tokens that end a reply
+	endings    func() []sample.Bias // put off the tokens that end a reply
 	queue      *queue
 }
 
@@ -96,18 +96,20 @@ func New(runner Runner, vocabulary Vocabulary, o Options) (*Engine, error) {
 			e.suppressed = append(e.suppressed, sample.Ban(token))
 		}
 	}
-	e.endings = sync.OnceValue(e.banEndings)
+	e.endings = sync.OnceValue(e.putOffEndings)
 	go e.queue.serve(newScheduler(runner, o, e.queue.publish))
 	return e, nil
 }
 
-func (e *Engine) banEndings() (bans []sample.Bias) {
+// putOffEndings stops short of a ban, since a finished grammar allows nothing but the end.
+func (e *Engine) putOffEndings() (biases []sample.Bias) {
+	const lastResort = -1e30
 	for token := range int32(e.tokens) {
 		if e.vocabulary.IsEndOfGeneration(token) {
-			bans = append(bans, sample.Ban(token))
+			biases = append(biases, sample.Bias{Token: token, Add: lastResort})
 		}
 	}
-	return bans
+	return biases
 }
 
 // Context returns the most tokens that a prompt and its reply can have together.

@@ -23,6 +23,7 @@ func (e *Engine) Generate(ctx context.Context, r Request, emit func(Token) error
 
 // GenerateAll is Generate for several requests, which are all queued or all
 // refused, and which all end if one fails. There is always a result for each.
+// Those beyond what can run at once take turns with other callers' requests.
 func (e *Engine) GenerateAll(ctx context.Context, requests []Request, emit func(index int, t Token) error) ([]Result, error) {
 	results := make([]Result, len(requests))
 	for i := range requests {
@@ -46,8 +47,11 @@ func (e *Engine) GenerateAll(ctx context.Context, requests []Request, emit func(
 			readers[i].emit = func(token Token) error { return emit(i, token) }
 		}
 		sequences[i] = &g.sequence
+		if i >= e.options.Parallel {
+			sequences[i-e.options.Parallel].successor = &g.sequence
+		}
 	}
-	if err := e.queue.submit(ctx, sequences...); err != nil {
+	if err := e.queue.submit(ctx, sequences[:min(len(sequences), e.options.Parallel)]...); err != nil {
 		return results, err
 	}
 	return results, readAll(ctx, readers, ready)

@@ -169,11 +169,12 @@ func TestNothingIsAllocatedPerToken(t *testing.T) {
 // A script allows only its own text, and then the end.
 type script struct {
 	rest    string
+	mayEnd  bool // at any point
 	failure error
 }
 
 func (s *script) Allows(token int32) bool {
-	return s.rest == "" && token == endToken || s.rest != "" && token == int32(s.rest[0])
+	return (s.rest == "" || s.mayEnd) && token == endToken || s.rest != "" && token == int32(s.rest[0])
 }
 
 func (s *script) Mask(logits []float32) {
@@ -197,10 +198,19 @@ func TestAConstraintSteersTheReply(t *testing.T) {
 	if got := generate(t, e, r); got.Text != text+"<33>" || got.Finish != FinishEnd || got.Timings.Accepted == 0 {
 		t.Errorf("got %+v", got)
 	}
-	broken := errors.New("too deep")
-	r.Constraint = &script{rest: text, failure: broken}
-	if _, err := e.Generate(t.Context(), r, nil); !errors.Is(err, broken) {
-		t.Errorf("got %v", err)
+	r.Constraint = &script{rest: text, failure: errors.New("too deep")}
+	if _, err := e.Generate(t.Context(), r, nil); !errors.As(err, new(*RequestError)) || err.Error() != "too deep" {
+		t.Errorf("got %#v", err)
+	}
+}
+
+func TestIgnoreEOSHoldsWhereAConstraintCanGoOn(t *testing.T) {
+	f := &fakeRunner{}
+	f.say(5, "a")
+	r := seeded(prompt(0, 5), -1, 1)
+	r.Constraint, r.IgnoreEOS = &script{rest: "abc", mayEnd: true}, true
+	if got := generate(t, f.start(t, Options{}), r); got.Text != "abc" || got.Finish != FinishEnd {
+		t.Errorf("got %+v", got)
 	}
 }
 

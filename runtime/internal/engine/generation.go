@@ -65,7 +65,7 @@ func (e *Engine) newGeneration(r *Request, ready chan<- struct{}) *generation {
 		g.sampling.Seed = rand.Int64()
 	}
 	g.sampling.Bias = slices.Concat(r.Sampling.Bias, e.suppressed)
-	if r.IgnoreEOS && r.Constraint == nil {
+	if r.IgnoreEOS {
 		g.sampling.Bias = append(g.sampling.Bias, e.endings()...)
 	}
 	return g
@@ -83,7 +83,7 @@ func (g *generation) next(_ int, logits []float32) error {
 	ends := g.engine.vocabulary.IsEndOfGeneration(token.ID)
 	if g.constraint != nil && !ends {
 		if err := g.constraint.Accept(token.ID); err != nil {
-			return err
+			return invalid("%v", err)
 		}
 	}
 	g.generated++

@@ -23,14 +23,14 @@ type Request struct {
 	Sampling sample.Params
 	// Stop ends the reply before the first of these strings.
 	Stop []string
-	// IgnoreEOS bans the tokens that end a reply.
+	// IgnoreEOS chooses a token that ends the reply only if no other is allowed.
 	IgnoreEOS bool
 	// NoCache computes the whole prompt, whatever is cached.
 	NoCache bool
 	// Probabilities is how many of the likeliest tokens each Token lists.
 	Probabilities int
-	// Constraint, unless nil, narrows each choice. It serves this one reply, and
-	// overrules IgnoreEOS, since a finished grammar allows nothing but the end.
+	// Constraint, unless nil, narrows each choice. It serves this one reply, which
+	// fails with a *RequestError if it does.
 	Constraint sample.Constraint
 	// Spell lists control tokens that add their spelling to the text, and not nothing.
 	Spell []int32

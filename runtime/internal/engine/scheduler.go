@@ -156,6 +156,10 @@ func (s *scheduler) end(q *sequence, err error) {
 		q.cache.Close()
 		q.cache = nil
 	}
+	if next := q.successor; next != nil && err == nil {
+		next.ctx, next.arrived = q.ctx, q.arrived
+		s.waiting = append(s.waiting, next)
+	}
 	q.err = err
 	s.ended = append(s.ended, q)
 }

@@ -80,6 +80,27 @@ func TestBatchShapes(t *testing.T) {
 	}
 }
 
+func TestManyRepliesToOneCallerLetAnotherIn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fakeRunner{before: func(*backend.Batch) error { time.Sleep(time.Second); return nil }}
+		e := f.start(t, Options{Parallel: 2})
+		many := slices.Repeat([]Request{greedy(prompt(0, 5), 10)}, 21)
+		var group sync.WaitGroup
+		group.Go(func() {
+			results, err := e.GenerateAll(t.Context(), many, nil)
+			wrong := func(r Result) bool { return !slices.Equal(r.Tokens, f.expectReply(many[0])) }
+			if err != nil || slices.ContainsFunc(results, wrong) {
+				t.Errorf("got %+v, %v", results, err)
+			}
+		})
+		synctest.Wait()
+		if waited := generate(t, e, greedy(prompt(1, 5), 1)).Timings.QueueTime; waited > 10*time.Second {
+			t.Errorf("waited for %v, which is more than one reply", waited)
+		}
+		group.Wait()
+	})
+}
+
 func TestPreemptedRequestsReplayTheirReplies(t *testing.T) {
 	for name, limits := range layouts {
 		synctest.Test(t, func(t *testing.T) {

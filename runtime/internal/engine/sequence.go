@@ -24,6 +24,8 @@ type sequence struct {
 	// onProgress, unless nil, is told how much of the prompt is done.
 	onProgress func(Progress)
 	onEnd      func(error)
+	// successor, unless nil, joins the back of the queue once this one has succeeded.
+	successor *sequence
 
 	reuse bool  // whether it may start from cached state
 	share int   // how many leading positions others may reuse
