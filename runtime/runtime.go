@@ -59,3 +59,7 @@ func ExitIfProbe() {
 func Check(model []byte, size int64, defaults []string) error {
 	return cli.Check(model, size, defaults)
 }
+
+// FirstArguments returns arguments with which to try a model that has passed
+// Check: "chat", unless the model embeds or ranks texts.
+func FirstArguments(model []byte, size int64) string { return cli.FirstArguments(model, size) }

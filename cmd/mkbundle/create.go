@@ -103,20 +103,21 @@ func (o *createOptions) fetch(ctx context.Context, model source.Model) error {
 }
 
 func (o *createOptions) saveModel(ctx context.Context, model source.Model) error {
-	_, size, err := checkModel(ctx, model, o.model, nil)
+	head, size, err := checkModel(ctx, model, o.model, nil)
 	if err != nil {
 		return err
 	}
 	if err := o.fetch(ctx, model); err != nil {
 		return err
 	}
+	arguments := runtime.FirstArguments(head, size) // Writing may unmap the head.
 	meter := progress.Start(os.Stderr, "Writing "+filepath.Base(o.output), 0, size)
 	err = source.Save(ctx, o.output, size, source.Stream{Model: model, Meter: meter})
 	meter.Close()
 	if err != nil {
 		return err
 	}
-	return o.announce("Try: mkbundle run " + commandFor(o.output) + " chat")
+	return o.announce("Try: mkbundle run " + commandFor(o.output) + " " + arguments)
 }
 
 // openModel finds the model that a MODEL argument names.

@@ -104,9 +104,14 @@ func (p *packing) contents(ctx context.Context, model source.Model, label string
 }
 
 func (p *packing) write(ctx context.Context, model source.Model, c bundler.Contents) error {
+	head, size, err := model.Head(ctx)
+	if err != nil {
+		return err
+	}
+	arguments := runtime.FirstArguments(head, size) // Writing may unmap the head.
 	meter := progress.Start(os.Stderr, "Writing "+filepath.Base(p.output), 0, c.ModelSize)
 	c.Model = source.Stream{Model: model, Meter: meter}
-	err := bundler.Create(ctx, p.output, c)
+	err = bundler.Create(ctx, p.output, c)
 	meter.Close()
 	if err != nil {
 		return err
@@ -129,7 +134,7 @@ func (p *packing) write(ctx context.Context, model source.Model, c bundler.Conte
 	case len(c.Args) > 0: // They may choose another mode.
 		return p.announce("Try: " + commandFor(p.output))
 	}
-	return p.announce("Try: " + commandFor(p.output) + " chat")
+	return p.announce("Try: " + commandFor(p.output) + " " + arguments)
 }
 
 func (p *packing) announce(advice string) error {

@@ -22,17 +22,7 @@ func Check(header []byte, size int64, defaults []string) error {
 	if header == nil {
 		return nil
 	}
-	file, err := gguf.ParseHeader(header, size)
-	if err != nil {
-		return err
-	}
-	dialect.Standardize(file)
-	release, err := fillMissing(file.Tensors)
-	if err != nil {
-		return err
-	}
-	defer release()
-	m, err := model.Load(file, model.Options{})
+	file, m, err := loadHeader(header, size)
 	if err != nil {
 		return err
 	}
@@ -54,6 +44,33 @@ func Check(header []byte, size int64, defaults []string) error {
 		_, err = chat.New(file.Metadata, vocabulary, chat.Options{Template: source.value, Variables: o.template.variables})
 	}
 	return err
+}
+
+// FirstArguments returns arguments with which to try a model that has passed Check.
+func FirstArguments(header []byte, size int64) string {
+	switch _, m, err := loadHeader(header, size); {
+	case err != nil || m.Pooling == model.NoPooling:
+		return "chat"
+	case m.Pooling == model.RankPooling:
+		return "--server"
+	}
+	return "embed -p Hello"
+}
+
+// loadHeader loads a model without its weights, so its program must not run.
+func loadHeader(header []byte, size int64) (*gguf.File, *model.Model, error) {
+	file, err := gguf.ParseHeader(header, size)
+	if err != nil {
+		return nil, nil, err
+	}
+	dialect.Standardize(file)
+	release, err := fillMissing(file.Tensors)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer release()
+	m, err := model.Load(file, model.Options{})
+	return file, m, err
 }
 
 // fillMissing gives zeros to the tensors that lie beyond the header.
