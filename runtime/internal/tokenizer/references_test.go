@@ -116,26 +116,27 @@ func documented(t *testing.T) (names []string) {
 	for _, row := range regexp.MustCompile("(?m)^\\| [^|`]+ \\| `([^`]+ [^`]+)` \\|$").FindAllSubmatch(page, -1) {
 		names = append(names, strings.Fields(string(row[1]))...)
 	}
+	if len(names) < 50 {
+		t.Fatalf("the manual's table has only %q", names)
+	}
 	return names
 }
 
 func TestEveryPreTokenizerMatchesLlamaCpp(t *testing.T) {
 	texts := corpus(500, plainFragments)
-	metadata, compared := revealing(texts), 0
+	metadata, unknown := revealing(texts), []string{}
 	for _, name := range documented(t) {
 		if name == "glm4" || name == "pixtral" {
 			continue // llama.cpp has corrected these since conda-forge's build.
 		}
 		t.Run(name, func(t *testing.T) {
-			if metadata[keyPre] = name; compareWithLlamaCpp(t, metadata, texts) {
-				compared++
-			} else {
-				t.Log("newer than this llama.cpp")
+			if metadata[keyPre] = name; !compareWithLlamaCpp(t, metadata, texts) {
+				unknown = append(unknown, name)
 			}
 		})
 	}
-	if compared < 45 {
-		t.Errorf("only %d pre-tokenizers were compared", compared)
+	if t.Log("newer than this llama.cpp:", unknown); len(unknown) > 6 {
+		t.Error("too many for a comparison")
 	}
 }
 
