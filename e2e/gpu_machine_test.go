@@ -172,15 +172,17 @@ func installed(t *testing.T, path string) string {
 
 var smallServer = []string{"-c", "64", "-ub", "16", "-np", "1"}
 
+// stormyNight takes two batches of smallServer, and its answer crosses a page.
+const stormyNight = "It was a dark and stormy night"
+
 // agrees serves the model, checks its answers against the CPU's, and returns what
-// the server said. The prompt takes two batches, and the answer crosses a page.
+// the server said.
 func (m *machine) agrees(backend string, args ...string) string {
 	m.Helper()
-	// Both sides round activations to 8 bits. On these random weights that puts the
-	// CPU up to 0.006 from the ref backend, and the GPU up to 0.003. One wrong
-	// letter in the prompt gives 0.3 or more.
+	// Rounding activations to 8 bits puts the two sides 0.005 to 0.01 apart on these
+	// weights; docs/gpu-kernels.md has each side's share.
 	const limit = 0.02
-	gpu := m.agreesWithin(limit, "It was a dark and stormy night", 5, backend, with(smallServer, args...))
+	gpu := m.agreesWithin(limit, stormyNight, 5, backend, with(smallServer, args...))
 	gpu.Send(m, os.Interrupt)
 	got := gpu.Wait(m)
 	got.OK(m)

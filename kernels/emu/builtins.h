@@ -18,7 +18,6 @@ static inline void __syncthreads() { emu::pause_at(emu::AT_BARRIER); }
 namespace emu {
 
 static inline uint32_t shuffle_xor(uint32_t value, int mask) {
-  if (running->miscompute) return value;
   const Mailbox &box = exchange(value);
   return box[lane() ^ mask][0];
 }

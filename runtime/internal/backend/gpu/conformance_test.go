@@ -3,27 +3,36 @@
 package gpu
 
 import (
+	"cmp"
 	"testing"
 
 	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend/backendtest"
 )
 
+// someTypes has a type of each kind that the products treat apart. Builds are
+// cached, so tests that share a set of types share a run of g++.
+var someTypes = []string{"F32", "F16", "BF16", "Q8_0", "Q2_K", "Q4_K", "Q6_K"}
+
 // Between them the targets cover both routes, both wave sizes and every set of
-// instructions.
+// instructions, and each vendor has every type.
 func TestConformance(t *testing.T) {
-	for _, c := range []struct{ target, processors string }{
-		{"sm_90", "132"},
-		{"compute_75", "1"},
-		{"gfx900", "7"},
-		{"gfx1030", "40"},
+	for _, c := range []struct {
+		target, processors string
+		types              []string
+	}{
+		{"sm_90", "132", nil},
+		{"compute_75", "1", someTypes},
+		{"gfx900", "7", nil},
+		{"gfx1030", "40", someTypes},
 	} {
 		t.Run(c.target, func(t *testing.T) {
 			t.Setenv("STANDIN_PROCESSORS", c.processors)
-			d, ptx := emulated(t, install(t), c.target, nil)
+			d, ptx := emulated(t, install(t), c.target, c.types)
 			dev := open(t, d, 0, ptx, Options{})
-			if got := Types(dev); len(got) != len(quant.Types())-1 {
-				t.Errorf("there are kernels for %v, want all but F8_E4M3", got)
+			allButF8 := len(quant.Types()) - 1
+			if got := Types(dev); len(got) != cmp.Or(len(c.types), allButF8) {
+				t.Errorf("there are kernels for %v", got)
 			}
 			backendtest.Run(t, dev, backendtest.Options{Types: Types(dev)})
 			t.Run("exact products", func(t *testing.T) { multipliesExactly(t, dev) })

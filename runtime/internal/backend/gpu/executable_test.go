@@ -112,10 +112,10 @@ func TestEveryWayToLaunchGivesTheSameBits(t *testing.T) {
 
 // The stand-ins refuse a call on a thread whose current device is another.
 func TestTwoDevicesOnManyThreads(t *testing.T) {
-	for _, target := range []string{"gfx1030", "compute_90"} {
+	for _, target := range []string{"gfx1030", "compute_75"} {
 		t.Run(target, func(t *testing.T) {
 			t.Setenv("STANDIN_DEVICES", "2")
-			d, ptx := emulated(t, install(t), target, nil)
+			d, ptx := emulated(t, install(t), target, someTypes)
 			devices := []*device{open(t, d, 0, ptx, Options{}), open(t, d, 1, ptx, Options{})}
 			part := wholeModel(t, testmodel.Options{Type: quant.Q8_0, Layers: 1})
 			var group sync.WaitGroup
@@ -187,13 +187,6 @@ func TestUnifiedMemory(t *testing.T) {
 	}
 }
 
-func TestOnlyTheWantedTypesAreCompiled(t *testing.T) {
-	d, _ := emulated(t, install(t), "sm_86", []string{"Q6_K", "no such type", "F16"})
-	if got := Types(open(t, d, 0, nil, Options{})); len(got) != 2 || !slices.Contains(got, quant.F16) || !slices.Contains(got, quant.Q6_K) {
-		t.Errorf("there are kernels for %v", got)
-	}
-}
-
 func TestABuildForAnotherGPUIsNamed(t *testing.T) {
 	d, _ := emulated(t, install(t), "gfx900", nil)
 	t.Setenv("STANDIN_ARCH", "gfx90c")
@@ -206,7 +199,7 @@ func TestABuildForAnotherGPUIsNamed(t *testing.T) {
 // Matrices larger than a piece upload in several, and many rows take the geometry of an output layer.
 func TestALargeMatrix(t *testing.T) {
 	t.Setenv("STANDIN_PROCESSORS", "1")
-	d, _ := emulated(t, install(t), "gfx1030", nil)
+	d, _ := emulated(t, install(t), "gfx1030", someTypes)
 	dev := open(t, d, 0, nil, Options{})
 	part := wholeModel(t, testmodel.Options{Type: quant.Q8_0, Layers: 1, Vocab: 32003, TiedOutput: true})
 	if table := part.Segments[0].Ops[0].Func.(*op.Embed).Table; pieceTiles(table)*tileRows >= table.Rows {
@@ -216,7 +209,7 @@ func TestALargeMatrix(t *testing.T) {
 }
 
 func TestGraphsAreBounded(t *testing.T) {
-	d, _ := emulated(t, install(t), "gfx1030", nil)
+	d, _ := emulated(t, install(t), "gfx1030", someTypes)
 	in, out := op.Value{ID: 0, Width: 4}, op.Value{ID: 1, Width: 4}
 	part := backend.Part{Segments: []backend.Segment{{
 		Ops: []op.Op{{Func: &op.Add{}, In: []op.Value{in, in}, Out: out}}, In: []op.Value{in}, Out: []op.Value{out},
