@@ -125,7 +125,7 @@ func (s *session) load(ctx context.Context, file *gguf.File, positions int, gpus
 
 // feed runs made-up tokens from a position on, and leaves the last one's logits.
 func (r *runner) feed(start, rows int) error {
-	b := &backend.Batch{Spans: []backend.Span{{Start: start, Rows: rows, Outputs: 1, Pages: r.pages, Prompt: rows > 1}}}
+	b := &backend.Batch{Spans: []backend.Span{{Start: start, Rows: rows, Outputs: 1, Pages: r.pages}}}
 	for i := range rows {
 		b.Tokens = append(b.Tokens, int32((start+i)*7919%r.model.Vocab))
 	}
