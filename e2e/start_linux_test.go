@@ -68,6 +68,19 @@ func TestABundleStartsHoweverItIsReached(t *testing.T) {
 	}
 }
 
+// With cgo, os/user calls into C, which ends a static process.
+func TestNothingImportsOSUser(t *testing.T) {
+	t.Parallel()
+	file, err := elf.Open(harness.Mkbundle(t))
+	must(t, err)
+	defer file.Close()
+	symbols, err := file.Symbols()
+	must(t, err)
+	if i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return strings.HasPrefix(s.Name, "os/user.") }); i >= 0 {
+		t.Errorf("mkbundle has %s", symbols[i].Name)
+	}
+}
+
 func procFile(t *testing.T, pid int, name string) string {
 	t.Helper()
 	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))

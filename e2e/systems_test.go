@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
+	"sync"
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
@@ -36,6 +36,20 @@ func buildWith(t *testing.T, path string, env []string, flags ...string) string 
 	return path
 }
 
+var cgoMutex sync.Mutex
+
+// cgoPacker returns a shared mkbundle that was built with cgo.
+func cgoPacker(t *testing.T) string {
+	t.Helper()
+	cgoMutex.Lock()
+	defer cgoMutex.Unlock()
+	path := harness.Shared("mkbundle-cgo")
+	if _, err := os.Stat(path); err != nil {
+		buildWith(t, path, []string{"CGO_ENABLED=1"})
+	}
+	return path
+}
+
 // packWith packs the tiny model to give eightTokens, and returns what was said.
 func packWith(t *testing.T, packer, output string, flags ...string) string {
 	t.Helper()
@@ -58,7 +72,7 @@ func inRoot(t *testing.T, root string, args ...string) harness.Command {
 	const script = `mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && exec chroot "$0" "$@"`
 	return harness.Command{
 		Path: onPath(t, "unshare"), Args: with([]string{"--map-root-user", "--mount", "sh", "-c", script, root}, args...),
-		Env: []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"},
+		Env: []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "MKBUNDLE_SYSROOT=/"},
 	}
 }
 
@@ -67,7 +81,7 @@ func TestABundleNeedsNothingOfTheSystem(t *testing.T) {
 	want := answer(t)
 	for name, packer := range map[string]string{
 		"without cgo": harness.Mkbundle(t),
-		"with cgo":    buildWith(t, filepath.Join(t.TempDir(), "mkbundle"), []string{"CGO_ENABLED=1"}),
+		"with cgo":    cgoPacker(t),
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := t.TempDir()
@@ -95,14 +109,18 @@ func TestABundleNeedsNothingOfTheSystem(t *testing.T) {
 			if got := inRoot(t, root, "model").Run(t); got.OK(t) != want {
 				t.Errorf("with musl's loader as glibc's: %+v", got)
 			}
-
-			// Here the loader is glibc's, and the bundle calls into C to look for the driver.
-			harness.Command{Path: bundle, Args: []string{"--gpu", "nvidia"}, Env: []string{"CUDA_VISIBLE_DEVICES="}}.Run(t).Refused(t, 1, "NVIDIA")
-			if got := harness.Run(t, bundle, "doctor", "--gpu", "nvidia"); strings.Contains(got.Stdout, "glibc") {
-				t.Errorf("it did not restart:\n%s", got.Stdout)
-			}
 		})
 	}
+}
+
+// The other tests of GPUs restart a bundle that was built without cgo.
+func TestABundleBuiltWithCgoRestartsForAGPU(t *testing.T) {
+	m := nvidia(t)
+	m.bundle, _ = m.create(cgoPacker(t), "model.bin", "--no-ptx")
+	if namesALoader(t, m.bundle) {
+		t.Error("the bundle needs a loader")
+	}
+	m.agrees("cuda")
 }
 
 func TestAStrippedPackerFallsBackToGlibc(t *testing.T) {

@@ -166,6 +166,7 @@ func TestBadFilesAndRuntimesAreRefused(t *testing.T) {
 		"--chat-template-file broken": "template",
 		"--system-prompt-file latin1": "save it as UTF-8",
 		"--license absent":            "cannot read absent: no such file",
+		"-- -f /zip/absent":           "--add carries one",
 		"--add .":                     "is a directory",
 		"--add large":                 "may take 64",
 		"--add model.gguf":            "is taken",

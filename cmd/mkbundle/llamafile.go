@@ -150,12 +150,12 @@ func (l *llamafile) settings(withArguments bool) (s settings, err error) {
 		name := member.Name
 		for i, argument := range s.arguments {
 			// Version 0.9 names members bare.
-			if i > 0 && argument == name && (s.arguments[i-1] == "-f" || strings.HasSuffix(s.arguments[i-1], "-file")) {
+			if i > 0 && argument == name && takesFile(s.arguments[i-1]) {
 				s.arguments[i] = "/zip/" + name
 			}
 		}
 		isLicense := strings.HasPrefix(name, "LICENSE") && !strings.Contains(name, "/")
-		if isLicense || slices.Contains(s.arguments, "/zip/"+name) {
+		if isLicense || slices.Contains(s.arguments, "/zip/"+name) && !isKernelMember(name) {
 			if s.files[name], err = readAtMost(l.archive.Open, name, room); err != nil {
 				return s, fmt.Errorf("%s: %w", l.path, err)
 			}

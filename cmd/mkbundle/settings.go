@@ -119,13 +119,27 @@ func (f *settingFlags) apply(old settings) (settings, error) {
 	if len(s.files[systemMember]) == 0 {
 		delete(s.files, systemMember)
 	}
+	return s, s.check()
+}
+
+func (s settings) check() error {
 	total := 0
 	for _, data := range s.files {
 		if total += len(data); total > maxFileBytes {
-			return s, errFilesTooLarge
+			return errFilesTooLarge
 		}
 	}
-	return s, nil
+	for i, argument := range s.arguments {
+		name, isMember := strings.CutPrefix(argument, "/zip/")
+		if _, carried := s.files[name]; isMember && !carried && i > 0 && takesFile(s.arguments[i-1]) {
+			return fmt.Errorf("the default arguments read %s, and the bundle has no such file; --add carries one", argument)
+		}
+	}
+	return nil
+}
+
+func takesFile(flag string) bool {
+	return flag == "-f" || flag == "-sysf" || flag == "-jf" || strings.HasPrefix(flag, "--") && strings.HasSuffix(flag, "file")
 }
 
 // readFiles returns the members that the flags give.

@@ -12,7 +12,7 @@ const (
 	// pointerAt is where a DOS header has the offset of the PE headers.
 	pointerAt = 0x3c
 	// headersAt leaves room for the shell's lines before the PE headers.
-	headersAt = 0xa0
+	headersAt = 0xc0
 )
 
 // addShellHeader makes a Windows executable a shell script too. To a shell the
@@ -34,7 +34,7 @@ func addShellHeader(executable []byte, scriptBlock int) error {
 
 	header := fmt.Appendf(nil, "%-*s", pointerAt, "MZqFpD='\n")
 	header = binary.LittleEndian.AppendUint32(header, headersAt)
-	header = fmt.Appendf(header, "'\neval \"$(dd if=\"$0\" bs=%d skip=%d count=1 2>/dev/null)\";exit 1\n", block, scriptBlock)
+	header = fmt.Appendf(header, "'\neval \"$(dd if=\"$0\" bs=%d skip=%d count=1 2>/dev/null)\"\necho \"$0 is truncated\" >&2;exit 1\n", block, scriptBlock)
 	clear(executable[:headersAt])
 	copy(executable, header)
 	return nil

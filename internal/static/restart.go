@@ -38,8 +38,13 @@ func Begin() {
 		fmt.Print(trialPassed)
 		os.Exit(0)
 	}
-	if name, restarted := os.LookupEnv(nameVariable); restarted && !isStatic {
-		loadedPath, os.Args[0] = os.Args[0], name
+	if isStatic || loader() == "" {
+		return
+	}
+	// Only the loader starts a patched program otherwise, and it passes the path on.
+	loadedPath = os.Args[0]
+	if name, restarted := os.LookupEnv(nameVariable); restarted {
+		os.Args[0] = name
 		os.Unsetenv(nameVariable)
 		_ = os.WriteFile("/proc/self/comm", []byte(filepath.Base(name)), 0) // Only ps shows it.
 	}

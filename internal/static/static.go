@@ -29,7 +29,7 @@ var isStatic bool
 // problem says why this process is still static.
 var problem = errors.New("this program runs without the system's C library")
 
-// loadedPath is this program's file if Restart started it, or else empty.
+// loadedPath is this program's file if the loader started it, or else empty.
 var loadedPath string
 
 // Problem returns why the process cannot load a C library, or nil if it can.
