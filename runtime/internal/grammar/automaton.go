@@ -77,7 +77,7 @@ func (b *budget) matches(a automaton, text string) bool {
 	for _, r := range text {
 		var next []int
 		for _, s := range states {
-			b.spend(len(a[s].edges) / 4)
+			b.spend(1 + len(a[s].edges)/4)
 			for _, e := range a[s].edges {
 				if e.runes.has(r) {
 					next = append(next, e.to)

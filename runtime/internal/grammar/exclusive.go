@@ -1,9 +1,6 @@
 package grammar
 
-import (
-	"math/big"
-	"slices"
-)
+import "slices"
 
 // proofDepth is how far into objects and arrays a difference between branches is sought.
 const proofDepth = 4
@@ -22,7 +19,9 @@ func (t *translator) checkExclusive(s shape, decisions []decision) {
 
 // excludes reports whether it is certain that no reply of the shape s fits the conjunction.
 func (t *translator) excludes(s shape, others []*schema, depth int) bool {
+	t.spend(len(s) / 16)
 	if values, listed := t.values(s); listed {
+		t.spend(1)
 		return !slices.ContainsFunc(values, func(v any) bool { return t.mayAdmit(others, v) })
 	}
 	certain := true
@@ -66,9 +65,9 @@ func (t *translator) overlap(s, other shape, depth int) types {
 }
 
 func (t *translator) objectsDiffer(s, other shape, depth int) bool {
-	keys, required := s.keys()
-	otherKeys, otherRequired := other.keys()
-	t.spend(len(keys) + len(otherKeys))
+	keys, required := t.keys(s)
+	otherKeys, otherRequired := t.keys(other)
+	t.spend((len(keys) + len(otherKeys)) * (len(s) + len(other)) / 16)
 	for _, key := range otherKeys {
 		if _, named := required[key]; otherRequired[key] && !named && !s.isOpen() {
 			return true
@@ -84,7 +83,7 @@ func acceptsNothing(a automaton) bool {
 }
 
 func (b *budget) isEmptyRange(s shape) bool {
-	bounds, _ := s.numeric()
+	bounds, _ := b.numeric(s)
 	b.spend(len(bounds) * len(bounds) / 4)
 	for _, lower := range bounds {
 		for _, upper := range bounds {
@@ -94,16 +93,4 @@ func (b *budget) isEmptyRange(s shape) bool {
 		}
 	}
 	return false
-}
-
-func (s shape) numeric() (bounds []bound, divisors []*big.Rat) {
-	for _, schema := range s {
-		bounds, divisors = append(bounds, schema.bounds...), append(divisors, schema.divisors...)
-	}
-	return bounds, divisors
-}
-
-func (s *schema) admitsNumber(x *big.Rat) bool {
-	return !slices.ContainsFunc(s.bounds, func(b bound) bool { return !b.admits(x) }) &&
-		!slices.ContainsFunc(s.divisors, func(d *big.Rat) bool { return !new(big.Rat).Quo(x, d).IsInt() })
 }

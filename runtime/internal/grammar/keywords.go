@@ -103,8 +103,9 @@ func (r *schemaReader) stringKeyword(s *schema, value any, key, path string) {
 	case "maxLength":
 		s.length.most = limit(value, path)
 	case "pattern":
-		r.spend(16)
-		program, err := compilePattern(as[string](value, path, "a string"))
+		pattern := as[string](value, path, "a string")
+		r.spend(parsingCost(pattern))
+		program, err := compilePattern(pattern)
 		if err != nil {
 			r.refuse(path, ": "+err.Error())
 			return

@@ -52,7 +52,7 @@ func bareKeys() automaton {
 type memberList struct{ some, none *Expr }
 
 func (t *translator) members(s shape, l layout) memberList {
-	keys, required := s.keys()
+	keys, required := t.keys(s)
 	t.spend(len(keys) * len(s))
 	if t.notation == Gemma {
 		slices.Sort(keys) // as its template writes them

@@ -3,6 +3,7 @@ package grammar
 import (
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +24,27 @@ type bound struct {
 func (b bound) admits(x *big.Rat) bool {
 	order := x.Cmp(b.value)
 	return order == 0 && !b.excluded || order != 0 && order < 0 == b.upper
+}
+
+// numeric returns the bounds and divisors of a shape, and pays for one use of each.
+func (b *budget) numeric(s shape) (bounds []bound, divisors []*big.Rat) {
+	for _, schema := range s {
+		bounds, divisors = append(bounds, schema.bounds...), append(divisors, schema.divisors...)
+	}
+	words := func(x *big.Rat) int { return len(x.Num().Bits()) + len(x.Denom().Bits()) }
+	for _, bound := range bounds {
+		b.spend(words(bound.value))
+	}
+	for _, divisor := range divisors {
+		b.spend(words(divisor))
+	}
+	return bounds, divisors
+}
+
+func (b *budget) admitsNumber(s shape, x *big.Rat) bool {
+	bounds, divisors := b.numeric(s)
+	return !slices.ContainsFunc(bounds, func(b bound) bool { return !b.admits(x) }) &&
+		!slices.ContainsFunc(divisors, func(d *big.Rat) bool { return !new(big.Rat).Quo(x, d).IsInt() })
 }
 
 // digits returns those of |x| before and after the point. X came from a decimal, so they end.

@@ -73,6 +73,21 @@ func compilePattern(pattern string) (*syntax.Prog, error) {
 	return program, err
 }
 
+// parsingCost pays for what Go's parser writes out: each Unicode class, and
+// under a flag such as (?i) every character of a range that may reach beyond ASCII.
+func parsingCost(pattern string) int {
+	cost := 16 + 64*(strings.Count(pattern, `\p`)+strings.Count(pattern, `\P`))
+	if strings.Count(pattern, "(?") == strings.Count(pattern, "(?:") {
+		return cost
+	}
+	for _, end := range strings.Split(pattern, "-")[1:] {
+		if end != "" && (end[0] == '\\' || end[0] > unicode.MaxASCII) {
+			cost += 4096
+		}
+	}
+	return cost
+}
+
 // size estimates the instructions of an expression once its repetitions are written out.
 func size(r *syntax.Regexp) int {
 	total := 1 + len(r.Rune)/16

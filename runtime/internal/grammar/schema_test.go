@@ -209,6 +209,25 @@ func TestSchemaErrors(t *testing.T) {
 	}
 }
 
+// Each of these repeats a cheap step so often that, unpaid, it would take minutes.
+func TestRepeatedWorkIsPaidFor(t *testing.T) {
+	list := func(item string, n int) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
+	for name, schema := range map[string]string{
+		"bounds":      `{"type": "integer", "allOf": ` + list(`{"maximum": 1e300}`, 1500) + `, "anyOf": ` + list(`{}`, 2000) + `}`,
+		"divisors":    `{"enum": ` + list(`1e300`, 500) + `, "allOf": ` + list(`{"multipleOf": 1e-300}`, 1500) + `}`,
+		"formats":     `{"allOf": ` + list(`{"format": "uri"}`, 1500) + `, "anyOf": ` + list(`{"minLength": 1}`, 2000) + `}`,
+		"required":    `{"required": ` + list(`"a"`, 20_000) + `, "anyOf": ` + list(`{}`, 20_000) + `}`,
+		"long const":  `{"const": "` + strings.Repeat("a", 100_000) + `", "pattern": "^a*b$", "anyOf": ` + list(`{}`, 20_000) + `}`,
+		"empty enum":  `{"enum": [], "oneOf": ` + list(`{}`, 20_000) + `}`,
+		"classes":     `{"anyOf": ` + list(`{"pattern": "[`+strings.Repeat(`\\pL`, 800)+`]"}`, 250) + `}`,
+		"folded case": `{"anyOf": ` + list(`{"pattern": "(?i)[`+strings.Repeat("B-\U0001E900", 600)+`]"}`, 200) + `}`,
+	} {
+		if _, err := vocabulary(t).Compile(schemaOf(schema)); err == nil || !strings.Contains(err.Error(), "too complex") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func FuzzSchema(f *testing.F) {
 	for schema := range schemas {
 		f.Add(schema)

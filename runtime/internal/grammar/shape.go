@@ -115,10 +115,11 @@ func (s shape) additional() []*schema {
 func (s shape) names() []*schema { return s.collect(func(s *schema) *schema { return s.names }) }
 
 // keys returns the properties that s names, in order, and which of them it requires.
-func (s shape) keys() (keys []string, required map[string]bool) {
+func (b *budget) keys(s shape) (keys []string, required map[string]bool) {
 	required = map[string]bool{}
 	note := func(names []string, isRequired bool) {
 		for _, key := range names {
+			b.spend(1 + len(key)/64)
 			if _, ok := required[key]; !ok {
 				keys = append(keys, key)
 			}
@@ -179,18 +180,19 @@ func (t *translator) admits(s shape, value any, source *schema) bool {
 		y, _ := exact(other)
 		return x.Cmp(y) == 0
 	}
-	t.spend(1 + len(s)/4)
+	text, isText := value.(string)
+	t.spend(1 + len(s)/4 + len(text)/32)
 	for _, schema := range s {
 		if schema != source && schema.enum != nil {
 			if t.spend(len(schema.enum) / 8); !slices.ContainsFunc(schema.enum, equal) {
 				return false
 			}
 		}
-		if isNumber && !schema.admitsNumber(x) {
-			return false
-		}
 	}
-	if text, ok := value.(string); ok && (!s.length().has(utf8.RuneCountInString(text)) || !t.matches(t.patterns(s), text)) {
+	if isNumber && !t.admitsNumber(s, x) {
+		return false
+	}
+	if isText && (!s.length().has(utf8.RuneCountInString(text)) || !t.matches(t.patterns(s), text)) {
 		return false
 	}
 	return s.types()&typeOf(value) != 0

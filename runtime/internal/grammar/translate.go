@@ -122,29 +122,25 @@ func (t *translator) literal(text string) *Expr {
 
 func (t *translator) number(s shape) *Expr {
 	integers := s.types()&fractionType == 0
-	bounds, divisors := s.numeric()
-	return t.rule(fmt.Sprint("number", integers, boundsKey(bounds), divisors), func() *Expr {
-		return t.numbers(integers, bounds, divisors).expr(oneOf)
-	})
-}
-
-func boundsKey(bounds []bound) (key string) {
+	bounds, divisors := t.numeric(s)
+	key := fmt.Append(nil, "number", integers, divisors)
 	for _, b := range bounds {
-		key += fmt.Sprint(b.value, b.upper, b.excluded, " ")
+		key = fmt.Appendln(key, b.value, b.upper, b.excluded)
 	}
-	return key
+	return t.rule(string(key), func() *Expr { return t.numbers(integers, bounds, divisors).expr(oneOf) })
 }
 
 // text shares a rule among equal strings, since one with a format and a length takes many states.
 func (t *translator) text(s shape) *Expr {
-	key := fmt.Sprint("string", s.length())
+	key := fmt.Append(nil, "string", s.length(), t.lenient && t.notation != JSON) // see unescaped
 	for _, schema := range s {
-		key += schema.format
+		key = append(key, schema.format...)
 		for _, program := range schema.patterns {
-			key += fmt.Sprintf(" %p", program)
+			key = fmt.Appendf(key, " %p", program)
 		}
 	}
-	return t.rule(key, func() *Expr { return t.string(t.patterns(s), s.length()) })
+	t.spend(len(key) / 32)
+	return t.rule(string(key), func() *Expr { return t.string(t.patterns(s), s.length()) })
 }
 
 // string matches the strings that a accepts and that have a length within c.
