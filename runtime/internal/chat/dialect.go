@@ -133,10 +133,12 @@ type tags struct {
 	markers     []string // all that may be control tokens
 }
 
+var thinkTags = &tags{"<think>", "</think>", "\n\n", []string{"<think>", "</think>"}}
+
 var reasoningTags = []*tags{
 	{"<|channel>thought", "<channel|>", "", []string{"<|channel>", "<channel|>"}},
 	{"[THINK]", "[/THINK]", "", []string{"[THINK]", "[/THINK]"}},
-	{"<think>", "</think>", "\n\n", []string{"<think>", "</think>"}},
+	thinkTags,
 }
 
 // chooseTags returns those that the template mentions, or else those that the model has tokens for, or nil.

@@ -36,6 +36,7 @@ type Options struct {
 	// These apply to requests that have none of their own.
 	Effort          string
 	ReasoningBudget int
+	ReasoningFormat ReasoningFormat
 	Format          grammar.Source
 }
 
@@ -50,7 +51,7 @@ type Formatter struct {
 	vocabulary   *grammar.Vocabulary
 	traits       func() *traits
 	fallback     bool
-	stops        []string
+	stops        []string // end a reply where the model has no token for that
 }
 
 // New prepares the template in the options, or else the model's own, or else ChatML.
@@ -103,9 +104,6 @@ func parse(source string) (*template.Template, error) {
 // IsFallback reports whether ChatML stands in because the model has no template.
 func (f *Formatter) IsFallback() bool { return f.fallback }
 
-// Stops returns the strings that end a reply where the model has no token for that.
-func (f *Formatter) Stops() []string { return slices.Clone(f.stops) }
-
 // Source returns the text of the template.
 func (f *Formatter) Source() string { return f.source }
 
@@ -120,15 +118,6 @@ func (f *Formatter) Render(r Request) (string, error) {
 		return "", err
 	}
 	return prompt.String() + r.Prefill, nil
-}
-
-// Encode returns the tokens of what Render returns.
-func (f *Formatter) Encode(r Request) ([]int32, error) {
-	prompt, _, err := f.render(r)
-	if err != nil {
-		return nil, err
-	}
-	return f.encode(prompt, "", r.Prefill), nil
 }
 
 // encode returns the tokens of the three texts together, of which lead is our

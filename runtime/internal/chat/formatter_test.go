@@ -46,7 +46,7 @@ func mustBuild(t testing.TB, changes gguf.Metadata, o Options) *Formatter {
 // show encodes a request, and spells the result with its control tokens in brackets.
 func show(t testing.TB, f *Formatter, r Request) string {
 	t.Helper()
-	ids, err := f.Encode(r)
+	ids, err := f.encodeAsGiven(r)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,6 +70,12 @@ func user(contents ...string) (r Request) {
 func with(r Request, change func(*Request)) Request {
 	change(&r)
 	return r
+}
+
+// encodeAsGiven returns the tokens of what Render returns.
+func (f *Formatter) encodeAsGiven(r Request) ([]int32, error) {
+	prompt, _, err := f.render(r)
+	return f.encode(prompt, "", r.Prefill), err
 }
 
 func TestRequestsNeverMakeControlTokens(t *testing.T) {
@@ -129,7 +135,7 @@ func FuzzEncode(f *testing.F) {
 		for _, formatter := range formatters {
 			inner := formatter.tokenizer.Encode("in t"+content+"ing", tokenizer.Options{})
 			want := slices.Concat([]int32{testmodel.StartOfTurn}, inner, []int32{testmodel.EndOfTurn})
-			if got, err := formatter.Encode(user(content)); err != nil || !slices.Equal(got, want) {
+			if got, err := formatter.encodeAsGiven(user(content)); err != nil || !slices.Equal(got, want) {
 				t.Errorf("%q:\n got %v, %v\nwant %v", content, got, err, want)
 			}
 		}
@@ -175,8 +181,8 @@ func TestChoiceOfTemplate(t *testing.T) {
 	} {
 		f := mustBuild(t, c.metadata, Options{Template: c.override})
 		got, err := f.Render(with(user("Hi"), func(r *Request) { r.Tools = []byte(c.tools) }))
-		if err != nil || got != c.want || f.IsFallback() != c.fallback || f.Stops() != nil {
-			t.Errorf("%+v: got %q, %v, fallback %v, stops %q", c, got, err, f.IsFallback(), f.Stops())
+		if err != nil || got != c.want || f.IsFallback() != c.fallback || f.stops != nil {
+			t.Errorf("%+v: got %q, %v, fallback %v, stops %q", c, got, err, f.IsFallback(), f.stops)
 		}
 	}
 }
@@ -186,7 +192,7 @@ func TestFallbackWithoutItsTokensStopsAtText(t *testing.T) {
 	tokens = slices.Clone(tokens)
 	tokens[testmodel.EndOfTurn] = "</s>"
 	f := mustBuild(t, gguf.Metadata{"tokenizer.ggml.tokens": tokens, keyTemplate: nil}, Options{})
-	if got := f.Stops(); !slices.Equal(got, []string{"<|im_end|>"}) {
+	if got := f.stops; !slices.Equal(got, []string{"<|im_end|>"}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -227,7 +233,7 @@ func TestErrors(t *testing.T) {
 	} {
 		f, err := build(t, false, nil, c.options)
 		if err == nil {
-			_, err = f.Encode(c.request)
+			_, err = f.encodeAsGiven(c.request)
 		}
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want an error with %q", err, c.want)

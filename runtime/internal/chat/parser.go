@@ -34,13 +34,14 @@ type Parser struct {
 
 	content, reasoning prose
 	isReasoning        bool
+	insideTags         bool // of inline reasoning
 	calls              []ToolCall
 	arguments          arguments // of the last call
 }
 
 // NewParser returns a parser for one reply.
 func (t *Turn) NewParser() *Parser {
-	p := &Parser{turn: t}
+	p := &Parser{turn: t, insideTags: t.openInPrefill}
 	if len(t.tools) > 0 && t.dialect != harmony {
 		p.opens = t.dialect.opens(t.tools)
 	}
@@ -61,26 +62,30 @@ func (t *Turn) NewParser() *Parser {
 
 // Add takes the next text of the reply, which is whole characters, and returns what it settles.
 func (p *Parser) Add(text string) []Delta {
+	p.read(text)
+	return p.inline(p.deltas)
+}
+
+func (p *Parser) read(text string) {
 	p.pending += text
 	p.deltas = nil
 	for more := true; more; {
 		more = p.state(p)
 	}
-	return p.deltas
 }
 
 // Finish returns what was held back. The arguments of a call that was cut off stay incomplete.
 func (p *Parser) Finish() []Delta {
 	p.finished = true
-	p.Add("")
+	p.read("")
 	if len(p.calls) == 0 {
 		p.emitContent(p.content.space)
 		p.content.space = ""
 	}
-	return p.deltas
+	return p.inline(p.deltas)
 }
 
-// Message returns the sum of all deltas.
+// Message returns the sum of all deltas, with the reasoning apart even where they have it inline.
 func (p *Parser) Message() Message {
 	calls := slices.Clone(p.calls)
 	if len(calls) > 0 {

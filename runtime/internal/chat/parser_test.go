@@ -178,6 +178,38 @@ func TestReasoningBudget(t *testing.T) {
 	}
 }
 
+func TestInlineReasoning(t *testing.T) {
+	for _, c := range []struct {
+		family      string
+		change      func(*Request)
+		reply, want string
+	}{
+		{"hermes", noTools, "<think>\na b\n</think>\n\nc", "<think>\na b\n</think>\n\nc"},
+		{"hermes", noTools, "<think>a</think>", "<think>\na\n</think>\n\n"},
+		{"hermes", noTools, "<think>cut", "<think>\ncut"},
+		{"hermes", inFormat, "<think>a</think>\n\n{}", "{}"},
+		{"hermes", func(r *Request) { r.Prefill = "<think>a" }, "b</think>c", "b\n</think>\n\nc"},
+		{"xml", noTools, "a</think>b", "<think>\na\n</think>\n\nb"},
+		{"mistral", noTools, "[THINK]a[/THINK]b", "[THINK]\na\n[/THINK]b"},
+		{"harmony", noTools, "<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>b", "<think>\na\n</think>\n\nb"},
+	} {
+		r := asking(c.change)
+		r.ReasoningFormat = ReasoningInline
+		p := prepare(t, family(t, c.family), r).NewParser()
+		var deltas []Delta
+		for piece := range strings.SplitSeq(c.reply, "") {
+			deltas = append(deltas, p.Add(piece)...)
+		}
+		got := ""
+		for _, d := range append(deltas, p.Finish()...) {
+			got += d.Content
+		}
+		if got != c.want {
+			t.Errorf("%s: %q gives %q, want %q", c.family, c.reply, got, c.want)
+		}
+	}
+}
+
 // FuzzParser checks any text for its splits, and what the grammar allows for whole calls.
 func FuzzParser(f *testing.F) {
 	f.Add("<think> a </think>\n<tool_call>{\"name\": \"now\", \"arguments\": {}}</tool_call>")

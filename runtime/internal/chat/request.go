@@ -60,6 +60,7 @@ type Request struct {
 	Effort string
 	// ReasoningBudget, if positive, closes the reasoning after that many tokens.
 	ReasoningBudget int
+	ReasoningFormat ReasoningFormat
 	// Variables is an optional JSON object of variables for the template. They override those in Options.
 	Variables json.RawMessage
 	// NoGenerationPrompt leaves out the opening of the assistant's turn.

@@ -17,17 +17,19 @@ import (
 type Turn struct {
 	Prompt []int32
 
-	formatter *Formatter
-	dialect   *dialect
-	tags      *tags
-	start     phase
-	tools     []tool // that the reply may call
-	barred    []tool // that it might imitate calls of, and must not
-	required  bool
-	single    bool
-	format    grammar.Source
-	budget    int
-	matcher   *grammar.Matcher // at the start of the reply; nil if nothing constrains it
+	formatter     *Formatter
+	dialect       *dialect
+	tags          *tags
+	inlineTags    *tags // to put reasoning between, or nil to keep it apart
+	start         phase
+	openInPrefill bool   // the client has written the opening tag itself
+	tools         []tool // that the reply may call
+	barred        []tool // that it might imitate calls of, and must not
+	required      bool
+	single        bool
+	format        grammar.Source
+	budget        int
+	matcher       *grammar.Matcher // at the start of the reply; nil if nothing constrains it
 }
 
 // A phase is where the prompt leaves a reply.
@@ -59,6 +61,10 @@ func (f *Formatter) Prepare(r Request) (*Turn, error) {
 	}
 	if t.format.IsZero() {
 		t.format = f.options.Format
+	}
+	// Content in a format has no room for reasoning.
+	if cmp.Or(r.ReasoningFormat, f.options.ReasoningFormat) == ReasoningInline && t.format.IsZero() {
+		t.inlineTags = cmp.Or(t.tags, thinkTags)
 	}
 	if t.required && r.Prefill != "" {
 		return nil, errors.New("tool_choice requires a call, so the reply cannot continue an assistant's message")
@@ -95,7 +101,7 @@ func (t *Turn) open(prompt template.Text, r Request, reasoningOff bool) (lead, a
 	case closes:
 		return "", strings.TrimLeftFunc(afterReasoning, unicode.IsSpace)
 	case opens, endsWith(t.tags.open) && !reasoningOff && r.Prefill == "":
-		t.start = reasoning
+		t.start, t.openInPrefill = reasoning, opens
 		return "", ""
 	case endsWith(t.tags.open):
 		return "\n" + t.tags.close + t.tags.gap, r.Prefill

@@ -143,6 +143,18 @@ func TestLooseToolsKeepWhatCanBeEnforced(t *testing.T) {
 	}
 }
 
+func TestAStrictToolKeepsALengthThatALooseOneDrops(t *testing.T) {
+	const parameters = `"parameters": {"properties": {"a": {"type": "string", "maxLength": 300}}}`
+	turn := prepare(t, family(t, "gemma"), asking(func(r *Request) {
+		r.Tools = []byte(`[{"function": {"name": "loose", ` + parameters + `}}, {"function": {"name": "strict", "strict": true, ` + parameters + `}}]`)
+	}))
+	for name, want := range map[string]bool{"loose": true, "strict": false} {
+		if _, got := say(turn, `<|tool_call>call:`+name+`{a:<|"|>`+strings.Repeat("x", 301)+`<|"|>}<tool_call|>`); got != want {
+			t.Errorf("%s takes 301 characters: %v", name, got)
+		}
+	}
+}
+
 func TestPrepareErrors(t *testing.T) {
 	tools := func(list string) func(*Request) { return func(r *Request) { r.Tools = []byte(list) } }
 	for want, change := range map[string]func(*Request){

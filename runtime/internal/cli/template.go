@@ -17,6 +17,7 @@ type templateOptions struct {
 	variables         json.RawMessage
 	reasoning, effort string
 	budget            int
+	placement         chat.ReasoningFormat
 	format            formatOptions
 }
 
@@ -28,7 +29,7 @@ func (o *templateOptions) define(g *flagGroup) {
 	g.BoolFunc(g.spelled("--nothink"), "the same as --reasoning off", func(string) error { return o.setReasoning("off") })
 	g.StringVar(&o.effort, g.spelled("--reasoning-effort"), "", "ask for reasoning of `LEVEL`, such as low, medium or high")
 	g.integer(&o.budget, "--reasoning-budget", -1, -1, unbounded, "close the reasoning after `N` tokens; -1 sets no limit")
-	g.Func(g.spelled("--reasoning-format"), "only `auto` and deepseek: reasoning always comes apart from the answer", checkReasoningFormat)
+	g.Func(g.spelled("--reasoning-format"), "with `none`, leave reasoning in the answer, between its tags (default: auto, which takes it apart)", o.setPlacement)
 }
 
 func (o *templateOptions) setReasoning(text string) error {
@@ -45,11 +46,9 @@ func (o *templateOptions) setReasoning(text string) error {
 	return nil
 }
 
-func checkReasoningFormat(text string) error {
-	if text != "auto" && text != "deepseek" {
-		return errors.New("want auto or deepseek: reasoning always comes apart from the answer")
-	}
-	return nil
+func (o *templateOptions) setPlacement(text string) (err error) {
+	o.placement, err = chat.ParseReasoningFormat(text)
+	return err
 }
 
 func (o *templateOptions) setSource(text string) error {
@@ -78,7 +77,10 @@ func (o *templateOptions) read(ctx context.Context, from files) (chat.Options, e
 	if err != nil {
 		return chat.Options{}, err
 	}
-	options := chat.Options{Template: source, Variables: o.variables, Effort: cmp.Or(o.effort, o.reasoning), ReasoningBudget: o.budget}
+	options := chat.Options{
+		Template: source, Variables: o.variables,
+		Effort: cmp.Or(o.effort, o.reasoning), ReasoningBudget: o.budget, ReasoningFormat: o.placement,
+	}
 	if o.reasoning == chat.EffortOff || o.budget == 0 {
 		options.Effort = chat.EffortOff
 	}

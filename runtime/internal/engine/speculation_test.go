@@ -36,10 +36,10 @@ func BenchmarkSpeculation(b *testing.B) {
 		b.Run(strings.TrimSuffix(filepath.Base(task), ".txt"), func(b *testing.B) {
 			text, err := os.ReadFile(task)
 			must(b, err)
-			r := engine.Request{MaxTokens: 192, Sampling: sample.Defaults()}
-			r.Sampling.Seed = 1
-			r.Prompt, err = formatter.Encode(chat.Request{Messages: []chat.Message{{Role: "user", Content: string(text)}}})
+			turn, err := formatter.Prepare(chat.Request{Messages: []chat.Message{{Role: "user", Content: string(text)}}})
 			must(b, err)
+			r := turn.Request(engine.Request{MaxTokens: 192, Sampling: sample.Defaults()})
+			r.Sampling.Seed = 1
 			compare(b, e, r)
 		})
 	}
