@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"mkbundle/internal/dialect"
+	"mkbundle/runtime/internal/startup"
 	"mkbundle/runtime/internal/tokenizer"
 )
 
@@ -25,6 +26,7 @@ func (a *app) tokenize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	a.confine(&startup.Result{})
 	file, err := dialect.Parse(a.Model)
 	if err != nil {
 		return fmt.Errorf("%s: %w", a.Name, err)

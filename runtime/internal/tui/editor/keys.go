@@ -6,7 +6,6 @@ import (
 	"context"
 	"os"
 	"strings"
-	"time"
 	"unicode"
 )
 
@@ -125,12 +124,13 @@ func readPaste(input *bufio.Reader) (key, error) {
 // A source reads a terminal until a context ends. The read that is then under
 // way cannot be cancelled, only abandoned.
 type source struct {
-	file  *os.File
-	ctx   context.Context
-	began time.Time
+	file *os.File
+	ctx  context.Context
+	// typedAhead is set while input from before raw mode is waiting.
+	typedAhead bool
 }
 
-func (s *source) begin(ctx context.Context) { s.ctx, s.began = ctx, time.Now() }
+func (s *source) begin(ctx context.Context) { s.ctx, s.typedAhead = ctx, hasInput(s.file) }
 
 func (s *source) Read(p []byte) (int, error) {
 	data, done := make([]byte, len(p)), make(chan error, 1)
@@ -144,7 +144,8 @@ func (s *source) Read(p []byte) (int, error) {
 		return 0, s.ctx.Err()
 	case err := <-done:
 		// Linux delivers a Ctrl-D from before raw mode as a zero. Later, a zero is Ctrl-Space.
-		if wasWaiting := time.Since(s.began) < 200*time.Millisecond; wasWaiting {
+		if s.typedAhead {
+			s.typedAhead = false
 			data = bytes.ReplaceAll(data, []byte{0}, []byte(control('D')))
 		}
 		return copy(p, data), err

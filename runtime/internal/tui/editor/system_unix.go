@@ -7,7 +7,15 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
+
+// hasInput reports whether a read would return at once.
+func hasInput(file *os.File) bool {
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(file.Fd()), Events: unix.POLLIN}}, 0)
+	return ready > 0
+}
 
 // stopProcess does what Ctrl-Z does outside raw mode, and returns once the shell resumes the job.
 func stopProcess() {
