@@ -110,7 +110,11 @@ func (s *soak) mixed(random *rand.Rand) {
 		body["json_schema"] = harness.JSON{"enum": []int{random.IntN(100), -1}}
 		s.expect(http.StatusOK, path, body)
 	case 6:
-		s.expect(http.StatusOK, "/v1/completions", harness.JSON{"prompt": text, "n": 3, "max_tokens": 4, "logprobs": 2})
+		tokens := 4
+		if random.IntN(10) == 0 {
+			tokens = 150 // three of these outgrow the cache
+		}
+		s.expect(http.StatusOK, "/v1/completions", harness.JSON{"prompt": text, "n": 3, "max_tokens": tokens, "ignore_eos": true, "logprobs": 2})
 	default:
 		s.expect(http.StatusOK, path, body)
 	}
