@@ -97,7 +97,7 @@ func parse(data []byte) (*Bundle, error) {
 	for _, file := range archive.File {
 		// Or archive/zip gives an empty member the size 4 GiB, and fs.ReadFile allocates that.
 		if file.UncompressedSize64 == 0 {
-			file.UncompressedSize = 0 //nolint:staticcheck // FileInfo still reads this field.
+			file.UncompressedSize = 0
 		}
 	}
 	b := &Bundle{Files: archive, archive: archive, data: data}

@@ -30,9 +30,9 @@ func (w *workspace) refuses(line, want string) {
 	w.fails(exitFailure, want, w.packer, words(line)...)
 }
 
-func (w *workspace) inspect(bundle string) (i inspection) {
+func (w *workspace) inspect() (i inspection) {
 	w.Helper()
-	if err := json.Unmarshal([]byte(w.do("inspect --json "+bundle)), &i); err != nil {
+	if err := json.Unmarshal([]byte(w.do("inspect --json model.bin")), &i); err != nil {
 		w.Fatal(err)
 	}
 	return i
@@ -70,7 +70,7 @@ func TestInspectAndExtract(t *testing.T) {
 	}
 
 	w.do("extract model.bin")
-	for name, digest := range w.inspect("model.bin").Members {
+	for name, digest := range w.inspect().Members {
 		if fmt.Sprintf("%x", sha256.Sum256(w.read("model-files/"+name))) != digest.SHA256 {
 			t.Errorf("%s changed", name)
 		}
@@ -98,7 +98,7 @@ func TestSigningAndDamage(t *testing.T) {
 	w.writeKeys("theirs")
 	w.do("create model.gguf -o model.bin --sign ours.pem")
 	wantAll(t, w.do("verify model.bin --key ours.pub"), "intact, and signed with the key in ours.pub")
-	wantAll(t, string(w.read("ours.pub")), "\n"+w.inspect("model.bin").Signer+"\r")
+	wantAll(t, string(w.read("ours.pub")), "\n"+w.inspect().Signer+"\r")
 	w.refuses("verify model.bin --key theirs.pub", "signed with another key")
 	w.refuses("verify model.bin --key ours.pem", "-pubout")
 	w.refuses("verify model.bin --key=", "cannot read")
@@ -131,7 +131,7 @@ func TestUpdateChangesOnlyWhatIsNamed(t *testing.T) {
 	}
 
 	w.do("update model.bin --keep-runtime --system-prompt new --chat-template-file template")
-	if i := w.inspect("model.bin"); i.SystemPrompt != "new" || !slices.Equal(i.Arguments, words("-n 8")) || i.Members["notes"].Size != 4 {
+	if i := w.inspect(); i.SystemPrompt != "new" || !slices.Equal(i.Arguments, words("-n 8")) || i.Members["notes"].Size != 4 {
 		t.Errorf("it now has %+v", i)
 	}
 	chat := w.command(w.path("model.bin"), words("chat --temp 0 --ignore-eos")...)

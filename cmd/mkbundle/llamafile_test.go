@@ -45,7 +45,7 @@ func TestLlamafileAsModel(t *testing.T) {
 		"prompt.txt": "hello", "LICENSE.txt": "As is.", "ggml-cuda.so": "code",
 	}))
 	wantAll(t, w.do("create llava.llamafile -o model.bin"), "leaving the vision projector eyes.gguf", "-ngl 9999 -f /zip/prompt.txt\n")
-	if i := w.inspect("model.bin"); i.Members["LICENSE.txt"].Size != 6 || i.Members["ggml-cuda.so"].Size != 0 {
+	if i := w.inspect(); i.Members["LICENSE.txt"].Size != 6 || i.Members["ggml-cuda.so"].Size != 0 {
 		t.Errorf("it carries %v", i.Members)
 	}
 	w.write("sha256-0123abcd", []byte(model)) // as Ollama stores it

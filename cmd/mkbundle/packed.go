@@ -90,8 +90,7 @@ func (m *packedModel) Fetch(ctx context.Context) ([]string, error) {
 
 // Write closes the file, since Windows replaces none that is mapped.
 func (m *packedModel) Write(w io.Writer) error {
-	defer m.release()
-	return mmap.Copy(w, m.data)
+	return errors.Join(mmap.Copy(w, m.data), m.release())
 }
 
 func (m *packedModel) Path(context.Context) (string, error) { return m.path, nil }

@@ -62,7 +62,7 @@ func mapModel(path string) (model []byte, name string, release func() error, err
 		return mapping.Data, filepath.Base(path), mapping.Close, nil
 	}
 	if !packed.aligned {
-		packed.release()
+		_ = packed.release()
 		return nil, "", nil, fmt.Errorf("%s: the model in it is not aligned, so it cannot run in place; pack it with mkbundle create", path)
 	}
 	return packed.data, packed.Name(), packed.release, nil

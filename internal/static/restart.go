@@ -82,9 +82,9 @@ func Restart(ctx context.Context) {
 		err = syscall.Exec(command.Path, append([]string{os.Args[0], path}, os.Args[1:]...), command.Env)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		problem = fmt.Errorf("its driver needs glibc, whose loader %s is not on this system", loader())
+		errNoC = fmt.Errorf("its driver needs glibc, whose loader %s is not on this system", loader())
 	} else {
-		problem = fmt.Errorf("its driver needs glibc, and this program does not start under %s (%w)", loader(), err)
+		errNoC = fmt.Errorf("its driver needs glibc, and this program does not start under %s (%w)", loader(), err)
 	}
 }
 

@@ -26,8 +26,8 @@ import (
 // isStatic is set by the entry stub.
 var isStatic bool
 
-// problem says why this process is still static.
-var problem = errors.New("this program runs without the system's C library")
+// errNoC says why this process is still static.
+var errNoC = errors.New("this program runs without the system's C library")
 
 // loadedPath is this program's file if the loader started it, or else empty.
 var loadedPath string
@@ -35,7 +35,7 @@ var loadedPath string
 // Problem returns why the process cannot load a C library, or nil if it can.
 func Problem() error {
 	if isStatic {
-		return problem
+		return errNoC
 	}
 	return nil
 }
