@@ -19,6 +19,12 @@ func readTemplateSettings(body *object) chat.Request {
 	readBudget(reasoning, "max_tokens", &request)
 	readBudget(body, "thinking_budget_tokens", &request)
 	readBudget(body, "reasoning_budget_tokens", &request)
+	if name := body.optionalText("reasoning_format"); name != "" {
+		var err error
+		if request.ReasoningFormat, err = chat.ParseReasoningFormat(name); err != nil {
+			body.reject("reasoning_format", "is %.40q; %v", name, err)
+		}
+	}
 	if parallel := true; body.boolean("parallel_tool_calls", &parallel) {
 		request.SingleCall = !parallel
 	}
@@ -55,6 +61,8 @@ func readContinuation(body *object, request *chat.Request) {
 		request.NoGenerationPrompt = !addPrompt
 	case last == 0 || !continuable:
 		body.reject("messages", "can only be continued from an assistant's text that follows another message")
+	case final.Reasoning != "":
+		body.reject("messages", "cannot be continued from a message with reasoning; leave that out, or set 'add_generation_prompt'")
 	default:
 		request.Messages, request.Prefill = request.Messages[:last], final.Content
 	}

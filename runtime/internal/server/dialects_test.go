@@ -38,6 +38,7 @@ func (a answer) sequence() string { return strings.Join(slices.Compact(slices.Cl
 
 func TestChatWithReasoningAndCalls(t *testing.T) {
 	f := serve(t, agent())
+	f.post(chatRoute, `{`+hello+`,"reasoning_format":"none","max_tokens":9}`).expect(t, 200, has{"choices.message.content": "<think>\nHm"})
 	f.post(chatRoute, `{`+hello+`,`+chatTools+`}`).expect(t, 200, has{
 		"choices.message.reasoning_content": "Hm.", "choices.message.content": "On it.", "choices.finish_reason": "tool_calls",
 		"choices.message.tool_calls.0.function.arguments": `{"z": "é"}`, "choices.message.tool_calls.1.function.name": "find",

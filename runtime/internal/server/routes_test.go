@@ -172,6 +172,7 @@ func TestBadRequests(t *testing.T) {
 		{chatRoute, `{}`, "'messages' is required"},
 		{chatRoute, message(``), "at least one"},
 		{chatRoute, message(strings.Repeat("{},", maxItems) + "{}"), "the limit is 16384"},
+		{chatRoute, message(`{"role":"user","content":"x"},{"role":"assistant","reasoning_content":"x"}`), "a message with reasoning"},
 		{chatRoute, message(`"hi"`), "'messages[0]' must be an object"},
 		{chatRoute, message(`null`), "'messages[0].role' is required"},
 		{chatRoute, message(`{"role":"user"}`), "'messages[0].content' is required"},

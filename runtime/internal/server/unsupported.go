@@ -23,7 +23,7 @@ var unsupported = refusals{
 
 	"image_data": {`[]`}, "audio": nil, "modalities": {`["text"]`}, "web_search_options": nil, "lora": {`[]`},
 	"verbosity": {`"medium"`}, "chat_template": nil, "documents": {`[]`}, "think": nil, "enable_thinking": nil,
-	"reasoning_budget_message": {`""`}, "reasoning_format": {`"auto"`, `"deepseek"`},
+	"reasoning_budget_message": {`""`},
 
 	"typical_p": {`1`}, "tfs_z": {`1`}, "top_a": {`0`}, "top_n_sigma": {`-1`, `0`}, "xtc_probability": {`0`},
 	"mirostat": {`0`}, "dynatemp_range": {`0`}, "dry_multiplier": {`0`}, "adaptive_target": {`-1`},
