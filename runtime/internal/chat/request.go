@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -67,6 +66,8 @@ type Request struct {
 	NoGenerationPrompt bool
 	// Prefill is the start of the reply, for the model to continue.
 	Prefill string
+
+	wholeTools bool // fills in what a tool may leave out
 }
 
 // variablesFor returns what transformers' apply_chat_template gives a template.
@@ -88,7 +89,7 @@ func (f *Formatter) variablesFor(r Request) (*template.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
-	tools, err := toolList(r.Tools)
+	tools, err := toolList(r.Tools, r.wholeTools)
 	if err != nil {
 		return nil, err
 	}
@@ -223,20 +224,4 @@ func role(name string) template.Text {
 		return template.Trusted(name)
 	}
 	return template.Untrusted(name)
-}
-
-// toolList gives None for an empty list, which many templates would otherwise announce as tools.
-func toolList(data json.RawMessage) (template.Value, error) {
-	var tools []json.RawMessage
-	if len(bytes.TrimSpace(data)) > 0 && json.Unmarshal(data, &tools) != nil {
-		return nil, errors.New("tools: expected a JSON list")
-	}
-	if len(tools) == 0 {
-		return nil, nil
-	}
-	list, err := template.ParseJSON(data, template.Untrusted)
-	if err != nil {
-		return nil, fmt.Errorf("tools: %w", err)
-	}
-	return list, nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"mkbundle/runtime/internal/grammar"
+	"mkbundle/runtime/internal/template"
 )
 
 const maxTools = 512
@@ -74,4 +75,41 @@ func parseTools(data json.RawMessage) (tools []tool, err error) {
 
 func (t tool) fault(err error) error {
 	return fmt.Errorf("the parameters of the tool %s: %w", t.name, err)
+}
+
+// toolList gives None for an empty list, which many templates would otherwise announce as tools.
+func toolList(data json.RawMessage, whole bool) (template.Value, error) {
+	var tools []json.RawMessage
+	if len(bytes.TrimSpace(data)) > 0 && json.Unmarshal(data, &tools) != nil {
+		return nil, errors.New("tools: expected a JSON list")
+	}
+	if len(tools) == 0 {
+		return nil, nil
+	}
+	items := make([]template.Value, len(tools))
+	for i, data := range tools {
+		tool, err := parseObject(data, template.Untrusted)
+		if err != nil {
+			return nil, fmt.Errorf("tools: %w", err)
+		}
+		if function, _ := tool.Get("function"); whole {
+			fillIn(function)
+		}
+		items[i] = tool
+	}
+	return template.List(items...), nil
+}
+
+func fillIn(function template.Value) {
+	fields, ok := function.(*template.Dict)
+	if !ok {
+		return
+	}
+	if description, _ := fields.Get("description"); description == nil {
+		fields.Set("description", template.Trusted(""))
+	}
+	if parameters, _ := fields.Get("parameters"); parameters == nil {
+		none, _ := parseObject(json.RawMessage(`{"type": "object", "properties": {}}`), template.Trusted)
+		fields.Set("parameters", none)
+	}
 }

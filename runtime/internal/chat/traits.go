@@ -11,9 +11,12 @@ type traits struct {
 	dialect *dialect
 	tags    *tags // nil if the model does not reason between tags
 
-	refusesSystem bool
-	showsSystem   bool // at the start
-	showsLate     bool // a system message within the conversation
+	refusesSystem   bool
+	showsSystem     bool // at the start
+	showsLate       bool // a system message within the conversation, beside the first
+	losesSystem     bool // when a call's result comes last
+	alternates      bool // demands that the user and the assistant take turns
+	needsWholeTools bool // fails on one without a description or parameters
 }
 
 const (
@@ -27,22 +30,34 @@ func (f *Formatter) probe() *traits {
 	system, user, assistant := Message{Role: "system", Content: probeText}, Message{Role: "user", Content: "Hi"}, Message{Role: "assistant", Content: "Hi"}
 	call := Message{Role: "assistant", ToolCalls: []ToolCall{{probeID, "probe", `{"key": "value"}`}}}
 	result := Message{Role: "tool", Content: "result", ToolCallID: probeID, Name: "probe"}
+	render := func(tools string, messages ...Message) (string, error) {
+		return f.Render(Request{Messages: messages, Tools: json.RawMessage(tools)})
+	}
+	shown := func(messages ...Message) int {
+		text, _ := render("", messages...)
+		return strings.Count(text, probeText)
+	}
+	refuses := func(messages ...Message) bool {
+		_, err := render("", messages...)
+		return errors.Is(err, errRefused)
+	}
 
 	t := &traits{}
-	withCall, _ := f.Render(Request{Messages: []Message{user, call, result}, Tools: json.RawMessage(probeTools)})
+	withCall, _ := render(probeTools, user, call, result)
 	if !strings.Contains(withCall, probeText) {
 		withCall = "" // the model would not learn of the tools
 	}
 	if t.dialect = chooseDialect(f.source, withCall); t.dialect != harmony {
 		t.tags = chooseTags(f.source, f.vocabulary)
 	}
-	text, err := f.Render(Request{Messages: []Message{system, user}})
-	t.showsSystem = strings.Contains(text, probeText)
-	if errors.Is(err, errRefused) {
-		_, err = f.Render(Request{Messages: []Message{user}})
-		t.refusesSystem = err == nil
+	_, err := render(`[{"type": "function", "function": {"name": "probe"}}]`, user)
+	t.needsWholeTools = err != nil
+
+	t.showsSystem = shown(system, user) > 0
+	t.showsLate = shown(system, user, assistant, system, user) > shown(system, user)
+	t.losesSystem = t.showsSystem && t.dialect.manual == nil && shown(system, user, call, result) == 0
+	if !refuses(user) {
+		t.refusesSystem, t.alternates = refuses(system, user), refuses(user, user)
 	}
-	text, _ = f.Render(Request{Messages: []Message{user, assistant, system, user}})
-	t.showsLate = strings.Contains(text, probeText)
 	return t
 }

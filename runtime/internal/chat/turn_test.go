@@ -57,6 +57,44 @@ func TestSystemMessagesGoWhereTheTemplateTakesThem(t *testing.T) {
 	}
 }
 
+// Each template has one habit of a published one, which would refuse the conversation or drop a part of it.
+func TestTemplatesWithHabits(t *testing.T) {
+	const (
+		each  = "{% for m in messages %}{{ m.role }}:{{ m.content }} {% endfor %}"
+		calls = `{{ tools|tojson if tools }}{% for m in messages if m.tool_calls %}<tool_call>{{ m.tool_calls[0].function|tojson }}</tool_call>{% endfor %}`
+	)
+	system, call := Message{Role: "system", Content: "A"}, Message{Role: "assistant", ToolCalls: []ToolCall{{"1", "now", ""}}}
+	user, result := Message{Role: "user", Content: "B"}, Message{Role: "tool", Content: "C"}
+	for _, c := range []struct {
+		habit, source string
+		messages      []Message
+		want          string
+	}{
+		{"DeepSeek keeps the last system message",
+			"{% for m in messages if m.role == 'system' %}{{ m.content if loop.last }}{% endfor %}",
+			[]Message{system, user, {Role: "system", Content: "D"}}, "A\n\nD"},
+		{"Mistral Nemo shows the system message only beside a final user's",
+			calls + "{% for m in messages if m.role != 'system' or messages[-1].role == 'user' %}{{ m.role }}:{{ m.content }} {% endfor %}",
+			[]Message{system, user, call, result}, "user:A\n\nB assistant: tool:C "},
+		{"Gemma and Mistral demand turns",
+			calls + "{% for m in messages if m.role != 'tool' and not m.tool_calls %}" +
+				"{{ raise_exception('no') if (m.role == 'user') != (loop.index is odd) }}{% endfor %}" + each,
+			[]Message{{Role: "assistant", Content: "A"}, user, user, call, result, user},
+			"user: assistant:A user:B\n\nB assistant: tool:C assistant:Understood. user:B "},
+		{"gpt-oss reads every description",
+			calls + "{% for tool in tools or [] %}{{ '//' + tool.function.description + tool.function.parameters.type }}{% endfor %}",
+			[]Message{user}, "//object//object"},
+	} {
+		r := Request{Messages: c.messages}
+		if strings.HasPrefix(c.source, calls) {
+			r.Tools = []byte(testTools)
+		}
+		if got := promptOf(t, mustBuild(t, nil, Options{Template: c.source}), r); !strings.HasSuffix(got, c.want) {
+			t.Errorf("%s: got %q, want it to end in %q", c.habit, got, c.want)
+		}
+	}
+}
+
 func TestToolChoiceNoneHidesTheTools(t *testing.T) {
 	for name := range templates {
 		f := family(t, name)
