@@ -161,8 +161,7 @@ KERNEL(PLAIN_THREADS, 2) attend_split(Attend a) {
   attend_plainly<4, true, 4>(a, halves, shared);
 }
 
-// On Blackwell two blocks would spill.
-KERNEL(PLAIN_THREADS, CAPABILITY < 1000 ? 2 : 1) attend_split_q8(Attend a) {
+KERNEL(PLAIN_THREADS, TIGHT_REGISTERS ? 1 : 2) attend_split_q8(Attend a) {
   __shared__ PlainShared<4> shared;
   attend_plainly<4, true, 2>(a, a.cache, shared);
 }

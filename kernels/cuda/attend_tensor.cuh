@@ -1,5 +1,5 @@
 // Prefill attention on tensor cores, for heads up to WIDTH wide. A block takes 64
-// queries, 16 to a warp, held in registers as halves. Lane 4g+t has queries g and
+// queries, 16 to a warp, held as halves. Lane 4g+t has queries g and
 // g+8 of its warp. The keys and values of a step lie in shared memory as they do
 // in a page, [chunk][position]. The values arrive while the keys are multiplied,
 // and the next keys while the values are.
@@ -25,7 +25,8 @@ DEVICE void start_plane(const Attend &a, TensorShared<WIDTH, STEP> &shared, Plan
       bool valid = chunk * CHUNK < a.cache.head_width && holds(range, position);
       float x[CHUNK];
       widen(x, a.cache, plane, valid ? load_chunk(a.cache, head, plane, chunk, position) : Words{});
-      shared.planes[plane][chunk][threadIdx.x % STEP] = {{to_halves(x[0], x[1]), to_halves(x[2], x[3]), to_halves(x[4], x[5]), to_halves(x[6], x[7])}};
+      Words halves = {{to_halves(x[0], x[1]), to_halves(x[2], x[3]), to_halves(x[4], x[5]), to_halves(x[6], x[7])}};
+      shared.planes[plane][chunk][threadIdx.x % STEP] = halves;
     }
     return;
   }
@@ -33,7 +34,8 @@ DEVICE void start_plane(const Attend &a, TensorShared<WIDTH, STEP> &shared, Plan
   UNROLL for (int j = 0; j < WIDTH / CHUNK; j += TENSOR_THREADS / STEP) {
     int chunk = j + threadIdx.x / STEP;
     bool inside = chunk * CHUNK < a.cache.head_width;
-    start_copy(&shared.planes[plane][chunk][threadIdx.x % STEP], inside ? from + chunk * PAGE_TOKENS : from, inside && holds(range, position));
+    start_copy(&shared.planes[plane][chunk][threadIdx.x % STEP], inside ? from + chunk * PAGE_TOKENS : from,
+               inside && holds(range, position));
   }
 }
 

@@ -27,8 +27,8 @@ DEVICE u8 *head_in_page(const Cache &c, int page, Plane plane, int head) {
 DEVICE u32 cell_of(u32 chunk, u32 position) { return chunk * PAGE_TOKENS + position % PAGE_TOKENS; }
 DEVICE u32 step_at(const Cache &c, int chunk, int position) { return c.head_width * PAGE_TOKENS + 2 * cell_of(chunk / 4, position); }
 
-// load_chunk returns eight halves, or two words of bytes and their step. Apart
-// from widen, so that a thread can have several loads on their way.
+// load_chunk returns eight halves, or two words of bytes and their step. It is
+// apart from widen so that a thread can have several loads on their way.
 DEVICE Words load_chunk(const Cache &c, const u8 *head, Plane plane, int chunk, int position) {
   if (!c.quantized[plane]) return ((const Words *)head)[cell_of(chunk, position)];
   TwoWords codes = ((const TwoWords *)head)[cell_of(chunk, position)];

@@ -19,8 +19,10 @@ DEVICE void sum_along_rows(const Product &a, const Matrix &m, Share share, float
   // As many slabs as fit in 128 registers; AMD hides latency better with more
   // waves instead. With few tokens their activations are asked for together too.
   constexpr bool FEW = TOKENS <= 2;
-  constexpr bool SMALL = F::bits <= 4 && F::type != LEVELS;
-  constexpr int DEPTH = !DEEP_LOADS ? (TOKENS == 1 ? 2 : 1) : TOKENS == 1 ? (SMALL ? 4 : 3) : (TOKENS == 8 && !SMALL ? 1 : 2);
+  constexpr bool SMALL = F::bits == 4 && !F::has_table;
+  constexpr int DEPTH = !DEEP_LOADS   ? (TOKENS == 1 ? 2 : 1)
+                        : TOKENS == 1 ? (SMALL ? 4 : 3) - TIGHT_REGISTERS
+                                      : (TOKENS == 8 && !SMALL ? 1 : 2);
   int lane = threadIdx.x % TILE_ROWS, ways = blockDim.x / TILE_ROWS / a.pairs;
   int pair = (blockIdx.y - m.first_block) * a.pairs + threadIdx.x / TILE_ROWS / ways;
   int first = threadIdx.x / TILE_ROWS % ways;

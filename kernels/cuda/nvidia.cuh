@@ -9,6 +9,7 @@
 #endif
 
 #define DEEP_LOADS 1
+#define TIGHT_REGISTERS (CAPABILITY >= 1000) // the same source takes more of them on Blackwell
 #define DOT_INSTRUCTION 1
 #define TENSOR_CORES (CAPABILITY >= 750)
 #define TENSOR_BFLOAT (CAPABILITY >= 800)

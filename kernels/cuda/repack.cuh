@@ -63,7 +63,9 @@ template <class F> DEVICE Packed pack_narrow_codes(const u8 *block, int slab) {
 }
 
 // read_bit_pairs returns the codes 4i to 4i+3 of a slab of Q2_K, or the low bits of those of Q3_K.
-DEVICE u32 read_bit_pairs(const u8 *pairs, int slab, int i) { return read_32(pairs + slab / 4 * 32 + 4 * i) >> 2 * (slab % 4) & 0x03030303; }
+DEVICE u32 read_bit_pairs(const u8 *pairs, int slab, int i) {
+  return read_32(pairs + slab / 4 * 32 + 4 * i) >> 2 * (slab % 4) & 0x03030303;
+}
 
 DEVICE Packed pack_q2_k(const u8 *block, int slab) {
   Packed p = {};

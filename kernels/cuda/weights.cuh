@@ -47,7 +47,12 @@ template <int TYPE> struct Format {
   static constexpr int slab_values = quantized ? 32 : is<F32> ? 8 : 16;
   static constexpr bool has_table = is<IQ4_NL, IQ4_XS, MXFP4, LEVELS>;
   // Floats count as 8 bits: their bytes pass through as Q8_0's do.
-  static constexpr int bits = is<Q2_K> ? 2 : is<Q3_K> ? 3 : is<Q4_0, Q4_1, Q4_K> || has_table ? 4 : is<Q5_0, Q5_1, Q5_K> ? 5 : is<Q6_K> ? 6 : 8;
+  static constexpr int bits = is<Q2_K>                              ? 2
+                              : is<Q3_K>                            ? 3
+                              : is<Q4_0, Q4_1, Q4_K> || has_table   ? 4
+                              : is<Q5_0, Q5_1, Q5_K>                ? 5
+                              : is<Q6_K>                            ? 6
+                                                                    : 8;
   static constexpr bool has_minimums = is<Q4_K, Q5_K>;
   static constexpr bool has_offset = is<Q4_1, Q5_1> || has_minimums;
   static constexpr bool has_two_scales = is<Q3_K, Q6_K, LEVELS>;

@@ -2,6 +2,7 @@
 #pragma once
 
 #define DEEP_LOADS 0
+#define TIGHT_REGISTERS 0
 #define TENSOR_CORES 0
 #define TENSOR_BFLOAT 0
 #define ASYNCHRONOUS_COPIES 0

@@ -31,8 +31,11 @@ func TestAwkwardExperts(t *testing.T) {
 		return op.Bank{Weights: m, First: 3, Stride: rows + 1, Rows: rows, Scales: floats(count), Bias: floats(count * rows)}
 	}
 	o := op.Op{
-		Func: &op.Experts{Count: count, Used: 2, Gate: bank(quant.F16, hidden, width), Up: bank(quant.F32, hidden, width), Down: bank(quant.F16, width, hidden)},
-		In:   []op.Value{{Width: width}, {ID: 1, Width: count}}, Out: op.Value{ID: 2, Width: width},
+		Func: &op.Experts{
+			Count: count, Used: 2,
+			Gate: bank(quant.F16, hidden, width), Up: bank(quant.F32, hidden, width), Down: bank(quant.F16, width, hidden),
+		},
+		In: []op.Value{{Width: width}, {ID: 1, Width: count}}, Out: op.Value{ID: 2, Width: width},
 	}
 	part := backend.Part{Segments: []backend.Segment{{Ops: []op.Op{o}, In: o.In, Out: []op.Value{o.Out}}}}
 	x, scores := floats(tokens*width), floats(tokens*count)

@@ -29,10 +29,12 @@ func TestLaunchesOfALayer(t *testing.T) {
 		shape shape
 		want  string
 	}{
-		{"decode", shape{whole: counts{rows: 1, singles: 1}, selected: counts{rows: 1}}, "normalize multiply_vectors_1 rotate_and_store attend_split join_splits " +
-			"multiply_vectors_1 normalize multiply_vectors_1 multiply_vectors_1"},
-		{"prefill", shape{whole: counts{rows: 64, runs: 1}, selected: counts{rows: 1}}, "normalize multiply_tensor rotate_and_store attend_tensor_64 combine " +
-			"multiply_tensor normalize multiply_tensor combine multiply_tensor"},
+		{"decode", shape{whole: counts{rows: 1, singles: 1}, selected: counts{rows: 1}},
+			"normalize multiply_vectors_1 rotate_and_store attend_split join_splits " +
+				"multiply_vectors_1 normalize multiply_vectors_1 multiply_vectors_1"},
+		{"prefill", shape{whole: counts{rows: 64, runs: 1}, selected: counts{rows: 1}},
+			"normalize multiply_tensor rotate_and_store attend_tensor_64 combine " +
+				"multiply_tensor normalize multiply_tensor combine multiply_tensor"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			want := strings.Fields("embed " + c.want + " normalize")
