@@ -62,6 +62,7 @@ func (b *Bundle) verifyRuntimes() error {
 }
 
 func (b *Bundle) verifyFrame() error {
+	defer mmap.Evict(b.data)
 	s, _ := parseSeal(b.archive.Comment)
 	sealed := b.data[:len(b.data)-len(b.archive.Comment)]
 	if b.end > int64(len(sealed)) || !bytes.Equal(s.sum, frameSum(b.start, b.end, sealed[:b.start], sealed[b.end:])) {

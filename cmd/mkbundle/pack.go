@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 
 	"mkbundle/bundler"
 	"mkbundle/internal/launcher"
+	"mkbundle/internal/mmap"
 	"mkbundle/internal/progress"
 	"mkbundle/internal/source"
 	"mkbundle/internal/static"
@@ -90,6 +92,10 @@ func (p *packing) contents(ctx context.Context, model source.Model, label string
 		return c, err
 	}
 	c.ModelSize = size
+	// The check, the patch and the writing each take tens of megabytes, which need not add up.
+	mmap.Evict(head)
+	debug.FreeOSMemory()
+	defer debug.FreeOSMemory()
 	if c.Runtimes = p.runtimes.kept; c.Runtimes != nil {
 		return c, nil
 	}
