@@ -22,8 +22,9 @@ var windowsLimit int64 = 4 << 30
 
 // A layout is all of a bundle that is known before the weights are read.
 type layout struct {
-	executable    []byte
-	start, end    int64 // of the weights; equal if they go beside the bundle
+	executable    [][]byte // in pieces
+	gapBytes      int64    // from there to the weights
+	start, end    int64    // of the weights; equal if they go beside the bundle
 	weightsBeside bool
 	files         map[string][]byte
 	manifest      manifest
@@ -46,10 +47,10 @@ func newLayout(c Contents) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &layout{executable: executable, files: files, key: c.Key}
+	l := &layout{executable: [][]byte{executable}, files: files, key: c.Key}
 	used := int64(len(executable) + len(entry{name: modelName}.localHeader()))
 	l.start = (used + modelAlignment - 1) / modelAlignment * modelAlignment
-	l.end = l.start + c.ModelSize
+	l.gapBytes, l.end = l.start-int64(len(executable)), l.start+c.ModelSize
 	forWindows := slices.ContainsFunc(c.Runtimes, func(r Runtime) bool { return r.Target == launcher.Windows })
 	if forWindows && l.end+tailBound(files) >= windowsLimit {
 		l.end, l.weightsBeside = l.start, true
@@ -58,10 +59,11 @@ func newLayout(c Contents) (*layout, error) {
 	l.manifest = manifest{Format: formatVersion, Members: map[string]Digest{}}
 	for i, r := range c.Runtimes {
 		code := executable[offsets[i]:][:len(r.Executable)]
+		pieces := [][]byte{code}
 		if offsets[i] == 0 {
-			stamp.Write(code, uint64(l.end))
+			pieces, l.executable = stamp.With(code, uint64(l.end)), stamp.With(executable, uint64(l.end))
 		}
-		l.manifest.Runtimes = append(l.manifest.Runtimes, placedRuntime{r.Target, r.Version, int64(offsets[i]), digestOf(code)})
+		l.manifest.Runtimes = append(l.manifest.Runtimes, placedRuntime{r.Target, r.Version, int64(offsets[i]), digestOf(pieces...)})
 	}
 	for name, data := range files {
 		l.manifest.Members[name] = digestOf(data)
@@ -82,7 +84,7 @@ func tailBound(files map[string][]byte) int64 {
 // writeAround writes all but the weights, which have the given sums.
 func (l *layout) writeAround(file io.WriterAt, weights Digest, crc uint32) error {
 	l.manifest.Members[modelName] = weights
-	gap := make([]byte, l.start-int64(len(l.executable)))
+	gap := make([]byte, l.gapBytes)
 	var entries []entry
 	if !l.weightsBeside {
 		model := entry{name: modelName, method: zip.Store, crc: crc, storedSize: weights.Size, size: weights.Size}
@@ -95,13 +97,17 @@ func (l *layout) writeAround(file io.WriterAt, weights Digest, crc uint32) error
 	if err != nil {
 		return err
 	}
-	sum := frameSum(l.start, l.end, l.executable, gap, tail)
+	head := append(l.executable, gap)
+	sum := frameSum(l.start, l.end, append(head, tail)...)
 	if l.weightsBeside {
-		sum = frameSum(0, 0, l.executable, gap, tail)
+		sum = frameSum(0, 0, append(head, tail)...)
 	}
 	tail = append(tail, newSeal(sum, l.key).String()...)
-	if _, err := io.Copy(io.NewOffsetWriter(file, 0), io.MultiReader(bytes.NewReader(l.executable), bytes.NewReader(gap))); err != nil {
-		return err
+	w := io.NewOffsetWriter(file, 0)
+	for _, piece := range head {
+		if _, err := w.Write(piece); err != nil {
+			return err
+		}
 	}
 	_, err = file.WriteAt(tail, l.end)
 	return err

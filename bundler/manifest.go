@@ -49,9 +49,14 @@ type placedRuntime struct {
 	Digest
 }
 
-func digestOf(data []byte) Digest {
-	sum := sha256.Sum256(data)
-	return Digest{Size: int64(len(data)), SHA256: hex.EncodeToString(sum[:])}
+func digestOf(pieces ...[]byte) (d Digest) {
+	hash := sha256.New()
+	for _, piece := range pieces {
+		hash.Write(piece)
+		d.Size += int64(len(piece))
+	}
+	d.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	return d
 }
 
 // validName reports whether a member's name stays inside a folder on every system.

@@ -59,7 +59,7 @@ type Program struct {
 func Join(programs []Program) (start []byte, offsets []int, err error) {
 	offsets = make([]int, len(programs))
 	if len(programs) == 1 && !strings.HasPrefix(programs[0].Target, "darwin/") {
-		return bytes.Clone(programs[0].Code), offsets, nil
+		return programs[0].Code, offsets, nil
 	}
 	size := block
 	for _, p := range programs {

@@ -47,8 +47,8 @@ func run() error {
 
 func build(target, path string) ([]byte, error) {
 	system, processor, _ := strings.Cut(target, "/")
-	// -s would drop the symbols that the static start is made from.
-	command := exec.Command("go", "build", "-trimpath", "-ldflags=-w", "-o", path, "./cmd/mkbundle")
+	// The version comes from the repository. -s would drop the symbols that the static start is made from.
+	command := exec.Command("go", "build", "-trimpath", "-buildvcs=auto", "-ldflags=-w", "-o", path, "./cmd/mkbundle")
 	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor), os.Stderr
 	// The go tool would take a patched file for an up-to-date one.
 	os.Remove(path)

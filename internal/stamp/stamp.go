@@ -24,19 +24,16 @@ func Blank() []byte { return append(variable[:markerBytes:markerBytes], make([]b
 
 // Read returns the offset in an executable, and whether it has a place for one.
 func Read(executable []byte) (end uint64, found bool) {
-	if field := find(executable); field != nil {
-		return binary.LittleEndian.Uint64(field), true
-	}
-	return 0, false
-}
-
-// Write sets the offset in an executable in which Read finds one.
-func Write(executable []byte, end uint64) { binary.LittleEndian.PutUint64(find(executable), end) }
-
-func find(executable []byte) []byte {
 	_, rest, _ := bytes.Cut(executable, variable[:markerBytes])
 	if len(rest) < 8 {
-		return nil
+		return 0, false
 	}
-	return rest[:8]
+	return binary.LittleEndian.Uint64(rest), true
+}
+
+// With returns the pieces of an executable with another offset, which spares a
+// copy of it. Read must have found a place for one.
+func With(executable []byte, end uint64) [][]byte {
+	at := bytes.Index(executable, variable[:markerBytes]) + markerBytes
+	return [][]byte{executable[:at], binary.LittleEndian.AppendUint64(nil, end), executable[at+8:]}
 }

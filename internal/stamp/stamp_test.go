@@ -12,8 +12,7 @@ func TestMarkerOccursOnceInARealExecutable(t *testing.T) {
 	if count := bytes.Count(data, Blank()); count != 1 || Present() {
 		t.Fatalf("%d markers, error %v", count, err)
 	}
-	Write(data, 1<<40)
-	if end, found := Read(data); end != 1<<40 || !found {
+	if end, found := Read(bytes.Join(With(data, 1<<40), nil)); end != 1<<40 || !found {
 		t.Errorf("read back %d", end)
 	}
 }
