@@ -49,6 +49,10 @@ func TestChatWithReasoningAndCalls(t *testing.T) {
 	})
 }
 
+func TestACallThatAStopStringCutsIsNotToBeRun(t *testing.T) {
+	serve(t, agent()).post(chatRoute, `{`+hello+`,`+chatTools+`,"stop":"é"}`).expect(t, 200, has{"choices.finish_reason": "stop"})
+}
+
 func TestAnthropicBlocks(t *testing.T) {
 	f := serve(t, agent())
 	f.post(messagesRoute, `{`+hello+`,`+anthropicTools+`}`).expect(t, 200, has{

@@ -14,10 +14,11 @@ const (
 	// Every bias costs the other requests time at every step.
 	maxBiases = 1 << 18
 
-	// Log-probabilities are held in memory, so a request for more than the usual
-	// number for each token is limited in total.
-	usualProbabilities = 20
-	maxProbabilities   = 1 << 22
+	// A log-probability takes some 400 bytes by the time it is sent. Up to the usual
+	// number for each token, they pile up no faster than the model generates.
+	usualProbabilities    = 20
+	maxUsualProbabilities = 1 << 22
+	maxProbabilities      = 1 << 19
 
 	// pingInterval keeps proxies and clients from giving up on a long prompt.
 	pingInterval = 15 * time.Second
@@ -104,12 +105,15 @@ func (m *Model) checkSize(j *job) error {
 	if biases := replies * len(j.Sampling.Bias); biases > maxBiases {
 		return invalid("'logit_bias' has %d entries, counted for each reply; the limit is %d", biases, maxBiases)
 	}
-	tokens := m.Engine.Context()
+	tokens, limit := m.Engine.Context(), maxUsualProbabilities
+	if j.Probabilities > usualProbabilities {
+		limit = maxProbabilities
+	}
 	if j.MaxTokens >= 0 {
 		tokens = min(tokens, j.MaxTokens)
 	}
-	if each := replies * min(j.Probabilities, m.Tokenizer.Size()); each > usualProbabilities && each*tokens > maxProbabilities {
-		return invalid("%d log-probabilities for each of %d tokens are over the limit of %d in all; ask for fewer of either", each, tokens, maxProbabilities)
+	if each := replies * min(j.Probabilities, m.Tokenizer.Size()); each > usualProbabilities && each*tokens > limit {
+		return invalid("%d log-probabilities for each of %d tokens are over the limit of %d in all; ask for fewer of either", each, tokens, limit)
 	}
 	return nil
 }

@@ -165,10 +165,13 @@ func TestABodyThatNeverArrives(t *testing.T) {
 func TestAClientThatNeverReadsIsDropped(t *testing.T) {
 	f := listen(t, Options{Timeout: 500 * time.Millisecond})
 	f.Ready((&parrot{context: 4096}).model(t))
-	// The events come to some 100 MB, far more than sockets hold.
-	response, err := http.DefaultClient.Do(f.request(http.MethodPost, "/completion", `{"prompt":[9],"stream":true,"ignore_eos":true,"n_probs":500}`))
+	// The events come to some 30 MB, far more than sockets hold.
+	response, err := http.DefaultClient.Do(f.request(http.MethodPost, "/completion", `{"prompt":[9],"stream":true,"ignore_eos":true,"n_probs":128}`))
 	must(t, err)
 	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		t.Fatalf("got %s", response.Status)
+	}
 	for !strings.Contains(f.get("/metrics").parts[0], `status="499"} 1`) {
 		time.Sleep(20 * time.Millisecond)
 	}

@@ -1,7 +1,7 @@
 package server
 
 import (
-	"slices"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -128,8 +128,10 @@ func (r *reply) wasCut() bool {
 	return r.Finish == engine.FinishLength || r.Finish == engine.FinishContext
 }
 
+// callsTools reports whether the reply ends in a whole call. A stop string can cut one short.
 func (r *reply) callsTools() bool {
-	return slices.ContainsFunc(r.blocks, func(b *block) bool { return b.kind == callBlock })
+	last := r.lastBlock()
+	return last != nil && last.kind == callBlock && json.Valid([]byte(last.text.String()))
 }
 
 // usage is what a request cost. A prompt counts once, however many replies it has.

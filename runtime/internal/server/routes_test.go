@@ -92,6 +92,7 @@ func TestTokenize(t *testing.T) {
 	f := serve(t, &parrot{})
 	f.post("/tokenize", `{"content":"<|im_end|>\u0001"}`).expect(t, 200, has{"tokens": "[2,4]"})
 	f.post("/tokenize", `{}`).expect(t, 200, has{"tokens": "[]"})
+	f.post("/tokenize", `{"with_pieces":true,"content":"`+strings.Repeat("~", maxPieces+1)+`"}`).expectError(t, 400, "in parts")
 	plain := f.post("/tokenize", `{"content":"<|im_end|> é","parse_special":false}`).field("tokens")
 	if strings.HasPrefix(plain, "[2,") {
 		t.Errorf("parse_special was ignored: %s", plain)
@@ -102,7 +103,7 @@ func TestTokenize(t *testing.T) {
 func TestSettingsOverrideTheDefaults(t *testing.T) {
 	m := (&parrot{}).model(t)
 	m.Defaults.MaxTokens, m.Defaults.Stop, m.Defaults.Sampling.Seed = 7, []string{"x"}, 3
-	if got := m.readSettings(parse(t, `{"n_predict":-1,"temperature":null,"stop":[]}`)); !reflect.DeepEqual(got.Request, m.Defaults) {
+	if got := m.readSettings(parse(t, `{"n_predict":-2,"max_tokens":-1,"seed":3.0,"temperature":null,"stop":[]}`)); !reflect.DeepEqual(got.Request, m.Defaults) {
 		t.Errorf("got %+v, want the defaults", got)
 	}
 	got := m.readSettings(parse(t, `{"max_tokens":9,"stop":"y","ignore_eos":true,"cache_prompt":false,"n_probs":2,"temperature":0.1,"top_k":2,

@@ -78,6 +78,7 @@ func TestLogProbabilitiesAreLimited(t *testing.T) {
 	f := serve(t, &parrot{says: "ok", context: 16384})
 	const request = `{"prompt":"x","n_probs":512`
 	f.post("/completion", request+`}`).expectError(t, 400, "over the limit")
+	f.post("/completion", request+`,"n_predict":2000}`).expectError(t, 400, "over the limit")
 	f.post("/completion", request+`,"n_predict":5}`).expect(t, 200, has{"content": "ok"})
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"mkbundle/runtime/internal/sample"
 	"mkbundle/runtime/internal/tokenizer"
@@ -26,9 +27,10 @@ func (m *Model) readSettings(body *object) *job {
 	body.integer("speculative.n_max", &drafts, 0)
 	j.NoDraft = j.NoDraft || drafts == 0
 	limit := -1
-	for _, name := range []string{"max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict"} {
+	for _, name := range []string{"max_tokens", "max_completion_tokens", "max_output_tokens"} {
 		body.integer(name, &limit, -1)
 	}
+	body.integer("n_predict", &limit, -2) // llama.cpp's -2 is "until the context is full"
 	if limit >= 0 {
 		j.MaxTokens = limit
 	}
@@ -45,14 +47,21 @@ func (m *Model) readSettings(body *object) *job {
 	body.number("repeat_penalty", &p.RepeatPenalty)
 	body.number("presence_penalty", &p.PresencePenalty)
 	body.number("frequency_penalty", &p.FrequencyPenalty)
-	body.read("seed", &p.Seed, "an integer of at most 64 bits")
-	if p.Seed == math.MaxUint32 { // how llama.cpp, and /props here, write -1
-		p.Seed = sample.RandomSeed
-	}
+	readSeed(body, &p.Seed)
 	if body.has("logit_bias") {
 		p.Bias = m.readBias(body)
 	}
 	return j
+}
+
+// readSeed keeps all 64 bits, which a float would not, and still takes 42.0.
+func readSeed(body *object, seed *int64) {
+	if body.has("seed") {
+		var err error
+		if *seed, err = strconv.ParseInt(strings.TrimSuffix(string(body.fields["seed"]), ".0"), 10, 64); err != nil {
+			body.reject("seed", "must be an integer of at most 64 bits")
+		}
+	}
 }
 
 func readStop(body *object) []string {
@@ -110,7 +119,7 @@ func (m *Model) readBias(body *object) []sample.Bias {
 func describeSettings(j *job) fields {
 	p := &j.Sampling
 	seed := p.Seed
-	if seed == sample.RandomSeed {
+	if !p.Seeded() {
 		seed = math.MaxUint32
 	}
 	biases := []fields{}

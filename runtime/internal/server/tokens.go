@@ -9,6 +9,9 @@ import (
 	"mkbundle/runtime/internal/tokenizer"
 )
 
+// maxPieces bounds an answer that takes over a hundred bytes of memory for each token.
+const maxPieces = 1 << 20
+
 func tokenize(m *Model, body *object, out *response) error {
 	options, withPieces := tokenizer.Options{ParseSpecial: true}, false
 	body.boolean("add_special", &options.AddSpecial)
@@ -20,6 +23,9 @@ func tokenize(m *Model, body *object, out *response) error {
 	}
 	if !withPieces {
 		return out.send(fields{"tokens": tokens})
+	}
+	if len(tokens) > maxPieces {
+		return invalid("'with_pieces' is limited to %d tokens, and the text has %d; send it in parts", maxPieces, len(tokens))
 	}
 	type described struct {
 		ID    int32 `json:"id"`
