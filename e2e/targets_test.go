@@ -59,15 +59,15 @@ func (s systems) onWine(t *testing.T, bundle string) {
 	}
 }
 
-// as runs a bundle's script on a machine whose uname says otherwise. It returns
+// unpackOn runs a bundle's script on a machine whose uname says otherwise. It returns
 // the runtime that the script has unpacked, which cannot start here.
-func as(t *testing.T, machine, bundle string) (harness.Result, string) {
+func unpackOn(t *testing.T, machine, bundle string) string {
 	t.Helper()
 	uname, cache := harness.File(t, "uname", []byte("#!/bin/sh\necho "+machine)), t.TempDir()
 	must(t, os.Chmod(uname, 0o755))
-	got := harness.Command{Path: "/bin/sh", Args: []string{bundle}, Env: []string{"PATH=" + filepath.Dir(uname) + ":/usr/bin:/bin", "MKBUNDLE_CACHE=" + cache}}.Run(t)
+	harness.Command{Path: "/bin/sh", Args: []string{bundle}, Env: []string{"PATH=" + filepath.Dir(uname) + ":/usr/bin:/bin", "MKBUNDLE_CACHE=" + cache}}.Run(t)
 	unpacked, _ := filepath.Glob(cache + "/runtimes/*")
-	return got, strings.Join(unpacked, " ")
+	return strings.Join(unpacked, " ")
 }
 
 func sameFiles(t *testing.T, a, b string) bool {
@@ -81,7 +81,7 @@ func sameFiles(t *testing.T, a, b string) bool {
 
 func (s systems) macOS(t *testing.T) {
 	bundle := s.pack(t, "darwin/arm64")
-	if _, unpacked := as(t, "Darwin arm64", bundle); !sameFiles(t, unpacked, filepath.Join(s.runtimes, "mkbundle-darwin-arm64")) {
+	if unpacked := unpackOn(t, "Darwin arm64", bundle); !sameFiles(t, unpacked, filepath.Join(s.runtimes, "mkbundle-darwin-arm64")) {
 		t.Error("the runtime changed, which breaks its signature")
 	}
 	harness.Command{Path: bundle, Env: []string{"PATH=/usr/bin:/bin"}}.Run(t).Refused(t, 1, "is for darwin/arm64", "Linux x86_64")
@@ -95,7 +95,7 @@ func (s systems) portable(t *testing.T, targets string) string {
 			answers(t, s.want, harness.Command{Path: onPath(t, shell[0]), Args: with(shell[1:], "-c", `"$0" -p "$1"`, bundle, "Hello"), Env: env})
 		}
 	}
-	_, unpacked := as(t, "Linux aarch64", bundle)
+	unpacked := unpackOn(t, "Linux aarch64", bundle)
 	answers(t, s.want, harness.Command{Path: onPath(t, "qemu-aarch64-static"), Args: []string{unpacked, launcher.Flag, bundle}})
 
 	updated := filepath.Join(t.TempDir(), "updated.exe")
