@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"mkbundle/runtime/internal/backend"
@@ -67,7 +68,7 @@ func TestEmbedRefuses(t *testing.T) {
 		}
 	}}
 	e := f.start(t, Options{Embeds: true, Pooling: model.MeanPooling, Bidirectional: true})
-	if _, err := e.Embed(t.Context(), []Text{{Tokens: prompt(0, 65)}}); !errors.As(err, new(*ContextError)) {
+	if _, err := e.Embed(t.Context(), []Text{{Tokens: prompt(0, 65)}}); !errors.As(err, new(*ContextError)) || strings.Contains(err.Error(), "-c") {
 		t.Errorf("a text beyond one batch: got %v", err)
 	}
 	if _, err := e.Embed(t.Context(), []Text{{Tokens: prompt(0, 20)}}); !errors.Is(err, sample.ErrNotFinite) {

@@ -15,10 +15,15 @@ var (
 // A ContextError refuses a prompt that is longer than the context.
 type ContextError struct {
 	Tokens, Context int
+	whole           bool // the model reads a text whole, so no -c takes it beyond its trained length
 }
 
 func (e *ContextError) Error() string {
-	return fmt.Sprintf("the prompt has %d tokens, which exceeds the context size of %d; shorten it or raise -c", e.Tokens, e.Context)
+	wayOut := "shorten it or raise -c"
+	if e.whole {
+		wayOut = "split it into shorter texts"
+	}
+	return fmt.Sprintf("the prompt has %d tokens, which exceeds the context size of %d; %s", e.Tokens, e.Context, wayOut)
 }
 
 // A RequestError refuses a request that is invalid in any other way.
@@ -37,7 +42,7 @@ func (e *Engine) checkPrompt(tokens []int32) error {
 		return invalid("the prompt is empty; give the model at least one token to continue")
 	}
 	if len(tokens) > e.context {
-		return &ContextError{Tokens: len(tokens), Context: e.context}
+		return &ContextError{Tokens: len(tokens), Context: e.context, whole: e.options.Bidirectional}
 	}
 	for _, token := range tokens {
 		if token < 0 || int(token) >= e.tokens {
