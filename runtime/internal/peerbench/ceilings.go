@@ -8,43 +8,50 @@ import (
 	"mkbundle/runtime/internal/backend/cpu/kernel"
 )
 
-// ceilings are what all threads together can do in a second, at the best of several tries.
-type ceilings struct {
-	kernels string
-	// bandwidth is bytes read from memory, and products are multiplications of bytes in registers.
-	bandwidth, products float64
+// A machine measures what all its threads together can do in a second.
+type machine struct {
+	threads int
+	kernels *kernel.Set
+	memory  []byte
 }
 
-func measureCeilings(threads int) ceilings {
-	set := kernel.Available()[0]
-	c := ceilings{kernels: set.Name}
-	memory := make([]byte, 2<<30) // far beyond any cache
-	for i := 0; i < len(memory); i += 4096 {
-		memory[i] = 1
+func newMachine(threads int) *machine {
+	m := &machine{threads, kernel.Available()[0], make([]byte, 2<<30)} // far beyond any cache
+	for i := 0; i < len(m.memory); i += 4096 {
+		m.memory[i] = 1
 	}
-	share := len(memory) / threads
-	for range 20 {
-		c.bandwidth = max(c.bandwidth, rate(threads, func(thread int) int { return read(memory[thread*share:][:share]) }))
-		c.products = max(c.products, rate(threads, func(int) (products int) {
-			for range 500 {
-				products += set.Peak()
-			}
-			return products
-		}))
-	}
-	return c
+	return m
 }
 
-// rate runs work on every thread, and divides what it reports by the time.
-func rate(threads int, work func(thread int) int) float64 {
-	var done atomic.Int64
-	var workers sync.WaitGroup
-	start := time.Now()
-	for thread := range threads {
-		workers.Go(func() { done.Add(int64(work(thread))) })
+// bandwidth is in bytes read from memory.
+func (m *machine) bandwidth() float64 {
+	share := len(m.memory) / m.threads
+	return m.rate(func(thread int) int { return read(m.memory[thread*share:][:share]) })
+}
+
+// products is in multiplications of bytes that are in registers.
+func (m *machine) products() float64 {
+	return m.rate(func(int) (products int) {
+		for range 500 {
+			products += m.kernels.Peak()
+		}
+		return products
+	})
+}
+
+// rate runs work on every thread, and divides what it reports by the time. It returns the best of ten tries.
+func (m *machine) rate(work func(thread int) int) (best float64) {
+	for range 10 {
+		var done atomic.Int64
+		var workers sync.WaitGroup
+		start := time.Now()
+		for thread := range m.threads {
+			workers.Go(func() { done.Add(int64(work(thread))) })
+		}
+		workers.Wait()
+		best = max(best, float64(done.Load())/time.Since(start).Seconds())
 	}
-	workers.Wait()
-	return float64(done.Load()) / time.Since(start).Seconds()
+	return best
 }
 
 // sink keeps the compiler from dropping the reads.

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"mkbundle/internal/gguf"
+	"mkbundle/internal/dialect"
 	"mkbundle/internal/mmap"
 	"mkbundle/runtime/internal/model"
 	"mkbundle/runtime/internal/op"
@@ -17,7 +17,7 @@ func measureCost(w workload) (c cost, err error) {
 		return c, err
 	}
 	defer mapped.Close()
-	file, err := gguf.Parse(mapped.Data)
+	file, err := dialect.Parse(mapped.Data)
 	if err != nil {
 		return c, err
 	}

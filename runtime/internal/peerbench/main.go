@@ -63,12 +63,11 @@ func (b *bench) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	limits := measureCeilings(b.threads)
-	fmt.Printf("%s, %d threads, %s kernels: reads %.1f GB/s, multiplies %.0f G bytes/s\n\n",
-		host.Processor(), b.threads, limits.kernels, limits.bandwidth/1e9, limits.products/1e9)
+	machine := newMachine(b.threads)
+	fmt.Printf("%s, %d threads, %s kernels\n\n", host.Processor(), b.threads, machine.kernels.Name)
 	fmt.Println("| model | test | mkbundle | llama.cpp | its setting | ratio (lowest to highest) | share of the ceiling |\n|---|---|--:|--:|---|---|--:|")
 	for _, w := range workloads {
-		if err := b.compare(w, limits); err != nil {
+		if err := b.compare(w, machine); err != nil {
 			return fmt.Errorf("%s: %w", w.path, err)
 		}
 	}
@@ -115,7 +114,7 @@ func (b *bench) convert(model, quant, folder, path string) error {
 }
 
 // compare prints a row for prefill and one for decode.
-func (b *bench) compare(w workload, limits ceilings) error {
+func (b *bench) compare(w workload, m *machine) error {
 	cost, err := measureCost(w)
 	if err != nil {
 		return err
@@ -126,7 +125,14 @@ func (b *bench) compare(w workload, limits ceilings) error {
 			return err
 		}
 		var ours, theirs, ratios []float64
+		// A shared machine's limits drift, so they are measured beside the programs.
+		ceiling, each, unit := m.bandwidth, cost.bytes, "GB/s"
+		if t.prompt > 0 {
+			ceiling, each, unit = m.products, cost.products, "GMAC/s"
+		}
+		highest := 0.0
 		for range b.rounds {
+			highest = max(highest, ceiling())
 			our, ourErr := b.ours(t)
 			their, theirErr := b.theirs(t, setting)
 			if err := errors.Join(ourErr, theirErr); err != nil {
@@ -134,12 +140,9 @@ func (b *bench) compare(w workload, limits ceilings) error {
 			}
 			ours, theirs, ratios = append(ours, our), append(theirs, their), append(ratios, our/their)
 		}
-		share := median(ours) * cost.bytes / limits.bandwidth
-		if t.prompt > 0 {
-			share = median(ours) * cost.products / limits.products
-		}
-		fmt.Printf("| %s | %s | %.1f | %.1f | `%s` | **%.2f** (%.2f to %.2f) | %.0f%% |\n", strings.TrimSuffix(filepath.Base(w.path), ".gguf"),
-			t, median(ours), median(theirs), strings.Join(setting, " "), median(ratios), slices.Min(ratios), slices.Max(ratios), 100*share)
+		fmt.Printf("| %s | %s | %.1f | %.1f | `%s` | **%.2f** (%.2f to %.2f) | %.0f%% of %.0f %s |\n", strings.TrimSuffix(filepath.Base(w.path), ".gguf"),
+			t, median(ours), median(theirs), strings.Join(setting, " "), median(ratios), slices.Min(ratios), slices.Max(ratios),
+			100*median(ours)*each/highest, highest/1e9, unit)
 	}
 	return nil
 }
