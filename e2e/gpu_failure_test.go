@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"mkbundle/internal/sysroot"
 )
 
 func TestFailuresEndOnTheCPU(t *testing.T) {
@@ -45,6 +47,12 @@ func TestDoctorTestsAFailedGPUAgain(t *testing.T) {
 	m.onGPU()
 }
 
+func TestOverlapIsGivenUpIfItComputesWrongly(t *testing.T) {
+	m := nvidia(t, "STANDIN_ARCH=sm_90", "STANDIN_FAULT=overlap-wrong")
+	m.agrees("cuda")
+	says(t, m.command("doctor").Run(t).OK(t), "self-test: passed", "they run one at a time")
+}
+
 func TestAnEmulatedLibraryIsNeverUsedByAccident(t *testing.T) {
 	m := ryzen(t)
 	m.onGPU()
@@ -59,6 +67,13 @@ func TestNoPermissionOnKFD(t *testing.T) {
 	m.onCPU(nil, "no permission to open /dev/kfd", "render")
 	m.wantCompiles(0)
 }
+
+// newerGlibc has math.h declare what it does from glibc 2.42 on, against CUDA's headers.
+const newerGlibc = `#include_next <bits/math-vector.h>
+#ifdef __USE_GNU
+extern double rsqrt(double) __THROW;
+#endif
+`
 
 func TestTheRealLibraryWithoutADriver(t *testing.T) {
 	check := func(m *machine, cause string) {
@@ -79,6 +94,12 @@ func TestTheRealLibraryWithoutADriver(t *testing.T) {
 	})
 	t.Run("nvcc", func(t *testing.T) {
 		// The stand-in libcuda shows a GPU, but is no driver to NVIDIA's runtime.
-		check(nvidia(t, "PATH=/usr/bin:/bin", "CUDA_PATH="+filepath.Dir(installed(t, "cuda13/bin"))), "update the driver")
+		m := nvidia(t, "PATH=/usr/bin:/bin", "CUDA_PATH="+filepath.Dir(installed(t, "cuda13/bin")))
+		must(t, sysroot.WriteFiles(m.root, map[string]string{"include/bits/math-vector.h": newerGlibc}))
+		m.set("CPATH=" + m.path("include"))
+		check(m, "update the driver")
+		log, err := os.ReadFile(m.library() + ".log")
+		must(t, err)
+		says(t, string(log), "exception specification is incompatible")
 	})
 }

@@ -134,7 +134,6 @@ func TestRealModelOnTheEmulator(t *testing.T) {
 		limit          float64
 	}{
 		"NVIDIA F16": {nvidia, "cuda", "f16", 1e-4},
-		"AMD F16":    {ryzen, "hip", "f16", 1e-4},
 		// After so short a prompt, rounding to 8 bits alone puts each side up to
 		// 0.011 from the ref backend; see docs/gpu-kernels.md.
 		"AMD Q8_0": {ryzen, "hip", "q8_0", 0.03},

@@ -58,7 +58,8 @@ func TestABundleWithPTXNeedsOnlyTheDriver(t *testing.T) {
 }
 
 func TestAReleaseBuildNeedsNoNvcc(t *testing.T) {
-	m := nvidia(t)
+	// Every type is built. This is the one such build that the backend's tests have cached.
+	m := nvidia(t, "STANDIN_CAPABILITIES=90", "STANDIN_SANITIZE=1")
 	// What `make ptx` does, but into a folder that the build sees through an overlay.
 	m.goCommand("build", "-o", m.path("releaseptx"), "./gpu/jit/internal/releaseptx")
 	command := m.command()
@@ -71,7 +72,7 @@ func TestAReleaseBuildNeedsNoNvcc(t *testing.T) {
 	}
 	release := m.rebuilt(overlay)
 
-	m.env = []string{"PATH=", "HOME=" + t.TempDir()}
+	m.env = []string{"STANDIN_ARCH=sm_90", "PATH=", "HOME=" + t.TempDir()}
 	m.bundle, _ = m.create(release, "model.bin", "--ptx")
 	m.onGPU()
 	m.bundle, _ = m.create(release, "bare.bin", "--no-ptx")

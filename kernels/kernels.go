@@ -3,14 +3,11 @@
 package kernels
 
 import (
-	"crypto/sha256"
 	"embed"
-	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
-	"sync"
 
 	"mkbundle/internal/quant"
 )
@@ -20,27 +17,6 @@ var sources embed.FS
 
 // Sources returns the folders cuda and hip.
 func Sources() fs.FS { return sources }
-
-// Hash identifies the names and contents of the sources.
-func Hash() string { return hash() }
-
-var hash = sync.OnceValue(func() string {
-	sum := sha256.New()
-	// Embedded files cannot fail to be listed or read.
-	names, _ := fs.Glob(sources, "*/*")
-	for _, name := range names {
-		text, _ := sources.ReadFile(name)
-		fmt.Fprintf(sum, "%s %d\n%s", name, len(text), text)
-	}
-	return hex.EncodeToString(sum.Sum(nil))
-})
-
-// PTXTargets lists the targets that differ in the instructions that the kernels
-// use, oldest first. A GPU takes the newest that is not beyond it. CUDA 13 no
-// longer compiles the first.
-func PTXTargets() []string {
-	return []string{"compute_61", "compute_75", "compute_80", "compute_90"}
-}
 
 // Args returns all of a compiler's arguments but "-o FILE", for a compiler that
 // runs in a copy of Sources. A target such as "sm_90" (nvcc) or "gfx900" (hipcc)

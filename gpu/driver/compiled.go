@@ -34,11 +34,11 @@ type compiled struct{ *library }
 func (c compiled) properties(index int) (Properties, error) {
 	var p nativeProperties
 	err := c.call("mk_properties", uintptr(unsafe.Pointer(&p)), uintptr(index))
-	return p.export(index), err
+	return p.export(), err
 }
 
 func (compiled) open(d *Device, _ []byte) error {
-	d.selector = uintptr(d.properties.Index)
+	d.selector = uintptr(d.index)
 	return d.call("mk_stream_create", uintptr(unsafe.Pointer(&d.stream)))
 }
 

@@ -39,6 +39,7 @@ const (
 // a device, but only one at a time.
 type Device struct {
 	driver     *Driver
+	index      int
 	properties Properties
 	// selector makes the device a thread's current one: its index, or libcuda's context.
 	selector       uintptr
@@ -92,7 +93,8 @@ func (d *Device) allocate(bytes int64, kind memoryKind) (a Address, err error) {
 func (d *Device) Allocate(bytes int64) (Address, error) { return d.allocate(bytes, deviceMemory) }
 
 // AllocateManaged reserves memory that may come out of the host's, for use by
-// the device alone.
+// the device alone. Only trying tells whether there is any: where Linux lacks HMM,
+// HIP denies having managed memory, and then serves it from pinned memory.
 func (d *Device) AllocateManaged(bytes int64) (Address, error) {
 	a, err := d.allocate(bytes, managedMemory)
 	if err == nil {
@@ -161,11 +163,11 @@ func (d *Device) Launch(l Launch, argument unsafe.Pointer) error {
 // Capture records the launches that record makes, and runs none of them. record
 // must do nothing else with the device.
 func (d *Device) Capture(record func() error) (g Graph, err error) {
-	// A capture belongs to the thread that began it.
 	err = d.selected(func() error {
 		calls := &d.driver.calls
-		const threadLocalMode = 1
-		if err := d.driver.call(calls.beginCapture, d.stream, threadLocalMode); err != nil {
+		// A kernel's first launch loads it, which allocates, and may be this one.
+		const relaxedMode = 2
+		if err := d.driver.call(calls.beginCapture, d.stream, relaxedMode); err != nil {
 			return err
 		}
 		var recorded uintptr

@@ -30,19 +30,15 @@ func (e *Error) OutOfMemory() bool { return e.Code == 2 }
 
 // Properties describe a GPU.
 type Properties struct {
-	Index int
-	Name  string
+	Name string
 	// PCI is the address in lower case, "0000:01:00.0", or empty.
 	PCI string
 	// Major and Minor are the compute capability.
 	Major, Minor int
 	Processors   int
-	Warp         int
-	SharedBytes  int
 	Integrated   bool
-	// Managed reports support for managed memory.
-	Managed bool
-	Total   int64
+	// Total is the size of its own memory in bytes.
+	Total int64
 }
 
 // A Driver is a loaded library. It stays loaded until the process ends, since
@@ -81,7 +77,7 @@ func (d *Driver) Backend() string { return d.backend }
 func (d *Driver) Emulated() bool { return d.symbol("mk_emulated") != 0 }
 
 // Version returns the installed driver's version as the vendor encodes it, such
-// as 12040 for CUDA 12.4, or zero if it is unknown.
+// as 12040 for CUDA 12.4 and 60300000 for ROCm 6.3, or zero if it is unknown.
 func (d *Driver) Version() int {
 	var version int32
 	if d.call(d.calls.version, uintptr(unsafe.Pointer(&version))) != nil {
@@ -116,7 +112,7 @@ func (d *Driver) Open(index int, ptx []byte) (*Device, error) {
 	if index < 0 || index >= len(devices) {
 		return nil, fmt.Errorf("there is no GPU %d: the driver sees %d", index, len(devices))
 	}
-	device := &Device{driver: d, properties: devices[index]}
+	device := &Device{driver: d, index: index, properties: devices[index]}
 	if err := d.route.open(device, ptx); err != nil {
 		return nil, err
 	}
@@ -125,17 +121,17 @@ func (d *Driver) Open(index int, ptx []byte) (*Device, error) {
 
 // nativeProperties is struct Properties of kernels/cuda/library.cu.
 type nativeProperties struct {
-	name                                                             [256]byte
-	pci                                                              [32]byte
-	total                                                            int64
-	major, minor, processors, warp, sharedBytes, integrated, managed int32
+	name                                 [256]byte
+	pci                                  [32]byte
+	total                                int64
+	major, minor, processors, integrated int32
 }
 
-func (p *nativeProperties) export(index int) Properties {
+func (p *nativeProperties) export() Properties {
 	return Properties{
-		Index: index, Name: terminated(p.name[:]), PCI: strings.ToLower(terminated(p.pci[:])),
-		Major: int(p.major), Minor: int(p.minor), Processors: int(p.processors), Warp: int(p.warp),
-		SharedBytes: int(p.sharedBytes), Integrated: p.integrated != 0, Managed: p.managed != 0, Total: p.total,
+		Name: terminated(p.name[:]), PCI: strings.ToLower(terminated(p.pci[:])),
+		Major: int(p.major), Minor: int(p.minor), Processors: int(p.processors),
+		Integrated: p.integrated != 0, Total: p.total,
 	}
 }
 

@@ -36,9 +36,8 @@ type libcuda struct{ *library }
 
 // Numbers from cuda.h. kernels/emu/driver_types.h checks them against it.
 const (
-	attributeSharedBytes, attributeWarp, attributeProcessors = 8, 10, 16
-	attributeIntegrated, attributeManaged                    = 18, 83
-	attributeMajor, attributeMinor                           = 75, 76
+	attributeProcessors, attributeIntegrated = 16, 18
+	attributeMajor, attributeMinor           = 75, 76
 
 	jitErrorLog, jitErrorLogBytes = 5, 6
 	attachGlobal                  = 1
@@ -64,16 +63,15 @@ func (c libcuda) properties(index int) (Properties, error) {
 		c.call("cuDeviceGetName", uintptr(unsafe.Pointer(&p.name)), uintptr(len(p.name)), device),
 		c.call("cuDeviceTotalMem_v2", uintptr(unsafe.Pointer(&p.total)), device))
 	for attribute, value := range map[uintptr]*int32{
-		attributeMajor: &p.major, attributeMinor: &p.minor, attributeProcessors: &p.processors, attributeWarp: &p.warp,
-		attributeSharedBytes: &p.sharedBytes, attributeIntegrated: &p.integrated, attributeManaged: &p.managed,
+		attributeMajor: &p.major, attributeMinor: &p.minor, attributeProcessors: &p.processors, attributeIntegrated: &p.integrated,
 	} {
 		err = cmp.Or(err, c.call("cuDeviceGetAttribute", uintptr(unsafe.Pointer(value)), attribute, device))
 	}
-	return p.export(index), err
+	return p.export(), err
 }
 
 func (c libcuda) open(d *Device, ptx []byte) error {
-	device, err := c.handle(d.properties.Index)
+	device, err := c.handle(d.index)
 	if err != nil {
 		return err
 	}
@@ -108,7 +106,7 @@ func (libcuda) loadModule(d *Device, ptx []byte) error {
 }
 
 func (c libcuda) close(d *Device) error {
-	device, err := c.handle(d.properties.Index)
+	device, err := c.handle(d.index)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package jit
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"sync"
 
 	"mkbundle/kernels"
 )
@@ -44,8 +44,8 @@ func checkedSources(bundle fs.FS) (fs.FS, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the bundle's kernel sources: %w; download or create the bundle again", err)
 	}
-	if want, err := hashTree(kernels.Sources()); err != nil || !bytes.Equal(got, want) {
-		return nil, errors.Join(err, errors.New("the bundle's kernel sources are not those of its runtime; create the bundle again"))
+	if got != sourceHash() {
+		return nil, errors.New("the bundle's kernel sources are not those of its runtime; create the bundle again")
 	}
 	return carried, nil
 }
@@ -61,11 +61,17 @@ func readTree(tree fs.FS) (map[string][]byte, error) {
 	return files, err
 }
 
-func hashTree(tree fs.FS) ([]byte, error) {
+// sourceHash identifies this program's kernel sources.
+var sourceHash = sync.OnceValue(func() string {
+	sum, _ := hashTree(kernels.Sources()) // embedded files cannot fail to be read
+	return sum
+})
+
+func hashTree(tree fs.FS) (string, error) {
 	files, err := readTree(tree)
 	hash := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		fmt.Fprintf(hash, "%q %x\n", name, sha256.Sum256(files[name]))
 	}
-	return hash.Sum(nil), err
+	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }

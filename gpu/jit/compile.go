@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"mkbundle/internal/child"
@@ -40,12 +41,7 @@ func (c *Cache) compile(ctx context.Context, name string, r Request, sources fs.
 
 	var failure error
 	for _, compiler := range compilers {
-		output, err := b.run(ctx, compiler)
-		if err != nil && strings.Contains(output, "unsupported GNU version") {
-			// nvcc refuses any g++ that is newer than itself. The kernels use little
-			// of C++'s library, and the self-test judges the result.
-			output, err = b.run(ctx, compiler, "-allow-unsupported-compiler")
-		}
+		output, err := b.runWithRemedies(ctx, compiler)
 		if err == nil {
 			return c.store(name, filepath.Join(b.folder, name), compiler)
 		}
@@ -68,11 +64,51 @@ type build struct {
 	log            *os.File
 }
 
-// run starts the compiler, and returns what it printed.
-func (b *build) run(ctx context.Context, compiler Compiler, extra ...string) (string, error) {
-	defer showProgress(b.request.Progress, fmt.Sprintf("compiling the GPU kernels for %s with %s, this once", b.request.Target, compiler))()
+// A remedy is the arguments that get a compiler past a complaint.
+type remedy struct {
+	complaint string
+	args      []string
+}
 
-	args := append(append(extra, kernels.Args(b.request.Target, b.request.Types)...), "-o", b.output)
+// remedies are for an nvcc that is older than the system. The kernels use little
+// of the C and C++ libraries, and the self-test judges the result.
+var remedies = []remedy{
+	{"unsupported GNU version", []string{"-allow-unsupported-compiler"}},
+	// From 2.41 on, glibc's GNU extensions declare cospi and others, which clash with CUDA's.
+	{"exception specification is incompatible", []string{"-U_GNU_SOURCE", "-D_DEFAULT_SOURCE"}},
+}
+
+// runWithRemedies runs the compiler again for as long as a new remedy applies.
+func (b *build) runWithRemedies(ctx context.Context, compiler Compiler) (string, error) {
+	defer showProgress(b.request.Progress, fmt.Sprintf("compiling the GPU kernels for %s with %s, this once", b.request.Target, compiler))()
+	extra, left := runtimePath(compiler), slices.Clone(remedies)
+	for {
+		output, err := b.run(ctx, compiler, extra)
+		i := slices.IndexFunc(left, func(r remedy) bool { return strings.Contains(output, r.complaint) })
+		if err == nil || i < 0 {
+			return output, err
+		}
+		extra, left = append(extra, left[i].args...), slices.Delete(left, i, i+1)
+	}
+}
+
+// runtimePath returns the arguments by which a library finds the HIP runtime that
+// lies beside its hipcc, even if the system's loader was never told of that folder.
+func runtimePath(compiler Compiler) []string {
+	path, err := filepath.EvalSymlinks(compiler.Path)
+	if err != nil || filepath.Base(compiler.Path) != "hipcc" {
+		return nil
+	}
+	folder := filepath.Join(path, "..", "..", "lib")
+	if _, err := os.Stat(filepath.Join(folder, "libamdhip64.so")); err != nil {
+		return nil
+	}
+	return []string{"-Wl,-rpath," + folder}
+}
+
+// run starts the compiler, and returns what it printed.
+func (b *build) run(ctx context.Context, compiler Compiler, extra []string) (string, error) {
+	args := slices.Concat(extra, kernels.Args(b.request.Target, b.request.Types), []string{"-o", b.output})
 	cmd := exec.Command(compiler.Path, args...)
 	cmd.Dir = b.folder
 	cmd.Env = compilerEnvironment(cmd)
@@ -103,6 +139,7 @@ func diagnose(output string, err error) (cause, advice string) {
 		{`(?i)cannot find ROCm device library for|invalid target ID|unsupported (HIP |CUDA )?gpu architecture`, unknownTarget},
 		{`cmath.* not found|standard C\+\+ header`, "install the C++ headers of the newest GCC on this system (libstdc++-N-dev); "},
 		{`(gcc|g\+\+|cc1plus).*(No such file|not found)`, "install g++; "},
+		{`/c\+\+/\S+\(\d+\): error`, "update the CUDA toolkit, or name an older g++, as in NVCC_PREPEND_FLAGS='-ccbin g++-13'; "},
 		{`No space left on device`, "free some space, or name another folder with --cache-dir; "},
 		{`(?i)error|fatal`, ""},
 		{`\S`, ""},

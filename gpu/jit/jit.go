@@ -86,7 +86,7 @@ func (c *Cache) Build(ctx context.Context, r Request) (*Entry, error) {
 // entryName covers all that decides the result, except for the compiler: an entry
 // stays good when the toolkit is upgraded or removed.
 func (r Request) entryName() string {
-	key := append([]string{kernels.Hash(), runtime.GOOS, runtime.GOARCH}, kernels.Args(r.Target, r.Types)...)
+	key := append([]string{sourceHash(), runtime.GOOS, runtime.GOARCH}, kernels.Args(r.Target, r.Types)...)
 	sum := sha256.Sum256([]byte(strings.Join(key, "\x00")))
 	extension := ".so"
 	if r.wantsPTX() {

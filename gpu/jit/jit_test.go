@@ -15,7 +15,7 @@ import (
 	"testing/fstest"
 	"time"
 
-	"mkbundle/kernels"
+	"mkbundle/internal/sysroot"
 )
 
 // A machine has no compilers but those that a test installs, and an empty home.
@@ -176,9 +176,11 @@ func TestNothingToCompileWith(t *testing.T) {
 
 func TestFailingCompilers(t *testing.T) {
 	for body, want := range map[string]string{
-		`printf 'note: hello\nk.cu(3): \033[1merror: no\n'; exit 1`: "k.cu(3): [1merror: no; its log is",
-		`echo "fatal error: 'cmath' file not found" >&2; exit 1`:    "libstdc++",
-		`echo "gcc: No such file or directory"; exit 1`:             "install g++",
+		`printf 'note: hello\nk.cu(3): \033[1merror: no\n'; exit 1`:    "k.cu(3): [1merror: no; its log is",
+		`echo "fatal error: 'cmath' file not found" >&2; exit 1`:       "libstdc++",
+		`echo "gcc: No such file or directory"; exit 1`:                "install g++",
+		`echo "/usr/include/c++/15/type_traits(5): error: no"; exit 1`: "-ccbin",
+		`echo "error: unsupported GNU version"; exit 1`:                "unsupported GNU version; its log is",
 		`kill -9 $$`: "signal: killed",
 		`exit 0`:     "wrote no output",
 		`sleep 600`:  "did not finish in 1s",
@@ -200,11 +202,23 @@ func TestFailingCompilers(t *testing.T) {
 	}
 }
 
-func TestAHostCompilerThatIsTooNew(t *testing.T) {
+func TestASystemThatIsNewerThanNvcc(t *testing.T) {
 	m := newMachine(t)
-	m.install("bin/nvcc", "12.4", "sm_86", `[ "$1" = -allow-unsupported-compiler ] || { echo "#error -- unsupported GNU version!"; exit 1; }`)
-	if m.build(sm86); m.compiles() != 2 {
+	m.install("bin/nvcc", "12.4", "sm_86", `
+case "$*" in *-allow-unsupported-compiler*) ;; *) echo "#error -- unsupported GNU version!"; exit 1;; esac
+case "$*" in *-U_GNU_SOURCE*) ;; *) echo "mathcalls.h(79): error: exception specification is incompatible"; exit 1;; esac`)
+	if m.build(sm86); m.compiles() != 3 {
 		t.Errorf("compiled %d times", m.compiles())
+	}
+}
+
+func TestALibraryIsToldWhereROCmIs(t *testing.T) {
+	m := newMachine(t)
+	m.install("sdk/bin/hipcc", "6.3", "", "")
+	m.must(sysroot.WriteFiles(m.root, map[string]string{"sdk/lib/libamdhip64.so": "", "bin/.keep": ""}))
+	m.must(os.Symlink(m.path("sdk/bin/hipcc"), m.path("bin/hipcc")))
+	if args, _ := os.ReadFile(m.build(Request{Target: "gfx900"}).Path); !strings.Contains(string(args), " -Wl,-rpath,"+m.path("sdk/lib")+" ") {
+		t.Errorf("it was built by %s", args)
 	}
 }
 
@@ -289,7 +303,7 @@ func TestPTX(t *testing.T) {
 			t.Errorf("%s came from %q (%v), want %q", target, got, err, compiler)
 		}
 	}
-	if got := PTXTargets("sm_86"); got[0] != "compute_80" || len(PTXTargets("sm_120")) != len(kernels.PTXTargets()) {
+	if got := PTXTargets("sm_86"); got[0] != "compute_80" || len(PTXTargets("sm_120")) != len(ptxTargets) {
 		t.Errorf("sm_86 takes %v", got)
 	}
 }

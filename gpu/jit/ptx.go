@@ -15,8 +15,6 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
-
-	"mkbundle/kernels"
 )
 
 // release holds the PTX that `make ptx` wrote before this program was built.
@@ -24,9 +22,13 @@ import (
 //go:embed release
 var release embed.FS
 
+// ptxTargets differ in the instructions that the kernels use, and are newest
+// first. CUDA 13 no longer compiles the last.
+var ptxTargets = []string{"compute_90", "compute_80", "compute_75", "compute_61"}
+
 // ptxMember names PTX in a bundle. The hash ties it to the sources it came from.
 func ptxMember(target string) string {
-	return fmt.Sprintf("ptx/%s-%.16s.ptx", target, kernels.Hash())
+	return fmt.Sprintf("ptx/%s-%.16s.ptx", target, sourceHash())
 }
 
 // releasePTX returns the PTX that this program carries for the target, or nil.
@@ -51,9 +53,7 @@ func PTXTargets(gpu string) []string {
 		n, _ := strconv.Atoi(digits)
 		return n
 	}
-	targets := slices.DeleteFunc(slices.Clone(kernels.PTXTargets()), func(t string) bool { return gpu != "" && level(t) > level(gpu) })
-	slices.SortFunc(targets, func(a, b string) int { return level(b) - level(a) })
-	return targets
+	return slices.DeleteFunc(slices.Clone(ptxTargets), func(t string) bool { return gpu != "" && level(t) > level(gpu) })
 }
 
 // FindPTX returns the bundle's PTX for a target such as compute_80, or nil if it
@@ -79,7 +79,7 @@ func FindPTX(bundle fs.FS, target string) ([]byte, error) {
 // toolkits lack are left out; if all are, the error wraps ErrNoCompiler.
 func PTXMembers(ctx context.Context, cacheDir string, r Request) (map[string][]byte, error) {
 	members := map[string][]byte{}
-	for _, target := range kernels.PTXTargets() {
+	for _, target := range ptxTargets {
 		ptx, err := releasePTX(target)
 		if err != nil {
 			return nil, err
@@ -99,14 +99,13 @@ func PTXMembers(ctx context.Context, cacheDir string, r Request) (map[string][]b
 }
 
 func (c *Cache) buildPTX(ctx context.Context, r Request) (map[string][]byte, error) {
-	targets := kernels.PTXTargets()
 	if r.Progress != nil {
 		r.Progress = &lockedWriter{w: r.Progress}
 	}
-	entries, errs := make([]*Entry, len(targets)), make([]error, len(targets))
+	entries, errs := make([]*Entry, len(ptxTargets)), make([]error, len(ptxTargets))
 	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
 	var group sync.WaitGroup
-	for i, target := range targets {
+	for i, target := range ptxTargets {
 		cores <- struct{}{}
 		group.Go(func() {
 			defer func() { <-cores }()
@@ -118,7 +117,7 @@ func (c *Cache) buildPTX(ctx context.Context, r Request) (map[string][]byte, err
 	group.Wait()
 
 	members := map[string][]byte{}
-	for i, target := range targets {
+	for i, target := range ptxTargets {
 		err := errs[i]
 		if err == nil {
 			members[ptxMember(target)], err = os.ReadFile(entries[i].Path)
@@ -128,7 +127,7 @@ func (c *Cache) buildPTX(ctx context.Context, r Request) (map[string][]byte, err
 		}
 	}
 	if len(members) == 0 {
-		return nil, errs[len(errs)-1]
+		return nil, errs[0]
 	}
 	return members, nil
 }

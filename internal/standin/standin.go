@@ -13,13 +13,14 @@
 //	STANDIN_MANAGED=0          managed memory is unsupported
 //	STANDIN_ADVICE=fail        memory advice fails
 //	STANDIN_REFUSE=overlap     launches that overlap are refused; or graphs
-//	STANDIN_DRIVER=VERSION     the driver's version (13000)
+//	STANDIN_DRIVER=VERSION     the driver's version (13000, or 60300000 for HIP)
 //	STANDIN_INIT=CODE          starting the driver fails with this code
-//	STANDIN_FAULT=abort        or hang or wrong, at a launch; or init-abort or init-hang
+//	STANDIN_FAULT=abort        or hang or wrong, at a launch; or overlap-wrong, init-abort or init-hang
 //	STANDIN_MODULE=FILE        the emulated library that libcuda runs for real PTX
 //	STANDIN_COMPILER=fail      or hang
 //	STANDIN_COMPILE_SECONDS=N  the compiler sleeps first
 //	STANDIN_NVCC_VERSION=12.4  or 13.0, the default; they know different targets
+//	STANDIN_CAPABILITIES=90    the only targets that nvcc knows
 //	STANDIN_SANITIZE=1         build with the alignment and bounds sanitizers
 package standin
 

@@ -13,7 +13,7 @@
 struct Properties {
   char name[256], pci[32];
   u64 total;
-  int major, minor, processors, warp, shared_bytes, integrated, managed;
+  int major, minor, processors, integrated;
 };
 
 enum Memory { DEVICE_MEMORY, MANAGED_MEMORY, PINNED_MEMORY };
@@ -52,10 +52,7 @@ EXPORT int mk_properties(Properties *p, int device) {
   p->major = get(cudaDevAttrComputeCapabilityMajor);
   p->minor = get(cudaDevAttrComputeCapabilityMinor);
   p->processors = get(cudaDevAttrMultiProcessorCount);
-  p->warp = get(cudaDevAttrWarpSize);
-  p->shared_bytes = get(cudaDevAttrMaxSharedMemoryPerBlock);
   p->integrated = get(cudaDevAttrIntegrated);
-  p->managed = get(cudaDevAttrManagedMemory);
   return 0;
 }
 

@@ -10,6 +10,7 @@ shift
 version=${STANDIN_NVCC_VERSION:-13.0}
 capabilities="75 80 86 87 89 90 100 120"
 [[ $version == 12.* ]] && capabilities="50 52 60 61 70 75 80 86 87 89 90"
+capabilities=${STANDIN_CAPABILITIES:-$capabilities}
 
 arguments=("$@") target='' output='' defines=()
 while (($#)); do
@@ -77,7 +78,9 @@ gfx*) flags+=(-D__HIP__ -DWARP=32 -D__gfx1030__) ;;
   flags+=(-DWARP=32 -D__CUDA_ARCH__=$((capability >= 90 ? 900 : capability >= 80 ? 800 : capability >= 75 ? 750 : 610)))
   ;;
 esac
-build module.cu "$emu" cuda hip
+folders=("$emu" cuda)
+[[ $target != gfx* ]] || folders+=(hip)
+build module.cu "${folders[@]}"
 
 if [[ $target == compute_* ]]; then
   {

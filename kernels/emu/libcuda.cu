@@ -46,7 +46,7 @@ CUresult cuInit(unsigned) {
   return started = code == OK, result(code);
 }
 CUresult cuGetErrorString(CUresult code, const char **text) { return *text = error_text(code), result(OK); }
-CUresult cuDriverGetVersion(int *version) { return *version = number("STANDIN_DRIVER", 13000), result(OK); }
+CUresult cuDriverGetVersion(int *version) { return *version = machine().version(), result(OK); }
 CUresult cuDeviceGetCount(int *count) { return AFTER_INIT((*count = machine().count(), OK)); }
 CUresult cuDeviceGet(CUdevice *device, int index) { return *device = index, AFTER_INIT(machine().has(index) ? OK : INVALID_DEVICE); }
 CUresult cuDeviceGetName(char *name, int length, CUdevice) { return snprintf(name, length, "%s", machine().name().c_str()), AFTER_INIT(OK); }

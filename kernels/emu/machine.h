@@ -98,6 +98,7 @@ struct Machine {
   int count() const { return visible_devices(amd()).size(); }
   bool has(int device) const { return device >= 0 && device < count(); }
   int capability() const { return amd() ? 90 : atoi(architecture.c_str() + strlen("sm_")); }
+  int version() const { return number("STANDIN_DRIVER", amd() ? 60300000 : 13000); }
   std::string name() const { return "Emulated " + architecture; }
 
   int start() const {
@@ -115,13 +116,10 @@ struct Machine {
   int attribute(int *value, int which, int device) const {
     if (!has(device)) return INVALID_DEVICE;
     switch (which) {
-    case 8: return *value = 48 * 1024, OK;
-    case 10: return *value = architecture.rfind("gfx9", 0) == 0 ? 64 : 32, OK;
     case 16: return *value = number("STANDIN_PROCESSORS", 4), OK;
     case 18: return *value = number("STANDIN_INTEGRATED", 0), OK;
     case 75: return *value = capability() / 10, OK;
     case 76: return *value = capability() % 10, OK;
-    case 83: return *value = number("STANDIN_MANAGED", 1), OK;
     default: return INVALID_VALUE;
     }
   }

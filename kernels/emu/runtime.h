@@ -27,14 +27,14 @@ typedef emu::Stream *cudaStream_t;
 typedef emu::Work *cudaGraph_t, *cudaGraphExec_t;
 struct cudaDeviceProp { char name[256]; size_t totalGlobalMem; };
 enum cudaDeviceAttr {
-  cudaDevAttrMaxSharedMemoryPerBlock = 8, cudaDevAttrWarpSize = 10, cudaDevAttrMultiProcessorCount = 16, cudaDevAttrIntegrated = 18,
-  cudaDevAttrComputeCapabilityMajor = 75, cudaDevAttrComputeCapabilityMinor = 76, cudaDevAttrManagedMemory = 83,
+  cudaDevAttrMultiProcessorCount = 16, cudaDevAttrIntegrated = 18,
+  cudaDevAttrComputeCapabilityMajor = 75, cudaDevAttrComputeCapabilityMinor = 76,
 };
 enum { cudaMemAttachGlobal, cudaMemcpyDefault, cudaStreamNonBlocking };
 typedef int cudaStreamCaptureMode;
 
 static const char *cudaGetErrorString(int code) { return emu::error_text(code); }
-static int cudaDriverGetVersion(int *version) { return *version = emu::number("STANDIN_DRIVER", 13000), 0; }
+static int cudaDriverGetVersion(int *version) { return *version = emu::machine().version(), 0; }
 static int cudaGetDeviceCount(int *count) { return *count = emu::machine().count(), emu::machine().start(); }
 static int cudaSetDevice(int device) { return emu::machine().has(device) ? emu::current_device = device, emu::OK : emu::INVALID_DEVICE; }
 static int cudaDeviceGetPCIBusId(char *text, int length, int device) { return emu::machine().pci(text, length, device); }

@@ -114,7 +114,7 @@ static int launch(Grid grid, Stream *stream) {
   dim3 n = grid.blocks;
   if (n.x == 0 || n.y == 0 || n.z == 0 || n.y > 65535 || n.z > 65535) return INVALID_VALUE;
   if (grid.overlap && setting("STANDIN_REFUSE") == "overlap") return NOT_SUPPORTED;
-  grid.miscompute = setting("STANDIN_FAULT") == "wrong";
+  grid.miscompute = setting("STANDIN_FAULT") == "wrong" || (grid.overlap && setting("STANDIN_FAULT") == "overlap-wrong");
   std::string argument((const char *)grid.argument, grid.kernel->argument_bytes);
   return enqueue(stream, [=]() mutable {
     grid.argument = argument.data();

@@ -8,7 +8,6 @@ import (
 
 	"mkbundle/gpu/driver"
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/host"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/backend/gpu"
@@ -30,12 +29,8 @@ func openSession(ctx context.Context, o *options, folder, route string) (*sessio
 	if err != nil {
 		return nil, err
 	}
-	choices := gpu.Options{Unified: o.unified, Serial: o.serial}
-	if o.unified {
-		choices.Free = host.AvailableMemory()
-	}
 	s := &session{}
-	if s.gpu, err = gpu.New(device, choices); err != nil {
+	if s.gpu, err = gpu.New(device, gpu.Options{Unified: o.unified, Serial: o.serial}); err != nil {
 		return nil, err
 	}
 	p := device.Properties()

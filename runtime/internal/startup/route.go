@@ -8,7 +8,6 @@ import (
 	"mkbundle/gpu/detect"
 	"mkbundle/gpu/driver"
 	"mkbundle/gpu/jit"
-	"mkbundle/internal/host"
 	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/gpu"
@@ -50,13 +49,7 @@ func (r route) open(newDevice Backend, loaded func()) (backend.Device, error) {
 	if err != nil {
 		return nil, explain(r.Vendor, err)
 	}
-	options := gpu.Options{Unified: r.Unified, Serial: r.Serial}
-	// What the driver calls free on an integrated GPU is the firmware's carve-out,
-	// or leaves out the file cache. Managed memory is bound by neither.
-	if r.Unified && (all[index].Managed || r.Vendor == detect.NVIDIA && all[index].Integrated) {
-		options.Free = host.AvailableMemory()
-	}
-	device, err := newDevice(opened, options)
+	device, err := newDevice(opened, gpu.Options{Unified: r.Unified, Serial: r.Serial})
 	if err != nil {
 		return nil, explain(r.Vendor, err)
 	}
@@ -75,9 +68,7 @@ func (r route) load() (*driver.Driver, error) {
 		return nil, &failure{unloadable, err.Error()}
 	}
 	d, err := driver.OpenLibrary(path)
-	if _, fromDriver := errors.AsType[*driver.Error](err); fromDriver {
-		return nil, explain(r.Vendor, err)
-	} else if err != nil {
+	if err != nil {
 		return nil, &failure{unloadable, fmt.Sprintf("the compiled kernels do not load: %v", err)}
 	}
 	return d, refuseEmulated(d, r.Library.Path)

@@ -20,11 +20,13 @@ func TestConformance(t *testing.T) {
 	for _, c := range []struct {
 		target, processors string
 		types              []string
+		quick              bool
 	}{
-		{"sm_90", "132", nil},
-		{"compute_75", "1", someTypes},
-		{"gfx900", "7", nil},
-		{"gfx1030", "40", someTypes},
+		{"sm_90", "132", nil, false},
+		{"compute_75", "1", someTypes, false},
+		{"gfx900", "7", nil, false},
+		// Only its dot product is its own.
+		{"gfx1030", "40", someTypes, true},
 	} {
 		t.Run(c.target, func(t *testing.T) {
 			t.Setenv("STANDIN_PROCESSORS", c.processors)
@@ -34,7 +36,7 @@ func TestConformance(t *testing.T) {
 			if got := Types(dev); len(got) != cmp.Or(len(c.types), allButF8) {
 				t.Errorf("there are kernels for %v", got)
 			}
-			backendtest.Run(t, dev, backendtest.Options{Types: Types(dev)})
+			backendtest.Run(t, dev, backendtest.Options{Types: Types(dev), Quick: c.quick})
 			t.Run("exact products", func(t *testing.T) { multipliesExactly(t, dev) })
 			if !dev.graphs || dev.overlap != (c.target == "sm_90") {
 				t.Errorf("graphs: %v, overlap: %v", dev.graphs, dev.overlap)

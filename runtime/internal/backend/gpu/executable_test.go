@@ -168,8 +168,8 @@ func TestUnifiedMemory(t *testing.T) {
 			t.Setenv("STANDIN_VRAM", "100000")
 			s := install(t)
 			d, _ := emulated(t, s, "gfx900", nil)
-			dev, part := open(t, d, 0, nil, Options{Unified: true, Free: 1 << 30}), floatsModel(t)
-			if info := dev.Info(); info.Unified != c.fits || info.Backend != "hip" || info.Free != 1<<30 {
+			dev, part := open(t, d, 0, nil, Options{Unified: true}), floatsModel(t)
+			if info := dev.Info(); info.Unified != c.fits || info.Backend != "hip" || (info.Free > 100000) != c.fits {
 				t.Errorf("the device is %+v", info)
 			}
 			logits, err := converse(dev, part)
@@ -184,6 +184,17 @@ func TestUnifiedMemory(t *testing.T) {
 				t.Errorf("%d managed allocations were advised %d times", managed, advised)
 			}
 		})
+	}
+}
+
+func TestAnOldROCmGetsNoGraphs(t *testing.T) {
+	t.Setenv("STANDIN_DRIVER", "50221153")
+	s := install(t)
+	d, _ := emulated(t, s, "gfx1030", someTypes)
+	part := wholeModel(t, testmodel.Options{Type: quant.Q8_0, Layers: 1})
+	agreesWithRef(t, must(converse(open(t, d, 0, nil, Options{}), part))(t), part)
+	if graphs := count(s, "graph", ""); graphs > 0 {
+		t.Errorf("%d graphs were captured", graphs)
 	}
 }
 

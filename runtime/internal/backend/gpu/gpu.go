@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"mkbundle/gpu/driver"
+	"mkbundle/internal/host"
 	"mkbundle/runtime/internal/backend"
 )
 
@@ -17,11 +18,18 @@ type Options struct {
 	// Unified takes memory from the host, as managed memory, where the device
 	// supports that.
 	Unified bool
-	// Free is the budget that Info reports. Zero asks the driver.
-	Free int64
 	// Serial keeps kernels from overlapping, on devices where they would.
 	Serial bool
 }
+
+// Versions as Driver.Version encodes them.
+const (
+	// Older drivers drop the overlap from a graph.
+	firstCUDAWithOverlap = 12030
+	// HIP's graphs were long a beta, and a fault in them can reset the GPU that
+	// draws the desktop. This is the oldest release on which llama.cpp uses them.
+	firstROCmWithGraphs = 60300000
+)
 
 type device struct {
 	// mutex guards the stream, which all executables share, and the two ways to launch.
@@ -39,7 +47,7 @@ type device struct {
 
 // New makes a backend of an open GPU, which it then owns, even if it fails.
 func New(gpu *driver.Device, o Options) (backend.Device, error) {
-	d := &device{gpu: gpu, graphs: true, packBytes: 256 << 20}
+	d := &device{gpu: gpu, packBytes: 256 << 20}
 	if err := d.start(o); err != nil {
 		_ = gpu.Close() // the first failure says more
 		return nil, err
@@ -56,23 +64,24 @@ func (d *device) start(o Options) (err error) {
 	if err := d.readFeatures(); err != nil {
 		return err
 	}
-	const firstDriverWithOverlapInGraphs = 12030
-	d.overlap = !o.Serial && d.features.overlappedLaunches != 0 && d.gpu.Driver().Version() >= firstDriverWithOverlapInGraphs
-
-	properties := d.gpu.Properties()
-	// Some drivers claim managed memory and then refuse it.
-	if o.Unified && properties.Managed {
+	vendor := d.gpu.Driver()
+	d.graphs = vendor.Backend() != "hip" || vendor.Version() >= firstROCmWithGraphs
+	d.overlap = !o.Serial && d.features.overlappedLaunches != 0 && vendor.Version() >= firstCUDAWithOverlap
+	if o.Unified {
 		if trial, err := d.gpu.AllocateManaged(4096); err == nil {
 			d.managed = d.gpu.Free(trial) == nil
 		}
 	}
-	d.info = backend.Info{
-		Backend: d.gpu.Driver().Backend(), Name: properties.Name, Free: o.Free,
-		Unified: d.managed || o.Unified && properties.Integrated,
+
+	properties := d.gpu.Properties()
+	d.info = backend.Info{Backend: vendor.Backend(), Name: properties.Name, Unified: d.managed || o.Unified && properties.Integrated}
+	// What a driver calls free is on AMD the firmware's carve-out, which does not
+	// bind managed memory. On NVIDIA's integrated GPUs it leaves out the file cache.
+	if d.managed || d.info.Unified && vendor.Backend() == "cuda" {
+		d.info.Free = host.AvailableMemory()
+		return nil
 	}
-	if o.Free == 0 {
-		d.info.Free, _, err = d.gpu.Memory()
-	}
+	d.info.Free, _, err = d.gpu.Memory()
 	return err
 }
 
