@@ -9,11 +9,8 @@ import "strings"
 type Policy struct {
 	// GPU keeps what a driver may come back for: its devices and libraries, and Unix sockets.
 	GPU bool
-	// AllFiles keeps the file system. Without it the process has its open
-	// files, Readable and Writable.
+	// AllFiles keeps the file system. Without it the process has only its open files.
 	AllFiles bool
-	// Readable and Writable are files, or folders with all in them. They need not exist.
-	Readable, Writable []string
 }
 
 // A Report says what is in force. Its JSON form is documented in docs/deploy.md.

@@ -49,9 +49,7 @@ func whatWorks(policy string) (works []string) {
 		{"read", func() error { _, err := os.ReadFile("secret"); return err }},
 		{"write", func() error { return os.WriteFile("new", nil, 0o600) }},
 		{"chmod", func() error { return os.Chmod("secret", 0o600) }},
-		{"read-given", func() error { _, err := os.ReadFile("given"); return err }},
-		{"write-given", func() error { return os.WriteFile("given", nil, 0o600) }},
-		{"write-folder", func() error { return os.WriteFile("folder/new", nil, 0o600) }},
+		{"device", func() error { return os.WriteFile(os.DevNull, nil, 0o600) }},
 		{"meminfo", func() error { _, err := os.ReadFile("/proc/meminfo"); return err }},
 	}
 	step := make(chan bool)
@@ -76,7 +74,7 @@ func whatWorks(policy string) (works []string) {
 }
 
 func apply(name string) (problems []string) {
-	p := Policy{AllFiles: name == "chat", GPU: name == "gpu", Readable: []string{"given", "absent"}, Writable: []string{"folder"}}
+	p := Policy{AllFiles: name == "chat", GPU: name == "gpu"}
 	switch name {
 	case "none":
 	case "first Landlock": // alone, and by the route that kernels before 7.0 take
@@ -91,22 +89,19 @@ func apply(name string) (problems []string) {
 
 func TestPolicies(t *testing.T) {
 	for policy, want := range map[string]string{
-		"none":           "exec tcp udp unix read write chmod read-given write-given write-folder meminfo",
-		"chat":           "read write chmod read-given write-given write-folder meminfo",
-		"server":         "read-given write-folder meminfo",
-		"gpu":            "unix chmod read-given write-folder meminfo",
-		"first Landlock": "tcp udp unix chmod read-given write-folder meminfo",
+		"none":           "exec tcp udp unix read write chmod device meminfo",
+		"chat":           "read write chmod device meminfo",
+		"server":         "meminfo",
+		"gpu":            "unix chmod device meminfo",
+		"first Landlock": "tcp udp unix chmod meminfo",
 	} {
 		t.Run(policy, func(t *testing.T) {
 			if policy != "none" && policy != "chat" && landlockVersion() == 0 {
 				t.Skip("this kernel has no Landlock")
 			}
 			folder := t.TempDir()
-			for _, name := range []string{"secret", "given", "folder/old"} {
-				path := filepath.Join(folder, name)
-				if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)); err != nil {
-					t.Fatal(err)
-				}
+			if err := os.WriteFile(filepath.Join(folder, "secret"), nil, 0o600); err != nil {
+				t.Fatal(err)
 			}
 			self, _ := os.Executable()
 			command := exec.Command(self)

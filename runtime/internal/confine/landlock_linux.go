@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"unsafe"
 
@@ -79,19 +78,19 @@ func restrictFiles(p Policy, version int) error {
 	return restrictThreads(ruleset, version)
 }
 
-// paths adds what the process itself needs to the policy's.
+// paths returns the files and folders that the process still needs. They need not exist.
 func (p Policy) paths() (readable, writable []string) {
 	// The cache grows into free memory, and so keeps asking how much there is.
-	readable = slices.Concat(p.Readable, []string{"/proc/meminfo", "/proc/self/cgroup", "/sys/fs/cgroup", "/sys/devices/system/cpu"})
+	readable = []string{"/proc/meminfo", "/proc/self/cgroup", "/sys/fs/cgroup", "/sys/devices/system/cpu"}
 	if !p.GPU {
-		return readable, p.Writable
+		return readable, nil
 	}
-	readable = slices.Concat(readable, []string{"/proc", "/sys", "/usr", "/lib", "/lib64", "/opt", "/etc/ld.so.cache", "/dev/urandom"})
+	readable = append(readable, "/proc", "/sys", "/usr", "/lib", "/lib64", "/opt", "/etc/ld.so.cache", "/dev/urandom")
 	for _, folder := range filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")) {
 		libraries, _ := filepath.Glob(filepath.Join(folder, "lib*.so*"))
 		readable = append(readable, libraries...)
 	}
-	writable = slices.Concat(p.Writable, []string{"/dev/kfd", "/dev/dri", "/dev/dxg", "/dev/nvmap", "/dev/shm", "/dev/null", "/proc/self/task"})
+	writable = []string{"/dev/kfd", "/dev/dri", "/dev/dxg", "/dev/nvmap", "/dev/shm", "/dev/null", "/proc/self/task"}
 	for _, pattern := range []string{"/dev/nvidia*", "/dev/nvgpu*", "/dev/nvhost*"} {
 		devices, _ := filepath.Glob(pattern)
 		writable = append(writable, devices...)
