@@ -55,6 +55,8 @@ type Chat struct {
 	attached    string
 	last        engine.Timings
 	regenerated int
+	// known has the saved chats that this one may replace without a warning.
+	known map[string]bool
 }
 
 // Answer replies to one message, which is never a command.
@@ -66,7 +68,7 @@ func (c *Chat) Answer(ctx context.Context, message string) error {
 func (c *Chat) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c.now = conversation{system: c.System}
+	c.now, c.known = conversation{system: c.System}, map[string]bool{}
 	read := c.reader(ctx)
 	if c.Interactive {
 		c.notef("/help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves.")

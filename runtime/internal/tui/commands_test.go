@@ -98,6 +98,17 @@ func TestRefusedCommandsChangeNothing(t *testing.T) {
 	}
 }
 
+func TestAnotherChatIsReplacedOnlyAfterAWarning(t *testing.T) {
+	const old = `{"format": "mkbundle-chat", "version": 1, "messages": []}`
+	for script, replaced := range map[string]bool{"1;/save f": false, "1;/save f;/save f": true, "/load ./f;1;/save f": true} {
+		inFolder(t, map[string]string{"f": old})
+		_, notes, err := converse(t, &parrot{context: 100}, Chat{Interactive: true}, strings.ReplaceAll(script, ";", "\n"))
+		if text, _ := os.ReadFile("f"); err != nil || (string(text) != old) != replaced {
+			t.Errorf("%s left %s, with %q and %v", script, text, notes, err)
+		}
+	}
+}
+
 // The fixture is never edited: users have files like it.
 func TestSavedVersionOne(t *testing.T) {
 	p, again := &parrot{context: 1000}, filepath.Join(t.TempDir(), "again.json")

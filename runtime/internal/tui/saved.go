@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"mkbundle/internal/atomicfile"
 	"mkbundle/runtime/internal/chat"
@@ -50,6 +51,7 @@ func (c *Chat) save(ctx context.Context, path string) error {
 		return encoder.Encode(saved)
 	})
 	if err == nil {
+		c.known[filepath.Clean(path)] = true
 		c.notef("Saved %s to %s.", count(len(c.now.turns), "turn"), path)
 	}
 	return err
@@ -62,8 +64,8 @@ func (c *Chat) checkReplaceable(ctx context.Context, path string) error {
 		return nil
 	}
 	if err == nil && info.Mode().IsRegular() {
-		if _, err := c.readSaved(ctx, path); err == nil {
-			return nil
+		if old, err := c.readSaved(ctx, path); err == nil {
+			return c.warnOnce(path, old)
 		}
 	}
 	if err == nil {
@@ -72,12 +74,21 @@ func (c *Chat) checkReplaceable(ctx context.Context, path string) error {
 	return err
 }
 
+// warnOnce refuses a person's first attempt to replace a chat of another day.
+func (c *Chat) warnOnce(path string, old conversation) error {
+	if !c.Interactive || c.known[filepath.Clean(path)] {
+		return nil
+	}
+	c.known[filepath.Clean(path)] = true
+	return fmt.Errorf("%s holds another chat, of %s; repeat the command to replace it", path, count(len(old.turns), "turn"))
+}
+
 func (c *Chat) load(ctx context.Context, path string) error {
 	loaded, err := c.readSaved(ctx, path)
 	if err != nil {
 		return err
 	}
-	c.now = loaded
+	c.now, c.known[filepath.Clean(path)] = loaded, true
 	c.notef("Loaded %s from %s.", count(len(loaded.turns), "turn"), path)
 	if n := len(loaded.turns); n > 0 {
 		c.notef("The last message was %.60q.", loaded.turns[n-1].message.Content)
