@@ -7,6 +7,7 @@ import (
 	"debug/buildinfo"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -98,7 +99,9 @@ func archiveFiles(top, own string, programs map[string][]byte) []file {
 			files = append(files, file{top + "/runtimes/" + launcher.FileName(target), programs[target], 0o755})
 		}
 	}
-	for _, name := range []string{"LICENSE", "README.md"} {
+	// The README links to the manual.
+	manual, _ := fs.Glob(os.DirFS("."), "docs/*.md")
+	for _, name := range append(manual, "docs/chat.svg", "LICENSE", "README.md") {
 		if data, err := os.ReadFile(name); err == nil {
 			files = append(files, file{top + "/" + name, data, 0o644})
 		}

@@ -17,10 +17,11 @@ func TestOtherToolsCheckAndUnpackARelease(t *testing.T) {
 		programs[target] = []byte("for " + target)
 	}
 	folder := t.TempDir()
+	t.Chdir("../..")
 	if err := writeArchives(folder, "v1", programs); err != nil {
 		t.Fatal(err)
 	}
-	command := exec.Command("sh", "-ec", "sha256sum -c SHA256SUMS; tar xf *-linux-arm64.tar.gz; unzip *.zip; test -x */mkbundle")
+	command := exec.Command("sh", "-ec", "sha256sum -c SHA256SUMS; tar xf *-linux-arm64.tar.gz; unzip *.zip; test -x */mkbundle; ls */docs/cli.md")
 	command.Dir = folder
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
