@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -119,10 +120,16 @@ func TestALongPromptShowsProgress(t *testing.T) {
 
 func TestASignalAtThePromptRestoresTheTerminal(t *testing.T) {
 	t.Parallel()
-	term := onTerminal(t, harness.Command{Path: harness.Bundle(t, tiny)})
-	term.awaitPrompt(t, 1)
-	term.Send(t, unix.SIGTERM)
-	term.wantRestored(t, 143)
+	codes := map[os.Signal]int{unix.SIGTERM: 143}
+	if !signal.Ignored(unix.SIGHUP) { // The bundle would inherit that.
+		codes[unix.SIGHUP] = 129
+	}
+	for sent, code := range codes {
+		term := onTerminal(t, harness.Command{Path: harness.Bundle(t, tiny)})
+		term.awaitPrompt(t, 1)
+		term.Send(t, sent)
+		term.wantRestored(t, code)
+	}
 }
 
 // The keys come before the model has loaded, as a fast typist's do.

@@ -2,6 +2,7 @@
 package runtime
 
 import (
+	"context"
 	"io/fs"
 	"os"
 
@@ -16,7 +17,7 @@ type Launch struct {
 	Command []string
 	// Name is the model's name in messages, and its id in the server's answers.
 	Name string
-	// Model is a GGUF file, usually mapped. It may be nil for --help and --version.
+	// Model is a GGUF file, usually mapped. It may be nil if Defaults have -m.
 	Model []byte
 	// Members holds the bundle's small members. It is nil without a bundle.
 	Members fs.FS
@@ -26,7 +27,7 @@ type Launch struct {
 	Defaults, Args []string
 	// Open maps the model that -m names, and returns its name and what unmaps it.
 	// If it is nil, -m takes only GGUF files.
-	Open func(path string) (model []byte, name string, release func() error, err error)
+	Open func(ctx context.Context, path string) (model []byte, name string, release func() error, err error)
 }
 
 // Main runs the mode that the arguments choose on the process's standard
@@ -55,10 +56,14 @@ func ExitIfProbe() {
 
 // Check reports why Main could not run a model with these default arguments.
 // model is the start of a GGUF file of size bytes, and holds at least its
-// header. With a nil model only the arguments are checked.
+// header.
 func Check(model []byte, size int64, defaults []string) error {
 	return cli.Check(model, size, defaults)
 }
+
+// CheckDefaults is the part of Check that needs no model. Its notes name the
+// flags that have no effect, which Main does not repeat at every start.
+func CheckDefaults(defaults []string) (notes []string, err error) { return cli.CheckDefaults(defaults) }
 
 // FirstArguments returns arguments with which to try a model that has passed
 // Check: "chat", unless the model embeds or ranks texts.

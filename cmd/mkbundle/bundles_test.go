@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -101,7 +102,6 @@ func TestSigningAndDamage(t *testing.T) {
 	wantAll(t, string(w.read("ours.pub")), "\n"+w.inspect().Signer+"\r")
 	w.refuses("verify model.bin --key theirs.pub", "signed with another key")
 	w.refuses("verify model.bin --key ours.pem", "-pubout")
-	w.refuses("verify model.bin --key=", "cannot read")
 	w.refuses("create model.gguf -o out --sign ours.pub", "openssl genpkey")
 	w.refuses("create model.gguf -o ours.pem --sign ours.pem", "same file as the input")
 
@@ -126,6 +126,7 @@ func TestUpdateChangesOnlyWhatIsNamed(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.do("update model.bin")
+	w.do("update model.bin -o ./model.bin")
 	if info, _ := os.Stat(w.path("model.bin")); !bytes.Equal(w.read("model.bin"), first) || info.Mode() != 0o700 {
 		t.Errorf("an update to the same version changed the bundle, or its mode to %v", info.Mode())
 	}
@@ -176,4 +177,36 @@ func TestBadFilesAndRuntimesAreRefused(t *testing.T) {
 	} {
 		w.refuses("create model.gguf -o out "+flags, want)
 	}
+}
+
+func TestANewSystemPromptReplacesEverySpellingOfTheOld(t *testing.T) {
+	for old, want := range map[string]string{
+		"--chat -p old -n 8": "--chat -n 8", "-f old --server": "--server", "--system_prompt=old": "",
+		"chat -p question": "chat -p question", "-p story": "-p story",
+	} {
+		flags := settingFlags{system: new("new")}
+		if s, err := flags.apply(settings{arguments: words(old)}); err != nil || strings.Join(s.arguments, " ") != want {
+			t.Errorf("%s became %q, %v; want %s", old, s.arguments, err, want)
+		}
+	}
+}
+
+func TestDefaultsWithoutEffectAreNamed(t *testing.T) {
+	w := newWorkspace(t)
+	wantAll(t, w.do("create model.gguf -o model.bin -- --server --path ui"), "--path has no effect")
+}
+
+func TestShownWordsAreSafeToPaste(t *testing.T) {
+	arguments := []string{"-p", "", "a b", "$(echo no) `echo no`", "it's", `\n "x" !`, "a&b;*", "two\nlines\x1b 'é'"}
+	shown := quoteArguments(arguments)
+	if strings.ContainsAny(shown, "\n\x1b") {
+		t.Errorf("%q has control characters", shown)
+	}
+	// Older shells lack the notation for control characters.
+	plain := arguments[:len(arguments)-1]
+	out, err := exec.Command("sh", "-c", `printf '%s|' `+quoteArguments(plain)+" "+commandFor("a&$b.bin")).Output()
+	if want := strings.Join(plain, "|") + "|./a&$b.bin|"; string(out) != want || err != nil {
+		t.Errorf("a shell reads %q, %v; want %q", out, err, want)
+	}
+	wantAll(t, shown, `$'two\nlines\x1b \'é\''`)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -54,8 +53,6 @@ func (o *createOptions) parse(arguments []string) error {
 	o.model = models[0]
 	return o.checkDefaults()
 }
-
-func (o *createOptions) modelOnly() bool { return strings.EqualFold(filepath.Ext(o.output), ".gguf") }
 
 // create does what can fail quickly before what takes long.
 func create(arguments []string) error {

@@ -21,6 +21,15 @@ func TestNoRoomLeavesTheOldOutput(t *testing.T) {
 	}
 }
 
+func TestAFailedExtractionCanBeRepeated(t *testing.T) {
+	w := newWorkspace(t)
+	w.do("create model.gguf -o model.bin")
+	line := "extract model.bin args.json model.gguf -o"
+	folder := t.TempDir()
+	w.fails(exitFailure, "model.gguf: file too large", "/bin/sh", "-c", `ulimit -f 64 && exec "$0" `+line+` "$1"`, w.packer, folder)
+	w.do(line, folder)
+}
+
 func TestLinksAndPipes(t *testing.T) {
 	w := newWorkspace(t)
 	w.write("target.gguf", []byte("old"))

@@ -87,8 +87,12 @@ func extractAll(ctx context.Context, b *bundler.Bundle, names []string, folder s
 		return err
 	}
 	defer root.Close()
-	for _, name := range names {
+	for i, name := range names {
 		if err := extractOne(ctx, b, name, root); err != nil {
+			// They would be in the way of the next attempt.
+			for _, written := range names[:i] {
+				_ = root.Remove(written)
+			}
 			if failure, ok := errors.AsType[*fs.PathError](err); ok {
 				err = failure.Err
 			}

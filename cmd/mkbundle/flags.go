@@ -26,7 +26,18 @@ func parseFlags(flags *pflag.FlagSet, arguments []string) ([]string, error) {
 	if err := flags.Parse(arguments); err != nil {
 		return nil, usagef("%w; %ssee `mkbundle help %s`", err, flagHint(flags, err), flags.Name())
 	}
-	return flags.Args(), nil
+	return flags.Args(), refuseEmpty(flags)
+}
+
+// refuseEmpty keeps an unset variable from switching a flag off, which would skip
+// a signature's check, or update a bundle in place.
+func refuseEmpty(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if kind, value := flag.Value.Type(), flag.Value.String(); kind == "string" && value == "" || kind == "stringSlice" && value == "[]" {
+			err = usagef("--%s has an empty value; give it one, or leave it out", flag.Name)
+		}
+	})
+	return err
 }
 
 // flagHint names the flag that an unknown one is close to, if any.

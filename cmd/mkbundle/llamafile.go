@@ -172,8 +172,9 @@ func (l *llamafile) usableArguments() ([]string, error) {
 	}
 	_, arguments = argfile.Cut(arguments, "-m", "--model", "-mm", "--mmproj")
 	// The user's arguments come last in any case.
-	if n := len(arguments); n > 0 && arguments[n-1] == "..." {
+	if n := len(arguments); n > 0 && arguments[n-1] == argfile.Rest {
 		arguments = arguments[:n-1]
 	}
-	return arguments, runtime.Check(nil, 0, arguments)
+	_, err = runtime.CheckDefaults(arguments)
+	return arguments, err
 }

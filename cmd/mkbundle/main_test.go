@@ -120,6 +120,7 @@ func TestHelpAndVersion(t *testing.T) {
 	for line, want := range map[string]string{
 		"help": "mkbundle create MODEL", "--help": "mkbundle run MODEL", "help run": "--quant TYPE", "create -h": "--output FILE",
 		"version": target, "run hf:owner/tiny --help": "--temp", "run hf:owner/tiny --server --help": "--port",
+		"run hf:owner/tiny -v --help": "--temp", "run hf:owner/tiny --completions bash": "compgen",
 	} {
 		if got := w.succeeds(w.packer, words(line)...); !strings.Contains(got, want) {
 			t.Errorf("%s prints %q, without %q", line, got, want)
@@ -136,7 +137,12 @@ func TestUsageErrors(t *testing.T) {
 		"update a --keep-runtime --target all":    "contradicts",
 		"create model.gguf -o out --licence x":    "try --license",
 		"create model.gguf -o out --target mac":   "darwin/arm64",
-		"create model.gguf -o out --sign=":        "needs the file of a key",
+		"create model.gguf -o out --sign=":        "--sign has an empty value",
+		"verify a --key=":                         "--key has an empty value",
+		"update a --output=":                      "--output has an empty value",
+		"update a --chat-template-file=":          "empty value",
+		"update a --target=":                      "empty value",
+		"update a -o model.gguf":                  "mkbundle create",
 		"create model.gguf -o out.gguf --add x":   "--add does not apply",
 		"create model.gguf":                       "add -o",
 		"create model.gguf chat -o out":           "go after --",

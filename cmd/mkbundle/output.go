@@ -6,8 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"mkbundle/internal/atomicfile"
 )
@@ -37,21 +39,32 @@ func commandFor(path string) string {
 	if filepath.Base(path) == path {
 		path = "." + string(filepath.Separator) + path
 	}
-	if strings.Contains(path, " ") {
+	switch {
+	case runtime.GOOS != "windows":
+		return shellWord(path)
+	case strings.ContainsAny(path, " &()^;,="):
 		return `"` + path + `"`
 	}
 	return path
 }
 
-// quoteArguments shows arguments on one line, each of them told apart.
+// quoteArguments shows arguments on one line, as they would be typed.
 func quoteArguments(arguments []string) string {
-	plain := regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 	var words []string
 	for _, argument := range arguments {
-		if !plain.MatchString(argument) {
-			argument = strconv.Quote(argument)
-		}
-		words = append(words, argument)
+		words = append(words, shellWord(argument))
 	}
 	return strings.Join(words, " ")
+}
+
+// shellWord quotes a text so that it runs nothing when it is pasted into a shell.
+func shellWord(text string) string {
+	switch {
+	case regexp.MustCompile(`^[\pL\pN_@%+=:,./-]+$`).MatchString(text):
+		return text
+	case strings.ContainsFunc(text, unicode.IsControl):
+		quoted := strconv.Quote(text)
+		return "$'" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `\'`) + "'"
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -45,12 +46,12 @@ func (p *packing) register(flags *pflag.FlagSet) {
 func (p *packing) parse(flags *pflag.FlagSet, arguments []string) ([]string, error) {
 	rest, err := parseFlags(flags, arguments)
 	switch {
-	case err != nil:
+	case errors.As(err, new(*pflag.NotExistError)):
 		return nil, usagef("%w (arguments for the bundle go after --)", err)
+	case err != nil:
+		return nil, err
 	case p.ptx.insist && p.ptx.decline:
 		return nil, usagef("--ptx and --no-ptx contradict each other; give one")
-	case flags.Changed("sign") && p.keyFile == "": // An unset variable must not give an unsigned bundle.
-		return nil, usagef("--sign needs the file of a key")
 	}
 	if dash := flags.ArgsLenAtDash(); dash >= 0 {
 		rest, p.defaults, p.hasDefaults = rest[:dash], rest[dash:], true
@@ -58,8 +59,10 @@ func (p *packing) parse(flags *pflag.FlagSet, arguments []string) ([]string, err
 	return rest, p.runtimes.check()
 }
 
+func (p *packing) modelOnly() bool { return strings.EqualFold(filepath.Ext(p.output), ".gguf") }
+
 func (p *packing) checkDefaults() error {
-	if err := runtime.Check(nil, 0, p.defaults); err != nil {
+	if _, err := runtime.CheckDefaults(p.defaults); err != nil {
 		return usageError{err}
 	}
 	return nil
@@ -92,6 +95,10 @@ func (p *packing) contents(ctx context.Context, model source.Model, label string
 		return c, err
 	}
 	c.ModelSize = size
+	notes, _ := runtime.CheckDefaults(c.Args) // They have passed with the model.
+	for _, note := range notes {
+		p.notef("In the default arguments, %s.", note)
+	}
 	// The check, the patch and the writing each take tens of megabytes, which need not add up.
 	mmap.Evict(head)
 	debug.FreeOSMemory()

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -33,23 +30,27 @@ func run(arguments []string) error {
 		return usagef("run needs a model: mkbundle run MODEL chat")
 	}
 	argument := flags.Arg(0)
-	launch := runtime.Launch{Command: []string{os.Args[0], "run", argument}, Version: currentVersion(), Args: flags.Args()[1:], Open: mapModel}
-	if needsModel(launch.Args) {
-		path, name, err := locate(argument, q, launch.Args)
+	// The runtime opens the model last, so that help or a mistake costs no download.
+	open := func(ctx context.Context, path string) ([]byte, string, func() error, error) {
+		if path != argument {
+			return mapModel(ctx, path)
+		}
+		path, name, err := locate(ctx, argument, q)
 		if err != nil {
-			return err
+			return nil, "", nil, err
 		}
-		if launch.Model, _, _, err = mapModel(path); err != nil {
-			return err
-		}
-		launch.Name = name
+		model, _, release, err := mapModel(ctx, path)
+		return model, name, release, err
 	}
-	return exitStatus(runtime.Main(launch))
+	return exitStatus(runtime.Main(runtime.Launch{
+		Command: []string{os.Args[0], "run", argument}, Version: currentVersion(),
+		Defaults: []string{"-m", argument}, Args: flags.Args()[1:], Open: open,
+	}))
 }
 
 // mapModel maps a GGUF file, or the one in a bundle or a llamafile. Nothing else
 // of those is used.
-func mapModel(path string) (model []byte, name string, release func() error, err error) {
+func mapModel(_ context.Context, path string) (model []byte, name string, release func() error, err error) {
 	packed, err := openPacked(path)
 	if err != nil {
 		return nil, "", nil, err
@@ -68,24 +69,12 @@ func mapModel(path string) (model []byte, name string, release func() error, err
 	return packed.data, packed.Name(), packed.release, nil
 }
 
-// needsModel spares a download to someone who only asks for help. After another
-// flag, the same word may be that flag's value.
-func needsModel(arguments []string) bool {
-	i := slices.IndexFunc(arguments, func(a string) bool { return a == "-h" || a == "--help" || a == "--version" })
-	return i < 0 || i > 0 && strings.HasPrefix(arguments[i-1], "-") && arguments[i-1] != "--server"
-}
-
 // locate returns the model as a file, and its name. It refuses what cannot run
 // before it downloads or converts anything large.
-func locate(argument string, q quantFlag, arguments []string) (path, name string, err error) {
+func locate(ctx context.Context, argument string, q quantFlag) (path, name string, err error) {
 	if _, member := cutMember(argument); (member != "" || source.IsFile(argument)) && q.chosen == nil {
 		return argument, filepath.Base(argument), nil // The runtime checks the rest.
 	}
-	if err := runtime.Check(nil, 0, arguments); err != nil {
-		return "", "", usageError{cmp.Or(errors.Unwrap(err), err)} // Without "in the default arguments".
-	}
-	ctx, stop := interruptible()
-	defer stop()
 	model, err := openModel(ctx, argument, q)
 	if err != nil {
 		return "", "", err

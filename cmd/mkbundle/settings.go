@@ -1,24 +1,16 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"mkbundle/bundler"
 	"mkbundle/internal/argfile"
-	"mkbundle/internal/units"
 )
 
 // The members that have a meaning.
@@ -30,11 +22,6 @@ const (
 	templateMember = "chat-template.jinja"
 	licenseMember  = "LICENSE"
 )
-
-// maxFileBytes limits the files of a bundle taken together, which are held in memory.
-const maxFileBytes = 64 << 20
-
-var errFilesTooLarge = fmt.Errorf("the files beside the model may take %s in all", units.Bytes(maxFileBytes))
 
 // settings are a bundle's default arguments and its small files.
 type settings struct {
@@ -106,7 +93,7 @@ func (f *settingFlags) apply(old settings) (settings, error) {
 	s := settings{arguments: old.arguments, files: map[string][]byte{}}
 	// Old arguments would override the new files.
 	if _, ok := given[systemMember]; ok {
-		_, s.arguments = argfile.Cut(s.arguments, "-sys", "--system-prompt", "-sysf", "--system-prompt-file")
+		_, s.arguments = argfile.Cut(s.arguments, systemSpellings(s.arguments)...)
 	}
 	if _, ok := given[templateMember]; ok {
 		_, s.arguments = argfile.Cut(s.arguments, "--chat-template", "--chat-template-file")
@@ -120,6 +107,19 @@ func (f *settingFlags) apply(old settings) (settings, error) {
 		delete(s.files, systemMember)
 	}
 	return s, s.check()
+}
+
+// systemSpellings lists the flags that set the system prompt among these arguments.
+// After llamafile's words for a conversation, the flags of a prompt do.
+func systemSpellings(arguments []string) []string {
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(arguments, func(a string) bool { return slices.Contains(words, a) })
+	}
+	spellings := []string{"-sys", "--system-prompt", "-sysf", "--system-prompt-file"}
+	if has("--server", "--v2") || has("--chat", "-cnv", "--conversation") && !has("chat", "-st", "--single-turn") {
+		return append(spellings, "-p", "--prompt", "-f", "--file")
+	}
+	return spellings
 }
 
 func (s settings) check() error {
@@ -169,43 +169,4 @@ func (f *settingFlags) readFiles() (files map[string][]byte, err error) {
 		}
 	}
 	return files, nil
-}
-
-func readFile(path string) ([]byte, error) {
-	return readAtMost(func(path string) (fs.File, error) { return os.Open(path) }, path, maxFileBytes)
-}
-
-func readAtMost(open func(string) (fs.File, error), name string, limit int64) (data []byte, err error) {
-	file, err := open(name)
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, limit+1))
-	}
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failure.Err
-	} else if int64(len(data)) > limit {
-		err = errFilesTooLarge
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", name, err)
-	}
-	return data, nil
-}
-
-// readText returns a file's text as the runtime would read it: without a byte
-// order mark, with Unix line ends, and without its last newline.
-func readText(path string) ([]byte, error) {
-	data, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	text := strings.TrimSuffix(strings.ReplaceAll(string(data), "\r\n", "\n"), "\n")
-	switch {
-	case err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0):
-		return nil, fmt.Errorf("%s is not Unicode text; save it as UTF-8", path)
-	case text == "":
-		return nil, fmt.Errorf("%s is empty", path)
-	}
-	return []byte(text), nil
 }

@@ -34,6 +34,8 @@ func (o *updateOptions) parse(arguments []string) error {
 		return err
 	case len(bundles) != 1:
 		return usagef("update takes one bundle: mkbundle update model.bin; arguments for it go after --")
+	case o.modelOnly():
+		return usagef("update writes a bundle, and %s is a name for a GGUF file; mkbundle create takes the model out", o.output)
 	case o.keepRuntime && (len(o.runtimes.targets)+len(o.runtimes.paths) > 0 || o.ptx != ptxFlags{}):
 		return usagef("--keep-runtime contradicts --target, --runtime, --ptx and --no-ptx")
 	}
@@ -75,7 +77,8 @@ func update(arguments []string) error {
 	if old.Signer != nil && contents.Key == nil {
 		o.notef("The old signature cannot cover the new bundle; --sign gives it a new one.")
 	}
-	if err := o.write(ctx, model, contents); err != nil || o.output != o.bundle {
+	replaced, _ := os.Stat(o.output)
+	if err := o.write(ctx, model, contents); err != nil || !os.SameFile(replaced, info) {
 		return err
 	}
 	_ = os.Chmod(o.output, info.Mode().Perm()) // Some file systems have no modes.

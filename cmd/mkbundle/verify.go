@@ -18,13 +18,12 @@ func verifyFlags(keyFile *string) *pflag.FlagSet {
 
 func verify(arguments []string) error {
 	var keyFile string
-	flags := verifyFlags(&keyFile)
-	path, err := oneBundle(flags, arguments)
+	path, err := oneBundle(verifyFlags(&keyFile), arguments)
 	if err != nil {
 		return err
 	}
 	var key ed25519.PublicKey
-	if flags.Changed("key") { // An unset variable must not switch the check off.
+	if keyFile != "" {
 		if key, err = readPublicKey(keyFile); err != nil {
 			return err
 		}

@@ -56,11 +56,12 @@ func isOnePerLine(lines []string) bool {
 }
 
 // Cut removes a flag that takes a value, and returns its last value.
+// Underscores in a flag equal dashes.
 func Cut(args []string, spellings ...string) (value string, rest []string) {
 	for i := 0; i < len(args); i++ {
 		spelling, attached, isAttached := strings.Cut(args[i], "=")
 		switch {
-		case !slices.Contains(spellings, spelling), !isAttached && i+1 == len(args):
+		case !slices.Contains(spellings, strings.ReplaceAll(spelling, "_", "-")), !isAttached && i+1 == len(args):
 			rest = append(rest, args[i])
 		case isAttached:
 			value = attached

@@ -49,7 +49,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestCut(t *testing.T) {
-	value, rest := Cut(strings.Fields("-m a -c 4 --model=b ... -m"), "-m", "--model")
+	value, rest := Cut(strings.Fields("-m a --model_url c -c 4 --model=b ... -m"), "-m", "--model", "--model-url")
 	if value != "b" || !slices.Equal(rest, strings.Fields("-c 4 ... -m")) {
 		t.Errorf("got %q and %q", value, rest)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"mkbundle/internal/textfile"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/plan"
 	"mkbundle/runtime/internal/tui"
@@ -102,7 +103,7 @@ func (a *app) newChat(s *session, template chat.Options) (*tui.Chat, error) {
 	c := &tui.Chat{
 		Engine: s.engine, Formatter: formatter, Request: s.request, Effort: template.Effort, System: a.options.system,
 		ReadFile: func(ctx context.Context, path string) (string, error) { return readText(ctx, path, a.files()) },
-		Input:    &textReader{source: a.Stdin}, Output: a.Stdout, Notes: a.Stderr,
+		Input:    textfile.NewReader(a.Stdin), Output: a.Stdout, Notes: a.Stderr,
 		Verbatim: !template.Format.IsZero(), Verbose: a.options.verbose,
 	}
 	c.Settings = chatSettings(c)

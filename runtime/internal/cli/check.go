@@ -11,16 +11,20 @@ import (
 	"mkbundle/runtime/internal/tokenizer"
 )
 
+// CheckDefaults reports why no model could run with these default arguments, and
+// returns the notes about them.
+func CheckDefaults(defaults []string) (notes []string, err error) {
+	packed, err := newOptions().applyDefaults(defaults)
+	return packed.notes, err
+}
+
 // Check reports why a model could not run with these default arguments. It
 // loads all that Run would, short of weights and of files that flags name:
 // those need only exist where the bundle runs.
 func Check(header []byte, size int64, defaults []string) error {
 	o := newOptions()
 	if _, err := o.applyDefaults(defaults); err != nil {
-		return fmt.Errorf("in the default arguments, %w", err)
-	}
-	if header == nil {
-		return nil
+		return err
 	}
 	file, m, err := loadHeader(header, size)
 	if err != nil {

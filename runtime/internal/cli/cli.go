@@ -24,7 +24,7 @@ type Invocation struct {
 	Version        string
 	Defaults, Args []string
 
-	Open func(path string) (model []byte, name string, release func() error, err error)
+	Open func(ctx context.Context, path string) (model []byte, name string, release func() error, err error)
 
 	Backends       Backends
 	Stdin          io.Reader
@@ -88,7 +88,7 @@ func (a *app) run(ctx context.Context) error {
 		a.notef("note: %s", note)
 	}
 	if o.weights != "" {
-		release, err := a.useWeights(o.weights)
+		release, err := a.useWeights(ctx, o.weights)
 		if err != nil {
 			return err
 		}

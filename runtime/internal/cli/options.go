@@ -53,7 +53,7 @@ func newOptions() *options {
 		newGroup("Perplexity", o.perplexity.define, modePerplexity),
 		newGroup("Report", o.defineReport, modeBench, modePerplexity, modeDoctor),
 		newGroup("Prompt cache", o.definePromptCache, modeChat, modeCompletion),
-		newGroup("Embeddings", o.defineEmbedding, modeServer, modeEmbed),
+		newGroup("Embeddings", o.defineEmbedding, modeServer, modeEmbed, modeDoctor),
 		newGroup("Vectors", o.embed.define, modeEmbed),
 		newGroup("Tokens", o.tokenize.define, modeTokenize),
 		newGroup("Engine", o.defineEngine),

@@ -19,7 +19,7 @@ func parse(environment, defaults, args []string) (*options, error) {
 	}
 	packed, err := o.applyDefaults(defaults)
 	if err != nil {
-		return nil, fmt.Errorf("in the bundle's default arguments, %w", err)
+		return nil, err
 	}
 	user, err := o.scan(args)
 	if err != nil {
@@ -40,10 +40,26 @@ func parse(environment, defaults, args []string) (*options, error) {
 	if err := o.applyPinned(packed, user); err != nil {
 		return nil, err
 	}
+	o.dropUnused()
 	if user.has("--log-disable") {
 		o.notes = nil
 	}
 	return o, o.checkRunnable()
+}
+
+// dropUnused takes back the flags of other modes that loading a model would obey,
+// so that a bench never replaces the prompt cache of a packed chat.
+func (o *options) dropUnused() {
+	uses := func(spelling string) bool {
+		group, _ := o.lookup(spelling, o.mode)
+		return group.appliesTo(o.mode)
+	}
+	if !uses("--prompt-cache") {
+		o.promptCache = ""
+	}
+	if !uses("--embedding") {
+		o.embedding, o.reranking = false, false
+	}
 }
 
 func chooseMode(packed, user layer) *mode {
@@ -58,17 +74,17 @@ func chooseMode(packed, user layer) *mode {
 // of a packed server never becomes a setting of the user's bench.
 func (o *options) applyDefaults(defaults []string) (layer, error) {
 	packed, err := o.scan(defaults)
-	if err != nil {
-		return layer{}, err
-	}
 	if packed.mode == nil && packed.hasPrompt() {
 		packed.mode = modeNamed(modeCompletion)
 	}
-	if _, err := o.apply(packed.flags, packed.mode); err != nil {
-		return layer{}, err
+	if err == nil {
+		_, err = o.apply(packed.flags, packed.mode)
 	}
-	if o.help || o.version || o.completions != "" {
-		return layer{}, errors.New("--help, --version or --completions would keep the model from ever running")
+	if err == nil && (o.help || o.version || o.completions != "") {
+		err = errors.New("--help, --version or --completions would keep the model from ever running")
+	}
+	if err != nil {
+		return layer{}, fmt.Errorf("in the default arguments, %w", err)
 	}
 	return packed, nil
 }
@@ -119,7 +135,7 @@ func (o *options) apply(flags []argument, m *mode) (unused []string, err error) 
 
 // refusal strips pflag's wording, which names a spelling that the user may not have used.
 func refusal(flag *pflag.Flag, err error) error {
-	if flag.Value.Type() == "bool" {
+	if flag.NoOptDefVal == "true" {
 		return errors.New("want true or false")
 	}
 	return cmp.Or(errors.Unwrap(err), err)

@@ -56,9 +56,9 @@ func TestSpellings(t *testing.T) {
 }
 
 func TestUserOverridesDefaults(t *testing.T) {
-	o := mustParse(t, "-f packed.txt -n 5 -c 256 -r one -r two --ignore-eos", "-p typed -n 7 -r three --ignore-eos=false")
+	o := mustParse(t, "-f packed.txt -n 5 -c 256 -r one -r two --ignore-eos --nothink", "-p typed -n 7 -r three --ignore-eos=false --nothink=false")
 	if o.prompt.source != (textSource{value: "typed", given: true}) || o.generation.maxTokens != 7 || o.context != 256 ||
-		o.generation.ignoreEOS || !slices.Equal(o.generation.stop, []string{"three"}) {
+		o.generation.ignoreEOS || o.template.reasoning != "" || !slices.Equal(o.generation.stop, []string{"three"}) {
 		t.Errorf("got %+v", o)
 	}
 }
@@ -67,6 +67,17 @@ func TestDefaultsKeepTheMeaningOfTheirMode(t *testing.T) {
 	o := mustParse(t, "-p hello -n 5 -r STOP -t 3", "bench -d 16")
 	if want := (benchOptions{prompt: 512, generate: 128, depth: 16, repetitions: 5}); !reflect.DeepEqual(o.bench, want) || o.threads != 3 {
 		t.Errorf("got %+v on %d threads, want %+v on 3", o.bench, o.threads, want)
+	}
+}
+
+func TestFlagsOfOtherModesHaveNoEffect(t *testing.T) {
+	for args, want := range map[string]string{"chat": "kept", "-p hello": "kept", "bench": "", "--server": "", "perplexity -f text": ""} {
+		if o := mustParse(t, "chat --prompt-cache kept", args); o.promptCache != want {
+			t.Errorf("%s has the prompt cache %q, want %q", args, o.promptCache, want)
+		}
+	}
+	if !mustParse(t, "--server --embedding", "").embedding || mustParse(t, "--server --embedding", "chat").embedding {
+		t.Error("--embedding must hold for the packed server, and not for the user's chat")
 	}
 }
 

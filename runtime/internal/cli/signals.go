@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// signals turns Ctrl-C and SIGTERM into the cancellation of a run.
+// signals turns Ctrl-C, SIGTERM and SIGHUP into the cancellation of a run.
 type signals struct {
 	received, pipes chan os.Signal
 	cancel          context.CancelCauseFunc
@@ -28,6 +28,9 @@ func watchSignals() (context.Context, *signals) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	s := &signals{received: make(chan os.Signal, 1), pipes: make(chan os.Signal, 1), cancel: cancel}
 	signal.Notify(s.received, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+		signal.Notify(s.received, syscall.SIGHUP)
+	}
 	// With SIGPIPE caught, a write to a closed pipe is an ordinary error.
 	// Ignoring it would do the same, but child processes would inherit that.
 	signal.Notify(s.pipes, syscall.SIGPIPE)

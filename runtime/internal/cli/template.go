@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"mkbundle/runtime/internal/chat"
@@ -26,7 +27,7 @@ func (o *templateOptions) define(g *flagGroup) {
 	g.Func(g.spelled("--chat-template-file"), "read that template from `FILE`", o.source.setFile)
 	g.Func(g.spelled("--chat-template-kwargs"), "give the template the variables of a `JSON` object", o.setVariables)
 	g.Func(g.spelled("-rea --reasoning"), "turn reasoning `on` or off (default: auto, which leaves it to the template)", o.setReasoning)
-	g.BoolFunc(g.spelled("--nothink"), "the same as --reasoning off", func(string) error { return o.setReasoning("off") })
+	g.BoolFunc(g.spelled("--nothink"), "the same as --reasoning off", o.setNoThink)
 	g.StringVar(&o.effort, g.spelled("--reasoning-effort"), "", "ask for reasoning of `LEVEL`, such as low, medium or high")
 	g.integer(&o.budget, "--reasoning-budget", -1, -1, unbounded, "close the reasoning after `N` tokens; -1 sets no limit")
 	g.Func(g.spelled("--reasoning-format"), "with `none`, leave reasoning in the answer, between its tags (default: auto, which takes it apart)", o.setPlacement)
@@ -44,6 +45,14 @@ func (o *templateOptions) setReasoning(text string) error {
 		return errors.New("want on, off or auto")
 	}
 	return nil
+}
+
+func (o *templateOptions) setNoThink(text string) error {
+	off, err := strconv.ParseBool(text)
+	if o.reasoning = ""; off {
+		o.reasoning = chat.EffortOff
+	}
+	return err
 }
 
 func (o *templateOptions) setPlacement(text string) (err error) {

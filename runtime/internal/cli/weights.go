@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -11,12 +12,12 @@ import (
 )
 
 // useWeights replaces the packed model with the one that -m names.
-func (a *app) useWeights(path string) (release func() error, err error) {
+func (a *app) useWeights(ctx context.Context, path string) (release func() error, err error) {
 	open := a.Open
 	if open == nil {
 		open = openGGUF
 	}
-	if a.Model, a.Name, release, err = open(path); err != nil {
+	if a.Model, a.Name, release, err = open(ctx, path); err != nil {
 		return nil, err
 	}
 	// Loading reports a damaged file, but would blame a part for its missing tensors.
@@ -28,7 +29,7 @@ func (a *app) useWeights(path string) (release func() error, err error) {
 	return release, nil
 }
 
-func openGGUF(path string) (model []byte, name string, release func() error, err error) {
+func openGGUF(_ context.Context, path string) (model []byte, name string, release func() error, err error) {
 	mapping, err := mmap.Open(path)
 	if err != nil {
 		return nil, "", nil, err
