@@ -24,6 +24,10 @@ type Batch struct {
 	// Copies are applied, in order and before any row is stored, to every cache
 	// that keeps all positions, and WindowCopies to those of the sliding group.
 	Copies, WindowCopies []PageCopy
+	// Abandoned, unless nil, may be asked during Run, on its goroutine. Once it is
+	// true, only the copies must still be made: the results, the rows' places in the
+	// caches and the slots named To may then hold anything.
+	Abandoned func() bool
 }
 
 // CopiesOf returns the page copies that apply to a cache.

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"testing"
@@ -88,6 +90,58 @@ func TestSeededRepliesOnTheCPUIgnoreLoad(t *testing.T) {
 		}
 		if s := e.Stats(); s.Preemptions == 0 || s.AcceptedTokens == 0 || s.AcceptedTokens == s.DraftedTokens {
 			t.Errorf("not every path was taken: %+v", s)
+		}
+	})
+}
+
+// leaveAfter returns a context that ends when that many more stages have asked whether to go on.
+func leaveAfter(t *testing.T, e *Engine, stages int) context.Context {
+	ctx, cancel := context.WithCancel(t.Context())
+	t.Cleanup(cancel)
+	if err := e.queue.between(func(s *scheduler) error {
+		s.batch.Abandoned = func() bool {
+			if stages--; stages == 0 {
+				cancel()
+			}
+			return s.allLeft()
+		}
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return ctx
+}
+
+// The leaver starts from part of a cached page, and goes at one stage after another of its batches.
+func TestLeavingWithinABatchSpoilsNothing(t *testing.T) {
+	onTheCPU(t, func(t *testing.T, start func(bool) *Engine) {
+		r := seeded(slices.Concat(prompt(0, 10), prompt(1, 100)), 3, 1)
+		r.IgnoreEOS, r.Probabilities = true, 2
+		reply := func(ctx context.Context, e *Engine) (tokens []Token, err error) {
+			_, err = e.Generate(ctx, r, func(token Token) error {
+				tokens = append(tokens, token)
+				return nil
+			})
+			return tokens, err
+		}
+		e := start(false)
+		want, _ := reply(t.Context(), e)
+		e.Close()
+		for stages := 1; stages < 45; stages += 4 {
+			e = start(false)
+			generate(t, e, greedy(prompt(0, 20), 1))
+			before := e.Stats().PromptTokens
+			if _, err := reply(leaveAfter(t, e, stages), e); !errors.Is(err, context.Canceled) {
+				t.Errorf("leaving after %d stages: got %v", stages, err)
+			}
+			_ = e.queue.between(func(s *scheduler) error { s.report(); return nil }) // waits for the batch
+			if s := e.Stats(); s.LivePages > 0 || stages == 1 && s.PromptTokens > before {
+				t.Errorf("leaving after %d stages: the batch went on, or pages are held: %+v", stages, s)
+			}
+			if got, err := reply(t.Context(), e); err != nil || len(got) == 0 || !reflect.DeepEqual(got, want) {
+				t.Errorf("after a client left at stage %d: got %v, %v, want %v", stages, got, err, want)
+			}
+			e.Close()
 		}
 	})
 }

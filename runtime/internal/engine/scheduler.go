@@ -28,6 +28,8 @@ type scheduler struct {
 	turns  []turn
 	batch  backend.Batch
 	logits []float32
+	// abandoned is set once a backend has been told that nobody waits for the batch.
+	abandoned bool
 
 	stats   Stats
 	publish func(*Stats)
@@ -36,6 +38,7 @@ type scheduler struct {
 func newScheduler(runner Runner, o Options, publish func(*Stats)) *scheduler {
 	limits := runner.Limits()
 	s := &scheduler{runner: runner, limits: limits, options: o, pool: kv.NewPool(limits), pace: newPace(), publish: publish}
+	s.batch.Abandoned = s.allLeft
 	s.stats = Stats{Parallel: o.Parallel, Pages: limits.Pages}
 	s.report()
 	return s
@@ -54,15 +57,28 @@ func (s *scheduler) step() bool {
 	s.chooseDrafts()
 	s.fillBatch()
 	start := time.Now()
-	if err := s.runner.Run(&s.batch, s.logits); err != nil {
+	s.abandoned = false
+	switch err := s.runner.Run(&s.batch, s.logits); {
+	case err != nil:
 		s.fail(fmt.Errorf("running the model: %w", err))
-	} else {
+	case s.abandoned:
+		for _, q := range s.running {
+			q.cache.Abandon()
+		}
+		s.dropCancelled()
+	default:
 		s.pace.observe(&s.batch, time.Since(start))
 		s.deliver()
 	}
 	s.stats.Steps++
 	s.report()
 	return true
+}
+
+// allLeft reports whether every client of the batch in flight has gone.
+func (s *scheduler) allLeft() bool {
+	s.abandoned = !slices.ContainsFunc(s.running, func(q *sequence) bool { return q.ctx.Err() == nil })
+	return s.abandoned
 }
 
 // reserve finds pages for the tokens that the last step added, taking them from

@@ -120,6 +120,16 @@ func (s *Sequence) Commit(tokens []int32) {
 	}
 }
 
+// Abandon takes the place of Commit after a span whose state was left half
+// written. The sequence can then only be closed.
+func (s *Sequence) Abandon() {
+	if s.slot != nil && s.target == nil {
+		s.pool.slots.drop(s.slot)
+		s.slot = nil
+	}
+	s.Commit(nil)
+}
+
 // checkpoint offers the present recurrent state to later sequences.
 func (s *Sequence) checkpoint() {
 	if s.slot != nil && s.slot.owner == nil && s.Length > 0 && s.Length <= s.share {

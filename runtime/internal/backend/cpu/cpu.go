@@ -119,14 +119,17 @@ func (d *device) Close() error {
 	return nil
 }
 
-// run does the stages in order.
-func (d *device) run(stages []namedStage) {
+// run does the stages in order, or once the batch is abandoned, only those that copy pages.
+func (d *device) run(stages []namedStage, abandoned func() bool) {
 	d.running.Lock()
 	defer d.running.Unlock()
 	if d.pool == nil {
 		d.pool = pool.New(d.threads)
 	}
 	for _, s := range stages {
+		if _, copies := s.stage.(*storeStage); !copies && abandoned != nil && abandoned() {
+			continue
+		}
 		if d.observer == nil {
 			d.pool.Run(s.stage, s.prepare())
 			continue
