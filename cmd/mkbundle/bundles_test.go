@@ -9,7 +9,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -194,19 +193,4 @@ func TestANewSystemPromptReplacesEverySpellingOfTheOld(t *testing.T) {
 func TestDefaultsWithoutEffectAreNamed(t *testing.T) {
 	w := newWorkspace(t)
 	wantAll(t, w.do("create model.gguf -o model.bin -- --server --path ui"), "--path has no effect")
-}
-
-func TestShownWordsAreSafeToPaste(t *testing.T) {
-	arguments := []string{"-p", "", "a b", "$(echo no) `echo no`", "it's", `\n "x" !`, "a&b;*", "two\nlines\x1b 'é'"}
-	shown := quoteArguments(arguments)
-	if strings.ContainsAny(shown, "\n\x1b") {
-		t.Errorf("%q has control characters", shown)
-	}
-	// Older shells lack the notation for control characters.
-	plain := arguments[:len(arguments)-1]
-	out, err := exec.Command("sh", "-c", `printf '%s|' `+quoteArguments(plain)+" "+commandFor("a&$b.bin")).Output()
-	if want := strings.Join(plain, "|") + "|./a&$b.bin|"; string(out) != want || err != nil {
-		t.Errorf("a shell reads %q, %v; want %q", out, err, want)
-	}
-	wantAll(t, shown, `$'two\nlines\x1b \'é\''`)
 }

@@ -4,6 +4,8 @@ package main
 
 import (
 	"os"
+	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -47,4 +49,19 @@ func TestLinksAndPipes(t *testing.T) {
 	if len(w.read("target.gguf")) != len(w.read("model.gguf")) {
 		t.Error("the output did not go through the link")
 	}
+}
+
+func TestShownWordsAreSafeToPaste(t *testing.T) {
+	arguments := []string{"-p", "", "a b", "$(echo no) `echo no`", "it's", `\n "x" !`, "a&b;*", "two\nlines\x1b 'é'"}
+	shown := quoteArguments(arguments)
+	if strings.ContainsAny(shown, "\n\x1b") {
+		t.Errorf("%q has control characters", shown)
+	}
+	// Older shells lack the notation for control characters.
+	plain := arguments[:len(arguments)-1]
+	out, err := exec.Command("sh", "-c", `printf '%s|' `+quoteArguments(plain)+" "+commandFor("a&$b.bin")).Output()
+	if want := strings.Join(plain, "|") + "|./a&$b.bin|"; string(out) != want || err != nil {
+		t.Errorf("a shell reads %q, %v; want %q", out, err, want)
+	}
+	wantAll(t, shown, `$'two\nlines\x1b \'é\''`)
 }
