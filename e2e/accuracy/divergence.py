@@ -69,7 +69,6 @@ class Server:
         return self.post("/tokenize", content=text, parse_special=True)["tokens"]
 
     def complete(self, prompt: list[int], count: int) -> list[tuple[int, Distribution]]:
-        # With a seed, a bundle reuses only the cache that prompts have filled.
         reply = self.post(
             "/completion", prompt=prompt, n_predict=count, n_probs=CANDIDATES,
             temperature=0, ignore_eos=True, seed=1, cache_prompt=True,

@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"mkbundle/gpu/driver"
 	"mkbundle/internal/gguf"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/backend/gpu"

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"mkbundle/gpu/detect"
 	"mkbundle/gpu/jit"
+	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/op"
 )

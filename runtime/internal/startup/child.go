@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"mkbundle/gpu/detect"
+	"mkbundle/internal/gpu/detect"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/backendtest"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
 )

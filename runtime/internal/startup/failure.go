@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"mkbundle/gpu/detect"
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/detect"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/runtime/internal/backend"
 )
 

@@ -3,7 +3,7 @@ package startup
 import (
 	"slices"
 
-	"mkbundle/gpu/detect"
+	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/static"
 )
 

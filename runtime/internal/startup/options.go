@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"mkbundle/gpu/detect"
+	"mkbundle/internal/gpu/detect"
 	"mkbundle/runtime/internal/plan"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/term"
 
-	"mkbundle/gpu/detect"
 	"mkbundle/internal/child"
+	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/static"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"mkbundle/gpu/detect"
-	"mkbundle/gpu/driver"
 	"mkbundle/gpu/jit"
+	"mkbundle/internal/gpu/detect"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/gpu"

@@ -16,9 +16,9 @@ import (
 	"slices"
 	"strings"
 
-	"mkbundle/gpu/detect"
-	"mkbundle/gpu/driver"
 	"mkbundle/gpu/jit"
+	"mkbundle/internal/gpu/detect"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
 	"mkbundle/internal/static"
 	"mkbundle/runtime/internal/backend"

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"mkbundle/gpu/detect"
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/detect"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
 	"mkbundle/internal/sysroot"
 	"mkbundle/runtime/internal/backend"

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/runtime/internal/backend"
 )
 

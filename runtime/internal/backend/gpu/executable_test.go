@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
 	"mkbundle/internal/standin"
 	"mkbundle/internal/testmodel"

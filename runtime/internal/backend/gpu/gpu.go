@@ -8,7 +8,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/host"
 	"mkbundle/runtime/internal/backend"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/driver"
 )
 
 type grid [3]int

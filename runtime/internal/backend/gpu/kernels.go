@@ -1,7 +1,7 @@
 package gpu
 
 import (
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"iter"
 
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/runtime/internal/backend"
 )
 

@@ -3,7 +3,7 @@ package gpu
 import (
 	"testing"
 
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
 	"mkbundle/internal/testmodel"
 	"mkbundle/runtime/internal/backend"

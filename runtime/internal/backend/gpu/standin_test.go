@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/standin"
 	"mkbundle/kernels"
 )

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"testing"
 
-	"mkbundle/gpu/driver"
+	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
 	"mkbundle/kernels"
 )

@@ -7,8 +7,8 @@ import (
 	"runtime"
 	"slices"
 
-	"mkbundle/gpu/driver"
 	"mkbundle/internal/child"
+	"mkbundle/internal/gpu/driver"
 )
 
 // MayHaveNVIDIA reports whether ListNVIDIA is worth its cost. It looks for the
