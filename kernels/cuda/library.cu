@@ -1,4 +1,4 @@
-// The shared library's C interface, which gpu/driver calls. It knows nothing of
+// The shared library's C interface, which internal/gpu/driver calls. It knows nothing of
 // what the kernels do. Every call returns the vendor's error code, and acts on
 // the device that mk_select last chose on the calling thread.
 #include <string.h>

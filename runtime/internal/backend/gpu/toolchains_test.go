@@ -169,7 +169,7 @@ func TestArgumentsMatchRealPTX(t *testing.T) {
 	}
 }
 
-// The stand-in libcuda checks gpu/driver, and NVIDIA's header checks the stand-in.
+// The stand-in libcuda checks internal/gpu/driver, and NVIDIA's header checks the stand-in.
 func TestStandInMatchesRealHeader(t *testing.T) {
 	include := filepath.Join(toolkit("cuda12"), "targets", "x86_64-linux", "include")
 	command := exec.Command("g++", "-x", "c++", "-std=c++17", "-fsyntax-only", "-DVENDOR_HEADER", "-I", include, "emu/libcuda.cu")
