@@ -40,7 +40,7 @@ func TestBadModels(t *testing.T) {
 	// A tensor's entry is its name, its rank, two lengths, its type and its offset.
 	const tensor = "blk.0.ffn_up.weight"
 	typeField := bytes.Index(good, []byte(tensor)) + len(tensor) + 4 + 2*8
-	const typeIQ4NL = uint32(20)
+	const withdrawnType = uint32(31)
 
 	for name, c := range map[string]struct {
 		data []byte
@@ -55,7 +55,7 @@ func TestBadModels(t *testing.T) {
 		"huge key count":      {patched(16, uint64(1<<60)), "model.gguf"},
 		"huge string":         {patched(24, uint64(1<<60)), "model.gguf"},
 		"offset past the end": {patched(typeField+4, uint64(1<<40)), tensor},
-		"tensor type":         {patched(typeField, typeIQ4NL), "IQ4_NL"},
+		"tensor type":         {patched(typeField, withdrawnType), "Q4_0_4_4"},
 		"architecture":        {withKey("general.architecture", "mamba"), "mamba"},
 		"pre-tokenizer":       {withKey("tokenizer.ggml.pre", "novel"), "novel"},
 	} {

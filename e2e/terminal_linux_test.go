@@ -22,6 +22,7 @@ type terminal struct {
 	keyboard *os.File
 	screen   harness.Buffer
 	original unix.Termios
+	drained  chan struct{} // closed once screen has all that was written
 }
 
 // onTerminal starts a command with a new terminal as its input and outputs.
@@ -45,10 +46,13 @@ func onTerminal(t *testing.T, command harness.Command) *terminal {
 	}
 	defer slave.Close()
 	command.Stdin, command.Stdout, command.Stderr = slave, slave, slave
-	term := &terminal{keyboard: master}
+	term := &terminal{keyboard: master, drained: make(chan struct{})}
 	term.original = term.modes(t)
 	term.Process = command.Start(t)
-	go io.Copy(&term.screen, master) //nolint:errcheck // It ends with an error when the process does.
+	go func() {
+		defer close(term.drained)
+		_, _ = io.Copy(&term.screen, master) // ends with an error when the process does
+	}()
 	return term
 }
 
@@ -79,7 +83,9 @@ func (term *terminal) awaitPrompt(t *testing.T, times int) {
 
 func (term *terminal) wantRestored(t *testing.T, code int) {
 	t.Helper()
-	if got := term.Wait(t).Code; got != code {
+	got := term.Wait(t).Code
+	<-term.drained
+	if got != code {
 		t.Errorf("exit code %d, want %d, after %q", got, code, term.screen.String())
 	}
 	if term.modes(t) != term.original {
