@@ -118,6 +118,7 @@ func (p *Process) Send(t testing.TB, signal os.Signal) {
 func (p *Process) Await(t testing.TB, output *Buffer, pattern string) []string {
 	t.Helper()
 	expression := regexp.MustCompile(pattern)
+	deadline, exited := p.deadline, p.exited
 	for over := false; ; {
 		if match := expression.FindStringSubmatch(output.String()); match != nil {
 			return match
@@ -126,10 +127,10 @@ func (p *Process) Await(t testing.TB, output *Buffer, pattern string) []string {
 			t.Fatalf("%v never wrote %q; it wrote:\n%s\n%s", p.command.Args, pattern, output.String(), p.Stderr.String())
 		}
 		select {
-		case <-p.exited:
-			over = true
+		case <-exited: // a terminal's output may still be on its way
+			deadline, exited = time.Now().Add(3*time.Second), nil
 		case <-time.After(2 * time.Millisecond):
-			over = time.Now().After(p.deadline)
+			over = time.Now().After(deadline)
 		}
 	}
 }
