@@ -21,6 +21,8 @@ type object struct {
 	path   string // of a nested object, such as "messages[0]."
 	root   *object
 	err    error // of the root and all that is nested in it
+
+	ignored *ignoredSet // of the root; its response has it too
 }
 
 // parseBody takes every body for JSON, since curl -d gets Content-Type wrong.

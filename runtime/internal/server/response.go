@@ -25,6 +25,7 @@ type response struct {
 	// prepared lets the next large body be parsed. It is called before any wait.
 	prepared func()
 
+	ignored                     ignoredSet
 	bodyRead, begun, unwritable bool
 	start, lastWrite            time.Time
 
@@ -71,6 +72,7 @@ func (r *response) sendBytes(status int, data []byte) error {
 
 func (r *response) begin(status int) {
 	r.begun, r.status = true, status
+	r.ignored.addTo(r.writer.Header())
 	r.writer.WriteHeader(status)
 }
 

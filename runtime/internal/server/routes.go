@@ -32,6 +32,9 @@ const anyModelPath = "/v1/models/*"
 func (s *Server) listRoutes() map[string]route {
 	routes := map[string]route{}
 	add := func(method, spellings string, answer answerFunc, t traits) {
+		if method == http.MethodPost {
+			answer = namingIgnored(answer)
+		}
 		paths := strings.Fields(spellings)
 		for _, path := range paths {
 			routes[path] = route{paths[0], method, answer, t}
@@ -76,6 +79,14 @@ func (s *Server) listRoutes() map[string]route {
 		}
 	}
 	return routes
+}
+
+// namingIgnored lets an answer name in a header what it leaves out of the body.
+func namingIgnored(answer answerFunc) answerFunc {
+	return func(m *Model, body *object, out *response) error {
+		body.ignored = &out.ignored
+		return answer(m, body, out)
+	}
 }
 
 // find returns the route of a path, or one without an answer.

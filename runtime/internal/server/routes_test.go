@@ -191,7 +191,7 @@ func TestBadRequests(t *testing.T) {
 		`"logit_bias":{"512":1}`: "token 512", `"logit_bias":[[1]]`: "'logit_bias' must be", `"logit_bias":[[1,{}]]`: "'logit_bias' must be",
 		`"logit_bias":[` + banAll + `]`:                                  "bans every token",
 		`"n":128,"logit_bias":[["` + strings.Repeat("7", 2049) + `",1]]`: "counted for each reply",
-		`"n":0`: "'n' must be at least 1", `"n":129`: "the limit is 128", `"mirostat":2`: "'mirostat' is not", `"best_of":2`: "'best_of' is not",
+		`"n":0`: "'n' must be at least 1", `"n":129`: "the limit is 128", `"mirostat":2`: "'mirostat' is not",
 		`"response_format":{"type":"yaml"}`: "'response_format.type' is", `"response_format":{"type":"json_schema"}`: "'response_format.schema' is required",
 		`"json_schema":[]`: "'json_schema' must be an object", `"json_schema":{},"grammar":"x"`: "give only one",
 	} {

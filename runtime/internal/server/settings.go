@@ -13,7 +13,7 @@ import (
 
 // readSettings reads the fields that every dialect shares, over the defaults.
 func (m *Model) readSettings(body *object) *job {
-	unsupported.check(body)
+	checkSupport(body)
 	j := &job{Request: m.Defaults, choices: 1}
 	body.integer("n", &j.choices, 1)
 	body.integer("n_cmpl", &j.choices, 1)
