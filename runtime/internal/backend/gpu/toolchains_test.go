@@ -121,24 +121,13 @@ func TestHipccBuildsWithoutSpills(t *testing.T) {
 	}
 }
 
-// Debian's hipcc is older than these GPUs, so a newer clang builds their device
-// code, with Debian's device library for the newest GPU that it knows.
-func TestClangBuildsWithoutSpills(t *testing.T) {
-	libraries, _ := filepath.Glob("/usr/lib/*/amdgcn/bitcode")
-	if len(libraries) == 0 {
-		t.Fatal("rocm-device-libs is not installed")
-	}
-	for i, target := range []string{"gfx1103", "gfx1151"} {
+// This ROCm needs a newer C library than the tests run on, so its libraries are not loaded.
+func TestCurrentHipccBuildsWithoutSpills(t *testing.T) {
+	targets := []string{"gfx900", "gfx942", "gfx1103", "gfx1151", "gfx1201"}
+	for i, target := range targets {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
-			args := kernels.Args(target, shareOfTypes(i, 4))
-			args = append(args[:slices.Index(args, "-shared")], "-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output",
-				"--rocm-path=/usr", "--hip-device-lib-path="+libraries[0], "-mcode-object-version=4", "-c", "cuda/kernels.cu")
-			for _, name := range strings.Fields(`hip ockl ocml oclc_abi_version_400 oclc_isa_version_1030 oclc_daz_opt_off oclc_finite_only_off
-				oclc_unsafe_math_off oclc_correctly_rounded_sqrt_on oclc_wavefrontsize64_off`) {
-				args = append(args, "--hip-device-lib="+name+".bc")
-			}
-			file, _ := compile(t, sources(t), "clang++-19", args)
+			file, _ := compile(t, sources(t), filepath.Join(toolkit("rocm"), "bin", "hipcc"), kernels.Args(target, shareOfTypes(i, len(targets))))
 			usesNoScratch(t, file)
 		})
 	}
