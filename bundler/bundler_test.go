@@ -118,11 +118,14 @@ func TestOtherFilesAreNotBundles(t *testing.T) {
 
 func TestOpenRefusesForeignArchives(t *testing.T) {
 	for want, manifest := range map[string]string{
-		"format version 2":    `{"format": 2, "runtimes": 7}`,
+		"format version 3":    `{"format": 3, "runtimes": 7}`,
 		"cannot be a member":  `{"format": 1, "members": {"../up": {}}}`,
 		"file of the weights": `{"format": 1, "weights_file": "../other.gguf"}`,
 		"outside the file":    `{"format": 1, "runtimes": [{"offset": 5, "size": 9223372036854775807}]}`,
 		"manifest.json":       `{"format":`,
+		"needs a model":       `{"format": 2}`,
+		"unknown role":        `{"format": 2, "weights": [{"name": "a", "role": "oracle"}]}`,
+		"a model's name":      `{"format": 2, "weights": [{"name": "..", "role": "model"}]}`,
 		"over the limit":      strings.Repeat(" ", maxIndexBytes+1),
 		"compressed or moved": `{"format": 1}`,
 	} {

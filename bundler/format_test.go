@@ -2,8 +2,8 @@ package bundler
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
-	"hash/crc32"
 	"io/fs"
 	"os"
 	"slices"
@@ -63,9 +63,13 @@ func TestAnyContentsComeBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		model := rapid.SliceOf(rapid.Byte()).Draw(t, "model")
 		c := Contents{
-			ModelSize: int64(len(model)),
-			Args:      rapid.SliceOf(rapid.String()).Draw(t, "arguments"),
-			Files:     rapid.MapOfN(rapid.StringMatching(`([a-c]/)?[é x-z]{1,9}`), rapid.SliceOf(rapid.Byte()), 0, 4).Draw(t, "files"),
+			Args:  rapid.SliceOf(rapid.String()).Draw(t, "arguments"),
+			Files: rapid.MapOfN(rapid.StringMatching(`([a-c]/)?[é x-z]{1,9}`), rapid.SliceOf(rapid.Byte()), 0, 4).Draw(t, "files"),
+		}
+		c.Weights = []Source{sourceOf(Label{Role: RoleModel}, model)}
+		for i, name := range rapid.SliceOfNDistinct(rapid.StringMatching(`[a-zé]([._-]?[a-z0-9]){0,9}`), 0, 3, rapid.ID).Draw(t, "names") {
+			label := Label{Name: name, Role: RoleModel, Args: rapid.SliceOf(rapid.String()).Draw(t, "own arguments")}
+			c.Weights = append(c.Weights[:i], sourceOf(label, model[min(i, len(model)):]))
 		}
 		targets := rapid.SampledFrom([]string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64"})
 		for _, target := range rapid.SliceOfNDistinct(targets, 1, 4, rapid.ID).Draw(t, "targets") {
@@ -75,16 +79,21 @@ func TestAnyContentsComeBack(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		file := append(make(memoryFile, l.start), model...)
-		if err := l.writeAround(&file, digestOf(model), crc32.ChecksumIEEE(model)); err != nil {
+		file := memoryFile{}
+		if err := cmp.Or(writeWithin(t.Context(), &file, l.slots), l.writeAround(&file)); err != nil {
 			t.Fatal(err)
 		}
 		b, err := parse(file)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := b.Verify(t.Context(), nil); err != nil || !bytes.Equal(b.Model, model) || !slices.Equal(b.Args, c.Args) {
-			t.Fatalf("the model or the arguments changed, or %v", err)
+		if err := b.Verify(t.Context(), nil); err != nil || len(b.Weights) != len(c.Weights) || !slices.Equal(b.Args, c.Args) {
+			t.Fatalf("the models or the arguments changed, or %v", err)
+		}
+		for i, w := range b.Weights {
+			if want := c.Weights[i]; w.Name != want.Name || !slices.Equal(w.Args, want.Args) || !bytes.Equal(w.Data, model[min(i, len(model)):]) {
+				t.Errorf("%q came back as %+v", want.Name, w)
+			}
 		}
 		for name, want := range c.Files {
 			if got, err := fs.ReadFile(b.Files, name); err != nil || !bytes.Equal(got, want) {

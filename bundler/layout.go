@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/ed25519"
 	"errors"
 	"hash/crc32"
@@ -22,21 +23,41 @@ var windowsLimit int64 = 4 << 30
 
 // A layout is all of a bundle that is known before the weights are read.
 type layout struct {
-	executable    [][]byte // in pieces
-	gapBytes      int64    // from there to the weights
-	start, end    int64    // of the weights; equal if they go beside the bundle
+	executable    pieces
+	slots         []*slot
+	end           int64 // of the last weights in the file; the small members follow
 	weightsBeside bool
 	files         map[string][]byte
 	manifest      manifest
 	key           ed25519.PrivateKey
 }
 
+// A slot is a weight file and its place. The other fields are known once it is written.
+type slot struct {
+	Source
+	span
+	digest Digest
+	crc    uint32
+	file   string // its name, if it goes beside the bundle
+}
+
+func (s *slot) fill(ctx context.Context, w io.Writer) error {
+	sums := newDigestWriter(ctx, w)
+	err := sums.copyFrom(s.Content, s.Size)
+	s.digest, s.crc = sums.digest(), sums.crc
+	return err
+}
+
 func newLayout(c Contents) (*layout, error) {
 	if c.Key != nil && len(c.Key) != ed25519.PrivateKeySize {
 		return nil, errors.New("the key is not an Ed25519 private key")
 	}
+	sources, format, err := c.sources()
+	if err != nil {
+		return nil, err
+	}
 	files, err := c.smallMembers()
-	if err := cmp.Or(err, c.checkRuntimes()); err != nil {
+	if err := cmp.Or(err, c.checkRuntimes(format)); err != nil {
 		return nil, err
 	}
 	var programs []launcher.Program
@@ -47,76 +68,101 @@ func newLayout(c Contents) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &layout{executable: [][]byte{executable}, files: files, key: c.Key}
-	used := int64(len(executable) + len(entry{name: modelName}.localHeader()))
-	l.start = (used + modelAlignment - 1) / modelAlignment * modelAlignment
-	l.gapBytes, l.end = l.start-int64(len(executable)), l.start+c.ModelSize
-	forWindows := slices.ContainsFunc(c.Runtimes, func(r Runtime) bool { return r.Target == launcher.Windows })
-	if forWindows && l.end+tailBound(files) >= windowsLimit {
-		l.end, l.weightsBeside = l.start, true
-	}
-
-	l.manifest = manifest{Format: formatVersion, Members: map[string]Digest{}}
+	l := &layout{executable: executable, files: files, key: c.Key, manifest: manifest{Format: format, Members: map[string]Digest{}}}
+	l.placeWeights(sources, slices.ContainsFunc(c.Runtimes, func(r Runtime) bool { return r.Target == launcher.Windows }))
 	for i, r := range c.Runtimes {
-		code := executable[offsets[i]:][:len(r.Executable)]
-		pieces := [][]byte{code}
-		if offsets[i] == 0 {
-			pieces, l.executable = stamp.With(code, uint64(l.end)), stamp.With(executable, uint64(l.end))
-		}
-		l.manifest.Runtimes = append(l.manifest.Runtimes, placedRuntime{r.Target, r.Version, int64(offsets[i]), digestOf(pieces...)})
+		l.addRuntime(r, offsets[i])
 	}
 	for name, data := range files {
 		l.manifest.Members[name] = digestOf(data)
 	}
-	return l, nil
+	_, err = l.encodeManifest() // One that is too long must not wait for the weights.
+	return l, err
+}
+
+func (l *layout) placeWeights(sources []Source, forWindows bool) {
+	l.end = l.executable.size()
+	for _, source := range sources {
+		used := l.end + int64(len(entry{name: source.Member()}.localHeader()))
+		start := (used + modelAlignment - 1) / modelAlignment * modelAlignment
+		l.end = start + source.Size
+		l.slots = append(l.slots, &slot{Source: source, span: span{start, l.end}})
+	}
+	if forWindows && l.end+tailBound(l.files, len(sources)) >= windowsLimit {
+		l.end, l.weightsBeside = l.slots[0].start, true
+		for _, s := range l.slots {
+			s.span = span{}
+		}
+	}
+}
+
+// addRuntime lists a runtime, and stamps it if it starts in place.
+func (l *layout) addRuntime(r Runtime, offset int64) {
+	if offset == 0 {
+		mark, _ := stamp.Read(r.Executable)
+		l.executable = l.executable.with(mark.EndAt, record(l.end))
+	}
+	code := l.executable.slice(offset, offset+int64(len(r.Executable)))
+	l.manifest.Runtimes = append(l.manifest.Runtimes, placedRuntime{r.Target, r.Version, offset, digestOf(code...)})
+}
+
+func (l *layout) encodeManifest() ([]byte, error) {
+	var list []placedWeights
+	for _, s := range l.slots {
+		list = append(list, placedWeights{s.Label, s.file})
+		l.manifest.Members[s.Member()] = s.digest
+	}
+	l.manifest.setList(list)
+	return encodeIndex("the manifest", l.manifest)
 }
 
 // tailBound is more than what follows the weights can take.
-func tailBound(files map[string][]byte) int64 {
+func tailBound(files map[string][]byte, weights int) int64 {
 	const perMember = 4096 // two headers, each with the longest name
-	bound := int64(maxIndexBytes + 2*perMember)
+	bound := int64(maxIndexBytes + (weights+1)*perMember)
 	for _, data := range files {
 		bound += int64(len(data) + len(data)/100 + perMember)
 	}
 	return bound
 }
 
-// writeAround writes all but the weights, which have the given sums.
-func (l *layout) writeAround(file io.WriterAt, weights Digest, crc uint32) error {
-	l.manifest.Members[modelName] = weights
-	gap := make([]byte, l.gapBytes)
+// writeAround writes all but the weights, whose slots are filled.
+func (l *layout) writeAround(file io.WriterAt) error {
 	var entries []entry
-	if !l.weightsBeside {
-		model := entry{name: modelName, method: zip.Store, crc: crc, storedSize: weights.Size, size: weights.Size}
-		header := model.localHeader()
-		model.offset = l.start - int64(len(header))
-		copy(gap[len(gap)-len(header):], header)
-		entries = append(entries, model)
+	var spans []span
+	frame := map[int64]pieces{0: l.executable} // by offset
+	at := l.executable.size()
+	for _, s := range l.slots {
+		spans = append(spans, s.span)
+		if l.weightsBeside {
+			continue
+		}
+		e := entry{name: s.Member(), method: zip.Store, crc: s.crc, storedSize: s.Size, size: s.Size}
+		header := e.localHeader()
+		e.offset = s.start - int64(len(header))
+		frame[at] = pieces{make([]byte, e.offset-at), header}
+		entries, at = append(entries, e), s.end
 	}
 	tail, err := l.tail(entries)
 	if err != nil {
 		return err
 	}
-	head := append(l.executable, gap)
-	sum := frameSum(l.start, l.end, append(head, tail)...)
-	if l.weightsBeside {
-		sum = frameSum(0, 0, append(head, tail)...)
-	}
-	tail = append(tail, newSeal(sum, l.key).String()...)
-	w := io.NewOffsetWriter(file, 0)
-	for _, piece := range head {
-		if _, err := w.Write(piece); err != nil {
+	frame[at] = pieces{make([]byte, l.end-at), tail}
+	var sealed pieces
+	for _, offset := range slices.Sorted(maps.Keys(frame)) {
+		if err := frame[offset].writeTo(io.NewOffsetWriter(file, offset)); err != nil {
 			return err
 		}
+		sealed = append(sealed, frame[offset]...)
 	}
-	_, err = file.WriteAt(tail, l.end)
+	_, err = file.WriteAt([]byte(newSeal(frameSum(spans, sealed), l.key).String()), l.end+int64(len(tail)))
 	return err
 }
 
 // tail returns what lies between the weights and the seal.
 func (l *layout) tail(entries []entry) (out []byte, err error) {
 	names := append(slices.Sorted(maps.Keys(l.files)), manifestName)
-	if l.files[manifestName], err = encodeIndex("the manifest", l.manifest); err != nil {
+	if l.files[manifestName], err = l.encodeManifest(); err != nil {
 		return nil, err
 	}
 	compressor, err := flate.NewWriter(nil, flate.DefaultCompression)
@@ -137,6 +183,6 @@ func (l *layout) tail(entries []entry) (out []byte, err error) {
 		}
 		entries, out = append(entries, e), append(append(out, e.localHeader()...), packed.Bytes()...)
 	}
-	sealBytes := len(newSeal(frameSum(0, 0), l.key).String())
+	sealBytes := len(newSeal(frameSum(nil, nil), l.key).String())
 	return append(out, directory(entries, l.end+int64(len(out)), uint16(sealBytes))...), nil
 }

@@ -1,17 +1,13 @@
 // Package bundler creates, opens and verifies bundles: an executable followed by
-// a ZIP archive that holds a model. docs/format.md describes the format.
+// a ZIP archive that holds models. docs/format.md describes the format.
 package bundler
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"io/fs"
 	"strings"
 )
 
 const (
-	formatVersion = 1
-
 	modelName    = "model.gguf"
 	argsName     = "args.json"
 	manifestName = "manifest.json"
@@ -20,6 +16,7 @@ const (
 	modelAlignment = 64 << 10
 	// maxIndexBytes limits the two members that Open reads into memory.
 	maxIndexBytes = 1 << 20
+	maxWeights    = 256
 )
 
 // A Runtime is the mkbundle executable for one system.
@@ -38,7 +35,8 @@ type Digest struct {
 type manifest struct {
 	Format      int               `json:"format"`
 	Runtimes    []placedRuntime   `json:"runtimes"`
-	WeightsFile string            `json:"weights_file,omitempty"`
+	WeightsFile string            `json:"weights_file,omitempty"` // format 1
+	Weights     []placedWeights   `json:"weights,omitempty"`      // format 2
 	Members     map[string]Digest `json:"members"`
 }
 
@@ -49,15 +47,29 @@ type placedRuntime struct {
 	Digest
 }
 
-func digestOf(pieces ...[]byte) (d Digest) {
-	hash := sha256.New()
-	for _, piece := range pieces {
-		hash.Write(piece)
-		d.Size += int64(len(piece))
-	}
-	d.SHA256 = hex.EncodeToString(hash.Sum(nil))
-	return d
+type placedWeights struct {
+	Label
+	File string `json:"file,omitempty"` // in the bundle's folder
 }
+
+// list returns the weight files of either format.
+func (m *manifest) list() []placedWeights {
+	if m.Format == 1 {
+		return []placedWeights{{Label{Role: RoleModel}, m.WeightsFile}}
+	}
+	return m.Weights
+}
+
+func (m *manifest) setList(list []placedWeights) {
+	if m.Format == 1 {
+		m.WeightsFile = list[0].File
+	} else {
+		m.Weights = list
+	}
+}
+
+// A span is the place of a weight file in the bundle. It is zero for one beside it.
+type span struct{ start, end int64 }
 
 // validName reports whether a member's name stays inside a folder on every system.
 func validName(name string) bool {

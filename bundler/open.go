@@ -12,9 +12,11 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"mkbundle/internal/mmap"
+	"mkbundle/internal/stamp"
 	"mkbundle/internal/units"
 )
 
@@ -27,20 +29,21 @@ var ErrNotBundle = errors.New("not a bundle")
 type Bundle struct {
 	Format   int
 	Runtimes []Runtime
-	Model    []byte            // the GGUF file
+	Weights  []Weights         // in the order of packing; at least one is a model
+	Model    []byte            // the GGUF file of the first model
 	Args     []string          // the runtime's default arguments
 	Files    fs.FS             // the archive; reading a member to its end checks its CRC
-	Members  map[string]Digest // the model and all of Files but the manifest
+	Members  map[string]Digest // the weights and all of Files but the manifest
 	Signer   ed25519.PublicKey // nil if the bundle is not signed
 
 	// WeightsFile is the path of Model if that is not in the bundle's own file.
 	WeightsFile string
 
-	data       []byte
-	start, end int64 // of the weights in data
-	manifest   manifest
-	archive    *zip.Reader
-	mappings   []*mmap.Mapping
+	data     []byte
+	spans    []span // of Weights in data
+	manifest manifest
+	archive  *zip.Reader
+	mappings []*mmap.Mapping
 }
 
 // Open maps a bundle. It reads the directory, the manifest and the arguments,
@@ -51,14 +54,22 @@ func Open(path string) (*Bundle, error) {
 		return nil, err
 	}
 	b, err := parse(mapping.Data)
-	if err == nil && b.manifest.WeightsFile != "" {
-		err = b.openBeside(path)
-	}
 	if err != nil {
 		mapping.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	b.mappings = append(b.mappings, mapping)
+	for i, placed := range b.manifest.list() {
+		if placed.File == "" {
+			continue
+		}
+		if err := b.openBeside(&b.Weights[i], path, placed.File); err != nil {
+			b.Close()
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	first := b.Weights[slices.IndexFunc(b.Weights, func(w Weights) bool { return w.Role == RoleModel })]
+	b.Model, b.WeightsFile = first.Data, first.File
 	return b, nil
 }
 
@@ -70,22 +81,21 @@ func (b *Bundle) Close() (err error) {
 	return err
 }
 
-func (b *Bundle) openBeside(path string) error {
+func (b *Bundle) openBeside(w *Weights, path, name string) error {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
-	b.WeightsFile = filepath.Join(filepath.Dir(path), b.manifest.WeightsFile)
-	mapping, err := mmap.Open(b.WeightsFile)
+	w.File = filepath.Join(filepath.Dir(path), name)
+	mapping, err := mmap.Open(w.File)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("its weights are in %q, which must be in the same folder", b.manifest.WeightsFile)
+		return fmt.Errorf("its weights are in %q, which must be in the same folder", name)
 	} else if err != nil {
 		return err
 	}
-	if int64(len(mapping.Data)) != b.Members[modelName].Size {
-		mapping.Close()
-		return damaged(b.WeightsFile, errWrongSize)
+	w.Data, b.mappings = mapping.Data, append(b.mappings, mapping)
+	if int64(len(w.Data)) != b.Members[w.Member()].Size {
+		return damaged(w.File, errWrongSize)
 	}
-	b.Model, b.mappings = mapping.Data, append(b.mappings, mapping)
 	return nil
 }
 
@@ -102,18 +112,16 @@ func parse(data []byte) (*Bundle, error) {
 	}
 	b := &Bundle{Files: archive, archive: archive, data: data}
 	// A later format may give the other fields other types.
-	if err := readIndex(archive, manifestName, &b.manifest); b.manifest.Format > formatVersion {
-		return nil, fmt.Errorf("the bundle has format version %d, and this program reads version %d; use a newer mkbundle", b.manifest.Format, formatVersion)
+	if err := readIndex(archive, manifestName, &b.manifest); b.manifest.Format > stamp.Format {
+		return nil, fmt.Errorf("the bundle has format version %d, and this program reads up to version %d; use a newer mkbundle", b.manifest.Format, stamp.Format)
 	} else if err := cmp.Or(err, b.applyManifest()); err != nil {
 		return nil, damaged(manifestName, err)
 	}
 	if err := readIndex(archive, argsName, &b.Args); err != nil {
 		return nil, damaged(argsName, err)
 	}
-	if b.manifest.WeightsFile == "" {
-		if err := b.locateModel(); err != nil {
-			return nil, damaged(modelName, err)
-		}
+	if err := b.locateWeights(); err != nil {
+		return nil, err
 	}
 	s, _ := parseSeal(archive.Comment) // Only Verify needs a whole one.
 	b.Signer = s.key
@@ -123,7 +131,7 @@ func parse(data []byte) (*Bundle, error) {
 // applyManifest fills the fields that come from the manifest, if it makes sense.
 func (b *Bundle) applyManifest() error {
 	m := b.manifest
-	if m.Format != formatVersion {
+	if m.Format < 1 {
 		return errors.New("it has no format version")
 	}
 	for name, digest := range m.Members {
@@ -131,8 +139,17 @@ func (b *Bundle) applyManifest() error {
 			return fmt.Errorf("%.80q cannot be a member", name)
 		}
 	}
-	if name := m.WeightsFile; name != "" && (!validName(name) || strings.Contains(name, "/") || !strings.HasSuffix(name, ".gguf")) {
-		return fmt.Errorf("%.80q cannot be the file of the weights", name)
+	var labels []Label
+	for _, w := range m.list() {
+		if name := w.File; name != "" && (!validName(name) || strings.Contains(name, "/") || !strings.HasSuffix(name, ".gguf")) {
+			return fmt.Errorf("%.80q cannot be the file of the weights", name)
+		}
+		labels = append(labels, w.Label)
+	}
+	if m.Format > 1 {
+		if err := checkLabels(labels); err != nil {
+			return err
+		}
 	}
 	for _, r := range m.Runtimes {
 		code, ok := section(b.data, r.Offset, r.Size)
@@ -147,24 +164,39 @@ func (b *Bundle) applyManifest() error {
 
 var errWrongSize = errors.New("its size is wrong")
 
-func (b *Bundle) locateModel() error {
-	file, size := member(b.archive, modelName), b.Members[modelName].Size
+// locateWeights fills Weights, short of the data of those beside the bundle.
+func (b *Bundle) locateWeights() (err error) {
+	var end int64
+	for _, placed := range b.manifest.list() {
+		w, s := Weights{Label: placed.Label}, span{}
+		if placed.File == "" {
+			if s, err = b.locate(w.Member(), end); err != nil {
+				return damaged(w.Member(), err)
+			}
+			w.Data, end = b.data[s.start:s.end:s.end], s.end
+		}
+		b.Weights, b.spans = append(b.Weights, w), append(b.spans, s)
+	}
+	return nil
+}
+
+// locate finds a weight file, which must not start before an offset.
+func (b *Bundle) locate(name string, earliest int64) (span, error) {
+	file, size := member(b.archive, name), b.Members[name].Size
 	if file == nil {
-		return fs.ErrNotExist
+		return span{}, fs.ErrNotExist
 	}
 	start, err := file.DataOffset()
 	if err != nil {
-		return err
+		return span{}, err
 	}
-	if file.Method != zip.Store || start%modelAlignment != 0 {
-		return errors.New("it was compressed or moved by another tool")
+	if file.Method != zip.Store || start%modelAlignment != 0 || start < earliest {
+		return span{}, errors.New("it was compressed or moved by another tool")
 	}
-	model, ok := section(b.data, start, size)
-	if !ok || file.UncompressedSize64 != uint64(size) {
-		return errWrongSize
+	if _, ok := section(b.data, start, size); !ok || file.UncompressedSize64 != uint64(size) {
+		return span{}, errWrongSize
 	}
-	b.Model, b.start, b.end = model, start, start+size
-	return nil
+	return span{start, start + size}, nil
 }
 
 func section(data []byte, start, size int64) ([]byte, bool) {

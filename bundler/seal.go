@@ -2,12 +2,11 @@ package bundler
 
 import (
 	"crypto/ed25519"
-	"crypto/sha256"
 	"fmt"
 )
 
 // A seal is the archive's comment, and so the last bytes of the file. Its sum
-// covers every byte before it but the weights, whose hash is in the manifest.
+// covers every byte before it but the weights, whose hashes are in the manifest.
 type seal struct {
 	sum            []byte
 	key, signature []byte // nil if unsigned
@@ -18,14 +17,13 @@ const (
 	signatureLine = "ed25519 %x %x\n"
 )
 
-// frameSum hashes the place of the weights, and the pieces around them.
-func frameSum(start, end int64, pieces ...[]byte) []byte {
-	hash := sha256.New()
-	hash.Write(record(start, end))
-	for _, piece := range pieces {
-		hash.Write(piece)
+// frameSum hashes the places of the weights, and the pieces around them.
+func frameSum(spans []span, frame pieces) []byte {
+	var places []byte
+	for _, s := range spans {
+		places = append(places, record(s.start, s.end)...)
 	}
-	return hash.Sum(nil)
+	return append(pieces{places}, frame...).sum()
 }
 
 func newSeal(sum []byte, key ed25519.PrivateKey) seal {

@@ -17,7 +17,7 @@ const maxRuntimeBytes = 256 << 20
 // missingDirectory tells a bundle that has lost its end from any other file.
 func missingDirectory(data []byte) error {
 	stamped, _ := stamp.Read(data[:min(len(data), maxRuntimeBytes)])
-	switch end := cmp.Or(stamped, declaredEnd(data)); {
+	switch end := cmp.Or(stamped.End, declaredEnd(data)); {
 	case end == 0:
 		return ErrNotBundle
 	case uint64(len(data)) < end:
@@ -26,7 +26,7 @@ func missingDirectory(data []byte) error {
 	return errors.New("the bundle is truncated or damaged: its ZIP directory is unreadable; copy or download it again")
 }
 
-// declaredEnd is where the model's local header says that the weights end, or
+// declaredEnd is where the first weights' local header says that they end, or
 // zero. It stands in for the stamp in a bundle that starts with a script.
 func declaredEnd(data []byte) uint64 {
 	const sizesBytes = 16

@@ -30,6 +30,10 @@ func TestUnzipReadsBundles(t *testing.T) {
 			t.Error("unzip -p gave other weights")
 		}
 	}
+	path, _ := create(t, team(nil))
+	if unzip(t, "-t", path); unzip(t, "-p", path, "models/vectors/model.gguf") != "GGUF vectors" {
+		t.Error("unzip -p gave other weights of a named model")
+	}
 }
 
 // The weights are a hole in the file, and are not read: that would take a minute,
@@ -47,7 +51,8 @@ func TestUnzipReadsPast4GiB(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	if err := l.writeAround(file, Digest{Size: c.ModelSize}, 0); err != nil {
+	l.slots[0].digest.Size = c.ModelSize
+	if err := l.writeAround(file); err != nil {
 		t.Fatal(err)
 	}
 	const kernel = "kernels/cuda/main.cu"

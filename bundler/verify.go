@@ -3,6 +3,7 @@ package bundler
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -62,10 +63,17 @@ func (b *Bundle) verifyRuntimes() error {
 }
 
 func (b *Bundle) verifyFrame() error {
-	defer mmap.Evict(b.data)
 	s, _ := parseSeal(b.archive.Comment)
-	sealed := b.data[:len(b.data)-len(b.archive.Comment)]
-	if b.end > int64(len(sealed)) || !bytes.Equal(s.sum, frameSum(b.start, b.end, sealed[:b.start], sealed[b.end:])) {
+	sealed := pieces{b.data[:len(b.data)-len(b.archive.Comment)]}
+	var frame pieces
+	var at int64
+	for _, weights := range b.spans {
+		if weights != (span{}) {
+			frame, at = append(frame, sealed.slice(at, weights.start)...), weights.end
+		}
+	}
+	frame = append(frame, sealed.slice(at, sealed.size())...)
+	if at > sealed.size() || !bytes.Equal(s.sum, frameSum(b.spans, frame)) {
 		return damaged("a header or a small member", errors.New("the SHA-256 in the seal does not match"))
 	}
 	return nil
@@ -73,8 +81,12 @@ func (b *Bundle) verifyFrame() error {
 
 func (b *Bundle) verifyMembers(ctx context.Context) error {
 	unseen := maps.Clone(b.manifest.Members)
-	if b.WeightsFile != "" {
-		delete(unseen, modelName)
+	isWeights := map[string]bool{}
+	for _, w := range b.manifest.list() {
+		isWeights[w.Member()] = true
+		if w.File != "" {
+			delete(unseen, w.Member())
+		}
 	}
 	index := member(b.archive, manifestName)
 	for _, file := range b.archive.File {
@@ -85,7 +97,7 @@ func (b *Bundle) verifyMembers(ctx context.Context) error {
 		case file == index:
 		case !listed:
 			err = errors.New("it is not in the manifest")
-		case file.Name != modelName:
+		case !isWeights[file.Name]:
 			err = verifyMember(ctx, file, want)
 		}
 		if err != nil {
@@ -115,12 +127,14 @@ func verifyMember(ctx context.Context, file *zip.File, want Digest) error {
 }
 
 func (b *Bundle) verifyWeights(ctx context.Context) error {
-	sum := newDigestWriter(ctx, io.Discard)
-	if err := mmap.Copy(sum, b.Model); err != nil {
-		return err
-	}
-	if sum.digest() != b.manifest.Members[modelName] {
-		return damaged(modelName, errChanged)
+	for _, w := range b.Weights {
+		sum := newDigestWriter(ctx, io.Discard)
+		if err := mmap.Copy(sum, w.Data); err != nil {
+			return err
+		}
+		if sum.digest() != b.manifest.Members[w.Member()] {
+			return damaged(cmp.Or(w.File, w.Member()), errChanged)
+		}
 	}
 	return nil
 }

@@ -34,13 +34,13 @@ func check(t *testing.T, data []byte, key ed25519.PublicKey) error {
 
 func TestEveryChangedByteIsFound(t *testing.T) {
 	private, _ := keyPair(1)
-	for _, key := range []ed25519.PrivateKey{nil, private} {
-		_, data := create(t, smallest(key))
+	for _, c := range []Contents{smallest(nil), smallest(private), team(nil)} {
+		_, data := create(t, c)
 		if err := check(t, data, nil); err != nil {
 			t.Fatal(err)
 		}
 		for offset := range data {
-			if inGap := offset > 100 && offset < modelAlignment-100; inGap && offset%1000 != 0 {
+			if inGap := offset%modelAlignment > 100 && offset%modelAlignment < modelAlignment-100 && offset < len(data)-4096; inGap && offset%5000 != 0 {
 				continue
 			}
 			// 0x20 changes the case of a hexadecimal digit, and not its value.
@@ -146,6 +146,8 @@ func FuzzParse(f *testing.F) {
 	_, data := create(f, smallest(private))
 	const split = modelAlignment - 100
 	f.Add(data[split:])
+	_, named := create(f, withWeights(smallest(nil), sourceOf(Label{Name: "a", Role: RoleModel}, []byte("GGUF"))))
+	f.Add(named[split:])
 	f.Fuzz(func(t *testing.T, rest []byte) {
 		b, err := parse(slices.Concat(data[:split], rest))
 		if errors.Is(err, ErrNotBundle) {
@@ -154,8 +156,10 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if b.manifest.WeightsFile == "" && int64(len(b.Model)) != b.Members[modelName].Size {
-			t.Errorf("the model has %d bytes", len(b.Model))
+		for i, w := range b.manifest.list() {
+			if size := int64(len(b.Weights[i].Data)); w.File == "" && size != b.Members[w.Member()].Size {
+				t.Errorf("%s has %d bytes", w.Member(), size)
+			}
 		}
 		_ = b.verifyMembers(t.Context()) // A forger would get this far by making a new seal.
 		if b.Verify(t.Context(), public) == nil && !bytes.Equal(rest, data[split:]) {

@@ -44,7 +44,7 @@ func runBundle(path, command string, arguments []string) error {
 	if err != nil {
 		return err
 	}
-	defaults, err := bundleDefaults(bundle)
+	defaults, err := bundle.Defaults()
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

@@ -58,12 +58,6 @@ func readSettings(b *bundler.Bundle, wanted func(name string) bool) (settings, e
 	return s, nil
 }
 
-// bundleDefaults returns the arguments that a bundle starts with.
-func bundleDefaults(b *bundler.Bundle) ([]string, error) {
-	s, err := readSettings(b, func(name string) bool { return name == systemMember || name == templateMember })
-	return s.defaults(), err
-}
-
 // settingFlags change settings.
 type settingFlags struct {
 	system                        *string // nil unless given

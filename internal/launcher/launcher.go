@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"mkbundle/internal/mmap"
 )
 
 // Flag is the script's first argument to the runtime. The bundle's path follows.
@@ -54,46 +56,51 @@ type Program struct {
 	Code   []byte
 }
 
-// Join returns the start of a bundle, and the offset of each program in it. A
-// program at offset zero is started in place; the script copies the others.
-func Join(programs []Program) (start []byte, offsets []int, err error) {
-	offsets = make([]int, len(programs))
+// Join returns the start of a bundle in pieces, which share the programs' memory,
+// and the offset of each program in it. A program at offset zero is started in
+// place; the script copies the others.
+func Join(programs []Program) (pieces [][]byte, offsets []int64, err error) {
+	offsets = make([]int64, len(programs))
 	if len(programs) == 1 && !strings.HasPrefix(programs[0].Target, "darwin/") {
-		return programs[0].Code, offsets, nil
+		return [][]byte{programs[0].Code}, offsets, nil
 	}
-	size := block
-	for _, p := range programs {
-		size += len(p.Code) + block
-	}
-	start = make([]byte, 0, size)
+	var size int64
+	add := func(piece []byte) { pieces, size = append(pieces, piece), size+int64(len(piece)) }
+	pad := func() { add(make([]byte, -size&(block-1))) }
 	if i := slices.IndexFunc(programs, func(p Program) bool { return p.Target == Windows }); i >= 0 {
-		start = pad(append(start, programs[i].Code...))
-		if err := addShellHeader(start, len(start)/block); err != nil {
+		code := programs[i].Code
+		header, err := shellHeader(code, blocks(code))
+		if err != nil {
 			return nil, nil, err
 		}
+		add(header)
+		add(code[len(header):])
+		pad()
 	}
 	// Newlines fill the script's block, since shells complain about zeros.
-	scriptAt := len(start)
-	start = append(start, bytes.Repeat([]byte("\n"), block)...)
+	scriptBlock := bytes.Repeat([]byte("\n"), block)
+	add(scriptBlock)
 	for i, p := range programs {
 		if p.Target != Windows {
-			start = pad(start)
-			offsets[i], start = len(start), append(start, p.Code...)
+			pad()
+			offsets[i] = size
+			add(p.Code)
 		}
 	}
-	copy(start[scriptAt:scriptAt+block], script(programs, offsets))
-	return start, offsets, nil
+	copy(scriptBlock, script(programs, offsets))
+	return pieces, offsets, nil
 }
 
-func pad(data []byte) []byte { return append(data, make([]byte, -len(data)&(block-1))...) }
+func blocks(code []byte) int { return (len(code) + block - 1) / block }
 
-func script(programs []Program, offsets []int) string {
+func script(programs []Program, offsets []int64) string {
 	var cases, targets []string
 	for i, p := range programs {
 		targets = append(targets, p.Target)
 		if p.Target != Windows {
 			cases = append(cases, fmt.Sprintf("%s) mkb_pick %d %d %d %x ;;",
-				machines[p.Target], offsets[i]/block, (len(p.Code)+block-1)/block, len(p.Code), sha256.Sum256(p.Code)))
+				machines[p.Target], offsets[i]/block, blocks(p.Code), len(p.Code), sha256.Sum256(p.Code)))
+			mmap.Evict(p.Code)
 		}
 	}
 	return "#!/bin/sh\n" + strings.NewReplacer(

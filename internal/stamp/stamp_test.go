@@ -12,7 +12,9 @@ func TestMarkerOccursOnceInARealExecutable(t *testing.T) {
 	if count := bytes.Count(data, Blank()); count != 1 || Present() {
 		t.Fatalf("%d markers, error %v", count, err)
 	}
-	if end, found := Read(bytes.Join(With(data, 1<<40), nil)); end != 1<<40 || !found {
-		t.Errorf("read back %d", end)
+	blank, _ := Read(data)
+	data[blank.EndAt+5] = 1
+	if mark, found := Read(data); mark.End != 1<<40 || mark.Format != Format || !found {
+		t.Errorf("read back %+v", mark)
 	}
 }
