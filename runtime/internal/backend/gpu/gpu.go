@@ -40,6 +40,7 @@ type device struct {
 	info     backend.Info
 	kernels  [kernelCount]driver.Kernel
 	features features
+	chosen   chosen
 	managed  bool
 	// packBytes is how large an allocation grows before buffers go to the next.
 	packBytes int64

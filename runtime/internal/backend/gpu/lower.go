@@ -12,6 +12,7 @@ type program struct {
 	*device
 	part     backend.Part
 	limits   backend.Limits
+	chosen   chosen // as they were when it was lowered
 	tables   tables
 	segments []*segment
 
@@ -69,7 +70,7 @@ type lowering struct {
 
 func (d *device) lower(part backend.Part, limits backend.Limits) *program {
 	p := &program{
-		device: d, part: part, limits: limits,
+		device: d, part: part, limits: limits, chosen: d.chosen,
 		stacks: map[stack]*buffer{}, constants: map[constantsKey]*buffer{},
 		caches: map[*op.Cache]*store{}, shared: map[int64][]*buffer{},
 	}

@@ -1,0 +1,66 @@
+package gpu
+
+import "slices"
+
+// A Choice is one decision that lowering makes and that a timing may override.
+type Choice struct {
+	Name string
+	// Variants has the default first. All give the same results, apart from rounding.
+	Variants []string
+	// Rows is the size of a batch, all of one sequence, at which it matters.
+	Rows int
+	// Experts is set if it is about Experts ops. Attention is set if it is about
+	// attention, which shows only with a long context. Others are about MatMul.
+	Experts, Attention bool
+}
+
+// Variants maps a Choice's name to a variant. A missing or unknown one is the default.
+type Variants map[string]string
+
+// The decisions, by their places in choices.
+const (
+	sixteenRows = iota
+	splitK
+	widestPanel
+	expertPanel
+	draftedRows
+	singleRows
+	choiceCount
+)
+
+var choices = [choiceCount]Choice{
+	sixteenRows: {Name: "16 rows", Variants: []string{"vectors", "panel"}, Rows: fewRows},
+	splitK:      {Name: "split-K", Variants: []string{"one wave", "two waves", "off"}, Rows: 32},
+	widestPanel: {Name: "widest panel", Variants: []string{"128", "64"}, Rows: 256},
+	expertPanel: {Name: "expert panel", Variants: []string{"wide", "narrow"}, Rows: 256, Experts: true},
+	draftedRows: {Name: "drafted rows", Variants: []string{"together", "apart"}, Rows: 4, Attention: true},
+	singleRows:  {Name: "single rows", Variants: []string{"scalar", "tensor"}, Rows: 1, Attention: true},
+}
+
+// chosen has the place of each choice's variant, so its zero value is the defaults.
+type chosen [choiceCount]int
+
+func (c chosen) variant(choice int) string { return choices[choice].Variants[c[choice]] }
+
+func (d *device) offers(choice int) bool { return choice != singleRows || d.features.tensorCores != 0 }
+
+// Choices lists the decisions for which this GPU has more than one variant.
+func (d *device) Choices() (offered []Choice) {
+	for i, c := range choices {
+		if d.offers(i) {
+			offered = append(offered, c)
+		}
+	}
+	return offered
+}
+
+// Use sets the variants of later calls of Size and Compile, and must not run
+// beside them. What is already compiled keeps its own.
+func (d *device) Use(v Variants) {
+	d.chosen = chosen{}
+	for i, c := range choices {
+		if d.offers(i) {
+			d.chosen[i] = max(0, slices.Index(c.Variants, v[c.Name]))
+		}
+	}
+}
