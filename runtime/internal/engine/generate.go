@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"strings"
+	"time"
 )
 
 // Generate continues a prompt. If emit is not nil, it is called with each token
@@ -54,12 +55,24 @@ func (e *Engine) GenerateAll(ctx context.Context, requests []Request, emit func(
 	if err := e.queue.submit(ctx, sequences[:min(len(sequences), e.options.Parallel)]...); err != nil {
 		return results, err
 	}
-	return results, readAll(ctx, readers, ready)
+	if len(requests) == 0 {
+		return results, nil
+	}
+	return results, readAll(ctx, readers, ready, requests[0].Heartbeat)
 }
 
-func readAll(ctx context.Context, readers []reader, ready <-chan struct{}) error {
-	for unfinished := len(readers) > 0; unfinished; {
+func readAll(ctx context.Context, readers []reader, ready <-chan struct{}, heartbeat func()) error {
+	var beats <-chan time.Time
+	if heartbeat != nil {
+		ticker := time.NewTicker(time.Second / 2)
+		defer ticker.Stop()
+		beats = ticker.C
+		heartbeat()
+	}
+	for unfinished := true; unfinished; {
 		select {
+		case <-beats:
+			heartbeat()
 		case <-ready:
 		case <-ctx.Done():
 			return ctx.Err()

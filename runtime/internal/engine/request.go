@@ -38,6 +38,9 @@ type Request struct {
 	NoDraft bool
 	// Progress, unless nil, is called on the caller's goroutine as the prompt is read.
 	Progress func(Progress)
+	// Heartbeat, unless nil, is called on the caller's goroutine once the request is
+	// queued, and then every second or sooner. GenerateAll calls only its first request's.
+	Heartbeat func()
 }
 
 // Progress counts a prompt's tokens. Done includes the Cached ones, which were reused.

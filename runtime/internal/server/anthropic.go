@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -57,6 +58,8 @@ func contentBlock(b *block, text string) fields {
 
 func (a *anthropic) stopReason(r *reply) (reason string, sequence any) {
 	switch {
+	case r.Finish == engine.FinishContext:
+		return "model_context_window_exceeded", nil
 	case r.wasCut():
 		return "max_tokens", nil
 	case r.Finish == engine.FinishStop && slices.Contains(a.stops, r.StopString):
@@ -117,6 +120,8 @@ func (a *anthropic) last(replies []*reply) (events []any) {
 		typedEvent{"type": "message_stop"})
 }
 
+func (*anthropic) ping() []any { return []any{typedEvent{"type": "ping"}} }
+
 func (*anthropic) failure(e *apiError) []any { return []any{anthropicError(e)} }
 
 var anthropicErrorTypes = map[int]string{
@@ -130,8 +135,9 @@ var anthropicErrorTypes = map[int]string{
 
 func anthropicError(e *apiError) typedEvent {
 	message := e.Message
-	if e.PromptTokens > 0 {
-		message = "prompt is too long: " + message // the words on which Anthropic's clients shorten a conversation
+	if e.isOverflow() {
+		// Anthropic's clients shorten a conversation on these words, by the difference of these numbers.
+		message = fmt.Sprintf("prompt is too long: %d tokens > %d maximum; shorten it or raise -c", e.PromptTokens, e.Context)
 	}
 	return typedEvent{"type": "error", "error": fields{"type": cmp.Or(anthropicErrorTypes[e.Code], "invalid_request_error"), "message": message}}
 }

@@ -20,7 +20,7 @@ func complete(m *Model, body *object, out *response) error {
 
 func (m *Model) completePrompts(prompts [][]int32, body *object, out *response) error {
 	j := m.readSettings(body)
-	j.prompts, j.noPings = prompts, true
+	j.prompts = prompts
 	c := &completion{model: m, job: j}
 	textOnly.check(body)
 	body.boolean("return_tokens", &c.returnTokens)
@@ -87,6 +87,8 @@ func (c *completion) step(r *reply, s step) []any {
 }
 
 func (*completion) last([]*reply) []any { return nil }
+
+func (*completion) ping() []any { return nil }
 
 func (*completion) failure(e *apiError) []any { return []any{fields{"error": e}} }
 

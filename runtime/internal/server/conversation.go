@@ -7,7 +7,19 @@ import (
 	"mkbundle/runtime/internal/chat"
 )
 
-// The parts of a conversation that the chat dialects spell alike.
+// What the chat dialects have in common.
+
+// converse runs a job on a conversation that was read from body.
+func (m *Model) converse(j *job, body *object, conversation chat.Request, d dialect, out *response) error {
+	textOnly.check(body)
+	j.pingInterval = readPingInterval(body)
+	var err error
+	if j.turn, err = m.prepare(body, conversation); err != nil {
+		return err
+	}
+	j.prompts = [][]int32{j.turn.Prompt}
+	return m.run(j, d, out)
+}
 
 // readTemplateSettings reads what every chat dialect takes beside its messages and tools.
 func readTemplateSettings(body *object) chat.Request {

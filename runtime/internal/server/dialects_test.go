@@ -199,7 +199,7 @@ func TestEachDialectWordsItsErrors(t *testing.T) {
 		{responsesRoute, `{"input":"x","tools":[{"type":"web_search"}]}`, `'tools[0].type' is "web_search"`},
 		{responsesRoute, `{"input":[{"type":"item_reference","id":"x"}]}`, "'input[0].type' is"},
 		{responsesRoute, `{"input":"x","n":2}`, "'n' is not supported"},
-		{responsesRoute, `{"stream":true,"input":` + long + `}`, "exceeds the context"},
+		{responsesRoute, `{"input":` + long + `}`, "exceeds the available context size"},
 		{"/v1/completions", `{"prompt":"x","echo":true,"logprobs":1}`, "'echo' is not supported together"},
 		{"/v1/completions", `{"prompt":"x","suffix":"y"}`, "'suffix' cannot be used"},
 		{chatRoute, `{` + hello + `,"tool_choice":"required"}`, "there are no tools"},

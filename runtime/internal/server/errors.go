@@ -45,10 +45,16 @@ func unable(format string, arguments ...any) error {
 	return refuse(http.StatusNotImplemented, format, arguments...)
 }
 
+const overflowCode = "context_length_exceeded"
+
+func (e *apiError) isOverflow() bool { return e.PromptTokens > 0 }
+
 // describe decides whose fault an error of the engine's is.
 func describe(err error) *apiError {
 	if e, ok := errors.AsType[*engine.ContextError](err); ok {
-		return &apiError{Code: http.StatusBadRequest, Message: e.Error(), Type: "exceed_context_size_error", PromptTokens: e.Tokens, Context: e.Context}
+		// Agents shorten a conversation on llama.cpp's wording, or on OpenAI's code.
+		message := fmt.Sprintf("request (%d tokens) exceeds the available context size (%d tokens); shorten it or raise -c (%s)", e.Tokens, e.Context, overflowCode)
+		return &apiError{Code: http.StatusBadRequest, Message: message, Type: "exceed_context_size_error", PromptTokens: e.Tokens, Context: e.Context}
 	}
 	status := http.StatusInternalServerError
 	switch {

@@ -26,7 +26,7 @@ func (s *Server) handle(g *guard, w http.ResponseWriter, r *http.Request) {
 		failure = out.explain(err)
 		out.status = failure.Code
 		if !out.begun {
-			out.fail(failure, route.is(anthropicErrors))
+			out.fail(failure, route.traits)
 		}
 	}
 	elapsed := time.Since(out.start)

@@ -19,9 +19,6 @@ const (
 	usualProbabilities    = 20
 	maxUsualProbabilities = 1 << 22
 	maxProbabilities      = 1 << 19
-
-	// pingInterval keeps proxies and clients from giving up on a long prompt.
-	pingInterval = 15 * time.Second
 )
 
 // A job is a request to generate, whatever dialect it came in.
@@ -33,9 +30,9 @@ type job struct {
 	prompts [][]int32
 	format  grammar.Source
 
-	choices int // replies to each prompt
-	stream  bool
-	noPings bool
+	choices      int // replies to each prompt
+	stream       bool
+	pingInterval time.Duration
 }
 
 // A dialect words the answer to one job.
@@ -46,24 +43,16 @@ type dialect interface {
 	// least one step before last returns the events that end the stream.
 	step(r *reply, s step) []any
 	last(replies []*reply) []any
+	// ping returns events that add nothing, and that the idle timers of the dialect's clients count.
+	ping() []any
 	// failure returns the events that end a stream that broke off.
 	failure(e *apiError) []any
-}
-
-// converse runs a job on a conversation that was read from body.
-func (m *Model) converse(j *job, body *object, conversation chat.Request, d dialect, out *response) error {
-	textOnly.check(body)
-	var err error
-	if j.turn, err = m.prepare(body, conversation); err != nil {
-		return err
-	}
-	j.prompts = [][]int32{j.turn.Prompt}
-	return m.run(j, d, out)
 }
 
 // continueText runs a job on raw prompts that were read from body.
 func (m *Model) continueText(j *job, body *object, d dialect, out *response) error {
 	chatOnly.check(body)
+	j.pingInterval = readPingInterval(body)
 	if j.format = readFormat(body); j.format.IsZero() {
 		j.format = m.Format
 	}
@@ -144,12 +133,10 @@ func (m *Model) expand(j *job) (requests []engine.Request, replies []*reply, err
 // generate fills the replies, and sends their steps if the job is streamed.
 func (m *Model) generate(j *job, requests []engine.Request, replies []*reply, d dialect, out *response) error {
 	for i, r := range replies {
-		requests[i].Progress = func(p engine.Progress) {
-			r.Timings.Cached = p.Cached
-			if j.stream && !j.noPings && time.Since(out.lastWrite) >= pingInterval {
-				_ = out.sendEvents(pingEvent) // a failed write cancels the request's context
-			}
-		}
+		requests[i].Progress = func(p engine.Progress) { r.Timings.Cached = p.Cached }
+	}
+	if j.stream {
+		requests[0].Heartbeat = out.keepAlive(j.pingInterval, d)
 	}
 	send := func(r *reply, s step) error {
 		if j.stream {

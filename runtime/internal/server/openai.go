@@ -64,6 +64,8 @@ func (o *openAI) closing(replies []*reply, choice func(*reply) fields) (events [
 	return append(events, doneEvent)
 }
 
+func (*openAI) ping() []any { return []any{commentEvent} }
+
 func (*openAI) failure(e *apiError) []any { return []any{fields{"error": e}} }
 
 func openAIUsage(replies []*reply) fields {

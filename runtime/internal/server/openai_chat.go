@@ -86,6 +86,11 @@ func chatDelta(p piece) fields {
 	return fields{"tool_calls": []fields{call}}
 }
 
+// ping is a chunk, since SDKs drop a comment before a timer that waits for chunks sees it.
+func (c *chatCompletion) ping() []any {
+	return []any{c.chunk(fields{"index": 0, "delta": fields{}, "finish_reason": nil})}
+}
+
 func (c *chatCompletion) last(replies []*reply) []any {
 	return c.closing(replies, func(r *reply) fields {
 		return fields{"index": r.index, "delta": fields{}, "finish_reason": finishReason(r)}

@@ -30,7 +30,14 @@ func respond(m *Model, body *object, out *response) error {
 			d.settings[name] = body.fields[name]
 		}
 	}
-	return m.converse(j, body, readResponsesInput(body), d, out)
+	err := m.converse(j, body, readResponsesInput(body), d, out)
+	// Codex knows an overflow only as an event.
+	if err != nil && j.stream && !out.begun {
+		if e := out.explain(err); e.isOverflow() {
+			_ = out.sendEvents(d.failure(e)...) // or there is nobody left to tell
+		}
+	}
+	return err
 }
 
 func (d *responses) response(status string) fields {
@@ -128,12 +135,26 @@ func (d *responses) blockEvent(name string, b *block, event typedEvent) typedEve
 	return d.event("response."+name, event)
 }
 
-func (d *responses) step(r *reply, s step) (events []any) {
-	if s.first {
+// opening returns the first events of a stream, unless it has had them.
+func (d *responses) opening() (events []any) {
+	if d.sequence == 0 {
 		for _, name := range []string{"response.created", "response.in_progress"} {
 			events = append(events, d.event(name, typedEvent{"response": d.response(inProgress)}))
 		}
 	}
+	return events
+}
+
+// ping is an event, since Codex's idle timer counts no comments.
+func (d *responses) ping() []any {
+	if d.sequence == 0 {
+		return d.opening()
+	}
+	return []any{d.event("keepalive", typedEvent{})}
+}
+
+func (d *responses) step(r *reply, s step) []any {
+	events := d.opening()
 	for _, p := range s.pieces {
 		if p.opens && p.index > 0 {
 			events = append(events, d.closeItem(r.blocks[p.index-1], "completed")...)
@@ -177,10 +198,13 @@ func (d *responses) last(replies []*reply) (events []any) {
 
 // failure repeats the error under "error", which is what makes the SDKs raise it.
 func (d *responses) failure(e *apiError) []any {
-	response := d.response("failed")
-	response["error"] = fields{"code": "server_error", "message": e.Message}
-	return []any{
-		d.event("response.failed", typedEvent{"response": response}),
-		d.event("error", typedEvent{"code": e.Type, "message": e.Message, "param": nil, "error": e}),
+	response, code := d.response("failed"), "server_error"
+	if e.isOverflow() {
+		code = overflowCode
 	}
+	response["error"] = fields{"code": code, "message": e.Message}
+	cause := fields{"type": e.Type, "code": code, "message": e.Message, "param": nil}
+	return append(d.opening(),
+		d.event("response.failed", typedEvent{"response": response}),
+		d.event("error", typedEvent{"code": code, "message": e.Message, "param": nil, "error": cause}))
 }

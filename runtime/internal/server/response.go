@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -15,8 +14,8 @@ import (
 // fields is a JSON object of an answer.
 type fields = map[string]any
 
-// A response is one JSON value, or a stream of server-sent events. Nothing is
-// written before the first of either, so an early error keeps its status code.
+// A response is one JSON value, or a stream of events. Nothing is written
+// before the engine has taken the request, so an early error keeps its status code.
 type response struct {
 	writer  http.ResponseWriter
 	request *http.Request
@@ -24,6 +23,8 @@ type response struct {
 	timeout time.Duration
 	// prepared lets the next large body be parsed. It is called before any wait.
 	prepared func()
+	// ndjson makes a stream lines of JSON, and not server-sent events.
+	ndjson bool
 
 	ignored                     ignoredSet
 	bodyRead, begun, unwritable bool
@@ -76,50 +77,6 @@ func (r *response) begin(status int) {
 	r.writer.WriteHeader(status)
 }
 
-// Most events are a value that is sent as JSON. These are the others.
-type (
-	// A rawEvent is sent as it is.
-	rawEvent string
-	// A typedEvent goes by the name in its "type" field.
-	typedEvent fields
-)
-
-const (
-	doneEvent rawEvent = "data: [DONE]"
-	pingEvent rawEvent = ": ping"
-)
-
-func (r *response) sendEvents(events ...any) error {
-	var data []byte
-	for _, event := range events {
-		switch event := event.(type) {
-		case rawEvent:
-			data = fmt.Appendf(data, "%s\n\n", event)
-			continue
-		case typedEvent:
-			data = fmt.Appendf(data, "event: %s\n", event["type"])
-		}
-		encoded, err := encode(event)
-		if err != nil {
-			return err
-		}
-		data = fmt.Appendf(data, "data: %s\n\n", encoded)
-	}
-	if len(data) == 0 {
-		return nil
-	}
-	if !r.begun {
-		r.writer.Header().Set("Content-Type", "text/event-stream")
-		r.writer.Header().Set("Cache-Control", "no-cache")
-		r.writer.Header().Set("X-Accel-Buffering", "no") // or nginx holds the stream back
-		r.begin(http.StatusOK)
-	}
-	if err := r.write(data); err != nil {
-		return err
-	}
-	return r.note(http.NewResponseController(r.writer).Flush())
-}
-
 // write gives up on a client that has stopped reading.
 func (r *response) write(data []byte) error {
 	r.prepared()
@@ -138,7 +95,7 @@ func (r *response) note(err error) error {
 }
 
 // fail sends an error. If that fails too, there is nobody left to tell.
-func (r *response) fail(e *apiError, anthropic bool) {
+func (r *response) fail(e *apiError, t traits) {
 	switch e.Code {
 	case http.StatusServiceUnavailable:
 		r.writer.Header().Set("Retry-After", "1")
@@ -146,7 +103,7 @@ func (r *response) fail(e *apiError, anthropic bool) {
 		r.writer.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	var body any = fields{"error": e}
-	if anthropic {
+	if t&anthropicErrors != 0 {
 		body = anthropicError(e)
 	}
 	if r.bodyRead || r.request.ContentLength == 0 {
