@@ -144,12 +144,25 @@ func (o *object) verbatim(name string) json.RawMessage {
 // child returns a field that is an object, which is empty if it is absent.
 func (o *object) child(name string) *object { return o.nested(name, o.fields[name]) }
 
+// items returns the elements of an array up to a limit, and how many it has in all.
+func (o *object) items(name, want string, limit int) (items []json.RawMessage, count int) {
+	if o.has(name) && !isArray(o.fields[name]) {
+		o.reject(name, "must be %s", want)
+	}
+	for item := range elements(o.fields[name]) {
+		if count++; count <= limit {
+			items = append(items, bytes.Clone(item))
+		}
+	}
+	return items, count
+}
+
 // children yields the objects of an array, up to the first mistake.
 func (o *object) children(name, want string) iter.Seq[*object] {
 	return func(yield func(*object) bool) {
-		var items []json.RawMessage
-		if o.read(name, &items, want); len(items) > maxItems {
-			o.reject(name, "has %d items; the limit is %d", len(items), maxItems)
+		items, count := o.items(name, want, maxItems)
+		if count > maxItems {
+			o.reject(name, "has %d items; the limit is %d", count, maxItems)
 		}
 		for i, raw := range items {
 			if o.root.err != nil || !yield(o.nested(fmt.Sprintf("%s[%d]", name, i), raw)) {
@@ -166,4 +179,27 @@ func (o *object) nested(name string, raw json.RawMessage) *object {
 		o.reject(name, "must be an object")
 	}
 	return child
+}
+
+func isArray(raw json.RawMessage) bool { return bytes.HasPrefix(raw, []byte("[")) }
+
+func isEmptyArray(raw json.RawMessage) bool {
+	return isArray(raw) && bytes.HasPrefix(bytes.TrimSpace(raw[1:]), []byte("]"))
+}
+
+// elements yields the elements of a valid array, or none of anything else. Each
+// is overwritten by the next: decoded all at once, they take many times their size.
+func elements(raw json.RawMessage) iter.Seq[json.RawMessage] {
+	return func(yield func(json.RawMessage) bool) {
+		if !isArray(raw) {
+			return
+		}
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		_, err := decoder.Token()
+		for element := (json.RawMessage{}); err == nil && decoder.More(); {
+			if err = decoder.Decode(&element); err == nil && !yield(element) {
+				return
+			}
+		}
+	}
 }

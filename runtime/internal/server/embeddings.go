@@ -3,8 +3,10 @@ package server
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/model"
@@ -16,13 +18,28 @@ const (
 	euclidean       = 2
 )
 
+// An embedding says where a route has its texts, and what it does unless the request says otherwise.
+type embedding struct {
+	field    string
+	norm     int // as engine.Normalize takes it
+	truncate bool
+}
+
+// usualEmbedding is that of OpenAI's and llama.cpp's routes, which take each other's field.
+func usualEmbedding(body *object) embedding {
+	if body.has("content") && !body.has("input") {
+		return embedding{field: "content", norm: euclidean}
+	}
+	return embedding{field: "input", norm: euclidean}
+}
+
 // embedForOpenAI answers in OpenAI's shape.
 func embedForOpenAI(m *Model, body *object, out *response) error {
 	if m.Engine.Embeds() && m.Engine.Pooling() == model.NoPooling {
 		return invalid("OpenAI's API has one vector for a text, and --pooling none gives one for each token; use /embeddings")
 	}
 	inBase64 := body.oneOf("encoding_format", "float", "base64", "") == "base64"
-	embeddings, err := m.embed(body, out)
+	embeddings, err := m.embed(body, usualEmbedding(body), out)
 	if err != nil {
 		return err
 	}
@@ -37,7 +54,7 @@ func embedForOpenAI(m *Model, body *object, out *response) error {
 
 // embedForLlamaCpp answers with a list of vectors for each text.
 func embedForLlamaCpp(m *Model, body *object, out *response) error {
-	embeddings, err := m.embed(body, out)
+	embeddings, err := m.embed(body, usualEmbedding(body), out)
 	if err != nil {
 		return err
 	}
@@ -45,15 +62,30 @@ func embedForLlamaCpp(m *Model, body *object, out *response) error {
 }
 
 // embedForLlamafile gives a lone vector the flat shape that LangChain requires.
+// Several have llama.cpp's shape, except for LlamaIndex, which requires llamafile's.
 func embedForLlamafile(m *Model, body *object, out *response) error {
-	embeddings, err := m.embed(body, out)
+	// The two shapes exclude each other, and LlamaIndex does not name itself: it is
+	// known by its HTTP library, and by sending a list and nothing else.
+	llamaIndex := strings.HasPrefix(out.request.UserAgent(), "python-httpx/") && len(body.fields) == 1 && body.has("content") && !body.isText("content")
+	embeddings, err := m.embed(body, usualEmbedding(body), out)
 	if err != nil {
 		return err
 	}
-	if len(embeddings) == 1 && m.Engine.Pooling() != model.NoPooling {
-		return out.send(fields{"embedding": embeddings[0][0]})
+	if m.Engine.Pooling() == model.NoPooling || len(embeddings) > 1 && !llamaIndex {
+		return out.send(nestedEmbeddings(embeddings))
 	}
-	return out.send(nestedEmbeddings(embeddings))
+	answer := fields{}
+	if len(embeddings) == 1 {
+		answer["embedding"] = embeddings[0][0]
+	}
+	if llamaIndex {
+		results := make([]fields, len(embeddings))
+		for i, vectors := range embeddings {
+			results[i] = fields{"embedding": vectors[0]}
+		}
+		answer["results"] = results
+	}
+	return out.send(answer)
 }
 
 func nestedEmbeddings(embeddings [][][]float32) []fields {
@@ -65,19 +97,19 @@ func nestedEmbeddings(embeddings [][][]float32) []fields {
 }
 
 // embed returns the vectors of each text of a body: one, or without pooling one for each token.
-func (m *Model) embed(body *object, out *response) ([][][]float32, error) {
+func (m *Model) embed(body *object, e embedding, out *response) ([][][]float32, error) {
 	if m.capability() != "embedding" {
 		return nil, unable("this model is running for %s; serve an embedding model with --embedding", m.capability())
 	}
 	width, pooled := m.Engine.Width(), m.Engine.Pooling() != model.NoPooling
-	dimensions, norm := width, euclidean
+	dimensions, norm := width, e.norm
 	body.integer("embd_normalize", &norm, -1)
 	if body.integer("dimensions", &dimensions, 1); dimensions > width {
 		body.reject("dimensions", "is %d, but the model's vectors have %d", dimensions, width)
 	}
-	texts := m.readTextsToEmbed(body)
-	if body.err != nil {
-		return nil, body.err
+	texts, err := m.readTextsToEmbed(body, e)
+	if err != nil {
+		return nil, err
 	}
 	results, err := m.runTexts(texts, out)
 	embeddings := make([][][]float32, len(results))
@@ -92,24 +124,36 @@ func (m *Model) embed(body *object, out *response) ([][][]float32, error) {
 	return embeddings, err
 }
 
-func (m *Model) readTextsToEmbed(body *object) (texts []engine.Text) {
-	name, vectors := "input", 0
-	if body.has("content") && !body.has(name) {
-		name = "content"
+// foreignTokens explains the commonest cause of token ids that the model does not have.
+const foreignTokens = "; LangChain's OpenAIEmbeddings sends the ids of OpenAI's tokenizer, which give wrong vectors here, unless it has check_embedding_ctx_length=False"
+
+func (m *Model) readTextsToEmbed(body *object, e embedding) (texts []engine.Text, err error) {
+	cut := m.readTruncation(body, e.truncate)
+	if isEmptyArray(body.fields[e.field]) {
+		body.reject(e.field, "must have at least one text")
 	}
-	if list, isList := body.value(name).([]any); isList && len(list) == 0 {
-		body.reject(name, "must have at least one text")
+	prompts, vectors := m.promptReader(body, e.field, foreignTokens).prompts(maxTexts), 0
+	if body.err != nil {
+		return nil, body.err
 	}
-	for _, tokens := range m.promptsOf(body, name, maxTexts) {
+	for i, tokens := range prompts {
+		name := e.field
+		if len(prompts) > 1 {
+			name = fmt.Sprintf("%s[%d]", name, i)
+		}
+		tokens = cut.cutText(m.Tokenizer, tokens)
+		if err := m.checkLength(name, "", tokens); err != nil {
+			return nil, err
+		}
 		texts = append(texts, engine.Text{Tokens: tokens})
 		if vectors++; m.Engine.Pooling() == model.NoPooling {
 			vectors += len(tokens) - 1
 		}
 	}
 	if floats := vectors * m.Engine.Width(); floats > maxAnswerFloats {
-		body.reject(name, "would give %d numbers; the limit is %d, so send fewer texts at a time", floats, maxAnswerFloats)
+		body.reject(e.field, "would give %d numbers; the limit is %d, so send fewer texts at a time", floats, maxAnswerFloats)
 	}
-	return texts
+	return texts, body.err
 }
 
 func (m *Model) runTexts(texts []engine.Text, out *response) ([][]float32, error) {

@@ -18,7 +18,7 @@ func infill(m *Model, body *object, out *response) error {
 	}
 	body.require("input_prefix")
 	body.require("input_suffix")
-	read := func(name string) []int32 { return m.tokensOf(body, name, body.value(name), tokenizer.Options{}) }
+	read := func(name string) []int32 { return m.tokensOf(body, name, tokenizer.Options{}) }
 	context := m.readRepository(body, marks)
 	prefix := append(read("input_prefix"), read("prompt")...)
 	return m.completePrompts([][]int32{m.infillPrompt(context, prefix, read("input_suffix"))}, body, out)

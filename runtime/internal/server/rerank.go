@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 
 	"mkbundle/runtime/internal/engine"
@@ -12,10 +13,19 @@ import (
 // rerank scores documents against a query. As in llama.cpp, "documents" gets
 // Jina's and Cohere's shape of answer, and "texts" that of Text Embeddings Inference.
 func rerank(m *Model, body *object, out *response) error {
+	return m.rank(body, func(logit float32) float32 { return logit }, out)
+}
+
+// rerankForCohere gives scores from 0 to 1, which Cohere's clients hold against thresholds.
+func rerankForCohere(m *Model, body *object, out *response) error {
+	return m.rank(body, func(logit float32) float32 { return float32(1 / (1 + math.Exp(-float64(logit)))) }, out)
+}
+
+func (m *Model) rank(body *object, scoreOf func(logit float32) float32, out *response) error {
 	if m.capability() != "rerank" {
 		return unable("this model is running for %s; serve a reranking model with --reranking", m.capability())
 	}
-	refusals{"truncate": {`false`}, "max_tokens_per_doc": nil, "rank_fields": {`[]`, `["text"]`}}.check(body)
+	refusals{"rank_fields": {`[]`, `["text"]`}}.check(body)
 	name, withText := "documents", false
 	if body.has("texts") {
 		name = "texts"
@@ -24,21 +34,33 @@ func rerank(m *Model, body *object, out *response) error {
 	if repeated := len(query) * len(documents); repeated > maxBodyBytes {
 		body.reject("query", "comes to %d bytes, once for each text; the limit is %d MiB", repeated, maxBodyBytes>>20)
 	}
-	top := len(documents)
+	top, documentLimit, cut := len(documents), math.MaxInt, m.readTruncation(body, false)
+	if body.has("max_tokens_per_doc") {
+		body.integer("max_tokens_per_doc", &documentLimit, 1)
+		cut.limit = cmp.Or(cut.limit, m.Engine.Context())
+	}
 	body.integer("top_n", &top, 0)
 	body.boolean("return_documents", &withText)
 	body.boolean("return_text", &withText)
 	if body.err != nil {
 		return body.err
 	}
-	scores, err := m.score(query, documents, out)
+	pairs := make([]engine.Text, len(documents))
+	for i, document := range documents {
+		pairs[i].Tokens, pairs[i].SecondText = m.Tokenizer.EncodePair(query, document, 0)
+		pairs[i] = cut.cutPair(m.Tokenizer, pairs[i], documentLimit)
+		if err := m.checkLength(fmt.Sprintf("%s[%d]", name, i), " with the query", pairs[i].Tokens); err != nil {
+			return err
+		}
+	}
+	logits, err := m.runTexts(pairs, out)
 	if err != nil {
 		return err
 	}
 
 	results := []fields{}
-	for _, i := range bestFirst(scores)[:min(top, len(scores))] {
-		results = append(results, rankResult(name == "texts", i, scores[i], documents[i], withText))
+	for _, i := range bestFirst(logits)[:min(top, len(logits))] {
+		results = append(results, rankResult(name == "texts", i, scoreOf(logits[i][0]), documents[i], withText))
 	}
 	if name == "texts" {
 		return out.send(results)
@@ -48,10 +70,10 @@ func rerank(m *Model, body *object, out *response) error {
 
 // readDocuments reads strings, or objects with a "text".
 func readDocuments(body *object, name string) []string {
-	var items []json.RawMessage
 	body.require(name)
-	if body.read(name, &items, "an array") && (len(items) == 0 || len(items) > maxTexts) {
-		body.reject(name, "has %d texts, and must have from 1 to %d", len(items), maxTexts)
+	items, count := body.items(name, "an array", maxTexts)
+	if count == 0 || count > maxTexts {
+		body.reject(name, "has %d texts, and must have from 1 to %d", count, maxTexts)
 		return nil
 	}
 	documents := make([]string, len(items))
@@ -65,25 +87,12 @@ func readDocuments(body *object, name string) []string {
 	return documents
 }
 
-func (m *Model) score(query string, documents []string, out *response) ([]float32, error) {
-	texts := make([]engine.Text, len(documents))
-	for i, document := range documents {
-		texts[i].Tokens, texts[i].SecondText = m.Tokenizer.EncodePair(query, document, 0)
-	}
-	results, err := m.runTexts(texts, out)
-	scores := make([]float32, len(results))
-	for i, result := range results {
-		scores[i] = result[0]
-	}
-	return scores, err
-}
-
-func bestFirst(scores []float32) []int {
-	order := make([]int, len(scores))
+func bestFirst(logits [][]float32) []int {
+	order := make([]int, len(logits))
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(logits[b][0], logits[a][0]) })
 	return order
 }
 

@@ -62,6 +62,7 @@ func (s *Server) listRoutes() map[string]route {
 	add(post, "/embedding", embedForLlamafile, 0)
 	add(post, "/embeddings", embedForLlamaCpp, 0)
 	add(post, "/v1/rerank /v1/reranking /rerank /reranking", rerank, 0)
+	add(post, "/v2/rerank", rerankForCohere, 0)
 	add(post, "/tokenize", tokenize, 0)
 	add(post, "/detokenize", detokenize, 0)
 	add(post, "/apply-template", applyTemplate, 0)

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"maps"
 	"math"
 	"slices"
@@ -108,7 +109,8 @@ func (m *Model) readBias(body *object) []sample.Bias {
 		} else if !isNumber {
 			body.reject(name, "must be %s", forms)
 		}
-		for _, token := range m.tokensOf(body, name, pair[:1], tokenizer.Options{}) {
+		token, _ := json.Marshal(pair[:1])
+		for _, token := range m.promptReader(body, name, "").tokens(token, tokenizer.Options{}) {
 			biases = append(biases, sample.Bias{Token: token, Add: float32(add)})
 		}
 	}
