@@ -2,7 +2,8 @@
 // They run the real kernel sources on the emulator in kernels/emu, and need bash,
 // g++ and an x86-64 Linux with AVX2.
 //
-// These variables steer them:
+// These variables steer them. ARCH, INTEGRATED and VRAM also take a list with commas,
+// which has a value for each GPU.
 //
 //	STANDIN_DEVICES=N          how many GPUs (1); GPU i is at PCI 0000:0(i+1):00.0
 //	STANDIN_ARCH=sm_86|gfx900  what they are (the library's own target; sm_86 for libcuda)
@@ -12,15 +13,16 @@
 //	STANDIN_FREE=BYTES         what each claims is free
 //	STANDIN_MANAGED=0          managed memory is unsupported
 //	STANDIN_ADVICE=fail        memory advice fails
-//	STANDIN_REFUSE=overlap     launches that overlap are refused; or graphs
+//	STANDIN_REFUSE=overlap     launches that overlap are refused; or graphs, or graph-memory
 //	STANDIN_DRIVER=VERSION     the driver's version (13000, or 60300000 for HIP)
 //	STANDIN_INIT=CODE          starting the driver fails with this code
-//	STANDIN_FAULT=abort        or hang or wrong, at a launch; or overlap-wrong, init-abort or init-hang
+//	STANDIN_FAULT=abort        or hang or wrong, at a launch; or KERNEL-wrong, overlap-wrong, init-abort or init-hang
 //	STANDIN_MODULE=FILE        the emulated library that libcuda runs for real PTX
 //	STANDIN_COMPILER=fail      or hang
 //	STANDIN_COMPILE_SECONDS=N  the compiler sleeps first
 //	STANDIN_NVCC_VERSION=12.4  or 13.0, the default; they know different targets
 //	STANDIN_CAPABILITIES=90    the only targets that nvcc knows
+//	STANDIN_UNKNOWN_TARGET=T   hipcc fails for this target
 //	STANDIN_SANITIZE=1         build with the alignment and bounds sanitizers
 package standin
 
@@ -93,6 +95,7 @@ func (s *Installation) Env() []string {
 //	alloc DEVICE device|managed|pinned BYTES ok|refused
 //	advise ok|failed
 //	module
+//	stream
 //	graph LAUNCHES
 func (s *Installation) Records() []string {
 	text, _ := os.ReadFile(s.Log) // there is no file until they do something

@@ -73,7 +73,7 @@ EXPORT int mk_advise([[maybe_unused]] void *memory, [[maybe_unused]] size_t byte
 #endif
 }
 
-EXPORT int mk_stream_create(cudaStream_t *stream) { return cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking); }
+EXPORT int mk_stream_create(cudaStream_t *stream, unsigned flags) { return cudaStreamCreateWithFlags(stream, flags); }
 EXPORT int mk_stream_destroy(cudaStream_t stream) { return cudaStreamDestroy(stream); }
 EXPORT int mk_synchronize(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
 

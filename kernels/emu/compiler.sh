@@ -25,7 +25,7 @@ while (($#)); do
     ;;
   --list-gpu-arch) exec printf 'compute_%s\n' $capabilities ;;
   --list-gpu-code) exec printf 'sm_%s\n' $capabilities ;;
-  -arch=* | --offload-arch=*) target=${1#*=} ;;
+  -arch=* | --offload-arch=*) target+=${target:+,}${1#*=} ;;
   -D*) defines+=("$1") ;;
   -o) output=$2 && shift ;;
   esac
@@ -63,10 +63,15 @@ fail) echo "cuda/library.cu(1): error: the stand-in $name was told to fail" >&2 
 hang) exec sleep 3600 ;;
 esac
 
+if [[ ,$target, == *,${STANDIN_UNKNOWN_TARGET:-none},* ]]; then
+  echo "clang: error: invalid target ID '$STANDIN_UNKNOWN_TARGET'" >&2 && exit 1
+fi
+
 # Fibers switch stacks, which the red zone and stack protector do not expect.
 flags=(-O2 -mavx2 -mfma -mf16c -mno-red-zone -fno-stack-protector -fno-math-errno "${defines[@]}")
 [[ -z ${STANDIN_SANITIZE:-} ]] || flags+=(-O1 "-fsanitize=alignment,bounds" -fno-sanitize-recover=all)
-case $target in
+# A library of several targets runs the first one's code on all of them.
+case ${target%%,*} in
 gfx9*) flags+=(-D__HIP__ -DWARP=64) ;;
 gfx*) flags+=(-D__HIP__ -DWARP=32 -D__gfx1030__) ;;
 *)
@@ -88,6 +93,6 @@ if [[ $target == compute_* ]]; then
     grep -o 'X([a-z_0-9]*)' cuda/kernels.cu | sed 's/^X(\(.*\))$/.visible .entry \1()/'
   } >"$output"
 else
-  dashes=----------------
+  dashes=----------------------------------------
   sed "s/standin-target=$dashes/standin-target=$target${dashes:${#target}}/" "$built" >"$output"
 fi

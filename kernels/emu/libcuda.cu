@@ -11,7 +11,7 @@ using namespace emu;
 struct Module { std::string text; void *library; };
 
 static bool started;
-static Machine machine() { return Machine("sm_86"); }
+Machine emu::machine() { return Machine("sm_86"); }
 static CUresult result(int code) { return CUresult(code); }
 
 // A context is its device's number plus one, and belongs to a thread.
@@ -49,9 +49,9 @@ CUresult cuGetErrorString(CUresult code, const char **text) { return *text = err
 CUresult cuDriverGetVersion(int *version) { return *version = machine().version(), result(OK); }
 CUresult cuDeviceGetCount(int *count) { return AFTER_INIT((*count = machine().count(), OK)); }
 CUresult cuDeviceGet(CUdevice *device, int index) { return *device = index, AFTER_INIT(machine().has(index) ? OK : INVALID_DEVICE); }
-CUresult cuDeviceGetName(char *name, int length, CUdevice) { return snprintf(name, length, "%s", machine().name().c_str()), AFTER_INIT(OK); }
+CUresult cuDeviceGetName(char *name, int length, CUdevice device) { return snprintf(name, length, "%s", machine().name(device).c_str()), AFTER_INIT(OK); }
 CUresult cuDeviceGetPCIBusId(char *text, int length, CUdevice device) { return AFTER_INIT(machine().pci(text, length, device)); }
-CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice) { return *bytes = device_bytes(), AFTER_INIT(OK); }
+CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) { return *bytes = machine().bytes(device), AFTER_INIT(OK); }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice device) { return AFTER_INIT(machine().attribute(value, which, device)); }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return *context = CUcontext(size_t(device + 1)), AFTER_INIT(OK); }
@@ -74,7 +74,7 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
   return IN_CONTEXT(emu::copy((void *)to, (void *)from, bytes, (Stream *)stream));
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned) { return IN_CONTEXT((*stream = CUstream(new Stream{current_device}), OK)); }
+CUresult cuStreamCreate(CUstream *stream, unsigned) { return IN_CONTEXT((*stream = CUstream(new_stream()), OK)); }
 CUresult cuStreamDestroy_v2(CUstream stream) { return delete (Stream *)stream, IN_CONTEXT(OK); }
 CUresult cuStreamSynchronize(CUstream stream) { return IN_CONTEXT(synchronize((Stream *)stream)); }
 

@@ -21,7 +21,7 @@ namespace emu {
 
 // CUDA's runtime, its driver and HIP agree on these numbers.
 enum Code {
-  OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_CONTEXT = 201,
+  OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_FUNCTION = 98, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_CONTEXT = 201,
   NO_BINARY = 209, INVALID_PTX = 218, INVALID_HANDLE = 400, NOT_FOUND = 500, LAUNCH_FAILED = 719,
   NOT_SUPPORTED = 801, CAPTURE_UNSUPPORTED = 900, CAPTURE_INVALIDATED = 901,
 };
@@ -30,6 +30,7 @@ static const char *error_text(int code) {
   switch (code) {
   case INVALID_VALUE: return "invalid argument";
   case OUT_OF_MEMORY: return "out of memory";
+  case INVALID_FUNCTION: return "invalid device function";
   case NO_DEVICE: return "no device is detected";
   case INVALID_CONTEXT: return "invalid device context";
   case NO_BINARY: return "no kernel image is available for execution on the device";
@@ -48,6 +49,12 @@ static std::string setting(const char *name, const char *otherwise = "") {
 
 static long long number(const char *name, long long otherwise) {
   return setting(name).empty() ? otherwise : atoll(getenv(name));
+}
+
+// entry returns item i of a list with commas, or its last item.
+static std::string entry(std::string list, int i) {
+  for (; i > 0 && list.find(',') != list.npos; i--) list.erase(0, list.find(',') + 1);
+  return list.substr(0, list.find(','));
 }
 
 __attribute__((format(printf, 1, 2))) static void record(const char *format, ...) {
@@ -91,15 +98,28 @@ static std::vector<int> visible_devices(bool amd) {
 
 // A Machine is a view of the devices for one vendor.
 struct Machine {
-  std::string architecture;
+  std::string architectures;
 
-  explicit Machine(const char *usual) : architecture(setting("STANDIN_ARCH", usual)) {}
-  bool amd() const { return architecture[0] == 'g'; }
-  int count() const { return visible_devices(amd()).size(); }
+  explicit Machine(const std::string &usual) : architectures(setting("STANDIN_ARCH", usual.c_str())) {}
+  bool amd() const { return architectures[0] == 'g'; }
+
+  // A driver reads its variables once, when it starts.
+  const std::vector<int> &visible() const {
+    static std::vector<int> devices = visible_devices(amd());
+    return devices;
+  }
+  int count() const { return visible().size(); }
   bool has(int device) const { return device >= 0 && device < count(); }
-  int capability() const { return amd() ? 90 : atoi(architecture.c_str() + strlen("sm_")); }
+  int physical(int device) const { return has(device) ? visible()[device] : 0; }
+
+  std::string architecture(int device) const { return entry(architectures, physical(device)); }
+  long long trait(const char *name, const char *otherwise, int device) const {
+    return atoll(entry(setting(name, otherwise), physical(device)).c_str());
+  }
+  size_t bytes(int device) const { return trait("STANDIN_VRAM", "8589934592", device); }
+  int capability(int device = 0) const { return amd() ? 90 : atoi(architecture(device).c_str() + strlen("sm_")); }
   int version() const { return number("STANDIN_DRIVER", amd() ? 60300000 : 13000); }
-  std::string name() const { return "Emulated " + architecture; }
+  std::string name(int device) const { return "Emulated " + architecture(device); }
 
   int start() const {
     misbehave("init-");
@@ -108,7 +128,7 @@ struct Machine {
 
   int pci(char *text, int length, int device) const {
     if (!has(device)) return INVALID_DEVICE;
-    snprintf(text, length, "0000:%02X:00.0", visible_devices(amd())[device] + 1);
+    snprintf(text, length, "0000:%02X:00.0", physical(device) + 1);
     return OK;
   }
 
@@ -117,14 +137,14 @@ struct Machine {
     if (!has(device)) return INVALID_DEVICE;
     switch (which) {
     case 16: return *value = number("STANDIN_PROCESSORS", 4), OK;
-    case 18: return *value = number("STANDIN_INTEGRATED", 0), OK;
-    case 75: return *value = capability() / 10, OK;
-    case 76: return *value = capability() % 10, OK;
+    case 18: return *value = trait("STANDIN_INTEGRATED", "0", device), OK;
+    case 75: return *value = capability(device) / 10, OK;
+    case 76: return *value = capability(device) % 10, OK;
     default: return INVALID_VALUE;
     }
   }
 };
 
-static size_t device_bytes() { return number("STANDIN_VRAM", 8ll << 30); }
+static Machine machine();
 
 } // namespace emu

@@ -5,16 +5,28 @@
 
 namespace emu {
 
-// The stand-in compiler writes the target over the dashes, so that one build by
+// The stand-in compiler writes the targets over the dashes, so that one build by
 // g++ serves every target with the same instructions.
-static volatile char compiled_for[] = "standin-target=----------------";
+static volatile char compiled_for[] = "standin-target=----------------------------------------";
 
-static std::string target() {
+static std::string targets() {
   std::string text((const char *)compiled_for + strlen("standin-target="));
   return text.substr(0, text.find('-'));
 }
 
-static Machine machine() { return Machine(target().c_str()); }
+static Machine machine() { return Machine(entry(targets(), 0)); }
+
+// find_code returns why a device cannot launch this library's kernels. HIP loads
+// them for one visible device after another, and stops at the first without code.
+static int find_code(int device) {
+  auto has_code = [](int i) { return ("," + targets() + ",").find("," + machine().architecture(i) + ",") != std::string::npos; };
+  if (!has_code(device)) return NO_BINARY;
+  for (int earlier = 0; machine().amd() && earlier < device; earlier++) {
+    if (!has_code(earlier)) return INVALID_FUNCTION;
+  }
+  return OK;
+}
+
 static const Kernel *kernel_at(const void *address);
 
 // The runtime starts each thread on the first device.
@@ -30,7 +42,7 @@ enum cudaDeviceAttr {
   cudaDevAttrMultiProcessorCount = 16, cudaDevAttrIntegrated = 18,
   cudaDevAttrComputeCapabilityMajor = 75, cudaDevAttrComputeCapabilityMinor = 76,
 };
-enum { cudaMemAttachGlobal, cudaMemcpyDefault, cudaStreamNonBlocking };
+enum { cudaMemAttachGlobal, cudaMemcpyDefault };
 typedef int cudaStreamCaptureMode;
 
 static const char *cudaGetErrorString(int code) { return emu::error_text(code); }
@@ -41,8 +53,8 @@ static int cudaDeviceGetPCIBusId(char *text, int length, int device) { return em
 static int cudaDeviceGetAttribute(int *value, cudaDeviceAttr which, int device) { return emu::machine().attribute(value, which, device); }
 
 static int cudaGetDeviceProperties(cudaDeviceProp *p, int device) {
-  snprintf(p->name, sizeof p->name, "%s", emu::machine().name().c_str());
-  p->totalGlobalMem = emu::device_bytes();
+  snprintf(p->name, sizeof p->name, "%s", emu::machine().name(device).c_str());
+  p->totalGlobalMem = emu::machine().bytes(device);
   return emu::machine().has(device) ? emu::OK : emu::INVALID_DEVICE;
 }
 
@@ -53,13 +65,13 @@ static int cudaHostAlloc(void **out, size_t bytes, int) { return emu::choose_def
 static int cudaFree(void *start) { return emu::release(start, false); }
 static int cudaFreeHost(void *start) { return emu::release(start, true); }
 
-static int cudaStreamCreateWithFlags(cudaStream_t *stream, int) { return emu::choose_default(), *stream = new emu::Stream{emu::current_device}, 0; }
+static int cudaStreamCreateWithFlags(cudaStream_t *stream, int) { return emu::choose_default(), *stream = emu::new_stream(), 0; }
 static int cudaStreamDestroy(cudaStream_t stream) { return delete stream, 0; }
 static int cudaStreamSynchronize(cudaStream_t stream) { return emu::synchronize(stream); }
 static int cudaMemcpyAsync(void *to, const void *from, size_t bytes, int, cudaStream_t stream) { return emu::copy(to, from, bytes, stream); }
 
 static int launch_emulated(const void *kernel, dim3 grid, dim3 block, void **arguments, bool overlap, cudaStream_t stream) {
-  if (emu::machine().architecture != emu::target()) return emu::NO_BINARY;
+  if (int code = emu::find_code(stream->device)) return code;
   return emu::launch({emu::kernel_at(kernel), grid, block.x, arguments[0], overlap}, stream);
 }
 

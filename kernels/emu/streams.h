@@ -45,7 +45,7 @@ static size_t used_bytes() {
 
 static int memory(size_t *free, size_t *total) {
   std::lock_guard held(lock);
-  *total = device_bytes();
+  *total = machine().bytes(current_device);
   *free = number("STANDIN_FREE", *total - used_bytes());
   return OK;
 }
@@ -56,12 +56,12 @@ static int allocate(void **out, size_t bytes, Kind kind) {
   if (bytes == 0) return INVALID_VALUE;
   int code = OK;
   if (kind == MANAGED_KIND && !number("STANDIN_MANAGED", 1)) code = NOT_SUPPORTED;
-  if (kind == DEVICE_KIND && used_bytes() + bytes > device_bytes()) code = OUT_OF_MEMORY;
+  if (kind == DEVICE_KIND && used_bytes() + bytes > machine().bytes(current_device)) code = OUT_OF_MEMORY;
   size_t inner = round_up(bytes, PAGE);
   void *start = code ? nullptr : mmap(nullptr, inner + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) code = OUT_OF_MEMORY;
   const char *kinds[] = {"device", "managed", "pinned"};
-  record("alloc %d %s %zu %s\n", current_device, kinds[kind], bytes, code ? "refused" : "ok");
+  record("alloc %d %s %zu %s\n", machine().physical(current_device), kinds[kind], bytes, code ? "refused" : "ok");
   if (code) return code;
   char *first = (char *)start + PAGE;
   mprotect(first, inner, PROT_READ | PROT_WRITE);
@@ -90,6 +90,8 @@ static bool reachable(const void *start, size_t bytes) {
   return (const char *)start + bytes <= first + a.bytes && a.device == current_device;
 }
 
+static Stream *new_stream() { return record("stream\n"), new Stream{current_device}; }
+
 static int enqueue(Stream *stream, std::function<int()> work) {
   if (stream->device != current_device) return INVALID_HANDLE;
   (capturing == stream ? stream->captured : stream->queued).push_back(std::move(work));
@@ -114,7 +116,8 @@ static int launch(Grid grid, Stream *stream) {
   dim3 n = grid.blocks;
   if (n.x == 0 || n.y == 0 || n.z == 0 || n.y > 65535 || n.z > 65535) return INVALID_VALUE;
   if (grid.overlap && setting("STANDIN_REFUSE") == "overlap") return NOT_SUPPORTED;
-  grid.miscompute = setting("STANDIN_FAULT") == "wrong" || (grid.overlap && setting("STANDIN_FAULT") == "overlap-wrong");
+  std::string fault = setting("STANDIN_FAULT");
+  grid.miscompute = fault == "wrong" || (grid.overlap && fault == "overlap-wrong") || fault == grid.kernel->name + std::string("-wrong");
   std::string argument((const char *)grid.argument, grid.kernel->argument_bytes);
   return enqueue(stream, [=]() mutable {
     grid.argument = argument.data();
@@ -124,6 +127,7 @@ static int launch(Grid grid, Stream *stream) {
 
 static int begin_capture(Stream *stream) {
   if (capturing || setting("STANDIN_REFUSE") == "graphs") return NOT_SUPPORTED;
+  if (setting("STANDIN_REFUSE") == "graph-memory") return OUT_OF_MEMORY;
   capturing = stream, stream->ruined = false;
   stream->captured.clear();
   return OK;

@@ -22,7 +22,7 @@ func OpenLibrary(path string) (*Driver, error) {
 	}
 	return &Driver{library: l, route: compiled{l}, backend: goString(backend), calls: calls{
 		version: "mk_version", count: "mk_count", selectDevice: "mk_select", memory: "mk_memory", copy: "mk_copy",
-		synchronize: "mk_synchronize", destroyStream: "mk_stream_destroy",
+		synchronize: "mk_synchronize", createStream: "mk_stream_create", destroyStream: "mk_stream_destroy",
 		beginCapture: "mk_capture_begin", endCapture: "mk_capture_end", destroyGraph: "mk_graph_destroy",
 		instantiate: "mk_instantiate", replay: "mk_replay", destroyReplay: "mk_replay_destroy",
 	}}, nil
@@ -39,7 +39,7 @@ func (c compiled) properties(index int) (Properties, error) {
 
 func (compiled) open(d *Device, _ []byte) error {
 	d.selector = uintptr(d.index)
-	return d.call("mk_stream_create", uintptr(unsafe.Pointer(&d.stream)))
+	return d.call(d.driver.calls.createStream, uintptr(unsafe.Pointer(&d.stream)), streamNonBlocking)
 }
 
 func (compiled) close(*Device) error { return nil }

@@ -75,6 +75,16 @@ func (d *Device) Close() error {
 	})
 }
 
+// Fork returns the same GPU with a stream of its own, whose work may run beside
+// d's. It is released with CloseFork, before d is closed.
+func (d *Device) Fork() (*Device, error) {
+	fork := *d
+	return &fork, d.call(d.driver.calls.createStream, uintptr(unsafe.Pointer(&fork.stream)), streamNonBlocking)
+}
+
+// CloseFork releases what Fork returned.
+func (d *Device) CloseFork() error { return d.call(d.driver.calls.destroyStream, d.stream) }
+
 // Memory returns how many bytes of the device's own memory are free, and of how many.
 func (d *Device) Memory() (free, total int64, err error) {
 	err = d.call(d.driver.calls.memory, uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total)))

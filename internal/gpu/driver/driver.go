@@ -52,8 +52,8 @@ type Driver struct {
 }
 
 type calls struct {
-	version, count, selectDevice, memory, copy, synchronize, destroyStream     string
-	beginCapture, endCapture, destroyGraph, instantiate, replay, destroyReplay string
+	version, count, selectDevice, memory, copy, synchronize, createStream, destroyStream string
+	beginCapture, endCapture, destroyGraph, instantiate, replay, destroyReplay           string
 }
 
 // A route is what differs between our library and libcuda. Its methods that take

@@ -25,7 +25,8 @@ func OpenCUDA(name string) (*Driver, error) {
 	}
 	return &Driver{library: l, route: libcuda{l}, backend: "cuda", calls: calls{
 		version: "cuDriverGetVersion", count: "cuDeviceGetCount", selectDevice: "cuCtxSetCurrent",
-		memory: "cuMemGetInfo_v2", copy: "cuMemcpyAsync", synchronize: "cuStreamSynchronize", destroyStream: "cuStreamDestroy_v2",
+		memory: "cuMemGetInfo_v2", copy: "cuMemcpyAsync", synchronize: "cuStreamSynchronize",
+		createStream: "cuStreamCreate", destroyStream: "cuStreamDestroy_v2",
 		beginCapture: "cuStreamBeginCapture_v2", endCapture: "cuStreamEndCapture", destroyGraph: "cuGraphDestroy",
 		instantiate: "cuGraphInstantiateWithFlags", replay: "cuGraphLaunch", destroyReplay: "cuGraphExecDestroy",
 	}}, nil
@@ -82,7 +83,7 @@ func (c libcuda) open(d *Device, ptx []byte) error {
 		err = c.loadModule(d, ptx)
 	}
 	if err == nil {
-		err = d.call("cuStreamCreate", uintptr(unsafe.Pointer(&d.stream)), streamNonBlocking)
+		err = d.call(d.driver.calls.createStream, uintptr(unsafe.Pointer(&d.stream)), streamNonBlocking)
 	}
 	if err != nil {
 		_ = d.selected(func() error { return c.close(d) }) // the first failure says more
