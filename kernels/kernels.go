@@ -21,6 +21,7 @@ func Sources() fs.FS { return sources }
 // Args returns all of a compiler's arguments but "-o FILE", for a compiler that
 // runs in a copy of Sources. A target such as "sm_90" (nvcc) or "gfx900" (hipcc)
 // gives the shared library, and one such as "compute_75" (nvcc) gives PTX.
+// AMD's targets may be joined, as in "gfx1030,gfx1100".
 //
 // Only the named weight types, such as "Q4_K", get kernels; nil means all.
 func Args(target string, types []string) []string {
@@ -30,7 +31,10 @@ func Args(target string, types []string) []string {
 	}
 	switch {
 	case strings.HasPrefix(target, "gfx"):
-		return append(args, "--offload-arch="+target, "-shared", "-fPIC", "cuda/library.cu")
+		for one := range strings.SplitSeq(target, ",") {
+			args = append(args, "--offload-arch="+one)
+		}
+		return append(args, "-shared", "-fPIC", "cuda/library.cu")
 	case strings.HasPrefix(target, "compute_"):
 		return append(args, "-arch="+target, "-ptx", "cuda/kernels.cu")
 	}

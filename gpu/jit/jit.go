@@ -25,6 +25,7 @@ var ErrNoCompiler = errors.New("no compiler")
 // A Request says what to build and how.
 type Request struct {
 	// Target is sm_86 or gfx900 for a shared library, or compute_75 for PTX.
+	// Several of AMD's, with commas between them, go into one library.
 	Target string
 	// Types names the weight types that need kernels; nil means all.
 	Types []string
@@ -47,7 +48,7 @@ type Request struct {
 // Build returns the cached entry for the request, compiling it first if needed.
 // Of several processes that ask at once, one compiles and the others wait.
 func (c *Cache) Build(ctx context.Context, r Request) (*Entry, error) {
-	if !regexp.MustCompile(`^(sm_|compute_|gfx)[0-9a-f]{2,5}$`).MatchString(r.Target) {
+	if !regexp.MustCompile(`^((sm_|compute_)[0-9a-f]{2,5}|gfx[0-9a-f]{2,5}(,gfx[0-9a-f]{2,5})*)$`).MatchString(r.Target) {
 		return nil, fmt.Errorf("%q is not a GPU target such as sm_86 or gfx900", r.Target)
 	}
 	sources, err := checkedSources(r.Bundle)

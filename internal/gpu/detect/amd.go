@@ -53,6 +53,7 @@ func ListAMD() []GPU {
 		if n.Problem = accessProblem(properties["drm_render_minor"]); n.Problem != "" {
 			closed = append(closed, n.GPU)
 		} else {
+			n.Ordinal = len(open)
 			open = append(open, n)
 		}
 	}

@@ -38,6 +38,8 @@ type GPU struct {
 	Free  int64 `json:"free_bytes,omitempty"`
 	// Driver is the version of the vendor's driver.
 	Driver string `json:"driver,omitempty"`
+	// Ordinal is an AMD GPU's number in ROCR_VISIBLE_DEVICES.
+	Ordinal int `json:"-"`
 	// Problem says why the GPU cannot be used and what to do, or is empty.
 	Problem string `json:"problem,omitempty"`
 	// Hidden is set when the problem is that the user has hidden the GPU.
