@@ -64,8 +64,20 @@ type Info struct {
 	Name string
 	// Free is the number of bytes that a plan may use, or zero if unknown.
 	Free int64
-	// Unified is set when a GPU's allocations come out of the host's memory.
-	Unified bool
+	// Unified is set when a GPU's allocations come out of the host's memory, once
+	// they have filled the Dedicated bytes of Free that are its own.
+	Unified   bool
+	Dedicated int64
+	// Measured is how a GPU compares with the host, or zero if it was not timed.
+	Measured Measured
+}
+
+// FromHost returns how many of the bytes that the device allocates take the host's memory.
+func (i Info) FromHost(bytes int64) int64 {
+	if !i.Unified {
+		return 0
+	}
+	return max(bytes-i.Dedicated, 0)
 }
 
 // Limits bound every batch that an executable will see.
@@ -110,6 +122,9 @@ func (l Limits) SlotsInUse() int { return 2 * l.Spans }
 // A Part is one device's share of a program, in program order.
 type Part struct {
 	Segments []Segment
+	// Streamed lets a device leave the matrices in the host's memory, and fetch a
+	// segment's each time it runs. Segments then tend to run in order.
+	Streamed bool
 }
 
 // Caches lists the caches that the part's ops name, each once, in order.

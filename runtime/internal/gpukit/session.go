@@ -30,7 +30,7 @@ func openSession(ctx context.Context, o *options, folder, route string) (*sessio
 		return nil, err
 	}
 	s := &session{}
-	if s.gpu, err = gpu.New(device, gpu.Options{Unified: o.unified, Serial: o.serial}); err != nil {
+	if s.gpu, err = gpu.New(device, gpu.Options{Managed: o.unified, Serial: o.serial}); err != nil {
 		return nil, err
 	}
 	p := device.Properties()

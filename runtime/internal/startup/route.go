@@ -49,7 +49,7 @@ func (r route) open(newDevice Backend, loaded func()) (backend.Device, error) {
 	if err != nil {
 		return nil, explain(r.Vendor, err)
 	}
-	device, err := newDevice(opened, gpu.Options{Unified: r.Unified, Serial: r.Serial})
+	device, err := newDevice(opened, gpu.Options{Managed: r.Unified, Serial: r.Serial})
 	if err != nil {
 		return nil, explain(r.Vendor, err)
 	}

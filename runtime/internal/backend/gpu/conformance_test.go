@@ -38,8 +38,8 @@ func TestConformance(t *testing.T) {
 			}
 			backendtest.Run(t, dev, backendtest.Options{Types: Types(dev), Quick: c.quick})
 			t.Run("exact products", func(t *testing.T) { multipliesExactly(t, dev) })
-			if !dev.graphs || dev.overlap != (c.target == "sm_90") {
-				t.Errorf("graphs: %v, overlap: %v", dev.graphs, dev.overlap)
+			if mode := dev.launching.latest; mode == oneByOne || (mode == overlappingGraphs) != (c.target == "sm_90") {
+				t.Errorf("it launched as %q", mode)
 			}
 		})
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"mkbundle/internal/gpu/driver"
 	"mkbundle/runtime/internal/backend"
 )
 
@@ -15,9 +14,12 @@ type executable struct {
 	allocations []address
 	// pinned holds the batch's tables, then a segment's inputs and outputs; or a page.
 	pinned   []byte
-	captured map[graphKey]driver.Graph
+	captured map[graphKey]*capturedGraph
+	runs     int64
 	// latest is what ran last, for Profile.
 	latest graphKey
+	// streamer is nil unless the part is streamed.
+	streamer *streamer
 }
 
 func (d *device) Compile(ctx context.Context, part backend.Part, l backend.Limits) (backend.Executable, error) {
@@ -26,7 +28,7 @@ func (d *device) Compile(ctx context.Context, part backend.Part, l backend.Limit
 	}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	e := &executable{program: d.lower(part, l), captured: map[graphKey]driver.Graph{}}
+	e := &executable{program: d.lower(part, l), captured: map[graphKey]*capturedGraph{}}
 	if err := e.prepare(ctx); err != nil {
 		_ = e.free() // the first failure says more
 		return nil, err
@@ -36,13 +38,19 @@ func (d *device) Compile(ctx context.Context, part backend.Part, l backend.Limit
 
 // prepare allocates before it uploads, so that a plan which does not fit fails quickly.
 func (e *executable) prepare(ctx context.Context) (err error) {
-	for _, buffers := range [][]*buffer{e.weights, e.state, e.scratch} {
+	// With managed memory, what comes last lands there: the cache, of which most is seldom read.
+	for _, buffers := range [][]*buffer{e.scratch, e.weights, e.state} {
 		if err := e.place(buffers); err != nil {
 			return err
 		}
 	}
 	if err := e.upload(ctx); err != nil {
 		return err
+	}
+	if e.fetched != nil {
+		if e.streamer, err = e.newStreamer(); err != nil {
+			return err
+		}
 	}
 	e.pinned, err = e.allocatePinned(e.pinnedBytes())
 	return err
@@ -73,6 +81,11 @@ func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) err
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	s := e.segments[segment]
+	if e.streamer != nil {
+		if err := e.streamer.advance(segment); err != nil {
+			return fmt.Errorf("%s: streaming weights: %w", e.info.Name, err)
+		}
+	}
 	// Even after a failure, nothing may stay queued that uses pinned memory.
 	if err := cmp.Or(e.queueRun(s, b, in), e.gpu.Synchronize()); err != nil {
 		return fmt.Errorf("%s: %w", e.info.Name, err)
@@ -185,12 +198,15 @@ func (e *executable) Close() error {
 
 func (e *executable) free() error {
 	err := e.freeGraphs()
+	if e.streamer != nil {
+		err = cmp.Or(err, e.streamer.close())
+	}
 	for _, a := range e.allocations {
 		err = cmp.Or(err, e.gpu.Free(a))
 	}
 	if e.pinned != nil {
 		err = cmp.Or(err, e.gpu.FreePinned(e.pinned))
 	}
-	e.allocations, e.pinned = nil, nil
+	e.allocations, e.pinned, e.streamer = nil, nil, nil
 	return err
 }

@@ -87,7 +87,7 @@ func TestEveryWayToLaunchGivesTheSameBits(t *testing.T) {
 	}{
 		{"sm_90", "", "graphs of overlapping kernels", 2},
 		{"compute_90", "", "graphs of overlapping kernels", 2},
-		{"sm_90", "overlap", "graphs", 3},
+		{"sm_90", "overlap", "graphs", 4},
 		{"compute_90", "graphs", "launch by launch", 0},
 	} {
 		t.Run(c.target+"/"+c.launching, func(t *testing.T) {
@@ -168,7 +168,7 @@ func TestUnifiedMemory(t *testing.T) {
 			t.Setenv("STANDIN_VRAM", "100000")
 			s := install(t)
 			d, _ := emulated(t, s, "gfx900", nil)
-			dev, part := open(t, d, 0, nil, Options{Unified: true}), floatsModel(t)
+			dev, part := open(t, d, 0, nil, Options{Managed: true}), floatsModel(t)
 			if info := dev.Info(); info.Unified != c.fits || info.Backend != "hip" || (info.Free > 100000) != c.fits {
 				t.Errorf("the device is %+v", info)
 			}
@@ -220,7 +220,8 @@ func TestALargeMatrix(t *testing.T) {
 }
 
 func TestGraphsAreBounded(t *testing.T) {
-	d, _ := emulated(t, install(t), "gfx1030", someTypes)
+	s := install(t)
+	d, _ := emulated(t, s, "gfx1030", someTypes)
 	in, out := op.Value{ID: 0, Width: 4}, op.Value{ID: 1, Width: 4}
 	part := backend.Part{Segments: []backend.Segment{{
 		Ops: []op.Op{{Func: &op.Add{}, In: []op.Value{in, in}, Out: out}}, In: []op.Value{in}, Out: []op.Value{out},
@@ -240,9 +241,31 @@ func TestGraphsAreBounded(t *testing.T) {
 				t.Fatalf("got %v with %d graphs", sums, len(e.(*executable).captured))
 			}
 			shapes[e.(*executable).latest.shape] = true
+			// Decoding goes on between the other batches.
+			if err := e.Run(0, batchAt(0, 1), [][]float32{make([]float32, 4)}, [][]float32{make([]float32, 4)}); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
 	if len(shapes) <= graphsPerSegment {
 		t.Errorf("%d shapes do not reach the bound", len(shapes))
+	}
+	if captures := count(s, "graph", ""); captures != len(shapes) {
+		t.Errorf("%d captures of %d shapes: a graph in use was discarded", captures, len(shapes))
+	}
+}
+
+func TestGraphsReturnAfterAPassingFault(t *testing.T) {
+	s := install(t)
+	d, _ := emulated(t, s, "gfx1030", someTypes)
+	dev, part := open(t, d, 0, nil, Options{}), wholeModel(t, testmodel.Options{Type: quant.Q8_0, Layers: 1})
+	t.Setenv("STANDIN_REFUSE", "graph-memory")
+	want := must(converse(dev, part))(t)
+	if Launching(dev) != "launch by launch" {
+		t.Errorf("without memory for graphs it launched as %q", Launching(dev))
+	}
+	t.Setenv("STANDIN_REFUSE", "")
+	if got := must(converse(dev, part))(t); !slices.Equal(got, want) || Launching(dev) != "graphs" {
+		t.Errorf("afterwards it launched as %q, or the logits differ", Launching(dev))
 	}
 }

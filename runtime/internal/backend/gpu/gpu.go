@@ -9,17 +9,21 @@ import (
 	"unsafe"
 
 	"mkbundle/internal/gpu/driver"
-	"mkbundle/internal/host"
 	"mkbundle/runtime/internal/backend"
 )
 
 // Options adjust how a GPU is used.
 type Options struct {
-	// Unified takes memory from the host, as managed memory, where the device
-	// supports that.
-	Unified bool
+	// Managed goes on in managed memory, which is the host's, once the device's own is full.
+	Managed bool
+	// Integrated is set for a GPU inside a processor, and CarveOut is then the
+	// memory that the firmware keeps for it.
+	Integrated bool
+	CarveOut   int64
 	// Serial keeps kernels from overlapping, on devices where they would.
 	Serial bool
+	// Measured is passed on in Info.
+	Measured backend.Measured
 }
 
 // Versions as Driver.Version encodes them.
@@ -32,16 +36,16 @@ const (
 )
 
 type device struct {
-	// mutex guards the stream, which all executables share, and the two ways to launch.
-	mutex           sync.Mutex
-	overlap, graphs bool
+	// mutex guards the stream, which all executables share, and launching.
+	mutex     sync.Mutex
+	launching launching
 
 	gpu      *driver.Device
 	info     backend.Info
 	kernels  [kernelCount]driver.Kernel
 	features features
 	chosen   chosen
-	managed  bool
+	memory   memoryPolicy
 	// packBytes is how large an allocation grows before buffers go to the next.
 	packBytes int64
 }
@@ -66,24 +70,17 @@ func (d *device) start(o Options) (err error) {
 		return err
 	}
 	vendor := d.gpu.Driver()
-	d.graphs = vendor.Backend() != "hip" || vendor.Version() >= firstROCmWithGraphs
-	d.overlap = !o.Serial && d.features.overlappedLaunches != 0 && vendor.Version() >= firstCUDAWithOverlap
-	if o.Unified {
-		if trial, err := d.gpu.AllocateManaged(4096); err == nil {
-			d.managed = d.gpu.Free(trial) == nil
-		}
+	switch {
+	case vendor.Backend() == "hip" && vendor.Version() < firstROCmWithGraphs:
+		d.launching.best = oneByOne
+	case !o.Serial && d.features.overlappedLaunches != 0 && vendor.Version() >= firstCUDAWithOverlap:
+		d.launching.best = overlappingGraphs
+	default:
+		d.launching.best = serialGraphs
 	}
-
-	properties := d.gpu.Properties()
-	d.info = backend.Info{Backend: vendor.Backend(), Name: properties.Name, Unified: d.managed || o.Unified && properties.Integrated}
-	// What a driver calls free is on AMD the firmware's carve-out, which does not
-	// bind managed memory. On NVIDIA's integrated GPUs it leaves out the file cache.
-	if d.managed || d.info.Unified && vendor.Backend() == "cuda" {
-		d.info.Free = host.AvailableMemory()
-		return nil
-	}
-	d.info.Free, _, err = d.gpu.Memory()
-	return err
+	d.launching.latest = d.launching.best
+	d.info = backend.Info{Backend: vendor.Backend(), Name: d.gpu.Properties().Name, Measured: o.Measured}
+	return d.chooseMemory(o)
 }
 
 // readFeatures asks the kernels what they were compiled with. As the first launch,
@@ -106,8 +103,6 @@ func (d *device) readFeatures() (err error) {
 	return err
 }
 
-func (d *device) Info() backend.Info { return d.info }
-
 func (d *device) Close() error { return d.gpu.Close() }
 
 func (d *device) Size(part backend.Part, l backend.Limits) backend.Bytes {
@@ -118,7 +113,7 @@ func (d *device) Size(part backend.Part, l backend.Limits) backend.Bytes {
 		Scratch: d.footprint(p.scratch) + allocated(p.uploadBytes()),
 	}
 	if d.info.Unified {
-		size.Scratch += max(p.pinnedBytes(), 2*p.uploadBytes())
+		size.Scratch += p.pinnedBytes() + 2*p.uploadBytes()
 	}
 	return size
 }

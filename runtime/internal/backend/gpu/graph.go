@@ -3,125 +3,111 @@ package gpu
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
-	"unsafe"
 
 	"mkbundle/internal/gpu/driver"
 )
 
-type grid [3]int
+// A launchMode is a way to queue a segment. All give the same bits.
+type launchMode int
 
-// A recorder launches steps for one shape of batch, usually into a graph. After
-// a failure it launches nothing more.
-type recorder struct {
-	*device
-	shape shape
-	// step is the one being recorded, and rows its padded number of rows.
-	step   *step
-	rows   int
-	filled map[*image]bool
-	// wanted, unless nil, chooses the launches that are really made.
-	wanted func(*step, kernel) bool
-	// launched is set after the first launch. That one follows a copy of what it
-	// may read early, and so must not overlap.
-	launched bool
-	err      error
+// From the slowest to the fastest.
+const (
+	oneByOne launchMode = iota
+	serialGraphs
+	overlappingGraphs
+)
+
+func (m launchMode) String() string {
+	return [...]string{"launch by launch", "graphs", "graphs of overlapping kernels"}[m]
 }
 
-func launch[T any](r *recorder, k kernel, g grid, threads int, args *T) {
-	if r.err != nil || r.wanted != nil && !r.wanted(r.step, k) {
-		return
-	}
-	if _, ok := kernelTable[k].argument.(*T); !ok {
-		r.err = fmt.Errorf("kernel %s does not take a %T", kernelTable[k].name, args)
-		return
-	}
-	r.err = r.gpu.Launch(driver.Launch{
-		Kernel: r.kernels[k], Grid: [3]uint32{uint32(g[0]), uint32(g[1]), uint32(g[2])}, Threads: uint32(threads),
-		Overlap: r.overlap && r.launched,
-	}, unsafe.Pointer(args))
-	r.launched = true
+// launching is what a device knows of its driver's graphs.
+type launching struct {
+	// best is what the driver's version promises, and latest what the last capture came to.
+	best, latest launchMode
+	// After a failed capture the next wait batches do without. The pause doubles with
+	// each failure in a row, so a passing fault costs little, and a lasting one too.
+	wait, pause int
 }
 
-func (r *recorder) image(i *image) imageArgs {
-	return imageArgs{i.codes.at(), i.scales.at(), i.kind, int32(r.rows)}
-}
-
-// output has a kernel write v, and its image unless that is nil.
-func (r *recorder) output(v *value, image *image) outputArgs {
-	out := r.imageOnly(v, image)
-	out.floats = v.floats.at()
-	return out
-}
-
-func (r *recorder) imageOnly(v *value, image *image) outputArgs {
-	out := outputArgs{width: int32(v.Width), stride: int32(strideOf(v.Width))}
-	if image != nil {
-		out.image, r.filled[image] = r.image(image), true
-	}
-	return out
-}
-
-func (d *device) record(s *segment, shape shape, wanted func(*step, kernel) bool) error {
-	r := recorder{device: d, shape: shape, filled: map[*image]bool{}, wanted: wanted}
-	for i := range s.steps {
-		step := &s.steps[i]
-		r.step, r.rows = step, shape.of(step.selected).rows
-		if r.rows > 0 {
-			step.record(&r)
-		}
-		if r.err != nil {
-			return fmt.Errorf("%s: %w", step.name, r.err)
-		}
-	}
-	return nil
-}
+const longestPause = 1024
 
 type graphKey struct {
 	segment *segment
 	shape   shape
 }
 
+type capturedGraph struct {
+	driver.Graph
+	lastUse int64 // in the executable's runs
+}
+
 // graphsPerSegment bounds the driver's memory for graphs. Capturing one again
 // costs a few milliseconds.
 const graphsPerSegment = 32
 
-// queue queues a segment's launches. The graph that replays them is captured on
-// first use. A driver that refuses that is tried without overlap, and then
-// without graphs: slower, with the same results.
+// queue queues a segment's launches, as a graph that is captured on first use.
 func (e *executable) queue(s *segment, shape shape) error {
 	key := graphKey{s, shape}
 	e.latest = key
-	if graph, ok := e.captured[key]; ok {
-		return e.gpu.Replay(graph)
-	}
+	e.runs++
 	if !slices.ContainsFunc(s.steps, func(s step) bool { return shape.of(s.selected).rows > 0 }) {
 		return nil
 	}
-	if len(e.captured) >= graphsPerSegment*len(e.segments) {
-		if err := e.freeGraphs(); err != nil {
+	if e.captured[key] == nil {
+		if err := e.capture(key); err != nil {
 			return err
 		}
 	}
-	for e.graphs {
-		graph, err := e.gpu.Capture(func() error { return e.record(s, shape, nil) })
+	graph := e.captured[key]
+	if graph == nil {
+		return e.record(s, shape, nil)
+	}
+	graph.lastUse = e.runs
+	return e.gpu.Replay(graph.Graph)
+}
+
+// capture adds the key's graph, in the fastest mode that the driver takes, if any.
+func (e *executable) capture(key graphKey) error {
+	l := &e.launching
+	if l.wait > 0 {
+		l.wait--
+		return nil
+	}
+	if len(e.captured) >= graphsPerSegment*len(e.segments) {
+		if err := e.freeOldestGraph(); err != nil {
+			return err
+		}
+	}
+	for l.latest = l.best; l.latest > oneByOne; l.latest-- {
+		graph, err := e.gpu.Capture(func() error { return e.record(key.segment, key.shape, nil) })
 		if err == nil {
-			e.captured[key] = graph
-			return e.gpu.Replay(graph)
+			e.captured[key], l.pause = &capturedGraph{Graph: graph}, 0
+			return nil
 		}
 		if _, refused := errors.AsType[*driver.Error](err); !refused {
 			return err
 		}
-		e.overlap, e.graphs = false, e.overlap
 	}
-	return e.record(s, shape, nil)
+	l.wait, l.pause = l.pause, min(2*l.pause+1, longestPause)
+	return nil
 }
 
-// freeGraphs may be called when none is queued, which is between runs.
+// Graphs may be freed when none is queued, which is between runs.
+
+func (e *executable) freeOldestGraph() error {
+	oldest := slices.MinFunc(slices.Collect(maps.Keys(e.captured)), func(a, b graphKey) int {
+		return cmp.Compare(e.captured[a].lastUse, e.captured[b].lastUse)
+	})
+	defer delete(e.captured, oldest)
+	return e.gpu.FreeGraph(e.captured[oldest].Graph)
+}
+
 func (e *executable) freeGraphs() (err error) {
 	for _, graph := range e.captured {
-		err = cmp.Or(err, e.gpu.FreeGraph(graph))
+		err = cmp.Or(err, e.gpu.FreeGraph(graph.Graph))
 	}
 	clear(e.captured)
 	return err

@@ -26,6 +26,9 @@ type program struct {
 	stackList     []stack
 	constantsList []constants
 	stores        []*store
+	// fetched takes the place of stackList in a streamed part, and has a list for each segment.
+	fetched  [][]fetch
+	landings [2]*buffer
 }
 
 type segment struct {
@@ -78,6 +81,7 @@ func (d *device) lower(part backend.Part, limits backend.Limits) *program {
 	for i := range part.Segments {
 		p.segments = append(p.segments, p.lowerSegment(&part.Segments[i]))
 	}
+	p.reserveLandings()
 	return p
 }
 

@@ -19,18 +19,12 @@ func Types(gpu backend.Device) []quant.Type {
 	})
 }
 
-// Launching says how a device from New launches kernels, given what its driver has refused so far.
+// Launching says how a device from New launches kernels, going by its latest capture.
 func Launching(gpu backend.Device) string {
 	d := gpu.(*device)
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	switch {
-	case !d.graphs:
-		return "launch by launch"
-	case d.overlap:
-		return "graphs of overlapping kernels"
-	}
-	return "graphs"
+	return d.launching.latest.String()
 }
 
 // timeGraph returns the shortest time of what record launches.
@@ -101,7 +95,9 @@ func Profile(compiled backend.Executable, rounds int) ([]Timing, error) {
 	if e.latest.segment == nil {
 		return nil, errors.New("nothing has run yet")
 	}
-	only := func(wanted func(*step, kernel) bool) error { return e.record(e.latest.segment, e.latest.shape, wanted) }
+	only := func(wanted func(*step, kernel) bool) error {
+		return e.record(e.latest.segment, e.latest.shape, wanted)
+	}
 	isOf := func(s *step, k kernel) func(Timing) bool {
 		name := layerPrefix.ReplaceAllString(s.name, "")
 		return func(t Timing) bool { return t.Step == name && t.Kernel == kernelTable[k].name }

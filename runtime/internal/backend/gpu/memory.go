@@ -65,15 +65,6 @@ func (d *device) footprint(buffers []*buffer) (total int64) {
 	return total
 }
 
-func (d *device) allocate(bytes int64) (a address, err error) {
-	if d.managed {
-		a, err = d.gpu.AllocateManaged(bytes)
-	} else {
-		a, err = d.gpu.Allocate(bytes)
-	}
-	return a, d.explainAllocation(err, bytes)
-}
-
 func (d *device) allocatePinned(bytes int64) ([]byte, error) {
 	pinned, err := d.gpu.AllocatePinned(bytes)
 	return pinned, d.explainAllocation(err, bytes)

@@ -18,9 +18,20 @@ func whole(m *op.Matrix) stack { return stack{matrix: m, rows: m.Rows, count: 1}
 
 func (s stack) member(i int) op.Matrix { return s.matrix.Range(s.first+i*s.stride, s.rows) }
 
+// joined returns the stack as one matrix, if that has the same tiles.
+func (s stack) joined() stack {
+	if s.stride == s.rows && s.rows%tileRows == 0 {
+		s.rows, s.count = s.count*s.rows, 1
+	}
+	return s
+}
+
 func (s stack) memberBytes() int64 { return int64(divideUp(s.rows, tileRows)) * tileBytes(s.matrix) }
 
 func (p *program) tiles(s stack) *buffer {
+	if p.part.Streamed {
+		return p.fetch(s)
+	}
 	if p.stacks[s] == nil {
 		p.stacks[s] = newBuffer(&p.weights, int64(s.count)*s.memberBytes())
 		p.stackList = append(p.stackList, s)

@@ -3,6 +3,8 @@ package gpu
 import (
 	"cmp"
 	"context"
+	"slices"
+	"sync"
 
 	"mkbundle/internal/mmap"
 	"mkbundle/runtime/internal/op"
@@ -16,8 +18,12 @@ func pieceTiles(m *op.Matrix) int {
 
 // uploadBytes returns the size of the largest piece.
 func (p *program) uploadBytes() (bytes int64) {
-	for _, s := range p.stackList {
-		m := s.member(0)
+	stacks := slices.Clone(p.stackList)
+	for _, f := range slices.Concat(p.fetched...) {
+		stacks = append(stacks, f.stack)
+	}
+	for _, s := range stacks {
+		m := s.joined().member(0)
 		bytes = max(bytes, int64(pieceTiles(&m))*tileBytes(&m))
 	}
 	for _, c := range p.constantsList {
@@ -30,9 +36,27 @@ func (p *program) uploadBytes() (bytes int64) {
 // the device copies and repacks the other.
 type uploader struct {
 	*device
-	idle, busy []byte
+	pinned, idle, busy []byte
 	// blocks holds a piece on the device, as it is in the file.
 	blocks address
+	// evicts drops the file's pages once they are sent.
+	evicts bool
+}
+
+func (d *device) newUploader(bytes int64) (_ *uploader, err error) {
+	u := &uploader{device: d}
+	if u.pinned, err = d.allocatePinned(2 * bytes); err != nil {
+		return nil, err
+	}
+	u.idle, u.busy = u.pinned[:bytes], u.pinned[bytes:]
+	if u.blocks, err = d.allocate(bytes); err != nil {
+		return nil, cmp.Or(err, d.gpu.FreePinned(u.pinned))
+	}
+	return u, nil
+}
+
+func (u *uploader) close() error {
+	return cmp.Or(u.gpu.Synchronize(), u.gpu.Free(u.blocks), u.gpu.FreePinned(u.pinned))
 }
 
 func (p *program) upload(ctx context.Context) (err error) {
@@ -40,16 +64,13 @@ func (p *program) upload(ctx context.Context) (err error) {
 	if bytes == 0 {
 		return nil
 	}
-	pinned, err := p.allocatePinned(2 * bytes)
+	u, err := p.newUploader(bytes)
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, p.gpu.FreePinned(pinned)) }()
-	u := uploader{device: p.device, idle: pinned[:bytes], busy: pinned[bytes:]}
-	if u.blocks, err = p.allocate(bytes); err != nil {
-		return err
-	}
-	defer func() { err = cmp.Or(err, p.gpu.Synchronize(), p.gpu.Free(u.blocks)) }()
+	defer func() { err = cmp.Or(err, u.close()) }()
+	// The device's copy is the only one needed, and with unified memory two may not fit.
+	u.evicts = true
 
 	for _, c := range p.constantsList {
 		clear(u.idle[:c.bytes])
@@ -59,13 +80,34 @@ func (p *program) upload(ctx context.Context) (err error) {
 		}
 	}
 	for _, s := range p.stackList {
-		for i := range s.count {
-			if err := u.matrix(ctx, s.member(i), p.stacks[s].at()+address(int64(i)*s.memberBytes())); err != nil {
-				return err
-			}
+		if err := u.stack(ctx, s, p.stacks[s].at()); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (u *uploader) stack(ctx context.Context, s stack, to address) error {
+	s = s.joined()
+	for i := range s.count {
+		if err := u.matrix(ctx, s.member(i), to+address(int64(i)*s.memberBytes())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyInParallel is copy on a few threads, since one is slower than the bus.
+func copyInParallel(to, from []byte) int {
+	const threads, leastBytes = 4, 256 << 10
+	var group sync.WaitGroup
+	for chunk := range slices.Chunk(from, max(divideUp(len(from), threads), leastBytes)) {
+		target := to[:len(chunk)]
+		to = to[len(chunk):]
+		group.Go(func() { copy(target, chunk) })
+	}
+	group.Wait()
+	return len(from)
 }
 
 // send queues the start of the idle half, once the busy half is free.
@@ -84,8 +126,9 @@ func (u *uploader) matrix(ctx context.Context, m op.Matrix, to address) error {
 		if err := cmp.Or(ctx.Err(), u.piece(&piece, to+address(int64(first/tileRows)*tileBytes(&m)))); err != nil {
 			return err
 		}
-		// The device's copy is the only one needed, and with unified memory two may not fit.
-		mmap.Evict(piece.Data)
+		if u.evicts {
+			mmap.Evict(piece.Data)
+		}
 	}
 	return nil
 }
@@ -95,7 +138,7 @@ func (u *uploader) piece(m *op.Matrix, to address) error {
 		layOutLevels(u.idle, m)
 		return u.send(to, int(whole(m).memberBytes()))
 	}
-	if err := u.send(u.blocks, copy(u.idle, m.Data)); err != nil {
+	if err := u.send(u.blocks, copyInParallel(u.idle, m.Data)); err != nil {
 		return err
 	}
 	const threads = 256

@@ -1,0 +1,76 @@
+package gpu
+
+import (
+	"fmt"
+	"unsafe"
+
+	"mkbundle/internal/gpu/driver"
+)
+
+type grid [3]int
+
+// A recorder launches steps for one shape of batch, usually into a graph. After
+// a failure it launches nothing more.
+type recorder struct {
+	*device
+	shape shape
+	// step is the one being recorded, and rows its padded number of rows.
+	step   *step
+	rows   int
+	filled map[*image]bool
+	// wanted, unless nil, chooses the launches that are really made.
+	wanted func(*step, kernel) bool
+	// launched is set after the first launch. That one follows a copy of what it
+	// may read early, and so must not overlap.
+	launched bool
+	err      error
+}
+
+func launch[T any](r *recorder, k kernel, g grid, threads int, args *T) {
+	if r.err != nil || r.wanted != nil && !r.wanted(r.step, k) {
+		return
+	}
+	if _, ok := kernelTable[k].argument.(*T); !ok {
+		r.err = fmt.Errorf("kernel %s does not take a %T", kernelTable[k].name, args)
+		return
+	}
+	r.err = r.gpu.Launch(driver.Launch{
+		Kernel: r.kernels[k], Grid: [3]uint32{uint32(g[0]), uint32(g[1]), uint32(g[2])}, Threads: uint32(threads),
+		Overlap: r.launched && r.launching.latest == overlappingGraphs,
+	}, unsafe.Pointer(args))
+	r.launched = true
+}
+
+func (r *recorder) image(i *image) imageArgs {
+	return imageArgs{i.codes.at(), i.scales.at(), i.kind, int32(r.rows)}
+}
+
+// output has a kernel write v, and its image unless that is nil.
+func (r *recorder) output(v *value, image *image) outputArgs {
+	out := r.imageOnly(v, image)
+	out.floats = v.floats.at()
+	return out
+}
+
+func (r *recorder) imageOnly(v *value, image *image) outputArgs {
+	out := outputArgs{width: int32(v.Width), stride: int32(strideOf(v.Width))}
+	if image != nil {
+		out.image, r.filled[image] = r.image(image), true
+	}
+	return out
+}
+
+func (d *device) record(s *segment, shape shape, wanted func(*step, kernel) bool) error {
+	r := recorder{device: d, shape: shape, filled: map[*image]bool{}, wanted: wanted}
+	for i := range s.steps {
+		step := &s.steps[i]
+		r.step, r.rows = step, shape.of(step.selected).rows
+		if r.rows > 0 {
+			step.record(&r)
+		}
+		if r.err != nil {
+			return fmt.Errorf("%s: %w", step.name, r.err)
+		}
+	}
+	return nil
+}
