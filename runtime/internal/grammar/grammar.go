@@ -27,6 +27,8 @@ const (
 type Source struct {
 	GBNF   string
 	Schema json.RawMessage
+	// Lenient leaves to the model what cannot be enforced of a schema, as with a tool that is not strict.
+	Lenient bool
 }
 
 // JSONObject returns the constraint to any JSON object.
@@ -36,7 +38,7 @@ func JSONObject() Source { return Source{Schema: json.RawMessage(`{"type": "obje
 func (s Source) IsZero() bool { return s.GBNF == "" && len(s.Schema) == 0 }
 
 // Key is equal for equal sources.
-func (s Source) Key() string { return fmt.Sprintf("%d %s %s", len(s.GBNF), s.GBNF, s.Schema) }
+func (s Source) Key() string { return fmt.Sprintf("%t %d %s %s", s.Lenient, len(s.GBNF), s.GBNF, s.Schema) }
 
 func (s Source) fault(err error) error {
 	if s.GBNF != "" {
@@ -126,11 +128,20 @@ func (v *Vocabulary) parse(s Source) (*Expr, error) {
 	case s.GBNF != "":
 		return parseGBNF(s.GBNF, v)
 	}
-	root, err := parseSchema(s.Schema, true, &budget{})
+	e, err := translateSchema(s.Schema, s.Lenient)
+	if err != nil && s.Lenient && len(s.Schema) <= maxSourceBytes {
+		return translateSchema(JSONObject().Schema, true)
+	}
+	return e, err
+}
+
+func translateSchema(data json.RawMessage, lenient bool) (*Expr, error) {
+	root, err := parseSchema(data, !lenient, &budget{})
 	if err != nil {
 		return nil, err
 	}
 	t := newTranslator(JSON)
+	t.lenient = lenient
 	return t.finish(t.value(root))
 }
 
