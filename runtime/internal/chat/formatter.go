@@ -104,6 +104,9 @@ func parse(source string) (*template.Template, error) {
 // IsFallback reports whether ChatML stands in because the model has no template.
 func (f *Formatter) IsFallback() bool { return f.fallback }
 
+// Reasons reports whether the model can reason apart from its answer.
+func (f *Formatter) Reasons() bool { return f.traits().tags != nil || f.traits().dialect == harmony }
+
 // Source returns the text of the template.
 func (f *Formatter) Source() string { return f.source }
 
@@ -142,7 +145,8 @@ func (f *Formatter) render(r Request) (prompt template.Text, variables *template
 		return prompt, nil, err
 	}
 	chosen := f.template
-	if tools, _ := variables.Get("tools"); tools != nil {
+	tools, _ := variables.Get("tools")
+	if tools != nil {
 		if f.toolError != nil {
 			return prompt, nil, f.toolError
 		}
@@ -151,6 +155,10 @@ func (f *Formatter) render(r Request) (prompt template.Text, variables *template
 		}
 	}
 	prompt, err = chosen.Render(variables, time.Now())
+	if err != nil && tools == nil && !errors.As(err, new(*template.Exception)) { // a template for tools may loop over None
+		variables.Set("tools", template.List())
+		prompt, err = chosen.Render(variables, time.Now())
+	}
 	if exception, ok := errors.AsType[*template.Exception](err); ok {
 		return prompt, nil, fmt.Errorf("%w: %.400s", errRefused, oneLine(exception.Message))
 	}

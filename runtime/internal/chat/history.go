@@ -5,16 +5,24 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // adapt rewrites a conversation in OpenAI's form so that the template shows all of it.
+// As far as it can, it changes a message only by what comes before it, so that the
+// prompt of a conversation that grows keeps its prefix.
 func (f *Formatter) adapt(r Request, offersTools bool) Request {
+	if len(r.Messages) == 0 {
+		return r
+	}
 	t := f.traits()
-	d, messages := t.dialect, gatherSystem(r.Messages, t.showsLate)
+	d, messages := t.dialect, placeSystem(pairResults(r.Messages), t.showsLate)
 	if !offersTools {
 		r.Tools = nil
 	}
-	messages = linkCalls(messages, d)
+	for i := range messages {
+		t.fitMessage(&messages[i])
+	}
 	switch {
 	case d.manual != nil:
 		messages = d.manual.describe(d.manual.flatten(messages), r.Tools)
@@ -24,14 +32,17 @@ func (f *Formatter) adapt(r Request, offersTools bool) Request {
 	case d.single:
 		messages = separateCalls(messages)
 	}
-	lost := t.losesSystem && len(messages) > 0 && messages[len(messages)-1].Role == "tool"
+	lost := t.losesSystem && messages[len(messages)-1].Role != "user"
 	if t.refusesSystem || lost || !t.showsSystem && d.manual != nil && offersTools {
 		messages = foldSystem(messages)
+	}
+	if t.needsUser && (offersTools || !slices.ContainsFunc(messages, func(m Message) bool { return m.Role == "user" })) {
+		messages = openWithUser(messages)
 	}
 	if t.alternates {
 		messages = alternate(messages)
 	}
-	r.Messages, r.wholeTools = messages, t.needsWholeTools
+	r.Messages, r.toolForm = messages, t.toolForm
 	return r
 }
 
@@ -42,33 +53,48 @@ func paragraphs(first, second string) string {
 	return first + "\n\n" + second
 }
 
-// gatherSystem returns a copy with one system message at the start, and later ones only if they may stay.
-func gatherSystem(messages []Message, keepLate bool) []Message {
-	var system, rest []Message
-	for _, m := range messages {
-		if m.Role == "developer" {
-			m.Role = "system"
+// placeSystem joins the system messages at the start. A later one stays where it is, if
+// need be as a part of the user's message or the result before it: as a message of the
+// user's own, it would make templates drop the reasoning of the calls under way.
+func placeSystem(messages []Message, showsLate bool) (placed []Message) {
+	for i := 0; i < len(messages); {
+		m := messages[i]
+		if i++; !m.isSystem() {
+			placed = append(placed, m)
+			continue
 		}
-		if m.Role == "system" && (len(rest) == 0 || !keepLate) {
-			system = append(system, m)
-		} else {
-			rest = append(rest, m)
+		texts := []string{m.Content}
+		for ; i < len(messages) && messages[i].isSystem() && (len(placed) == 0 || !showsLate); i++ {
+			texts = append(texts, messages[i].Content)
+		}
+		m.Role, m.Content = "system", strings.Join(texts, "\n\n")
+		switch last := len(placed) - 1; {
+		case last < 0 || showsLate:
+			placed = append(placed, m)
+		case placed[last].Role == "assistant":
+			placed = append(placed, Message{Role: "user", Content: m.Content})
+		default:
+			placed[last].Content = paragraphs(placed[last].Content, m.Content)
 		}
 	}
-	if len(system) < 2 {
-		return append(system, rest...)
+	return placed
+}
+
+// openWithUser puts an empty message of the user's first, after the system's, if there is none.
+func openWithUser(messages []Message) []Message {
+	first := 0
+	if messages[0].Role == "system" {
+		first++
 	}
-	texts := make([]string, len(system))
-	for i, m := range system {
-		texts[i] = m.Content
+	if first < len(messages) && messages[first].Role == "user" {
+		return messages
 	}
-	system[0].Content = strings.Join(texts, "\n\n")
-	return append(system[:1], rest...)
+	return slices.Insert(messages, first, Message{Role: "user"})
 }
 
 // foldSystem makes the system message the start of the user's first.
 func foldSystem(messages []Message) []Message {
-	if len(messages) == 0 || messages[0].Role != "system" {
+	if messages[0].Role != "system" {
 		return messages
 	}
 	if len(messages) == 1 || messages[1].Role != "user" {
@@ -102,58 +128,49 @@ func alternate(messages []Message) (turns []Message) {
 	return turns
 }
 
-// linkCalls gives results the names of their calls, and both the ids that the template takes.
-func linkCalls(messages []Message, d *dialect) []Message {
-	shorten := func(id string) string {
-		if !d.shortIDs || len(id) == len(probeID) {
-			return id
-		}
-		sum := sha256.Sum256([]byte(id))
-		return hex.EncodeToString(sum[:])[:len(probeID)]
+// fitMessage changes what the template would refuse in a single message.
+func (t *traits) fitMessage(m *Message) {
+	if t.dialect.shortIDs && m.Role == "tool" {
+		m.ToolCallID = shortID(m.ToolCallID)
 	}
-	names := map[string]string{}
-	for i := range messages {
-		m := &messages[i]
-		m.ToolCalls = slices.Clone(m.ToolCalls)
-		for j, call := range m.ToolCalls {
-			names[call.ID], m.ToolCalls[j].ID = call.Name, shorten(call.ID)
-		}
-		if m.Role == "tool" {
-			if m.Name == "" {
-				m.Name = names[m.ToolCallID]
-			}
-			m.ToolCallID = shorten(m.ToolCallID)
-		}
-		// Harmony's template has one place for what comes before a call.
-		if d == harmony && len(m.ToolCalls) > 0 {
+	if m.Role != "assistant" {
+		return
+	}
+	for i := 0; t.dialect.shortIDs && i < len(m.ToolCalls); i++ {
+		m.ToolCalls[i].ID = shortID(m.ToolCalls[i].ID)
+	}
+	if t.refusesEmpty && m.Content == "" && len(m.ToolCalls) == 0 {
+		m.Content = "[no reply]"
+	}
+	if t.dialect == harmony {
+		// Its template refuses text that spells a header, and has one place for what comes before a call.
+		m.Content = strings.ReplaceAll(m.Content, harmonyChannel, harmonyChannel+" ")
+		m.Reasoning = strings.ReplaceAll(m.Reasoning, harmonyChannel, harmonyChannel+" ")
+		if len(m.ToolCalls) > 0 {
 			m.Content, m.Reasoning = "", paragraphs(m.Reasoning, m.Content)
 		}
 	}
-	return messages
 }
 
-// separateCalls gives each call a message of its own, followed by its result.
+func shortID(id string) string {
+	if len(id) == len(probeID) && utf8.RuneCountInString(id) == len(id) {
+		return id
+	}
+	sum := sha256.Sum256([]byte(id))
+	return hex.EncodeToString(sum[:])[:len(probeID)]
+}
+
+// separateCalls gives each call a message of its own, followed by its result. They are paired.
 func separateCalls(messages []Message) (separate []Message) {
-	for i := 0; i < len(messages); {
+	for i := 0; i < len(messages); i += 1 + len(messages[i].ToolCalls) {
 		m := messages[i]
-		if i++; len(m.ToolCalls) < 2 {
+		if len(m.ToolCalls) == 0 {
 			separate = append(separate, m)
-			continue
 		}
-		first, results := i, map[string][]Message{}
-		for ; i < len(messages) && messages[i].Role == "tool"; i++ {
-			results[messages[i].ToolCallID] = append(results[messages[i].ToolCallID], messages[i])
-		}
-		for _, call := range m.ToolCalls {
+		for j, call := range messages[i].ToolCalls {
 			m.ToolCalls = []ToolCall{call}
-			separate = append(append(separate, m), results[call.ID]...)
-			delete(results, call.ID)
+			separate = append(separate, m, messages[i+1+j])
 			m.Content, m.Reasoning = "", ""
-		}
-		for _, result := range messages[first:i] {
-			if results[result.ToolCallID] != nil {
-				separate = append(separate, result)
-			}
 		}
 	}
 	return separate

@@ -28,7 +28,9 @@ func (t *Turn) newLimiter(inner sample.Constraint, spelled []int32) *limiter {
 		closing += harmonyChannel + "final" + harmonyMessage
 	}
 	l := &limiter{inner: inner, tokenizer: t.formatter.tokenizer, spelled: spelled, parser: t.NewParser(), left: t.budget}
-	l.closing = l.tokenizer.Encode(closing, tokenizer.Options{ParseSpecial: true})
+	l.closing = l.tokenizer.Encode(t.budgetMessage+closing, tokenizer.Options{
+		ParseSpecial: true, Untrusted: func(start, _ int) bool { return start < len(t.budgetMessage) },
+	})
 	l.parser.Add("")
 	return l
 }

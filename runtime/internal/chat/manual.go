@@ -85,7 +85,7 @@ func (m *manual) write(calls []ToolCall) string {
 // describe adds the tools, which are valid JSON if there are any, to the system message.
 func (m *manual) describe(messages []Message, tools json.RawMessage) []Message {
 	var compact bytes.Buffer
-	if len(messages) == 0 || json.Compact(&compact, tools) != nil {
+	if json.Compact(&compact, tools) != nil {
 		return messages
 	}
 	if messages[0].Role != "system" {

@@ -157,6 +157,7 @@ func TestRequiredCallsAreValidInEveryFamily(t *testing.T) {
 func TestReasoningBudget(t *testing.T) {
 	budget := func(r *Request) { r.ReasoningBudget = 3 }
 	bare := func(r *Request) { budget(r); noTools(r) }
+	hurried := func(r *Request) { budget(r); r.BudgetMessage = " Enough." }
 	for _, c := range []struct {
 		family  string
 		change  func(*Request)
@@ -167,6 +168,8 @@ func TestReasoningBudget(t *testing.T) {
 		{"hermes", bare, "<think>1234</think>", false},
 		{"hermes", bare, "<think>12你</think>", true},
 		{"hermes", bare, "12345678", true},
+		{"hermes", hurried, "<think>123 Enough.</think>45678", true},
+		{"hermes", hurried, "<think>123</think>", false},
 		{"xml", budget, "123</think>45678", true},
 		{"xml", budget, "1234</think>", false},
 		{"harmony", bare, "<|channel|>analysis<|message|>123<|end|><|start|>assistant<|channel|>final<|message|>45678", true},

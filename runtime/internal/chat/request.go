@@ -24,6 +24,17 @@ type Message struct {
 	Extra json.RawMessage
 }
 
+// Size returns the bytes of a message's texts.
+func (m Message) Size() int {
+	size := len(m.Role) + len(m.Content) + len(m.Reasoning) + len(m.ToolCallID) + len(m.Name) + len(m.Extra)
+	for _, call := range m.ToolCalls {
+		size += len(call.ID) + len(call.Name) + len(call.Arguments)
+	}
+	return size
+}
+
+func (m Message) isSystem() bool { return m.Role == "system" || m.Role == "developer" }
+
 // A ToolCall asks for a function to be run. Arguments is the JSON text of an object.
 type ToolCall struct {
 	ID, Name, Arguments string
@@ -49,8 +60,10 @@ type ToolChoice struct {
 type Request struct {
 	Messages []Message
 	// Tools is an optional JSON list, in the shape of OpenAI's API.
-	Tools      json.RawMessage
-	ToolChoice ToolChoice
+	Tools json.RawMessage
+	// DeferredTools is another such list, which the template is not given: the conversation defines them.
+	DeferredTools json.RawMessage
+	ToolChoice    ToolChoice
 	// SingleCall allows at most one tool call in the reply.
 	SingleCall bool
 	// Format constrains the reply's content. It overrides the one in Options.
@@ -59,6 +72,8 @@ type Request struct {
 	Effort string
 	// ReasoningBudget, if positive, closes the reasoning after that many tokens.
 	ReasoningBudget int
+	// BudgetMessage ends reasoning that the budget closes.
+	BudgetMessage   string
 	ReasoningFormat ReasoningFormat
 	// Variables is an optional JSON object of variables for the template. They override those in Options.
 	Variables json.RawMessage
@@ -66,8 +81,10 @@ type Request struct {
 	NoGenerationPrompt bool
 	// Prefill is the start of the reply, for the model to continue.
 	Prefill string
+	// MaxPrompt, if positive, drops the oldest turns of a conversation that has more tokens.
+	MaxPrompt int
 
-	wholeTools bool // fills in what a tool may leave out
+	toolForm toolForm
 }
 
 // variablesFor returns what transformers' apply_chat_template gives a template.
@@ -89,7 +106,7 @@ func (f *Formatter) variablesFor(r Request) (*template.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
-	tools, err := toolList(r.Tools, r.wholeTools)
+	tools, err := toolList(r.Tools, r.toolForm)
 	if err != nil {
 		return nil, err
 	}

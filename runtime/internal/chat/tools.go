@@ -25,7 +25,7 @@ var toolName = lazyRegexp(`^[\w.:/-]{1,128}$`)
 
 // chosenTools returns the tools of a request, or the one that it names.
 func chosenTools(r Request) ([]tool, error) {
-	tools, err := parseTools(r.Tools)
+	tools, err := parseTools(r.Tools, r.DeferredTools)
 	switch choice := r.ToolChoice; {
 	case err != nil:
 		return nil, err
@@ -39,8 +39,8 @@ func chosenTools(r Request) ([]tool, error) {
 	return tools, nil
 }
 
-func parseTools(data json.RawMessage) (tools []tool, err error) {
-	var list []struct {
+func parseTools(lists ...json.RawMessage) (tools []tool, err error) {
+	type definition struct {
 		Type     string
 		Function struct {
 			Name       string
@@ -48,8 +48,13 @@ func parseTools(data json.RawMessage) (tools []tool, err error) {
 			Parameters json.RawMessage
 		}
 	}
-	if len(bytes.TrimSpace(data)) > 0 && json.Unmarshal(data, &list) != nil {
-		return nil, errors.New(`tools: expected a JSON list of {"type": "function", "function": {"name": ..., "parameters": ...}}`)
+	var list []definition
+	for _, data := range lists {
+		var more []definition
+		if len(bytes.TrimSpace(data)) > 0 && json.Unmarshal(data, &more) != nil {
+			return nil, errors.New(`tools: expected a JSON list of {"type": "function", "function": {"name": ..., "parameters": ...}}`)
+		}
+		list = append(list, more...)
 	}
 	if len(list) > maxTools {
 		return nil, fmt.Errorf("there are %d tools; the limit is %d", len(list), maxTools)
@@ -77,8 +82,17 @@ func (t tool) fault(err error) error {
 	return fmt.Errorf("the parameters of the tool %s: %w", t.name, err)
 }
 
+// A toolForm is how a template is given the tools.
+type toolForm int
+
+const (
+	asSent       toolForm = iota
+	filledIn              // with a description and parameters, even if they are empty
+	schemaAsText          // with the parameters in the description
+)
+
 // toolList gives None for an empty list, which many templates would otherwise announce as tools.
-func toolList(data json.RawMessage, whole bool) (template.Value, error) {
+func toolList(data json.RawMessage, form toolForm) (template.Value, error) {
 	var tools []json.RawMessage
 	if len(bytes.TrimSpace(data)) > 0 && json.Unmarshal(data, &tools) != nil {
 		return nil, errors.New("tools: expected a JSON list")
@@ -92,19 +106,32 @@ func toolList(data json.RawMessage, whole bool) (template.Value, error) {
 		if err != nil {
 			return nil, fmt.Errorf("tools: %w", err)
 		}
-		if function, _ := tool.Get("function"); whole {
-			fillIn(function)
+		function, _ := tool.Get("function")
+		if fields, ok := function.(*template.Dict); ok && form != asSent {
+			if form == schemaAsText {
+				describeSchema(fields, data)
+			}
+			fillIn(fields)
 		}
 		items[i] = tool
 	}
 	return template.List(items...), nil
 }
 
-func fillIn(function template.Value) {
-	fields, ok := function.(*template.Dict)
-	if !ok {
-		return
+func describeSchema(fields *template.Dict, tool json.RawMessage) {
+	var t struct {
+		Function struct {
+			Description string
+			Parameters  json.RawMessage
+		}
 	}
+	if json.Unmarshal(tool, &t) == nil && t.Function.Parameters != nil {
+		fields.Set("description", template.Untrusted(paragraphs(t.Function.Description, "Parameters: "+string(t.Function.Parameters))))
+		fields.Set("parameters", nil)
+	}
+}
+
+func fillIn(fields *template.Dict) {
 	if description, _ := fields.Get("description"); description == nil {
 		fields.Set("description", template.Trusted(""))
 	}

@@ -11,12 +11,14 @@ type traits struct {
 	dialect *dialect
 	tags    *tags // nil if the model does not reason between tags
 
-	refusesSystem   bool
-	showsSystem     bool // at the start
-	showsLate       bool // a system message within the conversation, beside the first
-	losesSystem     bool // when a call's result comes last
-	alternates      bool // demands that the user and the assistant take turns
-	needsWholeTools bool // fails on one without a description or parameters
+	refusesSystem bool
+	showsSystem   bool // at the start
+	showsLate     bool // a later system message, where it stands
+	losesSystem   bool // when a call's result comes last
+	alternates    bool // demands that the user and the assistant take turns
+	needsUser     bool // fails without a message of the user's
+	refusesEmpty  bool // an assistant's message without text or calls
+	toolForm      toolForm
 }
 
 const (
@@ -51,13 +53,20 @@ func (f *Formatter) probe() *traits {
 		t.tags = chooseTags(f.source, f.vocabulary)
 	}
 	_, err := render(`[{"type": "function", "function": {"name": "probe"}}]`, user)
-	t.needsWholeTools = err != nil
+	if err != nil {
+		t.toolForm = filledIn
+	}
 
 	t.showsSystem = shown(system, user) > 0
-	t.showsLate = shown(system, user, assistant, system, user) > shown(system, user)
+	late, _ := render("", system, user, Message{Role: "assistant", Content: probeID}, system, user)
+	_, late, _ = strings.Cut(late, probeID)
+	t.showsLate = strings.Contains(late, probeText) && shown(system, user, assistant, system, user) > shown(system, user)
 	t.losesSystem = t.showsSystem && t.dialect.manual == nil && shown(system, user, call, result) == 0
 	if !refuses(user) {
 		t.refusesSystem, t.alternates = refuses(system, user), refuses(user, user)
+		t.refusesEmpty = refuses(user, Message{Role: "assistant"}, user)
+		_, err = render(probeTools, system)
+		t.needsUser = err != nil && !t.refusesSystem
 	}
 	return t
 }

@@ -16,6 +16,8 @@ import (
 // A Turn is a request made ready for the engine. It is immutable, and serves any number of replies.
 type Turn struct {
 	Prompt []int32
+	// Truncated reports that the request's MaxPrompt has dropped messages.
+	Truncated bool
 
 	formatter     *Formatter
 	dialect       *dialect
@@ -29,6 +31,7 @@ type Turn struct {
 	single        bool
 	format        grammar.Source
 	budget        int
+	budgetMessage string
 	matcher       *grammar.Matcher // at the start of the reply; nil if nothing constrains it
 }
 
@@ -43,6 +46,14 @@ const (
 
 // Prepare fits a conversation to the template, and works out what its reply may be. Every error is the request's.
 func (f *Formatter) Prepare(r Request) (*Turn, error) {
+	t, err := f.prepare(r)
+	if err == nil && r.MaxPrompt > 0 && len(t.Prompt) > r.MaxPrompt {
+		return f.truncate(r, t)
+	}
+	return t, err
+}
+
+func (f *Formatter) prepare(r Request) (*Turn, error) {
 	tools, err := chosenTools(r)
 	if err != nil {
 		return nil, err
@@ -52,7 +63,7 @@ func (f *Formatter) Prepare(r Request) (*Turn, error) {
 		formatter: f, dialect: traits.dialect, tags: traits.tags, tools: tools, format: r.Format,
 		required: named || r.ToolChoice.Mode == ToolsRequired,
 		single:   named || r.SingleCall || traits.dialect.single,
-		budget:   cmp.Or(r.ReasoningBudget, f.options.ReasoningBudget),
+		budget:   cmp.Or(r.ReasoningBudget, f.options.ReasoningBudget), budgetMessage: r.BudgetMessage,
 	}
 	if !named && r.ToolChoice.Mode == ToolsNone {
 		if t.tools = nil; slices.ContainsFunc(r.Messages, func(m Message) bool { return len(m.ToolCalls) > 0 }) {
@@ -69,7 +80,12 @@ func (f *Formatter) Prepare(r Request) (*Turn, error) {
 	if t.required && r.Prefill != "" {
 		return nil, errors.New("tool_choice requires a call, so the reply cannot continue an assistant's message")
 	}
-	prompt, variables, err := f.render(f.adapt(r, len(t.tools) > 0))
+	adapted := f.adapt(r, len(t.tools) > 0)
+	prompt, variables, err := f.render(adapted)
+	if err != nil && adapted.Tools != nil { // templates that walk a schema know only its simpler forms
+		adapted.toolForm = schemaAsText
+		prompt, variables, err = f.render(adapted)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +129,7 @@ func (t *Turn) open(prompt template.Text, r Request, reasoningOff bool) (lead, a
 }
 
 func (t *Turn) constrain(r Request, answered string) error {
-	key := fmt.Sprintf("chat %v %v %v %d %s %s %s", t.start, t.required, t.single, len(t.tools), r.ToolChoice.Name, t.format.Key(), r.Tools)
+	key := fmt.Sprintf("chat %v %v %v %d %s %s %s %s", t.start, t.required, t.single, len(t.tools), r.ToolChoice.Name, t.format.Key(), r.Tools, r.DeferredTools)
 	described := false // until then, an error names its own subject
 	g, err := t.formatter.vocabulary.Build(key, func() (*grammar.Expr, error) {
 		reply, err := t.reply()

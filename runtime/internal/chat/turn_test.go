@@ -22,9 +22,9 @@ func TestHistoryFitsTheTemplate(t *testing.T) {
 		{Role: "tool", ToolCallID: "call_2", Content: "two"}, {Role: "tool", ToolCallID: "call_1", Content: "one"},
 		{Role: "user", Content: "D"},
 	}
-	const results = "<tool_response>\ntwo\n</tool_response>\n<tool_response>\none\n</tool_response>\nD"
+	const results = "<tool_response>\none\n</tool_response>\n<tool_response>\ntwo\n</tool_response>\nD"
 	for name, parts := range map[string][]string{
-		"hermes":  {`"name": "find", "strict"`, "[system]A\n\nB[user]C", `{"text": "a"}}</tool_call>[tool]two[tool]one[user]D`},
+		"hermes":  {`"name": "find", "strict"`, "[system]A\n\nB[user]C", `{"text": "a"}}</tool_call>[tool]one[tool]two[user]D`},
 		"llama":   {`"parameters": {}}[tool]one[assistant]`, `{"text": "a"}}[tool]two[user]D`},
 		"nemo":    {`"id": "74196fe72"`},
 		"phi":     {"[system]A\n\nB<|tool|>[{\"type\":", `<|tool_call|>[{"name": "now", "arguments": {}}, {"name": "find"`, "[user]" + results},
@@ -47,8 +47,8 @@ func TestSystemMessagesGoWhereTheTemplateTakesThem(t *testing.T) {
 	messages := []Message{{Role: "system", Content: "A"}, {Role: "user", Content: "B"}, {Role: "system", Content: "C"}}
 	for refusal, want := range map[string]string{
 		"false":                                 "system:A user:B system:C ",
-		"m.role == 'system' and not loop.first": "system:A\n\nC user:B ",
-		"m.role == 'system'":                    "user:A\n\nC\n\nB ",
+		"m.role == 'system' and not loop.first": "system:A user:B\n\nC ",
+		"m.role == 'system'":                    "user:A\n\nB\n\nC ",
 	} {
 		source := "{% for m in messages %}{{ raise_exception('no') if " + refusal + " }}{{ m.role }}:{{ m.content }} {% endfor %}"
 		if got := promptOf(t, mustBuild(t, nil, Options{Template: source}), Request{Messages: messages}); got != want {
@@ -71,8 +71,8 @@ func TestTemplatesWithHabits(t *testing.T) {
 		want          string
 	}{
 		{"DeepSeek keeps the last system message",
-			"{% for m in messages if m.role == 'system' %}{{ m.content if loop.last }}{% endfor %}",
-			[]Message{system, user, {Role: "system", Content: "D"}}, "A\n\nD"},
+			"{% for m in messages if m.role == 'system' %}{{ m.content if loop.last }}{% endfor %} {{ messages[1].content }}",
+			[]Message{system, user, {Role: "system", Content: "D"}}, "A B\n\nD"},
 		{"Mistral Nemo shows the system message only beside a final user's",
 			calls + "{% for m in messages if m.role != 'system' or messages[-1].role == 'user' %}{{ m.role }}:{{ m.content }} {% endfor %}",
 			[]Message{system, user, call, result}, "user:A\n\nB assistant: tool:C "},
@@ -84,6 +84,11 @@ func TestTemplatesWithHabits(t *testing.T) {
 		{"gpt-oss reads every description",
 			calls + "{% for tool in tools or [] %}{{ '//' + tool.function.description + tool.function.parameters.type }}{% endfor %}",
 			[]Message{user}, "//object//object"},
+		{"Hermes 3 loops over no tools", "{% for tool in tools %}{% endfor %}" + each, []Message{user}, "user:B "},
+		{"Hermes 3 fails on a list of types",
+			calls + "{% for tool in tools or [] %}{% for p in (tool.function.parameters or {'properties': {}}).properties.values() %}{{ p.type + '' }}{% endfor %}{% endfor %}" +
+				"{{ tools[-1].function.description }}",
+			[]Message{user}, `"filter": {"type": "object"}}}`},
 	} {
 		r := Request{Messages: c.messages}
 		if strings.HasPrefix(c.source, calls) {
@@ -209,7 +214,6 @@ func TestPrepareErrors(t *testing.T) {
 		"cannot be continued":        func(r *Request) { inFormat(r); r.Prefill = "a" },
 		"grammar: line 1":            func(r *Request) { r.Format.GBNF = "root" },
 		"JSON schema: no text":       func(r *Request) { r.Format = grammar.Source{Schema: []byte("false")} },
-		`of the call of "now"`:       func(r *Request) { r.Messages[0].ToolCalls = []ToolCall{{Name: "now", Arguments: "{"}} },
 	} {
 		if _, err := family(t, "hermes").Prepare(asking(change)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
