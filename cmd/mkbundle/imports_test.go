@@ -18,7 +18,7 @@ var layers = [][]string{
 	inRuntime("engine", "kv", "lookup", "sample", "tokenizer"),
 	inRuntime("model", "plan"),
 	inRuntime("backend"),
-	inRuntime("op"),
+	inRuntime("op", "setting"),
 	{"bundler", "embedded", "gpu"},
 	{"kernels", "internal"},
 }

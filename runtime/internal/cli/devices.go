@@ -29,14 +29,15 @@ type HostOptions struct {
 
 func (o *options) defineGPU(g *flagGroup) {
 	o.gpu = startup.Defaults()
-	g.Var(&o.gpu.GPU, g.spelled("--gpu"), "use the GPUs of `VENDOR` nvidia or amd, or fail; also auto and disable")
-	g.Var(&o.gpu.Layers, g.spelled("-ngl --gpu-layers --n-gpu-layers"), "put at most `N` layers on GPUs; also all or auto, which leaves some memory free")
+	o.gpu.Names = settingFlags
+	g.Var((*vendorValue)(&o.gpu.GPU), g.spelled("--gpu"), "use the GPUs of `VENDOR` nvidia or amd, or fail; also auto and disable")
+	g.Var((*layersValue)(&o.gpu.Layers), g.spelled("-ngl --gpu-layers --n-gpu-layers"), "put at most `N` layers on GPUs; also all or auto, which leaves some memory free")
 	g.BoolVar(&o.gpu.HostCache, g.spelled("-nkvo --no-kv-offload"), false, "keep the KV cache and attention on the CPU")
 	g.integer(&o.gpu.HostExperts, "-ncmoe --n-cpu-moe", 0, 0, unbounded, "keep the experts of the first `N` layers on the CPU")
 	g.BoolVar(&o.hostExperts, g.spelled("-cmoe --cpu-moe"), false, "keep all experts on the CPU")
 	g.integer(&o.gpu.MainGPU, "-mg --main-gpu", 0, 0, unbounded, "fill GPU number `N` first")
-	g.Var(&o.gpu.Split, g.spelled("-ts --tensor-split"), "divide the layers among GPUs in the proportions `A,B`")
-	g.Var(&o.gpu.UMA, g.spelled("--uma"), "turn unified memory to `MODE` on, off, or auto for integrated GPUs only")
+	g.Var((*splitValue)(&o.gpu.Split), g.spelled("-ts --tensor-split"), "divide the layers among GPUs in the proportions `A,B`")
+	g.Var((*switchValue)(&o.gpu.UMA), g.spelled("--uma"), "turn unified memory to `MODE` on, off, or auto for integrated GPUs only")
 	g.BoolVar(&o.gpu.Recompile, g.spelled("--recompile"), false, "compile and test the GPU kernels again")
 	g.BoolVar(&o.gpu.NoCompile, g.spelled("--nocompile"), false, "start no compiler; use cached kernels or the bundle's PTX")
 	g.StringVar(&o.gpu.CacheDir, g.spelled("--cache-dir"), "", "keep compiled kernels under `FOLDER` (default: mkbundle in the user's cache folder)")

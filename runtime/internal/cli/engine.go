@@ -59,7 +59,7 @@ func cacheTypeSetter(t *op.CacheType) func(string) error {
 // options to go with it. A mode that sets the outputs has its own use for them.
 func (o *engineOptions) shapeEngine(m *model.Model, shape *plan.Options) (engine.Options, error) {
 	shape.TrainedContext, shape.Rows = m.TrainedContext, o.rows
-	e := engine.Options{Logits: m.Width}
+	e := engine.Options{Logits: m.Width, Names: settingFlags}
 	if m.Pooling != model.NoPooling {
 		err := o.shapeEmbedding(m, shape, &e)
 		return e, err

@@ -7,6 +7,7 @@ import (
 
 	"mkbundle/runtime/internal/model"
 	"mkbundle/runtime/internal/sample"
+	"mkbundle/runtime/internal/setting"
 )
 
 // A Text is an input of Embed.
@@ -30,7 +31,7 @@ func (e *Engine) Width() int { return e.options.Logits }
 // However many texts there are, they take one place in the queue.
 func (e *Engine) Embed(ctx context.Context, texts []Text) ([][]float32, error) {
 	if !e.options.Embeds {
-		return nil, invalid("the model is running to generate text; start it with --embedding for embeddings")
+		return nil, invalid("the model is running to generate text; start it with %s for embeddings", e.options.Names.Of(setting.Embedding))
 	}
 	for _, text := range texts {
 		if err := e.checkPrompt(text.Tokens); err != nil {

@@ -68,7 +68,7 @@ func TestEmbedRefuses(t *testing.T) {
 		}
 	}}
 	e := f.start(t, Options{Embeds: true, Pooling: model.MeanPooling, Bidirectional: true})
-	if _, err := e.Embed(t.Context(), []Text{{Tokens: prompt(0, 65)}}); !errors.As(err, new(*ContextError)) || strings.Contains(err.Error(), "-c") {
+	if _, err := e.Embed(t.Context(), []Text{{Tokens: prompt(0, 65)}}); !errors.As(err, new(*ContextError)) || strings.Contains(err.Error(), "raise") {
 		t.Errorf("a text beyond one batch: got %v", err)
 	}
 	if _, err := e.Embed(t.Context(), []Text{{Tokens: prompt(0, 20)}}); !errors.Is(err, sample.ErrNotFinite) {

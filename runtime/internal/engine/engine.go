@@ -14,6 +14,7 @@ import (
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/model"
 	"mkbundle/runtime/internal/sample"
+	"mkbundle/runtime/internal/setting"
 )
 
 // A Runner computes batches, and moves state as a backend.Executable does.
@@ -55,6 +56,9 @@ type Options struct {
 	Pooling model.Pooling
 	// Bidirectional texts run whole, so a batch's rows and outputs bound the context.
 	Bidirectional bool
+
+	// Names are what errors call the settings that would avoid them.
+	Names setting.Names
 }
 
 // An Engine serves requests from any number of goroutines.

@@ -3,6 +3,8 @@ package engine
 import (
 	"errors"
 	"fmt"
+
+	"mkbundle/runtime/internal/setting"
 )
 
 var (
@@ -15,11 +17,12 @@ var (
 // A ContextError refuses a prompt that is longer than the context.
 type ContextError struct {
 	Tokens, Context int
-	whole           bool // the model reads a text whole, so no -c takes it beyond its trained length
+	whole           bool // the model reads a text whole, so no setting takes it beyond its trained length
+	names           setting.Names
 }
 
 func (e *ContextError) Error() string {
-	wayOut := "shorten it or raise -c"
+	wayOut := "shorten it or raise " + e.names.Of(setting.Context)
 	if e.whole {
 		wayOut = "split it into shorter texts"
 	}
@@ -42,7 +45,7 @@ func (e *Engine) checkPrompt(tokens []int32) error {
 		return invalid("the prompt is empty; give the model at least one token to continue")
 	}
 	if len(tokens) > e.context {
-		return &ContextError{Tokens: len(tokens), Context: e.context, whole: e.options.Bidirectional}
+		return &ContextError{Tokens: len(tokens), Context: e.context, whole: e.options.Bidirectional, names: e.options.Names}
 	}
 	for _, token := range tokens {
 		if token < 0 || int(token) >= e.tokens {

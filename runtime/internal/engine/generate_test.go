@@ -84,7 +84,7 @@ func TestInvalidRequestsNeverRun(t *testing.T) {
 		}
 	}
 	_, err := e.Generate(t.Context(), greedy(prompt(0, 51), 1), nil)
-	if refusal, ok := errors.AsType[*ContextError](err); !ok || *refusal != (ContextError{Tokens: 51, Context: 50}) {
+	if refusal, ok := errors.AsType[*ContextError](err); !ok || refusal.Tokens != 51 || refusal.Context != 50 {
 		t.Errorf("got %v, want a ContextError", err)
 	}
 	if batches := f.take(); len(batches) > 0 {

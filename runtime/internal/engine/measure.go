@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"mkbundle/runtime/internal/setting"
 )
 
 // Evaluate computes tokens without the prefix cache, and shows visit the logits
@@ -64,7 +66,8 @@ func (e *Engine) Bench(ctx context.Context, t Trial) (time.Duration, error) {
 	q := &sequence{tokens: make([]int32, 0, total), reuse: t.Depth > 0, share: t.Depth}
 	q.marks = []int{t.Depth - 1}
 	if e.options.Bidirectional && t.Prompt != total {
-		return 0, invalid("the model reads each text whole, so only a prompt can be timed; give -n 0 and no depth")
+		return 0, invalid("the model reads each text whole, so only a prompt can be timed; give %s 0 and no depth",
+			e.options.Names.Of(setting.Generate))
 	}
 	// advance releases the depth, then the prompt, then one token at a time.
 	advance := func() {

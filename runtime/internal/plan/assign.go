@@ -5,6 +5,7 @@ import (
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
+	"mkbundle/runtime/internal/setting"
 )
 
 // assign returns the plan that puts each layer on the device that layout names.
@@ -82,7 +83,7 @@ func (p *planner) placeOp(gpu int, o op.Op, limits backend.Limits) place {
 	if isExperts(o) {
 		switch {
 		case o.Layer < p.options.HostExperts:
-			return place{host, "--cpu-moe or --n-cpu-moe keeps these experts in host memory"}
+			return place{host, p.options.Names.Of(setting.HostExperts) + " keeps these experts in host memory"}
 		case o.Layer < p.evictedExperts:
 			return place{host, "the GPU holds more layers without these experts"}
 		}
@@ -106,7 +107,7 @@ func (p *planner) placeCaches(layout []int, limits backend.Limits) map[*op.Cache
 		switch {
 		case at.device == host:
 		case p.options.HostCache:
-			at = place{host, "--no-kv-offload keeps the cache in host memory"}
+			at = place{host, p.options.Names.Of(setting.HostCache) + " keeps the cache in host memory"}
 		default:
 			at = p.try(at.device, o, limits)
 		}

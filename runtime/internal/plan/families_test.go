@@ -38,10 +38,10 @@ func TestExpertsLeaveTheGPUBeforeLayersDo(t *testing.T) {
 		why       string
 	}{
 		{"all fit", 1 << 30, Placement{}, "0000000", 0, ""},
-		{"--n-cpu-moe", 1 << 30, Placement{HostExperts: 2}, "0000000", 2, "--n-cpu-moe"},
-		{"--cpu-moe", 1 << 30, Placement{HostExperts: 1000}, "0000000", 6, "--cpu-moe"},
+		{"--n-cpu-moe", 1 << 30, Placement{HostExperts: 2}, "0000000", 2, "HostExperts"},
+		{"--cpu-moe", 1 << 30, Placement{HostExperts: 1000}, "0000000", 6, "HostExperts"},
 		{"room for two", dense + 5*expertBytes/2, Placement{}, "0000000", 4, "without these experts"},
-		{"-ngl names whole layers", 1 << 30, Placement{Layers: AtMost(3)}, "....000", 0, "-ngl 3"},
+		{"-ngl names whole layers", 1 << 30, Placement{Layers: AtMost(3)}, "....000", 0, "GPULayers 3"},
 		{"room for few layers", dense * 3 / 5, Placement{}, "...0000", 3, "no more fit"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

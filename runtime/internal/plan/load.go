@@ -8,6 +8,7 @@ import (
 	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
+	"mkbundle/runtime/internal/setting"
 )
 
 // A GPUError is a failure of one GPU, which the host alone would not have had.
@@ -43,8 +44,8 @@ func Load(ctx context.Context, program *op.Program, hostDevice backend.Device, g
 		case failed != host:
 			return nil, &GPUError{p.infos[failed].Name, err}
 		case outOfMemory:
-			return nil, fmt.Errorf("a context of %d tokens needs %s: %w; choose a shorter one with -c",
-				plan.Context, units.Bytes(plan.Shares[host].Bytes.Total()), err)
+			return nil, fmt.Errorf("a context of %d tokens needs %s: %w; choose a shorter one with %s",
+				plan.Context, units.Bytes(plan.Shares[host].Bytes.Total()), err, o.Names.Of(setting.Context))
 		default:
 			return nil, err
 		}

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/setting"
 )
 
 const (
@@ -40,17 +40,20 @@ type Options struct {
 // Placement says how to use the GPUs.
 type Placement struct {
 	Layers Layers
-	// HostCache keeps the caches, and so attention, on the host (-nkvo).
+	// HostCache keeps the caches, and so attention, on the host.
 	HostCache bool
-	// HostExperts keeps the experts of that many first blocks on the host (-ncmoe).
+	// HostExperts keeps the experts of that many first blocks on the host.
 	HostExperts int
-	// MainGPU is the index of the GPU that is filled first (-mg).
+	// MainGPU is the index of the GPU that is filled first.
 	MainGPU int
-	// Split, unless empty, gives each GPU's share of the layers (-ts).
+	// Split, unless empty, gives each GPU's share of the layers.
 	Split Split
+
+	// Names are what explanations and errors call these settings, and the context.
+	Names setting.Names
 }
 
-// Layers is the value of -ngl: how many layers may go to GPUs. As in llama.cpp,
+// Layers says how many layers may go to GPUs. As in llama.cpp,
 // the output counts as a layer and goes first, then the blocks from the last one
 // down. No value places more than fits. The zero value is "auto", which also
 // leaves some memory to other programs.
@@ -68,66 +71,19 @@ func (l Layers) None() bool { return l.explicit && l.count == 0 }
 // Wanted reports whether the user asked for layers on a GPU.
 func (l Layers) Wanted() bool { return l.count > 0 }
 
-// Set implements pflag.Value.
-func (l *Layers) Set(text string) error {
-	switch strings.ToLower(text) {
-	case "auto", "-1":
-		*l = Layers{}
-	case "all", "-2":
-		*l = AtMost(math.MaxInt)
-	default:
-		n, err := strconv.Atoi(text)
-		if err != nil || n < 0 {
-			return errors.New("want a number of layers, auto or all")
-		}
-		*l = AtMost(n)
-	}
-	return nil
-}
+// Limit returns the most layers that are allowed, unless the value is "auto".
+func (l Layers) Limit() (n int, explicit bool) { return l.count, l.explicit }
 
-func (l *Layers) String() string {
-	switch {
-	case !l.explicit:
-		return "auto"
-	case l.count == math.MaxInt:
-		return "all"
-	}
-	return strconv.Itoa(l.count)
-}
-
-// Type implements pflag.Value.
-func (*Layers) Type() string { return "N|auto|all" }
-
-// Split is the value of -ts: a proportion for each GPU, in order.
+// Split has a proportion for each GPU, in order.
 type Split []float64
 
-// Set implements pflag.Value.
-func (s *Split) Set(text string) error {
-	var shares Split
-	for field := range strings.SplitSeq(strings.ReplaceAll(text, "/", ","), ",") {
-		share, err := strconv.ParseFloat(strings.TrimSpace(field), 64)
-		if err != nil || !(share >= 0 && share <= 1e15) {
-			return errors.New("want a proportion for each GPU, such as 3,1")
-		}
-		shares = append(shares, share)
-	}
-	if slices.Max(shares) == 0 {
-		shares = nil // llama.cpp's way to say "choose for me"
-	}
-	*s = shares
-	return nil
-}
-
-func (s *Split) String() string {
-	fields := make([]string, len(*s))
-	for i, share := range *s {
+func (s Split) String() string {
+	fields := make([]string, len(s))
+	for i, share := range s {
 		fields[i] = strconv.FormatFloat(share, 'g', -1, 64)
 	}
 	return strings.Join(fields, ",")
 }
-
-// Type implements pflag.Value.
-func (*Split) Type() string { return "A,B,..." }
 
 // Check reports a wish that names a GPU beyond the given number. Without GPUs
 // all wishes are moot, so that one command line serves on every machine.
@@ -136,9 +92,10 @@ func (p Placement) Check(gpus int) error {
 	case gpus == 0:
 		return nil
 	case p.MainGPU < 0 || p.MainGPU >= gpus:
-		return fmt.Errorf("--main-gpu %d: the usable GPUs are numbered from 0 to %d", p.MainGPU, gpus-1)
+		return fmt.Errorf("%s %d: the usable GPUs are numbered from 0 to %d", p.Names.Of(setting.MainGPU), p.MainGPU, gpus-1)
 	case len(p.Split) > gpus && slices.Max(p.Split[gpus:]) > 0:
-		return fmt.Errorf("--tensor-split %s: has %d shares, but the usable GPUs are numbered from 0 to %d", &p.Split, len(p.Split), gpus-1)
+		return fmt.Errorf("%s %s: has %d shares, but the usable GPUs are numbered from 0 to %d",
+			p.Names.Of(setting.Split), p.Split, len(p.Split), gpus-1)
 	}
 	return nil
 }
@@ -154,7 +111,8 @@ func (o Options) contexts() (least, most int) {
 
 func (o Options) check(gpus int) error {
 	if o.Context < 0 || o.Context > maxContext {
-		return fmt.Errorf("a context of %d tokens is outside the limit of %d; choose another with -c", o.Context, maxContext)
+		return fmt.Errorf("a context of %d tokens is outside the limit of %d; choose another with %s",
+			o.Context, maxContext, o.Names.Of(setting.Context))
 	}
 	if min(o.TrainedContext, o.Rows, o.Outputs, o.Spans) < 0 {
 		return errors.New("the trained context and the limits of a batch cannot be negative")

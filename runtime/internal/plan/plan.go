@@ -20,7 +20,7 @@ type Plan struct {
 	Limits backend.Limits
 	// Context is the number of positions in the pool.
 	Context int
-	// Layers counts the program's blocks and its output, as -ngl does.
+	// Layers counts the program's blocks and its output.
 	Layers int
 	// Shares has an entry for the host, then one for each GPU, used or not.
 	Shares []Share

@@ -44,9 +44,9 @@ func TestLayers(t *testing.T) {
 	}{
 		{"no GPU", 0, nil, Placement{Layers: all, MainGPU: 3, Split: Split{1, 1}}, ".......", "on the CPU (plain)"},
 		{"all fit", 0, []*fake{newGPU(plenty)}, Placement{}, "0000000", "all 7 layers on Card"},
-		{"the output goes first", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(1)}, "......0", "-ngl 1"},
-		{"last blocks next", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(3)}, "....000", "4 on the CPU: -ngl 3"},
-		{"none", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(0)}, ".......", "-ngl 0"},
+		{"the output goes first", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(1)}, "......0", "GPULayers 1"},
+		{"last blocks next", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(3)}, "....000", "4 on the CPU: GPULayers 3"},
+		{"none", 0, []*fake{newGPU(plenty)}, Placement{Layers: AtMost(0)}, ".......", "GPULayers 0"},
 		{"a number takes all but the reserve", 0, []*fake{holding(3)}, Placement{Layers: all}, "...0000", "no more fit"},
 		{"auto leaves some", 0, []*fake{holding(3)}, Placement{}, "....000", "no more fit"},
 		{"nothing fits", 0, []*fake{newGPU(100)}, Placement{Layers: all}, ".......", "no more fit"},
@@ -166,38 +166,14 @@ func TestImpossibleWishes(t *testing.T) {
 		host    *fake
 		options Options
 	}{
-		"--main-gpu 1":                  {newHost(0), Options{Placement: Placement{MainGPU: 1}}},
-		"--tensor-split 1,2":            {newHost(0), Options{Placement: Placement{Split: Split{1, 2}}}},
-		"choose another with -c":        {newHost(0), Options{Context: 1 << 30}},
+		"MainGPU 1":                     {newHost(0), Options{Placement: Placement{MainGPU: 1}}},
+		"Split 1,2":                     {newHost(0), Options{Placement: Placement{Split: Split{1, 2}}}},
+		"choose another with Context":   {newHost(0), Options{Context: 1 << 30}},
 		"embed cannot run: no kernel":   {picky, Options{}},
 		"of a batch cannot be negative": {newHost(0), Options{Rows: -1}},
 	} {
 		if _, err := Make(testProgram(1), test.host, devices(newGPU(1<<30)), test.options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
-		}
-	}
-}
-
-func TestFlagValues(t *testing.T) {
-	type value interface {
-		Set(string) error
-		String() string
-	}
-	for _, test := range []struct {
-		value      value
-		text, want string
-	}{
-		{new(Layers), "AUTO", "auto"}, {new(Layers), "-1", "auto"}, {new(Layers), "all", "all"}, {new(Layers), "0", "0"},
-		{new(Layers), "9999", "9999"}, {new(Layers), "-3", "error"}, {new(Layers), "many", "error"},
-		{new(Split), "3,1", "3,1"}, {new(Split), "0.5/ 1", "0.5,1"}, {new(Split), "0,0", ""},
-		{new(Split), "", "error"}, {new(Split), "1,-1", "error"}, {new(Split), "NaN", "error"}, {new(Split), "Inf", "error"},
-	} {
-		got := "error"
-		if test.value.Set(test.text) == nil {
-			got = test.value.String()
-		}
-		if got != test.want {
-			t.Errorf("%T of %q is %q, want %q", test.value, test.text, got, test.want)
 		}
 	}
 }

@@ -109,8 +109,8 @@ func TestLoadErrors(t *testing.T) {
 		t.Errorf("got %v with %d executables open, want a GPUError and none", err, cpu.open)
 	}
 	cpu.real = 1
-	if _, err = Load(t.Context(), testProgram(2), cpu, nil, small); err == nil || !strings.Contains(err.Error(), "shorter one with -c") {
-		t.Errorf("got %v, want advice on -c", err)
+	if _, err = Load(t.Context(), testProgram(2), cpu, nil, small); err == nil || !strings.Contains(err.Error(), "shorter one with Context") {
+		t.Errorf("got %v, want advice on the context", err)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
+	"mkbundle/runtime/internal/setting"
 )
 
 // A planner searches for the best plan within the devices' budgets.
@@ -77,7 +78,7 @@ func (p *planner) layout(context int) (layout []int, why string) {
 	}
 	wanted := len(layout)
 	if l := p.options.Layers; l.explicit && l.count < wanted {
-		wanted, why = l.count, fmt.Sprintf("-ngl %d allows no more", l.count)
+		wanted, why = l.count, fmt.Sprintf("%s %d allows no more", p.options.Names.Of(setting.GPULayers), l.count)
 	}
 	fits := func(layout []int) bool {
 		plan, err := p.assign(layout, context)
@@ -163,7 +164,7 @@ func (p *planner) grow(layout []int, least, most int) (*Plan, error) {
 		return nil, err
 	}
 	if base.whyContext = "the length that the model was trained on"; p.options.Context > 0 {
-		base.whyContext = "as -c asks"
+		base.whyContext = "as " + p.options.Names.Of(setting.Context) + " asks"
 	}
 	if most == least {
 		return base, nil
@@ -187,7 +188,7 @@ func (p *planner) grow(layout []int, least, most int) (*Plan, error) {
 	// Sizing a part is the costly step, so the search is coarse.
 	stride := max(1024, backend.PagesFor((most-least)/32)*backend.PageTokens)
 	largest((most-least-1)/stride, func(n int) bool { return fits(least + n*stride) })
-	best.whyContext = fmt.Sprintf("what spare memory holds of the trained %d; -c asks for more", most)
+	best.whyContext = fmt.Sprintf("what spare memory holds of the trained %d; %s asks for more", most, p.options.Names.Of(setting.Context))
 	return best, nil
 }
 

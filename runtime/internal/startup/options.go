@@ -1,15 +1,13 @@
 package startup
 
 import (
-	"errors"
-	"strings"
 	"time"
 
 	"mkbundle/internal/gpu/detect"
 	"mkbundle/runtime/internal/plan"
 )
 
-// Options are the values of the GPU flags.
+// Options are the user's wishes for GPUs.
 type Options struct {
 	GPU Choice
 	UMA Switch
@@ -21,7 +19,7 @@ type Options struct {
 	CompileTimeout, ProbeTimeout time.Duration
 }
 
-// Defaults returns the options of an empty command line.
+// Defaults returns the options of a user who has no wishes.
 func Defaults() Options {
 	return Options{GPU: Any, UMA: Auto, CompileTimeout: 5 * time.Minute, ProbeTimeout: time.Minute}
 }
@@ -34,7 +32,7 @@ func (o *Options) wants() bool { return !o.declines() && (o.Layers.Wanted() || o
 
 func (o *Options) declines() bool { return o.GPU == None || o.Layers.None() }
 
-// A Choice is the value of --gpu.
+// A Choice says whose GPUs to use.
 type Choice string
 
 // The choices.
@@ -45,33 +43,9 @@ const (
 	None   Choice = "disable"
 )
 
-// Set implements pflag.Value. It takes llamafile's spellings too.
-func (c *Choice) Set(text string) error {
-	switch strings.ToLower(text) {
-	case "auto":
-		*c = Any
-	case "nvidia", "cuda", "cublas":
-		*c = NVIDIA
-	case "amd", "hip", "rocm", "rocblas":
-		*c = AMD
-	case "disable", "disabled":
-		*c = None
-	case "apple", "metal", "vulkan", "vk":
-		return errors.New("there is no Metal or Vulkan backend; want auto, nvidia, amd or disable")
-	default:
-		return errors.New("want auto, nvidia, amd or disable")
-	}
-	return nil
-}
-
-func (c *Choice) String() string { return string(*c) }
-
-// Type implements pflag.Value.
-func (*Choice) Type() string { return "VENDOR" }
-
 // vendors returns those to try, in order.
-func (c *Choice) vendors() []detect.Vendor {
-	switch *c {
+func (c Choice) vendors() []detect.Vendor {
+	switch c {
 	case NVIDIA:
 		return []detect.Vendor{detect.NVIDIA}
 	case AMD:
@@ -80,7 +54,7 @@ func (c *Choice) vendors() []detect.Vendor {
 	return []detect.Vendor{detect.NVIDIA, detect.AMD}
 }
 
-// A Switch is the value of --uma.
+// A Switch turns something on or off, or leaves it to us.
 type Switch string
 
 // The positions of a switch.
@@ -89,18 +63,3 @@ const (
 	On   Switch = "on"
 	Off  Switch = "off"
 )
-
-// Set implements pflag.Value.
-func (s *Switch) Set(text string) error {
-	switch position := Switch(strings.ToLower(text)); position {
-	case Auto, On, Off:
-		*s = position
-		return nil
-	}
-	return errors.New("want auto, on or off")
-}
-
-func (s *Switch) String() string { return string(*s) }
-
-// Type implements pflag.Value.
-func (*Switch) Type() string { return "auto|on|off" }

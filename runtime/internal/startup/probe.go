@@ -18,6 +18,7 @@ import (
 	"mkbundle/internal/child"
 	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/static"
+	"mkbundle/runtime/internal/setting"
 )
 
 var errTimeout = errors.New("timeout")
@@ -55,7 +56,8 @@ func (s *starter) probe(ctx context.Context, request probeRequest) probeReply {
 	switch {
 	case reply.Done:
 	case errors.Is(err, errTimeout):
-		reply.Failure = &failure{transient, fmt.Sprintf("the driver hung: %s did not finish in %v (--gpu-timeout allows more)", stage, timeout)}
+		reply.Failure = &failure{transient, fmt.Sprintf("the driver hung: %s did not finish in %v (%s allows more)",
+			stage, timeout, s.Names.Of(setting.GPUTimeout))}
 	case err != nil && !exited:
 		reply.Failure = &failure{transient, fmt.Sprintf("cannot start a process for %s: %v", stage, err)}
 	default:

@@ -23,6 +23,7 @@ import (
 	"mkbundle/internal/static"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/gpu"
+	"mkbundle/runtime/internal/setting"
 )
 
 // A Backend makes a device of an open GPU, which it then owns.
@@ -148,11 +149,12 @@ func (s *starter) startAll(ctx context.Context, gpus []*GPU) {
 			switch {
 			case g.Problem != "" || integrated != (g.Integrated && !numbered):
 			case s.GPU == None:
-				g.Problem, g.quiet = "--gpu disable turns GPUs off", true
+				g.Problem, g.quiet = s.Names.Of(setting.GPU)+" disable turns GPUs off", true
 			case s.declines():
-				g.Problem, g.quiet = "-ngl 0 leaves it no layers", true
+				g.Problem, g.quiet = s.Names.Of(setting.GPULayers)+" 0 leaves it no layers", true
 			case served:
-				g.Problem, g.quiet = "another GPU is preferred; --gpu and -mg choose among them", true
+				g.Problem = fmt.Sprintf("another GPU is preferred; %s and %s choose among them", s.Names.Of(setting.GPU), s.Names.Of(setting.MainGPU))
+				g.quiet = true
 			default:
 				s.start(ctx, g)
 			}
@@ -177,9 +179,9 @@ func (s *starter) conclude() error {
 	case !unserved:
 		s.Notes = append(s.Notes, problems...)
 	case s.Insists() && len(problems) == 0:
-		return fmt.Errorf("--gpu %s: no %s GPU was found; leave the flag out to use the CPU", s.GPU, s.GPU.vendors()[0])
+		return fmt.Errorf("%s %s: no %s GPU was found; leave the flag out to use the CPU", s.Names.Of(setting.GPU), s.GPU, s.GPU.vendors()[0])
 	case s.Insists():
-		return fmt.Errorf("--gpu %s: %s", s.GPU, strings.Join(problems, "; "))
+		return fmt.Errorf("%s %s: %s", s.Names.Of(setting.GPU), s.GPU, strings.Join(problems, "; "))
 	case len(problems) > 0:
 		problems[len(problems)-1] += "; using the CPU"
 		s.Notes = append(s.Notes, problems...)

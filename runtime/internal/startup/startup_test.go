@@ -128,7 +128,7 @@ func TestWhatIsSaidWithoutAGPU(t *testing.T) {
 		"--uma on":       {func(o *Options) { o.UMA = On }, false, none},
 		"disabled":       {func(o *Options) { o.GPU, o.UMA = None, On }, false, ""},
 		"-ngl 0":         {func(o *Options) { o.GPU, o.Layers = AMD, plan.AtMost(0) }, false, ""},
-		"--gpu amd":      {func(o *Options) { o.GPU = AMD }, false, "error: --gpu amd: no AMD GPU was found; leave the flag out to use the CPU"},
+		"--gpu amd":      {func(o *Options) { o.GPU = AMD }, false, "error: GPU amd: no AMD GPU was found; leave the flag out to use the CPU"},
 		"hidden":         {func(*Options) {}, true, ""},
 		"hidden, wanted": {func(o *Options) { o.UMA = On }, true, "cannot use AMD gfx90c: HIP_VISIBLE_DEVICES hides it; using the CPU"},
 	} {
@@ -173,7 +173,7 @@ func TestWhichFailuresAreRemembered(t *testing.T) {
 			if !strings.Contains(first, test.phrase) || !strings.HasSuffix(first, "using the CPU") || strings.Contains(first, "\n") {
 				t.Errorf("the first start said %q", first)
 			}
-			if !strings.Contains(second, test.phrase) || !strings.HasPrefix(second, "error: --gpu amd") {
+			if !strings.Contains(second, test.phrase) || !strings.HasPrefix(second, "error: GPU amd") {
 				t.Errorf("the second start said %q", second)
 			}
 			if remembered := strings.Contains(second, "at an earlier start"); remembered != (test.probes == 1) || m.count("compiles") != 1 {
