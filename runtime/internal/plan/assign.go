@@ -39,7 +39,7 @@ func (p *planner) assign(layout []int, context int) (*Plan, error) {
 		}
 		deviceOf[i] = at.device
 	}
-	plan.cut(p.program, deviceOf)
+	streamed := plan.cut(p.program, deviceOf, p.streamable(deviceOf, plan.Limits))
 
 	for layer, device := range layout {
 		plan.Shares[device].Layers = append(plan.Shares[device].Layers, layer)
@@ -50,6 +50,9 @@ func (p *planner) assign(layout []int, context int) (*Plan, error) {
 		if share.Used() {
 			share.Bytes = p.devices[i].Size(share.Part, plan.Limits)
 		}
+	}
+	if len(streamed.Segments) > 0 {
+		p.addStream(plan, streamed)
 	}
 	return plan, nil
 }

@@ -40,10 +40,9 @@ func (p *planner) fits(plan *Plan, growing bool) bool {
 		if share.Bytes.Total() > p.budget(gpu, growing) {
 			return false
 		}
-		if share.Info.Unified {
-			unified += share.Bytes.Total()
-			unifiedState += share.Bytes.State
-		}
+		fromHost := share.Info.FromHost(share.Bytes.Total())
+		unified += fromHost
+		unifiedState += min(fromHost, share.Bytes.State)
 	}
 	own := &plan.Shares[host]
 	if !growing {

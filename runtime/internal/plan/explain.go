@@ -17,15 +17,11 @@ func (p *Plan) Summary() string {
 		if !s.Used() {
 			continue
 		}
-		memory := "video memory"
-		if s.Info.Unified {
-			memory = "unified memory"
-		}
 		layers := fmt.Sprintf("%d of %d layers", len(s.Layers), p.Layers)
 		if len(s.Layers) == p.Layers {
 			layers = fmt.Sprintf("all %d layers", p.Layers)
 		}
-		gpus = append(gpus, fmt.Sprintf("%s on %s (%s, %s of %s)", layers, s.Info.Name, s.Info.Backend, units.Bytes(s.Bytes.Total()), memory))
+		gpus = append(gpus, fmt.Sprintf("%s on %s (%s, %s)", layers, s.Info.Name, s.Info.Backend, s.describeMemory()))
 	}
 	line := strings.Join(gpus, ", ")
 	switch {
@@ -40,7 +36,22 @@ func (p *Plan) Summary() string {
 	if n := len(p.Exceptions); n > 0 {
 		line += fmt.Sprintf("; %s", plural(n, "op runs apart from its layer", "ops run apart from their layers"))
 	}
+	if p.Stream != nil {
+		line += "; long prompts stream the CPU's weights through the GPU"
+	}
 	return fmt.Sprintf("%s; context of %d tokens", line, p.Context)
+}
+
+func (s *Share) describeMemory() string {
+	total := s.Bytes.Total()
+	switch unified := s.Info.FromHost(total); unified {
+	case 0:
+		return units.Bytes(total) + " of video memory"
+	case total:
+		return units.Bytes(total) + " of unified memory"
+	default:
+		return fmt.Sprintf("%s of video memory and %s of unified memory", units.Bytes(total-unified), units.Bytes(unified))
+	}
 }
 
 // Explain gives every choice with its reason, a line for each.
@@ -66,6 +77,9 @@ func (p *Plan) Explain() []string {
 			ops += fmt.Sprintf(" (and %d more)", others)
 		}
 		lines = append(lines, fmt.Sprintf("%s runs on %s: %s", ops, p.deviceName(first.Device), first.Reason))
+	}
+	if p.Stream != nil {
+		lines = append(lines, p.describeStream())
 	}
 	return append(lines, fmt.Sprintf("context of %d tokens: %s", p.Context, p.whyContext))
 }

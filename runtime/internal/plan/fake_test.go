@@ -53,6 +53,8 @@ type fake struct {
 	compileErr error
 	compiles   int
 	open       int
+	// streamedRuns counts the runs of streamed segments.
+	streamedRuns int
 }
 
 func newHost(free int64) *fake {
@@ -74,6 +76,9 @@ func (f *fake) Check(o op.Op, l backend.Limits) error {
 }
 
 func (f *fake) Size(part backend.Part, l backend.Limits) (size backend.Bytes) {
+	if part.Streamed {
+		return backend.Bytes{Scratch: blockBytes}
+	}
 	for _, s := range part.Segments {
 		for _, o := range s.Ops {
 			for _, m := range o.Matrices() {
@@ -123,6 +128,9 @@ type fakeExecutable struct {
 func (e *fakeExecutable) Run(segment int, b *backend.Batch, in, out [][]float32) error {
 	if err := e.part.CheckRun(e.limits, segment, b, in, out); err != nil {
 		return err
+	}
+	if e.part.Streamed {
+		e.device.streamedRuns++
 	}
 	for _, rows := range e.values {
 		clear(rows)

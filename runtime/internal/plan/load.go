@@ -52,17 +52,24 @@ func Load(ctx context.Context, program *op.Program, hostDevice backend.Device, g
 	}
 }
 
-// compile returns an executable for each share that is used, or the index of the
-// device that failed.
+// compile returns an executable for each share that is used, and last the stream's;
+// or else the index of the device that failed.
 func (p *planner) compile(ctx context.Context, plan *Plan) (executables []backend.Executable, failed int, err error) {
-	executables = make([]backend.Executable, len(plan.Shares))
-	for i := range plan.Shares {
-		if !plan.Shares[i].Used() {
+	executables = make([]backend.Executable, len(plan.Shares)+1)
+	for i := range executables {
+		var part backend.Part
+		device := i
+		if i < len(plan.Shares) {
+			part = plan.Shares[i].Part
+		} else if plan.Stream != nil {
+			device, part = plan.Stream.Device, plan.Stream.Part
+		}
+		if len(part.Segments) == 0 {
 			continue
 		}
-		executable, err := p.devices[i].Compile(ctx, plan.Shares[i].Part, plan.Limits)
+		executable, err := p.devices[device].Compile(ctx, part, plan.Limits)
 		if err != nil {
-			return nil, i, errors.Join(err, closeAll(executables))
+			return nil, device, errors.Join(err, closeAll(executables))
 		}
 		executables[i] = executable
 	}

@@ -48,6 +48,8 @@ type Placement struct {
 	MainGPU int
 	// Split, unless empty, gives each GPU's share of the layers.
 	Split Split
+	// NoStreaming leaves the host's weights to the host, also in large batches.
+	NoStreaming bool
 
 	// Names are what explanations and errors call these settings, and the context.
 	Names setting.Names

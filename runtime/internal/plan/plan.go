@@ -26,6 +26,8 @@ type Plan struct {
 	Shares []Share
 	// Exceptions are the ops that do not run where their layer does.
 	Exceptions []Exception
+	// Stream is nil unless large batches are streamed.
+	Stream *Stream
 
 	// steps orders the segments of all shares.
 	steps []step
@@ -53,7 +55,11 @@ type Exception struct {
 }
 
 // A step is one segment of one share.
-type step struct{ device, segment int }
+type step struct {
+	device, segment int
+	// streamed is its number among the stream's segments, or -1.
+	streamed int
+}
 
 // Make divides the program among the host and the GPUs.
 func Make(program *op.Program, hostDevice backend.Device, gpus []backend.Device, o Options) (*Plan, error) {
@@ -93,8 +99,10 @@ func (p *Plan) Bytes() backend.Bytes {
 	return sum
 }
 
-// cut fills in the steps and parts, given the device of each op.
-func (p *Plan) cut(program *op.Program, deviceOf []int) {
+// cut fills in the steps and parts, given the device of each op, and returns the
+// segments of the ops that are marked as streamable.
+func (p *Plan) cut(program *op.Program, deviceOf []int, streamable []bool) backend.Part {
+	streamed := backend.Part{Streamed: true}
 	// lastUse is the index of the last op that reads each value.
 	lastUse := make([]int, len(program.Ops))
 	definedAt := make([]int, len(program.Ops))
@@ -107,7 +115,7 @@ func (p *Plan) cut(program *op.Program, deviceOf []int) {
 	lastUse[program.Logits.ID] = len(program.Ops)
 
 	for start, end := 0, 0; start < len(program.Ops); start = end {
-		for end < len(program.Ops) && deviceOf[end] == deviceOf[start] {
+		for end < len(program.Ops) && deviceOf[end] == deviceOf[start] && streamable[end] == streamable[start] {
 			end++
 		}
 		segment := backend.Segment{Ops: program.Ops[start:end:end]}
@@ -122,7 +130,13 @@ func (p *Plan) cut(program *op.Program, deviceOf []int) {
 			}
 		}
 		part := &p.Shares[deviceOf[start]].Part
-		p.steps = append(p.steps, step{deviceOf[start], len(part.Segments)})
+		next := step{deviceOf[start], len(part.Segments), -1}
 		part.Segments = append(part.Segments, segment)
+		if streamable[start] {
+			next.streamed = len(streamed.Segments)
+			streamed.Segments = append(streamed.Segments, segment)
+		}
+		p.steps = append(p.steps, next)
 	}
+	return streamed
 }

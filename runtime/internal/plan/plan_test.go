@@ -30,6 +30,12 @@ func unified() *fake {
 	return gpu
 }
 
+func carvedOut(bytes int64) *fake {
+	gpu := unified()
+	gpu.info.Dedicated = bytes
+	return gpu
+}
+
 func TestLayers(t *testing.T) {
 	const plenty = 1 << 30
 	room := func(blocks int64) int64 { return (matrixBytes+blocks*layerBytes)*64/63 + 1 }
@@ -60,6 +66,8 @@ func TestLayers(t *testing.T) {
 		{"short split", 0, []*fake{newGPU(plenty), newGPU(plenty)}, Placement{Split: Split{1}}, "0000000", ""},
 		{"split keeps its shares", 0, []*fake{holding(2), newGPU(plenty)}, Placement{Layers: all, Split: Split{1, 1}}, "..00111", "no more fit"},
 		{"unified within the host's budget", room(2), []*fake{unified()}, Placement{Layers: all}, "....000", "unified memory"},
+		{"a carve-out comes first", room(2), []*fake{carvedOut(2 * layerBytes)}, Placement{Layers: all}, "..00000", "of video memory and"},
+		{"a large carve-out needs no host", 1, []*fake{carvedOut(plenty)}, Placement{Layers: all}, "0000000", "of video memory)"},
 		{"unified GPUs share it", room(2), []*fake{unified(), unified()}, Placement{Layers: all}, "....000", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 type Runner struct {
 	plan        *Plan
 	logits      op.Value
-	executables []backend.Executable // by device; nil where unused
+	executables []backend.Executable // by device, then the stream's; nil where unused
 	stages      []stage
 	// buffers carries each value that leaves its segment, by ID. Values whose
 	// lives do not overlap share their memory.
@@ -105,15 +105,18 @@ func (r *Runner) Run(b *backend.Batch, logits []float32) error {
 		if s.selected && outputs == 0 {
 			continue
 		}
-		executable := r.executables[s.device]
+		device, segment, executable := s.device, s.segment, r.executables[s.device]
+		if stream := r.plan.Stream; stream != nil && s.streamed >= 0 && len(b.Tokens) >= stream.Rows {
+			device, segment, executable = stream.Device, s.streamed, r.executables[len(r.plan.Shares)]
+		}
 		if executable == nil {
 			return errClosed
 		}
 		r.bind(s.in, s.In, b, logits)
 		r.bind(s.out, s.Out, b, logits)
-		if err := executable.Run(s.segment, b, s.in, s.out); err != nil {
-			if s.device != host {
-				return &GPUError{r.plan.Shares[s.device].Info.Name, err}
+		if err := executable.Run(segment, b, s.in, s.out); err != nil {
+			if device != host {
+				return &GPUError{r.plan.Shares[device].Info.Name, err}
 			}
 			return err
 		}

@@ -24,6 +24,8 @@ type planner struct {
 	hostContext int
 	// evictedExperts is how many first blocks leave their experts on the host, to make room.
 	evictedExperts int
+	// streaming is set while the search leaves room for a Stream.
+	streaming bool
 }
 
 func newPlanner(program *op.Program, hostDevice backend.Device, gpus []backend.Device, o Options) (*planner, error) {
@@ -39,6 +41,20 @@ func newPlanner(program *op.Program, hostDevice backend.Device, gpus []backend.D
 }
 
 func (p *planner) plan() (*Plan, error) {
+	p.streaming = false
+	plan, err := p.search()
+	if err != nil || !p.mayStream(plan) {
+		return plan, err
+	}
+	p.streaming = true
+	streamed, err := p.search()
+	if err == nil && streamed.Stream != nil && streamed.UsesGPU() && p.turn(streamed) < p.turn(plan) {
+		return streamed, nil
+	}
+	return plan, err
+}
+
+func (p *planner) search() (*Plan, error) {
 	least, most := p.options.contexts()
 	layout, why := p.layoutWithExperts(least)
 	plan, err := p.grow(layout, least, most)
@@ -102,7 +118,7 @@ func (p *planner) layout(context int) (layout []int, why string) {
 // choose lays out up to wanted layers when the user gave no proportions.
 func (p *planner) choose(wanted int, fits func([]int) bool) []int {
 	// One GPU is the quickest, since rows cross between GPUs through the host.
-	main := p.options.MainGPU + 1
+	main := p.mainGPU()
 	layout := p.fill(make([]int, p.program.Layers+1), main, wanted, fits)
 	if count(layout, main) == wanted || len(p.devices) == 2 {
 		return layout
