@@ -5,6 +5,7 @@ package e2e
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"math"
 	"os"
 	"os/exec"
@@ -62,6 +63,7 @@ func nvidia(t *testing.T, env ...string) *machine {
 	m := &machine{T: t, standins: *installation, root: t.TempDir(), bundle: gpuBundle(t), env: env}
 	m.standins.Log = m.path("standin.log")
 	must(t, sysroot.WriteFiles(m.root, map[string]string{"home/.profile": "", "tmp/.keep": ""}))
+	must(t, sysroot.WriteMemory(m.root, 16<<30))
 	return m
 }
 
@@ -70,6 +72,8 @@ func ryzen(t *testing.T, env ...string) *machine {
 	t.Helper()
 	m := nvidia(t, append([]string{
 		"LD_LIBRARY_PATH=", "HSA_OVERRIDE_GFX_VERSION=9.0.0", "HSA_ENABLE_SDMA=0", "STANDIN_ARCH=gfx900", "STANDIN_INTEGRATED=1",
+		// A recent kernel serves it from GTT.
+		fmt.Sprint("STANDIN_VRAM=", sysroot.Ryzen5600G.GTT),
 	}, env...)...)
 	must(t, sysroot.Write(m.root, sysroot.Ryzen5600G))
 	return m

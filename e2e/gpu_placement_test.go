@@ -5,84 +5,11 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/sysroot"
 )
-
-// The real story has 5.15 GiB of weights and 512 MB of video memory.
-const carveOut = "STANDIN_VRAM=170000"
-
-func TestRyzen5600G(t *testing.T) {
-	m := ryzen(t, carveOut)
-	said := m.agrees("hip", "-ngl", "9999")
-	const story = `^compiling the GPU kernels for gfx900 .*\n(.*all 5 layers on .* of unified memory.*\n.*listening on .*\n)`
-	if !regexp.MustCompile(story).MatchString(said) {
-		t.Errorf("it said:\n%s", said)
-	}
-	if m.count("compile hipcc gfx900 ") != 1 || m.count("advise ok") == 0 || m.count("graph ") == 0 {
-		t.Errorf("the stand-ins recorded %q", m.standins.Records())
-	}
-	if again := m.onGPU("-ngl", "9999"); strings.Count(again, "\n") != 1 {
-		t.Errorf("the second start said:\n%s", again)
-	}
-	m.wantCompiles(1)
-
-	var d diagnosis
-	harness.Decode(t, m.command("doctor", "--json").Run(t).OK(t), &d)
-	if g := d.GPUs[0]; g.Chip != "gfx90c" || g.Target != "gfx900" || !g.Usable || !g.Unified || g.Attempts[0].SelfTest != "passed" ||
-		g.Attempts[0].Entry.Path != m.library() || d.Compilers["hipcc"][0].Version != "6.3" || d.Placement.GPULayers != 5 {
-		t.Errorf("got %+v", d)
-	}
-}
-
-func TestRyzenWhenTheAdviceFails(t *testing.T) {
-	m := ryzen(t, carveOut, "STANDIN_ADVICE=fail")
-	says(t, m.agrees("hip", "-ngl", "9999"), "all 5 layers", "unified memory")
-	if m.count("advise failed") == 0 {
-		t.Error("no advice was tried")
-	}
-}
-
-func TestRyzenWithoutManagedMemory(t *testing.T) {
-	m := ryzen(t, "STANDIN_MANAGED=0", halfTheModel)
-	says(t, m.agrees("hip", "-ngl", "9999"), "of 5 layers on", "on the CPU: no more fit")
-	m.set(carveOut)
-	m.onCPU([]string{"-ngl", "9999", "--recompile"}, "memory")
-}
-
-func TestUMAAsADefault(t *testing.T) {
-	m := ryzen(t)
-	m.bundle = harness.Pack(t, harness.Model(t, gpuModel), "--no-ptx", "--", "--uma", "off")
-	says(t, m.onGPU(), "video memory")
-	if m.count("alloc 0 managed") > 0 {
-		t.Error("--uma off took managed memory")
-	}
-	says(t, m.onGPU("--uma", "auto"), "unified memory")
-}
-
-func TestUMAOnNVIDIA(t *testing.T) {
-	m := nvidia(t)
-	says(t, m.onGPU(), "video memory")
-	m.set(carveOut)
-	says(t, m.onGPU("--uma", "on"), "unified memory")
-	m.set("STANDIN_INTEGRATED=1")
-	says(t, m.onGPU(), "unified memory")
-}
-
-func TestACardIsPreferredToAnIntegratedGPU(t *testing.T) {
-	m := ryzen(t, "STANDIN_DEVICES=2", "STANDIN_INTEGRATED=0")
-	must(t, sysroot.Write(m.root, sysroot.Ryzen5600G, sysroot.GPU{Version: 90000, VRAM: 8 << 30, Card: true}))
-	says(t, m.onGPU(), "video memory")
-	if m.count("alloc 0 ") > 0 {
-		t.Error("the integrated GPU was opened")
-	}
-	m.set("HIP_VISIBLE_DEVICES=0")
-	says(t, m.onGPU(), "unified memory")
-}
 
 // halfTheModel is video memory for the self-test, but not for all of gpuModel.
 const halfTheModel = "STANDIN_VRAM=1500000"

@@ -24,8 +24,17 @@ type diagnosis struct {
 	GPUs []struct {
 		Vendor, Chip, Target, Problem string
 		Integrated, Usable            bool
-		Unified                       bool `json:"unified_memory"`
-		Attempts                      []struct {
+		Unified                       bool   `json:"unified_memory"`
+		Free                          int64  `json:"free_bytes"`
+		Launching                     string `json:"launch_mode"`
+		Timings                       struct {
+			GPU, CPU map[string]float64
+			Upload   float64 `json:"upload_bytes_per_second"`
+			Choices  []struct{ Name string }
+		}
+		Chosen   map[string]string `json:"chosen_variants"`
+		Rejected map[string]string `json:"rejected_variants"`
+		Attempts []struct {
 			Route, Problem string
 			SelfTest       string                 `json:"self_test"`
 			Entry          *struct{ Path string } `json:"cache_entry"`
@@ -34,9 +43,9 @@ type diagnosis struct {
 	Compilers map[string][]struct{ Path, Version string }
 	PTX       []string
 	Placement struct {
-		Backend   string
-		Layers    int
-		GPULayers int `json:"gpu_layers"`
+		Backend, Summary string
+		Layers           int
+		GPULayers        int `json:"gpu_layers"`
 	}
 }
 

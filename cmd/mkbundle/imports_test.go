@@ -16,7 +16,7 @@ var layers = [][]string{
 	inRuntime("server", "tui", "startup", "confine"),
 	inRuntime("chat", "template", "grammar"),
 	inRuntime("engine", "kv", "lookup", "sample", "tokenizer"),
-	inRuntime("model", "plan"),
+	inRuntime("model", "plan", "timing"),
 	inRuntime("backend"),
 	inRuntime("op", "setting"),
 	{"bundler", "embedded", "gpu"},

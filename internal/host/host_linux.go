@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"os"
 	"runtime"
 
@@ -21,4 +22,7 @@ func cores() int {
 	return system{os.DirFS("/")}.cores(allowed)
 }
 
-func availableMemory() int64 { return system{os.DirFS("/")}.availableMemory() }
+// A machine that MKBUNDLE_SYSROOT replays has its own memory, as it has its own GPUs.
+func availableMemory() int64 {
+	return system{os.DirFS(cmp.Or(os.Getenv("MKBUNDLE_SYSROOT"), "/"))}.availableMemory()
+}

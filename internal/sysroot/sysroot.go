@@ -47,6 +47,11 @@ func Write(root string, gpus ...GPU) error {
 	return WriteFiles(root, files)
 }
 
+// WriteMemory says how many bytes the system has available.
+func WriteMemory(root string, bytes int64) error {
+	return WriteFiles(root, map[string]string{"proc/meminfo": fmt.Sprintf("MemAvailable: %d kB\n", bytes>>10)})
+}
+
 // WriteFiles writes each text to its path under root.
 func WriteFiles(root string, files map[string]string) error {
 	for name, text := range files {

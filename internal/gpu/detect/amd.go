@@ -102,6 +102,10 @@ func readNode(id int, properties map[string]uint64) node {
 			gpu.Total > 0 && gpu.Total <= 4<<30 && readNumber(device, "mem_info_gtt_total") >= 4*gpu.Total
 	}
 	gpu.Integrated = fused || slices.Contains(apus, gpu.Chip) || properties["cpu_cores_count"] > 0
+	// A node that has CPU cores too, as an MI300A does, calls all the system's memory its own.
+	if gpu.Integrated && properties["cpu_cores_count"] == 0 {
+		gpu.CarveOut = gpu.Total
+	}
 	return node{gpu, fmt.Sprintf("gpu-%016x", properties["unique_id"])}
 }
 

@@ -38,6 +38,8 @@ type GPU struct {
 	Free  int64 `json:"free_bytes,omitempty"`
 	// Driver is the version of the vendor's driver.
 	Driver string `json:"driver,omitempty"`
+	// CarveOut is the part of the system's memory that the firmware gives an AMD APU for good.
+	CarveOut int64 `json:"-"`
 	// Ordinal is an AMD GPU's number in ROCR_VISIBLE_DEVICES.
 	Ordinal int `json:"-"`
 	// Problem says why the GPU cannot be used and what to do, or is empty.

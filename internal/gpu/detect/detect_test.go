@@ -50,7 +50,7 @@ func TestRyzen5600G(t *testing.T) {
 	t.Setenv("HSA_OVERRIDE_GFX_VERSION", "9.0.0")
 	want := []GPU{{
 		Vendor: AMD, Name: "AMD gfx90c", PCI: "0000:01:00.0", Target: "gfx900", Chip: "gfx90c",
-		Integrated: true, Total: 512 << 20, Free: 448 << 20, Driver: "6.8.5",
+		Integrated: true, Total: 512 << 20, Free: 448 << 20, CarveOut: 512 << 20, Driver: "6.8.5",
 	}}
 	if got := ListAMD(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)

@@ -35,6 +35,7 @@ func (o *options) defineGPU(g *flagGroup) {
 	g.BoolVar(&o.gpu.HostCache, g.spelled("-nkvo --no-kv-offload"), false, "keep the KV cache and attention on the CPU")
 	g.integer(&o.gpu.HostExperts, "-ncmoe --n-cpu-moe", 0, 0, unbounded, "keep the experts of the first `N` layers on the CPU")
 	g.BoolVar(&o.hostExperts, g.spelled("-cmoe --cpu-moe"), false, "keep all experts on the CPU")
+	g.BoolVar(&o.gpu.NoStreaming, g.spelled("--no-op-offload"), false, "never stream the CPU's weights through a GPU to read a prompt")
 	g.integer(&o.gpu.MainGPU, "-mg --main-gpu", 0, 0, unbounded, "fill GPU number `N` first")
 	g.Var((*splitValue)(&o.gpu.Split), g.spelled("-ts --tensor-split"), "divide the layers among GPUs in the proportions `A,B`")
 	g.Var((*switchValue)(&o.gpu.UMA), g.spelled("--uma"), "turn unified memory to `MODE` on, off, or auto for integrated GPUs only")
@@ -71,7 +72,7 @@ type placed struct {
 // gpuRequest asks for the GPUs that the flags allow.
 func (a *app) gpuRequest(m *model.Model) startup.Request {
 	return startup.Request{
-		Options: a.options.gpu, Backend: a.Backends.GPU, Types: startup.WeightTypes(m.Program),
+		Options: a.options.gpu, Backend: a.Backends.GPU, Types: startup.WeightTypes(m.Program), Program: m.Program,
 		Bundle: a.Members, Version: a.Version, Progress: a.Stderr,
 	}
 }

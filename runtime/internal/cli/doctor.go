@@ -177,9 +177,12 @@ func describeGPU(g *startup.GPU) []string {
 			lines = append(lines, "passed over: "+attempt.Problem)
 		}
 	}
+	lines = append(lines, describeFindings(&g.Findings)...)
 	switch {
 	case !g.Usable:
 		return append(lines, "not used: "+g.Problem)
+	case g.Unified && g.Dedicated > 0:
+		return append(lines, fmt.Sprintf("usable, with %s of its own and %s of unified memory", units.Bytes(g.Dedicated), units.Bytes(g.Free-g.Dedicated)))
 	case g.Unified:
 		return append(lines, fmt.Sprintf("usable, with %s of unified memory", units.Bytes(g.Free)))
 	}

@@ -1,6 +1,7 @@
 package startup
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -13,7 +14,10 @@ import (
 	"mkbundle/gpu/jit"
 	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/backend/gpu"
 	"mkbundle/runtime/internal/op"
+	"mkbundle/runtime/internal/setting"
 )
 
 // An Attempt is one source of kernels for a GPU, and how it fared.
@@ -45,17 +49,12 @@ func WeightTypes(program *op.Program) []quant.Type {
 
 // start goes down the chain until the GPU is usable, or has a problem.
 func (s *starter) start(ctx context.Context, g *GPU) {
-	if s.cache == nil {
-		s.cache = jit.OpenCache(s.CacheDir)
-		if dir, err := s.cache.Dir(); err != nil && dir != "" && s.CacheDir != "" {
-			s.Notes = append(s.Notes, fmt.Sprintf("%v; using %s", err, dir))
-		}
-	}
 	libraryErr := jit.ErrNoCompiler
 	if runtime.GOOS == "linux" {
-		if libraryErr = s.tryLibrary(ctx, g); libraryErr == nil {
-			return
-		}
+		libraryErr = s.tryLibrary(ctx, g)
+	}
+	if libraryErr == nil {
+		return
 	}
 	// Lacking a compiler is no failure where PTX serves.
 	noCompiler := errors.Is(libraryErr, jit.ErrNoCompiler)
@@ -68,9 +67,11 @@ func (s *starter) start(ctx context.Context, g *GPU) {
 			problems = append(problems, attempt.Problem)
 		}
 	}
-	if !g.Usable {
-		g.Problem = strings.Join(problems, "; and ")
-	} else if note := fmt.Sprintf("%v; using the bundle's PTX", libraryErr); !noCompiler && !slices.Contains(s.Notes, note) {
+	note := fmt.Sprintf("%v; using the bundle's PTX", libraryErr)
+	switch {
+	case !g.Usable:
+		g.Problem = cmp.Or(g.Problem, strings.Join(problems, "; and "))
+	case !noCompiler && !slices.Contains(s.Notes, note):
 		s.Notes = append(s.Notes, note)
 	}
 }
@@ -78,10 +79,10 @@ func (s *starter) start(ctx context.Context, g *GPU) {
 // tryLibrary uses the cached library or builds one. A cached one that no longer
 // loads, say after the toolkit or the driver changed, is built again.
 func (s *starter) tryLibrary(ctx context.Context, g *GPU) (err error) {
-	attempt := Attempt{Route: "library", Target: g.Target}
+	attempt := Attempt{Route: "library", Target: g.view.Target}
 	defer func() { g.record(attempt, err) }()
 
-	if attempt.Entry, err = s.build(ctx, g, g.Target, s.Recompile); err != nil {
+	if attempt.Entry, err = s.build(ctx, g, attempt.Target, s.Recompile); err != nil {
 		return err
 	}
 	err = s.try(ctx, g, &attempt, nil)
@@ -93,8 +94,8 @@ func (s *starter) tryLibrary(ctx context.Context, g *GPU) (err error) {
 	futile := func() string {
 		return digest("futile", attempt.Entry.SHA256, jit.FindCompilers(ctx, CompilerName(g.Vendor)))
 	}
-	if !s.recompiled[g.Target] && !s.recall(futile(), new(bool)) {
-		entry, buildErr := s.build(ctx, g, g.Target, true)
+	if !s.recompiled[attempt.Target] && !s.recall(futile(), new(bool)) {
+		entry, buildErr := s.build(ctx, g, attempt.Target, true)
 		if buildErr != nil {
 			return fmt.Errorf("%w; and to build it again: %w", err, buildErr)
 		}
@@ -178,12 +179,14 @@ func (s *starter) build(ctx context.Context, g *GPU, target string, again bool) 
 }
 
 // try opens the GPU with the attempt's library, or with PTX, once a child process
-// has shown that this is safe.
+// has shown that this is safe. A GPU that is only slow gets a Problem instead.
 func (s *starter) try(ctx context.Context, g *GPU, attempt *Attempt, ptx []byte) error {
 	way := route{
-		Vendor: g.Vendor, Index: g.index, Peers: g.peers, PCI: g.PCI, PTX: ptx, Types: s.Types,
-		Unified: s.UMA == On || s.UMA == Auto && g.Integrated,
+		Vendor: g.Vendor, View: g.view, PCI: g.PCI, PTX: ptx, Types: s.Types,
+		// All the memory of NVIDIA's integrated GPUs is the host's already, and their managed memory is slower.
+		Options: gpu.Options{Managed: s.UMA == On || s.UMA == Auto && g.Integrated && g.Vendor == detect.AMD, Integrated: g.Integrated},
 	}
+	way.Options.CarveOut = g.CarveOut
 	code := fmt.Sprintf("%x", sha256.Sum256(ptx))
 	if ptx == nil {
 		way.Library, code = attempt.Entry, attempt.Entry.SHA256
@@ -191,7 +194,7 @@ func (s *starter) try(ctx context.Context, g *GPU, attempt *Attempt, ptx []byte)
 	err := s.verify(ctx, g, way, code)
 	if isKind(err, faulty) && slices.Contains(jit.PTXTargets(g.Target), "compute_90") {
 		// From Hopper on, kernels overlap. That is the least proven thing they do.
-		if way.Serial = true; s.verify(ctx, g, way, code) == nil {
+		if way.Options.Serial = true; s.verify(ctx, g, way, code) == nil {
 			err, attempt.Problem = nil, "overlapping kernels failed the self-test, so they run one at a time"
 		}
 	}
@@ -202,12 +205,39 @@ func (s *starter) try(ctx context.Context, g *GPU, attempt *Attempt, ptx []byte)
 		return err
 	}
 	attempt.SelfTest = "passed"
-	device, err := way.open(s.Backend, nil)
+	if g.Problem = s.tooSlow(g); g.Problem != "" {
+		return nil
+	}
+	return s.open(g, way)
+}
+
+// tooSlow says why a GPU that the user did not ask for is left alone, or returns "".
+func (s *starter) tooSlow(g *GPU) string {
+	if s.Insists() || s.Layers.Wanted() || s.Program == nil {
+		return ""
+	}
+	whole := backend.Part{Segments: []backend.Segment{{Ops: s.Program.Ops}}}
+	slowdown := g.Timings.Slowdown(whole.Work())
+	if slowdown <= 1 {
+		return ""
+	}
+	return fmt.Sprintf("it measured slower than the CPU on this model, taking %.2f times as long (%s or %s uses it all the same)",
+		slowdown, s.Names.Of(setting.GPULayers), s.Names.Of(setting.GPU))
+}
+
+func (s *starter) open(g *GPU, way route) error {
+	way.Options.Measured = g.Timings.Measured
+	opened, isEmulated, err := way.open(s.Backend, nil)
 	if err != nil {
 		return err
 	}
+	opened.Use(g.Variants)
+	var device backend.Device = opened
+	if isEmulated {
+		device = markEmulated(device)
+	}
 	info := device.Info()
-	g.Usable, g.Name, g.Unified, g.Free = true, info.Name, info.Unified, info.Free
+	g.Usable, g.Name, g.Unified, g.Free, g.Dedicated = true, info.Name, info.Unified, info.Free, info.Dedicated
 	s.Devices = append(s.Devices, device)
 	return nil
 }

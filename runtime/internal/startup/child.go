@@ -1,15 +1,12 @@
 package startup
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 
 	"mkbundle/internal/gpu/detect"
-	"mkbundle/runtime/internal/backend"
-	"mkbundle/runtime/internal/backend/backendtest"
+	"mkbundle/runtime/internal/timing"
 )
 
 // ChildVariable is set in the environment of a child, whose main function must
@@ -23,12 +20,17 @@ const replyMark = "mkbundle-probe "
 type probeRequest struct {
 	Survey bool
 	Route  route
+	// Shapes, unless nil, are timed after the self-test.
+	Shapes *timing.Shapes
 }
 
-// A probeReply is what the child has learned so far. It sends one before the
-// self-test, in case that is its end, and one when it is done.
+// A probeReply is what the child has learned so far. It sends one before each
+// step, in case that is its end, and one when it is done.
 type probeReply struct {
-	Done      bool
+	Done bool
+	// Passed means that the default kernels are sound, whatever happens after.
+	Passed    bool
+	Findings  Findings
 	Failure   *failure
 	GPUs      []detect.GPU
 	Libraries []stamp
@@ -49,10 +51,8 @@ func Child(newDevice Backend, stdin io.Reader, stdout, stderr io.Writer) int {
 	if request.Survey {
 		reply.GPUs, reply.Failure = survey()
 	} else {
-		reply.Failure = selfTest(request.Route, newDevice, func() {
-			reply.Libraries = vendorLibraries()
-			send()
-		})
+		t := trial{probeRequest: request, reply: &reply, send: send}
+		reply.Failure = t.run(newDevice)
 	}
 	reply.Done = true
 	send()
@@ -69,41 +69,4 @@ func survey() ([]detect.GPU, *failure) {
 		return nil, explain(detect.NVIDIA, err)
 	}
 	return gpus, nil
-}
-
-// selfTest compares every op on the GPU with the reference backend. The device is
-// left open, as the process is about to end.
-func selfTest(r route, newDevice Backend, loaded func()) *failure {
-	device, err := r.open(newDevice, loaded)
-	if err != nil {
-		return explain(r.Vendor, err)
-	}
-	return judge(r.Vendor, backendtest.Check(context.Background(), device, backendtest.Options{Types: r.Types, Quick: true}))
-}
-
-func judge(vendor detect.Vendor, results []backendtest.Result) *failure {
-	passed := 0
-	for _, result := range results {
-		switch {
-		case result.Err == nil:
-			passed++
-		case result.Refused:
-			// The planner will keep such ops on the host.
-		case errors.Is(result.Err, backend.ErrOutOfMemory), explain(vendor, result.Err).Kind == unloadable:
-			return explain(vendor, result.Err)
-		default:
-			return &failure{faulty, fmt.Sprintf("it failed the self-test against the CPU (%s: %v); %s", result.Name, result.Err, faultAdvice(vendor))}
-		}
-	}
-	if passed == 0 {
-		return &failure{transient, "it refused every op of the self-test"}
-	}
-	return nil
-}
-
-func faultAdvice(vendor detect.Vendor) string {
-	if vendor == detect.AMD {
-		return "try a newer ROCm, HSA_ENABLE_SDMA=0, another HSA_OVERRIDE_GFX_VERSION, or ROCR_VISIBLE_DEVICES with this GPU alone"
-	}
-	return "try a newer driver"
 }

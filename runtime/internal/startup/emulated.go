@@ -2,12 +2,14 @@ package startup
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"os"
 
 	"mkbundle/internal/gpu/driver"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
+	"mkbundle/runtime/internal/timing"
 )
 
 // The tests' stand-in compilers and driver run the kernels on a CPU, hundreds of
@@ -19,6 +21,15 @@ func refuseEmulated(d *driver.Driver, name string) error {
 		return &failure{unloadable, name + " is the tests' emulator, not the vendor's; take the stand-ins off PATH and LD_LIBRARY_PATH"}
 	}
 	return nil
+}
+
+// injectedTimings returns what stands for an emulated GPU's timings, which would
+// always rule it out: the JSON in MKBUNDLE_EMULATE_TIMINGS, or none. With the word
+// "measure" there, it is timed after all.
+func injectedTimings() (t timing.Timings, injected bool) {
+	text := os.Getenv(emulateVariable + "_TIMINGS")
+	_ = json.Unmarshal([]byte(text), &t) // anything else leaves it untimed
+	return t, text != "measure"
 }
 
 // An emulated device says so in its name. Given a seed in MKBUNDLE_EMULATE_REFUSE

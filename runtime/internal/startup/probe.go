@@ -54,7 +54,7 @@ func (s *starter) probe(ctx context.Context, request probeRequest) probeReply {
 	reply := stdout.last()
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
-	case reply.Done:
+	case reply.Done, reply.Passed:
 	case errors.Is(err, errTimeout):
 		reply.Failure = &failure{transient, fmt.Sprintf("the driver hung: %s did not finish in %v (%s allows more)",
 			stage, timeout, s.Names.Of(setting.GPUTimeout))}

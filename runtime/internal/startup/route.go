@@ -9,54 +9,50 @@ import (
 	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
-	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/gpu"
 )
 
 // A route is one way to open one GPU. The child and its parent take the same.
 type route struct {
 	Vendor detect.Vendor
-	// Index, Peers and PCI find the GPU among the driver's.
-	Index, Peers int
-	PCI          string
+	// View and PCI find the GPU among the driver's.
+	View view
+	PCI  string
 	// One of Library and PTX is set.
 	Library *jit.Entry
 	PTX     []byte
 	Types   []quant.Type
-	// Unified and Serial are the backend's options.
-	Unified, Serial bool
+	Options gpu.Options
 }
 
 // open loads the driver and opens the device. It calls loaded, unless that is nil,
 // before it asks anything of the GPU itself.
-func (r route) open(newDevice Backend, loaded func()) (backend.Device, error) {
+func (r route) open(newDevice Backend, loaded func()) (_ gpu.Device, emulated bool, _ error) {
+	defer r.View.hideOthers()()
 	d, err := r.load()
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	all, err := d.Devices()
 	if err != nil {
-		return nil, explain(r.Vendor, err)
+		return nil, false, explain(r.Vendor, err)
 	}
 	if loaded != nil {
 		loaded()
 	}
 	index, err := r.find(all)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	opened, err := d.Open(index, r.PTX)
 	if err != nil {
-		return nil, explain(r.Vendor, err)
+		return nil, false, explain(r.Vendor, err)
 	}
-	device, err := newDevice(opened, gpu.Options{Managed: r.Unified, Serial: r.Serial})
+	device, err := newDevice(opened, r.Options)
 	if err != nil {
-		return nil, explain(r.Vendor, err)
+		return nil, false, explain(r.Vendor, err)
 	}
-	if d.Emulated() {
-		return markEmulated(device), nil
-	}
-	return device, nil
+	return device, d.Emulated(), nil
 }
 
 func (r route) load() (*driver.Driver, error) {
@@ -89,8 +85,8 @@ func loadCUDA() (*driver.Driver, error) {
 func (r route) find(all []driver.Properties) (int, error) {
 	same := func(p driver.Properties) bool { return p.PCI == r.PCI }
 	switch index := slices.IndexFunc(all, same); {
-	case r.Index < len(all) && (same(all[r.Index]) || index < 0 && len(all) == r.Peers):
-		return r.Index, nil
+	case r.View.Index < len(all) && (same(all[r.View.Index]) || index < 0 && len(all) == r.View.Peers):
+		return r.View.Index, nil
 	case index >= 0:
 		return index, nil
 	}

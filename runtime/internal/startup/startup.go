@@ -23,11 +23,12 @@ import (
 	"mkbundle/internal/static"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/gpu"
+	"mkbundle/runtime/internal/op"
 	"mkbundle/runtime/internal/setting"
 )
 
 // A Backend makes a device of an open GPU, which it then owns.
-type Backend func(*driver.Device, gpu.Options) (backend.Device, error)
+type Backend func(*driver.Device, gpu.Options) (gpu.Device, error)
 
 // A Request is what Open needs to know.
 type Request struct {
@@ -35,6 +36,8 @@ type Request struct {
 	Backend Backend
 	// Types are the weight types that need kernels.
 	Types []quant.Type
+	// Program, unless nil, gives the shapes on which a GPU is timed.
+	Program *op.Program
 	// Bundle holds the kernel sources and PTX, or is nil.
 	Bundle fs.FS
 	// Version is the runtime's. A self-test vouches for no other.
@@ -50,13 +53,16 @@ type GPU struct {
 	detect.GPU
 	// Usable GPUs are open. All others have a Problem.
 	Usable bool `json:"usable"`
-	// Unified is set when its allocations come out of the host's memory.
-	Unified bool `json:"unified_memory"`
+	// Unified is set when its allocations come out of the host's memory, once they
+	// have filled the Dedicated part of Free.
+	Unified   bool  `json:"unified_memory"`
+	Dedicated int64 `json:"dedicated_bytes,omitempty"`
 	// Attempts are the sources of kernels that were tried, in order.
 	Attempts []Attempt `json:"attempts,omitempty"`
 
-	// index is its number among the vendor's visible GPUs, of which there are peers.
-	index, peers int
+	Findings
+
+	view view
 	// quiet problems are the user's own choice, or are no surprise.
 	quiet bool
 }
@@ -131,9 +137,8 @@ func (s *starter) list(ctx context.Context, vendor detect.Vendor) []*GPU {
 		}
 	}
 	var gpus []*GPU
-	peers := len(slices.DeleteFunc(slices.Clone(found), func(g detect.GPU) bool { return g.Hidden }))
-	for i, g := range found {
-		gpus = append(gpus, &GPU{GPU: g, index: i, peers: peers, quiet: g.Hidden})
+	for _, g := range found {
+		gpus = append(gpus, &GPU{GPU: g, quiet: g.Hidden})
 	}
 	return gpus
 }
@@ -143,8 +148,10 @@ func (s *starter) list(ctx context.Context, vendor detect.Vendor) []*GPU {
 func (s *starter) startAll(ctx context.Context, gpus []*GPU) {
 	s.GPUs = append(s.GPUs, gpus...)
 	numbered := s.MainGPU > 0 || len(s.Split) > 0
+	listed := slices.DeleteFunc(slices.Clone(gpus), func(g *GPU) bool { return g.Vendor == detect.AMD && g.Problem != "" })
 	for _, integrated := range []bool{false, true} {
 		served := len(s.Devices) > 0
+		var group []*GPU
 		for _, g := range gpus {
 			switch {
 			case g.Problem != "" || integrated != (g.Integrated && !numbered):
@@ -156,9 +163,10 @@ func (s *starter) startAll(ctx context.Context, gpus []*GPU) {
 				g.Problem = fmt.Sprintf("another GPU is preferred; %s and %s choose among them", s.Names.Of(setting.GPU), s.Names.Of(setting.MainGPU))
 				g.quiet = true
 			default:
-				s.start(ctx, g)
+				group = append(group, g)
 			}
 		}
+		s.startGroup(ctx, group, listed)
 	}
 }
 

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,6 +21,7 @@ import (
 	"mkbundle/internal/sysroot"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/backendtest"
+	"mkbundle/runtime/internal/backend/gpu"
 	"mkbundle/runtime/internal/plan"
 )
 
@@ -44,6 +47,9 @@ func TestMain(m *testing.M) {
 		reply.Done, reply.Failure = true, judge(detect.AMD, []backendtest.Result{{Name: "Norm", Err: errors.New("is off by 3")}})
 		send()
 		return
+	case "late abort":
+		reply.Passed, reply.Findings.Timings.Upload = true, 5
+		fallthrough
 	case "abort":
 		send()
 		fallthrough
@@ -242,16 +248,44 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestOnlyVariantsThatPassAreKept(t *testing.T) {
+	wanted := gpu.Variants{"a": "fast", "b": "fast", "c": "fast"}
+	for broken, want := range map[string]string{"": "a b c", "a": "b c", "c": "a b", "a b c": ""} {
+		var passed []gpu.Variants
+		kept, rejected := sift(wanted, func(v gpu.Variants) bool {
+			if slices.ContainsFunc(strings.Fields(broken), func(name string) bool { return v[name] != "" }) {
+				return false
+			}
+			passed = append(passed, maps.Clone(v))
+			return true
+		})
+		names := func(v gpu.Variants) string { return strings.Join(slices.Sorted(maps.Keys(v)), " ") }
+		tested := len(kept) == 0 || slices.ContainsFunc(passed, func(v gpu.Variants) bool { return maps.Equal(v, kept) })
+		if names(kept) != want || names(rejected) != broken || !tested {
+			t.Errorf("with %q broken it kept %v and rejected %v, after %v passed", broken, kept, rejected, passed)
+		}
+	}
+}
+
+func TestACrashInAVariantCostsOnlyTheVariants(t *testing.T) {
+	m := newMachine(t, sysroot.Ryzen5600G)
+	t.Setenv("CHILD", "late abort")
+	s := &starter{Request: Request{Options: m.Options}}
+	if reply := s.probe(t.Context(), probeRequest{}); reply.Failure != nil || reply.Findings.Timings.Upload != 5 || reply.Findings.Variants != nil {
+		t.Errorf("got %+v", reply)
+	}
+}
+
 func TestFindingTheGPUAmongTheDrivers(t *testing.T) {
 	all := []driver.Properties{{PCI: "a"}, {PCI: "b"}, {PCI: "b"}}
 	for _, test := range []struct {
 		route route
 		want  int
 	}{
-		{route{Index: 0, Peers: 3, PCI: "b"}, 1},
-		{route{Index: 2, Peers: 3, PCI: "b"}, 2},
-		{route{Index: 1, Peers: 3, PCI: "c"}, 1},
-		{route{Index: 1, Peers: 4, PCI: "c"}, -1},
+		{route{View: view{Index: 0, Peers: 3}, PCI: "b"}, 1},
+		{route{View: view{Index: 2, Peers: 3}, PCI: "b"}, 2},
+		{route{View: view{Index: 1, Peers: 3}, PCI: "c"}, 1},
+		{route{View: view{Index: 1, Peers: 4}, PCI: "c"}, -1},
 	} {
 		got, err := test.route.find(all)
 		if err != nil {

@@ -11,12 +11,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mkbundle/internal/host"
+	"mkbundle/runtime/internal/timing"
 )
 
 // A verdict is the remembered outcome of a self-test.
 type verdict struct {
 	// Failure is nil for a pass.
-	Failure *failure
+	Failure  *failure
+	Findings Findings
 	// Libraries are those that were tested. A change to any voids the verdict.
 	Libraries []stamp
 }
@@ -27,26 +31,36 @@ type stamp struct {
 	Size, Modified int64
 }
 
-// verify returns nil if the route has passed its self-test, now or earlier. code
-// is the hash of its kernels.
+// verify returns nil if the route has passed its self-test, now or earlier, and
+// gives g its findings. code is the hash of its kernels.
 func (s *starter) verify(ctx context.Context, g *GPU, r route, code string) error {
-	key := digest("verdict", s.Version, code, r.Types, r.Unified, r.Serial, g.Name, g.PCI, g.Chip, g.Total, g.Driver, driverEnvironment())
+	request := probeRequest{Route: r}
+	if s.Program != nil {
+		request.Shapes = timing.ShapesOf(s.Program)
+	}
+	key := digest("verdict", s.Version, code, r.Types, r.Options, r.View, request.Shapes,
+		g.Name, g.PCI, g.Chip, g.Total, g.Driver, driverEnvironment(), host.Processor(), host.Cores())
 	var v verdict
 	if !s.Recompile && !s.Thorough && s.recall(key, &v) && !slices.ContainsFunc(v.Libraries, stamp.changed) {
 		if v.Failure != nil {
 			return fmt.Errorf("at an earlier start %w; `doctor` tests it again", v.Failure)
 		}
+		g.Findings = v.Findings
 		return nil
 	}
-	reply := s.probe(ctx, probeRequest{Route: r})
+	reply := s.probe(ctx, request)
+	if ctx.Err() != nil {
+		return context.Cause(ctx) // timings that were cut short must not be kept
+	}
 	if reply.Failure == nil || reply.Failure.Kind == faulty {
-		s.remember(key, verdict{reply.Failure, reply.Libraries})
+		s.remember(key, verdict{reply.Failure, reply.Findings, reply.Libraries})
 	} else {
 		s.forget(key)
 	}
 	if reply.Failure != nil {
 		return reply.Failure
 	}
+	g.Findings = reply.Findings
 	return nil
 }
 
