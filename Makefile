@@ -47,8 +47,9 @@ ptx:
 	go run ./gpu/jit/internal/releaseptx gpu/jit/release
 
 # A folder that checks and measures a GPU on a machine without Go. Needs nvcc.
-gpu-kit:
+gpu-kit: ptx build
 	go run -trimpath -ldflags=-w ./runtime/internal/gpukit pack gpu-kit
+	cp bin/mkbundle gpu-kit
 
 # Release archives for every system in dist/, and bin/runtimes for `create --target`.
 dist: ptx build

@@ -44,10 +44,10 @@ func TestA30BMixtureOfExpertsOnA12GBCard(t *testing.T) {
 	model.Layers, model.Type, model.TypeOf = 48, gpuModel.Type, nil
 	large := hollowModel(m, model)
 
-	m.set(timings(8, 30, 12e9))
+	m.set(timings(8, 30, 22e9))
 	says(t, m.diagnose("-m", large).Placement.Summary, "all 49 layers on Emulated", "ops run apart", streams)
-	// Over one lane of PCIe the CPU is quicker.
-	m.set(timings(8, 30, 0.9e9))
+	// Over four lanes of PCIe 3 the CPU is quicker.
+	m.set(timings(8, 30, 3e9))
 	if summary := m.diagnose("-m", large).Placement.Summary; strings.Contains(summary, streams) {
 		t.Errorf("on a slow bus: %s", summary)
 	}

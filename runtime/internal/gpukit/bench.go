@@ -16,7 +16,6 @@ import (
 	"mkbundle/internal/testmodel"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/gpu"
-	"mkbundle/runtime/internal/op"
 )
 
 // watched remembers the executable that the planner compiles, for its profile.
@@ -35,9 +34,9 @@ type trial struct{ depth, rows, batches int }
 
 func bench(ctx context.Context, o *options, s *session) error {
 	sweep, rounds := int64(1<<30), 10
-	trials := []trial{{0, 512, 1}, {0, 1, 128}, {0, 8, 16}, {0, 64, 1}, {4096, 512, 1}, {4096, 1, 32}}
+	trials := []trial{{0, 512, 1}, {0, 1, 128}, {0, 8, 16}, {0, 16, 8}, {0, 32, 8}, {0, 64, 1}, {4096, 512, 1}, {4096, 1, 32}}
 	if o.small {
-		sweep, rounds, trials = 1<<20, 1, []trial{{0, 32, 1}, {32, 1, 2}}
+		sweep, rounds, trials = 1<<20, 1, []trial{{0, 32, 1}, {0, 16, 1}, {0, 1, 2}}
 	}
 	bandwidth, err := gpu.Bandwidth(s.gpu, min(sweep, s.gpu.Info().Free/2), rounds)
 	if err != nil {
@@ -61,6 +60,11 @@ func bench(ctx context.Context, o *options, s *session) error {
 	defer r.Close()
 	fmt.Printf("loaded %.2f GiB in %.1f s\n", float64(r.model.Bytes)/(1<<30), time.Since(start).Seconds())
 
+	whole := backend.Part{Segments: []backend.Segment{{Ops: r.model.Program.Ops}}}
+	share := func(token time.Duration) float64 {
+		return 100 * float64(whole.Work().Read) / token.Seconds() / bandwidth
+	}
+	atStart := map[int]time.Duration{} // by rows
 	for _, t := range trials {
 		took, err := r.time(t, (rounds+1)/2)
 		if err != nil {
@@ -68,7 +72,10 @@ func bench(ctx context.Context, o *options, s *session) error {
 		}
 		fmt.Printf("\nbatches of %d at depth %d, using %s: %.1f tok/s", t.rows, t.depth, gpu.Launching(s.gpu), float64(t.rows)/took.Seconds())
 		if t.rows == 1 {
-			fmt.Printf(", %.1f%% of the bandwidth", 100*float64(multipliedBytes(r.model.Program))/took.Seconds()/bandwidth)
+			fmt.Printf(", %.1f%% of the bandwidth", share(took))
+		}
+		if t.depth == 0 {
+			atStart[t.rows] = took
 		}
 		timings, err := gpu.Profile(device.executable, rounds)
 		if err != nil {
@@ -76,6 +83,10 @@ func bench(ctx context.Context, o *options, s *session) error {
 		}
 		printProfile(timings, took, bandwidth)
 	}
+	prompt := trials[0].rows
+	fmt.Printf("\ndecode: %.1f%% of the bandwidth (the target on an H100 is 55%%)\n", share(atStart[1]))
+	fmt.Printf("prefill: %.0f tok/s (12,000)\n", float64(prompt)/atStart[prompt].Seconds())
+	fmt.Printf("a step of 32 rows: %.2f times one of 16 (at most 1.3)\n", atStart[32].Seconds()/atStart[16].Seconds())
 	return nil
 }
 
@@ -115,19 +126,6 @@ func (r *runner) time(t trial, rounds int) (time.Duration, error) {
 	}
 	slices.Sort(times[1:])
 	return times[1+rounds/2], nil
-}
-
-// multipliedBytes is what a token must read: not the embedding table, nor unchosen experts.
-func multipliedBytes(p *op.Program) (bytes int) {
-	for _, o := range p.Ops {
-		switch f := o.Func.(type) {
-		case *op.MatMul:
-			bytes += len(f.Weights.Data)
-		case *op.Experts:
-			bytes += f.Used * (len(f.Gate.Expert(0).Data) + len(f.Up.Expert(0).Data) + len(f.Down.Expert(0).Data))
-		}
-	}
-	return bytes
 }
 
 func printProfile(timings []gpu.Timing, batch time.Duration, bandwidth float64) {

@@ -13,7 +13,25 @@ import (
 )
 
 func conformance(ctx context.Context, o *options, s *session) error {
-	results := backendtest.Check(ctx, s.gpu, backendtest.Options{Types: gpu.Types(s.gpu), Quick: o.small})
+	options := backendtest.Options{Types: gpu.Types(s.gpu), Quick: o.small}
+	results := backendtest.Check(ctx, s.gpu, options)
+	// Run i takes variant i of every choice that has so many.
+	for i := 1; !o.small; i++ {
+		variants := gpu.Variants{}
+		for _, c := range s.gpu.Choices() {
+			if i < len(c.Variants) {
+				variants[c.Name] = c.Variants[i]
+			}
+		}
+		if len(variants) == 0 {
+			break
+		}
+		s.gpu.Use(variants)
+		for _, r := range backendtest.Check(ctx, s.gpu, options) {
+			r.Name += fmt.Sprint(" with ", variants)
+			results = append(results, r)
+		}
+	}
 	failed, refused := 0, 0
 	for _, r := range results {
 		if r.Refused {

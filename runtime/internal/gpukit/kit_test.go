@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,10 @@ import (
 
 	"mkbundle/internal/standin"
 )
+
+func speed(rate float64) string {
+	return fmt.Sprintf(`{"decode_bytes_per_second": %g, "prefill_multiply_adds_per_second": %g}`, rate, rate)
+}
 
 func TestKitOnTheStandIns(t *testing.T) {
 	folder := t.TempDir()
@@ -32,6 +37,9 @@ func TestKitOnTheStandIns(t *testing.T) {
 	if output, err := run("STANDIN_NVCC_VERSION=12.4", builder, "pack", kit, "sm_90", "compute_90"); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+	if output, err := exec.Command("go", "build", "-o", kit, "mkbundle/cmd/mkbundle").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
 	if err := os.Remove(builder); err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +49,9 @@ func TestKitOnTheStandIns(t *testing.T) {
 		passed               int
 		want                 string
 	}{
-		{"everything", "PATH=", "", 6, "multiply_vectors_1"},
+		{"without a compiler", "PATH=", "-stages conformance,compare,bench", 6, "a step of 32 rows"},
+		{"a bundle", `MKBUNDLE_EMULATE_TIMINGS={"upload_bytes_per_second": 1e12, "gpu": ` + speed(1e13) + `, "cpu": ` + speed(1e11) + `}`,
+			"-routes library -stages bundle", 1, "long prompts stream"},
 		{"AMD", "STANDIN_ARCH=gfx900", "-amd gfx900 -uma -stages compare", 1, "Emulated gfx900"},
 		{"wrong numbers", "STANDIN_FAULT=wrong", "-routes ptx -stages conformance,compare", 0, "failed: conformance through ptx, compare through ptx"},
 		{"a hang", "STANDIN_FAULT=hang", "-routes ptx -stages bench -timeout 500ms", 0, "deadline exceeded"},

@@ -1,7 +1,7 @@
 // Gpukit checks and measures the GPU backend on a machine that has a GPU but no
 // Go, network or models.
 //
-//	gpukit pack FOLDER [TARGET...]   copies itself there, with compiled kernels
+//	gpukit pack FOLDER [TARGET...]   copies itself there, with compiled kernels; mkbundle must join it
 //	FOLDER/gpukit [flags]            runs; -h lists the flags
 package main
 
@@ -18,6 +18,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"mkbundle/internal/child"
 )
 
 type options struct {
@@ -34,13 +36,14 @@ type options struct {
 
 type stage struct {
 	name string
-	run  func(context.Context, *options, *session) error
+	run  func(ctx context.Context, o *options, kit, route string) error
 }
 
 var stages = []stage{
-	{"conformance", conformance},
-	{"compare", compare},
-	{"bench", bench},
+	{"conformance", inSession(conformance)},
+	{"compare", inSession(compare)},
+	{"bench", inSession(bench)},
+	{"bundle", bundle},
 }
 
 func main() {
@@ -59,7 +62,7 @@ func run(ctx context.Context, args []string) error {
 	}
 	var o options
 	flags := flag.NewFlagSet("gpukit", flag.ExitOnError)
-	flags.StringVar(&o.stages, "stages", "conformance,compare,bench", "what to run")
+	flags.StringVar(&o.stages, "stages", "conformance,compare,bench,bundle", "what to run")
 	flags.StringVar(&o.routes, "routes", "", "library, ptx or both (by default both on NVIDIA)")
 	flags.StringVar(&o.amdTarget, "amd", "", "use an AMD GPU of this `target`, such as gfx1030; needs hipcc")
 	flags.IntVar(&o.gpu, "gpu", 0, "the GPU's index")
@@ -68,7 +71,7 @@ func run(ctx context.Context, args []string) error {
 	flags.BoolVar(&o.small, "small", false, "use tiny models and few rounds, for an emulated GPU")
 	flags.IntVar(&o.layers, "layers", 32, "the layers of the generated model")
 	flags.StringVar(&o.model, "model", "", "measure this GGUF `file`, which is generated and kept if it is missing")
-	flags.DurationVar(&o.timeout, "timeout", 3*time.Minute, "for each stage on each route")
+	flags.DurationVar(&o.timeout, "timeout", 8*time.Minute, "for each stage on each route")
 	flags.BoolVar(&o.child, "child", false, "run in this process")
 	_ = flags.Parse(args) // it exits on an error
 	if flags.NArg() > 0 {
@@ -102,19 +105,19 @@ func runStages(ctx context.Context, o *options, args []string) error {
 	for name := range strings.SplitSeq(o.stages, ",") {
 		i := slices.IndexFunc(stages, func(s stage) bool { return s.name == name })
 		if i < 0 {
-			return fmt.Errorf("there is no stage %q; there are conformance, compare and bench", name)
+			return fmt.Errorf("there is no stage %q; there are conformance, compare, bench and bundle", name)
 		}
 		for route := range strings.SplitSeq(o.routes, ",") {
 			if o.child {
-				return runStage(ctx, o, stages[i], filepath.Dir(self), route)
+				return stages[i].run(ctx, o, filepath.Dir(self), route)
 			}
 			fmt.Printf("== %s, through the %s route\n", name, route)
 			start := time.Now()
 			limited, cancel := context.WithTimeout(ctx, o.timeout)
-			child := exec.CommandContext(limited, self, slices.Concat(args, []string{"-child", "-stages", name, "-routes", route, "-model", o.model})...)
-			child.Stdout, child.Stderr = os.Stdout, os.Stderr
+			command := exec.Command(self, slices.Concat(args, []string{"-child", "-stages", name, "-routes", route, "-model", o.model})...)
+			command.Stdout, command.Stderr = os.Stdout, os.Stderr
 			verdict := "passed"
-			if err := child.Run(); err != nil {
+			if err := child.Run(limited, command); err != nil {
 				verdict = fmt.Sprintf("FAILED (%v)", cmp.Or(limited.Err(), err))
 				failed = append(failed, name+" through "+route)
 			}
@@ -131,11 +134,14 @@ func runStages(ctx context.Context, o *options, args []string) error {
 	return nil
 }
 
-func runStage(ctx context.Context, o *options, s stage, folder, route string) error {
-	session, err := openSession(ctx, o, folder, route)
-	if err != nil {
-		return err
+// inSession makes a stage of one that works on an open GPU.
+func inSession(run func(context.Context, *options, *session) error) func(context.Context, *options, string, string) error {
+	return func(ctx context.Context, o *options, kit, route string) error {
+		session, err := openSession(ctx, o, kit, route)
+		if err != nil {
+			return err
+		}
+		defer session.close()
+		return run(ctx, o, session)
 	}
-	defer session.close()
-	return s.run(ctx, o, session)
 }

@@ -17,7 +17,8 @@ import (
 
 // A session is a GPU, opened by one route, and the CPU beside it.
 type session struct {
-	gpu, cpu backend.Device
+	gpu gpu.Device
+	cpu backend.Device
 }
 
 func openSession(ctx context.Context, o *options, folder, route string) (*session, error) {
@@ -30,10 +31,10 @@ func openSession(ctx context.Context, o *options, folder, route string) (*sessio
 		return nil, err
 	}
 	s := &session{}
-	if s.gpu, err = gpu.New(device, gpu.Options{Managed: o.unified, Serial: o.serial}); err != nil {
+	p := device.Properties()
+	if s.gpu, err = gpu.New(device, gpu.Options{Managed: o.unified, Integrated: p.Integrated, Serial: o.serial}); err != nil {
 		return nil, err
 	}
-	p := device.Properties()
 	fmt.Printf("%s, %d processors, %.1f GiB, driver %d\n", p.Name, p.Processors, float64(p.Total)/(1<<30), d.Version())
 	s.cpu, err = cpu.New(cpu.Options{})
 	return s, err

@@ -38,7 +38,9 @@ func JSONObject() Source { return Source{Schema: json.RawMessage(`{"type": "obje
 func (s Source) IsZero() bool { return s.GBNF == "" && len(s.Schema) == 0 }
 
 // Key is equal for equal sources.
-func (s Source) Key() string { return fmt.Sprintf("%t %d %s %s", s.Lenient, len(s.GBNF), s.GBNF, s.Schema) }
+func (s Source) Key() string {
+	return fmt.Sprintf("%t %d %s %s", s.Lenient, len(s.GBNF), s.GBNF, s.Schema)
+}
 
 func (s Source) fault(err error) error {
 	if s.GBNF != "" {

@@ -35,6 +35,13 @@ const (
 	firstROCmWithGraphs = 60300000
 )
 
+// A Device is a backend.Device whose kernels have variants.
+type Device interface {
+	backend.Device
+	Choices() []Choice
+	Use(Variants)
+}
+
 type device struct {
 	// mutex guards the stream, which all executables share, and launching.
 	mutex     sync.Mutex
@@ -51,7 +58,7 @@ type device struct {
 }
 
 // New makes a backend of an open GPU, which it then owns, even if it fails.
-func New(gpu *driver.Device, o Options) (backend.Device, error) {
+func New(gpu *driver.Device, o Options) (Device, error) {
 	d := &device{gpu: gpu, packBytes: 256 << 20}
 	if err := d.start(o); err != nil {
 		_ = gpu.Close() // the first failure says more

@@ -49,6 +49,17 @@ func (d *device) timeGraph(rounds int, record func() error) (best time.Duration,
 	return best, nil
 }
 
+// Repeat launches the latest run of a GPU's executable again, without its copies,
+// and returns how long that took.
+func Repeat(compiled backend.Executable) (time.Duration, error) {
+	e := compiled.(*executable)
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	start := time.Now()
+	err := cmp.Or(e.queue(e.latest.segment, e.latest.shape), e.gpu.Synchronize())
+	return time.Since(start), err
+}
+
 // Bandwidth measures how many bytes a second a device from New reads from a
 // buffer of that size, which should be far larger than its caches.
 func Bandwidth(gpu backend.Device, bytes int64, rounds int) (_ float64, err error) {
