@@ -21,17 +21,17 @@ var errAllRefused = fmt.Errorf("%w that the grammar accepts", ErrAllBanned)
 //
 // Drawing first and masking on refusal would be cheaper still, but top-k and
 // top-p would then cut the distribution in a different place.
-func (s *Sampler) likeliestAllowed(logits []float32, k int, c Constraint) (found bool, err error) {
-	if s.candidates, err = largest(s.candidates[:0], logits, max(8, 4*k)); err != nil {
+func (d *chain) likeliestAllowed(k int) (found bool, err error) {
+	if d.candidates, err = largest(d.candidates[:0], d.logits, max(8, 4*k)); err != nil {
 		return false, err
 	}
-	kept := s.candidates[:0]
-	for _, candidate := range s.candidates {
-		if !c.Allows(candidate.Token) {
+	kept := d.candidates[:0]
+	for _, candidate := range d.candidates {
+		if !d.constraint.Allows(candidate.Token) {
 			continue
 		}
 		if kept = append(kept, candidate); len(kept) == k {
-			s.candidates = kept
+			d.candidates = kept
 			return true, nil
 		}
 	}

@@ -15,14 +15,41 @@ import (
 	"mkbundle/internal/gguf"
 )
 
-func TestDrawsFollowLlamaCppsDistributions(t *testing.T) {
+// pieces is a vocabulary whose first three tokens are control tokens, and whose third ends a reply.
+type pieces []string
+
+func (p pieces) Spelling(token int32) string      { return p[token] }
+func (pieces) IsEndOfGeneration(token int32) bool { return token == 2 }
+
+func (p pieces) Piece(token int32) string {
+	if token < 3 {
+		return ""
+	}
+	return p[token]
+}
+
+// A recording is what llama.cpp's chain did with some inputs.
+type recording struct {
+	Params
+	Logits   []float32
+	History  []int32
+	Samplers *string
+	steps    []recordedStep
+}
+
+type recordedStep struct {
+	Drew int32
+	Want map[int32]float64
+}
+
+func recordings(t *testing.T) (map[string]*recording, pieces) {
 	var golden struct {
-		Logits  []float32
-		History []int32
-		Cases   []struct {
+		Pieces pieces
+		Inputs json.RawMessage
+		Cases  []struct {
 			Name   string
 			Params json.RawMessage
-			Want   map[int32]float64
+			Steps  []recordedStep
 		}
 	}
 	data, err := os.ReadFile("testdata/distributions.json")
@@ -32,43 +59,106 @@ func TestDrawsFollowLlamaCppsDistributions(t *testing.T) {
 	if err := json.Unmarshal(data, &golden); err != nil || len(golden.Cases) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
-	const draws = 10000
-	var s Sampler
+	all := map[string]*recording{}
 	for _, c := range golden.Cases {
-		t.Run(c.Name, func(t *testing.T) {
-			p := Defaults()
-			if err := json.Unmarshal(c.Params, &p); err != nil {
-				t.Fatal(err)
+		r := &recording{Params: Defaults(), steps: c.Steps}
+		if err := errors.Join(json.Unmarshal(golden.Inputs, r), json.Unmarshal(c.Params, r)); err != nil {
+			t.Fatal(err)
+		}
+		if r.Samplers != nil {
+			r.Order, _ = ParseOrder(strings.Split(*r.Samplers, ""))
+		}
+		all[c.Name] = r
+	}
+	return all, golden.Pieces
+}
+
+// Mirostat and adaptive-p are told of llama.cpp's draws, so that their states must follow its.
+func TestTheChainLeavesLlamaCppsDistributions(t *testing.T) {
+	all, vocabulary := recordings(t)
+	for name, r := range all {
+		s, d := Sampler{Vocabulary: vocabulary}, new(chain)
+		for i, step := range r.steps {
+			if err := s.weigh(d, slices.Clone(r.Logits), r.History, &r.Params, nil); err != nil {
+				t.Fatal(name, err)
 			}
-			counts := map[int32]float64{}
-			for p.Seed = range draws {
-				token, err := s.Sample(slices.Clone(golden.Logits), golden.History, &p, nil)
-				if err != nil || c.Want[token] == 0 {
-					t.Fatalf("drew %d, %v; llama.cpp never does", token, err)
+			if possible := slices.DeleteFunc(d.softmax(), func(p float64) bool { return p == 0 }); len(possible) != len(step.Want) {
+				t.Errorf("%s, step %d: kept %v, want %v", name, i, d.candidates, step.Want)
+			}
+			for j, got := range d.softmax() {
+				if token := d.candidates[j].Token; !(math.Abs(got-step.Want[token]) < 1e-6) {
+					t.Errorf("%s, step %d: token %d has probability %v, want %v", name, i, token, got, step.Want[token])
 				}
-				counts[token]++
 			}
-			for token, want := range c.Want {
-				if deviation := math.Sqrt(draws * want * (1 - want)); !(math.Abs(counts[token]-draws*want) <= 4*deviation+1) {
-					t.Errorf("drew token %d %v times, want about %.0f", token, counts[token], draws*want)
-				}
+			s.feedback.learn(d, max(0, slices.IndexFunc(d.candidates, func(c Candidate) bool { return c.Token == step.Drew })))
+		}
+	}
+}
+
+func TestDrawsFollowLlamaCppsDistributions(t *testing.T) {
+	const draws = 4000
+	all, vocabulary := recordings(t)
+	for name, r := range all {
+		counts, wanted := map[int32]float64{}, r.steps[0].Want
+		for r.Seed = range draws {
+			token, err := (&Sampler{Vocabulary: vocabulary}).Sample(slices.Clone(r.Logits), r.History, &r.Params, nil)
+			if err != nil || wanted[token] == 0 {
+				t.Fatalf("%s: drew %d, %v; llama.cpp never does", name, token, err)
 			}
-			if p.Temperature == 0 {
-				return
+			counts[token]++
+		}
+		for token, want := range wanted {
+			if deviation := math.Sqrt(draws * want * (1 - want)); !(math.Abs(counts[token]-draws*want) <= 4*deviation+1) {
+				t.Errorf("%s: drew token %d %v times, want about %.0f", name, token, counts[token], draws*want)
 			}
-			// Counting is too coarse for small errors, so compare the weights too.
-			if len(s.weights) != len(c.Want) {
-				t.Fatalf("kept %d tokens, want %d", len(s.weights), len(c.Want))
+		}
+	}
+}
+
+func TestXTCActsAsOftenAsAsked(t *testing.T) {
+	p, excluded := Params{RepeatPenalty: 1, TopP: 1, XTCProbability: 0.3, XTCThreshold: 0.1}, 0
+	for p.Seed = range 2000 {
+		if token, _ := new(Sampler).Sample([]float32{1, 0}, nil, &p, nil); token == 1 {
+			excluded++
+		}
+	}
+	if excluded < 520 || excluded > 680 { // four standard deviations
+		t.Errorf("the top choice was excluded %d times in 2000, want about 600", excluded)
+	}
+}
+
+func TestAnyChainChoosesAnAllowedToken(t *testing.T) {
+	_, vocabulary := recordings(t)
+	rapid.Check(t, func(t *rapid.T) {
+		number := func(values ...float32) float32 { return rapid.SampledFrom(values).Draw(t, "number") }
+		anything := func() float32 { return number(0, 1e-40, 0.5, 1, 7, -3, math.MaxFloat32, -math.MaxFloat32) }
+		fraction := func() float32 { return number(0, 1e-40, 0.3, 1) }
+		count := func(most int) int { return rapid.IntRange(0, most).Draw(t, "count") }
+		p := Params{
+			Temperature: anything(), TopK: count(70), TopP: fraction(), MinP: fraction(), TypicalP: fraction(), TopNSigma: anything(),
+			MinKeep: count(70), XTCProbability: fraction(), XTCThreshold: fraction(), DynamicRange: anything(), DynamicExponent: number(0, 1, 1e30),
+			RepeatLastN: -1, RepeatPenalty: number(1e-40, 1, 1e38), PresencePenalty: number(0, 1, -math.MaxFloat32),
+			DRYMultiplier: anything(), DRYBase: anything(), DRYAllowedLength: count(3), DRYLastN: -1, DRYBreakers: []string{"", "b"},
+			Mirostat: max(0, count(8)-6), MirostatTau: anything(), MirostatEta: anything(), AdaptiveTarget: fraction(),
+			Order: rapid.SliceOfN(rapid.SampledFrom([]Stage("edskypmxtia")), 0, maxStages).Draw(t, "order"),
+			Bias:  []Bias{Ban(0), {2, LastResort}},
+		}
+		s, history := Sampler{Vocabulary: vocabulary}, []int32{}
+		for range 8 {
+			logits := rapid.SliceOfN(rapid.Float32Range(-30, 30), 64, 64).Draw(t, "logits")
+			chosen, top, err := s.SampleAmong(logits, history, &p, &sieve{step: 3}, 3)
+			if err != nil || chosen.Token%3 != 0 || chosen.Token == 0 || !(chosen.Score <= top[0].Score && top[0].Score <= 0) {
+				t.Fatalf("got %v among %v, %v", chosen, top, err)
 			}
-			before := 0.0
-			for i, cumulative := range s.weights {
-				token, got := s.candidates[i].Token, (cumulative-before)/s.weights[len(s.weights)-1]
-				if !(math.Abs(got-c.Want[token]) < 1e-6) {
-					t.Errorf("token %d has probability %v, want %v", token, got, c.Want[token])
-				}
-				before = cumulative
-			}
-		})
+			history = append(history, chosen.Token)
+		}
+	})
+}
+
+func TestOrdersHaveLlamaCppsSpellings(t *testing.T) {
+	order, unknown := ParseOrder([]string{"Top-K", "nucleus", "typical_p", "minp", "tfs_z", "temp", "e", ""})
+	if got := strings.Join(order.Names(), " "); got != "top_k top_p typ_p min_p temperature penalties" || !slices.Equal(unknown, []string{"tfs_z"}) {
+		t.Errorf("got %s, and %q unknown", got, unknown)
 	}
 }
 
@@ -111,7 +201,7 @@ func TestTopPAgreesWithSorting(t *testing.T) {
 					break
 				}
 			}
-			got := new(Sampler).truncate(candidates, want[0].Score, &Params{TopP: topP})
+			got := new(chain).truncate(candidates, want[0].Score, topP, 0)
 			if slices.SortFunc(got, likelierFirst); !slices.Equal(got, want) {
 				t.Errorf("top-p %v at a spread of %v keeps %d tokens, want %d", topP, spread, len(got), len(want))
 			}

@@ -16,9 +16,9 @@ const (
 
 // truncate applies top-p and min-p. Each keeps some of the likeliest tokens, so
 // the cheap one can go first as long as top-p measures against the whole mass.
-func (s *Sampler) truncate(candidates []Candidate, best float32, p *Params) []Candidate {
-	floor := float64(best) + math.Log(float64(p.MinP))
-	if p.TopP >= 1 {
+func (d *chain) truncate(candidates []Candidate, best, topP, minP float32) []Candidate {
+	floor := float64(best) + math.Log(float64(minP))
+	if topP >= 1 {
 		return dropBelow(candidates, floor)
 	}
 	var masses [bands]float64
@@ -28,7 +28,7 @@ func (s *Sampler) truncate(candidates []Candidate, best float32, p *Params) []Ca
 		masses[band(c, best)] += mass
 		total += mass
 	}
-	missing := total * float64(p.TopP)
+	missing := total * float64(topP)
 	candidates = dropBelow(candidates, floor)
 
 	kept, border := candidates[:0], candidates
@@ -37,7 +37,7 @@ func (s *Sampler) truncate(candidates []Candidate, best float32, p *Params) []Ca
 		for ; cut < bands-1 && masses[cut] < missing; cut++ {
 			missing -= masses[cut]
 		}
-		kept, border = s.splitAt(cut, candidates, best)
+		kept, border = d.splitAt(cut, candidates, best)
 	}
 	slices.SortFunc(border, likelierFirst)
 	for _, c := range border {
@@ -52,16 +52,16 @@ func (s *Sampler) truncate(candidates []Candidate, best float32, p *Params) []Ca
 func band(c Candidate, best float32) int { return int(min((best-c.Score)*bandsPerLogit, bands-1)) }
 
 // splitAt returns the candidates above a band, in their own memory, and those within it.
-func (s *Sampler) splitAt(cut int, candidates []Candidate, best float32) (above, within []Candidate) {
-	above, s.border = candidates[:0], s.border[:0]
+func (d *chain) splitAt(cut int, candidates []Candidate, best float32) (above, within []Candidate) {
+	above, d.border = candidates[:0], d.border[:0]
 	for _, c := range candidates {
 		if b := band(c, best); b < cut {
 			above = append(above, c)
 		} else if b == cut {
-			s.border = append(s.border, c)
+			d.border = append(d.border, c)
 		}
 	}
-	return above, s.border
+	return above, d.border
 }
 
 func dropBelow(candidates []Candidate, floor float64) []Candidate {
