@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"mkbundle/runtime/internal/backend"
 )
@@ -100,6 +101,6 @@ func (t *turn) take() {
 
 func (q *sequence) reportProgress() {
 	if q.onProgress != nil {
-		q.onProgress(Progress{Done: min(q.cache.Length, q.prompt), Cached: q.cached, Total: q.prompt})
+		q.onProgress(Progress{Done: min(q.cache.Length, q.prompt), Cached: q.cached, Total: q.prompt, Elapsed: time.Since(q.started)})
 	}
 }

@@ -28,12 +28,8 @@ type Runner interface {
 
 // A Vocabulary gives tokens their meaning.
 type Vocabulary interface {
+	sample.Vocabulary
 	Size() int
-	// Piece returns the bytes that the token adds to a reply, and Spelling what
-	// it looks like even if it is a control token.
-	Piece(token int32) string
-	Spelling(token int32) string
-	IsEndOfGeneration(token int32) bool
 }
 
 // Options configure an engine.
@@ -69,6 +65,7 @@ type Engine struct {
 	context    int
 	suppressed []sample.Bias
 	endings    func() []sample.Bias // put off the tokens that end a reply
+	scores     scoreCache
 	queue      *queue
 }
 
@@ -107,10 +104,9 @@ func New(runner Runner, vocabulary Vocabulary, o Options) (*Engine, error) {
 
 // putOffEndings stops short of a ban, since a finished grammar allows nothing but the end.
 func (e *Engine) putOffEndings() (biases []sample.Bias) {
-	const lastResort = -1e30
 	for token := range int32(e.tokens) {
 		if e.vocabulary.IsEndOfGeneration(token) {
-			biases = append(biases, sample.Bias{Token: token, Add: lastResort})
+			biases = append(biases, sample.Bias{Token: token, Add: sample.LastResort})
 		}
 	}
 	return biases

@@ -10,7 +10,8 @@ import (
 // on the caller's goroutine; the engine never waits for it.
 //
 // An invalid request fails with a *ContextError or a *RequestError before
-// anything runs. When ctx ends or emit fails, Generate returns at once with that
+// anything runs. The engine shares the request's slices, which must not change from then
+// on. When ctx ends or emit fails, Generate returns at once with that
 // error and the reply so far, and the request's pages are free by the next batch.
 func (e *Engine) Generate(ctx context.Context, r Request, emit func(Token) error) (Result, error) {
 	results, err := e.GenerateAll(ctx, []Request{r}, func(_ int, token Token) error {
@@ -41,15 +42,16 @@ func (e *Engine) GenerateAll(ctx context.Context, requests []Request, emit func(
 
 	ready := make(chan struct{}, 1)
 	readers, sequences := make([]reader, len(requests)), make([]*sequence, len(requests))
-	for i := range requests {
-		g := e.newGeneration(&requests[i], ready)
-		readers[i] = reader{mail: &g.mail, result: &results[i], onProgress: requests[i].Progress}
+	for i, r := range requests {
+		g := e.newGeneration(r, ready)
+		readers[i] = reader{mail: &g.mail, result: &results[i], onProgress: r.Progress, onScored: r.Scored}
 		if emit != nil {
 			readers[i].emit = func(token Token) error { return emit(i, token) }
 		}
 		sequences[i] = &g.sequence
 		if i >= e.options.Parallel {
 			sequences[i-e.options.Parallel].successor = &g.sequence
+			sequences[i%e.options.Parallel].behind++
 		}
 	}
 	if err := e.queue.submit(ctx, sequences[:min(len(sequences), e.options.Parallel)]...); err != nil {
@@ -93,6 +95,7 @@ type reader struct {
 	mail       *mailbox
 	emit       func(Token) error
 	onProgress func(Progress)
+	onScored   func([]Token)
 
 	news   news
 	text   strings.Builder
@@ -105,6 +108,9 @@ func (r *reader) read(ctx context.Context) error {
 	r.result.Timings = r.news.timings
 	if r.onProgress != nil && r.news.progress != known {
 		r.onProgress(r.news.progress)
+	}
+	if r.news.scored {
+		r.onScored(r.news.scores)
 	}
 	for _, token := range r.news.tokens {
 		if err := ctx.Err(); err != nil {

@@ -221,7 +221,7 @@ func TestProgressComesBeforeTheFirstToken(t *testing.T) {
 		var got []Progress
 		r := greedy(prompt(0, 200), 3)
 		r.Progress = func(p Progress) { got = append(got, p) }
-		want := []Progress{{50, 50, 200}, {114, 50, 200}, {178, 50, 200}, {200, 50, 200}}
+		want := []Progress{{50, 50, 200, 0}, {114, 50, 200, time.Second}, {178, 50, 200, 2 * time.Second}, {200, 50, 200, 3 * time.Second}}
 		_, err := e.Generate(t.Context(), r, func(Token) error {
 			if !slices.Equal(got, want) {
 				t.Errorf("got %v, want %v", got, want)

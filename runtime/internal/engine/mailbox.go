@@ -14,6 +14,8 @@ type news struct {
 	tokens   []Token
 	progress Progress
 	timings  Timings
+	scored   bool // the prompt has just been, with these scores
+	scores   []Token
 
 	ended      bool
 	finish     Finish
@@ -32,7 +34,8 @@ func (m *mailbox) post(update func(*news)) {
 func (m *mailbox) collect(n *news) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	clear(n.tokens)
 	spare := n.tokens[:0]
 	*n = m.news
-	m.news.tokens = spare
+	m.news.tokens, m.news.scored, m.news.scores = spare, false, nil
 }

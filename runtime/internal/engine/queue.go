@@ -32,8 +32,8 @@ func (u *queue) serve(s *scheduler) {
 	defer close(u.stopped)
 	for {
 		u.mutex.Lock()
-		s.waiting = append(s.waiting, u.arrived...)
-		u.stats.Waiting += len(u.arrived)
+		s.enqueue(u.arrived...)
+		u.stats.Waiting += countReplies(u.arrived)
 		clear(u.arrived)
 		u.arrived = u.arrived[:0]
 		errands, closed := u.errands, u.closed

@@ -23,12 +23,25 @@ type Request struct {
 	Sampling sample.Params
 	// Stop ends the reply before the first of these strings.
 	Stop []string
+	// StopTokens end the reply as the model's own ending does.
+	StopTokens []int32
+	// MinTokens puts off every ending and stop string until the reply has that many tokens.
+	MinTokens int
+	// MinIndent ends the reply at a line after its first that has fewer leading spaces and tabs.
+	MinIndent int
+	// TimeLimit, unless zero, ends the reply at the first newline that comes this long after its first token.
+	TimeLimit time.Duration
 	// IgnoreEOS chooses a token that ends the reply only if no other is allowed.
 	IgnoreEOS bool
 	// NoCache computes the whole prompt, whatever is cached.
 	NoCache bool
 	// Probabilities is how many of the likeliest tokens each Token lists.
 	Probabilities int
+	// AfterSampling takes a reply's probabilities from the distribution that it is drawn from.
+	AfterSampling bool
+	// Scored, unless nil, is given the probabilities of each of the prompt's tokens but the first,
+	// which it must not change. It is called on the caller's goroutine, before the reply's first token.
+	Scored func([]Token)
 	// Constraint, unless nil, narrows each choice. It serves this one reply, which
 	// fails with a *RequestError if it does.
 	Constraint sample.Constraint
@@ -36,6 +49,9 @@ type Request struct {
 	Spell []int32
 	// NoDraft turns speculation off, which changes nothing but the speed.
 	NoDraft bool
+	// Meter, unless nil, sees each token on a goroutine of the engine's, before the token
+	// waits for its reader. It must not block, and its error ends the reply.
+	Meter func(Token) error
 	// Progress, unless nil, is called on the caller's goroutine as the prompt is read.
 	Progress func(Progress)
 	// Heartbeat, unless nil, is called on the caller's goroutine once the request is
@@ -46,6 +62,7 @@ type Request struct {
 // Progress counts a prompt's tokens. Done includes the Cached ones, which were reused.
 type Progress struct {
 	Done, Cached, Total int
+	Elapsed             time.Duration // since the request left the queue
 }
 
 // A Token is one step of a reply.
@@ -55,7 +72,7 @@ type Token struct {
 	// token's own piece, since part of a character or a stop string is held back.
 	Text string
 	// These are set if the request asks for probabilities. They are the model's
-	// own, before any bias, penalty or temperature.
+	// own, before any bias, penalty or temperature, unless it asks for AfterSampling.
 	LogProbability float32
 	Top            []sample.Candidate
 	// Finish is set on the last token of a reply.
@@ -69,7 +86,7 @@ type Finish int
 const (
 	FinishEnd     Finish = iota + 1 // the model ended it
 	FinishStop                      // a stop string
-	FinishLength                    // MaxTokens
+	FinishLength                    // MaxTokens, MinIndent or TimeLimit
 	FinishContext                   // the context is full
 )
 
@@ -109,6 +126,14 @@ func (e *Engine) Check(r *Request) error {
 	}
 	if len(r.Stop) > MaxStops {
 		return invalid("there are %d stop strings; the limit is %d", len(r.Stop), MaxStops)
+	}
+	if len(r.StopTokens) > MaxStops {
+		return invalid("there are %d stop tokens; the limit is %d", len(r.StopTokens), MaxStops)
+	}
+	for _, token := range r.StopTokens {
+		if token < 0 || int(token) >= e.tokens {
+			return invalid("a stop token is %d, but the model's tokens are 0 to %d", token, e.tokens-1)
+		}
 	}
 	for _, stop := range r.Stop {
 		if len(stop) > MaxStopBytes {

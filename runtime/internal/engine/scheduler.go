@@ -21,6 +21,7 @@ type scheduler struct {
 	// Both are oldest first. The oldest running sequence is never preempted, and
 	// the pool holds any one sequence, so there is always progress.
 	running, waiting []*sequence
+	tickets          int
 	ended            []*sequence // and not yet told
 	latest           []int32     // the tokens of the last to end that others may reuse
 
@@ -89,79 +90,8 @@ func (s *scheduler) reserve() {
 			i++
 			continue
 		}
-		last := len(s.running) - 1
-		youngest := s.running[last]
-		youngest.cache.Close()
-		youngest.cache = nil
-		s.running = slices.Delete(s.running, last, last+1)
-		s.waiting = slices.Insert(s.waiting, 0, youngest)
-		s.stats.Preemptions++
+		s.preemptYoungest()
 	}
-}
-
-// admit starts waiting sequences in order. None overtakes one that lacks room,
-// or a long prompt could wait for ever.
-func (s *scheduler) admit() {
-	for i := 0; i < len(s.waiting) && len(s.running) < s.options.Parallel; {
-		q := s.waiting[i]
-		if s.awaitPrefix(q) {
-			i++
-			continue
-		}
-		if !s.fitsWhole(q) || !s.open(q) {
-			return
-		}
-		s.waiting = slices.Delete(s.waiting, i, i+1)
-		s.running = append(s.running, q)
-	}
-}
-
-func (s *scheduler) open(q *sequence) bool {
-	claim := kv.Claim{Positions: len(q.tokens), Reuse: q.reusable(), Share: q.share}
-	if !s.options.Embeds {
-		claim.Spare = len(s.running)
-	}
-	if q.cache = s.pool.Open(claim, &s.batch); q.cache == nil {
-		return false
-	}
-	for _, mark := range q.marks {
-		q.cache.Mark(mark)
-	}
-	if q.started.IsZero() {
-		q.started, q.cached = time.Now(), q.cache.Length
-		s.stats.CachedTokens += int64(q.cached)
-		q.reportProgress()
-	}
-	return true
-}
-
-// fitsWhole reports whether the batch has room for q, if texts must run whole.
-func (s *scheduler) fitsWhole(q *sequence) bool {
-	if !s.options.Bidirectional {
-		return true
-	}
-	rows := len(q.tokens)
-	for _, r := range s.running {
-		rows += len(r.tokens)
-	}
-	return rows <= min(s.limits.Rows, s.limits.Outputs)
-}
-
-// awaitPrefix reports whether a running sequence is about to compute a page or
-// more that q can reuse, as when requests with one system prompt arrive together.
-// If so, it asks that sequence for a checkpoint where the two part.
-func (s *scheduler) awaitPrefix(q *sequence) bool {
-	for _, r := range s.running {
-		if r.replying() {
-			continue
-		}
-		common := kv.CommonPrefix(r.tokens[:min(r.prompt, r.share)], q.reusable())
-		if common > r.cache.Length && common >= s.pool.Reusable(q.reusable())+backend.PageTokens {
-			r.cache.Mark(common)
-			return true
-		}
-	}
-	return false
 }
 
 func (s *scheduler) end(q *sequence, err error) {
@@ -173,8 +103,8 @@ func (s *scheduler) end(q *sequence, err error) {
 		q.cache = nil
 	}
 	if next := q.successor; next != nil && err == nil {
-		next.ctx, next.arrived = q.ctx, q.arrived
-		s.waiting = append(s.waiting, next)
+		next.ctx, next.arrived, next.behind = q.ctx, q.arrived, q.behind-1
+		s.enqueue(next)
 	}
 	q.err = err
 	s.ended = append(s.ended, q)

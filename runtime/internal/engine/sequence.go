@@ -26,6 +26,8 @@ type sequence struct {
 	onEnd      func(error)
 	// successor, unless nil, joins the back of the queue once this one has succeeded.
 	successor *sequence
+	behind    int // its successor, that one's, and so on
+	ticket    int // its place in the order of arrival
 
 	reuse bool  // whether it may start from cached state
 	share int   // how many leading positions others may reuse
@@ -70,3 +72,11 @@ func (q *sequence) outputs() int { return max(0, q.cache.Length+q.rows-q.wanted)
 
 // finished reports whether all the logits that it wants have been handed out.
 func (q *sequence) finished() bool { return q.err != nil || q.wanted == len(q.tokens) }
+
+// countReplies counts the sequences with their successors.
+func countReplies(sequences []*sequence) (count int) {
+	for _, q := range sequences {
+		count += 1 + q.behind
+	}
+	return count
+}

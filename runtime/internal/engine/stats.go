@@ -30,7 +30,7 @@ func (e *Engine) Stats() Stats {
 	defer u.mutex.Unlock()
 	stats := u.stats
 	stats.Running = slices.Clone(stats.Running)
-	stats.Waiting += len(u.arrived)
+	stats.Waiting += countReplies(u.arrived)
 	return stats
 }
 
@@ -46,7 +46,7 @@ func (u *queue) publish(stats *Stats) {
 // ended, so that whoever is told finds the request's pages free and its tokens counted.
 func (s *scheduler) report() {
 	t := &s.stats
-	t.Waiting, t.Running = len(s.waiting), t.Running[:0]
+	t.Waiting, t.Running = countReplies(s.waiting)+countReplies(s.running)-len(s.running), t.Running[:0]
 	t.LivePages, t.CachedPages = t.Pages-s.pool.Available(), s.pool.Idle()
 	for _, q := range s.running {
 		t.Running = append(t.Running, RunningStats{Prompt: q.prompt, Computed: q.cache.Length, Generated: q.generated})

@@ -54,6 +54,12 @@ func (o *object) has(name string) bool {
 	return raw != nil && string(raw) != "null"
 }
 
+// firstOf returns the first of a field's names that is there, or else the first of all.
+func (o *object) firstOf(names string) string {
+	all := strings.Fields(names)
+	return all[max(0, slices.IndexFunc(all, o.has))]
+}
+
 func (o *object) require(name string) {
 	if !o.has(name) {
 		o.reject(name, "is required")

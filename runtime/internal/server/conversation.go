@@ -12,6 +12,7 @@ import (
 // converse runs a job on a conversation that was read from body.
 func (m *Model) converse(j *job, body *object, conversation chat.Request, d dialect, out *response) error {
 	textOnly.check(body)
+	rawOnly.check(body)
 	j.pingInterval = readPingInterval(body)
 	var err error
 	if j.turn, err = m.prepare(body, conversation); err != nil {

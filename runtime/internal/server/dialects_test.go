@@ -165,11 +165,7 @@ func TestInfill(t *testing.T) {
 	const request = `{"input_prefix":"P","input_suffix":"S","prompt":"Q","input_extra":[{"filename":"F","text":"T"}]}`
 	serve(t, &parrot{}).post("/infill", request).expectError(t, http.StatusNotImplemented, "filling in the middle")
 
-	marks := map[string]any{}
-	for role, mark := range map[string]byte{"pre": '(', "suf": '|', "mid": ')', "rep": '#', "sep": '/'} {
-		marks["tokenizer.ggml.fim_"+role+"_token_id"] = uint32(testmodel.FirstByte + mark)
-	}
-	f := serve(t, &parrot{says: "ok", metadata: marks})
+	f := serve(t, coder("ok"))
 	f.post("/infill", request).expect(t, 200, has{"prompt": "#myproject\n/F\nT/filename\n(PQ|S)", "content": "ok"})
 	f.post("/v1/completions", `{"prompt":"P","suffix":"S"}`).expect(t, 200, has{"usage.prompt_tokens": "5"})
 }
@@ -200,7 +196,7 @@ func TestEachDialectWordsItsErrors(t *testing.T) {
 		{responsesRoute, `{"input":[{"type":"item_reference","id":"x"}]}`, "'input[0].type' is"},
 		{responsesRoute, `{"input":"x","n":2}`, "'n' is not supported"},
 		{responsesRoute, `{"input":` + long + `}`, "exceeds the available context size"},
-		{"/v1/completions", `{"prompt":"x","echo":true,"logprobs":1}`, "'echo' is not supported together"},
+		{"/v1/completions", `{"prompt":"x","echo":true,"suffix":"y"}`, "'echo' is not supported together"},
 		{"/v1/completions", `{"prompt":"x","suffix":"y"}`, "'suffix' cannot be used"},
 		{chatRoute, `{` + hello + `,"tool_choice":"required"}`, "there are no tools"},
 		{messagesRoute, `{"messages":[{"role":"user","content":[{"type":"image"}]}]}`, `'messages[0].content[0].type' is "image"`},

@@ -46,7 +46,7 @@ func embedForOpenAI(m *Model, body *object, out *response) error {
 	data := make([]fields, len(embeddings))
 	for i, vectors := range embeddings {
 		if data[i] = (fields{"object": "embedding", "index": i, "embedding": vectors[0]}); inBase64 {
-			data[i]["embedding"] = encodeFloats(vectors[0])
+			data[i]["embedding"] = deferred(func() any { return encodeFloats(vectors[0]) })
 		}
 	}
 	return out.send(fields{"object": "list", "model": m.Name, "data": data, "usage": promptUsage(out.usage)})

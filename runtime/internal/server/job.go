@@ -29,10 +29,15 @@ type job struct {
 	turn    *chat.Turn
 	prompts [][]int32
 	format  grammar.Source
+	// With triggers, the format holds only from where the reply first has one.
+	triggers *grammar.Triggers
 
 	choices      int // replies to each prompt
 	stream       bool
 	pingInterval time.Duration
+
+	scorePrompts                    bool
+	timingsPerToken, returnProgress bool
 }
 
 // A dialect words the answer to one job.
@@ -49,6 +54,11 @@ type dialect interface {
 	failure(e *apiError) []any
 }
 
+// A progressReporter is a dialect that has llama.cpp's events for a prompt that is being read.
+type progressReporter interface {
+	progress(r *reply, progress fields) any
+}
+
 // continueText runs a job on raw prompts that were read from body.
 func (m *Model) continueText(j *job, body *object, d dialect, out *response) error {
 	chatOnly.check(body)
@@ -56,6 +66,7 @@ func (m *Model) continueText(j *job, body *object, d dialect, out *response) err
 	if j.format = readFormat(body); j.format.IsZero() {
 		j.format = m.Format
 	}
+	m.readTriggers(body, j)
 	if body.err != nil {
 		return body.err
 	}
@@ -121,6 +132,8 @@ func (m *Model) expand(j *job) (requests []engine.Request, replies []*reply, err
 			request.Prompt, request.Sampling = prompt, j.Sampling.ForChoice(choice)
 			if j.turn != nil {
 				request, r.parser = j.turn.Request(request), j.turn.NewParser()
+			} else if compiled != nil && j.triggers != nil {
+				request.Constraint = compiled.StartAt(j.triggers)
 			} else if compiled != nil {
 				request.Constraint = compiled.Start()
 			}
@@ -133,7 +146,16 @@ func (m *Model) expand(j *job) (requests []engine.Request, replies []*reply, err
 // generate fills the replies, and sends their steps if the job is streamed.
 func (m *Model) generate(j *job, requests []engine.Request, replies []*reply, d dialect, out *response) error {
 	for i, r := range replies {
-		requests[i].Progress = func(p engine.Progress) { r.Timings.Cached = p.Cached }
+		requests[i].Progress = func(p engine.Progress) {
+			r.Timings.Cached, r.Timings.Prompt, r.Timings.PromptTime = p.Cached, p.Total-p.Cached, p.Elapsed
+			if reporter, can := d.(progressReporter); can && j.stream && j.returnProgress {
+				progress := fields{"total": p.Total, "cache": p.Cached, "processed": p.Done, "time_ms": p.Elapsed.Milliseconds()}
+				_ = out.sendEvents(reporter.progress(r, progress)) // a failed write cancels the request's context
+			}
+		}
+		if j.scorePrompts {
+			requests[i].Scored = func(scores []engine.Token) { r.promptScores = scores }
+		}
 	}
 	if j.stream {
 		requests[0].Heartbeat = out.keepAlive(j.pingInterval, d)
@@ -148,8 +170,11 @@ func (m *Model) generate(j *job, requests []engine.Request, replies []*reply, d 
 	results, err := m.Engine.GenerateAll(out.ctx, requests, func(index int, token engine.Token) error {
 		out.firstToken = cmp.Or(out.firstToken, time.Since(out.start))
 		s := replies[index].add(token)
+		if j.timingsPerToken {
+			s.timings = replies[index].timingsSoFar()
+		}
 		if j.Probabilities > 0 {
-			s.probabilities = []tokenProbability{m.describeToken(token)}
+			s.probabilities = []tokenProbability{m.describeToken(token, j.AfterSampling)}
 		}
 		return send(replies[index], s)
 	})

@@ -16,6 +16,20 @@ type envelope struct {
 	Choices     []fields `json:"choices"`
 	Usage       fields   `json:"usage,omitempty"`
 	Timings     *timings `json:"timings,omitempty"`
+	Progress    fields   `json:"prompt_progress,omitempty"`
+}
+
+func (e *envelope) fields() fields {
+	return fields{
+		"id": e.ID, "object": e.Object, "created": e.Created, "model": e.Model, "system_fingerprint": e.Fingerprint,
+		"choices": e.Choices, "usage": e.Usage, "timings": e.Timings,
+	}
+}
+
+// with adds the timings so far, which may be nil.
+func (e *envelope) with(t *timings) *envelope {
+	e.Timings = t
+	return e
 }
 
 // openAI is what those dialects share.
@@ -36,6 +50,12 @@ func (o *openAI) chunk(choices ...fields) *envelope {
 	chunk := o.blank
 	chunk.Choices = append([]fields{}, choices...)
 	return &chunk
+}
+
+func (o *openAI) progressChunk(choice, progress fields) *envelope {
+	chunk := o.chunk(choice)
+	chunk.Progress = progress
+	return chunk
 }
 
 // answer returns a whole answer, with a choice for each reply.
@@ -90,7 +110,9 @@ func finishReason(r *reply) string {
 // for which the engine is asked to list one.
 func withoutTop(probabilities []tokenProbability) []tokenProbability {
 	for i := range probabilities {
-		probabilities[i].Top = []candidate{}
+		if p := &probabilities[i]; p.Top != nil {
+			p.Top = []candidate{}
+		}
 	}
 	return probabilities
 }

@@ -56,7 +56,7 @@ func (c *chatCompletion) step(r *reply, s step) (events []any) {
 	var choice fields
 	add := func(delta fields) {
 		choice = fields{"index": r.index, "delta": delta, "finish_reason": nil}
-		events = append(events, c.chunk(choice))
+		events = append(events, c.chunk(choice).with(s.timings))
 	}
 	if s.first {
 		add(fields{"role": "assistant", "content": nil})
@@ -69,6 +69,10 @@ func (c *chatCompletion) step(r *reply, s step) (events []any) {
 	}
 	c.addProbabilities(choice, s.probabilities)
 	return events
+}
+
+func (c *chatCompletion) progress(r *reply, progress fields) any {
+	return c.progressChunk(fields{"index": r.index, "delta": fields{"role": "assistant", "content": nil}, "finish_reason": nil}, progress)
 }
 
 func chatDelta(p piece) fields {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -12,7 +13,7 @@ import (
 // A reply is one continuation of one prompt. Streamed and whole answers are both
 // worded from its blocks, which is why they agree.
 type reply struct {
-	// Result is set when all replies have ended; only Timings.Cached is known before.
+	// Result is set when all replies have ended; only some Timings are known before.
 	engine.Result
 	index  int // among the job's replies
 	choice int // among those to the same prompt
@@ -23,7 +24,9 @@ type reply struct {
 	generated     int
 	reasoned      int // tokens that ended in a block of reasoning
 	stepped       bool
+	firstToken    time.Time
 	probabilities []tokenProbability // kept only for a whole answer
+	promptScores  []engine.Token     // of its prompt's tokens but the first, if the job scores them
 }
 
 type blockKind int
@@ -57,6 +60,7 @@ type step struct {
 	token         *engine.Token // nil at the end
 	pieces        []piece
 	probabilities []tokenProbability
+	timings       *timings // so far, if the job wants them with each token
 }
 
 func (r *reply) add(token engine.Token) step {
@@ -69,6 +73,13 @@ func (r *reply) add(token engine.Token) step {
 		r.reasoned++
 	}
 	return s
+}
+
+// timingsSoFar follows each token, and times them as they are read.
+func (r *reply) timingsSoFar() *timings {
+	r.firstToken = cmp.Or(r.firstToken, time.Now())
+	r.Timings.Generated, r.Timings.GenerateTime = r.generated, time.Since(r.firstToken)
+	return describeTimings(r.Timings)
 }
 
 // finish returns what the parser was still holding back.

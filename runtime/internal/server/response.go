@@ -51,8 +51,6 @@ func encode(value any) ([]byte, error) {
 	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), err
 }
 
-func (r *response) send(value any) error { return r.sendStatus(http.StatusOK, value) }
-
 func (r *response) sendStatus(status int, value any) error {
 	data, err := encode(value)
 	if err != nil {

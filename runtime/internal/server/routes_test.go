@@ -109,10 +109,10 @@ func TestSettingsOverrideTheDefaults(t *testing.T) {
 	got := m.readSettings(parse(t, `{"max_tokens":9,"stop":"y","ignore_eos":true,"cache_prompt":false,"n_probs":2,"temperature":0.1,"top_k":2,
 		"top_p":0.3,"min_p":0.4,"repeat_last_n":5,"repeat_penalty":6,"presence_penalty":7,"frequency_penalty":8,"seed":9007199254740993,
 		"logit_bias":{"5":-1.5,"a":false}}`))
-	want := engine.Request{MaxTokens: 9, Stop: []string{"y"}, IgnoreEOS: true, NoCache: true, Probabilities: 2, Sampling: sample.Params{
-		Temperature: 0.1, TopK: 2, TopP: 0.3, MinP: 0.4, RepeatLastN: 5, RepeatPenalty: 6, PresencePenalty: 7, FrequencyPenalty: 8,
-		Seed: 9007199254740993, Bias: []sample.Bias{{Token: 5, Add: -1.5}, sample.Ban(100)},
-	}}
+	want := engine.Request{MaxTokens: 9, Stop: []string{"y"}, IgnoreEOS: true, NoCache: true, Probabilities: 2, Sampling: sample.Defaults()}
+	p := &want.Sampling
+	p.Temperature, p.TopK, p.TopP, p.MinP, p.RepeatLastN, p.RepeatPenalty, p.PresencePenalty, p.FrequencyPenalty = 0.1, 2, 0.3, 0.4, 5, 6, 7, 8
+	p.Seed, p.Bias = 9007199254740993, []sample.Bias{{Token: 5, Add: -1.5}, sample.Ban(100)}
 	if !reflect.DeepEqual(got.Request, want) {
 		t.Errorf("got  %+v\nwant %+v", got.Request, want)
 	}
@@ -191,7 +191,7 @@ func TestBadRequests(t *testing.T) {
 		`"logit_bias":{"512":1}`: "token 512", `"logit_bias":[[1]]`: "'logit_bias' must be", `"logit_bias":[[1,{}]]`: "'logit_bias' must be",
 		`"logit_bias":[` + banAll + `]`:                                  "bans every token",
 		`"n":128,"logit_bias":[["` + strings.Repeat("7", 2049) + `",1]]`: "counted for each reply",
-		`"n":0`: "'n' must be at least 1", `"n":129`: "the limit is 128", `"mirostat":2`: "'mirostat' is not",
+		`"n":0`: "'n' must be at least 1", `"n":129`: "the limit is 128", `"mirostat":3`: "mirostat is 3",
 		`"response_format":{"type":"yaml"}`: "'response_format.type' is", `"response_format":{"type":"json_schema"}`: "'response_format.schema' is required",
 		`"json_schema":[]`: "'json_schema' must be an object", `"json_schema":{},"grammar":"x"`: "give only one",
 	} {

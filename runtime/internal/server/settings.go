@@ -1,14 +1,9 @@
 package server
 
 import (
-	"encoding/json"
 	"maps"
-	"math"
-	"slices"
-	"strconv"
-	"strings"
+	"time"
 
-	"mkbundle/runtime/internal/sample"
 	"mkbundle/runtime/internal/tokenizer"
 )
 
@@ -27,42 +22,35 @@ func (m *Model) readSettings(body *object) *job {
 	drafts := -1
 	body.integer("speculative.n_max", &drafts, 0)
 	j.NoDraft = j.NoDraft || drafts == 0
+	body.boolean("post_sampling_probs", &j.AfterSampling)
+	body.boolean("timings_per_token", &j.timingsPerToken)
+	body.boolean("return_progress", &j.returnProgress)
+	m.readEndings(body, j)
+	m.readSampling(body, &j.Sampling)
+	return j
+}
+
+// readEndings reads what ends a reply, or keeps it from ending.
+func (m *Model) readEndings(body *object, j *job) {
 	limit := -1
-	for _, name := range []string{"max_tokens", "max_completion_tokens", "max_output_tokens"} {
+	for _, name := range []string{"max_new_tokens", "max_tokens", "max_completion_tokens", "max_output_tokens"} {
 		body.integer(name, &limit, -1)
 	}
 	body.integer("n_predict", &limit, -2) // llama.cpp's -2 is "until the context is full"
 	if limit >= 0 {
 		j.MaxTokens = limit
 	}
+	body.integer("min_tokens", &j.MinTokens, 0)
 	if stops := readStop(body); len(stops) > 0 {
 		j.Stop = stops
 	}
-
-	p := &j.Sampling
-	body.number("temperature", &p.Temperature)
-	body.integer("top_k", &p.TopK, -1)
-	body.number("top_p", &p.TopP)
-	body.number("min_p", &p.MinP)
-	body.integer("repeat_last_n", &p.RepeatLastN, -1)
-	body.number("repeat_penalty", &p.RepeatPenalty)
-	body.number("presence_penalty", &p.PresencePenalty)
-	body.number("frequency_penalty", &p.FrequencyPenalty)
-	readSeed(body, &p.Seed)
-	if body.has("logit_bias") {
-		p.Bias = m.readBias(body)
+	if name := "stop_token_ids"; body.read(name, new([]int32), "an array of token ids") {
+		j.StopTokens = m.tokensOf(body, name, tokenizer.Options{})
 	}
-	return j
-}
-
-// readSeed keeps all 64 bits, which a float would not, and still takes 42.0.
-func readSeed(body *object, seed *int64) {
-	if body.has("seed") {
-		var err error
-		if *seed, err = strconv.ParseInt(strings.TrimSuffix(string(body.fields["seed"]), ".0"), 10, 64); err != nil {
-			body.reject("seed", "must be an integer of at most 64 bits")
-		}
-	}
+	body.integer("n_indent", &j.MinIndent, 0)
+	milliseconds := 0
+	body.integer("t_max_predict_ms", &milliseconds, -1)
+	j.TimeLimit = time.Duration(max(milliseconds, 0)) * time.Millisecond
 }
 
 func readStop(body *object) []string {
@@ -80,64 +68,13 @@ func readTexts(o *object, name string) []string {
 	return texts
 }
 
-// readBias takes OpenAI's {"token": bias} and llama.cpp's [[token, bias]]. A token
-// may also be text, which biases each of its tokens, and false bans it.
-func (m *Model) readBias(body *object) []sample.Bias {
-	const name, forms = "logit_bias", `{"token": bias} or [[token, bias]], where a bias is a number or false`
-	var pairs [][]any
-	if byToken, ok := body.value(name).(map[string]any); ok {
-		for _, key := range slices.Sorted(maps.Keys(byToken)) {
-			var token any = key
-			if id, err := strconv.Atoi(key); err == nil {
-				token = float64(id)
-			}
-			pairs = append(pairs, []any{token, byToken[key]})
-		}
-	} else {
-		body.read(name, &pairs, forms)
-	}
-
-	var biases []sample.Bias
-	for _, pair := range pairs {
-		if len(pair) != 2 {
-			body.reject(name, "must be %s", forms)
-			return nil
-		}
-		add, isNumber := pair[1].(float64)
-		if pair[1] == false {
-			add = math.Inf(-1)
-		} else if !isNumber {
-			body.reject(name, "must be %s", forms)
-		}
-		token, _ := json.Marshal(pair[:1])
-		for _, token := range m.promptReader(body, name, "").tokens(token, tokenizer.Options{}) {
-			biases = append(biases, sample.Bias{Token: token, Add: float32(add)})
-		}
-	}
-	return biases
-}
-
 // describeSettings words a job's settings as llama.cpp does.
 func describeSettings(j *job) fields {
-	p := &j.Sampling
-	seed := p.Seed
-	if !p.Seeded() {
-		seed = math.MaxUint32
-	}
-	biases := []fields{}
-	for _, bias := range p.Bias {
-		var add any // JSON has no infinity, so a ban is null
-		if bias != sample.Ban(bias.Token) {
-			add = bias.Add
-		}
-		biases = append(biases, fields{"token": bias.Token, "bias": add})
-	}
-	return fields{
-		"seed": seed, "temperature": p.Temperature, "top_k": p.TopK, "top_p": p.TopP, "min_p": p.MinP,
-		"repeat_last_n": p.RepeatLastN, "repeat_penalty": p.RepeatPenalty,
-		"presence_penalty": p.PresencePenalty, "frequency_penalty": p.FrequencyPenalty,
-		"logit_bias": biases, "samplers": []string{"penalties", "top_k", "top_p", "min_p", "temperature"},
+	settings := fields{
 		"stop": append([]string{}, j.Stop...), "max_tokens": j.MaxTokens, "n_predict": j.MaxTokens,
-		"ignore_eos": j.IgnoreEOS, "stream": j.stream, "n_probs": j.Probabilities, "grammar": j.format.GBNF,
+		"ignore_eos": j.IgnoreEOS, "stream": j.stream, "grammar": j.format.GBNF,
+		"n_probs": j.Probabilities, "post_sampling_probs": j.AfterSampling, "timings_per_token": j.timingsPerToken,
 	}
+	maps.Copy(settings, describeSampling(&j.Sampling))
+	return settings
 }

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"encoding/json"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -32,6 +34,13 @@ func describeTimings(from engine.Timings) *timings {
 	return t
 }
 
+// byName lets a client pick some of the timings.
+func (t *timings) byName() (named fields) {
+	data, _ := json.Marshal(t) // its numbers are finite
+	_ = json.Unmarshal(data, &named)
+	return named
+}
+
 func rates(elapsed time.Duration, tokens int) (milliseconds, perToken, perSecond float64) {
 	milliseconds = float64(elapsed) / float64(time.Millisecond)
 	if tokens <= 0 || elapsed <= 0 {
@@ -40,26 +49,36 @@ func rates(elapsed time.Duration, tokens int) (milliseconds, perToken, perSecond
 	return milliseconds, milliseconds / float64(tokens), float64(tokens) / elapsed.Seconds()
 }
 
+// A candidate has a log-probability, or after sampling, as in llama.cpp, a probability.
 type candidate struct {
 	ID             int32     `json:"id"`
 	Token          string    `json:"token"`
 	Bytes          byteArray `json:"bytes"`
-	LogProbability float32   `json:"logprob"`
+	LogProbability *float32  `json:"logprob,omitempty"`
+	Probability    *float32  `json:"prob,omitempty"`
 }
 
 type tokenProbability struct {
 	candidate
-	Top []candidate `json:"top_logprobs"`
+	Top      []candidate `json:"top_logprobs,omitzero"`
+	TopAfter []candidate `json:"top_probs,omitzero"`
 }
 
-func (m *Model) describeToken(token engine.Token) tokenProbability {
-	describe := func(id int32, logProbability float32) candidate {
+func (m *Model) describeToken(token engine.Token, afterSampling bool) tokenProbability {
+	describe := func(id int32, score float32) candidate {
 		piece := m.Tokenizer.Piece(id)
-		return candidate{ID: id, Token: strings.ToValidUTF8(piece, ""), Bytes: byteArray(piece), LogProbability: logProbability}
+		c := candidate{ID: id, Token: strings.ToValidUTF8(piece, ""), Bytes: byteArray(piece), LogProbability: &score}
+		if afterSampling {
+			score, c.LogProbability, c.Probability = float32(math.Exp(float64(score))), nil, &score
+		}
+		return c
 	}
 	p := tokenProbability{candidate: describe(token.ID, token.LogProbability), Top: make([]candidate, len(token.Top))}
 	for i, c := range token.Top {
 		p.Top[i] = describe(c.Token, c.Score)
+	}
+	if afterSampling {
+		p.Top, p.TopAfter = nil, p.Top
 	}
 	return p
 }

@@ -14,8 +14,7 @@ var (
 	// placeholders, and the settings of features that this server refuses.
 	omitted = regexp.MustCompile(`^\.data\[\]\.(architecture|meta\.(ftype|n_embd|vocab_type))` +
 		`|^\.models\[\]\.(description|digest|modified_at|parameters|size|tags|details\.(famil|pa|quant))` +
-		`|^\.generation_settings\.(adaptive|backend|chat_|dry|dynatemp|generation|grammar_|lora|min_keep|mirostat|n_discard|n_keep` +
-		`|post_|preserved|reasoning|speculative|timings|top_n|typical|xtc)`)
+		`|^\.generation_settings\.(backend|chat_|generation|grammar_|lora|n_discard|n_keep|preserved|reasoning|speculative)`)
 	// added matches what only this server sends.
 	added = regexp.MustCompile(`^\.(backend|error\.param) `)
 )

@@ -24,7 +24,6 @@ var (
 	unsupported = refusals{
 		"functions": {`[]`}, "function_call": {`"none"`, `"auto"`},
 		"guided_json": nil, "guided_regex": nil, "guided_choice": nil, "guided_grammar": nil, "structured_outputs": nil,
-		"grammar_lazy": {`false`}, "grammar_triggers": {`[]`}, "preserved_tokens": {`[]`},
 		"image_data": {`[]`}, "audio": nil, "modalities": {`["text"]`}, "lora": {`[]`},
 		"chat_template": nil, "documents": {`[]`}, "system_prompt": {`""`},
 		"think": nil, "enable_thinking": nil, "reasoning_budget_message": {`""`},
@@ -36,6 +35,8 @@ var (
 		"tools": {`[]`}, "tool_choice": {`"none"`, `"auto"`}, "chat_template_kwargs": {`{}`},
 		"reasoning_effort": nil, "reasoning_budget_tokens": {`-1`}, "thinking_budget_tokens": {`-1`},
 	}
+	// rawOnly is refused where a template decides when a grammar holds.
+	rawOnly = refusals{"grammar_lazy": {`false`}, "grammar_triggers": {`[]`}, "preserved_tokens": {`[]`}}
 	// textOnly is refused everywhere but on /v1/completions.
 	textOnly = refusals{"echo": {`false`}, "suffix": {`""`}}
 	// singleReply is refused by the dialects that have no place for a second reply or for log-probabilities.

@@ -1,0 +1,96 @@
+package server
+
+import (
+	"bufio"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"reflect"
+	"slices"
+	"time"
+)
+
+// A deferred value of an answer is made when it is written, so that the
+// replies of a job do not all hold theirs at once.
+type deferred func() any
+
+func (d deferred) MarshalJSON() ([]byte, error) { return encode(d()) }
+
+// answerBuffer is how much of an answer is encoded ahead of the client. One that is longer has no Content-Length.
+const answerBuffer = 64 << 10
+
+// send writes an answer as it is encoded.
+func (r *response) send(value any) error {
+	r.writer.Header().Set("Content-Type", "application/json; charset=utf-8")
+	sink := &answerSink{response: r, deadline: time.Now().Add(r.timeout)}
+	buffer := bufio.NewWriterSize(sink, answerBuffer)
+	if err := writeJSON(buffer, value); err != nil {
+		return err
+	}
+	sink.last = true
+	return buffer.Flush()
+}
+
+type answerSink struct {
+	*response
+	deadline time.Time // for the whole answer
+	last     bool
+}
+
+func (s *answerSink) Write(data []byte) (int, error) {
+	switch {
+	case time.Now().After(s.deadline) && s.begun:
+		return 0, s.note(os.ErrDeadlineExceeded)
+	case s.last && !s.begun:
+		return len(data), s.sendBytes(http.StatusOK, data)
+	case !s.begun:
+		s.begin(http.StatusOK)
+	}
+	return len(data), s.write(data)
+}
+
+// A composite is a struct that may be large, and so is written by its fields.
+type composite interface{ fields() fields }
+
+// writeJSON writes what encode returns, but never holds more than one element
+// of a list. A bufio.Writer keeps its first error, so only some writes are checked.
+func writeJSON(w *bufio.Writer, value any) error {
+	switch v := value.(type) {
+	case deferred:
+		return writeJSON(w, v())
+	case composite:
+		return writeJSON(w, v.fields())
+	case fields:
+		if v != nil {
+			names := slices.Sorted(maps.Keys(v))
+			return writeEach(w, "{}", len(names), func(i int) error {
+				_ = writeJSON(w, names[i])
+				_ = w.WriteByte(':')
+				return writeJSON(w, v[names[i]])
+			})
+		}
+	}
+	// Vectors and other lists of numbers are quicker whole.
+	if list := reflect.ValueOf(value); list.Kind() == reflect.Slice && list.Len() > 0 && list.Type().Elem().Kind() > reflect.Float64 {
+		return writeEach(w, "[]", list.Len(), func(i int) error { return writeJSON(w, list.Index(i).Interface()) })
+	}
+	data, err := encode(value)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+func writeEach(w io.ByteWriter, brackets string, count int, write func(i int) error) error {
+	_ = w.WriteByte(brackets[0])
+	for i := range count {
+		if i > 0 {
+			_ = w.WriteByte(',')
+		}
+		if err := write(i); err != nil {
+			return err
+		}
+	}
+	return w.WriteByte(brackets[1])
+}
