@@ -64,7 +64,9 @@ var gpt2Keys = map[string]string{
 }
 
 func readConfig(files *reader) (*config, error) {
-	if !files.has(configFile) {
+	if !files.has(configFile) && IsPEFT(files) {
+		return nil, fmt.Errorf("%s is an adapter; name its base model, and give this as --lora", files)
+	} else if !files.has(configFile) {
 		return nil, fmt.Errorf("%s has no %s; name a GGUF file or a whole Hugging Face model folder", files, configFile)
 	}
 	text, err := files.text(configFile)

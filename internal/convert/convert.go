@@ -1,5 +1,6 @@
 // Package convert turns a Hugging Face model in safetensors into a GGUF file,
-// with the names and layout that llama.cpp's converter gives it.
+// with the names and layout that llama.cpp's converter gives it. It also quantizes
+// a GGUF file, and merges LoRA adapters into either.
 package convert
 
 import (
@@ -17,8 +18,9 @@ import (
 
 // Options chooses what to convert to.
 type Options struct {
-	Name string     // the model's general.name
-	Type quant.Type // one of Types
+	Name     string     // the model's general.name
+	Type     quant.Type // one of Types
+	Adapters []*Adapter // merged before quantizing
 }
 
 // Plan is a conversion that is settled in all but the weights' values.
@@ -30,7 +32,8 @@ type Plan struct {
 	// Notes are for the user: where the result differs from the original.
 	Notes []string
 
-	folder     Folder
+	label      string  // in messages
+	base       *replay // the GGUF file that is rewritten, if any
 	smallFiles []string
 	shards     []*shard
 	tensors    []tensor
@@ -47,7 +50,7 @@ func NewPlan(ctx context.Context, folder Folder, o Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{folder: folder}
+	p := &Plan{label: folder.String()}
 	if p.shards, err = readShards(files); err != nil {
 		return nil, err
 	}
@@ -67,7 +70,6 @@ func NewPlan(ctx context.Context, folder Folder, o Options) (*Plan, error) {
 		return nil, fmt.Errorf("%s: %w", folder, err)
 	}
 	p.Notes = b.notes
-	chooseTypes(p.tensors, o.Type, config)
 	generation, err := readGeneration(files)
 	if err != nil {
 		return nil, err
@@ -79,6 +81,11 @@ func NewPlan(ctx context.Context, folder Folder, o Options) (*Plan, error) {
 	}
 	maps.Copy(metadata, tokenizer)
 	p.smallFiles = files.paths
+	m := merger{p, metadata, sourceCounterparts(p.tensors)}
+	if err := m.merge(o.Adapters); err != nil {
+		return nil, err
+	}
+	chooseTypes(p.tensors, o.Type, metadata)
 	return p, p.place(metadata)
 }
 
@@ -88,7 +95,7 @@ func (p *Plan) place(metadata gguf.Metadata) (err error) {
 		outputs[i] = t.Tensor
 	}
 	if p.layout, err = gguf.NewLayout(metadata, outputs); err != nil {
-		return fmt.Errorf("%s: %w", p.folder, err)
+		return fmt.Errorf("%s: %w", p.label, err)
 	}
 	// The head ends where the first tensor that is not computed begins.
 	var head bytes.Buffer
@@ -103,6 +110,7 @@ func (p *Plan) place(metadata gguf.Metadata) (err error) {
 		return err
 	}
 	p.Head, p.Size = head.Bytes(), p.layout.Size
+	p.layout.Header = p.Head[:len(p.layout.Header)] // One copy is enough.
 	return nil
 }
 
@@ -112,7 +120,7 @@ func (p *Plan) Fetch(ctx context.Context) ([]string, error) {
 	paths := slices.Clone(p.smallFiles)
 	for _, s := range p.shards {
 		var err error
-		if s.path, err = p.folder.Fetch(ctx, s.name); err != nil {
+		if s.path, err = s.folder.Fetch(ctx, s.name); err != nil {
 			return nil, err
 		}
 		paths = append(paths, s.path)
@@ -124,10 +132,15 @@ func (p *Plan) Fetch(ctx context.Context) ([]string, error) {
 // stops at w's first error. Fetch must have succeeded.
 func (p *Plan) Write(w io.Writer) error {
 	for _, s := range p.shards {
-		if err := s.open(); err != nil {
+		file, err := s.open()
+		if err != nil {
 			return err
 		}
-		defer s.file.Close()
+		defer file.Close()
+		s.data = file
+	}
+	if p.base != nil {
+		defer p.base.close()
 	}
 	window := newWindow()
 	return p.layout.Write(w, func(w io.Writer, index int) error {
@@ -139,3 +152,5 @@ func (p *Plan) Write(w io.Writer) error {
 		return window.convert(w, t)
 	})
 }
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

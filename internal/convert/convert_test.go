@@ -18,13 +18,13 @@ import (
 	"mkbundle/internal/quant"
 )
 
-type change func(*testing.T, converttest.Folder)
+type mutation func(*testing.T, converttest.Folder)
 
-func set(file, key, value string) change {
+func set(file, key, value string) mutation {
 	return func(t *testing.T, f converttest.Folder) { f.SetJSON(t, file, key, json.RawMessage(value)) }
 }
 
-func replace(file, old, replacement string) change {
+func replace(file, old, replacement string) mutation {
 	return func(t *testing.T, f converttest.Folder) {
 		if !bytes.Contains(f[file], []byte(old)) {
 			t.Fatalf("%s has no %q", file, old)
@@ -33,23 +33,25 @@ func replace(file, old, replacement string) change {
 	}
 }
 
-func write(file, content string) change {
+func write(file, content string) mutation {
 	return func(_ *testing.T, f converttest.Folder) { f[file] = []byte(content) }
 }
 
-func remove(file string) change { return func(_ *testing.T, f converttest.Folder) { delete(f, file) } }
+func remove(file string) mutation {
+	return func(_ *testing.T, f converttest.Folder) { delete(f, file) }
+}
 
 func newWeights(t *testing.T, f converttest.Folder) { f.SetWeights(t, 1) }
 
-func lastWeight(bits string) change {
+func lastWeight(bits string) mutation {
 	return func(_ *testing.T, f converttest.Folder) { copy(f[weightsFile][len(f[weightsFile])-2:], bits) }
 }
 
-func cut(file string, length int) change {
+func cut(file string, length int) mutation {
 	return func(_ *testing.T, f converttest.Folder) { f[file] = f[file][:length] }
 }
 
-func convertChanged(t *testing.T, fixture string, changes ...change) (*gguf.File, error) {
+func convertChanged(t *testing.T, fixture string, changes ...mutation) (*gguf.File, error) {
 	t.Helper()
 	folder := converttest.NewFolder(t, "testdata/"+fixture, 1)
 	for _, apply := range changes {
@@ -61,7 +63,7 @@ func convertChanged(t *testing.T, fixture string, changes ...change) (*gguf.File
 const lfsPointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 
 func TestRefuses(t *testing.T) {
-	for fixture, cases := range map[string]map[string][]change{
+	for fixture, cases := range map[string]map[string][]mutation{
 		"llama3": {
 			"has no config.json":                         {remove(configFile)},
 			"config.json: the JSON is damaged":           {cut(configFile, 20)},
@@ -131,26 +133,26 @@ func TestMetadataVariants(t *testing.T) {
 	for _, c := range []struct {
 		fixture, key string
 		want         any
-		changes      []change
+		changes      []mutation
 	}{
-		{"mistral", "llama.context_length", uint32(100), []change{set(configFile, "sliding_window", "100")}},
-		{"llama3", "llama.context_length", uint32(512), []change{set(configFile, "sliding_window", "100")}},
-		{"llama3", "llama.rope.scaling.type", "linear", []change{set(configFile, "rope_scaling", `{"type":"linear","factor":2}`)}},
+		{"mistral", "llama.context_length", uint32(100), []mutation{set(configFile, "sliding_window", "100")}},
+		{"llama3", "llama.context_length", uint32(512), []mutation{set(configFile, "sliding_window", "100")}},
+		{"llama3", "llama.rope.scaling.type", "linear", []mutation{set(configFile, "rope_scaling", `{"type":"linear","factor":2}`)}},
 		// 1 / (1 + 0.1 ln 4)
-		{"llama3", "llama.rope.scaling.attn_factor", float32(0.87824886), []change{set(configFile, "rope_scaling", `{"type":"yarn","factor":4,"attention_factor":1}`)}},
-		{"qwen2", "qwen2.context_length", uint32(64), []change{set(configFile, "use_sliding_window", "true")}},
-		{"bert", "bert.pooling_type", lastPooling, []change{write("pooling/config.json", `{"pooling_mode":"lasttoken"}`)}},
-		{"llama3", templateKey, "a\nb\n", []change{write(templateFile, "\ufeffa\r\nb\r\n")}},
-		{"llama3", templateKey, "b", []change{remove(templateFile), set("chat_template.json", "chat_template", `"b"`)}},
-		{"llama3", "general.sampling.min_p", float32(0.5), []change{write("generation_config.json", "\ufeff{\r\n\"min_p\": 0.5}")}},
-		{"llama3", tokenizerPrefix + "eot_token_id", uint32(284), []change{set("generation_config.json", "eos_token_id", "[282, 284, 9999]")}},
-		{"llama3", tokenizerPrefix + "eos_token_id", uint32(281), []change{remove("tokenizer_config.json")}},
-		{"llama3", tokenizerPrefix + "add_bos_token", false, []change{set(tokenizerFile, "post_processor", "null")}},
-		{"llama3", tokenizerPrefix + "pre", "llama-bpe", []change{write(sentencePieceFile, "IQ== 0\n")}},
-		{"llama3", tokenizerPrefix + "pre", "smaug-bpe", []change{merging}},
-		{"llama3", tokenizerPrefix + "pre", "qwen2", []change{merging, replace(tokenizerFile, "{1,3}", "")}},
-		{"llama3", tokenizerPrefix + "pre", "qwen35", []change{merging, replace(tokenizerFile, `?\\p{L}+|\\p{N}{1,3}| ?[^\\s\\p{L}`, `?[\\p{L}\\p{M}]+|\\p{N}| ?[^\\s\\p{L}\\p{M}`)}},
-		{"llama3", tokenizerPrefix + "pre", "gpt-2", []change{merging, set(tokenizerFile, "pre_tokenizer", byteLevel)}},
+		{"llama3", "llama.rope.scaling.attn_factor", float32(0.87824886), []mutation{set(configFile, "rope_scaling", `{"type":"yarn","factor":4,"attention_factor":1}`)}},
+		{"qwen2", "qwen2.context_length", uint32(64), []mutation{set(configFile, "use_sliding_window", "true")}},
+		{"bert", "bert.pooling_type", lastPooling, []mutation{write("pooling/config.json", `{"pooling_mode":"lasttoken"}`)}},
+		{"llama3", templateKey, "a\nb\n", []mutation{write(templateFile, "\ufeffa\r\nb\r\n")}},
+		{"llama3", templateKey, "b", []mutation{remove(templateFile), set("chat_template.json", "chat_template", `"b"`)}},
+		{"llama3", "general.sampling.min_p", float32(0.5), []mutation{write("generation_config.json", "\ufeff{\r\n\"min_p\": 0.5}")}},
+		{"llama3", tokenizerPrefix + "eot_token_id", uint32(284), []mutation{set("generation_config.json", "eos_token_id", "[282, 284, 9999]")}},
+		{"llama3", tokenizerPrefix + "eos_token_id", uint32(281), []mutation{remove("tokenizer_config.json")}},
+		{"llama3", tokenizerPrefix + "add_bos_token", false, []mutation{set(tokenizerFile, "post_processor", "null")}},
+		{"llama3", tokenizerPrefix + "pre", "llama-bpe", []mutation{write(sentencePieceFile, "IQ== 0\n")}},
+		{"llama3", tokenizerPrefix + "pre", "smaug-bpe", []mutation{merging}},
+		{"llama3", tokenizerPrefix + "pre", "qwen2", []mutation{merging, replace(tokenizerFile, "{1,3}", "")}},
+		{"llama3", tokenizerPrefix + "pre", "qwen35", []mutation{merging, replace(tokenizerFile, `?\\p{L}+|\\p{N}{1,3}| ?[^\\s\\p{L}`, `?[\\p{L}\\p{M}]+|\\p{N}| ?[^\\s\\p{L}\\p{M}`)}},
+		{"llama3", tokenizerPrefix + "pre", "gpt-2", []mutation{merging, set(tokenizerFile, "pre_tokenizer", byteLevel)}},
 	} {
 		file, err := convertChanged(t, c.fixture, c.changes...)
 		if err != nil {

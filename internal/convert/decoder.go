@@ -2,6 +2,9 @@ package convert
 
 // The parts that the families of text generators share.
 
+// towers start the names of the tensors for images and sound.
+var towers = []string{"visual.", "vision_tower.", "multi_modal_projector.", "audio_tower.", "embed_vision.", "embed_audio."}
+
 // beginDecoder adds the common keys and the embedding. It leaves out the towers
 // for images and sound, and draft layers.
 func (b *builder) beginDecoder() {
@@ -12,7 +15,7 @@ func (b *builder) beginDecoder() {
 	b.set("attention.head_count_kv", b.KVHeads)
 	b.set("attention.layer_norm_rms_epsilon", b.Epsilon)
 
-	for _, part := range []string{"visual.", "vision_tower.", "multi_modal_projector.", "audio_tower.", "embed_vision.", "embed_audio."} {
+	for _, part := range towers {
 		if b.ignoreAll(part)+b.ignoreAll("model."+part) > 0 {
 			b.notes = []string{"Only the language model is converted, so it takes text alone"}
 		}

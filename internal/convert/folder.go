@@ -49,7 +49,12 @@ func (d Directory) Head(_ context.Context, name string, limit int) ([]byte, erro
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, int64(limit)))
+	size, _ := d.Size(name)
+	head := make([]byte, min(int64(limit), size))
+	if _, err := io.ReadFull(file, head); err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+	}
+	return head, nil
 }
 
 // Fetch implements Folder.

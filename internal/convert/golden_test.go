@@ -16,23 +16,31 @@ import (
 	"mkbundle/internal/quant"
 )
 
+// fixtures has the number of shards that each is written in.
+var fixtures = map[string]int{
+	"llama3": 3, "mistral": 1, "mistral3": 1, "qwen2": 1, "qwen3": 2, "qwen3vl": 1, "qwen35": 1,
+	"gemma3": 1, "gemma4": 1, "gemma4-large": 1, "phi3": 1, "bert": 1, "nomic-bert": 1,
+}
+
 func TestMatchesLlamaCpp(t *testing.T) {
-	for name, shards := range map[string]int{
-		"llama3": 3, "mistral": 1, "mistral3": 1, "qwen2": 1, "qwen3": 2, "qwen3vl": 1, "qwen35": 1,
-		"gemma3": 1, "gemma4": 1, "gemma4-large": 1, "phi3": 1, "bert": 1, "nomic-bert": 1,
-	} {
+	for name, shards := range fixtures {
 		t.Run(name, func(t *testing.T) {
 			compareWithGolden(t, name, Directory(converttest.NewFolder(t, "testdata/"+name, shards).Write(t)), Types()...)
 		})
 	}
 }
 
-func convert(t testing.TB, folder Folder, target quant.Type) (*gguf.File, error) {
+func convert(t testing.TB, folder Folder, target quant.Type, adapters ...*Adapter) (*gguf.File, error) {
 	t.Helper()
-	plan, err := NewPlan(t.Context(), folder, Options{Name: "tiny", Type: target})
+	plan, err := NewPlan(t.Context(), folder, Options{Name: "tiny", Type: target, Adapters: adapters})
 	if err != nil {
 		return nil, err
 	}
+	return carryOut(t, plan)
+}
+
+func carryOut(t testing.TB, plan *Plan) (*gguf.File, error) {
+	t.Helper()
 	if _, err := plan.Fetch(t.Context()); err != nil {
 		return nil, err
 	}

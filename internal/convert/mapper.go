@@ -17,9 +17,20 @@ type tensor struct {
 	gguf.Tensor
 	traits
 	origin
+	products []product // from adapters
+	replaced bool      // by an adapter's tensor
 }
 
+// origin is a tensor in an input file.
 type origin struct {
+	shard  *shard
+	name   string
+	kind   quant.Type
+	offset int64
+}
+
+// stored is a tensor as a shard lists it.
+type stored struct {
 	shard  *shard
 	source safetensors.Tensor
 }
@@ -38,19 +49,19 @@ type traits struct {
 // mapper collects output tensors. It keeps its first error for finish, so that
 // an architecture reads as a plain list.
 type mapper struct {
-	unused  map[string]origin
+	unused  map[string]stored
 	tensors []tensor
 	err     error
 }
 
 func newMapper(shards []*shard) *mapper {
-	m := &mapper{unused: map[string]origin{}}
+	m := &mapper{unused: map[string]stored{}}
 	for _, s := range shards {
 		for _, source := range s.tensors {
 			if m.has(source.Name) {
 				m.fail("tensor %.80q is in two shards", source.Name)
 			}
-			m.unused[source.Name] = origin{s, source}
+			m.unused[source.Name] = stored{s, source}
 		}
 	}
 	return m
@@ -72,7 +83,7 @@ func (m *mapper) ignore(source string) { delete(m.unused, source) }
 // ignoreAll drops the tensors whose names start with prefix, and counts them.
 func (m *mapper) ignoreAll(prefix string) int {
 	before := len(m.unused)
-	maps.DeleteFunc(m.unused, func(source string, _ origin) bool { return strings.HasPrefix(source, prefix) })
+	maps.DeleteFunc(m.unused, func(source string, _ stored) bool { return strings.HasPrefix(source, prefix) })
 	return before - len(m.unused)
 }
 
@@ -85,7 +96,8 @@ func (m *mapper) add(name, source string, t traits, lengths ...uint32) {
 	}
 	from, found := m.unused[source]
 	delete(m.unused, source)
-	switch _, isFloat := from.source.Type(); {
+	kind, isFloat := from.source.Type()
+	switch {
 	case !found:
 		m.fail("tensor %s is missing; the weights are incomplete or do not match %s", source, configFile)
 	case !isFloat:
@@ -97,7 +109,10 @@ func (m *mapper) add(name, source string, t traits, lengths ...uint32) {
 		shape = slices.Delete(shape, 1, 2)
 	}
 	slices.Reverse(shape)
-	m.tensors = append(m.tensors, tensor{gguf.Tensor{Name: name, Type: quant.F32, Shape: shape}, t, from})
+	m.tensors = append(m.tensors, tensor{
+		Tensor: gguf.Tensor{Name: name, Type: quant.F32, Shape: shape},
+		traits: t, origin: origin{from.shard, source, kind, from.source.Offset},
+	})
 }
 
 // module takes a matrix's or a norm's weight, and its bias if it has one.

@@ -1,9 +1,12 @@
 package convert
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
+	"mkbundle/internal/gguf"
 	"mkbundle/internal/quant"
 )
 
@@ -36,24 +39,42 @@ type mix struct {
 }
 
 // chooseTypes sets the type of each matrix.
-func chooseTypes(tensors []tensor, base quant.Type, c *config) {
-	m := mix{base: base, output: []string{"token_embd.weight", "per_layer_token_embd.weight"}}
-	m.narrowValues = c.Layers == 80 && (c.family.name == "qwen2" || c.family.name == "llama" && c.KVHeads < c.Heads)
+func chooseTypes(tensors []tensor, base quant.Type, metadata gguf.Metadata) {
+	m := mix{base: base, output: []string{embeddingTensor, "per_layer_token_embd.weight"}}
+	architecture, _ := metadata.String("general.architecture")
+	layers, _ := metadata.Int(architecture + ".block_count")
+	heads, _ := metadata.Int(architecture + ".attention.head_count")
+	kvHeads, _ := metadata.Int(architecture + ".attention.head_count_kv")
+	m.narrowValues = layers == 80 && (architecture == "qwen2" || architecture == "llama" && kvHeads < heads)
 	for _, t := range tensors {
 		switch {
-		case t.Name == "output.weight":
+		case !t.isMixed():
+		case t.Name == outputTensor:
 			m.output = []string{t.Name}
 		case strings.HasSuffix(t.Name, ".attn_v.weight"), strings.HasSuffix(t.Name, ".attn_qkv.weight"):
 			m.values = append(m.values, t.Name)
-		case strings.HasSuffix(t.Name, ".ffn_down.weight"):
+		case strings.HasSuffix(t.Name, ".ffn_down.weight"), strings.HasSuffix(t.Name, ".ffn_down_exps.weight"):
 			m.downs = append(m.downs, t.Name)
 		}
 	}
+	slices.SortStableFunc(m.values, byDepth)
+	slices.SortStableFunc(m.downs, byDepth)
 	for i := range tensors {
-		if t := &tensors[i]; len(t.Shape) > 1 && !t.exact {
+		if t := &tensors[i]; t.isMixed() {
 			t.Type = fitting(m.wanted(t), t.Shape[0])
 		}
 	}
+}
+
+// isMixed holds for the tensors whose type a mix chooses.
+func (t *tensor) isMixed() bool { return len(t.Shape) > 1 && !t.exact }
+
+func byDepth(a, b string) int {
+	depth := func(name string) (layer int) {
+		_, _ = fmt.Sscanf(name, "blk.%d.", &layer) // It stays zero outside the layers.
+		return layer
+	}
+	return cmp.Compare(depth(a), depth(b))
 }
 
 func (m mix) wanted(t *tensor) quant.Type {
@@ -61,8 +82,7 @@ func (m mix) wanted(t *tensor) quant.Type {
 	case !m.base.Quantized() || m.base == quant.Q8_0:
 		return m.base
 	case t.delicate:
-		source, _ := t.source.Type()
-		return source
+		return t.kind
 	case slices.Contains(m.output, t.Name):
 		return quant.Q6_K
 	case m.base == quant.Q4_0:

@@ -3,6 +3,7 @@ package convert
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -21,15 +22,21 @@ func HasWeights(folder Folder) bool {
 	return files.has(weightsFile) || files.has(indexFile)
 }
 
-// shard is one safetensors file.
+// shard is one file of weights.
 type shard struct {
+	folder  Folder
 	name    string // in its folder
 	label   string // in messages
 	header  []byte
 	tensors []safetensors.Tensor
 
-	path string   // once fetched
-	file *os.File // while writing
+	path    string      // once fetched
+	data    io.ReaderAt // while writing
+	inOrder bool        // data takes one read at a time, and is slow to go back
+}
+
+func newShard(folder Folder, name string, header []byte) *shard {
+	return &shard{folder: folder, name: name, label: folder.String() + "/" + name, header: header}
 }
 
 func readShards(files *reader) ([]*shard, error) {
@@ -91,19 +98,22 @@ func readShard(files *reader, name string) (*shard, error) {
 	if err != nil {
 		return nil, files.errorf(name, "%w", err)
 	}
-	return &shard{name: name, label: files.String() + "/" + name, header: head[:length], tensors: tensors}, nil
+	s := newShard(files.Folder, name, head[:length])
+	s.tensors = tensors
+	return s, nil
 }
 
 // open also makes sure that the plan is this file's: it was made from bytes
 // whose hash could not be checked yet.
-func (s *shard) open() (err error) {
-	if s.file, err = os.Open(s.path); err != nil {
-		return err
+func (s *shard) open() (*os.File, error) {
+	file, err := os.Open(s.path)
+	if err != nil {
+		return nil, err
 	}
 	header := make([]byte, len(s.header))
-	if _, err := s.file.ReadAt(header, 0); err != nil || !bytes.Equal(header, s.header) {
-		s.file.Close()
-		return fmt.Errorf("%s changed while it was being read; try again", s.label)
+	if _, err := file.ReadAt(header, 0); err != nil || !bytes.Equal(header, s.header) {
+		file.Close()
+		return nil, fmt.Errorf("%s changed while it was being read; try again", s.label)
 	}
-	return nil
+	return file, nil
 }

@@ -38,18 +38,29 @@ func (ring window) convert(w io.Writer, t *tensor) error {
 			ring[i].working.Wait()
 		}
 	}()
-	rows := t.source.Shape[0]
-	step := max(chunkValues/(t.Values()/rows), 1)
+	if t.isUnchanged() {
+		ring[0].in = resize(ring[0].in, 1<<20)
+		_, err := io.CopyBuffer(w, io.NewSectionReader(t.shard.data, t.offset, int64(t.Bytes())), ring[0].in)
+		return err
+	}
+	terms := make([]term, len(t.products))
+	for i, p := range t.products {
+		var err error
+		if terms[i], err = p.load(); err != nil {
+			return err
+		}
+	}
+	rows := t.Values() / t.columns()
+	step := max(chunkValues/t.columns(), 1)
 	chunks := (rows + step - 1) / step
 	started := 0
 	for written := range chunks {
 		for ; started < min(chunks, written+len(ring)); started++ {
-			c, first := &ring[started%len(ring)], started*step
-			c.working.Go(func() { c.err = c.convert(t, first, min(step, rows-first)) })
+			ring[started%len(ring)].start(t, terms, started*step, min(step, rows-started*step))
 		}
 		c := &ring[written%len(ring)]
 		if c.working.Wait(); c.err != nil {
-			return fmt.Errorf("%s: tensor %s: %w", t.shard.label, t.source.Name, c.err)
+			return fmt.Errorf("%s: tensor %s: %w", t.shard.label, t.name, c.err)
 		}
 		if _, err := w.Write(c.out); err != nil {
 			return err
@@ -58,34 +69,60 @@ func (ring window) convert(w io.Writer, t *tensor) error {
 	return nil
 }
 
-func (c *chunk) convert(t *tensor, first, rows int) error {
-	from, _ := t.source.Type()
-	columns := t.Values() / t.source.Shape[0] // 1 for a vector
-	c.in = resize(c.in, from.RowBytes(rows*columns))
-	c.values = resize(c.values, rows*columns)
-	c.out = resize(c.out, t.Type.RowBytes(rows*columns))
-	if err := t.readRows(c.in, first, from.RowBytes(columns)); err != nil {
-		return fmt.Errorf("cannot read it: %w", err)
+// isUnchanged holds for a GGUF file's tensor that can be copied, whatever its type.
+func (t *tensor) isUnchanged() bool {
+	return t.shard.inOrder && (t.Type == t.kind && len(t.products) == 0 || t.Values() == 0)
+}
+
+// columns is 1 for a vector.
+func (t *tensor) columns() int {
+	if len(t.Shape) == 1 {
+		return 1
 	}
-	quant.Decode(from, c.values, c.in)
-	t.transform(c.values, columns)
+	return t.Shape[0]
+}
+
+func (c *chunk) start(t *tensor, terms []term, first, rows int) {
+	count := rows * t.columns()
+	c.in, c.values, c.out = resize(c.in, t.kind.RowBytes(count)), resize(c.values, count), resize(c.out, t.Type.RowBytes(count))
+	read := sync.OnceValue(func() error { return t.readRows(c.in, first, t.kind.RowBytes(t.columns()), t.sourceRow) })
+	if t.shard.inOrder {
+		_ = read() // The worker gets the result.
+	}
+	c.working.Go(func() {
+		if err := read(); err != nil {
+			c.err = fmt.Errorf("cannot read it: %w", err)
+		} else {
+			c.err = c.convert(t, terms, first)
+		}
+	})
+}
+
+func (c *chunk) convert(t *tensor, terms []term, first int) error {
+	quant.Decode(t.kind, c.values, c.in)
+	t.transform(c.values, t.columns())
+	for _, term := range terms {
+		if err := term.addTo(c.values, first); err != nil {
+			return err
+		}
+	}
 	if err := checkRange(c.values, t.Type); err != nil {
 		return err
 	}
 	return quant.Encode(t.Type, c.out, c.values)
 }
 
-// readRows fills data with the source's bytes of the output's rows from first on.
-func (t *tensor) readRows(data []byte, first, rowBytes int) error {
+// readRows fills data with the rows from first on, which sourceRow may choose.
+func (o origin) readRows(data []byte, first, rowBytes int, sourceRow func(int) int) error {
 	read := func(data []byte, row int) error {
-		_, err := t.shard.file.ReadAt(data, t.source.Offset+int64(row)*int64(rowBytes))
+		_, err := o.shard.data.ReadAt(data, o.offset+int64(row)*int64(rowBytes))
 		return err
 	}
-	if t.sourceRow == nil {
+	if sourceRow == nil {
 		return read(data, first)
 	}
 	for i := range len(data) / rowBytes {
-		if err := read(data[i*rowBytes:][:rowBytes], t.sourceRow(first+i)); err != nil {
+		if err := read(data[i*rowBytes:][:rowBytes], sourceRow(first+i)); err != nil {
 			return err
 		}
 	}

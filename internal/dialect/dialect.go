@@ -23,7 +23,7 @@ func Parse(data []byte) (*gguf.File, error) {
 func Standardize(f *gguf.File) {
 	h := &header{File: f}
 	h.architecture, _ = f.Metadata.String(keyArchitecture)
-	f.Tensors = slices.DeleteFunc(f.Tensors, isBesideText)
+	f.Tensors = slices.DeleteFunc(f.Tensors, IsBesideText)
 	switch h.architecture {
 	case "gemma3":
 		h.gemma3()
@@ -44,9 +44,9 @@ func Standardize(f *gguf.File) {
 	}
 }
 
-// isBesideText holds for the encoders of images and sound, their projectors and
+// IsBesideText holds for the encoders of images and sound, their projectors and
 // the draft layers that Ollama keeps in a model's file.
-func isBesideText(t gguf.Tensor) bool {
+func IsBesideText(t gguf.Tensor) bool {
 	return slices.ContainsFunc([]string{"v.", "a.", "mm.", "mtp.", "model.vision_tower."},
 		func(prefix string) bool { return strings.HasPrefix(t.Name, prefix) })
 }

@@ -20,19 +20,19 @@ type file struct {
 	name   string // in the folder
 	label  string // in messages
 
-	head []byte
-	size int64
-	path string
+	header []byte // kept, to tell that the file is still the one that was checked
+	size   int64
+	path   string
 }
 
-func newFile(folder convert.Folder, name, label string, o Options) (Model, error) {
-	if o.Quant != nil {
-		return nil, fmt.Errorf("%s: --quant converts safetensors, and a GGUF file keeps its types; leave it out", label)
-	}
+func newFile(ctx context.Context, folder convert.Folder, name, label string, o Options) (model Model, err error) {
+	model = &file{folder: folder, name: name, label: label}
 	if stem, count := cutSplit(name); count > 1 {
-		return newSplit(folder, stem, count, o)
+		if model, err = newSplit(folder, stem, count, o); err != nil {
+			return nil, err
+		}
 	}
-	return &file{folder: folder, name: name, label: label}, nil
+	return Rewrite(ctx, model, label, o)
 }
 
 func (f *file) Name() string {
@@ -46,31 +46,39 @@ func (f *file) Name() string {
 const usualHeaderBytes = 4 << 20
 
 func (f *file) Head(ctx context.Context) ([]byte, int64, error) {
-	parsed, err := f.parse(ctx, usualHeaderBytes)
+	head, parsed, err := f.parse(ctx, usualHeaderBytes)
 	if err != nil {
 		return nil, 0, err
 	}
 	if parts, _ := parsed.Metadata.Int(splitCountKey); parts > 1 {
 		return nil, 0, fmt.Errorf("%s is one of %d parts; put them in one folder, with names such as %s", f.label, parts, partName("model", 0, parts))
 	}
-	return f.head, f.size, nil
+	if kind, _ := parsed.Metadata.String("general.type"); kind == "adapter" {
+		return nil, 0, fmt.Errorf("%s is an adapter; name its base model, and give this as --lora", f.label)
+	}
+	return head, f.size, nil
 }
 
 // parse reads more and more, since only parsing tells how long the header is.
-func (f *file) parse(ctx context.Context, limit int) (parsed *gguf.File, err error) {
+func (f *file) parse(ctx context.Context, limit int) (head []byte, parsed *gguf.File, err error) {
 	f.size, _ = f.folder.Size(f.name)
 	for ; ; limit *= 4 {
-		if f.head, err = f.folder.Head(ctx, f.name, limit); err != nil {
-			return nil, err
+		if head, err = f.folder.Head(ctx, f.name, limit); err != nil {
+			return nil, nil, err
 		}
-		parsed, err = gguf.ParseHeader(f.head, f.size)
-		if errors.Is(err, gguf.ErrPartialHeader) && len(f.head) == limit {
+		parsed, err = gguf.ParseHeader(head, f.size)
+		if errors.Is(err, gguf.ErrPartialHeader) && len(head) == limit {
 			continue
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", f.label, err)
+			return nil, nil, fmt.Errorf("%s: %w", f.label, err)
 		}
-		return parsed, nil
+		length := int64(len(head))
+		for i := range parsed.Tensors {
+			length = min(length, parsed.Offset(i))
+		}
+		f.header = bytes.Clone(head[:length])
+		return head, parsed, nil
 	}
 }
 
@@ -79,14 +87,14 @@ func (f *file) Fetch(ctx context.Context) (_ []string, err error) {
 	return []string{f.path}, err
 }
 
-// open returns the fetched file, placed after its head.
+// open returns the fetched file, placed after its header.
 func (f *file) open() (*os.File, error) {
 	input, err := os.Open(f.path)
 	if err != nil {
 		return nil, err
 	}
-	head := make([]byte, len(f.head))
-	if _, err := io.ReadFull(input, head); err != nil || !bytes.Equal(head, f.head) {
+	head := make([]byte, len(f.header))
+	if _, err := io.ReadFull(input, head); err != nil || !bytes.Equal(head, f.header) {
 		input.Close()
 		return nil, fmt.Errorf("%s changed while it was being read; try again", f.label)
 	}
@@ -100,7 +108,7 @@ func (f *file) Write(w io.Writer) error {
 		return err
 	}
 	defer input.Close()
-	if _, err := w.Write(f.head); err != nil {
+	if _, err := w.Write(f.header); err != nil {
 		return err
 	}
 	// Hiding the file's own WriteTo makes the copy use the large buffer.

@@ -13,8 +13,7 @@ import (
 	"mkbundle/internal/progress"
 )
 
-// openRemote opens OWNER/REPO, OWNER/REPO:TAG or OWNER/REPO/FILE.
-func openRemote(ctx context.Context, reference string, o Options) (Model, error) {
+func (o Options) openRepository(ctx context.Context, name string) (*hub.Repository, error) {
 	client, err := hub.FromEnvironment()
 	if err != nil {
 		return nil, err
@@ -23,12 +22,17 @@ func openRemote(ctx context.Context, reference string, o Options) (Model, error)
 	client.Meter = func(name string, done, total int64) io.WriteCloser {
 		return progress.Start(o.Log, "Downloading "+path.Base(name), done, total)
 	}
+	return client.Open(ctx, name)
+}
+
+// openRemote opens OWNER/REPO, OWNER/REPO:TAG or OWNER/REPO/FILE.
+func openRemote(ctx context.Context, reference string, o Options) (Model, error) {
 	parts := strings.SplitN(strings.TrimSuffix(reference, "/"), "/", 3)
 	var tag string
 	if len(parts) == 2 {
 		parts[1], tag, _ = strings.Cut(parts[1], ":")
 	}
-	repository, err := client.Open(ctx, strings.Join(parts[:min(len(parts), 2)], "/"))
+	repository, err := o.openRepository(ctx, strings.Join(parts[:min(len(parts), 2)], "/"))
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +44,7 @@ func openRemote(ctx context.Context, reference string, o Options) (Model, error)
 			return nil, fmt.Errorf("%s has no file %s%s", repository, name, choices(models))
 		}
 	}
-	if name == "" && tag == "" && convert.HasWeights(repository) || isSafetensors(name) && path.Dir(name) == "." {
+	if name == "" && tag == "" && (convert.HasWeights(repository) || convert.IsPEFT(repository)) || isSafetensors(name) && path.Dir(name) == "." {
 		return newConversion(ctx, repository, parts[1], repository.String(), o)
 	}
 	if name == "" {
@@ -48,7 +52,7 @@ func openRemote(ctx context.Context, reference string, o Options) (Model, error)
 			return nil, err
 		}
 	}
-	return newFile(repository, name, repository.String()+"/"+name, o)
+	return newFile(ctx, repository, name, repository.String()+"/"+name, o)
 }
 
 // isModel leaves out later parts, importance matrices, vision projectors and draft models.

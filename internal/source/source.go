@@ -3,7 +3,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,14 +34,19 @@ type Model interface {
 
 // Options says how to get a model.
 type Options struct {
-	// Quant is the type to convert safetensors to; nil means Q8_0. A model that
-	// is GGUF already refuses it.
+	// Quant is the type to convert to. If it is nil, safetensors become Q8_0 and
+	// a GGUF file keeps its types.
 	Quant *quant.Type
+	// Adapters name LoRA adapters to merge: PEFT folders and GGUF files, here or on the hub.
+	Adapters []string
 	// Log receives progress and notes.
 	Log io.Writer
 }
 
-const hubPrefix = "hf:"
+const (
+	hubPrefix    = "hf:"
+	defaultQuant = quant.Q8_0
+)
 
 // IsFile reports whether the argument is a file that needs no download, conversion or joining.
 func IsFile(argument string) bool {
@@ -58,20 +62,31 @@ func Open(ctx context.Context, argument string, o Options) (Model, error) {
 	if reference, ok := strings.CutPrefix(argument, hubPrefix); ok {
 		return openRemote(ctx, reference, o)
 	}
-	info, err := os.Stat(argument)
+	info, err := stat(argument)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%s: no such file or folder%s", argument, hubHint(argument))
 	case err != nil:
 		return nil, err
 	case info.IsDir():
 		return openFolder(ctx, argument, o)
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is a pipe or a device; save the model to a file first", argument)
 	case isSafetensors(argument):
 		return openFolder(ctx, filepath.Dir(argument), o)
 	}
-	return newFile(convert.Directory(filepath.Dir(argument)), filepath.Base(argument), argument, o)
+	return newFile(ctx, convert.Directory(filepath.Dir(argument)), filepath.Base(argument), argument, o)
+}
+
+// ErrMissing is in the error for an argument that names nothing on this machine.
+var ErrMissing = errors.New("no such file or folder")
+
+// stat accepts a regular file or a folder.
+func stat(argument string) (fs.FileInfo, error) {
+	info, err := os.Stat(argument)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s: %w%s", argument, ErrMissing, hubHint(argument))
+	case err == nil && !info.IsDir() && !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is a pipe or a device; save the model to a file first", argument)
+	}
+	return info, err
 }
 
 func openFolder(ctx context.Context, path string, o Options) (Model, error) {
@@ -108,5 +123,3 @@ func hubHint(argument string) string {
 }
 
 func isGGUF(name string) bool { return strings.EqualFold(filepath.Ext(name), ".gguf") }
-
-func (o Options) quant() quant.Type { return *cmp.Or(o.Quant, new(quant.Q8_0)) }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"mkbundle/internal/convert"
@@ -89,7 +88,7 @@ func (s *split) join(ctx context.Context) (*gguf.File, error) {
 		if index == 0 {
 			limit = usualHeaderBytes
 		}
-		parsed, err := part.parse(ctx, limit)
+		_, parsed, err := part.parse(ctx, limit)
 		if err != nil {
 			return nil, err
 		}
@@ -153,9 +152,5 @@ func (s *split) Write(w io.Writer) error {
 
 // Path joins the parts in the cache.
 func (s *split) Path(ctx context.Context) (string, error) {
-	origin := s.parts[0].label
-	if absolute, err := filepath.Abs(origin); err == nil && !strings.HasPrefix(origin, hubPrefix) {
-		origin = absolute
-	}
-	return saveInCache(ctx, s, origin, "Joining", s.log)
+	return saveInCache(ctx, s, identify(s.parts[0].label), "Joining", s.log)
 }

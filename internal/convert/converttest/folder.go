@@ -59,36 +59,63 @@ func (f Folder) fixture(t testing.TB) (described fixture) {
 	return described
 }
 
-// SetWeights computes the weights that config.json calls for.
-func (f Folder) SetWeights(t testing.TB, shards int) {
+// A Tensor has its shape outermost first.
+type Tensor struct {
+	Shape  []int
+	Values []float32
+}
+
+// NewTensor computes values from a name.
+func NewTensor(name string, shape ...int) Tensor { return Tensor{shape, hashedValues(name, shape)} }
+
+// Safetensors returns a file of tensors.
+func Safetensors(t testing.TB, kind quant.Type, tensors map[string]Tensor) []byte {
+	t.Helper()
+	var data []byte
+	entries := map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(tensors)) {
+		encoded := make([]byte, kind.RowBytes(len(tensors[name].Values)))
+		must(t, quant.Encode(kind, encoded, tensors[name].Values))
+		entries[name] = map[string]any{"dtype": kind.String(), "shape": tensors[name].Shape, "data_offsets": []int{len(data), len(data) + len(encoded)}}
+		data = append(data, encoded...)
+	}
+	header, err := json.Marshal(entries)
+	must(t, err)
+	return slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header, data)
+}
+
+// Weights computes the weights that config.json calls for, and returns their type there.
+func (f Folder) Weights(t testing.TB) (map[string]Tensor, quant.Type) {
 	t.Helper()
 	var c folderConfig
 	must(t, json.Unmarshal(f["config.json"], &c))
-	kind := map[string]quant.Type{"bfloat16": quant.BF16, "float16": quant.F16, "float32": quant.F32}[c.Type]
-	shapes, index := f.fixture(t).Shapes, map[string]string{}
+	shapes, tensors := f.fixture(t).Shapes, map[string]Tensor{}
 	if shapes == nil {
 		shapes = c.shapes()
 	}
+	for name, shape := range shapes {
+		tensors[name] = NewTensor(name, shape...)
+	}
+	return tensors, map[string]quant.Type{"bfloat16": quant.BF16, "float16": quant.F16, "float32": quant.F32}[c.Type]
+}
+
+// SetWeights writes Weights into the given number of files.
+func (f Folder) SetWeights(t testing.TB, shards int) {
+	t.Helper()
+	tensors, kind := f.Weights(t)
+	index := map[string]string{}
 	for shard := range shards {
 		file := "model.safetensors"
 		if shards > 1 {
 			file = fmt.Sprintf("model-%05d-of-%05d.safetensors", shard+1, shards)
 		}
-		var data []byte
-		entries := map[string]any{}
-		for i, name := range slices.Sorted(maps.Keys(shapes)) {
-			if i%shards != shard {
-				continue
+		share := map[string]Tensor{}
+		for i, name := range slices.Sorted(maps.Keys(tensors)) {
+			if i%shards == shard {
+				share[name], index[name] = tensors[name], file
 			}
-			values := hashedValues(name, shapes[name])
-			encoded := make([]byte, kind.RowBytes(len(values)))
-			must(t, quant.Encode(kind, encoded, values))
-			entries[name] = map[string]any{"dtype": kind.String(), "shape": shapes[name], "data_offsets": []int{len(data), len(data) + len(encoded)}}
-			data, index[name] = append(data, encoded...), file
 		}
-		header, err := json.Marshal(entries)
-		must(t, err)
-		f[file] = slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header, data)
+		f[file] = Safetensors(t, kind, share)
 	}
 	if shards > 1 {
 		f.SetJSON(t, "model.safetensors.index.json", "weight_map", index)
