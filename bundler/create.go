@@ -22,6 +22,7 @@ import (
 // Contents is what goes into a bundle.
 type Contents struct {
 	// Runtimes has one runtime for each target. Several make a portable bundle.
+	// They are not read again once the weights are.
 	Runtimes []Runtime
 
 	Model     io.WriterTo // a GGUF file; it is streamed and not inspected
@@ -48,6 +49,9 @@ func Create(ctx context.Context, path string, c Contents) error {
 		return err
 	}
 	return atomicfile.Write(ctx, path, 0o777, l.end, func(file *os.File) (err error) {
+		if err := l.writeStart(file); err != nil {
+			return err
+		}
 		if l.weightsBeside {
 			err = writeBeside(ctx, path, l.slots)
 		} else {
@@ -56,7 +60,7 @@ func Create(ctx context.Context, path string, c Contents) error {
 		if err != nil {
 			return err
 		}
-		return l.writeAround(file)
+		return l.writeRest(file)
 	})
 }
 

@@ -80,7 +80,7 @@ func TestAnyContentsComeBack(t *testing.T) {
 			t.Fatal(err)
 		}
 		file := memoryFile{}
-		if err := cmp.Or(writeWithin(t.Context(), &file, l.slots), l.writeAround(&file)); err != nil {
+		if err := cmp.Or(l.writeStart(&file), writeWithin(t.Context(), &file, l.slots), l.writeRest(&file)); err != nil {
 			t.Fatal(err)
 		}
 		b, err := parse(file)

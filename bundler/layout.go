@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
+	"hash"
 	"hash/crc32"
 	"io"
 	"maps"
@@ -30,6 +31,7 @@ type layout struct {
 	files         map[string][]byte
 	manifest      manifest
 	key           ed25519.PrivateKey
+	frame         hash.Hash // of what has been written, for the seal
 }
 
 // A slot is a weight file and its place. The other fields are known once it is written.
@@ -126,36 +128,45 @@ func tailBound(files map[string][]byte, weights int) int64 {
 	return bound
 }
 
-// writeAround writes all but the weights, whose slots are filled.
-func (l *layout) writeAround(file io.WriterAt) error {
-	var entries []entry
+// writeStart writes the runtimes, and begins the seal's sum.
+func (l *layout) writeStart(file io.WriterAt) error {
 	var spans []span
-	frame := map[int64]pieces{0: l.executable} // by offset
-	at := l.executable.size()
 	for _, s := range l.slots {
 		spans = append(spans, s.span)
+	}
+	l.frame = newFrameHash(spans)
+	return l.writeFrame(file, 0, l.executable)
+}
+
+// writeFrame writes the next of the bytes that are not weights.
+func (l *layout) writeFrame(file io.WriterAt, offset int64, data pieces) error {
+	return data.writeTo(io.MultiWriter(io.NewOffsetWriter(file, offset), l.frame))
+}
+
+// writeRest writes what lies between and after the weights, whose slots are filled.
+func (l *layout) writeRest(file io.WriterAt) error {
+	var entries []entry
+	at := l.executable.size()
+	for _, s := range l.slots {
 		if l.weightsBeside {
-			continue
+			break
 		}
 		e := entry{name: s.Member(), method: zip.Store, crc: s.crc, storedSize: s.Size, size: s.Size}
 		header := e.localHeader()
 		e.offset = s.start - int64(len(header))
-		frame[at] = pieces{make([]byte, e.offset-at), header}
+		if err := l.writeFrame(file, at, pieces{make([]byte, e.offset-at), header}); err != nil {
+			return err
+		}
 		entries, at = append(entries, e), s.end
 	}
 	tail, err := l.tail(entries)
 	if err != nil {
 		return err
 	}
-	frame[at] = pieces{make([]byte, l.end-at), tail}
-	var sealed pieces
-	for _, offset := range slices.Sorted(maps.Keys(frame)) {
-		if err := frame[offset].writeTo(io.NewOffsetWriter(file, offset)); err != nil {
-			return err
-		}
-		sealed = append(sealed, frame[offset]...)
+	if err := l.writeFrame(file, at, pieces{make([]byte, l.end-at), tail}); err != nil {
+		return err
 	}
-	_, err = file.WriteAt([]byte(newSeal(frameSum(spans, sealed), l.key).String()), l.end+int64(len(tail)))
+	_, err = file.WriteAt([]byte(newSeal(l.frame.Sum(nil), l.key).String()), l.end+int64(len(tail)))
 	return err
 }
 
@@ -183,6 +194,6 @@ func (l *layout) tail(entries []entry) (out []byte, err error) {
 		}
 		entries, out = append(entries, e), append(append(out, e.localHeader()...), packed.Bytes()...)
 	}
-	sealBytes := len(newSeal(frameSum(nil, nil), l.key).String())
+	sealBytes := len(newSeal(l.frame.Sum(nil), l.key).String())
 	return append(out, directory(entries, l.end+int64(len(out)), uint16(sealBytes))...), nil
 }

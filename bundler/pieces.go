@@ -3,6 +3,7 @@ package bundler
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"hash"
 	"io"
 	"slices"
 
@@ -46,12 +47,12 @@ func (p pieces) writeTo(w io.Writer) error {
 	return nil
 }
 
-func (p pieces) sum() []byte {
-	hash := sha256.New()
-	_ = p.writeTo(hash) // A hash takes all.
-	return hash.Sum(nil)
+// sum adds the pieces to a hash, and returns its value.
+func (p pieces) sum(h hash.Hash) []byte {
+	_ = p.writeTo(h) // A hash takes all.
+	return h.Sum(nil)
 }
 
 func digestOf(data ...[]byte) Digest {
-	return Digest{Size: pieces(data).size(), SHA256: hex.EncodeToString(pieces(data).sum())}
+	return Digest{Size: pieces(data).size(), SHA256: hex.EncodeToString(pieces(data).sum(sha256.New()))}
 }

@@ -2,7 +2,9 @@ package bundler
 
 import (
 	"crypto/ed25519"
+	"crypto/sha256"
 	"fmt"
+	"hash"
 )
 
 // A seal is the archive's comment, and so the last bytes of the file. Its sum
@@ -17,13 +19,13 @@ const (
 	signatureLine = "ed25519 %x %x\n"
 )
 
-// frameSum hashes the places of the weights, and the pieces around them.
-func frameSum(spans []span, frame pieces) []byte {
-	var places []byte
+// newFrameHash starts a seal's sum with the places of the weights. The bytes around them follow.
+func newFrameHash(spans []span) hash.Hash {
+	sum := sha256.New()
 	for _, s := range spans {
-		places = append(places, record(s.start, s.end)...)
+		sum.Write(record(s.start, s.end))
 	}
-	return append(pieces{places}, frame...).sum()
+	return sum
 }
 
 func newSeal(sum []byte, key ed25519.PrivateKey) seal {

@@ -3,6 +3,7 @@
 package bundler
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,7 +53,7 @@ func TestUnzipReadsPast4GiB(t *testing.T) {
 	}
 	defer file.Close()
 	l.slots[0].digest.Size = c.ModelSize
-	if err := l.writeAround(file); err != nil {
+	if err := errors.Join(l.writeStart(file), l.writeRest(file)); err != nil {
 		t.Fatal(err)
 	}
 	const kernel = "kernels/cuda/main.cu"

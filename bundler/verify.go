@@ -73,7 +73,7 @@ func (b *Bundle) verifyFrame() error {
 		}
 	}
 	frame = append(frame, sealed.slice(at, sealed.size())...)
-	if at > sealed.size() || !bytes.Equal(s.sum, frameSum(b.spans, frame)) {
+	if at > sealed.size() || !bytes.Equal(s.sum, frame.sum(newFrameHash(b.spans))) {
 		return damaged("a header or a small member", errors.New("the SHA-256 in the seal does not match"))
 	}
 	return nil

@@ -56,12 +56,12 @@ func (l Label) Member() string {
 
 // CheckName reports why a weight file cannot have a name.
 func CheckName(name string) error {
-	const maxBytes = 96
+	const maxNameBytes = 96
 	isForeign := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)
 	}
-	if name == "" || len(name) > maxBytes || strings.ContainsFunc(name, isForeign) || strings.Trim(name, ".-") != name {
-		return fmt.Errorf("%.100q cannot be a model's name: use up to %d bytes of letters, digits and _, with . and - between them", name, maxBytes)
+	if name == "" || len(name) > maxNameBytes || strings.ContainsFunc(name, isForeign) || strings.Trim(name, ".-") != name {
+		return fmt.Errorf("%.100q cannot be a model's name: use up to %d bytes of letters, digits and _, with . and - between them", name, maxNameBytes)
 	}
 	return nil
 }

@@ -63,7 +63,7 @@ func TestInspectAndExtract(t *testing.T) {
 	w.write("story.txt", []byte("hello"))
 	w.do("create model.gguf -o model.bin --license terms --add story.txt --system-prompt", "Be\x1b[2J brief", "--", "-f", "/zip/story.txt", "-n", "8")
 	text := w.do("inspect model.bin")
-	wantAll(t, text, "(llama)", "Q8_0", fmt.Sprintf("%x", sha256.Sum256(w.read("model.gguf"))), target,
+	wantAll(t, text, "(llama)", "Q8_0", w.sum("model.gguf"), target,
 		"-f /zip/story.txt -n 8", `"Be\x1b[2J brief"`, "LICENSE, 8 bytes", "Signature  none")
 	if got, want := w.succeeds(w.path("model.bin"), "--temp", "0", "--ignore-eos"), w.succeeds(w.packer, words("run model.gguf "+completion)...); got != want {
 		t.Errorf("with its own prompt file the bundle says %q, want %q", got, want)
@@ -71,7 +71,7 @@ func TestInspectAndExtract(t *testing.T) {
 
 	w.do("extract model.bin")
 	for name, digest := range w.inspect().Members {
-		if fmt.Sprintf("%x", sha256.Sum256(w.read("model-files/"+name))) != digest.SHA256 {
+		if w.sum("model-files/"+name) != digest.SHA256 {
 			t.Errorf("%s changed", name)
 		}
 	}
@@ -183,9 +183,8 @@ func TestANewSystemPromptReplacesEverySpellingOfTheOld(t *testing.T) {
 		"--chat -p old -n 8": "--chat -n 8", "-f old --server": "--server", "--system_prompt=old": "",
 		"chat -p question": "chat -p question", "-p story": "-p story",
 	} {
-		flags := settingFlags{system: new("new")}
-		if s, err := flags.apply(settings{arguments: words(old)}); err != nil || strings.Join(s.arguments, " ") != want {
-			t.Errorf("%s became %q, %v; want %s", old, s.arguments, err, want)
+		if got := withoutOverriding(words(old), map[string][]byte{systemMember: nil}); strings.Join(got, " ") != want {
+			t.Errorf("%s became %q, want %s", old, got, want)
 		}
 	}
 }
@@ -194,3 +193,5 @@ func TestDefaultsWithoutEffectAreNamed(t *testing.T) {
 	w := newWorkspace(t)
 	wantAll(t, w.do("create model.gguf -o model.bin -- --server --path ui"), "--path has no effect")
 }
+
+func (w *workspace) sum(name string) string { return fmt.Sprintf("%x", sha256.Sum256(w.read(name))) }

@@ -134,15 +134,14 @@ func TestBadPathsAreRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	for line, want := range map[string]string{
-		"absent.gguf -o out":    "absent.gguf: no such file",
-		"owner/tiny -o out":     "write hf:owner/tiny",
-		"hf:tiny -o out":        "hf:OWNER/REPO",
-		". -o out":              "such as model.gguf",
-		"model.gguf -o .":       "it is a folder",
-		"model.gguf -o no/out":  "the folder no does not exist",
-		"model.gguf -o hard":    "same file as the input",
-		"hard -o ./model.gguf":  "same file as the input",
-		"hard -o o --quant f16": "a GGUF file keeps its types",
+		"absent.gguf -o out":   "absent.gguf: no such file",
+		"owner/tiny -o out":    "write hf:owner/tiny",
+		"hf:tiny -o out":       "hf:OWNER/REPO",
+		". -o out":             "such as model.gguf",
+		"model.gguf -o .":      "it is a folder",
+		"model.gguf -o no/out": "the folder no does not exist",
+		"model.gguf -o hard":   "same file as the input",
+		"hard -o ./model.gguf": "same file as the input",
 		"https://huggingface.co/owner/tiny/blob/main/a.gguf -o out": "write hf:owner/tiny/a.gguf",
 	} {
 		w.fails(exitFailure, want, w.packer, words("create "+line)...)

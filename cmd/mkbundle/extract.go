@@ -12,7 +12,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -37,7 +36,7 @@ func extract(arguments []string) error {
 		return usagef("extract needs a bundle: mkbundle extract model.bin")
 	}
 	file := rest[0]
-	folder = cmp.Or(folder, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))+"-files")
+	folder = cmp.Or(folder, stem(file)+"-files")
 	b, err := bundler.Open(file)
 	if err != nil {
 		return err
@@ -64,6 +63,11 @@ func chooseMembers(b *bundler.Bundle, names []string, folder string) ([]string, 
 	all := append(slices.Collect(maps.Keys(b.Members)), manifestMember)
 	if len(names) == 0 {
 		names = all
+	}
+	for _, w := range b.Weights { // A model's name stands for its weights.
+		if i := slices.Index(names, w.Name); i >= 0 && w.Name != "" && !slices.Contains(all, w.Name) {
+			names[i] = w.Member()
+		}
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	for _, name := range names {
@@ -119,8 +123,10 @@ func extractOne(ctx context.Context, b *bundler.Bundle, name string, root *os.Ro
 }
 
 func copyMember(w io.Writer, b *bundler.Bundle, name string) error {
-	if name == modelMember {
-		return mmap.Copy(w, b.Model)
+	for _, weights := range b.Weights {
+		if weights.Member() == name {
+			return mmap.Copy(w, weights.Data)
+		}
 	}
 	member, err := b.Files.Open(name)
 	if err != nil {

@@ -70,20 +70,24 @@ func oneBundle(flags *pflag.FlagSet, arguments []string) (string, error) {
 type quantFlag struct{ chosen *quant.Type }
 
 func (q *quantFlag) register(flags *pflag.FlagSet) {
-	flags.Var(q, "quant", "convert safetensors to `TYPE`: "+quantNames()+" (default q8_0)")
+	flags.Var(q, "quant", "convert to `TYPE`: "+quantNames()+" (default q8_0 for safetensors)")
 }
 
 func (q *quantFlag) Type() string   { return "type" }
 func (q *quantFlag) String() string { return "" }
 
-func (q *quantFlag) Set(name string) error {
+func (q *quantFlag) Set(name string) (err error) {
+	q.chosen, err = parseQuant(name)
+	return err
+}
+
+func parseQuant(name string) (*quant.Type, error) {
 	for _, t := range convert.Types() {
 		if strings.EqualFold(name, convert.MixName(t)) {
-			q.chosen = &t
-			return nil
+			return &t, nil
 		}
 	}
-	return fmt.Errorf("choose one of %s", quantNames())
+	return nil, fmt.Errorf("choose one of %s", quantNames())
 }
 
 func quantNames() string {

@@ -13,12 +13,12 @@ import (
 const overview = `mkbundle packs a language model and its runtime into one executable.
 
 Usage:
-  mkbundle create MODEL -o model.bin [-- DEFAULT ARGUMENTS]
+  mkbundle create MODEL... -o model.bin [-- DEFAULT ARGUMENTS]
   mkbundle run MODEL [ARGUMENTS]     run a model without packing it
   mkbundle inspect BUNDLE            show what is in a bundle, without running it
   mkbundle verify BUNDLE             check every byte, and with --key the signature
   mkbundle extract BUNDLE            copy its files out
-  mkbundle update BUNDLE             renew its runtime or settings; keep the weights
+  mkbundle update BUNDLE             renew its runtime, settings or models
   mkbundle help [COMMAND]
   mkbundle version
 
@@ -31,7 +31,7 @@ Example:
 
 const modelHelp = `MODEL is one of:
   FILE                  a GGUF file or a part of one, a bundle or a llamafile
-  FILE@MEMBER           one of several models in a llamafile
+  FILE@MEMBER           one of several models in a bundle or a llamafile
   FOLDER                a Hugging Face model in safetensors, which is converted
   hf:OWNER/REPO[/FILE]  safetensors or a GGUF file, downloaded from Hugging Face
   hf:OWNER/REPO:TAG     the GGUF file there with TAG in its name, such as Q4_K_M
@@ -51,10 +51,13 @@ func help(command string) error {
 	case "", "help", "version":
 		text = overview
 	case "create":
-		text = `Usage: mkbundle create MODEL -o FILE [OPTIONS] [-- DEFAULT ARGUMENTS]
+		text = `Usage: mkbundle create [NAME=]MODEL... -o FILE [OPTIONS] [-- DEFAULT ARGUMENTS]
 
-Packs a model into one executable. Arguments after -- become the bundle's
-defaults, and those given when it is run override them.
+Packs models into one executable. Arguments after -- become the bundle's
+defaults, and those given when it is run override them. A request chooses among
+several models by NAME:
+
+  mkbundle create talk=chat.gguf vectors=hf:OWNER/EMBEDDER -o team.bin
 
 ` + modelHelp + options(new(createOptions).flags()) + "\n" + environmentHelp
 	case "run":
@@ -73,14 +76,15 @@ arguments. A converted model is kept in the cache for the next run.
 	case "extract":
 		text = `Usage: mkbundle extract BUNDLE [MEMBER...] [OPTIONS]
 
-Verifies a bundle and copies its members, or those named, into a folder. No file
-is overwritten.
+Verifies a bundle and copies its members, or those named, into a folder. A
+model's name stands for its weights. No file is overwritten.
 ` + options(extractFlags(new(string)))
 	case "update":
-		text = `Usage: mkbundle update BUNDLE [OPTIONS] [-- DEFAULT ARGUMENTS]
+		text = `Usage: mkbundle update BUNDLE [[NAME=]MODEL...] [OPTIONS] [-- DEFAULT ARGUMENTS]
 
 Gives a bundle this version's runtime and kernels, and whatever the options name.
-The weights and all else stay. Arguments after -- replace the old defaults.
+A MODEL is added, or replaces the one with its NAME. All else stays. Arguments
+after -- replace the old defaults.
 ` + options(new(updateOptions).flags())
 	default:
 		return unknownCommand(command)

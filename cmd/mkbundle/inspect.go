@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mkbundle/bundler"
+	"mkbundle/internal/argfile"
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/progress"
 	"mkbundle/internal/units"
@@ -22,6 +23,7 @@ type inspection struct {
 	Format       int                       `json:"format"`
 	Runtimes     []runtimeSummary          `json:"runtimes"`
 	Model        modelSummary              `json:"model"`
+	Weights      []weightsSummary          `json:"weights"`
 	Arguments    []string                  `json:"arguments"`
 	SystemPrompt string                    `json:"system_prompt,omitempty"`
 	Members      map[string]bundler.Digest `json:"members"`
@@ -33,6 +35,16 @@ type runtimeSummary struct {
 	Target  string `json:"target"`
 	Version string `json:"version"`
 	Size    int    `json:"size"`
+}
+
+type weightsSummary struct {
+	Name      string       `json:"name,omitempty"`
+	Role      bundler.Role `json:"role"`
+	Owner     string       `json:"owner,omitempty"`
+	Arguments []string     `json:"arguments,omitempty"`
+	Member    string       `json:"member"`
+	File      string       `json:"file,omitempty"`
+	Model     modelSummary `json:"model"`
 }
 
 type modelSummary struct {
@@ -84,8 +96,15 @@ func newInspection(b *bundler.Bundle) (*inspection, error) {
 	for _, r := range b.Runtimes {
 		i.Runtimes = append(i.Runtimes, runtimeSummary{r.Target, r.Version, len(r.Executable)})
 	}
-	i.Model, err = summarize(b.Model)
-	return i, err
+	for _, w := range b.Weights {
+		model, err := summarize(w.Data)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", w.Member(), err)
+		}
+		i.Weights = append(i.Weights, weightsSummary{w.Name, w.Role, w.Owner, w.Args, w.Member(), w.File, model})
+	}
+	i.Model = i.Weights[slices.IndexFunc(b.Weights, func(w bundler.Weights) bool { return w.Role == bundler.RoleModel })].Model
+	return i, nil
 }
 
 func summarize(model []byte) (modelSummary, error) {
@@ -110,21 +129,39 @@ func summarize(model []byte) (modelSummary, error) {
 	return m, nil
 }
 
+func (w weightsSummary) describe(row func(label, format string, arguments ...any), digest bundler.Digest) {
+	m, title := w.Model, ""
+	if w.Owner != "" {
+		title = fmt.Sprintf("%s, the %s of %s: ", w.Name, w.Role, w.Owner)
+	} else if w.Name != "" {
+		title = w.Name + ": "
+	}
+	types := slices.SortedFunc(maps.Keys(m.Types), func(a, b string) int { return cmp.Or(m.Types[b]-m.Types[a], strings.Compare(a, b)) })
+	row("Model", "%s%s (%s), %d parameters, context of %d tokens", title, cmp.Or(m.Name, "unnamed"), m.Architecture, m.Parameters, m.Context)
+	row("Weights", "%s in %s", units.Bytes(digest.Size), strings.Join(types, ", "))
+	row("", "SHA-256 %s", digest.SHA256)
+	if w.File != "" {
+		row("", "kept in %s", w.File)
+	}
+	if m.License != "" {
+		row("License", "%s", m.License)
+	}
+	template, arguments := argfile.Cut(w.Arguments, textFlags[templateMember])
+	if template != "" {
+		row("Template", "its own, %s", units.Bytes(len(template)))
+	}
+	if len(arguments) > 0 {
+		row("Runs with", "%s", quoteArguments(arguments))
+	}
+}
+
 func (i *inspection) text() string {
 	var b strings.Builder
 	row := func(label, format string, arguments ...any) {
 		fmt.Fprintf(&b, "%-11s%s\n", label, progress.Printable(fmt.Sprintf(format, arguments...)))
 	}
-	m, weights := i.Model, i.Members[modelMember]
-	types := slices.SortedFunc(maps.Keys(m.Types), func(a, b string) int { return cmp.Or(m.Types[b]-m.Types[a], strings.Compare(a, b)) })
-	row("Model", "%s (%s), %d parameters, context of %d tokens", cmp.Or(m.Name, "unnamed"), m.Architecture, m.Parameters, m.Context)
-	row("Weights", "%s in %s", units.Bytes(weights.Size), strings.Join(types, ", "))
-	row("", "SHA-256 %s", weights.SHA256)
-	if i.WeightsFile != "" {
-		row("", "kept in %s", i.WeightsFile)
-	}
-	if m.License != "" {
-		row("License", "%s", m.License)
+	for _, w := range i.Weights {
+		w.describe(row, i.Members[w.Member])
 	}
 	for _, r := range i.Runtimes {
 		row("Runtime", "mkbundle %s for %s, %s", r.Version, r.Target, units.Bytes(r.Size))
@@ -137,7 +174,7 @@ func (i *inspection) text() string {
 	for _, name := range slices.Sorted(maps.Keys(i.Members)) {
 		if folder, _, _ := strings.Cut(name, "/"); isKernelMember(name) {
 			kernels[folder]++
-		} else if name != modelMember && name != argsMember {
+		} else if name != argsMember && !slices.ContainsFunc(i.Weights, func(w weightsSummary) bool { return w.Member == name }) {
 			row("File", "%s, %s", name, units.Bytes(i.Members[name].Size))
 		}
 	}

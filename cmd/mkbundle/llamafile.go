@@ -3,6 +3,7 @@ package main
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,10 @@ func openLlamafile(file, member string) (*packedModel, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	m.release = mapping.Close
+	m.lineup = func(withArguments bool) (*lineup, error) {
+		s, err := l.settings(withArguments)
+		return single(m, file, stem(cmp.Or(member, file)), s), err
+	}
 	return m, nil
 }
 
@@ -109,7 +114,7 @@ func (l *llamafile) model(member *zip.File) (*packedModel, error) {
 	const tensorAlignment = 32
 	data := l.data[start:][:member.UncompressedSize64]
 	return &packedModel{
-		path: l.path, data: data, aligned: start%tensorAlignment == 0, settings: l.settings,
+		path: l.path, data: data, aligned: start%tensorAlignment == 0,
 		verify: func(ctx context.Context) error { return checkCRC(ctx, member, data) },
 	}, nil
 }

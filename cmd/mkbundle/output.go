@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,18 +19,18 @@ func checkOutput(output string, inputs ...string) error {
 	if err := atomicfile.Check(output); err != nil {
 		return err
 	}
-	existing, err := os.Stat(output)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
 	for _, input := range inputs {
-		if info, err := os.Stat(input); err == nil && os.SameFile(existing, info) {
+		if sameFile(output, input) {
 			return fmt.Errorf("the output %s is the same file as the input %s; choose another name with -o", output, input)
 		}
 	}
 	return nil
+}
+
+func sameFile(a, b string) bool {
+	first, _ := os.Stat(a) // No file is the same as one that is not there.
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
 }
 
 // commandFor returns what starts a file, in a shell.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,7 +16,6 @@ import (
 
 	"mkbundle/bundler"
 	"mkbundle/internal/launcher"
-	"mkbundle/internal/mmap"
 	"mkbundle/internal/progress"
 	"mkbundle/internal/source"
 	"mkbundle/internal/static"
@@ -25,6 +25,7 @@ import (
 
 // packing is what create and update have in common.
 type packing struct {
+	modelFlags
 	settingFlags
 	runtimes runtimeFlags
 	ptx      ptxFlags
@@ -36,6 +37,7 @@ type packing struct {
 }
 
 func (p *packing) register(flags *pflag.FlagSet) {
+	p.modelFlags.register(flags)
 	p.settingFlags.register(flags)
 	p.runtimes.register(flags)
 	flags.StringVar(&p.keyFile, "sign", "", "sign with the Ed25519 private key in the PEM `FILE`")
@@ -78,76 +80,165 @@ func (p *packing) notef(format string, arguments ...any) {
 	p.notes = append(p.notes, fmt.Sprintf(format, arguments...))
 }
 
-// contents gathers all of a bundle but the weights, and checks that it would run.
-func (p *packing) contents(ctx context.Context, model source.Model, label string, inherited settings) (c bundler.Contents, err error) {
-	s, err := p.apply(inherited)
-	if err != nil {
-		return c, err
-	}
-	c.Args, c.Files = s.arguments, s.files
-	if p.keyFile != "" {
-		if c.Key, err = readPrivateKey(p.keyFile); err != nil {
-			return c, err
-		}
-	}
-	head, size, err := checkModel(ctx, model, label, s.defaults())
-	if err != nil {
-		return c, err
-	}
-	c.ModelSize = size
-	notes, _ := runtime.CheckDefaults(c.Args) // They have passed with the model.
-	for _, note := range notes {
-		p.notef("In the default arguments, %s.", note)
-	}
-	// The check, the patch and the writing each take tens of megabytes, which need not add up.
-	mmap.Evict(head)
-	debug.FreeOSMemory()
-	defer debug.FreeOSMemory()
-	if c.Runtimes = p.runtimes.kept; c.Runtimes != nil {
-		return c, nil
-	}
-	var foreign bool
-	if c.Runtimes, foreign, err = p.runtimes.load(ctx, p.notef); err != nil {
-		return c, err
-	}
-	kernels, err := kernelMembers(ctx, head, size, p.ptx, foreign)
-	maps.DeleteFunc(c.Files, func(name string, _ []byte) bool { return isKernelMember(name) })
-	maps.Copy(c.Files, kernels)
-	return c, err
+// startPacking returns a context that signals end.
+func startPacking() (context.Context, context.CancelFunc) {
+	// Much of the heap is runtimes and headers. It need not double before it is collected.
+	debug.SetGCPercent(15)
+	return interruptible()
 }
 
-func (p *packing) write(ctx context.Context, model source.Model, c bundler.Contents) error {
-	head, size, err := model.Head(ctx)
+// pack writes a bundle of the lineup, with the flags' changes. The output may be
+// the input only if that is updated.
+func (p *packing) pack(ctx context.Context, l *lineup, updated string) error {
+	c, all, err := p.contents(ctx, l)
 	if err != nil {
 		return err
 	}
-	arguments := runtime.FirstArguments(head, size) // Writing may unmap the head.
-	meter := progress.Start(os.Stderr, "Writing "+filepath.Base(p.output), 0, c.ModelSize)
-	c.Model = source.Stream{Model: model, Meter: meter}
+	if err := p.addRuntimes(ctx, &c, all.types); err != nil {
+		return err
+	}
+	for _, part := range l.parts {
+		if err := p.fetch(ctx, part, updated); err != nil {
+			return err
+		}
+	}
+	meter := progress.Start(os.Stderr, "Writing "+filepath.Base(p.output), 0, all.size)
+	for i, part := range l.parts {
+		c.Weights[i].Content = source.Stream{Model: part.model, Meter: meter}
+	}
+	last := &c.Weights[len(c.Weights)-1]
+	last.Content = closing{last.Content, p.release}
 	err = bundler.Create(ctx, p.output, c)
 	meter.Close()
 	if err != nil {
 		return err
 	}
+	return p.report(all.firstArguments)
+}
+
+// closing unmaps the inputs after the last weights, since Windows replaces no file that is mapped.
+type closing struct {
+	io.WriterTo
+	release func() error
+}
+
+func (c closing) WriteTo(w io.Writer) (int64, error) {
+	n, err := c.WriterTo.WriteTo(w)
+	return n, errors.Join(err, c.release())
+}
+
+// contents gathers all of a bundle but the runtimes and the weights' bytes, and checks
+// that it would run. The findings are the sum of the parts'.
+func (p *packing) contents(ctx context.Context, l *lineup) (c bundler.Contents, all findings, err error) {
+	if err := p.applyTo(l); err != nil {
+		return c, all, err
+	}
+	c.Args, c.Files = l.arguments, l.files
+	if p.keyFile != "" {
+		if c.Key, err = readPrivateKey(p.keyFile); err != nil {
+			return c, all, err
+		}
+	}
+	for _, part := range l.parts {
+		found, err := survey(ctx, part, l.defaults())
+		if err != nil {
+			return c, all, err
+		}
+		c.Weights = append(c.Weights, bundler.Source{Label: part.Label, Size: found.size})
+		all.size, all.types, all.firstArguments = all.size+found.size, append(all.types, found.types...), found.firstArguments
+	}
+	if len(l.models()) > 1 {
+		all.firstArguments = "--server"
+	}
+	notes, _ := runtime.CheckDefaults(c.Args) // They have passed with the models.
+	for _, note := range notes {
+		p.notef("In the default arguments, %s.", note)
+	}
+	return c, all, nil
+}
+
+// applyTo makes the flags' changes to the settings.
+func (p *packing) applyTo(l *lineup) (err error) {
+	given, err := p.readFiles()
+	if err != nil {
+		return err
+	}
+	l.settings = p.apply(l.settings, given)
+	for _, part := range l.parts {
+		if kept := withoutOverriding(part.Args, given); len(kept) < len(part.Args) {
+			p.notef("The bundle's new system prompt or chat template replaces the own one of %s.", part.Name)
+			part.Args = kept
+		}
+	}
+	if err := p.addOwnArguments(l); err != nil {
+		return err
+	}
+	arguments := l.arguments
+	for _, part := range l.parts {
+		arguments = slices.Concat(arguments, part.Args)
+	}
+	return settings{arguments: arguments, files: l.files}.check()
+}
+
+// fetch also verifies a bundle, so that damage never gets new hashes.
+func (p *packing) fetch(ctx context.Context, part *part, updated string) error {
+	inputs, err := part.model.Fetch(ctx)
+	if err != nil {
+		return err
+	}
+	return checkOutput(p.output, slices.DeleteFunc(inputs, func(input string) bool { return sameFile(input, updated) })...)
+}
+
+// addRuntimes also adds their kernels, for matrices of the given types.
+func (p *packing) addRuntimes(ctx context.Context, c *bundler.Contents, types []string) (err error) {
+	if c.Runtimes = p.runtimes.kept; c.Runtimes != nil {
+		return p.ptx.checkKept(types)
+	}
+	defer debug.FreeOSMemory()
+	var foreign bool
+	if c.Runtimes, foreign, err = p.runtimes.load(ctx, p.notef); err != nil {
+		return err
+	}
+	kernels, err := kernelMembers(ctx, types, p.ptx, foreign)
+	maps.DeleteFunc(c.Files, func(name string, _ []byte) bool { return isKernelMember(name) })
+	maps.Copy(c.Files, kernels)
+	return err
+}
+
+// report says what was written, and how to try it.
+func (p *packing) report(firstArguments string) error {
 	written, err := bundler.Open(p.output)
 	if err != nil {
 		return err
 	}
 	defer written.Close()
-	targets := targetsOf(written)
-	if written.WeightsFile != "" {
-		p.notef("Windows starts no file of 4 GiB or more, so the weights are in %s. Keep the two files together.", written.WeightsFile)
+	if written.Format > 1 {
+		p.notef("The bundle holds %s.", bundleLineup(p.output, written).names())
 	}
+	if beside := sideFiles(written); len(beside) > 0 {
+		p.notef("Windows starts no file of 4 GiB or more, so the weights are in %s. Keep the files together.", strings.Join(beside, ", "))
+	}
+	targets := targetsOf(written)
 	if slices.Contains(targets, launcher.Windows) && !strings.EqualFold(filepath.Ext(p.output), ".exe") {
 		p.notef("On Windows, the file's name must end in .exe.")
 	}
 	switch {
 	case !slices.Contains(targets, target):
 		return p.announce("It runs on " + strings.Join(targets, ", ") + ".")
-	case len(c.Args) > 0: // They may choose another mode.
+	case len(written.Args) > 0: // They may choose another mode.
 		return p.announce("Try: " + commandFor(p.output))
 	}
-	return p.announce("Try: " + commandFor(p.output) + " " + arguments)
+	return p.announce("Try: " + commandFor(p.output) + " " + firstArguments)
+}
+
+// sideFiles lists the paths of the weights that lie beside a bundle.
+func sideFiles(b *bundler.Bundle) (paths []string) {
+	for _, w := range b.Weights {
+		if w.File != "" && !slices.Contains(paths, w.File) {
+			paths = append(paths, w.File)
+		}
+	}
+	return paths
 }
 
 func (p *packing) announce(advice string) error {

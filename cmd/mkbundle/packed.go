@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"mkbundle/bundler"
@@ -14,19 +16,23 @@ import (
 	"mkbundle/internal/source"
 )
 
-// A packedModel is the GGUF file inside a bundle or a llamafile.
+// A packedModel is a GGUF file inside a bundle or a llamafile.
 type packedModel struct {
 	path    string
+	name    string   // in a bundle that names its models
+	beside  []string // the bundle's side files
 	data    []byte
 	aligned bool
 
-	// settings returns what a bundle made of the model inherits: never code.
-	settings func(withArguments bool) (settings, error)
-	verify   func(context.Context) error
-	release  func() error
+	// lineup returns all that the argument names, with the settings that a bundle
+	// made of it inherits: never code.
+	lineup  func(withArguments bool) (*lineup, error)
+	verify  func(context.Context) error
+	release func() error
 }
 
 // openPacked returns nil if the argument names neither a bundle nor a llamafile.
+// Of a bundle's models it returns the first, unless @NAME chooses another.
 func openPacked(argument string) (*packedModel, error) {
 	path, member := cutMember(argument)
 	if !source.IsFile(path) || startsAsGGUF(path) {
@@ -38,11 +44,23 @@ func openPacked(argument string) (*packedModel, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if member != "" && member != modelMember {
+	l := bundleLineup(path, b)
+	chosen := slices.IndexFunc(l.parts, func(p *part) bool {
+		return p.Role == bundler.RoleModel && (member == "" || member == p.Member() || strings.EqualFold(member, p.name()))
+	})
+	if chosen < 0 {
 		b.Close()
-		return nil, fmt.Errorf("%s has one model, and it is not %q; leave the @ out", path, member)
+		return nil, fmt.Errorf("%s has no model %q; it holds %s", path, member, l.names())
 	}
-	return bundleModel(path, b), nil
+	m := l.parts[chosen].model.(*packedModel)
+	m.lineup = func(bool) (_ *lineup, err error) {
+		l.settings, err = readSettings(b, func(name string) bool { return !isKernelMember(name) })
+		if err == nil && member != "" {
+			l.keepOnly(l.parts[chosen])
+		}
+		return l, err
+	}
+	return m, nil
 }
 
 // cutMember splits FILE@MEMBER, unless that is the name of a file.
@@ -65,17 +83,28 @@ func startsAsGGUF(path string) bool {
 	return err == nil && string(magic[:]) == "GGUF"
 }
 
-func bundleModel(path string, b *bundler.Bundle) *packedModel {
-	return &packedModel{
-		path: path, data: b.Model, aligned: true, release: b.Close,
-		verify: func(ctx context.Context) error { return b.Verify(ctx, nil) },
-		settings: func(bool) (settings, error) {
-			return readSettings(b, func(name string) bool { return !isKernelMember(name) })
-		},
+// bundleLineup lists a bundle's weight files, and leaves the settings empty.
+func bundleLineup(path string, b *bundler.Bundle) *lineup {
+	verified := false
+	verify := func(ctx context.Context) (err error) {
+		if !verified {
+			err = b.Verify(ctx, nil)
+			verified = err == nil
+		}
+		return err
 	}
+	l := &lineup{}
+	for _, w := range b.Weights {
+		m := &packedModel{path: path, name: w.Name, beside: sideFiles(b), data: w.Data, aligned: true, verify: verify, release: b.Close}
+		l.parts = append(l.parts, &part{w.Label, m, strings.TrimSuffix(path+"@"+w.Name, "@"), nameFrom(stem(path))})
+	}
+	return l
 }
 
-func (m *packedModel) Name() string { return filepath.Base(m.path) }
+// stem is a file's name without its folder and extension.
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+func (m *packedModel) Name() string { return cmp.Or(m.name, filepath.Base(m.path)) }
 
 func (m *packedModel) Head(context.Context) ([]byte, int64, error) {
 	return m.data, int64(len(m.data)), nil
@@ -85,12 +114,9 @@ func (m *packedModel) Fetch(ctx context.Context) ([]string, error) {
 	if err := m.verify(ctx); err != nil {
 		return nil, fmt.Errorf("%s: %w", m.path, err)
 	}
-	return []string{m.path}, nil
+	return append([]string{m.path}, m.beside...), nil
 }
 
-// Write closes the file, since Windows replaces none that is mapped.
-func (m *packedModel) Write(w io.Writer) error {
-	return errors.Join(mmap.Copy(w, m.data), m.release())
-}
+func (m *packedModel) Write(w io.Writer) error { return mmap.Copy(w, m.data) }
 
 func (m *packedModel) Path(context.Context) (string, error) { return m.path, nil }

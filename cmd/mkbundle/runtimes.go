@@ -16,6 +16,7 @@ import (
 
 	"mkbundle/bundler"
 	"mkbundle/internal/launcher"
+	"mkbundle/internal/mmap"
 	"mkbundle/internal/static"
 )
 
@@ -68,7 +69,7 @@ func (f *runtimeFlags) load(ctx context.Context, notef func(string, ...any)) (ru
 		r, isGiven := given[name]
 		if !isGiven && name == target {
 			r = bundler.Runtime{Target: target, Version: currentVersion()}
-			r.Executable, err = os.ReadFile(self)
+			r.Executable, err = mapRuntime(self)
 		} else if foreign = true; !isGiven {
 			r, err = findRuntime(name, append(folders, filepath.Join(filepath.Dir(self), "runtimes")))
 		}
@@ -78,9 +79,11 @@ func (f *runtimeFlags) load(ctx context.Context, notef func(string, ...any)) (ru
 		if r.Version != currentVersion() {
 			notef("The runtime for %s is version %s; the model and the arguments were checked against %s.", name, r.Version, currentVersion())
 		}
+		mapped := r.Executable
 		if err := makeStatic(ctx, &r); err != nil {
 			notef("Warning: on %s the bundle will need glibc, since its runtime cannot be made static: %v.", name, err)
 		}
+		mmap.Evict(mapped)
 		runtimes = append(runtimes, r)
 	}
 	return runtimes, foreign, ctx.Err()
@@ -137,10 +140,11 @@ func readRuntime(path string) (r bundler.Runtime, err error) {
 		return r, err
 	}
 	if info, err := os.Stat(path); err == nil && info.Size() <= maxBytes {
-		if r.Executable, err = os.ReadFile(path); err != nil {
+		if r.Executable, err = mapRuntime(path); err != nil {
 			return r, err
 		}
 	}
+	defer mmap.Evict(r.Executable)
 	build, err := buildinfo.Read(bytes.NewReader(r.Executable))
 	if err != nil || !strings.HasPrefix(build.Path, "mkbundle/cmd/mkbundle") {
 		return r, fmt.Errorf("%s is not an mkbundle executable", path)
@@ -151,6 +155,15 @@ func readRuntime(path string) (r bundler.Runtime, err error) {
 	}
 	r.Target, r.Version = values["GOOS"]+"/"+values["GOARCH"], versionOf(build)
 	return r, nil
+}
+
+// mapRuntime maps a file until the program ends, so that it takes memory only while it is read.
+func mapRuntime(path string) ([]byte, error) {
+	mapping, err := mmap.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return mapping.Data, nil
 }
 
 // makeStatic frees a Linux runtime from glibc, or leaves it as it is.

@@ -23,20 +23,24 @@ const (
 	licenseMember  = "LICENSE"
 )
 
+// textFlags has the flags that members stand for.
+var textFlags = map[string]string{systemMember: "--system-prompt", templateMember: "--chat-template"}
+
 // settings are a bundle's default arguments and its small files.
 type settings struct {
 	arguments []string
 	files     map[string][]byte
+	// lasting says that the arguments are a model's parameters, to which new ones add.
+	lasting bool
 }
 
 // defaults returns the arguments, after those that the files stand for.
 func (s settings) defaults() []string {
 	var arguments []string
-	if text := s.files[systemMember]; len(text) > 0 {
-		arguments = append(arguments, "--system-prompt", string(text))
-	}
-	if text := s.files[templateMember]; len(text) > 0 {
-		arguments = append(arguments, "--chat-template", string(text))
+	for _, member := range []string{systemMember, templateMember} {
+		if text := s.files[member]; len(text) > 0 {
+			arguments = append(arguments, textFlags[member], string(text))
+		}
 	}
 	return append(arguments, s.arguments...)
 }
@@ -46,7 +50,7 @@ func readSettings(b *bundler.Bundle, wanted func(name string) bool) (settings, e
 	s := settings{arguments: b.Args, files: map[string][]byte{}}
 	room := int64(maxFileBytes)
 	for name := range b.Members {
-		if name == modelMember || name == argsMember || !wanted(name) {
+		if isWeights(b, name) || name == argsMember || !wanted(name) {
 			continue
 		}
 		data, err := readAtMost(b.Files.Open, name, room)
@@ -56,6 +60,10 @@ func readSettings(b *bundler.Bundle, wanted func(name string) bool) (settings, e
 		s.files[name], room = data, room-int64(len(data))
 	}
 	return s, nil
+}
+
+func isWeights(b *bundler.Bundle, member string) bool {
+	return slices.ContainsFunc(b.Weights, func(w bundler.Weights) bool { return w.Member() == member })
 }
 
 // settingFlags change settings.
@@ -78,34 +86,37 @@ func (f *settingFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.added, "add", nil, "carry `FILE`, which default arguments can name as /zip/NAME; may be repeated")
 }
 
-// apply returns the old settings with the flags' changes.
-func (f *settingFlags) apply(old settings) (settings, error) {
-	given, err := f.readFiles()
-	if err != nil {
-		return settings{}, err
+// apply returns the old settings with the flags' arguments and the given files.
+func (f *settingFlags) apply(old settings, given map[string][]byte) settings {
+	s := settings{arguments: withoutOverriding(old.arguments, given), files: map[string][]byte{}}
+	if f.hasDefaults && !old.lasting {
+		s.arguments = nil
 	}
-	s := settings{arguments: old.arguments, files: map[string][]byte{}}
-	// Old arguments would override the new files.
-	if _, ok := given[systemMember]; ok {
-		_, s.arguments = argfile.Cut(s.arguments, systemSpellings(s.arguments)...)
-	}
-	if _, ok := given[templateMember]; ok {
-		_, s.arguments = argfile.Cut(s.arguments, "--chat-template", "--chat-template-file")
-	}
-	if f.hasDefaults {
-		s.arguments = f.defaults
-	}
+	s.arguments = slices.Concat(s.arguments, f.defaults)
 	maps.Copy(s.files, old.files)
 	maps.Copy(s.files, given)
 	if len(s.files[systemMember]) == 0 {
 		delete(s.files, systemMember)
 	}
-	return s, s.check()
+	return s
 }
 
-// systemSpellings lists the flags that set the system prompt among these arguments.
-// After llamafile's words for a conversation, the flags of a prompt do.
-func systemSpellings(arguments []string) []string {
+// withoutOverriding drops the arguments that would override the given files.
+func withoutOverriding(arguments []string, given map[string][]byte) []string {
+	for member := range textFlags {
+		if _, ok := given[member]; ok {
+			_, arguments = argfile.Cut(arguments, spellingsOf(member, arguments)...)
+		}
+	}
+	return arguments
+}
+
+// spellingsOf lists the flags that set the system prompt or the template among these
+// arguments. After llamafile's words for a conversation, the flags of a prompt set the first.
+func spellingsOf(member string, arguments []string) []string {
+	if member == templateMember {
+		return []string{"--chat-template", "--chat-template-file"}
+	}
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(arguments, func(a string) bool { return slices.Contains(words, a) })
 	}

@@ -30,7 +30,7 @@ func Parse(data []byte) ([]string, error) {
 	if isOnePerLine(lines) {
 		return lines, nil
 	}
-	return split(text)
+	return Split(text)
 }
 
 // isOnePerLine recognizes the old dialect: flags alone on their lines, and after
@@ -45,7 +45,7 @@ func isOnePerLine(lines []string) bool {
 		case i == 0 || lines[i-1][0] != '-':
 			return false
 		default:
-			words, err := split(line)
+			words, err := Split(line)
 			isJSON := strings.ContainsAny(line[:1], "{[")
 			needed = needed || isJSON || errors.Is(err, errUnclosed) ||
 				len(words) > 1 && !strings.HasPrefix(words[1], "-") && words[1] != Rest ||

@@ -69,7 +69,7 @@ func FuzzParse(f *testing.F) {
 		for _, arg := range args {
 			quoted.WriteString(" '" + strings.ReplaceAll(arg, "'", `'\''`) + "'")
 		}
-		if again, err := split(quoted.String()); err != nil || !slices.Equal(again, args) {
+		if again, err := Split(quoted.String()); err != nil || !slices.Equal(again, args) {
 			t.Errorf("%q became %q, %v", args, again, err)
 		}
 	})

@@ -19,7 +19,8 @@ type splitter struct {
 	word strings.Builder
 }
 
-func split(text string) ([]string, error) {
+// Split cuts text into words as a shell would, and expands nothing.
+func Split(text string) ([]string, error) {
 	s := splitter{rest: text}
 	var words []string
 	for {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+
+	"mkbundle/internal/mmap"
 )
 
 // A patchTable is what Patch tells the entry stub and Restart.
@@ -59,7 +61,9 @@ func Patch(executable []byte) ([]byte, error) {
 	if n, _ := file.Progs[interpreter].ReadAt(t.loader[:], 0); n == 0 || n == len(t.loader) {
 		return nil, errors.New("the name of its loader is unreadable")
 	}
-	p := patcher{file: file, data: bytes.Clone(executable)}
+	copied := bytes.NewBuffer(make([]byte, 0, len(executable)))
+	_ = mmap.Copy(copied, executable) // A buffer takes all.
+	p := patcher{file: file, data: copied.Bytes()}
 	p.writeAt(tableAddress, t)
 	p.fillImports()
 	p.write(entryField, entry)
