@@ -8,6 +8,7 @@ import (
 
 	"mkbundle/internal/static"
 	"mkbundle/runtime/internal/cli"
+	"mkbundle/runtime/internal/loader"
 	"mkbundle/runtime/internal/startup"
 )
 
@@ -38,8 +39,7 @@ func Main(l Launch) int {
 	return cli.Run(cli.Invocation{
 		Command: l.Command, Name: l.Name, Model: l.Model, Members: l.Members, Version: l.Version,
 		Defaults: l.Defaults, Args: l.Args,
-		Backends: backends,
-		Stdin:    os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Open: l.Open, OwnsProcess: true,
 	})
 }
@@ -50,7 +50,7 @@ func Main(l Launch) int {
 func ExitIfProbe() {
 	static.Begin()
 	if os.Getenv(startup.ChildVariable) != "" {
-		os.Exit(startup.Child(backends.GPU, os.Stdin, os.Stdout, os.Stderr))
+		os.Exit(loader.Probe(os.Stdin, os.Stdout, os.Stderr))
 	}
 }
 

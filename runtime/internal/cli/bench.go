@@ -7,22 +7,7 @@ import (
 	"math"
 
 	"mkbundle/runtime/internal/engine"
-	"mkbundle/runtime/internal/plan"
 )
-
-type benchOptions struct {
-	prompt, generate, depth, repetitions int
-	profiled                             bool
-	profile                              profile
-}
-
-func (o *benchOptions) define(g *flagGroup) {
-	g.integer(&o.prompt, "-p --n-prompt", 512, 0, maxContext, "time a prompt of `N` tokens; 0 skips the test")
-	g.integer(&o.generate, "-n --n-gen", 128, 0, maxContext, "time the generation of `N` tokens; 0 skips the test")
-	g.integer(&o.depth, "-d --n-depth", 0, 0, maxContext, "start each test with `N` tokens in the cache")
-	g.integer(&o.repetitions, "-r --repetitions", 5, 1, unbounded, "repeat each test `N` times")
-	g.BoolVar(&o.profiled, g.spelled("--profile"), false, "run each test once more, and show the time of each op on the CPU")
-}
 
 // A benchReport is the output of --json. Speeds are tokens a second, and are
 // zero for a test that was skipped.
@@ -51,22 +36,28 @@ type benchReport struct {
 // bench measures as llama-bench does: prefill and decode apart, each from the
 // same depth, on random tokens, after one run that is not counted.
 func (a *app) bench(ctx context.Context) error {
-	o := &a.options.bench
-	if o.profiled {
-		o.profile = profile{}
+	o := &a.options.Bench
+	times := profile{}
+	if o.Profiled {
+		a.options.CPU.Observer = times.add
 	}
-	s, err := a.open(ctx, plan.Options{Context: max(a.options.context, o.depth+max(o.prompt, o.generate))})
+	config, err := a.config(ctx)
+	if err != nil {
+		return err
+	}
+	config.Context = max(config.Context, o.Depth+max(o.Prompt, o.Generate))
+	s, err := a.open(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	p, bytes := s.runner.Plan(), s.runner.Bytes()
+	p, bytes := s.Runner.Plan(), s.Runner.Bytes()
 	r := benchReport{
-		Model: a.Name, Backend: p.Backend(), Placement: p.Summary(), Threads: s.threads,
-		Prompt: o.prompt, Generate: o.generate, Depth: o.depth, Repetitions: o.repetitions,
+		Model: a.Name, Backend: p.Backend(), Placement: p.Summary(), Threads: s.devices.CPU.Threads,
+		Prompt: o.Prompt, Generate: o.Generate, Depth: o.Depth, Repetitions: o.Repetitions,
 		Context: p.Context, CacheBytes: bytes.State, ScratchBytes: bytes.Scratch, Profiles: map[string][]profileLine{},
 	}
-	if !a.options.json {
+	if !a.options.JSON {
 		a.notef("%s: %s", a.Name, r.Placement)
 	}
 	for _, test := range []struct {
@@ -74,20 +65,20 @@ func (a *app) bench(ctx context.Context) error {
 		trial           engine.Trial
 		mean, deviation *float64
 	}{
-		{"prefill", engine.Trial{Depth: o.depth, Prompt: o.prompt}, &r.Prefill, &r.PrefillDeviation},
-		{"decode", engine.Trial{Depth: o.depth, Generate: o.generate}, &r.Decode, &r.DecodeDeviation},
+		{"prefill", engine.Trial{Depth: o.Depth, Prompt: o.Prompt}, &r.Prefill, &r.PrefillDeviation},
+		{"decode", engine.Trial{Depth: o.Depth, Generate: o.Generate}, &r.Decode, &r.DecodeDeviation},
 	} {
 		if test.trial.Prompt+test.trial.Generate == 0 {
 			continue
 		}
-		if *test.mean, *test.deviation, err = a.measure(ctx, s, test.name, test.trial); err == nil && o.profiled {
-			r.Profiles[test.name], err = a.profile(ctx, s, test.trial)
+		if *test.mean, *test.deviation, err = a.measure(ctx, s, test.name, test.trial); err == nil && o.Profiled {
+			r.Profiles[test.name], err = a.profile(ctx, s, times, test.trial)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if a.options.json {
+	if a.options.JSON {
 		return json.NewEncoder(a.Stdout).Encode(r)
 	}
 	return nil
@@ -96,19 +87,19 @@ func (a *app) bench(ctx context.Context) error {
 // measure repeats a trial, and prints its line of the table unless JSON is wanted.
 func (a *app) measure(ctx context.Context, s *session, name string, trial engine.Trial) (mean, deviation float64, err error) {
 	tokens := trial.Prompt + trial.Generate
-	if _, err := s.engine.Bench(ctx, engine.Trial{Prompt: trial.Prompt, Generate: min(trial.Generate, 1)}); err != nil {
+	if _, err := s.Engine.Bench(ctx, engine.Trial{Prompt: trial.Prompt, Generate: min(trial.Generate, 1)}); err != nil {
 		return 0, 0, err
 	}
 	var speeds statistics
-	for range a.options.bench.repetitions {
-		elapsed, err := s.engine.Bench(ctx, trial)
+	for range a.options.Bench.Repetitions {
+		elapsed, err := s.Engine.Bench(ctx, trial)
 		if err != nil {
 			return 0, 0, err
 		}
 		// A coarse clock can read zero for a tiny model.
 		speeds.add(float64(tokens) / math.Max(elapsed.Seconds(), 1e-9))
 	}
-	if !a.options.json {
+	if !a.options.JSON {
 		test := fmt.Sprintf("%s %d", name, tokens)
 		if trial.Depth > 0 {
 			test += fmt.Sprintf(" at depth %d", trial.Depth)

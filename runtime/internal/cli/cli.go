@@ -1,5 +1,5 @@
-// Package cli is the runtime's command line: it reads the arguments, loads the
-// model and runs the mode that they choose.
+// Package cli is the runtime's command line: it runs the mode that the arguments
+// choose, on the process's standard streams.
 package cli
 
 import (
@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 
+	"mkbundle/runtime/internal/flags"
 	"mkbundle/runtime/internal/tui"
 )
 
@@ -26,7 +27,6 @@ type Invocation struct {
 
 	Open func(ctx context.Context, path string) (model []byte, name string, release func() error, err error)
 
-	Backends       Backends
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// OwnsProcess allows a run to start the process again, and to confine it.
@@ -36,7 +36,7 @@ type Invocation struct {
 // An app is a run in progress.
 type app struct {
 	Invocation
-	options *options
+	options *flags.Options
 	signals *signals
 	status  tui.Status
 }
@@ -56,7 +56,7 @@ func Run(in Invocation) int {
 	defer a.signals.stop()
 
 	var err error
-	if a.options, err = parse(os.Environ(), in.Defaults, in.Args); err != nil {
+	if a.options, err = flags.Parse(os.Environ(), in.Defaults, in.Args); err != nil {
 		a.notef("error: %v (see %s --help)", err, a.command())
 		return exitUsage
 	}
@@ -76,31 +76,36 @@ func Run(in Invocation) int {
 func (a *app) run(ctx context.Context) error {
 	o := a.options
 	switch {
-	case o.help:
-		return a.printf("%s", o.usage(a.command()))
-	case o.version:
+	case o.Help:
+		return a.printf("%s", o.Usage(a.command()))
+	case o.Version:
 		return a.printf("mkbundle %s\n", a.Version)
-	case o.completions != "":
-		return a.printf("%s", o.completionScript(a.Command[0]))
+	case o.Completions != "":
+		return a.printf("%s", o.CompletionScript(a.Command[0]))
 	}
 	a.reachGPU(ctx)
-	for _, note := range o.notes {
+	for _, note := range o.Notes {
 		a.notef("note: %s", note)
 	}
-	if o.weights != "" {
-		release, err := a.useWeights(ctx, o.weights)
+	if o.Weights != "" {
+		release, err := a.useWeights(ctx, o.Weights)
 		if err != nil {
 			return err
 		}
 		defer release() //nolint:errcheck // Every result is out by then.
 	}
-	if o.mode.name == modeChat || o.mode.name == modeServer {
-		var err error
-		if o.system, err = o.systemSource.read(ctx, a.files()); err != nil {
-			return err
-		}
-	}
-	return o.mode.run(a, ctx)
+	return modes[o.Mode()](a, ctx)
+}
+
+var modes = map[string]func(*app, context.Context) error{
+	flags.ModeChat:       (*app).chat,
+	flags.ModeCompletion: (*app).complete,
+	flags.ModeServer:     (*app).serve,
+	flags.ModeEmbed:      (*app).embed,
+	flags.ModeTokenize:   (*app).tokenize,
+	flags.ModeBench:      (*app).bench,
+	flags.ModePerplexity: (*app).perplexity,
+	flags.ModeDoctor:     (*app).doctor,
 }
 
 // outputClosed reports that the reader of standard output has had enough. Any

@@ -12,47 +12,31 @@ import (
 	"mkbundle/runtime/internal/tui"
 )
 
-// The flags that imply a completion.
-const (
-	promptSpellings = "-p --prompt"
-	fileSpellings   = "-f --file"
-)
-
-type promptOptions struct {
-	source textSource
-	escape bool
-}
-
-func (o *promptOptions) define(g *flagGroup) {
-	g.Func(g.spelled(promptSpellings), "use `TEXT`", o.source.setText)
-	g.Func(g.spelled(fileSpellings), "use the text in `FILE`; - is standard input", o.source.setFile)
-}
-
-func (o *promptOptions) defineEscape(g *flagGroup) {
-	g.BoolVar(&o.escape, g.spelled("-e --escape"), false, `read \n, \r, \t, \', \" and \\ in the prompt and stop strings as escapes`)
-}
-
 // complete continues the prompt, and writes nothing but the new text to standard output.
 func (a *app) complete(ctx context.Context) error {
-	prompt, err := a.options.prompt.source.read(ctx, a.files())
+	prompt, err := a.options.Prompt.Source.Read(ctx, a.files())
 	if err != nil {
 		return err
 	}
-	format, err := a.options.template.format.read(ctx, a.files())
+	config, err := a.config(ctx)
 	if err != nil {
 		return err
 	}
-	s, err := a.openToGenerate(ctx)
+	s, err := a.openToGenerate(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 
-	request := s.request
-	if err := constrain(&request, format, s.tokenizer); err != nil {
-		return err
+	request := s.Defaults
+	if format := config.Template.Format; !format.IsZero() {
+		compiled, err := s.Grammars.Compile(format)
+		if err != nil {
+			return err
+		}
+		request.Constraint = compiled.Start()
 	}
-	if a.options.prompt.escape {
+	if a.options.Prompt.Escape {
 		escapes := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\'`, `'`, `\"`, `"`, `\\`, `\`)
 		prompt = escapes.Replace(prompt)
 		for i, stop := range request.Stop {
@@ -62,7 +46,7 @@ func (a *app) complete(ctx context.Context) error {
 	if s.cannotFit(prompt) {
 		return s.farTooLong(prompt)
 	}
-	request.Prompt = s.tokenizer.Encode(prompt, tokenizer.Options{AddSpecial: true, ParseSpecial: true})
+	request.Prompt = s.Tokenizer.Encode(prompt, tokenizer.Options{AddSpecial: true, ParseSpecial: true})
 
 	// A pipe gets the model's exact text, and a terminal only what is safe to show.
 	output, screen := a.Stdout, tui.NewWriter(a.Stdout)
@@ -71,7 +55,7 @@ func (a *app) complete(ctx context.Context) error {
 	}
 	request.Progress = a.status.Reading
 	a.status.Show("Reading the prompt")
-	result, err := s.engine.Generate(ctx, request, func(token engine.Token) error {
+	result, err := s.Engine.Generate(ctx, request, func(token engine.Token) error {
 		a.status.Hide()
 		_, err := io.WriteString(output, token.Text)
 		return err
@@ -81,22 +65,22 @@ func (a *app) complete(ctx context.Context) error {
 		err = ending
 	}
 	if err == nil && result.Finish == engine.FinishContext {
-		a.notef("note: stopped because the context of %d tokens is full; -c sets its size", s.engine.Context())
+		a.notef("note: stopped because the context of %d tokens is full; -c sets its size", s.Engine.Context())
 	}
 	return err
 }
 
 func (s *session) farTooLong(prompt string) error {
 	return fmt.Errorf("the prompt of %s is far longer than the context of %d tokens; shorten it or raise -c",
-		units.Bytes(len(prompt)), s.engine.Context())
+		units.Bytes(len(prompt)), s.Engine.Context())
 }
 
 // cannotFit spares the wait to tokenize a text that would overflow the context
 // even if each of its tokens were the longest in the vocabulary.
 func (s *session) cannotFit(text string) bool {
-	bytesPerToken := len(text) / s.engine.Context()
-	for id := range int32(s.tokenizer.Size()) {
-		if len(s.tokenizer.Spelling(id)) >= bytesPerToken {
+	bytesPerToken := len(text) / s.Engine.Context()
+	for id := range int32(s.Tokenizer.Size()) {
+		if len(s.Tokenizer.Spelling(id)) >= bytesPerToken {
 			return false
 		}
 	}

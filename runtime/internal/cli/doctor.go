@@ -12,7 +12,7 @@ import (
 	"mkbundle/internal/host"
 	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/confine"
-	"mkbundle/runtime/internal/plan"
+	"mkbundle/runtime/internal/loader"
 	"mkbundle/runtime/internal/startup"
 	"mkbundle/runtime/internal/tui"
 )
@@ -47,44 +47,42 @@ type diagnosis struct {
 // doctor goes through a start with the same flags, short of loading the weights,
 // and reports each step.
 func (a *app) doctor(ctx context.Context) error {
-	_, m, err := a.loadModel()
+	config, err := a.config(ctx)
 	if err != nil {
 		return err
 	}
-	request := a.gpuRequest(m)
-	request.Thorough = true
+	header, err := loader.Read(a.Model, config)
+	if err != nil {
+		return err
+	}
+	devices := a.devices()
+	devices.GPU.Thorough, devices.Events = true, loader.Events{}
+	defer devices.Close()
 	// A failure under --gpu nvidia is what the report is wanted for, so it comes last.
-	gpus, insisted := startup.Open(ctx, request)
-	if insisted != nil && ctx.Err() != nil {
+	insisted := devices.Open(ctx, header)
+	if insisted != nil && (ctx.Err() != nil || devices.Host == nil) {
 		return insisted
 	}
-	defer gpus.Close()
-	cpu, err := a.Backends.Host(HostOptions{Threads: a.threads(), Kernels: a.options.kernels})
-	if err != nil {
-		return err
-	}
-	defer cpu.Close()
-	p, err := plan.Make(m.Program, cpu, gpus.Devices, plan.Options{
-		Context: a.options.context, TrainedContext: m.TrainedContext, Rows: a.options.rows, Placement: a.options.gpu.Placement,
-	})
+	p, err := header.Plan(devices)
 	if err != nil {
 		return err
 	}
 
+	gpus := &devices.GPUs
 	d := diagnosis{Version: a.Version, System: runtime.GOOS + "/" + runtime.GOARCH, GPUs: append([]*startup.GPU{}, gpus.GPUs...)}
-	d.CPU.Name, d.CPU.Kernels, d.CPU.Available = host.Processor(), cpu.Info().Name, host.AvailableMemory()
+	d.CPU.Name, d.CPU.Kernels, d.CPU.Available = host.Processor(), devices.Host.Info().Name, host.AvailableMemory()
 	a.findTools(ctx, &d)
 	d.Placement.Backend, d.Placement.Layers, d.Placement.GPULayers = p.Backend(), p.Layers, p.GPULayers()
 	d.Placement.Context, d.Placement.Summary, d.Placement.Explanation = p.Context, p.Summary(), p.Explain()
 	d.Confinement = a.confine(gpus)
-	if a.options.json {
+	if a.options.JSON {
 		return cmp.Or(json.NewEncoder(a.Stdout).Encode(d), insisted)
 	}
 	return cmp.Or(a.printf("%s", d.text()), insisted)
 }
 
 func (a *app) findTools(ctx context.Context, d *diagnosis) {
-	ctx, cancel := context.WithTimeout(ctx, a.options.gpu.CompileTimeout)
+	ctx, cancel := context.WithTimeout(ctx, a.options.GPU.CompileTimeout)
 	defer cancel()
 	d.Compilers, d.PTX = map[string][]jit.Compiler{}, []string{}
 	for _, name := range []string{"nvcc", "hipcc"} {
@@ -96,7 +94,7 @@ func (a *app) findTools(ctx context.Context, d *diagnosis) {
 		}
 	}
 	var err error
-	if d.Cache.Folder, err = jit.OpenCache(a.options.gpu.CacheDir).Dir(); err != nil {
+	if d.Cache.Folder, err = jit.OpenCache(a.options.GPU.CacheDir).Dir(); err != nil {
 		d.Cache.Problem = err.Error()
 	}
 }

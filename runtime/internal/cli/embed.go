@@ -10,20 +10,8 @@ import (
 
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/model"
-	"mkbundle/runtime/internal/plan"
 	"mkbundle/runtime/internal/tokenizer"
 )
-
-type embedOptions struct {
-	lines bool
-	norm  int
-}
-
-func (o *embedOptions) define(g *flagGroup) {
-	const euclidean, largest = 2, 16
-	g.BoolVar(&o.lines, g.spelled("--lines"), false, "take each line as a text of its own")
-	g.integer(&o.norm, "--embd-normalize", euclidean, -1, largest, "scale to length 1 in the p-norm `N`; -1 does not, and 0 scales to int16")
-}
 
 // embedBatch is how many texts are computed together, and then printed.
 const embedBatch = 16
@@ -37,21 +25,25 @@ func (a *app) embed(ctx context.Context) error {
 	if input == "" {
 		return errors.New("the text is empty")
 	}
-	a.options.embedding = true
-	s, err := a.open(ctx, plan.Options{Spans: embedBatch})
+	config, err := a.config(ctx)
+	if err != nil {
+		return err
+	}
+	config.Embedding, config.Spans = true, embedBatch
+	s, err := a.open(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	if s.engine.Pooling() == model.RankPooling {
+	if s.Engine.Pooling() == model.RankPooling {
 		return fmt.Errorf("%s scores pairs of texts, and makes no embeddings; use /v1/rerank of --server", a.Name)
 	}
-	texts, err := s.textsToEmbed(input, a.options.embed.lines)
+	texts, err := s.textsToEmbed(input, a.options.Embed.Lines)
 	if err != nil {
 		return err
 	}
 	for batch := range slices.Chunk(texts, embedBatch) {
-		results, err := s.engine.Embed(ctx, batch)
+		results, err := s.Engine.Embed(ctx, batch)
 		if err != nil {
 			return err
 		}
@@ -70,13 +62,13 @@ func (s *session) textsToEmbed(input string, eachLine bool) (texts []engine.Text
 	if eachLine {
 		parts = strings.Split(input, "\n")
 	}
-	limit := s.engine.Context()
+	limit := s.Engine.Context()
 	for i, part := range parts {
 		name := "the text"
 		if eachLine {
 			name = fmt.Sprintf("line %d", i+1)
 		}
-		tokens := s.tokenizer.Encode(part, tokenizer.Options{AddSpecial: true, Limit: limit})
+		tokens := s.Tokenizer.Encode(part, tokenizer.Options{AddSpecial: true, Limit: limit})
 		switch {
 		case len(tokens) > limit:
 			return nil, fmt.Errorf("%s is longer than the context of %d tokens; split it", name, limit)
@@ -90,11 +82,11 @@ func (s *session) textsToEmbed(input string, eachLine bool) (texts []engine.Text
 
 // printEmbedding prints a vector, or without pooling an array of one for each token.
 func (a *app) printEmbedding(s *session, result []float32) error {
-	vectors := slices.Collect(slices.Chunk(result, s.engine.Width()))
+	vectors := slices.Collect(slices.Chunk(result, s.Engine.Width()))
 	for _, vector := range vectors {
-		engine.Normalize(vector, a.options.embed.norm)
+		engine.Normalize(vector, a.options.Embed.Norm)
 	}
-	if s.engine.Pooling() == model.NoPooling {
+	if s.Engine.Pooling() == model.NoPooling {
 		return json.NewEncoder(a.Stdout).Encode(vectors)
 	}
 	return json.NewEncoder(a.Stdout).Encode(result)

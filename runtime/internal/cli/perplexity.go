@@ -8,27 +8,15 @@ import (
 	"math"
 	"slices"
 
-	"mkbundle/runtime/internal/plan"
 	"mkbundle/runtime/internal/sample"
 	"mkbundle/runtime/internal/tokenizer"
 )
 
 const (
 	defaultPerplexityContext = 512
-	minPerplexityContext     = 4
 	// perplexityOutputs bounds the rows of logits held at once, each as long as the vocabulary.
 	perplexityOutputs = 64
 )
-
-type perplexityOptions struct {
-	file   string
-	chunks int
-}
-
-func (o *perplexityOptions) define(g *flagGroup) {
-	g.StringVar(&o.file, g.spelled(fileSpellings), "", "score the text in `FILE`, in chunks of -c tokens, 512 by default")
-	g.integer(&o.chunks, "--chunks", -1, -1, unbounded, "score only the first `N` chunks (default: all)")
-}
 
 // A perplexityReport is the output of --json.
 type perplexityReport struct {
@@ -42,26 +30,31 @@ type perplexityReport struct {
 // perplexity scores a text as llama-perplexity does, so that the figures of the
 // two can be compared: in whole, separate chunks, of which only the second half counts.
 func (a *app) perplexity(ctx context.Context) error {
-	o := a.options.perplexity
-	text, err := readText(ctx, o.file, a.files())
+	o := a.options.Perplexity
+	text, err := a.files().Read(ctx, o.File)
 	if err != nil {
 		return err
 	}
-	size := cmp.Or(a.options.context, defaultPerplexityContext)
-	s, err := a.open(ctx, plan.Options{Context: size, Outputs: min(perplexityOutputs, a.options.rows)})
+	config, err := a.config(ctx)
+	if err != nil {
+		return err
+	}
+	size := cmp.Or(config.Context, defaultPerplexityContext)
+	config.Context, config.Outputs = size, min(perplexityOutputs, config.Rows)
+	s, err := a.open(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 
-	tokens := s.tokenizer.Encode(text, tokenizer.Options{AddSpecial: true})
+	tokens := s.Tokenizer.Encode(text, tokenizer.Options{AddSpecial: true})
 	chunks := len(tokens) / size
 	if chunks < 2 {
 		return fmt.Errorf("%q has %d tokens, and two chunks of %d need %d; give a longer text or a smaller -c",
-			o.file, len(tokens), size, 2*size)
+			o.File, len(tokens), size, 2*size)
 	}
-	if o.chunks > 0 {
-		chunks = min(chunks, o.chunks)
+	if o.Chunks > 0 {
+		chunks = min(chunks, o.Chunks)
 	}
 	var losses statistics
 	for i := range chunks {
@@ -76,7 +69,7 @@ func (a *app) perplexity(ctx context.Context) error {
 
 	r := perplexityReport{Perplexity: math.Exp(losses.mean), Context: size, Chunks: chunks, Scored: losses.count}
 	r.Uncertainty = r.Perplexity * losses.standardError()
-	if a.options.json {
+	if a.options.JSON {
 		return json.NewEncoder(a.Stdout).Encode(r)
 	}
 	return a.printf("Final estimate: PPL = %.4f +/- %.5f\n", r.Perplexity, r.Uncertainty)
@@ -86,10 +79,10 @@ func (a *app) perplexity(ctx context.Context) error {
 func (s *session) score(ctx context.Context, chunk []int32, losses *statistics) error {
 	// The last token is only ever predicted.
 	input := slices.Clone(chunk[:len(chunk)-1])
-	if s.tokenizer.AddsBOS() {
-		input[0] = s.tokenizer.BOS()
+	if s.Tokenizer.AddsBOS() {
+		input[0] = s.Tokenizer.BOS()
 	}
-	return s.engine.Evaluate(ctx, input, len(chunk)/2, func(position int, logits []float32) {
+	return s.Engine.Evaluate(ctx, input, len(chunk)/2, func(position int, logits []float32) {
 		losses.add(sample.LogSumExp(logits) - float64(logits[chunk[position+1]]))
 	})
 }

@@ -13,13 +13,7 @@ import (
 // A profile is the time that the CPU has spent in each kind of stage.
 type profile map[string]time.Duration
 
-// observer returns the function that fills the profile, or nil if there is none.
-func (p profile) observer() func(string, time.Duration) {
-	if p == nil {
-		return nil
-	}
-	return func(stage string, elapsed time.Duration) { p[stage] += elapsed }
-}
+func (p profile) add(stage string, elapsed time.Duration) { p[stage] += elapsed }
 
 // A profileLine is the time of some ops, summed over all layers.
 type profileLine struct {
@@ -44,13 +38,12 @@ func (p profile) lines(total time.Duration, tokens int) []profileLine {
 }
 
 // profile runs a trial whose depth is cached, and prints its ops unless JSON is wanted.
-func (a *app) profile(ctx context.Context, s *session, trial engine.Trial) ([]profileLine, error) {
-	p := a.options.bench.profile
+func (a *app) profile(ctx context.Context, s *session, p profile, trial engine.Trial) ([]profileLine, error) {
 	clear(p)
-	elapsed, err := s.engine.Bench(ctx, trial)
+	elapsed, err := s.Engine.Bench(ctx, trial)
 	lines := p.lines(elapsed, trial.Prompt+trial.Generate)
 	for _, line := range lines {
-		if err == nil && !a.options.json {
+		if err == nil && !a.options.JSON {
 			err = a.printf("  %5.1f%% %9.4f ms/token  %s\n", line.Percent, line.Milliseconds, line.Ops)
 		}
 	}

@@ -28,14 +28,14 @@ type promptCache struct {
 // openPromptCache loads the file of --prompt-cache, or returns nil without one.
 // It only saves time, so nothing that is wrong with it is more than a note.
 func (a *app) openPromptCache(s *session) *promptCache {
-	o := &a.options.engineOptions
-	if o.promptCache == "" || s.engine.Embeds() {
+	o := a.options
+	if o.PromptCache == "" || s.Engine.Embeds() {
 		return nil
 	}
-	c := &promptCache{path: o.promptCache, key: a.stateKey(s), engine: s.engine, notef: a.notef, writable: !o.promptCacheReadOnly}
+	c := &promptCache{path: o.PromptCache, key: a.stateKey(s), engine: s.Engine, notef: a.notef, writable: !o.PromptCacheReadOnly}
 	tokens, err := c.load()
 	switch c.loaded = err == nil; {
-	case c.loaded && a.options.verbose:
+	case c.loaded && a.options.Verbose:
 		a.notef("%s: loaded %d tokens", c.path, tokens)
 	case c.loaded || errors.Is(err, fs.ErrNotExist):
 	case errors.Is(err, engine.ErrNotState) || errors.Is(err, fs.ErrPermission):
@@ -77,9 +77,9 @@ func (c *promptCache) save() {
 
 // stateKey covers the model, and all that decides how its state is computed and laid out.
 func (a *app) stateKey(s *session) engine.StateKey {
-	o, digest := &a.options.engineOptions, sha256.New()
-	fmt.Fprintln(digest, a.Version, len(a.Model), checksums(a.Model, s.threads), o.keys, o.values, o.context, o.kernels)
-	for _, share := range s.runner.Plan().Shares {
+	c, digest := &s.Config, sha256.New()
+	fmt.Fprintln(digest, a.Version, len(a.Model), checksums(a.Model, s.devices.CPU.Threads), c.Keys, c.Values, c.Context, s.devices.CPU.Kernels)
+	for _, share := range s.Runner.Plan().Shares {
 		for _, c := range share.Part.Caches() {
 			fmt.Fprintln(digest, share.Info.Backend, c.Name)
 		}

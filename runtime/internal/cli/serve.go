@@ -4,33 +4,31 @@ import (
 	"cmp"
 	"context"
 
-	"mkbundle/runtime/internal/chat"
-	"mkbundle/runtime/internal/grammar"
-	"mkbundle/runtime/internal/plan"
+	"mkbundle/runtime/internal/loader"
 	"mkbundle/runtime/internal/server"
 )
 
 // serve answers HTTP requests until a signal comes, then finishes those under way.
 // Every file is read before the model is opened, which confines the process.
 func (a *app) serve(ctx context.Context) error {
-	o := &a.options.server
-	template, err := a.options.template.read(ctx, a.files())
+	o := &a.options.Server
+	config, err := a.config(ctx)
 	if err != nil {
 		return err
 	}
-	options, err := a.serverOptions(ctx)
+	options, err := o.Read(ctx, a.files())
 	if err != nil {
 		return err
 	}
 	// Binding comes first, so that a port in use fails before a long load does.
-	listener, err := server.Listen(o.host, o.port)
+	listener, err := server.Listen(o.Host, o.Port)
 	if err != nil {
 		return err
 	}
-	if !o.noLog {
-		log := newLogQueue(a.Stderr, o.jsonLog)
+	if !o.NoLog {
+		log := newLogQueue(a.Stderr, o.JSONLog)
 		defer log.close()
-		options.Log = newLogger(log, o.jsonLog)
+		options.Log = newLogger(log, o.JSONLog)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -38,12 +36,12 @@ func (a *app) serve(ctx context.Context) error {
 	served := make(chan error, 1)
 	go func() { served <- httpServer.Serve(ctx, listener) }()
 
-	s, err := a.open(ctx, plan.Options{Spans: cmp.Or(max(o.parallel, 0), defaultParallel)})
+	s, err := a.open(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	model, err := a.servedModel(s, template)
+	model, err := a.servedModel(s.Model)
 	if err != nil {
 		return err
 	}
@@ -55,33 +53,29 @@ func (a *app) serve(ctx context.Context) error {
 	return <-served
 }
 
-func (a *app) servedModel(s *session, template chat.Options) (*server.Model, error) {
-	m := &server.Model{
-		Name: cmp.Or(a.options.server.alias, a.Name), Version: a.Version, Backend: s.runner.Plan().Backend(),
-		Parameters: s.model.Parameters, Bytes: s.model.Bytes, TrainedContext: s.model.TrainedContext,
-		Engine: s.engine, Tokenizer: s.tokenizer,
-		System: a.options.system, Defaults: s.request, Format: template.Format,
+func (a *app) servedModel(m *loader.Model) (*server.Model, error) {
+	served := &server.Model{
+		Name: cmp.Or(a.options.Server.Alias, a.Name), Version: a.Version, Backend: m.Runner.Plan().Backend(),
+		Parameters: m.Graph.Parameters, Bytes: m.Graph.Bytes, TrainedContext: m.Graph.TrainedContext,
+		Engine: m.Engine, Tokenizer: m.Tokenizer, Grammars: m.Grammars, Chat: m.Chat, ChatError: m.ChatError,
+		System: m.Config.System, Defaults: m.Defaults, Format: m.Config.Template.Format,
 	}
-	if s.engine.Embeds() {
+	if m.Engine.Embeds() {
 		// Only /apply-template has a use for the template, so there is nothing to warn of.
-		m.Chat, m.ChatError = chat.New(s.metadata, s.tokenizer, template)
-		return m, nil
+		return served, nil
 	}
-	m.Chat, m.ChatError = a.formatter(s, template)
-	switch {
-	case m.ChatError == nil:
-		m.Grammars = m.Chat.Vocabulary()
-	case template.Template != "":
-		return nil, m.ChatError
+	switch err := a.checkTemplate(m); {
+	case err == nil:
+	case m.Config.Template.Template != "":
+		return nil, err
 	default: // Without the model's own template the other routes still work.
-		a.notef("note: chat requests will be refused: %v", m.ChatError)
-		m.Grammars = grammar.NewVocabulary(s.tokenizer)
+		a.notef("note: chat requests will be refused: %v", err)
 	}
 	// A mistake in the flags' grammar is the operator's, and must not wait for a client.
-	if !m.Format.IsZero() {
-		if _, err := m.Grammars.Compile(m.Format); err != nil {
+	if !served.Format.IsZero() {
+		if _, err := m.Grammars.Compile(served.Format); err != nil {
 			return nil, err
 		}
 	}
-	return m, nil
+	return served, nil
 }

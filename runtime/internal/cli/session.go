@@ -3,106 +3,79 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"sync"
 
-	"mkbundle/internal/dialect"
-	"mkbundle/internal/gguf"
 	"mkbundle/internal/host"
 	"mkbundle/internal/units"
-	"mkbundle/runtime/internal/engine"
-	"mkbundle/runtime/internal/model"
-	"mkbundle/runtime/internal/plan"
-	"mkbundle/runtime/internal/sample"
-	"mkbundle/runtime/internal/tokenizer"
+	"mkbundle/runtime/internal/loader"
+	"mkbundle/runtime/internal/startup"
 )
 
-// A session is a loaded model, ready for requests.
+// A session is a model that has the process to itself.
 type session struct {
-	metadata  gguf.Metadata
-	model     *model.Model
-	tokenizer *tokenizer.Tokenizer
-	runner    *placed
-	engine    *engine.Engine
-	threads   int
+	*loader.Model
+	devices   *loader.Devices
 	cache     *promptCache // nil without --prompt-cache
-	// request has what the flags ask of each request, and no prompt.
-	request engine.Request
+	announced bool
 }
 
-// loadModel reads the model's header and records its program. No weight is touched.
-func (a *app) loadModel() (gguf.Metadata, *model.Model, error) {
-	return a.loadModelFor(a.options.context)
+// config reads the files that the flags name, and returns how to load the model.
+func (a *app) config(ctx context.Context) (loader.Config, error) {
+	c, err := a.options.Config(ctx, a.files())
+	c.Name = a.Name
+	return c, err
 }
 
-func (a *app) loadModelFor(context int) (gguf.Metadata, *model.Model, error) {
-	file, err := dialect.Parse(a.Model)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", a.Name, err)
+// devices returns those that the flags allow, not yet open.
+func (a *app) devices() *loader.Devices {
+	d := &loader.Devices{
+		CPU: a.options.CPU,
+		GPU: startup.Request{Options: a.options.GPU, Bundle: a.Members, Version: a.Version, Progress: a.Stderr},
+		Events: loader.Events{
+			Note: func(note string) { a.notef("note: %s", note) },
+			Loading: func(name string) func() {
+				a.status.Show("Loading " + name)
+				return a.status.Hide
+			},
+		},
 	}
-	o := &a.options.engineOptions
-	m, err := model.Load(file, model.Options{Keys: o.keys, Values: o.values, Context: context, Embedding: o.embedding || o.reranking})
-	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", a.Name, err)
-	}
-	return file.Metadata, m, nil
+	d.CPU.Threads = cmp.Or(max(d.CPU.Threads, 0), host.Cores())
+	return d
 }
 
-// threads returns the number of threads to compute on.
-func (a *app) threads() int {
-	if a.options.threads > 0 {
-		return a.options.threads
-	}
-	return host.Cores()
-}
-
-// open loads the model. The mode sets what it needs of shape, and the flags the rest.
-func (a *app) open(ctx context.Context, shape plan.Options) (*session, error) {
-	s := &session{threads: a.threads()}
-	var err error
-	shape.Context = cmp.Or(shape.Context, a.options.context)
-	if s.metadata, s.model, err = a.loadModelFor(shape.Context); err != nil {
-		return nil, err
-	}
-	if s.request, err = a.options.generation.request(s.metadata); err != nil {
-		return nil, fmt.Errorf("%s: %w", a.Name, err)
-	}
-	options, err := a.options.shapeEngine(s.model, &shape)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", a.Name, err)
-	}
-
-	var tokenizerErr error
-	var loading sync.WaitGroup
-	loading.Go(func() { s.tokenizer, tokenizerErr = tokenizer.Load(s.metadata) })
-	s.runner, err = a.place(ctx, s.model, s.threads, shape)
-	loading.Wait()
+// open loads the model and confines the process.
+func (a *app) open(ctx context.Context, c loader.Config) (*session, error) {
+	header, err := loader.Read(a.Model, c)
 	if err != nil {
 		return nil, err
 	}
-	if err = tokenizerErr; err == nil {
-		options.Context, options.Suppress = cmp.Or(options.Context, s.runner.Plan().Context), sample.Suppressed(s.metadata)
-		s.engine, err = engine.New(s.runner, s.tokenizer, options)
+	s := &session{devices: a.devices()}
+	if s.Model, err = header.Load(ctx, s.devices); err != nil {
+		_ = s.devices.Close() // A GPU that has failed tends to fail again as it closes.
+		return nil, err
 	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", a.Name, err), s.runner.Close())
+	if len(s.devices.GPUs.Devices) > 0 {
+		a.announce(s)
 	}
-	if min(a.options.context, s.engine.Context()) > s.model.TrainedContext {
-		a.notef("note: %s was trained on %d tokens, and a conversation that goes beyond them gets worse answers", a.Name, s.model.TrainedContext)
+	if a.options.Verbose {
+		a.describe(s.Model)
 	}
-	if a.options.verbose {
-		a.describe(s)
-	}
-	a.confine(s.runner.gpus)
+	a.confine(&s.devices.GPUs)
 	s.cache = a.openPromptCache(s)
 	return s, nil
 }
 
+// announce says where the model runs, once.
+func (a *app) announce(s *session) {
+	if !s.announced {
+		a.notef("%s: %s", a.Name, s.Runner.Plan().Summary())
+	}
+	s.announced = true
+}
+
 // describe says where the model runs, and in how much memory.
-func (a *app) describe(s *session) {
-	a.notef("%s: %s, %d parameters, %s of weights", a.Name, s.model.Architecture, s.model.Parameters, units.Bytes(s.model.Bytes))
-	for _, line := range s.runner.Plan().Explain() {
+func (a *app) describe(m *loader.Model) {
+	a.notef("%s: %s, %d parameters, %s of weights", m.Config.Name, m.Graph.Architecture, m.Graph.Parameters, units.Bytes(m.Graph.Bytes))
+	for _, line := range m.Runner.Plan().Explain() {
 		a.notef("%s", line)
 	}
 }
@@ -113,6 +86,6 @@ func (s *session) close() {
 	if s.cache != nil {
 		s.cache.save()
 	}
-	s.engine.Close()
-	_ = s.runner.Close()
+	_ = s.Close()
+	_ = s.devices.Close()
 }

@@ -6,19 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"mkbundle/internal/dialect"
+	"mkbundle/runtime/internal/loader"
 	"mkbundle/runtime/internal/startup"
 	"mkbundle/runtime/internal/tokenizer"
 )
-
-type tokenizeOptions struct{ pieces, count, noBOS, noSpecial bool }
-
-func (o *tokenizeOptions) define(g *flagGroup) {
-	g.BoolVar(&o.pieces, g.spelled("--pieces"), false, "print a line for each token, with its text")
-	g.BoolVar(&o.count, g.spelled("--count"), false, "print only how many tokens there are")
-	g.BoolVar(&o.noBOS, g.spelled("--no-bos"), false, "leave out the tokens that the model puts around a text")
-	g.BoolVar(&o.noSpecial, g.spelled("--no-parse-special"), false, "read the spelling of a control token as plain text")
-}
 
 // tokenize prints a text's token ids as a JSON array. It touches no weights.
 func (a *app) tokenize(ctx context.Context) error {
@@ -27,20 +18,16 @@ func (a *app) tokenize(ctx context.Context) error {
 		return err
 	}
 	a.confine(&startup.Result{})
-	file, err := dialect.Parse(a.Model)
+	vocabulary, err := loader.Tokenizer(a.Model)
 	if err != nil {
 		return fmt.Errorf("%s: %w", a.Name, err)
 	}
-	vocabulary, err := tokenizer.Load(file.Metadata)
-	if err != nil {
-		return fmt.Errorf("%s: %w", a.Name, err)
-	}
-	o := a.options.tokenize
-	ids := vocabulary.Encode(text, tokenizer.Options{AddSpecial: !o.noBOS, ParseSpecial: !o.noSpecial})
+	o := a.options.Tokenize
+	ids := vocabulary.Encode(text, tokenizer.Options{AddSpecial: !o.NoBOS, ParseSpecial: !o.NoSpecial})
 	switch {
-	case o.count:
+	case o.Count:
 		return a.printf("%d\n", len(ids))
-	case !o.pieces:
+	case !o.Pieces:
 		return json.NewEncoder(a.Stdout).Encode(ids)
 	}
 	output := bufio.NewWriter(a.Stdout)

@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"strings"
@@ -14,7 +14,7 @@ func readReplyFlags(t *testing.T, stdin string, flags ...string) (chat.Options, 
 	if err := g.Parse(flags); err != nil {
 		return chat.Options{}, err
 	}
-	return o.read(t.Context(), files{stdin: strings.NewReader(stdin)})
+	return o.read(t.Context(), Files{Stdin: strings.NewReader(stdin)})
 }
 
 func TestFormatAndReasoningFlags(t *testing.T) {

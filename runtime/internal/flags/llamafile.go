@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 )
 
 // translate rewrites what only llamafile and llama.cpp mean by a layer into our own flags.
-func (o *options) translate(l *layer) error {
+func (o *Options) translate(l *layer) error {
 	var own []argument
 	for _, a := range l.flags {
 		renamed, err := l.rename(a)
@@ -26,8 +26,8 @@ func (o *options) translate(l *layer) error {
 		}
 	}
 	l.flags = own
-	if l.has("--embedding --embeddings") && l.hasPrompt() && (l.mode == nil || l.mode.name == modeCompletion) {
-		l.mode = modeNamed(modeEmbed)
+	if l.has("--embedding --embeddings") && l.hasPrompt() && (l.mode == nil || l.mode.name == ModeCompletion) {
+		l.mode = modeNamed(ModeEmbed)
 	}
 	return nil
 }
@@ -66,7 +66,7 @@ func (l *layer) rename(a argument) ([]argument, error) {
 // "chat", like llama.cpp's --single-turn, takes a prompt as a question.
 func (l *layer) promptIsSystem() bool {
 	answersOnce := slices.ContainsFunc(l.words, func(word string) bool { return spelledAs("chat -st --single-turn", word) })
-	return l.mode != nil && (l.mode.name == modeServer || l.mode.name == modeChat && !answersOnce)
+	return l.mode != nil && (l.mode.name == ModeServer || l.mode.name == ModeChat && !answersOnce)
 }
 
 // excuse accepts a foreign flag, unless the answer would not be what it asks for.

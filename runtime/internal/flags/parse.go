@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"cmp"
@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// parse reads llama.cpp's environment variables, the bundle's default arguments
+// Parse reads llama.cpp's environment variables, the bundle's default arguments
 // over them, the user's over those, and last the defaults that are pinned.
-func parse(environment, defaults, args []string) (*options, error) {
+func Parse(environment, defaults, args []string) (*Options, error) {
 	o := newOptions()
 	if err := o.applyEnvironment(environment); err != nil {
 		return nil, err
@@ -30,10 +30,10 @@ func parse(environment, defaults, args []string) (*options, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.notes = user.notes; len(unused) > 0 {
-		o.notes = append(o.notes, fmt.Sprintf("%s has no use for %s", o.mode.name, strings.Join(unused, ", ")))
+	if o.Notes = user.notes; len(unused) > 0 {
+		o.Notes = append(o.Notes, fmt.Sprintf("%s has no use for %s", o.mode.name, strings.Join(unused, ", ")))
 	}
-	if o.help || o.version || o.completions != "" {
+	if o.Help || o.Version || o.Completions != "" {
 		o.mode = user.mode
 		return o, nil
 	}
@@ -42,45 +42,45 @@ func parse(environment, defaults, args []string) (*options, error) {
 	}
 	o.dropUnused()
 	if user.has("--log-disable") {
-		o.notes = nil
+		o.Notes = nil
 	}
 	return o, o.checkRunnable()
 }
 
 // dropUnused takes back the flags of other modes that loading a model would obey,
 // so that a bench never replaces the prompt cache of a packed chat.
-func (o *options) dropUnused() {
+func (o *Options) dropUnused() {
 	uses := func(spelling string) bool {
 		group, _ := o.lookup(spelling, o.mode)
 		return group.appliesTo(o.mode)
 	}
 	if !uses("--prompt-cache") {
-		o.promptCache = ""
+		o.PromptCache = ""
 	}
 	if !uses("--embedding") {
-		o.embedding, o.reranking = false, false
+		o.Model.Embedding, o.Model.Reranking = false, false
 	}
 }
 
 func chooseMode(packed, user layer) *mode {
-	isConversation := packed.mode == nil || packed.mode.name == modeServer || packed.mode.name == modeChat && !packed.hasPrompt()
+	isConversation := packed.mode == nil || packed.mode.name == ModeServer || packed.mode.name == ModeChat && !packed.hasPrompt()
 	if user.mode == nil && user.hasPrompt() && isConversation {
-		return modeNamed(modeCompletion)
+		return modeNamed(ModeCompletion)
 	}
-	return cmp.Or(user.mode, packed.mode, modeNamed(modeChat))
+	return cmp.Or(user.mode, packed.mode, modeNamed(ModeChat))
 }
 
 // applyDefaults reads default arguments in their own mode, so that the -n 100
 // of a packed server never becomes a setting of the user's bench.
-func (o *options) applyDefaults(defaults []string) (layer, error) {
+func (o *Options) applyDefaults(defaults []string) (layer, error) {
 	packed, err := o.scan(defaults)
 	if packed.mode == nil && packed.hasPrompt() {
-		packed.mode = modeNamed(modeCompletion)
+		packed.mode = modeNamed(ModeCompletion)
 	}
 	if err == nil {
 		_, err = o.apply(packed.flags, packed.mode)
 	}
-	if err == nil && (o.help || o.version || o.completions != "") {
+	if err == nil && (o.Help || o.Version || o.Completions != "") {
 		err = errors.New("--help, --version or --completions would keep the model from ever running")
 	}
 	if err != nil {
@@ -89,12 +89,12 @@ func (o *options) applyDefaults(defaults []string) (layer, error) {
 	return packed, nil
 }
 
-func (o *options) applyPinned(packed, user layer) error {
+func (o *Options) applyPinned(packed, user layer) error {
 	pinned := slices.DeleteFunc(slices.Clone(packed.flags), func(a argument) bool { return !a.pinned })
 	for _, a := range pinned {
 		group, flag := o.lookup(a.spelling, packed.mode)
 		if group.appliesTo(o.mode) && user.has(strings.Join(group.spellings[flag.Name], " ")) {
-			o.notes = append(o.notes, fmt.Sprintf("the bundle pins %s, so yours has no effect", a.spelling))
+			o.Notes = append(o.Notes, fmt.Sprintf("the bundle pins %s, so yours has no effect", a.spelling))
 		}
 	}
 	_, err := o.apply(pinned, packed.mode)
@@ -102,7 +102,7 @@ func (o *options) applyPinned(packed, user layer) error {
 }
 
 // lookup finds the flag with a spelling, and prefers one that the mode uses.
-func (o *options) lookup(spelling string, m *mode) (group *flagGroup, flag *pflag.Flag) {
+func (o *Options) lookup(spelling string, m *mode) (group *flagGroup, flag *pflag.Flag) {
 	for _, g := range o.groups {
 		if name, ok := g.names[spelling]; ok && (group == nil || g.appliesTo(m) && !group.appliesTo(m)) {
 			group, flag = g, g.Lookup(name)
@@ -113,7 +113,7 @@ func (o *options) lookup(spelling string, m *mode) (group *flagGroup, flag *pfla
 
 // apply sets flags, and returns those that the mode does not use. A list, such
 // as the stop strings, replaces the list of an earlier layer.
-func (o *options) apply(flags []argument, m *mode) (unused []string, err error) {
+func (o *Options) apply(flags []argument, m *mode) (unused []string, err error) {
 	seen := map[*pflag.Flag]bool{}
 	for _, a := range flags {
 		group, flag := o.lookup(a.spelling, m)

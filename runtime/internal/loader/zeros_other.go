@@ -1,6 +1,6 @@
 //go:build !unix
 
-package cli
+package loader
 
 // zeros returns zeros that take no memory until they are touched.
 func zeros(size int) (data []byte, release func(), err error) {

@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"fmt"
@@ -39,7 +39,7 @@ func (l layer) hasPrompt() bool { return l.has(promptSpellings + " " + fileSpell
 
 // scan pairs each flag with its value and picks out the mode. As in llama.cpp,
 // underscores in a long flag equal dashes.
-func (o *options) scan(args []string) (layer, error) {
+func (o *Options) scan(args []string) (layer, error) {
 	var l layer
 	for pinned := false; len(args) > 0; {
 		word := args[0]
@@ -75,7 +75,7 @@ func (o *options) scan(args []string) (layer, error) {
 }
 
 // valueOf tells which words a flag takes as its value, and its value without one, if it may have none.
-func (o *options) valueOf(spelling string) (takes func(string) bool, absent string, known bool) {
+func (o *Options) valueOf(spelling string) (takes func(string) bool, absent string, known bool) {
 	if _, flag := o.lookup(spelling, nil); flag != nil {
 		return func(string) bool { return flag.NoOptDefVal == "" }, flag.NoOptDefVal, true
 	}
@@ -83,7 +83,7 @@ func (o *options) valueOf(spelling string) (takes func(string) bool, absent stri
 	return foreign.takes, foreign.absent(), known
 }
 
-func (o *options) unknown(word, spelling string) error {
+func (o *Options) unknown(word, spelling string) error {
 	candidates := modeWords()
 	if strings.HasPrefix(word, "-") {
 		for _, g := range o.groups {

@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"fmt"
@@ -22,8 +22,8 @@ Examples:
   %[1]s --server --port 8080
 `
 
-// usage returns the text of --help: all of it, or the flags of the chosen mode.
-func (o *options) usage(command string) string {
+// Usage returns the text of --help: all of it, or the flags of the chosen mode.
+func (o *Options) Usage(command string) string {
 	var b strings.Builder
 	if o.mode != nil {
 		fmt.Fprintf(&b, "Usage: %s %s [FLAGS]\n\n  %s\n", command, o.mode.words[0], o.mode.summary)

@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"fmt"
@@ -23,7 +23,7 @@ var environmentFlags = map[string]string{
 }
 
 // applyEnvironment takes entries of the form NAME=VALUE. An empty value counts as unset.
-func (o *options) applyEnvironment(environment []string) error {
+func (o *Options) applyEnvironment(environment []string) error {
 	for _, entry := range environment {
 		variable, value, _ := strings.Cut(entry, "=")
 		name, isOurs := strings.CutPrefix(variable, "LLAMA_ARG_")

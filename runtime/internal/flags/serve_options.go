@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"context"
@@ -22,20 +22,24 @@ const (
 )
 
 type serverOptions struct {
-	host, alias, prefix     string
-	port, parallel, timeout int
-	hosts, origins, keys    []string
-	keyFile                 textSource
-	tlsCertificate, tlsKey  textSource
-	noPage, noLog, jsonLog  bool
+	Host, Alias    string
+	Port           int
+	NoLog, JSONLog bool
+
+	prefix                 string
+	parallel, timeout      int
+	hosts, origins, keys   []string
+	keyFile                Text
+	tlsCertificate, tlsKey Text
+	noPage                 bool
 }
 
 func (o *serverOptions) define(g *flagGroup) {
-	o.host = "127.0.0.1"
-	g.Func(g.spelled("--host"), "listen on `ADDRESS`; 0.0.0.0 is every interface (default: "+o.host+")", o.setHost)
-	g.integer(&o.port, "--port", 8080, 0, 65535, "listen on port `N`; 0 picks a free one")
+	o.Host = "127.0.0.1"
+	g.Func(g.spelled("--host"), "listen on `ADDRESS`; 0.0.0.0 is every interface (default: "+o.Host+")", o.setHost)
+	g.integer(&o.Port, "--port", 8080, 0, 65535, "listen on port `N`; 0 picks a free one")
 	g.integer(&o.parallel, "-np --parallel", defaultParallel, -1, maxParallel, "run at most `N` requests at once")
-	g.StringVar(&o.alias, g.spelled("-a --alias"), "", "call the model `NAME` in answers")
+	g.StringVar(&o.Alias, g.spelled("-a --alias"), "", "call the model `NAME` in answers")
 	g.StringArrayVar(&o.keys, g.spelled("--api-key"), nil, "require one of the keys in `LIST` (default: $"+keyVariable+")")
 	g.Func(g.spelled("--api-key-file"), "require one of the keys in `FILE`, which has one on each line", o.keyFile.setFile)
 	g.Func(g.spelled("--ssl-cert-file"), "serve HTTPS with the PEM certificate chain in `FILE`", o.tlsCertificate.setFile)
@@ -46,7 +50,7 @@ func (o *serverOptions) define(g *flagGroup) {
 	g.integer(&o.timeout, "-to --timeout", int(server.DefaultTimeout/time.Second), 1, unbounded, "drop a client that takes `N` seconds to send a request or read an answer")
 	g.BoolVar(&o.noPage, g.spelled("--no-webui --no-ui"), false, "leave out the web page")
 	g.Func(g.spelled("--log-format"), "log requests in `FORMAT`: text or json (default: text)", o.setLogFormat)
-	g.BoolVar(&o.noLog, g.spelled("--log-disable"), false, "log no requests")
+	g.BoolVar(&o.NoLog, g.spelled("--log-disable"), false, "log no requests")
 }
 
 func (o *serverOptions) setHost(host string) error {
@@ -54,7 +58,7 @@ func (o *serverOptions) setHost(host string) error {
 	if host == "" {
 		return errors.New("want an address, such as 127.0.0.1, or 0.0.0.0 for every interface")
 	}
-	o.host = host
+	o.Host = host
 	return nil
 }
 
@@ -67,29 +71,27 @@ func (o *serverOptions) setPrefix(prefix string) error {
 }
 
 func (o *serverOptions) setLogFormat(format string) error {
-	if o.jsonLog = format == "json"; !o.jsonLog && format != "text" {
+	if o.JSONLog = format == "json"; !o.JSONLog && format != "text" {
 		return errors.New("want text or json")
 	}
 	return nil
 }
 
-// serverOptions reads the files that the server's flags name.
-func (a *app) serverOptions(ctx context.Context) (server.Options, error) {
-	o := &a.options.server
+// Read returns the server's options, with what the files that its flags name hold.
+func (o *serverOptions) Read(ctx context.Context, from Files) (server.Options, error) {
 	options := server.Options{
 		AllowedHosts: o.hosts, AllowedOrigins: o.origins, Prefix: o.prefix, NoPage: o.noPage, Timeout: time.Duration(o.timeout) * time.Second,
 	}
 	var err error
-	if options.Keys, err = a.apiKeys(ctx); err == nil {
-		options.Certificate, err = a.certificate(ctx)
+	if options.Keys, err = o.apiKeys(ctx, from); err == nil {
+		options.Certificate, err = o.certificate(ctx, from)
 	}
 	return options, err
 }
 
 // apiKeys fails where a key was meant and none is there, as with an unset
 // variable: the server would be open. No message shows a key.
-func (a *app) apiKeys(ctx context.Context) ([]string, error) {
-	o := &a.options.server
+func (o *serverOptions) apiKeys(ctx context.Context, from Files) ([]string, error) {
 	source, lists := "--api-key", o.keys
 	if list := os.Getenv(keyVariable); list != "" && len(lists) == 0 {
 		source, lists = keyVariable, []string{list}
@@ -104,7 +106,7 @@ func (a *app) apiKeys(ctx context.Context) ([]string, error) {
 	if !o.keyFile.given {
 		return keys, nil
 	}
-	text, err := o.keyFile.read(ctx, a.files())
+	text, err := o.keyFile.Read(ctx, from)
 	if err != nil {
 		return nil, err
 	}
@@ -128,19 +130,18 @@ func cleanKeys(source string, entries []string) (keys []string, err error) {
 }
 
 // certificate returns nil if the server is not to speak TLS.
-func (a *app) certificate(ctx context.Context) (*tls.Certificate, error) {
-	o := &a.options.server
+func (o *serverOptions) certificate(ctx context.Context, from Files) (*tls.Certificate, error) {
 	if o.tlsCertificate.given != o.tlsKey.given {
 		return nil, errors.New("HTTPS needs both --ssl-cert-file and --ssl-key-file")
 	}
 	if !o.tlsKey.given {
 		return nil, nil
 	}
-	chain, err := o.tlsCertificate.read(ctx, a.files())
+	chain, err := o.tlsCertificate.Read(ctx, from)
 	if err != nil {
 		return nil, err
 	}
-	key, err := o.tlsKey.read(ctx, a.files())
+	key, err := o.tlsKey.Read(ctx, from)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"errors"
@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func (o *options) setCompletions(shell string) error {
+func (o *Options) setCompletions(shell string) error {
 	if !spelledAs("bash zsh fish", shell) {
 		return errors.New("want bash, zsh or fish")
 	}
-	o.completions = shell
+	o.Completions = shell
 	return nil
 }
 
@@ -24,7 +24,7 @@ type completion struct {
 	takesValue    bool
 }
 
-func (o *options) completionWords() (words []completion) {
+func (o *Options) completionWords() (words []completion) {
 	add := func(c completion) {
 		if !slices.ContainsFunc(words, func(other completion) bool { return other.word == c.word }) {
 			words = append(words, c)
@@ -48,11 +48,11 @@ func (o *options) completionWords() (words []completion) {
 	return words
 }
 
-// completionScript returns what teaches a shell the modes and flags of a
+// CompletionScript returns what teaches a shell the modes and flags of a
 // program. A flag's value completes as a file name.
-func (o *options) completionScript(program string) string {
+func (o *Options) CompletionScript(program string) string {
 	name, words := filepath.Base(program), o.completionWords()
-	if o.completions == "fish" {
+	if o.Completions == "fish" {
 		return fishScript(name, words)
 	}
 	var all, described, valued []string
@@ -62,7 +62,7 @@ func (o *options) completionScript(program string) string {
 			valued = append(valued, c.word)
 		}
 	}
-	if o.completions == "zsh" {
+	if o.Completions == "zsh" {
 		return fmt.Sprintf(zshScript, strings.Join(valued, "|"), strings.Join(described, "\n    "), shellQuote(name))
 	}
 	return fmt.Sprintf(bashScript, strings.Join(valued, "|"), strings.Join(all, " "), shellQuote(name))

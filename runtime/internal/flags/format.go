@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"context"
@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"strings"
 
-	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/grammar"
-	"mkbundle/runtime/internal/tokenizer"
 )
 
 // formatOptions constrain the output. All four flags share one source, so that the last overrides the others.
 type formatOptions struct {
-	source   textSource
+	source   Text
 	isSchema bool
 }
 
@@ -38,8 +36,8 @@ func (o *formatOptions) setSchema(text string) error {
 	return o.source.setText(text)
 }
 
-func (o *formatOptions) read(ctx context.Context, from files) (grammar.Source, error) {
-	text, err := o.source.read(ctx, from)
+func (o *formatOptions) read(ctx context.Context, from Files) (grammar.Source, error) {
+	text, err := o.source.Read(ctx, from)
 	switch {
 	case err != nil:
 		return grammar.Source{}, err
@@ -54,25 +52,4 @@ func (o *formatOptions) format(text string) grammar.Source {
 		return grammar.Source{Schema: json.RawMessage(text)}
 	}
 	return grammar.Source{GBNF: text}
-}
-
-// check finds the mistakes in a format that is given in place.
-func (o *formatOptions) check(t *tokenizer.Tokenizer) error {
-	if o.source.isFile || o.source.value == "" {
-		return nil
-	}
-	_, err := grammar.NewVocabulary(t).Parse(o.format(o.source.value))
-	return err
-}
-
-// constrain holds a raw completion to a format, unless that is zero.
-func constrain(r *engine.Request, format grammar.Source, t *tokenizer.Tokenizer) error {
-	if format.IsZero() {
-		return nil
-	}
-	g, err := grammar.NewVocabulary(t).Compile(format)
-	if err == nil {
-		r.Constraint = g.Start()
-	}
-	return err
 }

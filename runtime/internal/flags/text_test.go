@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"context"
@@ -12,7 +12,7 @@ func TestAWaitForTextCanBeCancelled(t *testing.T) {
 	defer writer.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := readText(ctx, "-", files{stdin: input}); !errors.Is(err, context.Canceled) {
+	if _, err := (Files{Stdin: input}).Read(ctx, "-"); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

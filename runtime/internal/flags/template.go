@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 
 // templateOptions say how messages become a prompt, and what the reply may be.
 type templateOptions struct {
-	source            textSource
+	source            Text
 	variables         json.RawMessage
 	reasoning, effort string
 	budget            int
@@ -78,8 +78,8 @@ func (o *templateOptions) setVariables(text string) error {
 }
 
 // read returns the options of a formatter.
-func (o *templateOptions) read(ctx context.Context, from files) (chat.Options, error) {
-	source, err := o.source.read(ctx, from)
+func (o *templateOptions) read(ctx context.Context, from Files) (chat.Options, error) {
+	source, err := o.source.Read(ctx, from)
 	if err == nil && o.source.isFile && source == "" {
 		err = fmt.Errorf("the chat template %q is empty", o.source.value)
 	}

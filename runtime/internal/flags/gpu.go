@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"mkbundle/runtime/internal/plan"
 	"mkbundle/runtime/internal/setting"
@@ -18,6 +19,25 @@ var settingFlags = setting.Names{
 	setting.GPU: "--gpu", setting.GPULayers: "-ngl", setting.MainGPU: "--main-gpu", setting.Split: "--tensor-split",
 	setting.HostCache: "--no-kv-offload", setting.HostExperts: "--cpu-moe or --n-cpu-moe",
 	setting.UMA: "--uma", setting.GPUTimeout: "--gpu-timeout",
+}
+
+func (o *Options) defineGPU(g *flagGroup) {
+	o.GPU = startup.Defaults()
+	o.GPU.Names = settingFlags
+	g.Var((*vendorValue)(&o.GPU.GPU), g.spelled("--gpu"), "use the GPUs of `VENDOR` nvidia or amd, or fail; also auto and disable")
+	g.Var((*layersValue)(&o.GPU.Layers), g.spelled("-ngl --gpu-layers --n-gpu-layers"), "put at most `N` layers on GPUs; also all or auto, which leaves some memory free")
+	g.BoolVar(&o.GPU.HostCache, g.spelled("-nkvo --no-kv-offload"), false, "keep the KV cache and attention on the CPU")
+	g.integer(&o.GPU.HostExperts, "-ncmoe --n-cpu-moe", 0, 0, unbounded, "keep the experts of the first `N` layers on the CPU")
+	g.BoolVar(&o.hostExperts, g.spelled("-cmoe --cpu-moe"), false, "keep all experts on the CPU")
+	g.BoolVar(&o.GPU.NoStreaming, g.spelled("--no-op-offload"), false, "never stream the CPU's weights through a GPU to read a prompt")
+	g.integer(&o.GPU.MainGPU, "-mg --main-gpu", 0, 0, unbounded, "fill GPU number `N` first")
+	g.Var((*splitValue)(&o.GPU.Split), g.spelled("-ts --tensor-split"), "divide the layers among GPUs in the proportions `A,B`")
+	g.Var((*switchValue)(&o.GPU.UMA), g.spelled("--uma"), "turn unified memory to `MODE` on, off, or auto for integrated GPUs only")
+	g.BoolVar(&o.GPU.Recompile, g.spelled("--recompile"), false, "compile and test the GPU kernels again")
+	g.BoolVar(&o.GPU.NoCompile, g.spelled("--nocompile"), false, "start no compiler; use cached kernels or the bundle's PTX")
+	g.StringVar(&o.GPU.CacheDir, g.spelled("--cache-dir"), "", "keep compiled kernels under `FOLDER` (default: mkbundle in the user's cache folder)")
+	g.Var((*timeoutValue)(&o.GPU.CompileTimeout), g.spelled("--compile-timeout"), "give up on a compiler after `TIME`")
+	g.Var((*timeoutValue)(&o.GPU.ProbeTimeout), g.spelled("--gpu-timeout"), "give up on a driver's start and self-test after `TIME`")
 }
 
 type vendorValue startup.Choice
@@ -112,3 +132,18 @@ func (v *splitValue) Set(text string) error {
 func (v *splitValue) String() string { return plan.Split(*v).String() }
 
 func (*splitValue) Type() string { return "A,B,..." }
+
+type timeoutValue time.Duration
+
+func (v *timeoutValue) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return errors.New("want a time such as 90s or 10m")
+	}
+	*v = timeoutValue(d)
+	return nil
+}
+
+func (v *timeoutValue) String() string { return time.Duration(*v).String() }
+
+func (*timeoutValue) Type() string { return "TIME" }

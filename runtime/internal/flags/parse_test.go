@@ -1,4 +1,4 @@
-package cli
+package flags
 
 import (
 	"reflect"
@@ -10,9 +10,9 @@ import (
 	"mkbundle/runtime/internal/sample"
 )
 
-func mustParse(t *testing.T, defaults, args string) *options {
+func mustParse(t *testing.T, defaults, args string) *Options {
 	t.Helper()
-	o, err := parse(nil, strings.Fields(defaults), strings.Fields(args))
+	o, err := Parse(nil, strings.Fields(defaults), strings.Fields(args))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,25 +21,25 @@ func mustParse(t *testing.T, defaults, args string) *options {
 
 func TestModeChoice(t *testing.T) {
 	for _, c := range []struct{ defaults, args, want string }{
-		{"", "", modeChat},
-		{"", "--temp 0 chat -n 3", modeChat},
-		{"", "-p chat", modeCompletion},
-		{"", "-f notes.txt", modeCompletion},
-		{"", "-sys bench", modeChat},
-		{"", "-p 64 bench", modeBench},
-		{"", "-f text perplexity", modePerplexity},
-		{"", "chat --server", modeServer},
-		{"--server --port 9000", "", modeServer},
-		{"--server --port 9000", "chat", modeChat},
-		{"--server", "-p hello", modeCompletion},
-		{"chat", "--prompt=hello", modeCompletion},
-		{"-p hello", "", modeCompletion},
-		{"-p hello", "--server", modeServer},
-		{"--server", "chat -p hello", modeChat},
-		{"chat -p Summarize", "-f notes.txt", modeChat},
-		{"", "-p hello tokenize", modeTokenize},
-		{"bench", "-p 64", modeBench},
-		{"perplexity", "-f text", modePerplexity},
+		{"", "", ModeChat},
+		{"", "--temp 0 chat -n 3", ModeChat},
+		{"", "-p chat", ModeCompletion},
+		{"", "-f notes.txt", ModeCompletion},
+		{"", "-sys bench", ModeChat},
+		{"", "-p 64 bench", ModeBench},
+		{"", "-f text perplexity", ModePerplexity},
+		{"", "chat --server", ModeServer},
+		{"--server --port 9000", "", ModeServer},
+		{"--server --port 9000", "chat", ModeChat},
+		{"--server", "-p hello", ModeCompletion},
+		{"chat", "--prompt=hello", ModeCompletion},
+		{"-p hello", "", ModeCompletion},
+		{"-p hello", "--server", ModeServer},
+		{"--server", "chat -p hello", ModeChat},
+		{"chat -p Summarize", "-f notes.txt", ModeChat},
+		{"", "-p hello tokenize", ModeTokenize},
+		{"bench", "-p 64", ModeBench},
+		{"perplexity", "-f text", ModePerplexity},
 	} {
 		if got := mustParse(t, c.defaults, c.args).mode.name; got != c.want {
 			t.Errorf("defaults %q and arguments %q chose %s, want %s", c.defaults, c.args, got, c.want)
@@ -49,7 +49,7 @@ func TestModeChoice(t *testing.T) {
 
 func TestSpellings(t *testing.T) {
 	o := mustParse(t, "", "--server -np 4 -ub=64 --ctx_size 1024 -r -np -n -1 -t 3 --ignore-eos -r a,b")
-	if o.server.parallel != 4 || o.rows != 64 || o.context != 1024 || o.threads != 3 ||
+	if o.Server.parallel != 4 || o.Model.Rows != 64 || o.Model.Context != 1024 || o.CPU.Threads != 3 ||
 		o.generation.maxTokens != -1 || !o.generation.ignoreEOS || !slices.Equal(o.generation.stop, []string{"-np", "a,b"}) {
 		t.Errorf("got %+v", o)
 	}
@@ -57,7 +57,7 @@ func TestSpellings(t *testing.T) {
 
 func TestUserOverridesDefaults(t *testing.T) {
 	o := mustParse(t, "-f packed.txt -n 5 -c 256 -r one -r two --ignore-eos --nothink", "-p typed -n 7 -r three --ignore-eos=false --nothink=false")
-	if o.prompt.source != (textSource{value: "typed", given: true}) || o.generation.maxTokens != 7 || o.context != 256 ||
+	if o.Prompt.Source != (Text{value: "typed", given: true}) || o.generation.maxTokens != 7 || o.Model.Context != 256 ||
 		o.generation.ignoreEOS || o.template.reasoning != "" || !slices.Equal(o.generation.stop, []string{"three"}) {
 		t.Errorf("got %+v", o)
 	}
@@ -65,26 +65,26 @@ func TestUserOverridesDefaults(t *testing.T) {
 
 func TestDefaultsKeepTheMeaningOfTheirMode(t *testing.T) {
 	o := mustParse(t, "-p hello -n 5 -r STOP -t 3", "bench -d 16")
-	if want := (benchOptions{prompt: 512, generate: 128, depth: 16, repetitions: 5}); !reflect.DeepEqual(o.bench, want) || o.threads != 3 {
-		t.Errorf("got %+v on %d threads, want %+v on 3", o.bench, o.threads, want)
+	if want := (benchOptions{Prompt: 512, Generate: 128, Depth: 16, Repetitions: 5}); !reflect.DeepEqual(o.Bench, want) || o.CPU.Threads != 3 {
+		t.Errorf("got %+v on %d threads, want %+v on 3", o.Bench, o.CPU.Threads, want)
 	}
 }
 
 func TestFlagsOfOtherModesHaveNoEffect(t *testing.T) {
 	for args, want := range map[string]string{"chat": "kept", "-p hello": "kept", "bench": "", "--server": "", "perplexity -f text": ""} {
-		if o := mustParse(t, "chat --prompt-cache kept", args); o.promptCache != want {
-			t.Errorf("%s has the prompt cache %q, want %q", args, o.promptCache, want)
+		if o := mustParse(t, "chat --prompt-cache kept", args); o.PromptCache != want {
+			t.Errorf("%s has the prompt cache %q, want %q", args, o.PromptCache, want)
 		}
 	}
-	if !mustParse(t, "--server --embedding", "").embedding || mustParse(t, "--server --embedding", "chat").embedding {
+	if !mustParse(t, "--server --embedding", "").Model.Embedding || mustParse(t, "--server --embedding", "chat").Model.Embedding {
 		t.Error("--embedding must hold for the packed server, and not for the user's chat")
 	}
 }
 
 func TestOnlyTheUsersUnusedFlagsAreReported(t *testing.T) {
 	o := mustParse(t, "--server --host 127.0.0.1", "chat --port 1 --temp 0 --port 2")
-	if !slices.Equal(o.notes, []string{"chat has no use for --port"}) {
-		t.Errorf("got %q", o.notes)
+	if !slices.Equal(o.Notes, []string{"chat has no use for --port"}) {
+		t.Errorf("got %q", o.Notes)
 	}
 }
 
@@ -118,7 +118,7 @@ func TestRefusals(t *testing.T) {
 		"bench -p 0 -n 0":               "nothing to measure",
 		"bench --repetitions 0 --json ": "1 or more",
 	} {
-		if _, err := parse(nil, nil, strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse(nil, nil, strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)
 		}
 	}
@@ -149,7 +149,7 @@ func TestASpellingTakesAValueInEveryModeOrInNone(t *testing.T) {
 }
 
 func TestHelpFitsTheMode(t *testing.T) {
-	all, bench := mustParse(t, "--server", "--help").usage("m"), mustParse(t, "", "bench -h").usage("m")
+	all, bench := mustParse(t, "--server", "--help").Usage("m"), mustParse(t, "", "bench -h").Usage("m")
 	for _, g := range newOptions().groups {
 		for spelling, name := range g.names {
 			if !g.Lookup(name).Hidden && !strings.Contains(all, " "+spelling) {

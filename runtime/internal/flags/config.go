@@ -1,0 +1,53 @@
+package flags
+
+import (
+	"cmp"
+	"context"
+
+	"mkbundle/runtime/internal/loader"
+)
+
+// Config returns how to load the model in the chosen mode. It reads the files that the mode uses.
+func (o *Options) Config(ctx context.Context, from Files) (c loader.Config, err error) {
+	c = o.config()
+	switch o.mode.name {
+	case ModeChat, ModeServer:
+		if c.System, err = o.system.Read(ctx, from); err == nil {
+			c.Template, err = o.template.read(ctx, from)
+		}
+	case ModeCompletion:
+		c.Template.Format, err = o.template.format.read(ctx, from)
+	}
+	return c, err
+}
+
+// config is Config without any text.
+func (o *Options) config() loader.Config {
+	c := o.Model
+	c.Defaults, c.Placement = o.generation.request, o.GPU.Placement
+	if o.hostExperts {
+		c.Placement.HostExperts = unbounded
+	}
+	if o.mode != nil && o.mode.name == ModeServer {
+		c.Spans = cmp.Or(max(o.Server.parallel, 0), defaultParallel)
+	}
+	return c
+}
+
+// ParseDefaults reads a bundle's default arguments alone. The configuration leaves
+// out the files that they name, which need only exist where the bundle runs.
+func ParseDefaults(defaults []string) (c loader.Config, notes []string, err error) {
+	o := newOptions()
+	packed, err := o.applyDefaults(defaults)
+	if err != nil {
+		return c, nil, err
+	}
+	c.Defaults, c.Template.Variables = o.generation.request, o.template.variables
+	if source := o.template.source; !source.isFile {
+		c.Template.Template = source.value
+	}
+	if format := &o.template.format; !format.source.isFile && format.source.value != "" {
+		c.Template.Format = format.format(format.source.value)
+	}
+	return c, packed.notes, nil
+}

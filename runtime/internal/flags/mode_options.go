@@ -1,0 +1,87 @@
+package flags
+
+// The flags that belong to one mode, or to a few.
+
+// The flags that imply a completion.
+const (
+	promptSpellings = "-p --prompt"
+	fileSpellings   = "-f --file"
+)
+
+type promptOptions struct {
+	Source Text
+	Escape bool
+}
+
+func (o *promptOptions) define(g *flagGroup) {
+	g.Func(g.spelled(promptSpellings), "use `TEXT`", o.Source.setText)
+	g.Func(g.spelled(fileSpellings), "use the text in `FILE`; - is standard input", o.Source.setFile)
+}
+
+func (o *promptOptions) defineEscape(g *flagGroup) {
+	g.BoolVar(&o.Escape, g.spelled("-e --escape"), false, `read \n, \r, \t, \', \" and \\ in the prompt and stop strings as escapes`)
+}
+
+const (
+	systemSpellings     = "-sys --system-prompt"
+	systemFileSpellings = "-sysf --system-prompt-file"
+)
+
+func (o *Options) defineSystem(g *flagGroup) {
+	g.Func(g.spelled(systemSpellings), "open the conversation with the system message `TEXT`", o.system.setText)
+	g.Func(g.spelled(systemFileSpellings), "read that message from `FILE`", o.system.setFile)
+}
+
+// questionOptions make a chat answer once.
+type questionOptions struct{ Text, File Text }
+
+func (o *questionOptions) define(g *flagGroup) {
+	g.Func(g.spelled(promptSpellings), "answer `TEXT`, after any piped input, and exit", o.Text.setText)
+	g.Func(g.spelled(fileSpellings), "take `FILE` in place of piped input, answer and exit; - is standard input", o.File.setFile)
+}
+
+// Given reports whether there is a question.
+func (o *questionOptions) Given() bool { return o.Text.given || o.File.given }
+
+type embedOptions struct {
+	Lines bool
+	Norm  int
+}
+
+func (o *embedOptions) define(g *flagGroup) {
+	const euclidean, largest = 2, 16
+	g.BoolVar(&o.Lines, g.spelled("--lines"), false, "take each line as a text of its own")
+	g.integer(&o.Norm, "--embd-normalize", euclidean, -1, largest, "scale to length 1 in the p-norm `N`; -1 does not, and 0 scales to int16")
+}
+
+type tokenizeOptions struct{ Pieces, Count, NoBOS, NoSpecial bool }
+
+func (o *tokenizeOptions) define(g *flagGroup) {
+	g.BoolVar(&o.Pieces, g.spelled("--pieces"), false, "print a line for each token, with its text")
+	g.BoolVar(&o.Count, g.spelled("--count"), false, "print only how many tokens there are")
+	g.BoolVar(&o.NoBOS, g.spelled("--no-bos"), false, "leave out the tokens that the model puts around a text")
+	g.BoolVar(&o.NoSpecial, g.spelled("--no-parse-special"), false, "read the spelling of a control token as plain text")
+}
+
+type benchOptions struct {
+	Prompt, Generate, Depth, Repetitions int
+	Profiled                             bool
+}
+
+func (o *benchOptions) define(g *flagGroup) {
+	g.integer(&o.Prompt, "-p --n-prompt", 512, 0, maxContext, "time a prompt of `N` tokens; 0 skips the test")
+	g.integer(&o.Generate, "-n --n-gen", 128, 0, maxContext, "time the generation of `N` tokens; 0 skips the test")
+	g.integer(&o.Depth, "-d --n-depth", 0, 0, maxContext, "start each test with `N` tokens in the cache")
+	g.integer(&o.Repetitions, "-r --repetitions", 5, 1, unbounded, "repeat each test `N` times")
+	g.BoolVar(&o.Profiled, g.spelled("--profile"), false, "run each test once more, and show the time of each op on the CPU")
+}
+
+type perplexityOptions struct {
+	File   string
+	Chunks int
+}
+
+func (o *perplexityOptions) define(g *flagGroup) {
+	g.StringVar(&o.File, g.spelled(fileSpellings), "", "score the text in `FILE`, in chunks of -c tokens, 512 by default")
+	g.integer(&o.Chunks, "--chunks", -1, -1, unbounded, "score only the first `N` chunks (default: all)")
+}

@@ -1,0 +1,86 @@
+package loader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/backend/cpu"
+	"mkbundle/runtime/internal/plan"
+	"mkbundle/runtime/internal/setting"
+	"mkbundle/runtime/internal/startup"
+)
+
+// Devices are what models run on. The models on them share the CPU's workers.
+type Devices struct {
+	CPU cpu.Options
+	// GPU asks for GPUs. Its backend and weight types are filled in here. The zero value asks for none.
+	GPU    startup.Request
+	Events Events
+
+	// Host and GPUs are set by Open.
+	Host backend.Device
+	GPUs startup.Result
+}
+
+// Events tell of a load as it goes. Each may be nil.
+type Events struct {
+	// Note gets a sentence about something that the user may not expect.
+	Note func(string)
+	// Loading is called as a model's weights start to go to the devices, and its result when they are there.
+	Loading func(name string) (done func())
+}
+
+func (e Events) notef(format string, args ...any) {
+	if e.Note != nil {
+		e.Note(fmt.Sprintf(format, args...))
+	}
+}
+
+// Open opens the CPU, and the GPUs with kernels for these models. If the GPUs
+// that were insisted on are not to be had, the rest is open in spite of the error.
+func (d *Devices) Open(ctx context.Context, models ...*Header) (err error) {
+	if d.Host, err = cpu.New(d.CPU); err != nil {
+		return err
+	}
+	if d.GPU.GPU == "" {
+		d.GPU.GPU = startup.None
+	}
+	return d.openGPUs(ctx, models)
+}
+
+// Close closes the devices, after the models on them have been closed.
+func (d *Devices) Close() error {
+	if d.Host == nil {
+		return nil
+	}
+	return errors.Join(d.GPUs.Close(), d.Host.Close())
+}
+
+// compile places a model, on the host alone if a GPU fails and the user allows it.
+func (d *Devices) compile(ctx context.Context, h *Header) (*plan.Runner, error) {
+	alone := d.Host == nil
+	if alone {
+		if err := d.Open(ctx, h); err != nil {
+			return nil, err
+		}
+	}
+	if d.Events.Loading != nil {
+		defer d.Events.Loading(h.Config.Name)()
+	}
+	runner, err := plan.Load(ctx, h.Graph.Program, d.Host, d.GPUs.Devices, h.shape)
+	if _, failed := errors.AsType[*plan.GPUError](err); failed && !d.GPU.Insists() {
+		d.Events.notef("cannot use %v; using the CPU", err)
+		if alone {
+			_ = d.GPUs.Close() // A GPU that has failed tends to fail again as it closes.
+		}
+		runner, err = plan.Load(ctx, h.Graph.Program, d.Host, nil, h.shape)
+	}
+	if err == nil && d.GPU.Insists() && !runner.Plan().UsesGPU() {
+		_ = runner.Close() // the reason below says more
+		return nil, fmt.Errorf("%s %s: the GPU can hold no part of the model; free its memory, try %s on, or leave the flag out",
+			d.GPU.Names.Of(setting.GPU), d.GPU.GPU, d.GPU.Names.Of(setting.UMA))
+	}
+	return runner, err
+}

@@ -1,0 +1,105 @@
+// Package loader puts a model together: header, program, plan, devices, engine,
+// tokenizer and template. It knows no flags and prints nothing.
+//
+//	Read -> Header.Plan    what a load would do
+//	     -> Header.Load    a Model, ready for requests
+package loader
+
+import (
+	"fmt"
+
+	"mkbundle/internal/dialect"
+	"mkbundle/internal/gguf"
+	"mkbundle/runtime/internal/chat"
+	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/model"
+	"mkbundle/runtime/internal/op"
+	"mkbundle/runtime/internal/plan"
+	"mkbundle/runtime/internal/sample"
+	"mkbundle/runtime/internal/tokenizer"
+)
+
+// A Config says how to load one model. The zero value serves one request at a time.
+type Config struct {
+	// Name is the model's name in messages.
+	Name string
+
+	// Context, Rows, Outputs and Spans are those of plan.Options. Whoever sets
+	// Outputs has a use for them, so there is then no speculation.
+	Context, Rows, Outputs, Spans int
+	Keys, Values                  op.CacheType
+	NoSpeculation                 bool
+	Placement                     plan.Placement
+
+	// Embedding makes a model that could generate compute vectors instead.
+	// Reranking refuses any model but a reranker.
+	Embedding, Reranking bool
+	// Pooling, unless nil, replaces the model's.
+	Pooling *model.Pooling
+
+	// Defaults returns the settings that a request leaves out. If it is nil, they are the model's own.
+	Defaults func(gguf.Metadata) (engine.Request, error)
+	Template chat.Options
+	// System opens a conversation that brings no system message.
+	System string
+}
+
+// A Header is a model whose program is recorded and whose weights are untouched.
+type Header struct {
+	Config   Config
+	Metadata gguf.Metadata
+	Graph    *model.Model
+	// Defaults holds the settings of a request, and no prompt.
+	Defaults engine.Request
+
+	shape  plan.Options
+	engine engine.Options
+}
+
+// Read reads the header of a GGUF file, which must stay mapped while the result,
+// or a model loaded from it, is in use.
+func Read(weights []byte, c Config) (*Header, error) {
+	file, err := dialect.Parse(weights)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.Name, err)
+	}
+	h, err := newHeader(file, c)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.Name, err)
+	}
+	return h, nil
+}
+
+func newHeader(file *gguf.File, c Config) (h *Header, err error) {
+	h = &Header{Config: c, Metadata: file.Metadata}
+	h.Graph, err = model.Load(file, model.Options{Keys: c.Keys, Values: c.Values, Context: c.Context, Embedding: c.Embedding || c.Reranking})
+	if err != nil {
+		return nil, err
+	}
+	if c.Defaults == nil {
+		c.Defaults = ownDefaults
+	}
+	if h.Defaults, err = c.Defaults(file.Metadata); err != nil {
+		return nil, err
+	}
+	return h, h.size()
+}
+
+func ownDefaults(metadata gguf.Metadata) (engine.Request, error) {
+	params, err := sample.ModelDefaults(metadata)
+	return engine.Request{MaxTokens: -1, Sampling: params}, err
+}
+
+// Plan returns the plan that Load would try first.
+func (h *Header) Plan(d *Devices) (*plan.Plan, error) {
+	return plan.Make(h.Graph.Program, d.Host, d.GPUs.Devices, h.shape)
+}
+
+// Tokenizer loads a model's tokenizer alone, so it works for any architecture.
+func Tokenizer(weights []byte) (*tokenizer.Tokenizer, error) {
+	file, err := dialect.Parse(weights)
+	if err != nil {
+		return nil, err
+	}
+	return tokenizer.Load(file.Metadata)
+}
