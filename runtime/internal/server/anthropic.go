@@ -15,12 +15,16 @@ import (
 type anthropic struct {
 	id, model string
 	stops     []string // the request's own, without the template's
+	edits     []fields // that were applied to the context
 }
 
 func createMessage(m *Model, body *object, out *response) error {
+	mergeExtraParams(body)
 	j := m.readSettings(body)
 	singleReply.check(body)
-	return m.converse(j, body, readAnthropicInput(body), &anthropic{id: "msg_" + rand.Text(), model: m.Name, stops: j.Stop}, out)
+	edited := m.editContext(body, readAnthropicInput(body))
+	a := &anthropic{id: "msg_" + rand.Text(), model: m.Name, stops: j.Stop, edits: edited.applied}
+	return m.converse(j, body, edited.conversation, a, out)
 }
 
 // message returns a reply's message as it is before any content.
@@ -39,6 +43,13 @@ func (a *anthropic) whole(replies []*reply) any {
 	}
 	message["content"] = content
 	message["stop_reason"], message["stop_sequence"] = a.stopReason(r)
+	return a.withEdits(message)
+}
+
+func (a *anthropic) withEdits(message fields) fields {
+	if a.edits != nil {
+		message["context_management"] = fields{"applied_edits": a.edits}
+	}
 	return message
 }
 
@@ -116,7 +127,7 @@ func (a *anthropic) last(replies []*reply) (events []any) {
 	}
 	reason, sequence := a.stopReason(r)
 	return append(events,
-		typedEvent{"type": "message_delta", "delta": fields{"stop_reason": reason, "stop_sequence": sequence}, "usage": anthropicUsage(r)},
+		typedEvent(a.withEdits(fields{"type": "message_delta", "delta": fields{"stop_reason": reason, "stop_sequence": sequence}, "usage": anthropicUsage(r)})),
 		typedEvent{"type": "message_stop"})
 }
 

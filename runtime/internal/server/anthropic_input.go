@@ -1,47 +1,69 @@
 package server
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 
 	"mkbundle/runtime/internal/chat"
 )
 
 // hostedFeatures lists what Anthropic does on its own side.
-var hostedFeatures = refusals{
-	"mcp_servers": {`[]`}, "container": nil,
-	"context_management": {`{"edits":[]}`, `{}`, `{"edits":[{"keep":"all","type":"clear_thinking_20251015"}]}`},
-}
+var hostedFeatures = hints{"mcp_servers": {`[]`}, "container": nil}
 
 // readAnthropicInput reads the conversation of Anthropic's Messages.
 func readAnthropicInput(body *object) chat.Request {
 	hostedFeatures.check(body)
-	request := readTemplateSettings(body)
-	if system := readContent(body, "system", "text"); system != "" {
+	request, content := readTemplateSettings(body), &contentReader{}
+	content.definitions = readAnthropicTools(body, &request)
+	readAnthropicToolChoice(body.child("tool_choice"), &request)
+	if system := dropBillingLine(content.read(body, "system")); system != "" {
 		request.Messages = []chat.Message{{Role: "system", Content: system}}
 	}
 	body.require("messages")
 	opening := len(request.Messages)
 	for o := range body.children("messages", "an array") {
-		request.Messages = append(request.Messages, readTurn(o)...)
+		request.Messages = append(request.Messages, readTurn(o, content)...)
 	}
 	if len(request.Messages) == opening {
 		body.reject("messages", "must have at least one message")
 	}
-	var tools []tool
-	for o := range body.children("tools", "an array") {
-		o.oneOf("type", "custom", "")
-		tools = append(tools, readTool(o, "input_schema"))
-	}
-	request.Tools = describeTools(tools)
-	readAnthropicToolChoice(body.child("tool_choice"), &request)
-	readThinking(body, &request)
+	content.finish(body, request.Messages)
 	readContinuation(body, &request)
 	return request
 }
 
+// readAnthropicTools returns the definitions of the deferred tools. They stay out of the
+// template's list, where each one that a client loads would lose the whole cache.
+func readAnthropicTools(body *object, request *chat.Request) (definitions map[string]string) {
+	var all, listed, deferred []tool
+	hostedSearch := false
+	for o := range body.children("tools", "an array") {
+		if !isFunction(o, "custom") {
+			hostedSearch = hostedSearch || strings.HasPrefix(o.optionalText("type"), "tool_search")
+			continue
+		}
+		t, isDeferred := readTool(o, "input_schema"), false
+		all = append(all, t)
+		if o.boolean("defer_loading", &isDeferred); isDeferred {
+			deferred = append(deferred, t)
+		} else {
+			listed = append(listed, t)
+		}
+	}
+	if hostedSearch || listed == nil { // the model would have no way to find them
+		listed, deferred = all, nil
+	}
+	request.Tools, request.DeferredTools = describeTools(listed), describeTools(deferred)
+	definitions = map[string]string{}
+	for _, t := range deferred {
+		definition, _ := encode(t) // it was JSON before
+		definitions[t.Name] = string(definition)
+	}
+	return definitions
+}
+
 // readTurn returns a message for each tool result in a turn, and then one for the rest.
-func readTurn(o *object) (messages []chat.Message) {
+func readTurn(o *object, content *contentReader) (messages []chat.Message) {
 	message := chat.Message{Role: o.oneOf("role", "user", "assistant", "system")}
 	o.require("content")
 	if o.isText("content") {
@@ -50,28 +72,28 @@ func readTurn(o *object) (messages []chat.Message) {
 	}
 	var texts, thoughts []string
 	for b := range o.children("content", "a string or an array of blocks") {
-		// Redacted thinking is sealed for Anthropic's own models, so it tells ours nothing.
-		switch b.oneOf("type", "text", "thinking", "redacted_thinking", "tool_use", "tool_result") {
-		case "text":
-			texts = append(texts, b.requiredText("text"))
+		switch b.requiredText("type") {
 		case "thinking":
 			thoughts = append(thoughts, b.requiredText("thinking"))
+		case "redacted_thinking": // it is sealed for Anthropic's own models, and tells ours nothing
 		case "tool_use":
 			call := chat.ToolCall{ID: b.requiredText("id"), Name: b.requiredText("name"), Arguments: readArguments(b, "input")}
 			message.ToolCalls = append(message.ToolCalls, call)
 		case "tool_result":
-			messages = append(messages, readToolResult(b))
+			messages = append(messages, readToolResult(b, content))
+		default:
+			texts = append(texts, content.part(b))
 		}
 	}
 	message.Content, message.Reasoning = strings.Join(texts, "\n"), strings.Join(thoughts, "\n")
-	if messages != nil && texts == nil && thoughts == nil && message.ToolCalls == nil {
+	if messages != nil && len(slices.Concat(texts, thoughts)) == 0 && message.ToolCalls == nil {
 		return messages
 	}
 	return append(messages, message)
 }
 
-func readToolResult(b *object) chat.Message {
-	result := chat.Message{Role: "tool", ToolCallID: b.requiredText("tool_use_id"), Content: readContent(b, "content", "text")}
+func readToolResult(b *object, content *contentReader) chat.Message {
+	result := chat.Message{Role: "tool", ToolCallID: b.requiredText("tool_use_id"), Content: content.read(b, "content")}
 	if failed := false; b.boolean("is_error", &failed) && failed {
 		result.Content = "Error: " + result.Content // templates have no other place for it
 	}
@@ -87,17 +109,5 @@ func readAnthropicToolChoice(choice *object, request *chat.Request) {
 		request.ToolChoice = chat.ToolChoice{Mode: chat.ToolsRequired, Name: choice.requiredText("name")}
 	case "none":
 		request.ToolChoice.Mode = chat.ToolsNone
-	}
-}
-
-func readThinking(body *object, request *chat.Request) {
-	body.child("output_config").text("effort", &request.Effort)
-	thinking := body.child("thinking")
-	switch thinking.oneOf("type", "enabled", "adaptive", "disabled", "") {
-	case "enabled", "adaptive":
-		request.Effort = cmp.Or(request.Effort, chat.EffortOn)
-		readBudget(thinking, "budget_tokens", request)
-	case "disabled":
-		request.Effort = chat.EffortOff
 	}
 }

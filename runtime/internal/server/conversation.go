@@ -1,8 +1,8 @@
 package server
 
 import (
-	"encoding/json"
-	"strings"
+	"cmp"
+	"maps"
 
 	"mkbundle/runtime/internal/chat"
 )
@@ -11,37 +11,90 @@ import (
 
 // converse runs a job on a conversation that was read from body.
 func (m *Model) converse(j *job, body *object, conversation chat.Request, d dialect, out *response) error {
+	if err := m.prepareJob(j, body, conversation); err != nil {
+		return err
+	}
+	return m.run(j, d, out)
+}
+
+func (m *Model) prepareJob(j *job, body *object, conversation chat.Request) (err error) {
 	textOnly.check(body)
 	rawOnly.check(body)
 	j.pingInterval = readPingInterval(body)
-	var err error
 	if j.turn, err = m.prepare(body, conversation); err != nil {
 		return err
 	}
+	if j.turn.Truncated {
+		body.ignore("oldest_messages")
+	}
 	j.prompts = [][]int32{j.turn.Prompt}
-	return m.run(j, d, out)
+	return nil
 }
+
+// promptRoom returns the length to which a conversation is truncated, so that the reply has room too.
+func (m *Model) promptRoom(j *job) int {
+	reply := m.Engine.Context() / 8
+	if j.MaxTokens >= 0 {
+		reply = min(reply, j.MaxTokens)
+	}
+	return m.Engine.Context() - reply
+}
+
+// mergeExtraParams takes llama.cpp's place for its own fields in the APIs whose SDKs allow no others.
+func mergeExtraParams(body *object) { maps.Copy(body.fields, body.child("extra_params").fields) }
 
 // readTemplateSettings reads what every chat dialect takes beside its messages and tools.
 func readTemplateSettings(body *object) chat.Request {
 	request := chat.Request{Variables: body.verbatim("chat_template_kwargs"), Format: readFormat(body)}
-	reasoning := body.child("reasoning")
-	refusals{"enabled": {`true`}, "exclude": {`false`}}.check(reasoning)
+	readReasoning(body, &request)
+	if parallel := true; body.boolean("parallel_tool_calls", &parallel) {
+		request.SingleCall = !parallel
+	}
+	return request
+}
+
+// readReasoning takes every server's spelling, in every dialect.
+func readReasoning(body *object, request *chat.Request) {
+	reasoning, thinking := body.child("reasoning"), body.child("thinking")
+	hints{"exclude": {`false`}, "summary": {`"none"`}}.check(reasoning)
 	reasoning.text("effort", &request.Effort)
+	body.child("output_config").text("effort", &request.Effort)
 	body.text("reasoning_effort", &request.Effort)
-	readBudget(reasoning, "max_tokens", &request)
-	readBudget(body, "thinking_budget_tokens", &request)
-	readBudget(body, "reasoning_budget_tokens", &request)
+	if body.isText("think") {
+		body.text("think", &request.Effort)
+	} else {
+		readSwitch(body, "think", request)
+	}
+	readSwitch(body, "enable_thinking", request)
+	readSwitch(reasoning, "enabled", request)
+	if kind := thinking.oneOf("type", "enabled", "adaptive", "disabled", ""); kind != "" {
+		setReasoning(request, kind != "disabled")
+	}
+
+	readBudget(thinking, "budget_tokens", request)
+	readBudget(reasoning, "max_tokens", request)
+	for _, name := range []string{"thinking_budget", "thinking_token_budget", "thinking_budget_tokens", "reasoning_budget_tokens"} {
+		readBudget(body, name, request)
+	}
+	body.text("reasoning_budget_message", &request.BudgetMessage)
 	if name := body.optionalText("reasoning_format"); name != "" {
 		var err error
 		if request.ReasoningFormat, err = chat.ParseReasoningFormat(name); err != nil {
 			body.reject("reasoning_format", "is %.40q; %v", name, err)
 		}
 	}
-	if parallel := true; body.boolean("parallel_tool_calls", &parallel) {
-		request.SingleCall = !parallel
+}
+
+func readSwitch(o *object, name string, request *chat.Request) {
+	if on := false; o.boolean(name, &on) {
+		setReasoning(request, on)
 	}
-	return request
+}
+
+func setReasoning(request *chat.Request, on bool) {
+	if request.Effort = cmp.Or(request.Effort, chat.EffortOn); !on {
+		request.Effort = chat.EffortOff
+	}
 }
 
 // readBudget reads the most tokens that reasoning may take: -1 is any number, and 0 none.
@@ -72,80 +125,14 @@ func readContinuation(body *object, request *chat.Request) {
 	switch {
 	case !continued:
 		request.NoGenerationPrompt = !addPrompt
-	case last == 0 || !continuable:
-		body.reject("messages", "can only be continued from an assistant's text that follows another message")
-	case final.Reasoning != "":
-		body.reject("messages", "cannot be continued from a message with reasoning; leave that out, or set 'add_generation_prompt'")
+	case !continuable:
+		body.reject("messages", "can only be continued from an assistant's text")
 	default:
-		request.Messages, request.Prefill = request.Messages[:last], final.Content
+		if request.Messages, request.Prefill = request.Messages[:last], final.Content; last == 0 {
+			request.Messages = []chat.Message{{Role: "user"}}
+		}
+		if final.Reasoning != "" {
+			body.ignore("final_reasoning")
+		}
 	}
-}
-
-// readContent reads a string, or joins the text parts of an array by newlines, as llama.cpp does.
-func readContent(o *object, name string, partTypes ...string) string {
-	if o.isText(name) {
-		return o.optionalText(name)
-	}
-	var texts []string
-	for part := range o.children(name, "a string or an array of parts") {
-		part.oneOf("type", partTypes...)
-		texts = append(texts, part.requiredText("text"))
-	}
-	return strings.Join(texts, "\n")
-}
-
-// readArguments returns a call's arguments as JSON text, which is how OpenAI sends them.
-func readArguments(call *object, name string) string {
-	var arguments string
-	if call.isText(name) {
-		call.text(name, &arguments)
-	} else {
-		arguments = string(call.verbatim(name))
-	}
-	if strings.TrimSpace(arguments) == "" {
-		return "{}"
-	}
-	return arguments
-}
-
-// A tool is a function in OpenAI's shape, for which templates are written.
-type tool struct {
-	Name        string          `json:"name"`
-	Description *string         `json:"description,omitempty"`
-	Parameters  json.RawMessage `json:"parameters,omitempty"`
-	Strict      *bool           `json:"strict,omitempty"`
-}
-
-func readTool(o *object, schemaField string) tool {
-	t := tool{Name: o.requiredText("name"), Parameters: o.verbatim(schemaField)}
-	o.read("description", &t.Description, "a string")
-	o.read("strict", &t.Strict, "true or false")
-	return t
-}
-
-func describeTools(tools []tool) json.RawMessage {
-	if len(tools) == 0 {
-		return nil
-	}
-	type wrapped struct {
-		Type     string `json:"type"`
-		Function tool   `json:"function"`
-	}
-	list := make([]wrapped, len(tools))
-	for i, t := range tools {
-		list[i] = wrapped{"function", t}
-	}
-	data, _ := json.Marshal(list) // every part of it was JSON before
-	return data
-}
-
-// readToolChoice reads OpenAI's word, or the object in which name finds a function.
-func readToolChoice(body *object, name func(choice *object) string) chat.ToolChoice {
-	if body.has("tool_choice") && !body.isText("tool_choice") {
-		choice := body.child("tool_choice")
-		choice.oneOf("type", "function")
-		return chat.ToolChoice{Mode: chat.ToolsRequired, Name: name(choice)}
-	}
-	modes := map[string]chat.ToolMode{"none": chat.ToolsNone, "required": chat.ToolsRequired}
-	return chat.ToolChoice{Mode: modes[body.oneOf("tool_choice", "auto", "none", "required", "")]}
 }

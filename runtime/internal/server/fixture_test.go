@@ -31,8 +31,10 @@ type parrot struct {
 	metadata map[string]any
 	// before, if set, runs ahead of each batch.
 	before func(span backend.Span) error
-	said   int
-	end    int // of the last span
+	// reads, if set, is shown the tokens of each batch, and their first position.
+	reads func(start int, tokens []int32)
+	said  int
+	end   int // of the last span
 
 	engine.Runner // nil: no state is saved
 }
@@ -47,10 +49,16 @@ func (p *parrot) Run(b *backend.Batch, logits []float32) error {
 			return err
 		}
 	}
+	if p.reads != nil {
+		p.reads(b.Spans[0].Start, b.Tokens)
+	}
 	if b.Spans[0].Rows > 1 || b.Spans[0].Start != p.end {
 		p.said = 0
 	}
 	p.end = b.Spans[0].End()
+	if len(logits) == 0 { // the prompt goes on
+		return nil
+	}
 	clear(logits)
 	if p.said < len(p.says) {
 		logits[testmodel.FirstByte+int(p.says[p.said])] = 20

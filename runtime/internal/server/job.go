@@ -62,6 +62,7 @@ type progressReporter interface {
 // continueText runs a job on raw prompts that were read from body.
 func (m *Model) continueText(j *job, body *object, d dialect, out *response) error {
 	chatOnly.check(body)
+	chatHints.check(body)
 	j.pingInterval = readPingInterval(body)
 	if j.format = readFormat(body); j.format.IsZero() {
 		j.format = m.Format

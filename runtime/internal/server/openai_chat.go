@@ -3,26 +3,49 @@ package server
 // chatCompletion is OpenAI's Chat Completions dialect.
 type chatCompletion struct {
 	openAI
-	hideTop bool
+	hideTop   bool
+	functions bool // the request is in the older form, which has one call and no ids
 }
 
 func completeChat(m *Model, body *object, out *response) error {
 	j := m.readSettings(body)
-	c := &chatCompletion{openAI: newOpenAI(m, body, "chatcmpl-", "chat.completion.chunk")}
-	logProbabilities, top := false, usualProbabilities
+	c := &chatCompletion{openAI: newOpenAI(m, body, "chatcmpl-", "chat.completion.chunk"), functions: usesFunctions(body)}
+	c.hideTop = readLogProbabilities(body, j, usualProbabilities)
+	return m.converse(j, body, readChat(body), c, out)
+}
+
+// readLogProbabilities reports whether only the chosen tokens' are wanted. top is the default.
+func readLogProbabilities(body *object, j *job, top int) (hideTop bool) {
+	logProbabilities := false
 	body.boolean("logprobs", &logProbabilities)
 	body.integer("top_logprobs", &top, 0)
 	if logProbabilities {
-		j.Probabilities, c.hideTop = max(top, 1), top == 0
+		j.Probabilities = max(top, 1)
 	} else if body.has("top_logprobs") && top > 0 {
 		body.reject("top_logprobs", "needs 'logprobs' to be true")
 	}
-	return m.converse(j, body, readChat(body), c, out)
+	return logProbabilities && top == 0
+}
+
+// inRequestsForm returns a message or a delta with its call in the form that the request has.
+func (c *chatCompletion) inRequestsForm(message fields) fields {
+	if calls, ok := message["tool_calls"].([]fields); ok && c.functions {
+		message["function_call"] = calls[0]["function"]
+		delete(message, "tool_calls")
+	}
+	return message
+}
+
+func (c *chatCompletion) finishReason(r *reply) string {
+	if c.functions && !r.wasCut() && r.callsTools() {
+		return "function_call"
+	}
+	return finishReason(r)
 }
 
 func (c *chatCompletion) whole(replies []*reply) any {
 	return c.answer("chat.completion", replies, func(r *reply) fields {
-		choice := fields{"index": r.index, "message": chatMessage(r), "finish_reason": finishReason(r)}
+		choice := fields{"index": r.index, "message": c.inRequestsForm(chatMessage(r)), "finish_reason": c.finishReason(r)}
 		c.addProbabilities(choice, r.probabilities)
 		return choice
 	})
@@ -62,7 +85,7 @@ func (c *chatCompletion) step(r *reply, s step) (events []any) {
 		add(fields{"role": "assistant", "content": nil})
 	}
 	for _, p := range s.pieces {
-		add(chatDelta(p))
+		add(c.inRequestsForm(chatDelta(p)))
 	}
 	if len(s.pieces) == 0 && s.probabilities != nil {
 		add(fields{"content": ""})
@@ -97,7 +120,7 @@ func (c *chatCompletion) ping() []any {
 
 func (c *chatCompletion) last(replies []*reply) []any {
 	return c.closing(replies, func(r *reply) fields {
-		return fields{"index": r.index, "delta": fields{}, "finish_reason": finishReason(r)}
+		return fields{"index": r.index, "delta": fields{}, "finish_reason": c.finishReason(r)}
 	})
 }
 

@@ -4,33 +4,49 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
+
+	"mkbundle/runtime/internal/chat"
 )
 
-// responses is OpenAI's Responses dialect, without its stored state. Each block
-// of the reply is an output item.
+// responses is OpenAI's Responses dialect. Each block of the reply is an output item.
 type responses struct {
 	id       string
 	settings fields // what every response object repeats
+	origins  map[string]toolOrigin
 	sequence int
+	stepped  bool
+
+	store   *responseStore // nil if the response is not to be kept
+	history []chat.Message
 }
 
-func respond(m *Model, body *object, out *response) error {
+func (s *responseStore) respond(m *Model, body *object, out *response) error {
+	mergeExtraParams(body)
 	j := m.readSettings(body)
 	singleReply.check(body)
-	d := &responses{id: rand.Text(), settings: fields{
-		"object": "response", "created_at": time.Now().Unix(), "model": m.Name, "store": false,
+	in, keep := s.readInput(body), true
+	if body.oneOf("truncation", "auto", "disabled", "") == "auto" {
+		in.MaxPrompt = m.promptRoom(j)
+	}
+	body.boolean("store", &keep)
+	d := &responses{id: rand.Text(), origins: in.origins, settings: fields{
+		"object": "response", "created_at": time.Now().Unix(), "model": m.Name, "store": keep,
 		"temperature": j.Sampling.Temperature, "top_p": j.Sampling.TopP, "error": nil, "incomplete_details": nil,
 	}}
+	if keep {
+		d.store, d.history = s, in.history
+	}
 	for name, absent := range map[string]any{
-		"instructions": nil, "max_output_tokens": nil, "metadata": fields{}, "reasoning": nil,
+		"instructions": nil, "max_output_tokens": nil, "metadata": fields{}, "reasoning": nil, "previous_response_id": nil, "truncation": "disabled",
 		"tools": []any{}, "tool_choice": "auto", "parallel_tool_calls": true, "text": fields{"format": fields{"type": "text"}},
 	} {
 		if d.settings[name] = absent; body.has(name) {
 			d.settings[name] = body.fields[name]
 		}
 	}
-	err := m.converse(j, body, readResponsesInput(body), d, out)
+	err := m.converse(j, body, in.Request, d, out)
 	// Codex knows an overflow only as an event.
 	if err != nil && j.stream && !out.begun {
 		if e := out.explain(err); e.isOverflow() {
@@ -46,8 +62,30 @@ func (d *responses) response(status string) fields {
 	return response
 }
 
+// keep stores a response and each of its items, before the client can refer to them.
+func (d *responses) keep(r *reply) {
+	var output []chat.Message
+	for _, b := range r.blocks {
+		item := chat.Message{Role: "assistant"}
+		switch text := strings.Clone(b.text.String()); b.kind {
+		case textBlock:
+			item.Content = text
+		case reasoningBlock:
+			item.Reasoning = text
+		case callBlock:
+			item.ToolCalls = []chat.ToolCall{{ID: b.id, Name: b.name, Arguments: text}}
+		}
+		d.store.put(d.itemID(b), item)
+		output = addItems(output, item)
+	}
+	d.store.put("resp_"+d.id, append(d.history, output...)...)
+}
+
 func (d *responses) whole(replies []*reply) any {
 	r, u := replies[0], usageOf(replies)
+	if d.store != nil {
+		d.keep(r)
+	}
 	response, output := d.response(finalStatus(r)), []fields{}
 	for _, b := range r.blocks {
 		output = append(output, d.item(b, statusOf(r, b)))
@@ -79,20 +117,32 @@ func statusOf(r *reply, b *block) string {
 	return "completed"
 }
 
-// itemKinds names each kind of block as an item, and its text in events.
-var itemKinds = map[blockKind]struct{ idPrefix, item, text string }{
-	textBlock:      {"msg", "message", "output_text"},
-	reasoningBlock: {"rs", "reasoning", "reasoning_text"},
-	callBlock:      {"fc", "function_call", "function_call_arguments"},
+// An itemKind names a kind of block as an item, and its text in events.
+type itemKind struct{ idPrefix, item, text string }
+
+var (
+	itemKinds = map[blockKind]itemKind{
+		textBlock:      {"msg", "message", "output_text"},
+		reasoningBlock: {"rs", "reasoning", "reasoning_text"},
+		callBlock:      {"fc", "function_call", "function_call_arguments"},
+	}
+	customCall = itemKind{"ctc", "custom_tool_call", "custom_tool_call_input"}
+)
+
+func (d *responses) kindOf(b *block) itemKind {
+	if d.origins[b.name].custom {
+		return customCall
+	}
+	return itemKinds[b.kind]
 }
 
 func (d *responses) itemID(b *block) string {
-	return fmt.Sprintf("%s_%s%d", itemKinds[b.kind].idPrefix, d.id, b.index)
+	return fmt.Sprintf("%s_%s%d", d.kindOf(b).idPrefix, d.id, b.index)
 }
 
 // item describes a block. One that is in progress is empty, and filled by later events.
 func (d *responses) item(b *block, status string) fields {
-	item := fields{"id": d.itemID(b), "type": itemKinds[b.kind].item, "status": status}
+	item := fields{"id": d.itemID(b), "type": d.kindOf(b).item, "status": status}
 	text, parts := "", []fields{}
 	if status != inProgress {
 		text = b.text.String()
@@ -104,7 +154,16 @@ func (d *responses) item(b *block, status string) fields {
 	case reasoningBlock:
 		item["summary"], item["content"] = []any{}, parts
 	case callBlock:
-		item["call_id"], item["name"], item["arguments"] = b.id, b.name, text
+		origin := d.origins[b.name]
+		item["call_id"], item["name"] = b.id, origin.name
+		if origin.namespace != "" {
+			item["namespace"] = origin.namespace
+		}
+		if origin.custom {
+			item["input"] = customInput(text)
+		} else {
+			item["arguments"] = text
+		}
 	}
 	return item
 }
@@ -147,14 +206,18 @@ func (d *responses) opening() (events []any) {
 
 // ping is an event, since Codex's idle timer counts no comments.
 func (d *responses) ping() []any {
-	if d.sequence == 0 {
+	switch {
+	case d.sequence == 0:
 		return d.opening()
+	case d.stepped: // SDKs would replace what they have gathered by the empty response
+		return []any{d.event("keepalive", typedEvent{})}
 	}
-	return []any{d.event("keepalive", typedEvent{})}
+	return []any{d.event("response.in_progress", typedEvent{"response": d.response(inProgress)})}
 }
 
 func (d *responses) step(r *reply, s step) []any {
 	events := d.opening()
+	d.stepped = true
 	for _, p := range s.pieces {
 		if p.opens && p.index > 0 {
 			events = append(events, d.closeItem(r.blocks[p.index-1], "completed")...)
@@ -162,7 +225,7 @@ func (d *responses) step(r *reply, s step) []any {
 		if p.opens {
 			events = append(events, d.openItem(p.block)...)
 		}
-		if p.added != "" {
+		if p.added != "" && d.kindOf(p.block) != customCall {
 			events = append(events, d.blockEvent(itemKinds[p.kind].text+".delta", p.block, typedEvent{"delta": p.added}))
 		}
 	}
@@ -178,10 +241,15 @@ func (d *responses) openItem(b *block) []any {
 }
 
 func (d *responses) closeItem(b *block, status string) (events []any) {
-	text, done := b.text.String(), itemKinds[b.kind].text+".done"
-	if b.kind == callBlock {
-		events = append(events, d.blockEvent(done, b, typedEvent{"name": b.name, "arguments": text}))
-	} else {
+	text, done := b.text.String(), d.kindOf(b).text+".done"
+	switch {
+	case d.kindOf(b) == customCall: // its input is known only now, as a string within the arguments
+		input := customInput(text)
+		events = append(events, d.blockEvent(customCall.text+".delta", b, typedEvent{"delta": input}))
+		events = append(events, d.blockEvent(done, b, typedEvent{"input": input}))
+	case b.kind == callBlock:
+		events = append(events, d.blockEvent(done, b, typedEvent{"name": d.origins[b.name].name, "arguments": text}))
+	default:
 		events = append(events, d.blockEvent(done, b, typedEvent{"text": text}))
 		events = append(events, d.blockEvent("content_part.done", b, typedEvent{"part": contentPart(b, text)}))
 	}

@@ -3,76 +3,119 @@ package server
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"mkbundle/runtime/internal/chat"
 )
 
-// storedState lists what only a server that keeps responses could honour.
-var storedState = refusals{
-	"previous_response_id": {`""`}, "conversation": nil, "prompt": nil, "background": {`false`}, "context_management": {`[]`},
+var (
+	// hostedState lists what lives on OpenAI's side, and without which the model would not see all of its input.
+	hostedState    = refusals{"conversation": nil, "prompt": nil, "background": {`false`}}
+	responsesHints = hints{"context_management": {`[]`}, "max_tool_calls": nil}
+)
+
+// A responsesInput is the conversation of OpenAI's Responses.
+type responsesInput struct {
+	chat.Request
+	history []chat.Message // without the instructions, which the next response does not inherit
+	origins map[string]toolOrigin
 }
 
-// readResponsesInput reads the conversation of OpenAI's Responses.
-func readResponsesInput(body *object) chat.Request {
-	storedState.check(body)
-	refusals{"verbosity": {`"medium"`}}.check(body.child("text"))
+func (s *responseStore) readInput(body *object) responsesInput {
+	hostedState.check(body)
+	responsesHints.check(body)
+	hints{"verbosity": {`"medium"`}}.check(body.child("text"))
 	if slices.Contains(readTexts(body, "include"), "message.output_text.logprobs") {
 		body.reject("include", "asks for log-probabilities, which only /v1/chat/completions gives")
 	}
 
-	request := readTemplateSettings(body)
+	in := responsesInput{Request: readTemplateSettings(body), history: s.readHistory(body)}
 	if instructions := body.optionalText("instructions"); instructions != "" {
-		request.Messages = []chat.Message{{Role: "system", Content: instructions}}
+		in.Messages = []chat.Message{{Role: "system", Content: instructions}}
 	}
-	body.require("input")
-	if body.isText("input") {
-		request.Messages = append(request.Messages, chat.Message{Role: "user", Content: body.optionalText("input")})
-	} else {
-		for item := range body.children("input", "a string or an array of items") {
-			request.Messages = addItem(request.Messages, readItem(item))
-		}
-	}
-	if len(request.Messages) == 0 {
+	if in.Messages = append(in.Messages, in.history...); len(in.Messages) == 0 {
 		body.reject("input", "must have at least one item")
 	}
-	var tools []tool
-	for o := range body.children("tools", "an array") {
-		o.oneOf("type", "function")
-		tools = append(tools, readTool(o, "parameters"))
-	}
-	request.Tools = describeTools(tools)
-	request.ToolChoice = readToolChoice(body, func(choice *object) string { return choice.requiredText("name") })
-	return request
+	in.origins = readResponsesTools(body, &in.Request)
+	return in
 }
 
-func readItem(item *object) chat.Message {
-	switch item.oneOf("type", "message", "reasoning", "function_call", "function_call_output", "") {
-	case "reasoning":
-		reasoning := cmp.Or(readContent(item, "content", "reasoning_text"), readContent(item, "summary", "summary_text"))
-		return chat.Message{Role: "assistant", Reasoning: reasoning}
-	case "function_call":
-		call := chat.ToolCall{ID: item.requiredText("call_id"), Name: item.requiredText("name"), Arguments: readArguments(item, "arguments")}
-		return chat.Message{Role: "assistant", ToolCalls: []chat.ToolCall{call}}
-	case "function_call_output":
-		item.require("output")
-		return chat.Message{Role: "tool", ToolCallID: item.requiredText("call_id"), Content: readContent(item, "output", "input_text")}
-	}
-	role := item.oneOf("role", "system", "developer", "user", "assistant")
-	item.require("content")
-	return chat.Message{Role: role, Content: readContent(item, "content", "input_text", "output_text", "text")}
-}
+func (s *responseStore) readConversation(body *object) chat.Request { return s.readInput(body).Request }
 
-// addItem joins the assistant's items in a row, which were one reply.
-func addItem(messages []chat.Message, item chat.Message) []chat.Message {
-	if len(messages) == 0 || item.Role != "assistant" || messages[len(messages)-1].Role != "assistant" {
-		return append(messages, item)
+// readHistory returns the messages of the previous response, and then those of the input.
+func (s *responseStore) readHistory(body *object) (messages []chat.Message) {
+	recalled := 0 // bytes
+	recall := func(o *object, name string) []chat.Message {
+		id := o.requiredText(name)
+		stored, size, found := s.get(id)
+		if !found {
+			o.reject(name, "is %.80q, which was not found: only recent responses are kept; set 'store': false and send the whole conversation", id)
+		}
+		if recalled += size; recalled > maxStoredConversation {
+			o.reject(name, "takes the stored items of this request over the limit of %d MiB", maxStoredConversation>>20)
+		}
+		return stored
 	}
-	last := &messages[len(messages)-1]
-	if last.Content != "" && item.Content != "" || last.Reasoning != "" && item.Reasoning != "" {
-		return append(messages, item)
+	if body.optionalText("previous_response_id") != "" {
+		messages = slices.Clone(recall(body, "previous_response_id"))
+	} else {
+		body.require("input")
 	}
-	last.Content += item.Content
-	last.Reasoning += item.Reasoning
-	last.ToolCalls = append(last.ToolCalls, item.ToolCalls...)
+	if body.isText("input") {
+		return append(messages, chat.Message{Role: "user", Content: body.optionalText("input")})
+	}
+	content := &contentReader{}
+	for item := range body.children("input", "a string or an array of items") {
+		if kind := item.optionalText("type"); kind == "item_reference" || kind == "" && item.has("id") && !item.has("role") {
+			messages = addItems(messages, recall(item, "id")...)
+		} else {
+			messages = addItems(messages, readItem(item, content))
+		}
+	}
+	content.finish(body, messages)
 	return messages
+}
+
+func readItem(item *object, content *contentReader) chat.Message {
+	switch kind := item.optionalText("type"); kind {
+	case "message", "":
+		role := item.oneOf("role", "system", "developer", "user", "assistant")
+		item.require("content")
+		return chat.Message{Role: role, Content: content.read(item, "content")}
+	case "reasoning":
+		return chat.Message{Role: "assistant", Reasoning: cmp.Or(content.read(item, "content"), content.read(item, "summary"))}
+	case "function_call":
+		name := qualify(item.optionalText("namespace"), item.requiredText("name"))
+		call := chat.ToolCall{ID: item.requiredText("call_id"), Name: name, Arguments: readArguments(item, "arguments")}
+		return chat.Message{Role: "assistant", ToolCalls: []chat.ToolCall{call}}
+	case "custom_tool_call":
+		return chat.Message{Role: "assistant", ToolCalls: []chat.ToolCall{readCustomCall(item.requiredText("call_id"), item)}}
+	case "function_call_output", "custom_tool_call_output":
+		item.require("output")
+		return chat.Message{Role: "tool", ToolCallID: item.optionalText("call_id"), Content: content.read(item, "output")}
+	default:
+		if strings.HasSuffix(kind, "_call") { // of a hosted tool
+			return chat.Message{Role: "assistant", Content: content.omit(item)}
+		}
+		return chat.Message{Role: "user", Content: content.omit(item)}
+	}
+}
+
+// addItems joins the assistant's items in a row, which were one reply.
+func addItems(messages []chat.Message, items ...chat.Message) []chat.Message {
+	for _, item := range items {
+		if last := len(messages) - 1; last >= 0 && continues(messages[last], item) {
+			messages[last].Content += item.Content
+			messages[last].Reasoning += item.Reasoning
+			messages[last].ToolCalls = append(messages[last].ToolCalls, item.ToolCalls...)
+		} else {
+			messages = append(messages, item)
+		}
+	}
+	return messages
+}
+
+func continues(reply, item chat.Message) bool {
+	return reply.Role == "assistant" && item.Role == "assistant" &&
+		(reply.Content == "" || item.Content == "") && (reply.Reasoning == "" || item.Reasoning == "")
 }

@@ -43,18 +43,19 @@ func (s *Server) listRoutes() map[string]route {
 	const get, post = http.MethodGet, http.MethodPost
 
 	// OpenAI
+	store := &responseStore{}
 	add(post, "/v1/chat/completions /chat/completions", completeChat, 0)
 	add(post, "/v1/chat/completions/input_tokens /chat/completions/input_tokens", countTokens(readChat), 0)
 	add(post, "/v1/completions", completeText, 0)
-	add(post, "/v1/responses /responses", respond, 0)
-	add(post, "/v1/responses/input_tokens /responses/input_tokens", countTokens(readResponsesInput), 0)
+	add(post, "/v1/responses /responses", store.respond, 0)
+	add(post, "/v1/responses/input_tokens /responses/input_tokens", countTokens(store.readConversation), 0)
 	add(post, "/v1/embeddings", embedForOpenAI, 0)
 	add(get, "/v1/models /models", listModels, polled)
 	add(get, anyModelPath, showModel, polled)
 
 	// Anthropic
 	add(post, "/v1/messages", createMessage, anthropicErrors)
-	add(post, "/v1/messages/count_tokens", countTokens(readAnthropicInput), anthropicErrors)
+	add(post, "/v1/messages/count_tokens", countMessageTokens, anthropicErrors)
 
 	// llama.cpp
 	add(post, "/completion /completions", complete, 0)

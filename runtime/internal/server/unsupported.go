@@ -22,17 +22,18 @@ type (
 var (
 	// unsupported and ignorable hold for every route that generates. Each may list more.
 	unsupported = refusals{
-		"functions": {`[]`}, "function_call": {`"none"`, `"auto"`},
-		"guided_json": nil, "guided_regex": nil, "guided_choice": nil, "guided_grammar": nil, "structured_outputs": nil,
 		"image_data": {`[]`}, "audio": nil, "modalities": {`["text"]`}, "lora": {`[]`},
-		"chat_template": nil, "documents": {`[]`}, "system_prompt": {`""`},
-		"think": nil, "enable_thinking": nil, "reasoning_budget_message": {`""`},
+		"chat_template": nil, "documents": {`[]`},
 	}
-	ignorable = hints{"verbosity": {`"medium"`}, "web_search_options": nil, "prediction": nil, "truncate_prompt_tokens": nil}
+	ignorable = hints{
+		"verbosity": {`"medium"`}, "web_search_options": nil, "prediction": nil, "truncate_prompt_tokens": nil, "system_prompt": {`""`},
+	}
 
 	// chatOnly is refused where there is no template.
-	chatOnly = refusals{
-		"tools": {`[]`}, "tool_choice": {`"none"`, `"auto"`}, "chat_template_kwargs": {`{}`},
+	chatOnly = refusals{"tools": {`[]`}, "functions": {`[]`}, "tool_choice": {`"none"`, `"auto"`}}
+	// chatHints are left out there.
+	chatHints = hints{
+		"chat_template_kwargs": {`{}`}, "think": {`false`}, "enable_thinking": {`false`},
 		"reasoning_effort": nil, "reasoning_budget_tokens": {`-1`}, "thinking_budget_tokens": {`-1`},
 	}
 	// rawOnly is refused where a template decides when a grammar holds.
@@ -70,12 +71,17 @@ func (h hints) check(o *object) {
 // inEffect returns the listed fields that have a value other than a neutral one.
 func inEffect(table map[string][]string, o *object) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(table)), func(name string) bool {
-		if !o.has(name) || len(table[name]) == 0 {
-			return !o.has(name)
-		}
-		value, _ := json.Marshal(o.value(name))
-		return slices.Contains(table[name], string(value))
+		return !o.has(name) || isAmong(o, name, table[name])
 	})
+}
+
+func isAmong(o *object, name string, values []string) bool {
+	const longest = 1 << 10 // no neutral value is longer, and decoding takes many times the bytes
+	if len(o.fields[name]) > longest {
+		return false
+	}
+	value, _ := json.Marshal(o.value(name))
+	return slices.Contains(values, string(value))
 }
 
 const (
