@@ -209,6 +209,7 @@ func TestAQueuedStreamBeginsAndStaysAlive(t *testing.T) {
 		{path: messagesRoute, input: hello, ping: "event: ping", end: "event: message_stop"},
 		{path: responsesRoute, input: `"input":"x"`, ping: "event: response.in_progress", end: "event: response.completed"},
 		{path: "/v1/completions", input: `"prompt":"x"`, ping: ": ping", end: "[DONE]"},
+		{path: ollamaChat, input: hello, ping: `"content":""`, end: `"done":true`},
 		{path: "/completion", input: `"prompt":"x"`, end: `"stop":true`},
 	}
 	for i, s := range streams {

@@ -224,4 +224,5 @@ func TestAStreamThatBreaksOffEndsInItsDialect(t *testing.T) {
 	f.post(chatRoute, `{`+hello+streamed).expect(t, 200, has{"choices.delta.content": "he", "error.type": "server_error", "choices.finish_reason": ""})
 	f.post(messagesRoute, `{`+hello+streamed).expect(t, 200, has{"delta.text": "he", "error.type": "api_error"})
 	f.post(responsesRoute, `{"input":"x"`+streamed).expect(t, 200, has{"delta": "he", "response.error.code": "server_error", "code": "server_error"})
+	f.post(ollamaChat, `{`+hello+`,"options":{"cache_prompt":false}}`).expectOllamaError(t, 200, "device lost")
 }

@@ -83,7 +83,7 @@ func (p *parrot) model(t *testing.T) *Model {
 	must(t, err)
 	t.Cleanup(e.Close)
 	return &Model{
-		Name: "parrot.gguf", Backend: "perch", Engine: e, Tokenizer: tokens, Chat: formatter, Grammars: formatter.Vocabulary(),
+		Name: "parrot.gguf", Backend: "perch", Metadata: metadata, Engine: e, Tokenizer: tokens, Chat: formatter, Grammars: formatter.Vocabulary(),
 		Defaults: engine.Request{MaxTokens: -1, Sampling: sample.Defaults()},
 	}
 }
@@ -142,6 +142,9 @@ func (f *fixture) do(r *http.Request) answer {
 	data, err := io.ReadAll(response.Body)
 	must(f.t, err)
 	a := answer{status: response.StatusCode, header: response.Header, parts: []string{string(data)}}
+	if response.Header.Get("Content-Type") == "application/x-ndjson" {
+		a.parts = strings.Split(strings.TrimSuffix(string(data), "\n"), "\n")
+	}
 	if response.Header.Get("Content-Type") == "text/event-stream" {
 		a.parts = nil
 		for line := range strings.Lines(string(data)) {

@@ -3,6 +3,7 @@ package server
 import (
 	"slices"
 
+	"mkbundle/internal/gguf"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/grammar"
@@ -17,6 +18,7 @@ type Model struct {
 
 	Parameters, Bytes int64
 	TrainedContext    int
+	Metadata          gguf.Metadata
 
 	Engine    *engine.Engine
 	Tokenizer *tokenizer.Tokenizer

@@ -19,7 +19,7 @@ var pageTypes = map[string]string{
 // pageFiles returns the answers for the web page's files, by their paths.
 func pageFiles() map[string]answerFunc {
 	page := embedded.Web()
-	answers := map[string]answerFunc{"/": pageFile(page, "index.html")}
+	answers := map[string]answerFunc{"/": withGreeting(pageFile(page, "index.html"))}
 	_ = fs.WalkDir(page, ".", func(name string, _ fs.DirEntry, err error) error { // embedded files cannot fail
 		if pageTypes[path.Ext(name)] != "" {
 			answers["/"+name] = pageFile(page, name)
@@ -42,6 +42,10 @@ func pageFile(page fs.FS, name string) answerFunc {
 		header.Set("Cache-Control", "no-cache") // the next bundle on this port may have another page
 		return out.sendBytes(http.StatusOK, data)
 	}
+}
+
+func refusePage(*Model, *object, *response) error {
+	return refuse(http.StatusNotFound, "this server has no web page; chat is at /v1/chat/completions")
 }
 
 func redirectTo(location string) answerFunc {

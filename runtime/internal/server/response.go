@@ -103,6 +103,8 @@ func (r *response) fail(e *apiError, t traits) {
 	var body any = fields{"error": e}
 	if t&anthropicErrors != 0 {
 		body = anthropicError(e)
+	} else if t&ollamaErrors != 0 {
+		body = ollamaError(e)
 	}
 	if r.bodyRead || r.request.ContentLength == 0 {
 		_ = r.sendStatus(e.Code, body)

@@ -23,6 +23,7 @@ const (
 	static                             // needs no model
 	polled                             // is logged only when it fails
 	anthropicErrors                    // words errors as Anthropic does
+	ollamaErrors                       // words errors as Ollama does
 )
 
 func (r route) is(t traits) bool { return r.traits&t != 0 }
@@ -57,6 +58,19 @@ func (s *Server) listRoutes() map[string]route {
 	add(post, "/v1/messages", createMessage, anthropicErrors)
 	add(post, "/v1/messages/count_tokens", countMessageTokens, anthropicErrors)
 
+	// Ollama
+	add(post, "/api/chat", chatForOllama, ollamaErrors)
+	add(post, "/api/generate", generateForOllama, ollamaErrors)
+	add(post, "/api/embed", embedForOllama, ollamaErrors)
+	add(post, "/api/embeddings", embedOneForOllama, ollamaErrors)
+	add(post, "/api/show", showForOllama, ollamaErrors|polled)
+	add(post, "/api/pull", pullForOllama, ollamaErrors)
+	add(post, "/api/create /api/copy /api/push", refuseStoreChange, ollamaErrors|static)
+	add(http.MethodDelete, "/api/delete", refuseStoreChange, ollamaErrors|static)
+	add(get, "/api/tags", listTags, ollamaErrors|polled)
+	add(get, "/api/ps", listLoaded, ollamaErrors|polled)
+	add(get, "/api/version", ollamaVersionOf, ollamaErrors|static|polled)
+
 	// llama.cpp
 	add(post, "/completion /completions", complete, 0)
 	add(post, "/infill", infill, 0)
@@ -72,6 +86,7 @@ func (s *Server) listRoutes() map[string]route {
 	add(get, "/slots", listSlots, polled)
 	add(get, "/metrics", s.metrics.serve, static|polled)
 
+	routes["/"] = route{"/", get, withGreeting(refusePage), public | static | polled}
 	if !s.options.NoPage {
 		for path, answer := range pageFiles() {
 			routes[path] = route{"/", get, answer, public | static | polled}
@@ -103,6 +118,8 @@ func (s *Server) find(path string) route {
 	unknown := route{name: "unknown"}
 	if strings.HasPrefix(path, "/v1/messages") {
 		unknown.traits = anthropicErrors
+	} else if strings.HasPrefix(path, "/api/") {
+		unknown.traits = ollamaErrors
 	}
 	return unknown
 }

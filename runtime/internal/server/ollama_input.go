@@ -1,0 +1,123 @@
+package server
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"mkbundle/runtime/internal/chat"
+	"mkbundle/runtime/internal/tokenizer"
+)
+
+// loadOptions are Ollama's options for loading a model, which flags decide here.
+var loadOptions = hints{
+	"num_ctx": nil, "num_batch": nil, "num_gpu": nil, "main_gpu": nil, "num_thread": nil, "num_keep": nil,
+	"use_mmap": nil, "use_mlock": nil, "numa": nil, "low_vram": nil, "draft_num_predict": nil,
+}
+
+// readJob reads the settings, most of which are llama.cpp's under "options".
+func (o *ollama) readJob(m *Model, body *object) *job {
+	options := body.child("options")
+	loadOptions.check(options)
+	singleReply.check(options)
+	limit := 0 // which is none, as any below it
+	if options.integer("num_predict", &limit, -2); limit > 0 {
+		options.fields["n_predict"] = options.fields["num_predict"]
+	}
+	j := m.readSettings(options)
+	j.stream = true
+	body.boolean("stream", &j.stream)
+	o.hideTop = readLogProbabilities(body, j, 0)
+	return j
+}
+
+// maxPrompt returns the length that a conversation is cut to, which Ollama does unless told not to.
+func maxPrompt(m *Model, body *object, j *job) int {
+	if truncate := true; body.boolean("truncate", &truncate) && !truncate {
+		return 0
+	}
+	return m.promptRoom(j)
+}
+
+func chatForOllama(m *Model, body *object, out *response) error {
+	o := newOllama(m, body, out)
+	if o.chat = true; !body.has("messages") || isEmptyArray(body.fields["messages"]) {
+		return o.sendLoaded(body, out)
+	}
+	j, conversation := o.readJob(m, body), readMessages(body, readChatMessage)
+	conversation.MaxPrompt = maxPrompt(m, body, j)
+	return m.converse(j, body, conversation, o, out)
+}
+
+func generateForOllama(m *Model, body *object, out *response) error {
+	o, content := newOllama(m, body, out), &contentReader{}
+	prompt, suffix := withAttachments(body.optionalText("prompt"), body, content), body.optionalText("suffix")
+	if content.finish(body, nil); prompt == "" && suffix == "" {
+		return o.sendLoaded(body, out)
+	}
+	j, raw := o.readJob(m, body), false
+	body.boolean("raw", &raw)
+	switch strings.Join(strings.Fields(body.optionalText("template")), "") {
+	case "":
+	case "{{.Prompt}}":
+		raw = true
+	default:
+		body.reject("template", "is not supported; format the prompt yourself and set 'raw', or use --chat-template")
+	}
+	switch _, fills := m.Tokenizer.Infill(); {
+	case suffix != "" && !fills:
+		body.reject("suffix", "cannot be used: %v", errNoInfill)
+	case suffix != "":
+		encode := func(text string) []int32 { return m.Tokenizer.Encode(text, tokenizer.Options{}) }
+		j.prompts = [][]int32{m.infillPrompt(nil, encode(prompt), encode(suffix))}
+	case raw:
+		j.prompts = m.promptsOf(body, "prompt", 1)
+	default:
+		return o.answerPrompt(m, j, body, prompt, out)
+	}
+	return m.continueText(j, body, o, out)
+}
+
+// answerPrompt puts a prompt through the template, after the tokens of the "context" that an earlier answer gave.
+func (o *ollama) answerPrompt(m *Model, j *job, body *object, prompt string, out *response) error {
+	conversation := readTemplateSettings(body)
+	if system := body.optionalText("system"); system != "" {
+		conversation.Messages = []chat.Message{{Role: "system", Content: system}}
+	}
+	conversation.Messages = append(conversation.Messages, chat.Message{Role: "user", Content: prompt})
+	earlier, limit := m.tokensOf(body, "context", tokenizer.Options{}), maxPrompt(m, body, j)
+	if err := m.prepareJob(j, body, conversation); err != nil {
+		return err
+	}
+	opening, _, _ := splitSpecials(m.Tokenizer, j.turn.Prompt)
+	if len(opening) > 0 && len(earlier) > 0 && earlier[0] == opening[0] {
+		earlier = earlier[1:]
+	}
+	if room := max(limit-len(j.turn.Prompt), 0); limit > 0 && len(earlier) > room {
+		earlier = earlier[len(earlier)-room/2:] // so that the next turns find their prefix cached
+		body.ignore("oldest_messages")
+	}
+	j.turn.Prompt = slices.Concat(opening, earlier, j.turn.Prompt[len(opening):])
+	j.prompts[0], o.returnsContext = j.turn.Prompt, true
+	return m.run(j, o, out)
+}
+
+// sendLoaded answers a request without a prompt, which only loads or unloads a model.
+func (o *ollama) sendLoaded(body *object, out *response) error {
+	if body.err != nil {
+		return body.err
+	}
+	object := o.object(ollamaPart{})
+	object["done"], object["done_reason"] = true, "load"
+	if unloads(body) {
+		object["done_reason"] = "unload"
+		body.ignore("keep_alive") // the server decides when a model leaves memory
+	}
+	return out.send(object)
+}
+
+// unloads reports whether keep_alive, which is seconds or a duration, is zero.
+func unloads(body *object) bool {
+	duration, err := time.ParseDuration(strings.Trim(string(body.fields["keep_alive"]), `"`))
+	return err == nil && duration == 0
+}
