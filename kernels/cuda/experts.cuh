@@ -24,7 +24,7 @@ struct Mixture {
   Share *shares;
   Output out;
   int row_count, experts, used;
-  int share_count;
+  int share_count, share_tokens;
 };
 
 struct Candidate { float score; int expert; };
@@ -70,7 +70,7 @@ KERNEL(64, 1) route(Mixture a) {
 // every expert find its own without knowing their separate counts, and start at
 // an even place, as panels.cuh needs.
 DEVICE int first_place(int expert, int before) { return (before + expert + 1) / 2 * 2; }
-DEVICE int first_share(int expert, int before) { return before / PANEL + expert; }
+DEVICE int first_share(const Mixture &a, int expert, int before) { return before / a.share_tokens + expert; }
 
 // Grid: experts. A thread looks at a run of the choices.
 KERNEL(64, 1) sort_choices(Mixture a) {
@@ -93,9 +93,9 @@ KERNEL(64, 1) sort_choices(Mixture a) {
   for (int i = begin; i < end; i++) {
     if (a.choices[i].expert == expert) a.choices[i].place = first + rank++;
   }
-  int share = first_share(expert, before);
-  int shares = (expert + 1 < a.experts ? first_share(expert + 1, before + count) : a.share_count) - share;
-  for (int i = threadIdx.x; i < shares; i += 64) a.shares[share + i] = {expert, first + i * PANEL, first + count};
+  int share = first_share(a, expert, before);
+  int shares = (expert + 1 < a.experts ? first_share(a, expert + 1, before + count) : a.share_count) - share;
+  for (int i = threadIdx.x; i < shares; i += 64) a.shares[share + i] = {expert, first + i * a.share_tokens, first + count};
 }
 
 // Grid: (columns / 1024, choices).

@@ -71,26 +71,13 @@ template <int TOKENS>
 DEVICE void finish_vectors(const Product &a, const Matrix &m, Share share, const VectorSums<TOKENS> &shared) {
   int per_pair = a.gated ? TILE_ROWS : 2 * TILE_ROWS, outputs = a.pairs * per_pair;
   int token = 4 * threadIdx.x / outputs, output = 4 * threadIdx.x % outputs;
-  int column = (blockIdx.y - m.first_block) * outputs + output, row = share.first + token;
-  bool live = token < TOKENS && column < m.out.stride;
-  auto total = [&](int side, const Matrix &own) {
-    int runs = blockDim.x / 32 / a.pairs;
+  int column = (blockIdx.y - m.first_block) * outputs + output, runs = blockDim.x / 32 / a.pairs;
+  finish_four(a, m, share.expert, share.first + token, column, token < TOKENS, [&](int side) {
+    side += output % per_pair / TILE_ROWS;
     Floats sum = {};
     for (int i = 0; i < runs; i++) add_floats(sum, &shared.at[token][side][output / per_pair * runs + i][output % TILE_ROWS]);
-    UNROLL for (int i = 0; i < 4; i++) sum.at[i] *= scale_of(own, share.expert);
-    if (own.bias) add_floats(sum, own.bias + share.expert * m.out.stride + column);
     return sum;
-  };
-  Floats v = {};
-  if (live) {
-    v = total(output % per_pair / TILE_ROWS, m);
-    if (a.gated) {
-      Floats up = total(1, a.matrices[1]);
-      UNROLL for (int i = 0; i < 4; i++) v.at[i] = gated(a.activation, v.at[i], up.at[i]);
-    }
-    if (a.residual) add_floats(v, a.residual + u64(row) * m.out.stride + column);
-  }
-  write_four(m.out, row, column, v, live);
+  });
 }
 
 template <int TOKENS> DEVICE void multiply_vectors(const Product &a, VectorSums<TOKENS> &shared) {

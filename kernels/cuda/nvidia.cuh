@@ -12,6 +12,7 @@
 #define TIGHT_REGISTERS (CAPABILITY >= 1000) // the same source takes more of them on Blackwell
 #define DOT_INSTRUCTION 1
 #define TENSOR_CORES (CAPABILITY >= 750)
+#define WMMA 0
 #define TENSOR_BFLOAT (CAPABILITY >= 800)
 #define ASYNCHRONOUS_COPIES (CAPABILITY >= 800)
 #define OVERLAPPED_LAUNCHES (CAPABILITY >= 900)

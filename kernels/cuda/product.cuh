@@ -1,4 +1,4 @@
-// What the three matrix product kernels share: one launch multiplies an image by
+// What the matrix product kernels share: one launch multiplies an image by
 // up to three matrices, of any types that take that image.
 //
 // Work is dealt in pairs of weight tiles, and a thread computes the same row of
@@ -6,8 +6,8 @@
 // the same tile of the gate and of the up matrix, which have one type, so the
 // thread can apply the GLU.
 //
-// Grid: (shares of the tokens, blocks of pairs). Blocks that read the same weights
-// are thus neighbours, and all but the first find them in the cache.
+// Grid: (shares of the tokens, blocks of pairs, splits of the slabs). Blocks that read
+// the same weights are thus neighbours, and all but the first find them in the cache.
 #pragma once
 #include "activation.cuh"
 #include "image.cuh"
@@ -30,7 +30,8 @@ struct Product {
   Image in;
   const float *residual; // null, or added to the result of the only matrix
   const Share *shares;   // null for dense matrices
-  int slabs;
+  float *split_sums;     // null without split-K; see panels.cuh
+  int slabs, split_slabs; // in a row, and in each of its splits
   int gated, activation;
   int pairs; // in a block of multiply_vectors: 1, 2 or 4
 };
@@ -56,3 +57,25 @@ template <class F> DEVICE const u8 *tile_of_pair(const Product &a, const Matrix 
 }
 
 DEVICE float scale_of(const Matrix &m, int expert) { return m.scales ? m.scales[expert] : 1.0f; }
+
+// finish_four makes four outputs of a row from sums(side), and writes them if live.
+// side is 1 only for the up matrix of a gated product. Lanes call it as write_four asks.
+template <class Sums> DEVICE void finish_four(const Product &a, const Matrix &m, int expert, int row, int column, bool live, Sums sums) {
+  live = live && column < m.out.stride;
+  auto total = [&](int side, const Matrix &own) {
+    Floats sum = sums(side);
+    UNROLL for (int i = 0; i < 4; i++) sum.at[i] *= scale_of(own, expert);
+    if (own.bias) add_floats(sum, own.bias + expert * m.out.stride + column);
+    return sum;
+  };
+  Floats v = {};
+  if (live) {
+    v = total(0, m);
+    if (a.gated) {
+      Floats up = total(1, a.matrices[1]);
+      UNROLL for (int i = 0; i < 4; i++) v.at[i] = gated(a.activation, v.at[i], up.at[i]);
+    }
+    if (a.residual) add_floats(v, a.residual + u64(row) * m.out.stride + column);
+  }
+  write_four(m.out, row, column, v, live);
+}

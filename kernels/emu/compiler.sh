@@ -73,6 +73,9 @@ flags=(-O2 -mavx2 -mfma -mf16c -mno-red-zone -fno-stack-protector -fno-math-errn
 # A library of several targets runs the first one's code on all of them.
 case ${target%%,*} in
 gfx9*) flags+=(-D__HIP__ -DWARP=64) ;;
+gfx1010) flags+=(-D__HIP__ -DWARP=32) ;;
+gfx11*) flags+=(-D__HIP__ -DWARP=32 -D__gfx1100__) ;;
+gfx12*) flags+=(-D__HIP__ -DWARP=32 -D__gfx1200__) ;;
 gfx*) flags+=(-D__HIP__ -DWARP=32 -D__gfx1030__) ;;
 *)
   capability=${target#*_}

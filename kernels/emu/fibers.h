@@ -20,7 +20,7 @@ static dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace emu {
 
-constexpr int MOST_THREADS = 256, MOST_WORDS = 6, MOST_COPIES = 32;
+constexpr int MOST_THREADS = 256, MOST_WORDS = 16, MOST_COPIES = 32;
 // Not a multiple of the page size, so that the stacks' tops use different cache sets.
 constexpr size_t STACK_BYTES = 64 * 1024 + 320;
 

@@ -3,10 +3,19 @@
 
 #define DEEP_LOADS 0
 #define TIGHT_REGISTERS 0
-#define TENSOR_CORES 0
-#define TENSOR_BFLOAT 0
 #define ASYNCHRONOUS_COPIES 0
 #define OVERLAPPED_LAUNCHES 0
+
+// Other members of these two families lay their fragments out differently, so each target is named.
+#if defined(__gfx1100__) || defined(__gfx1101__) || defined(__gfx1102__) || defined(__gfx1103__) || \
+    defined(__gfx1150__) || defined(__gfx1151__) || defined(__gfx1152__) || defined(__gfx1153__)
+#define WMMA 11
+#elif defined(__gfx1200__) || defined(__gfx1201__)
+#define WMMA 12
+#else
+#define WMMA 0
+#endif
+#define TENSOR_CORES (WMMA != 0)
 
 // HIP reads a second bound as waves per SIMD unit, and its own choice is good.
 #define KERNEL(threads, blocks) extern "C" __global__ void __launch_bounds__(threads)
@@ -40,8 +49,7 @@ DEVICE TwoWords look_up_nibbles(const Words &table, u32 word) {
 
 // dot4 adds the products of four pairs of signed bytes to sum.
 DEVICE int dot4(u32 a, u32 b, int sum) {
-#if defined(__GFX11__) || defined(__GFX12__) || defined(__gfx1100__) || defined(__gfx1101__) || \
-    defined(__gfx1102__) || defined(__gfx1103__)
+#if WMMA || defined(__GFX11__) || defined(__GFX12__)
 #define DOT_INSTRUCTION 1
   return __builtin_amdgcn_sudot4(true, int(a), true, int(b), sum, false);
 #elif defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__) ||     \
@@ -72,4 +80,75 @@ DEVICE int dot4(u32 a, u32 b, int sum) {
 
 #ifndef DOT_INSTRUCTION
 #define DOT_INSTRUCTION 0
+
+// opaque hides a constant from the compiler.
+DEVICE u32 opaque(u32 value) {
+  asm("" : "+v"(value));
+  return value;
+}
+
+// These take a word as two 16-bit integers, and are one instruction each.
+typedef short Shorts __attribute__((vector_size(4)));
+typedef u16 UnsignedShorts __attribute__((vector_size(4)));
+
+DEVICE u32 shift_shorts(u32 word, short right) { return __builtin_bit_cast(u32, __builtin_bit_cast(Shorts, word) >> right); }
+DEVICE u32 add_unsigned_shorts(u32 word, u32 sum) { return __builtin_amdgcn_sad_u16(word, 0, sum); }
+
+DEVICE u32 multiply_add_shorts(u32 a, u32 b, u32 sums) {
+  auto shorts = [](u32 word) { return __builtin_bit_cast(UnsignedShorts, word); };
+  return __builtin_bit_cast(u32, shorts(a) * shorts(b) + shorts(sums));
+}
+#endif
+
+#if WMMA
+// A WMMA multiplies 16 left lines by 16 right lines, each of 16 floats of 16 bits, in
+// a wave of 32. Lane 16h+r supplies right line r, and left line left_line(). It gets
+// the sums of right line r with left lines 8h to 8h+7.
+//
+// A line is two halves of 16 bytes. On gfx12 a lane supplies half h, and on gfx11 both.
+struct Fragment { Words half[WMMA == 11 ? 2 : 1]; };
+typedef float EightSums __attribute__((vector_size(32)));
+typedef _Float16 FragmentHalves __attribute__((vector_size(sizeof(Fragment))));
+typedef short FragmentBfloats __attribute__((vector_size(sizeof(Fragment))));
+
+// gfx11 deals the left lines' sums to the two lanes in turn, which this order undoes.
+DEVICE int left_line() { return WMMA == 11 ? threadIdx.x % 2 * 8 + threadIdx.x % 16 / 2 : threadIdx.x % 16; }
+
+// load_fragment takes the halves that this lane supplies from half(0) and half(1).
+template <class Half> DEVICE Fragment load_fragment(Half half) {
+  Fragment f;
+  UNROLL for (int h = 0; h < (WMMA == 11 ? 2 : 1); h++) f.half[h] = half(WMMA == 11 ? h : int(threadIdx.x / 16 % 2));
+  return f;
+}
+
+// join_fragment makes right lines of which lane 16h+r has half h.
+DEVICE Fragment join_fragment(const Words &own) {
+#if WMMA == 11
+  Fragment f;
+  bool upper = threadIdx.x & 16;
+  UNROLL for (int i = 0; i < 4; i++) {
+    u32 other = shuffle_xor(own.at[i], 16);
+    f.half[0].at[i] = upper ? other : own.at[i];
+    f.half[1].at[i] = upper ? own.at[i] : other;
+  }
+  return f;
+#else
+  return {{own}};
+#endif
+}
+
+#if WMMA == 11
+#define WMMA_OF(type) __builtin_amdgcn_wmma_f32_16x16x16_##type##_w32
+#else
+#define WMMA_OF(type) __builtin_amdgcn_wmma_f32_16x16x16_##type##_w32_gfx12
+#endif
+
+DEVICE void multiply_halves(EightSums &sums, const Fragment &left, const Fragment &right) {
+  sums = WMMA_OF(f16)(__builtin_bit_cast(FragmentHalves, left), __builtin_bit_cast(FragmentHalves, right), sums);
+}
+
+DEVICE void multiply_bfloats(EightSums &sums, const Fragment &left, const Fragment &right) {
+  sums = WMMA_OF(bf16)(__builtin_bit_cast(FragmentBfloats, left), __builtin_bit_cast(FragmentBfloats, right), sums);
+}
+#undef WMMA_OF
 #endif

@@ -19,6 +19,7 @@ func attentionCases() []testCase {
 	add("grouped", true, attention(6, 2, 64), (*trial).briefBatches)
 	add("varied batches", false, attention(4, 2, 64), (*trial).variedBatches)
 	add("shared pages", false, attention(2, 1, 64), (*trial).forkedBatches)
+	add("drafts", false, attention(8, 1, 36), (*trial).draftBatches)
 	add("long", false, attention(2, 1, 32), (*trial).longBatches)
 	for _, s := range [][3]int{{3, 3, 16}, {2, 2, 64}, {9, 1, 32}, {2, 1, 80}, {2, 2, 96}, {2, 1, 100}, {4, 1, 128}, {2, 1, 256}, {1, 1, 512}} {
 		add(fmt.Sprintf("%d heads on %d of %d", s[0], s[1], s[2]), false, attention(s[0], s[1], s[2]), (*trial).briefBatches)
@@ -32,6 +33,7 @@ func attentionCases() []testCase {
 	sinks := attention(4, 2, 64)
 	sinks.Sinks = []float32{4, -1, 2.5, 0}
 	add("sinks", false, sinks, (*trial).variedBatches)
+	add("sinks/drafts", false, sinks, (*trial).draftBatches)
 
 	bidirectional := attention(2, 2, 32)
 	bidirectional.Bidirectional = true
@@ -44,6 +46,7 @@ func attentionCases() []testCase {
 	add("sliding", true, sliding(attention(2, 1, 64), 20), (*trial).briefBatches)
 	add("sliding/varied batches", false, sliding(attention(2, 1, 64), 7), (*trial).variedBatches)
 	add("sliding/long", false, sliding(attention(2, 1, 32), 150), (*trial).longBatches)
+	add("sliding/drafts", false, sliding(attention(4, 2, 32), 70), (*trial).draftBatches)
 	add("sliding/shared pages", false, sliding(attention(2, 1, 64), 24), (*trial).forkedBatches)
 	add("sliding/recycled pages", false, sliding(attention(2, 1, 32), 40), (*trial).recycledBatches)
 
@@ -95,6 +98,19 @@ func (t *trial) longBatches() []*backend.Batch {
 		t.batch(s[0].generate(1)),
 		t.batch(s[1].generate(1), s[0].generate(1)),
 		t.batch(s[0].generate(3)),
+	}
+}
+
+// draftBatches checks drafts deep in a context: alone, across a multiple of 64
+// positions, beside single tokens, and so many that the batch is a large one.
+func (t *trial) draftBatches() []*backend.Batch {
+	s := t.sequences(3, 224)
+	return []*backend.Batch{
+		t.batch(s[0].prompt(126), s[1].prompt(70), s[2].prompt(1)),
+		t.batch(s[0].generate(5)),
+		t.batch(s[1].generate(1), s[0].generate(2), s[2].generate(1)),
+		t.batch(s[0].generate(16)),
+		t.batch(s[0].generate(9), s[2].generate(1), s[1].generate(9)),
 	}
 }
 

@@ -52,14 +52,16 @@ type device struct {
 	kernels  [kernelCount]driver.Kernel
 	features features
 	chosen   chosen
-	memory   memoryPolicy
+	// processors is at least 1, even if the driver does not say.
+	processors int
+	memory     memoryPolicy
 	// packBytes is how large an allocation grows before buffers go to the next.
 	packBytes int64
 }
 
 // New makes a backend of an open GPU, which it then owns, even if it fails.
 func New(gpu *driver.Device, o Options) (Device, error) {
-	d := &device{gpu: gpu, packBytes: 256 << 20}
+	d := &device{gpu: gpu, processors: max(1, gpu.Properties().Processors), packBytes: 256 << 20}
 	if err := d.start(o); err != nil {
 		_ = gpu.Close() // the first failure says more
 		return nil, err

@@ -23,8 +23,13 @@ const (
 	multiplyVectors2
 	multiplyVectors4
 	multiplyVectors8
-	multiplyTensor
-	multiplyPlain
+	multiplyTensor32
+	multiplyTensor64
+	multiplyTensor128
+	multiplyPlain32
+	multiplyPlain64
+	multiplyPlain128
+	joinProducts
 	rotateAndStore
 	attendSplit
 	attendSplitQ8
@@ -49,36 +54,41 @@ var kernelTable = [kernelCount]struct {
 	name     string
 	argument any
 }{
-	describe:         {"describe", (*describeArgs)(nil)},
-	sweep:            {"sweep", (*sweepArgs)(nil)},
-	repack:           {"repack", (*repackArgs)(nil)},
-	embed:            {"embed", (*embedArgs)(nil)},
-	combine:          {"combine", (*combineArgs)(nil)},
-	slice:            {"slice", (*sliceArgs)(nil)},
-	normalize:        {"normalize", (*normalizeArgs)(nil)},
-	normalizeGroups:  {"normalize_groups", (*normalizeArgs)(nil)},
-	multiplyVectors1: {"multiply_vectors_1", (*productArgs)(nil)},
-	multiplyVectors2: {"multiply_vectors_2", (*productArgs)(nil)},
-	multiplyVectors4: {"multiply_vectors_4", (*productArgs)(nil)},
-	multiplyVectors8: {"multiply_vectors_8", (*productArgs)(nil)},
-	multiplyTensor:   {"multiply_tensor", (*productArgs)(nil)},
-	multiplyPlain:    {"multiply_plain", (*productArgs)(nil)},
-	rotateAndStore:   {"rotate_and_store", (*rotateArgs)(nil)},
-	attendSplit:      {"attend_split", (*attendArgs)(nil)},
-	attendSplitQ8:    {"attend_split_q8", (*attendArgs)(nil)},
-	joinSplits:       {"join_splits", (*attendArgs)(nil)},
-	attendPlain:      {"attend_plain", (*attendArgs)(nil)},
-	attendTensor64:   {"attend_tensor_64", (*attendArgs)(nil)},
-	attendTensor128:  {"attend_tensor_128", (*attendArgs)(nil)},
-	attendTensor256:  {"attend_tensor_256", (*attendArgs)(nil)},
-	route:            {"route", (*mixtureArgs)(nil)},
-	sortChoices:      {"sort_choices", (*mixtureArgs)(nil)},
-	scatterRows:      {"scatter_rows", (*mixtureArgs)(nil)},
-	mixExperts:       {"mix_experts", (*mixtureArgs)(nil)},
-	convolve:         {"convolve", (*convolveArgs)(nil)},
-	keepLastRows:     {"keep_last_rows", (*convolveArgs)(nil)},
-	deltaRule128:     {"delta_rule_128", (*deltaArgs)(nil)},
-	deltaRule512:     {"delta_rule_512", (*deltaArgs)(nil)},
+	describe:          {"describe", (*describeArgs)(nil)},
+	sweep:             {"sweep", (*sweepArgs)(nil)},
+	repack:            {"repack", (*repackArgs)(nil)},
+	embed:             {"embed", (*embedArgs)(nil)},
+	combine:           {"combine", (*combineArgs)(nil)},
+	slice:             {"slice", (*sliceArgs)(nil)},
+	normalize:         {"normalize", (*normalizeArgs)(nil)},
+	normalizeGroups:   {"normalize_groups", (*normalizeArgs)(nil)},
+	multiplyVectors1:  {"multiply_vectors_1", (*productArgs)(nil)},
+	multiplyVectors2:  {"multiply_vectors_2", (*productArgs)(nil)},
+	multiplyVectors4:  {"multiply_vectors_4", (*productArgs)(nil)},
+	multiplyVectors8:  {"multiply_vectors_8", (*productArgs)(nil)},
+	multiplyTensor32:  {"multiply_tensor_32", (*productArgs)(nil)},
+	multiplyTensor64:  {"multiply_tensor_64", (*productArgs)(nil)},
+	multiplyTensor128: {"multiply_tensor_128", (*productArgs)(nil)},
+	multiplyPlain32:   {"multiply_plain_32", (*productArgs)(nil)},
+	multiplyPlain64:   {"multiply_plain_64", (*productArgs)(nil)},
+	multiplyPlain128:  {"multiply_plain_128", (*productArgs)(nil)},
+	joinProducts:      {"join_products", (*productArgs)(nil)},
+	rotateAndStore:    {"rotate_and_store", (*rotateArgs)(nil)},
+	attendSplit:       {"attend_split", (*attendArgs)(nil)},
+	attendSplitQ8:     {"attend_split_q8", (*attendArgs)(nil)},
+	joinSplits:        {"join_splits", (*attendArgs)(nil)},
+	attendPlain:       {"attend_plain", (*attendArgs)(nil)},
+	attendTensor64:    {"attend_tensor_64", (*attendArgs)(nil)},
+	attendTensor128:   {"attend_tensor_128", (*attendArgs)(nil)},
+	attendTensor256:   {"attend_tensor_256", (*attendArgs)(nil)},
+	route:             {"route", (*mixtureArgs)(nil)},
+	sortChoices:       {"sort_choices", (*mixtureArgs)(nil)},
+	scatterRows:       {"scatter_rows", (*mixtureArgs)(nil)},
+	mixExperts:        {"mix_experts", (*mixtureArgs)(nil)},
+	convolve:          {"convolve", (*convolveArgs)(nil)},
+	keepLastRows:      {"keep_last_rows", (*convolveArgs)(nil)},
+	deltaRule128:      {"delta_rule_128", (*deltaArgs)(nil)},
+	deltaRule512:      {"delta_rule_512", (*deltaArgs)(nil)},
 }
 
 type address = driver.Address
@@ -162,10 +172,11 @@ type matrixArgs struct {
 }
 
 type productArgs struct {
-	matrices                        [3]matrixArgs
-	in                              imageArgs
-	residual, shares                address
-	slabs, gated, activation, pairs int32
+	matrices                    [3]matrixArgs
+	in                          imageArgs
+	residual, shares, splitSums address
+	slabs, splitSlabs           int32
+	gated, activation, pairs    int32
 }
 
 type cacheArgs struct {
@@ -188,18 +199,20 @@ type rotateArgs struct {
 }
 
 type attendArgs struct {
-	queries, runs, pageTable, sinks      address
-	splitSums, splitScores               address
-	cache                                cacheArgs
-	out                                  outputArgs
-	scale                                float32
-	group, window, bidirectional, splits int32
+	queries, runs, pageTable, sinks address
+	splitSums, splitScores          address
+	cache                           cacheArgs
+	out                             outputArgs
+	scale                           float32
+	group, window, bidirectional    int32
+	runRows, splits                 int32
 }
 
 type mixtureArgs struct {
-	in, rows, choices, shares           address
-	out                                 outputArgs
-	rowCount, experts, used, shareCount int32
+	in, rows, choices, shares address
+	out                       outputArgs
+	rowCount, experts, used   int32
+	shareCount, shareTokens   int32
 }
 
 type convolveArgs struct {

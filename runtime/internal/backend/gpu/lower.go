@@ -17,6 +17,8 @@ type program struct {
 	segments []*segment
 
 	weights, state, scratch []*buffer
+	// splitSums holds the results of a split launch until the next launch joins them.
+	splitSums *buffer
 
 	stacks    map[stack]*buffer
 	constants map[constantsKey]*buffer
@@ -78,6 +80,7 @@ func (d *device) lower(part backend.Part, limits backend.Limits) *program {
 		caches: map[*op.Cache]*store{}, shared: map[int64][]*buffer{},
 	}
 	p.tables = newTables(limits, &p.scratch)
+	p.tables.draftsApart = p.chosen.is(draftedRows, "apart")
 	for i := range part.Segments {
 		p.segments = append(p.segments, p.lowerSegment(&part.Segments[i]))
 	}
@@ -148,6 +151,13 @@ func (l *lowering) temporary(bytes int64) *temporary {
 	t := &temporary{wanted: bytes, first: now, last: now}
 	l.temporaries = append(l.temporaries, t)
 	return t
+}
+
+func (p *program) reserveSplitSums(bytes int64) {
+	if p.splitSums == nil {
+		p.splitSums = newBuffer(&p.scratch, 0)
+	}
+	p.splitSums.bytes = max(p.splitSums.bytes, bytes)
 }
 
 func (l *lowering) keep(t *temporary) { t.last = len(l.segment.steps) }

@@ -7,13 +7,14 @@ import (
 	"mkbundle/runtime/internal/op"
 )
 
-// The geometry of rotate.cuh, attend_plain.cuh and attend_tensor.cuh in kernels/cuda.
+// The geometry of rotate.cuh, attention.cuh and attend_*.cuh in kernels/cuda.
 const (
-	rotateThreads                         = 256
-	plainThreads, plainQueries            = 256, 8
-	plainColumns, plainStep, splitQueries = 128, 64, 4
-	joinThreads                           = 64
-	tensorThreads, tensorQueries          = 128, 64
+	rotateThreads                = 256
+	splitThreads, splitQueries   = 256, 4
+	plainThreads, plainQueries   = 256, 32
+	tensorThreads, tensorQueries = 128, 64
+	sliceColumns, splitStep      = 128, 64
+	joinThreads                  = 64
 	// mostSplits bounds the time that join_splits takes to walk them.
 	mostSplits = 64
 )
@@ -71,8 +72,7 @@ type attention struct {
 	next          *image
 	pages         *store
 	sinks         *buffer
-
-	rotated, splitSums, splitScores *temporary
+	rotated       *temporary
 }
 
 func (l *lowering) attention(o *op.Op, f *op.Attention) {
@@ -89,29 +89,73 @@ func (l *lowering) attention(o *op.Op, f *op.Attention) {
 	if a.queries.rope != nil {
 		a.rotated = l.temporary(a.out.floats.wanted)
 	}
-	results := 0
-	for singles := 1; singles <= l.tables.most.of(o.Out.Selected).singles; singles = bucket(singles + 1) {
-		results = max(results, singles*f.Heads*a.splits(singles))
-	}
-	a.splitSums = l.temporary(sizeOf[float32](results * f.Cache.HeadWidth))
-	a.splitScores = l.temporary(int64(results) * pairBytes)
+	a.reserveSplits(l.tables.most.of(o.Out.Selected))
 	l.emit(o, a.record)
 }
 
 func (a *attention) group() int { return a.Heads / a.Cache.Heads }
 
-// plainBlocks returns how many blocks take a run of rows, for each cache head and split.
-func (a *attention) plainBlocks(rows, queriesPerBlock int) int {
-	return divideUp(rows*a.group(), queriesPerBlock) * divideUp(a.Cache.HeadWidth, plainColumns)
+// A pass is the launches for one table: a batch's singles, or its runs.
+type pass struct {
+	kernel  kernel
+	threads int
+	// runs is the length of the table, and runRows the most rows of an entry.
+	runs, runRows int
+	// blocks take a run, for each cache head and split.
+	blocks int
+	// splits is among how many blocks a run's positions may be divided, or 0 if
+	// they are not. Those that a short sequence does not need end at once.
+	splits int
 }
 
-// splits returns among how many blocks a single row's positions may be divided:
-// enough for one full wave. Those that a short sequence does not need end at once.
-func (a *attention) splits(singles int) int {
+// results returns how many partial results of a head the pass writes.
+func (a *attention) results(p pass) int { return p.runs * p.runRows * a.Heads * p.splits }
+
+func (a *attention) pass(runs, runRows int) pass {
+	p := pass{runs: runs, runRows: runRows}
+	width, queries := a.Cache.HeadWidth, runRows*a.group()
+	slices := divideUp(width, sliceColumns)
+	k, tensor := a.tensorKernel()
+	switch {
+	case tensor && (runRows > 1 || a.program.chosen.is(singleRows, "tensor")):
+		p.kernel, p.threads, p.blocks = k, tensorThreads, divideUp(queries, tensorQueries)
+	case runRows > 1:
+		p.kernel, p.threads, p.blocks = attendPlain, plainThreads, divideUp(queries, plainQueries)*slices
+	default:
+		p.kernel, p.threads, p.blocks = attendSplit, splitThreads, divideUp(queries, splitQueries)*slices
+		if a.Cache.Keys == op.CacheQ8 || a.Cache.Values == op.CacheQ8 {
+			p.kernel = attendSplitQ8
+		}
+	}
+	// Splits make one full wave of blocks. A single row is joined even if it has
+	// only one, since that launch also fills the image.
 	const blocksPerProcessor = 2
-	wave := blocksPerProcessor * a.program.gpu.Properties().Processors
-	steps := divideUp(a.program.limits.Pages*backend.PageTokens, plainStep)
-	return max(1, min(wave/(singles*a.Cache.Heads*a.plainBlocks(1, splitQueries)), steps, mostSplits))
+	steps := divideUp(a.program.limits.Pages*backend.PageTokens, splitStep)
+	p.splits = max(1, min(blocksPerProcessor*a.program.processors/(runs*a.Cache.Heads*p.blocks), steps, mostSplits))
+	if p.splits == 1 && runRows > 1 {
+		p.splits = 0
+	}
+	return p
+}
+
+func (a *attention) splitBytes(results int) int64 {
+	return sizeOf[float32](results*a.Cache.HeadWidth) + int64(results)*pairBytes
+}
+
+// reserveSplits makes room for the partial results of any batch.
+func (a *attention) reserveSplits(most counts) {
+	for singles := 1; singles <= most.singles; singles = bucket(singles + 1) {
+		a.program.reserveSplitSums(a.splitBytes(a.results(a.pass(singles, 1))))
+	}
+	for rows := 2; rows <= min(most.rows, runRows); rows = bucket(rows + 1) {
+		for runs := 1; runs <= most.runs; runs++ {
+			p := a.pass(runs, rows)
+			if p.splits == 0 {
+				break
+			}
+			a.program.reserveSplitSums(a.splitBytes(a.results(p)))
+		}
+	}
 }
 
 func (a *attention) cacheArgs() cacheArgs {
@@ -137,35 +181,34 @@ func (a *attention) record(r *recorder) {
 	if a.values != nil {
 		a.store(r)
 	}
-	tables, heads := &a.program.tables, a.Cache.Heads
-	own, counts := tables.of(a.out.Selected), r.shape.of(a.out.Selected)
-	args := attendArgs{
-		queries: a.rotated.at(), pageTable: tables.at(tables.pages + sizeOf[int32](int(a.pages.group))),
-		sinks: a.sinks.at(), cache: a.cacheArgs(),
-		splitSums: a.splitSums.at(), splitScores: a.splitScores.at(), out: r.output(a.out, nil),
-		scale: a.Scale, group: int32(a.group()), bidirectional: flag(a.Bidirectional),
-		window: int32(min(a.Window, mostPages*backend.PageTokens)),
-	}
+	table, counts := a.program.tables.of(a.out.Selected), r.shape.of(a.out.Selected)
+	// join_splits fills the image if it sees every row.
+	image := a.next
 	if counts.runs > 0 {
-		args.runs = tables.at(own.runs)
-		rows := min(r.rows, runRows)
-		if k, ok := a.tensorKernel(); ok {
-			launch(r, k, grid{divideUp(rows*a.group(), tensorQueries), heads, counts.runs}, tensorThreads, &args)
-		} else {
-			launch(r, attendPlain, grid{a.plainBlocks(rows, plainQueries), heads, counts.runs}, plainThreads, &args)
+		p := a.pass(counts.runs, min(r.rows, runRows))
+		if p.splits == 0 {
+			image = nil
 		}
-	} else {
-		args.out = r.output(a.out, a.next) // join_splits sees every row
+		a.launch(r, p, table.runs, image)
 	}
-	if singles := counts.singles; singles > 0 {
-		splits := a.splits(singles)
-		args.runs, args.splits = tables.at(own.singles), int32(splits)
-		k := attendSplit
-		if a.Cache.Keys == op.CacheQ8 || a.Cache.Values == op.CacheQ8 {
-			k = attendSplitQ8
-		}
-		launch(r, k, grid{a.plainBlocks(1, splitQueries) * splits, heads, singles}, plainThreads, &args)
-		launch(r, joinSplits, grid{divideUp(a.out.Width, 4*joinThreads), 1, singles}, joinThreads, &args)
+	if counts.singles > 0 {
+		a.launch(r, a.pass(counts.singles, 1), table.singles, image)
+	}
+}
+
+func (a *attention) launch(r *recorder, p pass, table int64, image *image) {
+	tables, sums := &a.program.tables, a.program.splitSums.at()
+	args := attendArgs{
+		queries: a.rotated.at(), runs: tables.at(table), pageTable: tables.at(tables.pages + sizeOf[int32](int(a.pages.group))),
+		sinks: a.sinks.at(), cache: a.cacheArgs(), out: r.output(a.out, image),
+		splitSums: sums, splitScores: sums + address(sizeOf[float32](a.results(p)*a.Cache.HeadWidth)),
+		scale: a.Scale, group: int32(a.group()), bidirectional: flag(a.Bidirectional),
+		window:  int32(min(a.Window, mostPages*backend.PageTokens)),
+		runRows: int32(p.runRows), splits: int32(p.splits),
+	}
+	launch(r, p.kernel, grid{p.blocks * max(1, p.splits), a.Cache.Heads, p.runs}, p.threads, &args)
+	if p.splits > 0 {
+		launch(r, joinSplits, grid{divideUp(a.out.Width, 4*joinThreads), p.runRows, p.runs}, joinThreads, &args)
 	}
 }
 

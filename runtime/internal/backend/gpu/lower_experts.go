@@ -9,7 +9,7 @@ const routeThreads, routeRows = 64, 2
 // of an expert.
 type mixture struct {
 	*op.Experts
-	tables          *tables
+	program         *program
 	in, scores, out *value
 	next            *image
 	choices, shares *temporary
@@ -31,24 +31,37 @@ func placesFor(f *op.Experts, rows int) int {
 	return rows * f.Used
 }
 
-func sharesFor(f *op.Experts, rows int) int {
+func sharesFor(f *op.Experts, rows, tokens int) int {
 	if sorts(rows) {
-		return rows*f.Used/panel + f.Count
+		return rows*f.Used/tokens + f.Count
 	}
 	return rows * f.Used
 }
 
+// shareTokens returns how many of an expert's tokens a block takes. Experts are used
+// unevenly, so by default a panel has room for half again as many as the average.
+func (m *mixture) shareTokens(rows int) int {
+	if !sorts(rows) {
+		return 1
+	}
+	tokens, chosen := min(rows, rows*m.Used*3/(2*m.Count)), m.program.chosen
+	if chosen.is(expertPanel, "narrow") {
+		tokens /= 2
+	}
+	return chosen.panelFor(tokens)
+}
+
 func (l *lowering) experts(o *op.Op, f *op.Experts) {
-	m := &mixture{Experts: f, tables: &l.tables, in: l.read(o.In[0]), scores: l.read(o.In[1]), out: l.define(o.Out)}
+	m := &mixture{Experts: f, program: l.program, in: l.read(o.In[0]), scores: l.read(o.In[1]), out: l.define(o.Out)}
 	rows := m.out.capacity
 	m.next = l.wantedImage(m.out)
 	m.choices = l.temporary(sizeOf[choiceEntry](rows * f.Used))
-	m.shares = l.temporary(sizeOf[shareEntry](max(sharesFor(f, rows), sharesFor(f, min(rows, fewRows)))))
+	m.shares = l.temporary(sizeOf[shareEntry](max(sharesFor(f, rows, narrowPanel), sharesFor(f, min(rows, fewRows), 1))))
 
 	places := placesFor(f, rows)
 	atPlaces := func(width int) *value { return l.newValue(op.Value{Width: width}, places) }
 	multiply := func(in, out *value, banks ...*op.Bank) *product {
-		p := &product{in: in, image: l.image(in, banks[0].Weights.Type), activation: f.Activation}
+		p := &product{program: l.program, in: in, image: l.image(in, banks[0].Weights.Type), activation: f.Activation}
 		for _, b := range banks {
 			p.factors = append(p.factors, l.factor(stack{b.Weights, b.First, b.Stride, b.Rows, f.Count}, b.Bias, b.Scales, out))
 		}
@@ -68,18 +81,19 @@ func (l *lowering) experts(o *op.Op, f *op.Experts) {
 }
 
 func (m *mixture) record(r *recorder) {
-	rows := r.rows
+	rows, tokens := r.rows, m.shareTokens(r.rows)
 	args := mixtureArgs{
-		in: m.scores.floats.at(), rows: m.tables.rowsOf(m.out.Value), choices: m.choices.at(),
-		rowCount: int32(rows), experts: int32(m.Count), used: int32(m.Used), shareCount: int32(sharesFor(m.Experts, rows)),
+		in: m.scores.floats.at(), rows: m.program.tables.rowsOf(m.out.Value), choices: m.choices.at(),
+		rowCount: int32(rows), experts: int32(m.Count), used: int32(m.Used),
+		shareCount: int32(sharesFor(m.Experts, rows, tokens)), shareTokens: int32(tokens),
 	}
-	deal := dealing{shares: m.shares.at(), blocks: int(args.shareCount), tokens: 1}
+	deal := dealing{shares: m.shares.at(), blocks: int(args.shareCount), tokens: tokens}
 	if !sorts(rows) {
 		args.shares = deal.shares
 	}
 	launch(r, route, grid{divideUp(rows, routeRows), 1, 1}, routeThreads, &args)
 	if sorts(rows) {
-		args.shares, deal.tokens = deal.shares, panel
+		args.shares = deal.shares
 		launch(r, sortChoices, grid{m.Count, 1, 1}, routeThreads, &args)
 	}
 

@@ -8,12 +8,9 @@ import (
 	"mkbundle/runtime/internal/op"
 )
 
-// The geometry of multiply_vectors.cuh and panels.cuh in kernels/cuda.
+// The geometry of kernels/cuda/multiply_vectors.cuh.
 const (
-	mostVectors  = 8
-	panel        = 128
-	panelThreads = 256
-	panelPairs   = panel / (2 * tileRows)
+	mostVectors = 8
 	// imagePairs is how many pairs a gated block needs to fill an image.
 	imagePairs = 4
 )
@@ -21,6 +18,7 @@ const (
 // A product is up to three matrices times one input, in one launch. Either each
 // has an output, or two are gated into one, or one has a residual added.
 type product struct {
+	program    *program
 	in         *value
 	image      *image
 	factors    []factor
@@ -42,7 +40,7 @@ func (l *lowering) factor(s stack, bias, scales []float32, out *value) factor {
 }
 
 func (l *lowering) product(o *op.Op) {
-	p := &product{in: l.read(o.In[0])}
+	p := &product{program: l.program, in: l.read(o.In[0])}
 	p.image = l.image(p.in, o.Weights().Type)
 	take := func(matmul *op.Op, out *value) {
 		f := matmul.Func.(*op.MatMul)
@@ -70,6 +68,7 @@ func (l *lowering) product(o *op.Op) {
 			}
 		}
 	}
+	p.reserveSplits()
 	l.emit(o, p.record)
 	for _, f := range p.factors {
 		l.segment.steps[len(l.segment.steps)-1].weights += f.tiles.bytes
@@ -114,32 +113,32 @@ type dealing struct {
 	shares         address
 }
 
-func (p *product) record(r *recorder) {
-	tokens := panel
-	if r.rows <= fewRows {
-		tokens = min(r.rows, mostVectors)
+func (p *product) deal(rows int) dealing {
+	tokens := min(rows, mostVectors)
+	if chosen := p.program.chosen; rows > fewRows || rows == fewRows && chosen.is(sixteenRows, "panel") {
+		tokens = chosen.panelFor(rows)
 	}
-	p.launch(r, dealing{blocks: divideUp(r.rows, tokens), tokens: tokens})
+	return dealing{blocks: divideUp(rows, tokens), tokens: tokens}
 }
+
+func (p *product) slabs() int { return slabsOf(p.image.kind, p.in.Width) }
+
+func (p *product) record(r *recorder) { p.launch(r, p.deal(r.rows)) }
 
 func (p *product) launch(r *recorder, d dealing) {
 	r.fill(p.in, p.image)
 	args := productArgs{
-		in: r.image(p.image), shares: d.shares, slabs: int32(slabsOf(p.image.kind, p.in.Width)),
+		in: r.image(p.image), shares: d.shares, slabs: int32(p.slabs()),
 		gated: flag(p.gated), activation: int32(p.activation),
 	}
 	if p.residual != nil {
 		args.residual = p.residual.floats.at()
 	}
-	if d.tokens == panel {
-		k := multiplyPlain
-		if r.features.tensorTypes.has(p.factors[0].kind) {
-			k = multiplyTensor
-		}
-		launch(r, k, grid{d.blocks, p.dealPairs(r, &args, panelPairs, nil), 1}, panelThreads, &args)
+	if d.tokens >= narrowPanel {
+		p.launchPanels(r, d, &args)
 		return
 	}
-	pairs, threads := p.vectorGeometry(d.blocks, int(args.slabs), r.gpu.Properties().Processors)
+	pairs, threads := p.vectorGeometry(d.blocks, p.slabs(), r.processors)
 	args.pairs = int32(pairs)
 	k := multiplyVectors1 + kernel(bits.TrailingZeros(uint(d.tokens)))
 	launch(r, k, grid{d.blocks, p.dealPairs(r, &args, pairs, p.next), 1}, threads, &args)
@@ -155,6 +154,13 @@ func (p *product) blocksOf(i, pairs int) int {
 		return divideUp(rows, tileRows*pairs)
 	}
 	return 0 // the gate's blocks read it
+}
+
+func (p *product) blocks(pairs int) (n int) {
+	for i := range p.factors {
+		n += p.blocksOf(i, pairs)
+	}
+	return n
 }
 
 // dealPairs gives each matrix its blocks, and returns how many there are.
@@ -180,12 +186,7 @@ func (p *product) dealPairs(r *recorder, args *productArgs, pairs int, next *ima
 // as then fit: a second, thin wave of blocks could not keep the memory busy.
 func (p *product) vectorGeometry(copies, slabs, processors int) (pairs, threads int) {
 	const small, large, threadsPerProcessor = 128, 256, 512
-	blocks := func() (n int) {
-		for i := range p.factors {
-			n += copies * p.blocksOf(i, pairs)
-		}
-		return n
-	}
+	blocks := func() int { return copies * p.blocks(pairs) }
 	slabsPerThread := func(threads int) int { return slabs * pairs * tileRows / threads }
 	pairs = 1
 	if p.next != nil {

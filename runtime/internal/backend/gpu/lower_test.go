@@ -33,8 +33,11 @@ func TestLaunchesOfALayer(t *testing.T) {
 			"normalize multiply_vectors_1 rotate_and_store attend_split join_splits " +
 				"multiply_vectors_1 normalize multiply_vectors_1 multiply_vectors_1"},
 		{"prefill", shape{whole: counts{rows: 64, runs: 1}, selected: counts{rows: 1}},
-			"normalize multiply_tensor rotate_and_store attend_tensor_64 combine " +
-				"multiply_tensor normalize multiply_tensor combine multiply_tensor"},
+			"normalize multiply_tensor_64 rotate_and_store attend_tensor_64 join_splits " +
+				"multiply_tensor_64 normalize multiply_tensor_64 combine multiply_tensor_64 join_products"},
+		{"draft", shape{whole: counts{rows: 4, runs: 1}, selected: counts{rows: 4}},
+			"normalize multiply_vectors_4 rotate_and_store attend_tensor_64 join_splits " +
+				"multiply_vectors_4 normalize multiply_vectors_4 multiply_vectors_4"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			want := strings.Fields("embed " + c.want + " normalize")

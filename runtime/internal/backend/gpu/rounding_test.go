@@ -16,7 +16,7 @@ import (
 // suite's tolerance for that could hide a wrong low bit of a code or a scale.
 // These inputs are whole steps of their block, in 8 bits and in every float type.
 func multipliesExactly(t *testing.T, dev *device) {
-	const rows, cols, tokens = 24, 512, 17
+	const rows, cols, tokens = 24, 512, 65
 	rng := rand.New(rand.NewPCG(1, 2))
 	x := make([]float32, tokens*cols)
 	for i := range x {
@@ -32,11 +32,11 @@ func multipliesExactly(t *testing.T, dev *device) {
 		o := op.Op{Func: &op.MatMul{Weights: m}, In: []op.Value{{Width: cols}}, Out: op.Value{ID: 1, Width: rows}}
 		part := backend.Part{Segments: []backend.Segment{{Ops: []op.Op{o}, In: o.In, Out: []op.Value{o.Out}}}}
 		multiply := func(d backend.Device, n int) []float32 {
-			e, y := must(d.Compile(t.Context(), part, smallLimits))(t), make([]float32, n*rows)
+			e, y := must(d.Compile(t.Context(), part, backend.Limits{Rows: tokens, Outputs: 1, Spans: 1, Pages: 4}))(t), make([]float32, n*rows)
 			defer e.Close()
 			return must(y, e.Run(0, batchAt(0, n), [][]float32{x[:n*cols]}, [][]float32{y}))(t)
 		}
-		for _, n := range []int{1, tokens} {
+		for _, n := range []int{1, 17, 33, tokens} {
 			if got := relativeSquare(multiply(dev, n), multiply(ref.New(), n)); !(got < 1e-11) {
 				t.Errorf("%s, %d tokens: the relative squared error is %.2g", typ, n, got)
 			}

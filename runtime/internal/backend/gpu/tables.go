@@ -39,17 +39,19 @@ type tables struct {
 	// attendsSelected is set if attention is computed for selected rows. Otherwise
 	// their runs are left out of a shape, which saves graphs.
 	attendsSelected bool
+	// draftsApart makes singles of all the rows of a small batch, so that each reads the cache.
+	draftsApart bool
 }
 
 type rowTables struct{ rows, singles, runs int64 }
 
 // runsFor returns a bound on the runs of a batch that changes only with its
 // bucket, so that few graphs are needed.
-func runsFor(rows, longSpans int) int {
-	if longSpans == 0 {
+func runsFor(rows, spans int) int {
+	if spans == 0 {
 		return 0
 	}
-	return divideUp(rows, runRows) + bucket(longSpans) - 1
+	return divideUp(rows, runRows) + bucket(spans) - 1
 }
 
 func newTables(l backend.Limits, scratch *[]*buffer) tables {
@@ -88,7 +90,7 @@ func (t *tables) rowsOf(v op.Value) address { return t.at(t.of(v.Selected).rows)
 // write describes a batch in staging, and returns the part of that to upload.
 func (t *tables) write(staging []byte, b *backend.Batch, l backend.Limits) ([]byte, shape) {
 	clear(staging[:t.pages])
-	whole, selected := t.whole.writer(staging, len(b.Tokens)), t.selected.writer(staging, b.Outputs())
+	whole, selected := t.writer(t.whole, staging, len(b.Tokens)), t.writer(t.selected, staging, b.Outputs())
 	sources, spans := view[int32](staging[t.sources:])[:0], view[spanEntry](staging[t.spans:])
 	pages := view[pageEntry](staging[t.pages:])[:0]
 	for i := range b.Spans {
@@ -140,24 +142,26 @@ func rowOf(span *backend.Span, token int32, position int, pages []pageEntry) row
 
 // A rowWriter appends to rowTables in staging memory.
 type rowWriter struct {
-	rows             []rowEntry
-	singles, runs    []runEntry
-	total, longSpans int
+	rows            []rowEntry
+	singles, runs   []runEntry
+	total, runSpans int
+	// apart is set if all rows are singles.
+	apart bool
 }
 
-func (t rowTables) writer(staging []byte, total int) rowWriter {
+func (t *tables) writer(at rowTables, staging []byte, total int) rowWriter {
 	return rowWriter{
-		rows: view[rowEntry](staging[t.rows:])[:0], total: total,
-		singles: view[runEntry](staging[t.singles:])[:0], runs: view[runEntry](staging[t.runs:])[:0],
+		rows: view[rowEntry](staging[at.rows:])[:0], total: total, apart: t.draftsApart && total <= fewRows,
+		singles: view[runEntry](staging[at.singles:])[:0], runs: view[runEntry](staging[at.runs:])[:0],
 	}
 }
 
 // addRuns divides the latest rows, which end a span, for attention.
 func (w *rowWriter) addRuns(rows, end, firstPage int) {
 	list, length := &w.singles, 1
-	if rows > 1 && w.total > fewRows {
+	if rows > 1 && !w.apart {
 		list, length = &w.runs, runRows
-		w.longSpans++
+		w.runSpans++
 	}
 	for left := rows; left > 0; left -= length {
 		*list = append(*list, runEntry{
@@ -171,5 +175,10 @@ func (w *rowWriter) finish() counts {
 	for len(w.rows) < bucket(w.total) {
 		w.rows = append(w.rows, rowEntry{span: -1})
 	}
-	return counts{len(w.rows), bucket(len(w.singles)), runsFor(len(w.rows), w.longSpans)}
+	// Beside a draft, a few singles are not worth launches and shapes of their own.
+	if w.total <= fewRows && w.runSpans > 0 {
+		w.runs = append(w.runs, w.singles...)
+		return counts{rows: len(w.rows), runs: runsFor(len(w.rows), len(w.runs))}
+	}
+	return counts{len(w.rows), bucket(len(w.singles)), runsFor(len(w.rows), w.runSpans)}
 }

@@ -13,7 +13,7 @@ import (
 func TestTablesCoverEachRowOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		b := &backend.Batch{}
-		lengths := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(1, 3), rapid.IntRange(1, 200)), 1, 40).Draw(t, "spans")
+		lengths := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(1, 3), rapid.IntRange(1, 200)), 1, rapid.SampledFrom([]int{4, 40}).Draw(t, "most spans")).Draw(t, "spans")
 		for _, rows := range lengths {
 			outputs := rapid.IntRange(0, rows).Draw(t, "outputs")
 			b.Spans = append(b.Spans, backend.Span{Start: 5, Rows: rows, Outputs: outputs, Pages: make([]int32, 7)})
@@ -21,7 +21,7 @@ func TestTablesCoverEachRowOnce(t *testing.T) {
 		}
 		limits := backend.Limits{Rows: len(b.Tokens), Outputs: b.Outputs(), Spans: len(lengths), Pages: 7}
 		tables := newTables(limits, new([]*buffer))
-		tables.attendsSelected = true
+		tables.attendsSelected, tables.draftsApart = true, rapid.Bool().Draw(t, "apart")
 		staging := make([]byte, tables.buffer.bytes)
 		_, shape := tables.write(staging, b, limits)
 		for selected, rows := range map[bool]int{false: len(b.Tokens), true: b.Outputs()} {

@@ -40,7 +40,9 @@ var choices = [choiceCount]Choice{
 // chosen has the place of each choice's variant, so its zero value is the defaults.
 type chosen [choiceCount]int
 
-func (c chosen) variant(choice int) string { return choices[choice].Variants[c[choice]] }
+func (c chosen) is(choice int, variant string) bool {
+	return choices[choice].Variants[c[choice]] == variant
+}
 
 func (d *device) offers(choice int) bool { return choice != singleRows || d.features.tensorCores != 0 }
 
@@ -63,4 +65,18 @@ func (d *device) Use(v Variants) {
 			d.chosen[i] = max(0, slices.Index(c.Variants, v[c.Name]))
 		}
 	}
+}
+
+// Alternatives returns the defaults, then every choice's second variant, and so on.
+// Between them they have each variant.
+func Alternatives(choices []Choice) (all []Variants) {
+	for _, c := range choices {
+		for i, variant := range c.Variants {
+			if i == len(all) {
+				all = append(all, Variants{})
+			}
+			all[i][c.Name] = variant
+		}
+	}
+	return all
 }

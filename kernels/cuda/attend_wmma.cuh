@@ -1,0 +1,130 @@
+// Attention with AMD's WMMA. A wave takes 16 queries, which are the right lines of both
+// products, so lane 16h+r has half of query r's scores and half of its sums:
+//
+//   scores   the left lines are keys, [chunk][position] as in a page
+//   sums     the left lines are columns of the values, transposed to [8 positions][column]
+//
+// The next step's keys and values are on their way to registers while one is multiplied.
+#pragma once
+#include "attention.cuh"
+
+template <int WIDTH> struct TensorShared {
+  // Wide queries do not fit the registers, so they are parked here.
+  static constexpr bool parks = WIDTH > 128;
+  // A thread stages two chunks of two neighbouring positions.
+  static constexpr int step = 4 * TENSOR_THREADS * CHUNK / WIDTH;
+  Words keys[WIDTH / CHUNK][step];
+  Words values[step / 8][WIDTH + 1];
+  Words parked[parks ? WIDTH / CHUNK : 1][TENSOR_QUERIES];
+};
+
+// Staged is a thread's share of a step, [plane][chunk][position].
+struct Staged { Words at[2][2][2]; };
+
+template <int STEP> DEVICE int staged_place() { return 2 * threadIdx.x % STEP; }
+template <int STEP> DEVICE int staged_chunk(int j) { return 2 * (threadIdx.x + j * TENSOR_THREADS) / STEP; }
+
+template <int STEP> DEVICE Staged request_step(const Attend &a, Range range, int page, int start) {
+  Staged staged;
+  UNROLL for (int i = 0; i < 8; i++) {
+    int plane = i / 4, j = i / 2 % 2, position = start + staged_place<STEP>() + i % 2;
+    staged.at[plane][j][i % 2] = load_visible(a, range, page, Plane(plane), staged_chunk<STEP>(j), position);
+  }
+  return staged;
+}
+
+template <int WIDTH> DEVICE void deliver_step(const Cache &cache, TensorShared<WIDTH> &shared, const Staged &staged) {
+  constexpr int STEP = TensorShared<WIDTH>::step;
+  int place = staged_place<STEP>();
+  UNROLL for (int j = 0; j < 2; j++) {
+    int chunk = staged_chunk<STEP>(j);
+    UNROLL for (int i = 0; i < 2; i++) shared.keys[chunk][place + i] = halves_of(cache, KEYS, staged.at[KEYS][j][i]);
+    Words even = halves_of(cache, VALUES, staged.at[VALUES][j][0]), odd = halves_of(cache, VALUES, staged.at[VALUES][j][1]);
+    UNROLL for (int i = 0; i < CHUNK; i++) {
+      u32 first = even.at[i / 2], second = odd.at[i / 2];
+      shared.values[place / 8][chunk * CHUNK + i].at[place % 8 / 2] = i % 2 ? first >> 16 | (second & 0xffff0000) : (first & 0xffff) | second << 16;
+    }
+  }
+}
+
+// query_chunk returns a chunk of a query as halves, with zeros past the head.
+DEVICE Words query_chunk(const float *query, int chunk, int width) {
+  Words halves;
+  UNROLL for (int i = 0; i < 2; i++) {
+    int column = chunk * CHUNK + 4 * i;
+    Floats x = load_floats(query + lesser(column, width - 4));
+    UNROLL for (int j = 0; j < 2; j++) halves.at[2 * i + j] = column < width ? to_halves(x.at[2 * j], x.at[2 * j + 1]) : 0;
+  }
+  return halves;
+}
+
+template <int WIDTH> DEVICE void attend_on_tensor_cores(const Attend &a, TensorShared<WIDTH> &shared) {
+  constexpr int STEP = TensorShared<WIDTH>::step;
+  constexpr bool parks = TensorShared<WIDTH>::parks;
+  Task task = task_of_block(a, TENSOR_QUERIES, 1);
+  Range range = task.range;
+  await_inputs();
+  if (is_empty(range)) return;
+  int h = threadIdx.x / 16 % 2, slot = threadIdx.x / 32 * 16 + threadIdx.x % 16, width = a.cache.head_width;
+  bool busy = task.first + slot / 16 * 16 <= task.last;
+
+  // Queries past the last repeat it, and are not written.
+  int query = lesser(task.first + slot, task.last);
+  Range own = visible(a, task.run, query, query);
+  const float *from = a.queries + place_of(a, task.run, query);
+  Fragment queries[parks ? 1 : WIDTH / 16];
+  if constexpr (parks) {
+    ROLLED for (int chunk = h; chunk < WIDTH / CHUNK; chunk += 2) shared.parked[chunk][slot] = query_chunk(from, chunk, width);
+  } else {
+    UNROLL for (int k = 0; k < WIDTH / 16; k++) queries[k] = join_fragment(query_chunk(from, 2 * k + h, width));
+  }
+
+  int start = range.begin / STEP * STEP;
+  auto page_at = [&](int step) { return page_of(a, task.run, range, step + staged_place<STEP>()); };
+  Staged staged = request_step<STEP>(a, range, page_at(start), start);
+  Pair running = {LOWEST_SCORE, 0};
+  EightSums sums[WIDTH / 16] = {};
+  ROLLED for (; start < range.end; start += STEP) {
+    int next_page = page_at(start + STEP);
+    __syncthreads();
+    deliver_step(a.cache, shared, staged);
+    __syncthreads();
+    staged = request_step<STEP>(a, range, next_page, start + STEP);
+    if (!busy) continue;
+
+    float scores[STEP / 16][8];
+    UNROLL for (int p = 0; p < STEP / 16; p++) {
+      EightSums dots = {};
+      UNROLL for (int k = 0; k < WIDTH / 16; k++) {
+        Fragment keys = load_fragment([&](int half) { return shared.keys[2 * k + half][16 * p + left_line()]; });
+        if constexpr (parks) {
+          multiply_halves(dots, keys, load_fragment([&](int half) { return shared.parked[2 * k + half][slot]; }));
+        } else {
+          multiply_halves(dots, keys, queries[k]);
+        }
+      }
+      UNROLL for (int i = 0; i < 8; i++) scores[p][i] = dots[i];
+    }
+    float rescale = weigh<STEP / 2>(
+        a, running, own, [&](int i) -> float & { return scores[i / 8][i % 8]; }, [&](int i) { return start + i / 8 * 16 + 8 * h + i % 8; },
+        [](float x) { return fmaxf(x, shuffle_xor(x, 16)); });
+    UNROLL for (int c = 0; c < WIDTH / 16; c++) sums[c] *= rescale;
+    UNROLL for (int p = 0; p < STEP / 16; p++) {
+      Fragment weights = join_fragment(narrow(scores[p]));
+      UNROLL for (int c = 0; c < WIDTH / 16; c++) {
+        multiply_halves(sums[c], load_fragment([&](int half) { return shared.values[2 * p + half][16 * c + left_line()]; }), weights);
+      }
+    }
+  }
+
+  running.second += shuffle_xor(running.second, 16);
+  if (task.first + slot > task.last) return;
+  Result result = finish_query(a, task, query, running);
+  UNROLL for (int c = 0; c < WIDTH / 16; c++) {
+    EightSums v = sums[c] * result.scale;
+    UNROLL for (int i = 0; i < 8; i += 4) {
+      int column = 16 * c + 8 * h + i;
+      if (column < width) *(Floats *)(result.sums + column) = {{v[i], v[i + 1], v[i + 2], v[i + 3]}};
+    }
+  }
+}
