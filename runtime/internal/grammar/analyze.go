@@ -33,25 +33,30 @@ func (p *program) analyze() error {
 	return nil
 }
 
-// users lists for each node those that lead to it.
-func (p *program) users() [][]int32 {
-	users := make([][]int32, len(p.nodes))
+// A userList has for each node those that lead to it, as linked lists: there may be millions.
+type userList struct {
+	first []int32 // by node, an edge, or zero for none
+	later []int32 // by edge; a node's two edges are 2i and 2i+1
+}
+
+func (p *program) users() userList {
+	users := userList{make([]int32, len(p.nodes)), make([]int32, 2*len(p.nodes))}
+	link := func(edge, to int32) { users.later[edge], users.first[to] = users.first[to], edge }
 	for i := startNode; int(i) < len(p.nodes); i++ {
 		n := &p.nodes[i]
-		users[n.next] = append(users[n.next], i)
+		link(2*i, n.next)
 		switch n.op {
 		case opFork:
-			users[n.other] = append(users[n.other], i)
+			link(2*i+1, n.other)
 		case opLoop:
-			start := p.rules[n.other].start
-			users[start] = append(users[start], i)
+			link(2*i+1, p.rules[n.other].start)
 		}
 	}
 	return users
 }
 
 // propagate flags the nodes from which the end of their rule can be reached, with or without reading.
-func (p *program) propagate(users [][]int32, reading bool, flag func(*node) *bool) {
+func (p *program) propagate(users userList, reading bool, flag func(*node) *bool) {
 	is := func(i int32) bool { return *flag(&p.nodes[i]) }
 	reaches := func(n *node) bool {
 		switch n.op {
@@ -64,7 +69,8 @@ func (p *program) propagate(users [][]int32, reading bool, flag func(*node) *boo
 	}
 	*flag(&p.nodes[acceptNode]), *flag(&p.nodes[returnNode]) = true, true
 	for found := []int32{acceptNode, returnNode}; len(found) > 0; found = found[1:] {
-		for _, i := range users[found[0]] {
+		for edge := users.first[found[0]]; edge != 0; edge = users.later[edge] {
+			i := edge / 2
 			if n := &p.nodes[i]; !is(i) && reaches(n) {
 				*flag(n), found = true, append(found, i)
 			}

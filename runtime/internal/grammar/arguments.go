@@ -28,7 +28,11 @@ const (
 type Parameters struct {
 	root   *schema
 	strict bool
+	size   int
 }
+
+// Size returns roughly the bytes that p takes.
+func (p *Parameters) Size() int { return p.size }
 
 // A ParameterReader reads the schemas of a request's tools, within one budget for all.
 type ParameterReader struct{ budget budget }
@@ -39,11 +43,14 @@ func (r *ParameterReader) Read(data json.RawMessage, strict bool) (*Parameters, 
 	if len(data) == 0 || string(data) == "null" {
 		data = json.RawMessage(`{"properties": {}}`)
 	}
+	before := r.budget
 	root, err := parseSchema(data, strict, &r.budget)
-	if err != nil && !strict && len(data) <= maxSourceBytes {
-		root, err = parseSchema(JSONObject().Schema, false, &r.budget)
+	if err != nil && !strict && len(data) <= maxSchemaBytes {
+		root, err = parseSchema(JSONObject().Schema, false, &budget{})
 	}
-	return &Parameters{root, strict}, err
+	const objectBytes, stepBytes = 512, 64
+	size := objectBytes*(r.budget.objects-before.objects) + stepBytes*(r.budget.spent-before.spent)
+	return &Parameters{root, strict, size}, err
 }
 
 // Arguments writes the arguments of several tools, which share rules and one budget.

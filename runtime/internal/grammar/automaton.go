@@ -24,7 +24,7 @@ type edge struct {
 }
 
 // A budget counts the work that a schema has caused.
-type budget struct{ spent int }
+type budget struct{ spent, objects int }
 
 func (b *budget) spend(amount int) {
 	if b.spent += amount; b.spent > maxEdges {

@@ -58,7 +58,7 @@ func BenchmarkMask(b *testing.B) {
 			b.Run(c.name+"/"+cache, func(b *testing.B) {
 				for b.Loop() {
 					if cache == "cold" {
-						v.recent = nil
+						clear(v.compiled)
 					}
 					follow(b, v, c.source, ids, logits)
 				}

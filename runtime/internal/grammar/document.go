@@ -17,10 +17,10 @@ type object struct {
 	values map[string]any
 }
 
-func readDocument(data []byte) any {
+func (b *budget) readDocument(data []byte) any {
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
 	decoder.UseNumber()
-	value := readValue(decoder, 0)
+	value := b.readValue(decoder, 0)
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		fail("invalid JSON: there is more after the value")
 	}
@@ -37,15 +37,23 @@ func readToken(decoder *json.Decoder) json.Token {
 	return token
 }
 
-func readValue(decoder *json.Decoder, depth int) any {
+func (b *budget) readValue(decoder *json.Decoder, depth int) any {
 	if depth > maxNesting {
 		fail("it is nested more than %d deep", maxNesting)
 	}
-	switch token := readToken(decoder); token {
+	token := readToken(decoder)
+	// Besides objects, true and false may be schemas, and a list may be a value that becomes one.
+	switch token.(type) {
+	case json.Delim, bool:
+		if b.objects++; b.objects > maxObjects {
+			fail("it is too large: the limit is %d objects, lists and booleans", maxObjects)
+		}
+	}
+	switch token {
 	case json.Delim('['):
 		list := []any{}
 		for decoder.More() {
-			list = append(list, readValue(decoder, depth+1))
+			list = append(list, b.readValue(decoder, depth+1))
 		}
 		readToken(decoder)
 		return list
@@ -56,7 +64,7 @@ func readValue(decoder *json.Decoder, depth int) any {
 			if _, ok := o.values[key]; !ok {
 				o.keys = append(o.keys, key)
 			}
-			o.values[key] = readValue(decoder, depth+1)
+			o.values[key] = b.readValue(decoder, depth+1)
 		}
 		readToken(decoder)
 		return o

@@ -9,7 +9,7 @@ const proofDepth = 4
 // its oneOfs. A grammar can only offer branches, so they must not overlap.
 func (t *translator) checkExclusive(s shape, decisions []decision) {
 	for _, d := range decisions {
-		for _, other := range d.branches {
+		for _, other := range t.rivals(s, d.branches) {
 			if other != d.taken && !t.excludes(s, []*schema{other}, proofDepth) {
 				fail("%.200q has a oneOf whose branches may overlap; use anyOf, or give each a required property with its own const", d.owner.path)
 			}

@@ -15,7 +15,7 @@ type gbnfParser struct {
 	vocabulary   *Vocabulary
 	rules        map[string]*Expr
 	mentions     []mention // the first of each rule
-	depth        int
+	depth, items int
 }
 
 type mention struct {
@@ -109,6 +109,12 @@ func (p *gbnfParser) rule() *Expr {
 	return p.rules[name]
 }
 
+func (p *gbnfParser) count() {
+	if p.items++; p.items > maxItems {
+		fail("it is too large: the limit is %d strings, classes, names and operators", maxItems)
+	}
+}
+
 func (p *gbnfParser) choice() *Expr {
 	choice := Choice(p.sequence())
 	for {
@@ -117,6 +123,7 @@ func (p *gbnfParser) choice() *Expr {
 			p.rest = before
 			return choice
 		}
+		p.count()
 		p.space(true)
 		choice.items = append(choice.items, p.sequence())
 	}
@@ -126,6 +133,7 @@ func (p *gbnfParser) sequence() *Expr {
 	var items []*Expr
 	for item := p.item(); item != nil; item = p.item() {
 		for previous := (*Expr)(nil); item != previous; {
+			p.count()
 			p.space(p.depth > 0)
 			previous, item = item, p.repetition(item)
 		}

@@ -11,16 +11,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"mkbundle/runtime/internal/tokenizer"
 )
 
 const (
-	maxSourceBytes = 1 << 20
+	maxGBNFBytes   = 1 << 20
+	maxSchemaBytes = 2 << 20
 	maxNesting     = 100
-	maxGrammars    = 8 // that a Vocabulary keeps compiled
+	// These take hundreds of bytes each while a grammar is compiled.
+	maxObjects = 1 << 16 // of a schema, or of all the tools of a request
+	maxItems   = 1 << 18 // of a GBNF grammar: its strings, classes, names and operators
 )
 
 // A Source is a constraint as a user gives it: one of the two, or neither.
@@ -53,9 +55,7 @@ func (s Source) fault(err error) error {
 type Vocabulary struct {
 	tokenizer *tokenizer.Tokenizer
 	index     func() *index
-
-	mutex  sync.Mutex
-	recent []*Grammar // the latest first
+	compiled  map[[sha256.Size]byte]*Grammar
 }
 
 // An index has the tokens that are text.
@@ -66,7 +66,7 @@ type index struct {
 
 // NewVocabulary returns at once: the work is left to the first grammar that needs it.
 func NewVocabulary(t *tokenizer.Tokenizer) *Vocabulary {
-	v := &Vocabulary{tokenizer: t}
+	v := &Vocabulary{tokenizer: t, compiled: map[[sha256.Size]byte]*Grammar{}}
 	v.index = sync.OnceValue(func() *index {
 		var plain, rest []piece
 		mask := newBitSet(t.Size())
@@ -125,13 +125,13 @@ func (v *Vocabulary) parse(s Source) (*Expr, error) {
 	switch {
 	case s.GBNF != "" && len(s.Schema) > 0:
 		return nil, errors.New("a JSON schema is given too; leave out one of them")
-	case len(s.GBNF) > maxSourceBytes:
-		return nil, tooLong(len(s.GBNF))
+	case len(s.GBNF) > maxGBNFBytes:
+		return nil, tooLong(len(s.GBNF), maxGBNFBytes)
 	case s.GBNF != "":
 		return parseGBNF(s.GBNF, v)
 	}
 	e, err := translateSchema(s.Schema, s.Lenient)
-	if err != nil && s.Lenient && len(s.Schema) <= maxSourceBytes {
+	if err != nil && s.Lenient && len(s.Schema) <= maxSchemaBytes {
 		return translateSchema(JSONObject().Schema, true)
 	}
 	return e, err
@@ -147,44 +147,8 @@ func translateSchema(data json.RawMessage, lenient bool) (*Expr, error) {
 	return t.finish(t.value(root))
 }
 
-func tooLong(bytes int) error {
-	return fmt.Errorf("it has %d bytes, and the limit is %d", bytes, maxSourceBytes)
-}
-
-// Build returns the grammar of what describe returns, or a recent one of the same key.
-func (v *Vocabulary) Build(key string, describe func() (*Expr, error)) (*Grammar, error) {
-	sum := sha256.Sum256([]byte(key))
-	if g := v.recall(sum, nil); g != nil {
-		return g, nil
-	}
-	root, err := describe()
-	if err != nil {
-		return nil, err
-	}
-	p, err := assemble(root, v.Control)
-	if err != nil {
-		return nil, err
-	}
-	g := &Grammar{key: sum, tokenizer: v.tokenizer, index: v.index(), machine: newMachine(p)}
-	if g.first = g.machine.start(); g.machine.exhausted() {
-		return nil, errAmbiguous
-	}
-	return v.recall(sum, g), nil
-}
-
-// recall returns the grammar of a key, or else fresh, and makes it the latest.
-func (v *Vocabulary) recall(key [sha256.Size]byte, fresh *Grammar) *Grammar {
-	v.mutex.Lock()
-	defer v.mutex.Unlock()
-	g := fresh
-	if i := slices.IndexFunc(v.recent, func(g *Grammar) bool { return g.key == key }); i >= 0 {
-		g = v.recent[i]
-		v.recent = slices.Delete(v.recent, i, i+1)
-	}
-	if g != nil {
-		v.recent = append([]*Grammar{g}, v.recent[:min(len(v.recent), maxGrammars-1)]...)
-	}
-	return g
+func tooLong(bytes, limit int) error {
+	return fmt.Errorf("it has %d bytes, and the limit is %d", bytes, limit)
 }
 
 // A fault is an error on its way out of a parser, as a panic.

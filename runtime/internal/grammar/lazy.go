@@ -10,7 +10,7 @@ import (
 
 // Triggers are sought in the reply after every token, which costs the product of these two.
 const (
-	maxTriggerSteps = 1024     // of all patterns, once compiled
+	maxTriggerSteps = 1024    // of all patterns, once compiled
 	triggerWindow   = 4 << 10 // bytes at the end of the reply
 )
 

@@ -12,6 +12,9 @@ const (
 	// with each token, so one grammar cannot keep holding up the other replies.
 	maxWork      = 1 << 20
 	workPerToken = 1 << 15
+	// A step along a list of words is not ambiguity, and a mask may need one for every
+	// token of the vocabulary. It is free if it moves few threads, makes no frame and takes little work.
+	listThreads, listWork = 2, 1024
 )
 
 var errAmbiguous = errors.New("the grammar is too ambiguous: following all its readings of the reply takes too much work")
@@ -71,12 +74,18 @@ func (m *machine) start() *state {
 	return m.close()
 }
 
-// begin opens a fresh budget of work. States that matchers hold stay valid when the cache is dropped.
-func (m *machine) begin(allowance int) {
-	m.work, m.allowance = 0, allowance
-	if m.bytes <= maxCacheBytes {
-		return
+// begin opens a fresh budget of work.
+func (m *machine) begin(allowance int) { m.work, m.allowance = 0, allowance }
+
+// dropScratch lets go of scratch space that an ambiguous state has made large.
+func (m *machine) dropScratch() {
+	if cap(m.todo)+cap(m.reading)+cap(m.calls) > 4096 {
+		m.todo, m.reading, m.calls, m.key = nil, nil, nil, nil
 	}
+}
+
+// forget drops the states and masks. Those that callers hold stay valid.
+func (m *machine) forget() {
 	for _, s := range m.states {
 		clear(s.next)
 		s.mask = nil
@@ -95,16 +104,35 @@ func (m *machine) step(s *state, b byte) *state {
 }
 
 func (m *machine) learn(s *state, b byte) *state {
+	if m.bytes > maxCacheBytes {
+		m.forget()
+	}
+	before, frames := m.work, m.lastID
 	if m.work += len(s.threads) / 8; m.exhausted() {
 		return m.dead
 	}
+	listed := true
 	for _, t := range s.threads {
-		if n := &m.nodes[t.node]; n.op == opByte && n.lo <= b && b <= n.hi {
+		n := &m.nodes[t.node]
+		if listed = listed && n.listed; n.op == opByte && n.lo <= b && b <= n.hi {
 			m.todo = append(m.todo, thread{node: n.next, frame: t.frame})
 		}
 	}
+	listed = listed && len(m.todo) <= listThreads
+	next := m.advance()
+	if m.exhausted() {
+		return m.dead
+	}
+	if listed && m.lastID == frames && m.work-before <= listWork {
+		m.work = before
+	}
+	s.next[m.classOf[b]] = next
+	return next
+}
+
+// advance returns the state of the threads in todo, which have just read a byte.
+func (m *machine) advance() *state {
 	if len(m.todo) == 0 {
-		s.next[m.classOf[b]] = m.dead
 		return m.dead
 	}
 	// Many bytes move the same threads, as do the last bytes of all characters of a class.
@@ -117,7 +145,7 @@ func (m *machine) learn(s *state, b byte) *state {
 		}
 		m.closed[key], m.bytes = next, m.bytes+48+len(key)
 	}
-	m.todo, s.next[m.classOf[b]] = m.todo[:0], next
+	m.todo = m.todo[:0]
 	return next
 }
 

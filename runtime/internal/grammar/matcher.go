@@ -8,16 +8,20 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"mkbundle/runtime/internal/tokenizer"
 )
 
 // A Grammar is safe for concurrent use, and its replies share what it has learned.
 type Grammar struct {
-	key       [sha256.Size]byte
-	tokenizer *tokenizer.Tokenizer
-	index     *index
-	first     *state
+	key        [sha256.Size]byte
+	vocabulary *Vocabulary
+	tokenizer  *tokenizer.Tokenizer
+	index      *index
+	first      *state
+	size       int
+	learned    atomic.Int64 // the machine's bytes, as the cache last heard
 
 	mutex   sync.Mutex
 	machine *machine
@@ -34,6 +38,9 @@ type Matcher struct {
 // Start returns a matcher for a new reply.
 func (g *Grammar) Start() *Matcher { return &Matcher{grammar: g, state: g.first, credit: maxWork} }
 
+// Grammar returns the grammar that m follows.
+func (m *Matcher) Grammar() *Grammar { return m.grammar }
+
 // Clone returns a matcher that goes on from the same place on its own.
 func (m *Matcher) Clone() *Matcher {
 	clone := *m
@@ -47,12 +54,18 @@ func (m *Matcher) use(f func(g *Grammar)) bool {
 	}
 	g := m.grammar
 	g.mutex.Lock()
-	defer g.mutex.Unlock()
 	g.machine.begin(m.credit)
 	if f(g); g.machine.exhausted() {
 		m.err = errAmbiguous
 	}
 	m.credit -= g.machine.work
+	g.machine.dropScratch()
+	bytes := int64(g.machine.bytes)
+	g.mutex.Unlock()
+	if change := bytes - g.learned.Load(); max(change, -change) >= reportBytes {
+		g.learned.Store(bytes)
+		g.touch()
+	}
 	return m.err == nil
 }
 
@@ -138,9 +151,12 @@ func (g *Grammar) afterText(s *state, text string) *state {
 
 func (g *Grammar) afterWhole(s *state, token int32) *state {
 	m := g.machine
+	if len(m.tokens) == 0 {
+		return m.dead
+	}
 	m.work += len(s.threads) / 8
 	for _, t := range s.threads {
-		if n := &m.nodes[t.node]; n.op == opToken && g.matches(n.tokens, token) {
+		if n := &m.nodes[t.node]; n.op == opToken && g.matches(m.tokens[n.other], token) {
 			m.todo = append(m.todo, thread{node: n.next, frame: t.frame})
 		}
 	}
@@ -170,13 +186,16 @@ func (g *Grammar) mask(s *state) bitSet {
 	}
 	for _, t := range s.threads {
 		if n := &m.nodes[t.node]; n.op == opToken && !m.exhausted() {
-			g.markWhole(n.tokens, mask)
+			g.markWhole(m.tokens[n.other], mask)
 		}
 	}
 	for _, id := range g.tokenizer.EndOfGeneration() {
 		if mask.unset(id); g.allows(s, id) {
 			mask.set(id)
 		}
+	}
+	if m.bytes > maxCacheBytes {
+		m.forget()
 	}
 	if !m.exhausted() {
 		s.mask, m.bytes = mask, m.bytes+8*len(mask)

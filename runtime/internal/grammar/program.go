@@ -5,13 +5,14 @@ import (
 	"unicode/utf8"
 )
 
-const maxNodes = 1 << 20
+const maxNodes = 1 << 21
 
 // A program is a grammar as a network of nodes that read bytes and call rules.
 type program struct {
-	nodes []node
-	rules []rule  // the first is the root
-	named runeSet // tokens that the grammar names, which text therefore never matches
+	nodes  []node
+	rules  []rule // the first is the root
+	tokens []*tokenSet
+	named  runeSet // tokens that the grammar names, which text therefore never matches
 
 	// Bytes that no node tells apart share a class, and so a transition.
 	classOf [256]uint8
@@ -23,10 +24,10 @@ type node struct {
 	lo, hi   byte
 	live     bool // the rule's end can be reached from here
 	nullable bool // and without reading anything
+	listed   bool // it is part of a long list of alternatives
 	next     int32
-	other    int32 // a fork's second way; the rule that a loop calls
+	other    int32 // a fork's second way; the rule that a loop calls; the index of a set of tokens
 	min, max int32
-	tokens   *tokenSet
 }
 
 type operation uint8
@@ -91,13 +92,11 @@ func (a *assembler) emit(e *Expr, next int32) int32 {
 	}
 	switch e.kind {
 	case literalExpr:
-		for i := len(e.text) - 1; i >= 0; i-- {
-			next = a.add(node{op: opByte, lo: e.text[i], hi: e.text[i], next: next})
-		}
+		return a.literal(e.text, next)
 	case markerExpr:
-		text := a.emit(Text(e.text), next)
+		text := a.literal(e.text, next)
 		if id, ok := a.control(e.text); ok {
-			return a.fork(text, a.add(node{op: opToken, tokens: &tokenSet{ids: runeSet{{id, id}}}, next: next}))
+			return a.fork(text, a.token(&tokenSet{ids: runeSet{{id, id}}}, next))
 		}
 		return text
 	case runesExpr:
@@ -108,23 +107,31 @@ func (a *assembler) emit(e *Expr, next int32) int32 {
 		return a.characters(parts, 0, next)
 	case tokensExpr:
 		a.spans = append(a.spans, e.tokens.ids...)
-		return a.add(node{op: opToken, tokens: e.tokens, next: next})
+		return a.token(e.tokens, next)
 	case sequenceExpr:
 		for i := len(e.items) - 1; i >= 0; i-- {
 			next = a.emit(e.items[i], next)
 		}
 	case choiceExpr:
-		start := failNode
-		for _, item := range e.items {
-			start = a.fork(start, a.emit(item, next))
-		}
-		return start
+		return a.choice(e, next)
 	case repeatExpr:
 		return a.add(node{op: opLoop, other: a.index(e.items[0]), min: int32(e.min), max: int32(e.max), next: next})
 	case ruleExpr:
 		return a.add(node{op: opLoop, other: a.index(e), min: 1, max: 1, next: next})
 	}
 	return next
+}
+
+func (a *assembler) literal(text string, next int32) int32 {
+	for i := len(text) - 1; i >= 0; i-- {
+		next = a.add(node{op: opByte, lo: text[i], hi: text[i], next: next})
+	}
+	return next
+}
+
+func (a *assembler) token(set *tokenSet, next int32) int32 {
+	a.tokens = append(a.tokens, set)
+	return a.add(node{op: opToken, other: int32(len(a.tokens) - 1), next: next})
 }
 
 func (a *assembler) fork(first, second int32) int32 {

@@ -94,11 +94,11 @@ type schemaReader struct {
 }
 
 func parseSchema(data json.RawMessage, strict bool, b *budget) (root *schema, err error) {
-	if len(data) > maxSourceBytes {
-		return nil, tooLong(len(data))
+	if len(data) > maxSchemaBytes {
+		return nil, tooLong(len(data), maxSchemaBytes)
 	}
 	defer catch(&err)
-	r := &schemaReader{document: readDocument(data), strict: strict, budget: b, known: map[*object]*schema{}}
+	r := &schemaReader{document: b.readDocument(data), strict: strict, budget: b, known: map[*object]*schema{}}
 	root = r.schema(r.document, "#")
 	for ; len(r.unread) > 0; r.unread = r.unread[1:] {
 		o := r.unread[0]

@@ -20,14 +20,20 @@ func (t *translator) shapes(schemas []*schema, visit func(shape, []decision)) {
 	t.expand(nil, schemas, 0, nil, visit)
 }
 
-// expand adds more to s, whose first choices are already made.
-func (t *translator) expand(s shape, more []*schema, made int, decisions []decision, visit func(shape, []decision)) {
+// conjoin returns s with more schemas, and with all that those include.
+func (t *translator) conjoin(s shape, more []*schema) shape {
 	s, more = slices.Clone(s), slices.Clone(more)
 	for ; len(more) > 0; more = more[1:] {
 		if t.spend(1 + len(s)/16); more[0] != nil && !slices.Contains(s, more[0]) {
 			s, more = append(s, more[0]), append(more, more[0].all...)
 		}
 	}
+	return s
+}
+
+// expand adds more to s, whose first choices are already made.
+func (t *translator) expand(s shape, more []*schema, made int, decisions []decision, visit func(shape, []decision)) {
+	s = t.conjoin(s, more)
 	if s.types() == 0 {
 		return
 	}
@@ -172,21 +178,11 @@ func typeOf(scalar any) types {
 // admits validates a scalar against all of s but the enum of source, which it came from.
 func (t *translator) admits(s shape, value any, source *schema) bool {
 	x, isNumber := exact(value)
-	equal := func(other any) bool {
-		if _, ok := other.(json.Number); !ok || !isNumber {
-			return value == other
-		}
-		t.spend(1)
-		y, _ := exact(other)
-		return x.Cmp(y) == 0
-	}
 	text, isText := value.(string)
 	t.spend(1 + len(s)/4 + len(text)/32)
 	for _, schema := range s {
-		if schema != source && schema.enum != nil {
-			if t.spend(len(schema.enum) / 8); !slices.ContainsFunc(schema.enum, equal) {
-				return false
-			}
+		if schema != source && schema.enum != nil && !t.lists(schema, value) {
+			return false
 		}
 	}
 	if isNumber && !t.admitsNumber(s, x) {
@@ -196,6 +192,18 @@ func (t *translator) admits(s shape, value any, source *schema) bool {
 		return false
 	}
 	return s.types()&typeOf(value) != 0
+}
+
+// lists reports whether a scalar is in the enum of s.
+func (t *translator) lists(s *schema, value any) bool {
+	if t.enums[s] == nil {
+		t.spend(len(s.enum) / 4)
+		t.enums[s] = map[any]bool{}
+		for _, listed := range s.enum {
+			t.enums[s][valueKey(listed)] = true
+		}
+	}
+	return t.enums[s][valueKey(value)]
 }
 
 // mayAdmit reports whether a scalar fits a conjunction. It takes a oneOf as an anyOf.

@@ -16,6 +16,8 @@ type translator struct {
 	pending  []func()         // rules to define; a queue, since schemas recur
 	ids      map[*schema]int
 	automata map[*schema]automaton
+	enums    map[*schema]map[any]bool
+	branches map[place]*branchIndex
 
 	space     *Expr
 	character func(runeSet) *Expr // within a string
@@ -24,6 +26,7 @@ type translator struct {
 
 func newTranslator(n Notation) *translator {
 	t := &translator{notation: n, rules: map[string]*Expr{}, ids: map[*schema]int{}, automata: map[*schema]automaton{}}
+	t.enums, t.branches = map[*schema]map[any]bool{}, map[place]*branchIndex{}
 	t.raw, t.character = sharing(oneOf), sharing(jsonCharacter)
 	// Bounded, or a model that wants to say something else pads forever.
 	t.space = Shared(Optional(Choice(Text(" "), Sequence(Text("\n"), Repeat(AnyOf(" \t"), 0, 40)))))
@@ -116,7 +119,7 @@ func (t *translator) scalar(value any) *Expr {
 }
 
 func (t *translator) literal(text string) *Expr {
-	t.spend(len(text) / 4)
+	t.spend(len(text) / 16)
 	return Text(text)
 }
 
