@@ -58,7 +58,10 @@ func (a *app) servedModel(m *loader.Model) (*server.Model, error) {
 		Name: cmp.Or(a.options.Server.Alias, a.Name), Version: a.Version, Backend: m.Runner.Plan().Backend(),
 		Parameters: m.Graph.Parameters, Bytes: m.Graph.Bytes, TrainedContext: m.Graph.TrainedContext,
 		Engine: m.Engine, Tokenizer: m.Tokenizer, Grammars: m.Grammars, Chat: m.Chat, ChatError: m.ChatError,
-		System: m.Config.System, Defaults: m.Defaults, Format: m.Config.Template.Format,
+		System: m.Config.System, Defaults: m.Defaults, Format: m.Config.Template.Format, Metadata: m.Metadata,
+	}
+	for _, gpu := range m.Runner.Plan().Shares[1:] {
+		served.GPUBytes += gpu.Bytes.Weights
 	}
 	if m.Engine.Embeds() {
 		// Only /apply-template has a use for the template, so there is nothing to warn of.

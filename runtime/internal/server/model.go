@@ -18,6 +18,7 @@ type Model struct {
 
 	Parameters, Bytes int64
 	TrainedContext    int
+	GPUBytes          int64 // of the weights that are in a GPU's memory
 	Metadata          gguf.Metadata
 
 	Engine    *engine.Engine

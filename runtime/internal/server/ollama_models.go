@@ -45,12 +45,13 @@ type modelCard struct {
 	context           int
 	capabilities      []string
 	loaded            bool
+	gpuBytes          int64
 }
 
 func (m *Model) card() modelCard {
 	c := modelCard{
 		name: m.Name, metadata: m.Metadata, parameters: m.Parameters, bytes: m.Bytes, context: m.Engine.Context(),
-		capabilities: []string{m.capability()}, loaded: true,
+		capabilities: []string{m.capability()}, loaded: true, gpuBytes: min(m.GPUBytes, m.Bytes),
 	}
 	if m.Engine.Embeds() {
 		return c
@@ -115,7 +116,7 @@ func listLoaded(m *Model, _ *object, out *response) error {
 	for _, c := range servedCards(m) {
 		if c.loaded {
 			entry := c.entry()
-			entry["expires_at"], entry["size_vram"], entry["context_length"] = never, 0, c.context
+			entry["expires_at"], entry["size_vram"], entry["context_length"] = never, c.gpuBytes, c.context
 			models = append(models, entry)
 		}
 	}
