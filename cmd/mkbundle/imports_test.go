@@ -21,7 +21,7 @@ var layers = [][]string{
 	inRuntime("engine", "kv", "lookup", "sample", "tokenizer"),
 	inRuntime("model", "plan", "timing"),
 	inRuntime("backend"),
-	inRuntime("op", "setting"),
+	inRuntime("op", "picture", "setting"),
 	{"bundler", "embedded", "gpu"},
 	{"kernels", "internal"},
 }
