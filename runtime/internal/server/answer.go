@@ -18,7 +18,7 @@ type deferred func() any
 func (d deferred) MarshalJSON() ([]byte, error) { return encode(d()) }
 
 // answerBuffer is how much of an answer is encoded ahead of the client. One that is longer has no Content-Length.
-const answerBuffer = 64 << 10
+const answerBuffer = 16 << 10
 
 // send writes an answer as it is encoded.
 func (r *response) send(value any) error {
@@ -39,6 +39,11 @@ type answerSink struct {
 }
 
 func (s *answerSink) Write(data []byte) (int, error) {
+	release, err := s.holdWhileWriting(data)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
 	switch {
 	case time.Now().After(s.deadline) && s.begun:
 		return 0, s.note(os.ErrDeadlineExceeded)
@@ -48,6 +53,14 @@ func (s *answerSink) Write(data []byte) (int, error) {
 		s.begin(http.StatusOK)
 	}
 	return len(data), s.write(data)
+}
+
+// holdWhileWriting counts one large value of an answer, which a client may leave unread.
+func (r *response) holdWhileWriting(data []byte) (release func(), err error) {
+	if r.account == nil || len(data) <= answerBuffer {
+		return func() {}, nil
+	}
+	return func() { r.account.release(cap(data)) }, r.account.grow(cap(data))
 }
 
 // A composite is a struct that may be large, and so is written by its fields.
@@ -71,8 +84,7 @@ func writeJSON(w *bufio.Writer, value any) error {
 			})
 		}
 	}
-	// Vectors and other lists of numbers are quicker whole.
-	if list := reflect.ValueOf(value); list.Kind() == reflect.Slice && list.Len() > 0 && list.Type().Elem().Kind() > reflect.Float64 {
+	if list := reflect.ValueOf(value); isLongList(list) {
 		return writeEach(w, "[]", list.Len(), func(i int) error { return writeJSON(w, list.Index(i).Interface()) })
 	}
 	data, err := encode(value)
@@ -80,6 +92,15 @@ func writeJSON(w *bufio.Writer, value any) error {
 		_, err = w.Write(data)
 	}
 	return err
+}
+
+// isLongList is false for bytes, and for vectors and other short lists of numbers, which are quicker whole.
+func isLongList(v reflect.Value) bool {
+	if v.Kind() != reflect.Slice {
+		return false
+	}
+	element := v.Type().Elem().Kind()
+	return element > reflect.Float64 && v.Len() > 0 || element != reflect.Uint8 && v.Len() > answerBuffer
 }
 
 func writeEach(w io.ByteWriter, brackets string, count int, write func(i int) error) error {

@@ -14,6 +14,9 @@ import (
 // maxItems bounds a list of messages, parts or tools, which cost far more than their bytes.
 const maxItems = 1 << 14
 
+// maxDecoded bounds the values of a field that is decoded all at once.
+const maxDecoded = 1 << 19
+
 // An object is a JSON object of a request, read field by field. A null field
 // counts as absent. Reads go on after a mistake, and err keeps the first.
 type object struct {
@@ -22,6 +25,7 @@ type object struct {
 	root   *object
 	err    error // of the root and all that is nested in it
 
+	values  int         // of the root, as countValues has them
 	ignored *ignoredSet // of the root; its response has it too
 }
 
@@ -69,6 +73,10 @@ func (o *object) require(name string) {
 // read stores a field, if it is there and of the kind that want describes.
 func (o *object) read(name string, value any, want string) bool {
 	if !o.has(name) {
+		return false
+	}
+	if _, isIDs := value.(*[]int32); !isIDs && !o.isText(name) && bytes.Count(o.fields[name], []byte(",")) > maxDecoded {
+		o.reject(name, "has more than the limit of %d values", maxDecoded)
 		return false
 	}
 	if err := json.Unmarshal(o.fields[name], value); err != nil {

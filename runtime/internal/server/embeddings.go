@@ -157,14 +157,23 @@ func (m *Model) readTextsToEmbed(body *object, e embedding) (texts []engine.Text
 }
 
 func (m *Model) runTexts(texts []engine.Text, out *response) ([][]float32, error) {
+	const textBytes, floatBytes = 512, 4
+	tokens, bytes, vectors := 0, 0, len(texts)
+	for _, text := range texts {
+		tokens, bytes = tokens+len(text.Tokens), bytes+textBytes+cap(text.Tokens)*promptTokenBytes
+	}
+	if m.Engine.Pooling() == model.NoPooling {
+		vectors = tokens
+	}
+	if err := out.account.hold(bytes + vectors*m.Engine.Width()*floatBytes); err != nil {
+		return nil, err
+	}
 	out.prepared()
 	results, err := m.Engine.Embed(out.ctx, texts)
 	if err != nil {
 		return nil, err
 	}
-	for _, text := range texts {
-		out.usage.prompt += len(text.Tokens)
-	}
+	out.usage.prompt = tokens
 	return results, nil
 }
 

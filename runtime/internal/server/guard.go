@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 )
@@ -59,6 +60,13 @@ func isLoopback(name string) bool {
 func listed(list []string, name string, normalize func(string) string) bool {
 	return slices.ContainsFunc(list, func(entry string) bool {
 		entry = strings.TrimSpace(entry)
-		return entry == "*" || strings.EqualFold(normalize(entry), name)
+		return entry == "*" || matches(strings.ToLower(normalize(entry)), strings.ToLower(name))
 	})
+}
+
+// matches reports whether a name fits a pattern, in which * is any text without a slash.
+func matches(pattern, name string) bool {
+	literal := strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`) // an IPv6 address has brackets
+	matched, _ := path.Match(literal.Replace(pattern), name)
+	return matched
 }

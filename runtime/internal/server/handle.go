@@ -16,7 +16,10 @@ func (s *Server) handle(g *guard, w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	route := s.find(r.URL.Path)
 	out := newResponse(w, r, s.options.Timeout)
-	err := g.admit(w.Header(), r)
+	err := checkHeader(w.Header(), r)
+	if err == nil {
+		err = g.admit(w.Header(), r)
+	}
 	if err == nil {
 		err = s.dispatch(route, out)
 	}
@@ -63,7 +66,12 @@ func (s *Server) dispatch(route route, out *response) error {
 	if route.method == http.MethodGet {
 		return route.answer(model, nil, out)
 	}
-	return s.intake.withBody(out, func(body *object) error { return route.answer(model, body, out) })
+	return s.intake.withBody(out, func(body *object) error {
+		if err := s.intake.awaitTurn(body, out); err != nil {
+			return err
+		}
+		return route.answer(model, body, out)
+	})
 }
 
 // explain describes an error, or the reason behind it if the request was cut short.

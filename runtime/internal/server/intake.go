@@ -5,80 +5,167 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
-	"sync/atomic"
 )
 
 const (
 	maxBodyBytes   = 8 << 20
 	largeBodyBytes = 256 << 10
-	maxHeldBytes   = 128 << 20 // of the bodies of all requests under way
+	// maxValues bounds a body's objects, arrays and strings, which take some valueBytes each once decoded.
+	maxValues, valueBytes = 1 << 19, 96
+	maxHeaderFields       = 256
 )
 
 var (
-	errBodyTooLarge = refuse(http.StatusRequestEntityTooLarge, "the request's body is over the limit of %d MiB", maxBodyBytes>>20)
-	errIntakeFull   = refuse(http.StatusServiceUnavailable, "the requests under way have reached the limit of %d MiB in all; try again shortly", maxHeldBytes>>20)
+	errBodyTooLarge  = refuse(http.StatusRequestEntityTooLarge, "the request's body is over the limit of %d MiB", maxBodyBytes>>20)
+	errBodyTooDense  = refuse(http.StatusRequestEntityTooLarge, "the request's body is over the limit of %d objects, arrays and strings", maxValues)
+	errTooManyFields = refuse(http.StatusRequestHeaderFieldsTooLarge, "the request is over the limit of %d header fields", maxHeaderFields)
 )
 
-// An intake reads bodies, and bounds the memory that they take together.
+// An intake reads bodies, and bounds the memory that requests take together.
 type intake struct {
-	// held counts the bytes that have arrived, so a client cannot reserve what it does not send.
-	held atomic.Int64
-	// large is held while a large body is parsed and tokenized, which can take
-	// seconds and many times its size in memory.
-	large chan struct{}
+	budget budget
+	// Preparing a request, which is parsing, rendering, tokenizing and compiling, can take
+	// seconds and many times its size in memory. So few are prepared at once, and in three
+	// lanes, so that a simple request never waits for a costly one.
+	large, constrained, simple lane
 }
 
-func newIntake() *intake { return &intake{large: make(chan struct{}, 1)} }
+// A lane has a place for each request that may be prepared in it.
+type lane chan struct{}
 
-// withBody reads a request's body, which counts until answer returns.
+func newIntake() *intake {
+	return &intake{large: make(lane, 1), constrained: make(lane, 2), simple: make(lane, 4)}
+}
+
+// enter waits for a place, which out.prepared gives back.
+func (l lane) enter(out *response) error {
+	select {
+	case l <- struct{}{}:
+		out.prepared = sync.OnceFunc(func() { <-l })
+		return nil
+	case <-out.ctx.Done():
+		return out.ctx.Err()
+	}
+}
+
+// withBody reads a request's body, and keeps the request's account open until answer returns.
 func (in *intake) withBody(out *response, answer func(*object) error) error {
-	if out.request.ContentLength > maxBodyBytes {
-		return errBodyTooLarge
-	}
-	source := &countingReader{source: out.request.Body, total: &in.held}
-	defer func() { in.held.Add(-source.count) }()
-	data, err := io.ReadAll(source)
-	switch {
-	case errors.As(err, new(*apiError)):
-		return err
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return refuse(http.StatusRequestTimeout, "the request did not arrive within %v; --timeout raises the limit", out.timeout)
-	case err != nil:
-		return invalid("the request's body did not arrive whole: %v", err)
-	}
-
-	out.bodyRead = true
-	if len(data) > largeBodyBytes {
-		select {
-		case in.large <- struct{}{}:
-		case <-out.ctx.Done():
-			return out.ctx.Err()
-		}
-		out.prepared = sync.OnceFunc(func() { <-in.large })
-		defer out.prepared()
-	}
-	body, err := parseBody(data)
+	out.account = &account{budget: &in.budget}
+	defer func() {
+		out.prepared()
+		out.account.close()
+		out.account = nil
+	}()
+	body, err := in.read(out)
 	if err != nil {
 		return err
 	}
+	defer out.watchClient()()
 	return answer(body)
 }
 
+// costlyFields are those that a grammar is compiled from, or that stand for a stored conversation.
+var costlyFields = []string{
+	"tools", "functions", "grammar", "json_schema", "response_format", "format", "text", "output_config", "output_format", "previous_response_id",
+}
+
+// awaitTurn waits until a body may be prepared. Nothing slow but that may follow, before out.prepared.
+func (in *intake) awaitTurn(body *object, out *response) error {
+	size := 0
+	for name, value := range body.fields {
+		size += len(name) + len(value)
+	}
+	switch {
+	case size > largeBodyBytes:
+		return in.large.enter(out)
+	case slices.ContainsFunc(costlyFields, body.has):
+		return in.constrained.enter(out)
+	}
+	return in.simple.enter(out)
+}
+
+func (in *intake) read(out *response) (*object, error) {
+	if out.request.ContentLength > maxBodyBytes {
+		return nil, errBodyTooLarge
+	}
+	if err := out.account.hold(headerBytes(out.request)); err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(&countingReader{source: out.request.Body, account: out.account})
+	switch {
+	case errors.As(err, new(*apiError)):
+		return nil, err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, refuse(http.StatusRequestTimeout, "the request did not arrive within %v; --timeout raises the limit", out.timeout)
+	case err != nil:
+		return nil, invalid("the request's body did not arrive whole: %v", err)
+	}
+	out.bodyRead = true
+	values := countValues(data)
+	if values > maxValues {
+		return nil, errBodyTooDense
+	}
+	if err := out.account.hold(values * valueBytes); err != nil {
+		return nil, err
+	}
+	body, err := parseBody(data)
+	if err == nil {
+		body.values = values
+	}
+	return body, err
+}
+
+func headerBytes(r *http.Request) int {
+	const fieldBytes = 96
+	bytes := 2 * len(r.RequestURI)
+	for name, values := range r.Header {
+		for _, value := range values {
+			bytes += fieldBytes + len(name) + len(value)
+		}
+	}
+	return bytes
+}
+
+// countValues counts the objects, arrays and strings of JSON, keys included.
+func countValues(data []byte) (count int) {
+	inString := false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '\\':
+			i++
+		case inString:
+			inString = c != '"'
+		case c == '"', c == '{', c == '[':
+			count, inString = count+1, c == '"'
+		}
+	}
+	return count
+}
+
+// countInner holds a field's text that will be decoded as JSON in turn to the body's limit.
+func (o *object) countInner(name, text string) {
+	if o.root.values += countValues([]byte(text)); o.root.values > maxValues {
+		o.reject(name, "takes the request over the limit of %d objects, arrays and strings", maxValues)
+	}
+}
+
+// A countingReader counts the bytes that have arrived, so a client cannot reserve what it does not send.
 type countingReader struct {
-	source io.Reader
-	count  int64
-	total  *atomic.Int64
+	source  io.Reader
+	account *account
+	count   int
 }
 
 func (r *countingReader) Read(p []byte) (int, error) {
+	const copies = 2 // as JSON, and decoded
 	n, err := r.source.Read(p)
-	r.count += int64(n)
-	switch total := r.total.Add(int64(n)); {
-	case r.count > maxBodyBytes:
+	if r.count += n; r.count > maxBodyBytes {
 		return n, errBodyTooLarge
-	case total > maxHeldBytes:
-		return n, errIntakeFull
+	}
+	if err := r.account.hold(copies * n); err != nil {
+		return n, err
 	}
 	return n, err
 }

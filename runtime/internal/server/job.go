@@ -14,8 +14,7 @@ const (
 	// Every bias costs the other requests time at every step.
 	maxBiases = 1 << 18
 
-	// A log-probability takes some 400 bytes by the time it is sent. Up to the usual
-	// number for each token, they pile up no faster than the model generates.
+	// Up to the usual number for each token, log-probabilities pile up no faster than the model generates.
 	usualProbabilities    = 20
 	maxUsualProbabilities = 1 << 22
 	maxProbabilities      = 1 << 19
@@ -78,10 +77,14 @@ func (m *Model) run(j *job, d dialect, out *response) error {
 	if err := m.checkSize(j); err != nil {
 		return err
 	}
-	requests, replies, err := m.expand(j)
+	compiled, err := m.compile(j.format)
+	if err == nil {
+		err = m.holdJob(j, compiled, out.account)
+	}
 	if err != nil {
 		return err
 	}
+	requests, replies := j.expand(compiled)
 	out.prepared()
 	err = m.generate(j, requests, replies, d, out)
 	switch {
@@ -119,14 +122,20 @@ func (m *Model) checkSize(j *job) error {
 	return nil
 }
 
-// expand returns the engine's request for each reply, prompt by prompt.
-func (m *Model) expand(j *job) (requests []engine.Request, replies []*reply, err error) {
-	var compiled *grammar.Grammar
-	if !j.format.IsZero() {
-		if compiled, err = m.Grammars.Compile(j.format); err != nil {
-			return nil, nil, invalid("%v", err)
-		}
+// compile returns nil for no format.
+func (m *Model) compile(format grammar.Source) (*grammar.Grammar, error) {
+	if format.IsZero() {
+		return nil, nil
 	}
+	compiled, err := m.Grammars.Compile(format)
+	if err != nil {
+		return nil, invalid("%v", err)
+	}
+	return compiled, nil
+}
+
+// expand returns the engine's request for each reply, prompt by prompt.
+func (j *job) expand(compiled *grammar.Grammar) (requests []engine.Request, replies []*reply) {
 	for _, prompt := range j.prompts {
 		for choice := range j.choices {
 			request, r := j.Request, &reply{index: len(replies), choice: choice, prompt: prompt}
@@ -141,12 +150,18 @@ func (m *Model) expand(j *job) (requests []engine.Request, replies []*reply, err
 			requests, replies = append(requests, request), append(replies, r)
 		}
 	}
-	return requests, replies, nil
+	return requests, replies
 }
 
 // generate fills the replies, and sends their steps if the job is streamed.
 func (m *Model) generate(j *job, requests []engine.Request, replies []*reply, d dialect, out *response) error {
+	account := out.account
+	meter := func(token engine.Token) error {
+		unread, kept := j.tokenCost(token)
+		return account.grow(unread + kept)
+	}
 	for i, r := range replies {
+		requests[i].Meter = meter
 		requests[i].Progress = func(p engine.Progress) {
 			r.Timings.Cached, r.Timings.Prompt, r.Timings.PromptTime = p.Cached, p.Total-p.Cached, p.Elapsed
 			if reporter, can := d.(progressReporter); can && j.stream && j.returnProgress {
@@ -169,6 +184,8 @@ func (m *Model) generate(j *job, requests []engine.Request, replies []*reply, d 
 		return nil
 	}
 	results, err := m.Engine.GenerateAll(out.ctx, requests, func(index int, token engine.Token) error {
+		unread, _ := j.tokenCost(token)
+		defer account.release(unread)
 		out.firstToken = cmp.Or(out.firstToken, time.Since(out.start))
 		s := replies[index].add(token)
 		if j.timingsPerToken {

@@ -56,6 +56,11 @@ func (m *metrics) observe(route string, out *response, elapsed time.Duration) {
 	}
 }
 
+func (m *metrics) watchBudget(b *budget) {
+	options := prometheus.GaugeOpts{Name: "mkbundle_request_memory_bytes", Help: "Memory that the requests under way count against their limit."}
+	promauto.With(m.registry).NewGaugeFunc(options, func() float64 { return float64(b.bytes()) })
+}
+
 // watch adds the engine's figures.
 func (m *metrics) watch(e *engine.Engine) { m.registry.MustRegister(engineCollector{e}) }
 

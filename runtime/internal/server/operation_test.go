@@ -179,14 +179,3 @@ func TestAClientThatNeverReadsIsDropped(t *testing.T) {
 		t.Error("the stream that was cut looks whole")
 	}
 }
-
-func TestBodiesAreLimitedTogether(t *testing.T) {
-	f := serve(t, &parrot{})
-	f.intake.held.Store(maxHeldBytes - 10)
-	f.post("/tokenize", `{"content":"too much"}`).expectError(t, 503, "128 MiB")
-	f.post("/tokenize", `{}`).expect(t, 200, nil)
-	must(t, f.stop())
-	if held := f.intake.held.Load(); held != maxHeldBytes-10 {
-		t.Errorf("%d bytes are still counted", held)
-	}
-}

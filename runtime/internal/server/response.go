@@ -21,8 +21,9 @@ type response struct {
 	request *http.Request
 	ctx     context.Context
 	timeout time.Duration
-	// prepared lets the next large body be parsed. It is called before any wait.
+	// prepared lets the next request be prepared. It is called before any wait.
 	prepared func()
+	account  *account // nil unless the request has a body
 	// ndjson makes a stream lines of JSON, and not server-sent events.
 	ndjson bool
 

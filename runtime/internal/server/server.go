@@ -56,20 +56,22 @@ type Options struct {
 
 // A Server answers 503 until it is given a model.
 type Server struct {
-	options Options
-	routes  map[string]route
-	keys    keyring
-	intake  *intake
-	metrics *metrics
-	model   atomic.Pointer[Model]
-	drain   time.Duration
+	options     Options
+	routes      map[string]route
+	keys        keyring
+	intake      *intake
+	metrics     *metrics
+	model       atomic.Pointer[Model]
+	connections int
+	drain       time.Duration
 }
 
 // New returns a server without a model.
 func New(o Options) *Server {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
-	s := &Server{options: o, keys: newKeyring(o.Keys), intake: newIntake(), metrics: newMetrics(), drain: drainTimeout}
+	s := &Server{options: o, keys: newKeyring(o.Keys), intake: newIntake(), metrics: newMetrics(), connections: maxConnections, drain: drainTimeout}
+	s.metrics.watchBudget(&s.intake.budget)
 	s.routes = s.listRoutes()
 	return s
 }
@@ -116,9 +118,13 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	guard := guard{Options: s.options, loopback: IsLoopback(listener)}
 	requests, endRequests := context.WithCancelCause(context.Background())
 	defer endRequests(nil)
+	capped := capConnections(listener, s.connections)
+	listener = capped
 	server := &http.Server{
 		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handle(&guard, w, r) }),
 		BaseContext:       func(net.Listener) context.Context { return requests },
+		ConnContext:       withConnection,
+		ConnState:         capped.track,
 		ReadHeaderTimeout: min(headerTimeout, s.options.Timeout),
 		ReadTimeout:       s.options.Timeout,
 		IdleTimeout:       idleTimeout,

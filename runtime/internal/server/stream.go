@@ -64,6 +64,11 @@ func (r *response) sendEvents(events ...any) error {
 }
 
 func (r *response) flush(data []byte) error {
+	release, err := r.holdWhileWriting(data)
+	if err != nil {
+		return err
+	}
+	defer release()
 	if err := r.write(data); err != nil {
 		return err
 	}

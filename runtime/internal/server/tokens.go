@@ -8,7 +8,7 @@ import (
 	"mkbundle/runtime/internal/tokenizer"
 )
 
-// maxPieces bounds an answer that takes over a hundred bytes of memory for each token.
+// maxPieces bounds an answer that takes many times the memory of its text.
 const maxPieces = 1 << 20
 
 func tokenize(m *Model, body *object, out *response) error {
@@ -20,6 +20,9 @@ func tokenize(m *Model, body *object, out *response) error {
 	if body.err != nil {
 		return body.err
 	}
+	if err := out.account.hold(cap(tokens) * promptTokenBytes); err != nil {
+		return err
+	}
 	if !withPieces {
 		return out.send(fields{"tokens": tokens})
 	}
@@ -29,6 +32,10 @@ func tokenize(m *Model, body *object, out *response) error {
 	type described struct {
 		ID    int32 `json:"id"`
 		Piece any   `json:"piece"`
+	}
+	const pieceBytes = 40
+	if err := out.account.hold(len(tokens) * pieceBytes); err != nil {
+		return err
 	}
 	pieces := make([]described, len(tokens))
 	for i, token := range tokens {
@@ -41,11 +48,15 @@ func tokenize(m *Model, body *object, out *response) error {
 }
 
 func detokenize(m *Model, body *object, out *response) error {
-	var ids []int32
-	body.read("tokens", &ids, "an array of token ids")
-	tokens := m.tokensOf(body, "tokens", tokenizer.Options{})
+	var tokens []int32
+	if body.read("tokens", &tokens, "an array of token ids") {
+		tokens = m.tokensOf(body, "tokens", tokenizer.Options{}) // which checks them
+	}
 	if body.err != nil {
 		return body.err
+	}
+	if err := out.account.hold(m.spelledBytes(tokens) * encodedCopies); err != nil {
+		return err
 	}
 	return out.send(fields{"content": m.spell(tokens)})
 }
@@ -88,6 +99,9 @@ func applyTemplate(m *Model, body *object, out *response) error {
 	prompt, err := formatter.Render(m.withSystem(conversation))
 	if err != nil {
 		return invalid("%v", err)
+	}
+	if err := out.account.hold(len(prompt)); err != nil {
+		return err
 	}
 	return out.send(fields{"prompt": prompt})
 }

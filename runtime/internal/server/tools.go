@@ -102,6 +102,7 @@ func readArguments(call *object, name string) string {
 	var arguments string
 	if call.isText(name) {
 		call.text(name, &arguments)
+		call.countInner(name, arguments)
 	} else if call.has(name) {
 		arguments = string(call.fields[name])
 	}
