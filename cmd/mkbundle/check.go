@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"mkbundle/bundler"
+	"mkbundle/internal/argfile"
 	"mkbundle/internal/mmap"
 	"mkbundle/internal/source"
 	"mkbundle/runtime"
@@ -38,6 +39,14 @@ func survey(ctx context.Context, p *part, defaults []string) (f findings, err er
 		return f, fmt.Errorf("%s: %w", p.origin, err)
 	}
 	return f, nil
+}
+
+// checkTemplate refuses a model that would chat in a format that it does not know.
+func (p *part) checkTemplate(defaults []string) error {
+	if template, _ := argfile.Cut(slices.Concat(defaults, p.Args), spellingsOf(templateMember, nil)...); p.noTemplate == nil || template != "" {
+		return nil
+	}
+	return fmt.Errorf("%s: %w; give it the chat_template.jinja of its Hugging Face repository with --chat-template-file", p.origin, p.noTemplate)
 }
 
 // checkModel refuses a model that the runtime could not run. It returns the

@@ -35,6 +35,7 @@ const modelHelp = `MODEL is one of:
   FOLDER                a Hugging Face model in safetensors, which is converted
   hf:OWNER/REPO[/FILE]  safetensors or a GGUF file, downloaded from Hugging Face
   hf:OWNER/REPO:TAG     the GGUF file there with TAG in its name, such as Q4_K_M
+  ollama:NAME[:TAG]     a model in Ollama's local store, with its settings
 `
 
 const environmentHelp = `Environment:
@@ -42,6 +43,7 @@ const environmentHelp = `Environment:
   HF_ENDPOINT     a mirror of Hugging Face
   HF_HUB_OFFLINE  1 uses only what is in the cache
   HTTPS_PROXY, HTTP_PROXY, NO_PROXY
+  OLLAMA_MODELS   Ollama's store (default: ~/.ollama/models)
   MKBUNDLE_CACHE  where downloads are kept (default: mkbundle in your cache folder)
 `
 

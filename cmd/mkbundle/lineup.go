@@ -28,6 +28,8 @@ type part struct {
 	model source.Model
 	// origin is what named it, for messages, and spare its name if it comes to need one.
 	origin, spare string
+	// noTemplate says why it cannot chat unless it is given a template.
+	noTemplate error
 }
 
 func (p *part) name() string { return cmp.Or(p.Name, p.spare) }
@@ -47,6 +49,20 @@ func nameFrom(text string) string {
 // single is a lineup of one model without a name.
 func single(model source.Model, origin, spare string, s settings) *lineup {
 	return &lineup{[]*part{{Label: bundler.Label{Role: bundler.RoleModel}, model: model, origin: origin, spare: nameFrom(spare)}}, s}
+}
+
+// lineupOf takes over the settings that a model comes with.
+func lineupOf(model source.Model, argument string) *lineup {
+	l := single(model, argument, model.Name(), settings{files: map[string][]byte{}})
+	if c, ok := model.(*source.Configured); ok {
+		l.arguments, l.lasting, l.parts[0].noTemplate = c.Arguments, true, c.NoTemplate
+		for member, text := range map[string]string{systemMember: c.System, templateMember: c.Template, licenseMember: c.License} {
+			if text != "" {
+				l.files[member] = []byte(text)
+			}
+		}
+	}
+	return l
 }
 
 func (l *lineup) models() []*part {
@@ -176,7 +192,7 @@ func (l *lineup) put(other *lineup, notef func(string, ...any)) error {
 		old, fresh := l.parts[i], other.parts[0]
 		if isBare := len(other.defaults())+len(other.files)+len(fresh.Args) == 0; isBare || old.Name == "" {
 			notef("%s replaces the model %s.", fresh.origin, old.name())
-			old.model, old.origin = fresh.model, fresh.origin
+			old.model, old.origin, old.noTemplate = fresh.model, fresh.origin, fresh.noTemplate
 			if !isBare {
 				return l.adopt(other)
 			}

@@ -150,7 +150,7 @@ func (f *modelFlags) open(ctx context.Context, argument string, o source.Options
 		if err != nil {
 			return nil, err
 		}
-		return single(model, argument, model.Name(), settings{files: map[string][]byte{}}), nil
+		return lineupOf(model, argument), nil
 	}
 	f.releases = append(f.releases, packed.release)
 	l, err := packed.lineup(withArguments)

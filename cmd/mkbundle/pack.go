@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -141,7 +142,7 @@ func (p *packing) contents(ctx context.Context, l *lineup) (c bundler.Contents, 
 	}
 	for _, part := range l.parts {
 		found, err := survey(ctx, part, l.defaults())
-		if err != nil {
+		if err := cmp.Or(err, part.checkTemplate(l.defaults())); err != nil {
 			return c, all, err
 		}
 		c.Weights = append(c.Weights, bundler.Source{Label: part.Label, Size: found.size})

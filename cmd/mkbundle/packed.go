@@ -96,7 +96,7 @@ func bundleLineup(path string, b *bundler.Bundle) *lineup {
 	l := &lineup{}
 	for _, w := range b.Weights {
 		m := &packedModel{path: path, name: w.Name, beside: sideFiles(b), data: w.Data, aligned: true, verify: verify, release: b.Close}
-		l.parts = append(l.parts, &part{w.Label, m, strings.TrimSuffix(path+"@"+w.Name, "@"), nameFrom(stem(path))})
+		l.parts = append(l.parts, &part{Label: w.Label, model: m, origin: strings.TrimSuffix(path+"@"+w.Name, "@"), spare: nameFrom(stem(path))})
 	}
 	return l
 }

@@ -1,5 +1,5 @@
 // Package source turns a MODEL argument into a GGUF file, whether it names one
-// or a folder to convert, on this machine or on the hub.
+// or a folder to convert, on this machine, on the hub or in Ollama's store.
 package source
 
 import (
@@ -61,6 +61,9 @@ func IsFile(argument string) bool {
 func Open(ctx context.Context, argument string, o Options) (Model, error) {
 	if reference, ok := strings.CutPrefix(argument, hubPrefix); ok {
 		return openRemote(ctx, reference, o)
+	}
+	if IsOllama(argument) {
+		return openOllama(ctx, argument, o)
 	}
 	info, err := stat(argument)
 	switch {
