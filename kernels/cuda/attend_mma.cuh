@@ -81,7 +81,8 @@ template <int WIDTH> DEVICE void attend_on_tensor_cores(const Attend &a, TensorS
     }
     UNROLL for (int side = 0; side < 2; side++) {
       float rescale = weigh<STEP / 4>(
-          a, running[side], own[side], [&](int i) -> float & { return scores[i / 2][2 * side + i % 2]; },
+          a, run, lesser(own_first + 8 * side, last), running[side], own[side],
+          [&](int i) -> float & { return scores[i / 2][2 * side + i % 2]; },
           [&](int i) { return start + own_column + i / 2 * 8 + i % 2; }, [](float x) { return max_lanes<4>(x); });
       UNROLL for (int chunk = 0; chunk < WIDTH / CHUNK; chunk++) sums[chunk][2 * side] *= rescale, sums[chunk][2 * side + 1] *= rescale;
     }

@@ -100,8 +100,8 @@ DEVICE void attend_plainly(const Attend &a, PlainShared &shared) {
     }
     UNROLL for (int q = 0; q < LANE_QUERIES; q++) {
       float rescale = weigh<2>(
-          a, running[q], own[q], [&](int j) -> float & { return scores[q][j]; }, [&](int j) { return start + lane + 32 * j; },
-          [](float x) { return max_lanes<32>(x); });
+          a, task.run, query_of(q), running[q], own[q], [&](int j) -> float & { return scores[q][j]; },
+          [&](int j) { return start + lane + 32 * j; }, [](float x) { return max_lanes<32>(x); });
       UNROLL for (int i = 0; i < 4; i++) sums[q].at[i] *= rescale;
     }
     UNROLL for (int j = 0; j < 2; j++) shared.weights[threadIdx.x / 32][lane + 32 * j] = {{scores[0][j], scores[1][j], scores[2][j], scores[3][j]}};

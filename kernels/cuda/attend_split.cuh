@@ -38,14 +38,14 @@ template <int LOADS> DEVICE void score_position(SplitShared &shared, const Cache
   UNROLL for (int q = 0; q < SPLIT_QUERIES; q++) shared.scores[way][q][threadIdx.x % SPLIT_STEP] = scores[q];
 }
 
-DEVICE void weigh_step(const Attend &a, SplitShared &shared, Pair &running, Range range, int start) {
+DEVICE void weigh_step(const Attend &a, const Run &run, int query, SplitShared &shared, Pair &running, Range range, int start) {
   int q = threadIdx.x / 32, lane = threadIdx.x % 32;
   float scores[2] = {};
   UNROLL for (int j = 0; j < 2; j++) {
     UNROLL for (int way = 0; way < KEY_WAYS; way++) scores[j] += shared.scores[way][q][lane + 32 * j];
   }
   float rescale = weigh<2>(
-      a, running, range, [&](int j) -> float & { return scores[j]; }, [&](int j) { return start + lane + 32 * j; },
+      a, run, query, running, range, [&](int j) -> float & { return scores[j]; }, [&](int j) { return start + lane + 32 * j; },
       [](float x) { return max_lanes<32>(x); });
   UNROLL for (int j = 0; j < 2; j++) shared.weights[q][lane + 32 * j] = scores[j];
   if (lane == 0) shared.rescale[q] = rescale;
@@ -97,7 +97,7 @@ template <int KEY_LOADS> DEVICE void attend_single_row(const Attend &a, const Ca
     UNROLL for (int j = 0; j < 2; j++) pages[j] = page_of(a, run, range, start + SPLIT_STEP + j * PAGE_TOKENS);
     score_position<KEY_LOADS>(shared, cache, keys, chunks, holds(range, start + place));
     __syncthreads();
-    if (weighs) weigh_step(a, shared, running, range, start);
+    if (weighs) weigh_step(a, run, own_query, shared, running, range, start);
     __syncthreads();
     if (chunk >= chunks) continue;
     UNROLL for (int i = 0; i < SPLIT_QUERIES * CHUNK; i++) sums[i] *= shared.rescale[i / CHUNK];

@@ -106,8 +106,8 @@ template <int WIDTH> DEVICE void attend_on_tensor_cores(const Attend &a, TensorS
       UNROLL for (int i = 0; i < 8; i++) scores[p][i] = dots[i];
     }
     float rescale = weigh<STEP / 2>(
-        a, running, own, [&](int i) -> float & { return scores[i / 8][i % 8]; }, [&](int i) { return start + i / 8 * 16 + 8 * h + i % 8; },
-        [](float x) { return fmaxf(x, shuffle_xor(x, 16)); });
+        a, task.run, query, running, own, [&](int i) -> float & { return scores[i / 8][i % 8]; },
+        [&](int i) { return start + i / 8 * 16 + 8 * h + i % 8; }, [](float x) { return fmaxf(x, shuffle_xor(x, 16)); });
     UNROLL for (int c = 0; c < WIDTH / 16; c++) sums[c] *= rescale;
     UNROLL for (int p = 0; p < STEP / 16; p++) {
       Fragment weights = join_fragment(narrow(scores[p]));

@@ -9,6 +9,7 @@
 // A few rows have too few queries to fill a GPU, so a run's positions can also be
 // divided among blocks. join_splits then puts their results together.
 #pragma once
+#include "activation.cuh"
 #include "cache.cuh"
 #include "image.cuh"
 
@@ -17,6 +18,7 @@ struct Attend {
   const Run *runs;
   const int *page_table; // starts at the cache's group
   const float *sinks; // may be null
+  const float *distance_bias; // may be null; [query head][2 * reach + 1]
   float *split_sums;  // [run][row][query head][split][column], not yet divided
   Pair *split_scores; // [run][row][query head][split]: the maximum and the sum
   Cache cache;
@@ -25,6 +27,8 @@ struct Attend {
   int group, window, bidirectional;
   int run_rows; // the most in a run
   int splits;   // the most of a run; 0 if blocks write out themselves
+  float cap;    // 0 for none
+  int reach;
 };
 
 // A running maximum starts finite, so that subtracting it from a hidden score gives no NaN.
@@ -38,8 +42,9 @@ DEVICE bool holds(Range range, int position) { return position >= range.begin &&
 
 // visible returns what any of the queries from first to last may see.
 DEVICE Range visible(const Attend &a, const Run &run, int first, int last) {
+  int own = run.position + last / a.group;
   return {a.window ? greater(0, run.position + first / a.group - a.window + 1) : 0,
-          a.bidirectional ? run.end : run.position + last / a.group + 1};
+          !a.bidirectional ? own + 1 : a.window ? lesser(run.end, own + a.window) : run.end};
 }
 
 DEVICE int head_of(const Attend &a, int query) { return blockIdx.y * a.group + query % a.group; }
@@ -147,7 +152,15 @@ DEVICE Words halves_of(const Cache &cache, Plane plane, const Words &loaded) {
 // query's earlier sums shrink. score(i) is at position(i). running is the query's maximum,
 // which highest(x) finds among the query's lanes, and this lane's share of its sum.
 template <int N, class Score, class Position, class Highest>
-DEVICE float weigh(const Attend &a, Pair &running, Range own, Score score, Position position, Highest highest) {
+DEVICE float weigh(const Attend &a, const Run &run, int query, Pair &running, Range own, Score score, Position position, Highest highest) {
+  if (a.cap != 0) {
+    UNROLL for (int i = 0; i < N; i++) score(i) = a.cap * reciprocal(a.scale) * activate(TANH, score(i) * (a.scale * reciprocal(a.cap)));
+  }
+  if (a.distance_bias) {
+    const float *bias = a.distance_bias + head_of(a, query) * (2 * a.reach + 1) + a.reach;
+    int origin = run.position + query / a.group;
+    UNROLL for (int i = 0; i < N; i++) score(i) += bias[lesser(greater(position(i) - origin, -a.reach), a.reach)] * reciprocal(a.scale);
+  }
   float maximum = running.first;
   UNROLL for (int i = 0; i < N; i++) {
     score(i) = holds(own, position(i)) ? score(i) * (a.scale * LOG2_E) : hidden_score();

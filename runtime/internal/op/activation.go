@@ -17,6 +17,8 @@ const (
 	// ClampedSiLU is g * σ(ClampedSlope*g), where g = min(x, ClampedLimit). As a
 	// gate it also changes what it multiplies: see GLU.
 	ClampedSiLU
+	// ExactGELU is x * (1 + erf(x/√2)) / 2.
+	ExactGELU
 )
 
 // The constants of the activations.
@@ -27,15 +29,19 @@ const (
 	ClampedLimit = 7
 )
 
+// ExactGELUTerms are the factors of x, x³ and so on up to x⁹ in a polynomial p,
+// for which x * σ(p(x)) is within 4e-6 of ExactGELU. They are a minimax fit.
+var ExactGELUTerms = [...]float64{1.595655152546605, 0.07293986301380137, -2.5095319888806134e-4, -6.093425020584249e-5, 2.2252551712953483e-6}
+
 func (a Activation) String() string {
 	if a.check() != nil {
 		return fmt.Sprintf("Activation(%d)", int(a))
 	}
-	return [...]string{"SiLU", "GELU", "Sigmoid", "Tanh", "ClampedSiLU"}[a]
+	return [...]string{"SiLU", "GELU", "Sigmoid", "Tanh", "ClampedSiLU", "ExactGELU"}[a]
 }
 
 func (a Activation) check() error {
-	if a < SiLU || a > ClampedSiLU {
+	if a < SiLU || a > ExactGELU {
 		return fmt.Errorf("has the unknown activation %d", int(a))
 	}
 	return nil

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -66,12 +67,20 @@ type Attention struct {
 	// Window, unless zero, hides from position t every p <= t-Window.
 	Window int
 	// Bidirectional lets a row see to the end of its span, and not only to its
-	// own position.
+	// own position. A Window then also hides every p >= t+Window.
 	Bidirectional bool
+	// Cap, unless zero, turns each scaled score s into Cap * tanh(s / Cap).
+	Cap float32
+	// DistanceBias, unless nil, is then added. It has a row for each query head, with
+	// an entry for each p-t from -Reach to Reach. Those at the ends serve all beyond.
+	DistanceBias []float32
 	// Sinks, unless nil, gives each query head one more score. It joins the
 	// softmax unscaled and has no value.
 	Sinks []float32
 }
+
+// Reach returns the greatest distance that DistanceBias tells apart.
+func (f *Attention) Reach() int { return len(f.DistanceBias) / f.Heads / 2 }
 
 // A Cache holds a key and a value for each position of each page. It is private
 // to the ops that name it, which are therefore placed on one device. The first
@@ -129,6 +138,10 @@ func (f *Attention) check(in []Value, out Value) error {
 		return fmt.Errorf("%d query heads and %d cache heads of %d do not make a row of %d", f.Heads, c.Heads, c.HeadWidth, out.Width)
 	case f.Sinks != nil && len(f.Sinks) != f.Heads:
 		return fmt.Errorf("has %d sinks for %d heads", len(f.Sinks), f.Heads)
+	case f.DistanceBias != nil && len(f.DistanceBias) != f.Heads*(2*f.Reach()+1):
+		return fmt.Errorf("has %d biases by distance for %d heads", len(f.DistanceBias), f.Heads)
+	case f.Scale == 0 && (f.Cap != 0 || f.DistanceBias != nil):
+		return errors.New("has a cap or a bias on scores whose scale is zero")
 	case f.Window < 0 || c.Window < 0 || c.Window > 0 && (f.Window == 0 || f.Window > c.Window):
 		return fmt.Errorf("has a window of %d on a cache with a window of %d", f.Window, c.Window)
 	case len(in) == 1:

@@ -39,6 +39,20 @@ func attentionCases() []testCase {
 	bidirectional.Bidirectional = true
 	add("bidirectional", false, bidirectional, (*trial).variedBatches)
 
+	local, capped, biased := attention(2, 2, 32), attention(4, 2, 64), attention(4, 2, 32)
+	local.Bidirectional, local.Window = true, 9
+	add("bidirectional/window", false, local, (*trial).variedBatches)
+	add("bidirectional/window/long", false, local, (*trial).longBatches)
+	capped.Cap = 1.5
+	add("soft cap", false, capped, (*trial).variedBatches)
+	add("soft cap/drafts", false, capped, (*trial).draftBatches)
+	for i := range biased.Heads * 11 {
+		biased.DistanceBias = append(biased.DistanceBias, float32(i*7%13)/3)
+	}
+	biased.Bidirectional = true
+	add("bidirectional/biased by distance", false, biased, (*trial).variedBatches)
+	add("bidirectional/biased by distance/long", false, biased, (*trial).longBatches)
+
 	sharp := attention(2, 1, 16)
 	sharp.Scale = 4 // scores past 88 overflow a softmax that does not subtract their maximum
 	add("large scores", false, sharp, (*trial).briefBatches)

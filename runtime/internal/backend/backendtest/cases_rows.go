@@ -55,7 +55,7 @@ func activationCases() []testCase {
 	add := func(name string, quick bool, record func(*trial) op.Value) {
 		cases = append(cases, rowCase(name, quick, precise, record))
 	}
-	for a := op.SiLU; a <= op.ClampedSiLU; a++ {
+	for a := op.SiLU; a <= op.ExactGELU; a++ {
 		// The first deviation reaches the clamp, and the second overflows a careless exp.
 		for i, deviation := range []float64{4, 200} {
 			width := widths[i]

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math"
+
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu/kernel"
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
@@ -41,6 +43,8 @@ type attentionStage struct {
 	cache    *cache
 	q, y     *kernel.Rows
 	selected bool
+	// softCap is nil unless scores are capped.
+	softCap *layout.Curve
 }
 
 func (c *compiler) attend(o op.Op, f *op.Attention) {
@@ -52,6 +56,9 @@ func (c *compiler) attend(o op.Op, f *op.Attention) {
 	}
 
 	s := &attentionStage{e: c.e, Attention: f, attentionPlan: c.attention, cache: cache, selected: o.Out.Selected}
+	if f.Cap != 0 {
+		s.softCap = plainCurve(op.Activate{Activation: op.Tanh, Cap: f.Cap * math.Log2E})
+	}
 	c.open(s)
 	s.q, s.y = c.read(o.In[0]), c.define(o.Out)
 	c.open(mergeStage{s})

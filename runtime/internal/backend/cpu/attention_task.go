@@ -67,6 +67,9 @@ func (t *attentionTask) visible(i int) (first, end int) {
 	if t.Bidirectional {
 		end = t.e.step.batch.Spans[at.span].End()
 	}
+	if t.Window > 0 {
+		end = min(end, at.position+t.Window)
+	}
 	return first, end
 }
 
@@ -176,7 +179,14 @@ func (t *attentionTask) attendGroup(query, n, segment int) {
 	var softmaxes [kernel.MaxGroup]softmax
 	for i := range n {
 		from, to := t.visible(query + i)
-		softmaxes[i] = t.weigh(t.scores.Row(i, pages*backend.PageTokens), max(from, first)-first, min(to, end)-first)
+		scores := t.scores.Row(i, pages*backend.PageTokens)
+		if t.softCap != nil {
+			kernels.Gate(scores, scores, scores, t.softCap)
+		}
+		if t.DistanceBias != nil {
+			t.addDistanceBias(scores, query+i, first)
+		}
+		softmaxes[i] = t.weigh(scores, max(from, first)-first, min(to, end)-first)
 	}
 	for i := range t.cache.headPlanes() - 1 {
 		values, table := t.pages(1+i, first)
@@ -193,6 +203,16 @@ func (t *attentionTask) attendGroup(query, n, segment int) {
 			copy(partial, values)
 			partial[width], partial[width+1] = s.highest, s.total
 		}
+	}
+}
+
+// addDistanceBias takes query i's scores from a position on.
+func (t *attentionTask) addDistanceBias(scores []float32, i, first int) {
+	row, head := t.locate(i)
+	reach := t.Reach()
+	bias, offset := t.DistanceBias[head*(2*reach+1):][:2*reach+1], reach+first-t.e.step.place(t.selected, row).position
+	for j := range scores {
+		scores[j] += bias[min(max(offset+j, 0), 2*reach)] * math.Log2E
 	}
 }
 

@@ -18,6 +18,12 @@ func gateCurve(a op.Activation) *layout.Curve {
 		c.Slope = 1
 	case op.GELU:
 		c.Slope, c.Linear, c.Cubic = 1, sigmoid*op.GELULinear, sigmoid*op.GELUCubic
+	case op.ExactGELU:
+		terms := op.ExactGELUTerms
+		c.Slope, c.Linear, c.Cubic = 1, float32(sigmoid*terms[0]), float32(sigmoid*terms[1])
+		for i := range c.Higher {
+			c.Higher[i] = float32(sigmoid * terms[2+i])
+		}
 	case op.Sigmoid:
 		c.Height = 1
 	case op.Tanh:

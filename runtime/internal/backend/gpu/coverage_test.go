@@ -28,7 +28,7 @@ func TestEveryFieldIsAccountedFor(t *testing.T) {
 		(*op.Activate)(nil):  "Activation Cap",
 		(*op.GLU)(nil):       "Activation",
 		(*op.Rope)(nil):      "HeadWidth Freqs Scale Halves Growth Period",
-		(*op.Attention)(nil): "Cache Heads Scale Window Bidirectional Sinks",
+		(*op.Attention)(nil): "Cache Heads Scale Window Bidirectional Cap DistanceBias Sinks",
 		(*op.Cache)(nil):     "Name Heads HeadWidth Window Keys Values",
 		(*op.Experts)(nil):   "Count Used Gate Up Down Activation",
 		(*op.Bank)(nil):      "Weights First Stride Rows Scales Bias",

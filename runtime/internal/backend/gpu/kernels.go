@@ -200,12 +200,15 @@ type rotateArgs struct {
 
 type attendArgs struct {
 	queries, runs, pageTable, sinks address
+	distanceBias                    address
 	splitSums, splitScores          address
 	cache                           cacheArgs
 	out                             outputArgs
 	scale                           float32
 	group, window, bidirectional    int32
 	runRows, splits                 int32
+	cap                             float32
+	reach                           int32
 }
 
 type mixtureArgs struct {

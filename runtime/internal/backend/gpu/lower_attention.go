@@ -65,20 +65,20 @@ func (l *lowering) rope(o *op.Op) {
 
 type attention struct {
 	*op.Attention
-	program       *program
-	queries, keys rotation
-	values        *value // nil if it stores nothing
-	out           *value
-	next          *image
-	pages         *store
-	sinks         *buffer
-	rotated       *temporary
+	program             *program
+	queries, keys       rotation
+	values              *value // nil if it stores nothing
+	out                 *value
+	next                *image
+	pages               *store
+	sinks, distanceBias *buffer
+	rotated             *temporary
 }
 
 func (l *lowering) attention(o *op.Op, f *op.Attention) {
 	a := &attention{
 		Attention: f, program: l.program, queries: l.rotation(o.In[0]),
-		out: l.define(o.Out), pages: l.cache(f.Cache), sinks: l.vector(f.Sinks),
+		out: l.define(o.Out), pages: l.cache(f.Cache), sinks: l.vector(f.Sinks), distanceBias: l.vector(f.DistanceBias),
 	}
 	if o.Stores() {
 		a.keys, a.values = l.rotation(o.In[1]), l.read(o.In[2])
@@ -205,6 +205,7 @@ func (a *attention) launch(r *recorder, p pass, table int64, image *image) {
 		scale: a.Scale, group: int32(a.group()), bidirectional: flag(a.Bidirectional),
 		window:  int32(min(a.Window, mostPages*backend.PageTokens)),
 		runRows: int32(p.runRows), splits: int32(p.splits),
+		cap: a.Cap, distanceBias: a.distanceBias.at(), reach: int32(a.Reach()),
 	}
 	launch(r, p.kernel, grid{p.blocks * max(1, p.splits), a.Cache.Heads, p.runs}, p.threads, &args)
 	if p.splits > 0 {

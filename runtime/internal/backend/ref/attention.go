@@ -81,6 +81,9 @@ func attendHead(y, query []float32, head int, f *op.Attention, c cache, at place
 	if f.Bidirectional {
 		end = at.span.End()
 	}
+	if f.Window > 0 {
+		end = min(end, at.position+f.Window)
+	}
 	cacheHead := head / (f.Heads / c.Heads)
 
 	sink := optional(f.Sinks, head, math.Inf(-1))
@@ -88,6 +91,12 @@ func attendHead(y, query []float32, head int, f *op.Attention, c cache, at place
 	for p := first; p < end; p++ {
 		keys, _ := c.at(at.span, p)
 		scores[p] = float64(f.Scale) * dot(query, row(keys, cacheHead, c.HeadWidth))
+		if f.Cap != 0 {
+			scores[p] = float64(f.Cap) * math.Tanh(scores[p]/float64(f.Cap))
+		}
+		if reach := f.Reach(); f.DistanceBias != nil {
+			scores[p] += float64(row(f.DistanceBias, head, 2*reach+1)[reach+min(max(p-at.position, -reach), reach)])
+		}
 		highest = max(highest, scores[p])
 	}
 

@@ -112,6 +112,8 @@ func activation(a op.Activation, x float64) float64 {
 	switch a {
 	case op.GELU:
 		return x * sigmoid(op.GELULinear*x+op.GELUCubic*x*x*x)
+	case op.ExactGELU:
+		return x * math.Erfc(-x/math.Sqrt2) / 2
 	case op.Sigmoid:
 		return sigmoid(x)
 	case op.Tanh:

@@ -362,6 +362,7 @@ func avx512Floats() *floatKernels {
 		blend:          avx512Blend,
 		addProducts:    avx512AddProducts,
 		gate:           avx512Gate,
+		higherGate:     avx512HigherGate,
 		delta:          avx512Delta,
 		expand:         avx512Expand,
 		expandTile:     avx512ExpandTile,
@@ -640,6 +641,9 @@ func avx512AddProducts(y *float32, u *float32, v *float32, n int)
 
 //go:noescape
 func avx512Gate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
+
+//go:noescape
+func avx512HigherGate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
 
 //go:noescape
 func avx512Delta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)
@@ -1014,6 +1018,7 @@ func avx2Floats() *floatKernels {
 		blend:          avx2Blend,
 		addProducts:    avx2AddProducts,
 		gate:           avx2Gate,
+		higherGate:     avx2HigherGate,
 		delta:          avx2Delta,
 		expand:         avx2Expand,
 		expandTile:     avx2ExpandTile,
@@ -1274,6 +1279,9 @@ func avx2AddProducts(y *float32, u *float32, v *float32, n int)
 
 //go:noescape
 func avx2Gate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
+
+//go:noescape
+func avx2HigherGate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
 
 //go:noescape
 func avx2Delta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)

@@ -608,6 +608,7 @@ func neonFloats() *floatKernels {
 		blend:          neonBlend,
 		addProducts:    neonAddProducts,
 		gate:           neonGate,
+		higherGate:     neonHigherGate,
 		delta:          neonDelta,
 		expand:         neonExpand,
 		expandTile:     neonExpandTile,
@@ -832,6 +833,9 @@ func neonAddProducts(y *float32, u *float32, v *float32, n int)
 
 //go:noescape
 func neonGate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
+
+//go:noescape
+func neonHigherGate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
 
 //go:noescape
 func neonDelta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)

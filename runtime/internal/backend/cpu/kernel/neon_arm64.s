@@ -22754,6 +22754,110 @@ label1:
 	BGT label1
 	RET
 
+// func neonHigherGate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
+TEXT ·neonHigherGate(SB), NOSPLIT, $0-40
+	MOVD $constants<>(SB), R19
+	FMOVQ 624(R19), F0
+	MOVD curve+32(FP), R0
+	FMOVS 0(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	FMOVS 4(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	FMOVS 8(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	FMOVS 12(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS 16(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS 20(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 24(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVS 28(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVS 32(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	FMOVS 36(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	MOVD y+0(FP), R1
+	MOVD x+8(FP), R2
+	MOVD up+16(FP), R3
+	MOVD n+24(FP), R4
+	PCALIGN $32
+label1:
+	FMOVQ 0(R2), F30
+	WORD $0x6e3edc2b // fmul v11.4s, v1.4s, v30.4s
+	WORD $0x4eabf44b // fmin v11.4s, v2.4s, v11.4s
+	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
+	FMOVS 48(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	FMOVS 44(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eae1ddf // orr v31.16b, v14.16b, v14.16b
+	WORD $0x4e2dcd9f // fmla v31.4s, v12.4s, v13.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	FMOVS 40(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eae1ddf // orr v31.16b, v14.16b, v14.16b
+	WORD $0x4e2dcd9f // fmla v31.4s, v12.4s, v13.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	WORD $0x4ea41c9f // orr v31.16b, v4.16b, v4.16b
+	WORD $0x4e2dcd9f // fmla v31.4s, v12.4s, v13.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	WORD $0x6e2bddad // fmul v13.4s, v13.4s, v11.4s
+	WORD $0x4ea31c7f // orr v31.16b, v3.16b, v3.16b
+	WORD $0x4e2dcd7f // fmla v31.4s, v11.4s, v13.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	WORD $0x6e2bddad // fmul v13.4s, v13.4s, v11.4s
+	FMOVQ 784(R19), F30
+	WORD $0x4ebef5ad // fmin v13.4s, v13.4s, v30.4s
+	WORD $0x4ea61cdf // orr v31.16b, v6.16b, v6.16b
+	WORD $0x4e2bccbf // fmla v31.4s, v5.4s, v11.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e21a9ac // fcvtns v12.4s, v13.4s
+	WORD $0x4e21d98e // scvtf v14.4s, v12.4s
+	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
+	FMOVQ 656(R19), F14
+	FMOVQ 672(R19), F31
+	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
+	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
+	FMOVQ 688(R19), F31
+	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
+	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
+	FMOVQ 704(R19), F31
+	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
+	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
+	FMOVQ 720(R19), F31
+	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
+	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
+	FMOVQ 736(R19), F31
+	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
+	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
+	FMOVQ 752(R19), F31
+	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
+	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe858c // add v12.4s, v12.4s, v30.4s
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
+	FMOVQ 800(R19), F30
+	WORD $0x4e3ed5ce // fadd v14.4s, v14.4s, v30.4s
+	WORD $0x6e2efd6b // fdiv v11.4s, v11.4s, v14.4s
+	WORD $0x4e27d56b // fadd v11.4s, v11.4s, v7.4s
+	FMOVQ 0(R3), F30
+	WORD $0x4ebef52c // fmin v12.4s, v9.4s, v30.4s
+	WORD $0x4e2cf50c // fmax v12.4s, v8.4s, v12.4s
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+	FMOVQ F11, 0(R1)
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	SUBS $4, R4
+	BGT label1
+	RET
+
 // func neonDelta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)
 TEXT ·neonDelta(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R19

@@ -62,14 +62,22 @@ func (s *Set) Scale(y, x []float32, factor float32) { s.Blend(y, x, x, factor, 0
 // Gate applies a curve. It works on whole vectors, so that a value's result does
 // not depend on its place: the slices need capacity up to a multiple of RowUnit.
 func (s *Set) Gate(y, x, up []float32, c *layout.Curve) {
+	higher := c.Higher != [3]float32{}
 	if s.floats != nil {
-		n := roundUp(len(y), s.floats.lanes)
-		s.floats.gate(&y[:n][0], &x[:n][0], &up[:n][0], n, c)
+		gate, n := s.floats.gate, roundUp(len(y), s.floats.lanes)
+		if higher {
+			gate = s.floats.higherGate
+		}
+		gate(&y[:n][0], &x[:n][0], &up[:n][0], n, c)
 		return
 	}
 	for i := range y {
 		g := min(x[i]*c.Input, c.Limit)
-		activated := (g*c.Slope+c.Height)/(1+Exp2((g*c.Cubic*g+c.Linear)*g)) + c.Base
+		cubic := c.Cubic
+		if square := g * g; higher {
+			cubic += ((c.Higher[2]*square+c.Higher[1])*square + c.Higher[0]) * square
+		}
+		activated := (g*c.Slope+c.Height)/(1+Exp2((g*cubic*g+c.Linear)*g)) + c.Base
 		y[i] = activated * (max(c.UpLowest, min(up[i], c.UpHighest)) + c.UpLift)
 	}
 }

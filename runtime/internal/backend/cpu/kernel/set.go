@@ -91,6 +91,7 @@ type floatKernels struct {
 	blend          func(y, u, v *float32, n int, uFactor, vFactor float32)
 	addProducts    func(y, u, v *float32, n int)
 	gate           func(y, x, up *float32, n int, curve *layout.Curve)
+	higherGate     func(y, x, up *float32, n int, curve *layout.Curve)
 	rotateAdjacent func(y, x, cos, sin *float32, n int)
 	rotateHalves   func(y, x, partner, cos, sin *float32, n int)
 	toHalves       func(y *uint16, x *float32, n int)

@@ -98,9 +98,10 @@ func (f *file) addProducts() string {
 	})
 }
 
-// gate emits the function that a layout.Curve describes. Where a limit meets a NaN, the NaN stays.
-func (f *file) gate() string {
-	return f.function("Gate", "y *float32, x *float32, up *float32, n int, curve *layout.Curve", "", func(a *asm) {
+// gate emits the function that a layout.Curve describes, with or without its higher
+// terms. Where a limit meets a NaN, the NaN stays.
+func (f *file) gate(name string, higher bool) string {
+	return f.function(name, "y *float32, x *float32, up *float32, n int, curve *layout.Curve", "", func(a *asm) {
 		exp2, curve := a.exp2(), a.loadArgument("curve")
 		var c layout.Curve
 		field := func(offset uintptr) vec { return a.result("VBROADCASTSS", curve.at(int(offset))) }
@@ -111,7 +112,22 @@ func (f *file) gate() string {
 		a.eachVector([]string{"y", "x", "up"}, func(at map[string]operand) {
 			g := a.result("VMULPS", at["x"], input)
 			a.op("VMINPS", g, limit, g)
-			exponent := a.result("VMULPS", g, cubic)
+			var exponent vec
+			if higher {
+				term := func(i uintptr) vec { return field(unsafe.Offsetof(c.Higher) + 4*i) }
+				square := a.result("VMULPS", g, g)
+				exponent = term(2)
+				for _, i := range []uintptr{1, 0} {
+					next := term(i)
+					a.op("VFMADD213PS", next, square, exponent)
+					a.free(next)
+				}
+				a.op("VFMADD213PS", cubic, square, exponent)
+				a.update("VMULPS", g, exponent)
+				a.free(square)
+			} else {
+				exponent = a.result("VMULPS", g, cubic)
+			}
 			a.op("VFMADD213PS", linear, g, exponent)
 			a.update("VMINPS", a.floats(100), a.update("VMULPS", g, exponent))
 			a.op("VFMADD213PS", height, slope, g)

@@ -54,9 +54,12 @@ const (
 // A Curve is any activation, and what it gates. With g = min(x*Input, Limit):
 //
 //	y = ((g*Slope + Height) / (1 + 2^(g*Linear + g³*Cubic)) + Base) * (clamp(up) + UpLift)
+//
+// Higher adds the terms for g⁵, g⁷ and g⁹ to that power.
 type Curve struct {
 	Input, Limit                float32
 	Linear, Cubic               float32
 	Slope, Height, Base         float32
 	UpLowest, UpHighest, UpLift float32
+	Higher                      [3]float32
 }
