@@ -41,6 +41,7 @@ DEVICE void sum_along_rows(const Product &a, const Matrix &m, Share share, float
     const Words *codes = (const Words *)a.in.codes + 2 * cell;
     return Slab{{codes[2 * token], codes[2 * token + 1]}, F::quantized ? (a.in.scales + cell)[token] : Pair{}};
   };
+  const u32 *codebook = share_codebook<F>();
   request(first);
   await_inputs();
 
@@ -55,7 +56,7 @@ DEVICE void sum_along_rows(const Product &a, const Matrix &m, Share share, float
       // A slab past the end is zeros. Skipping it would let the compiler delay the early loads.
       int slab = start + d * ways;
       if (!FEW && slab >= a.slabs) return;
-      Slab w[2] = {unpack<F>(packed[d][0], slab), unpack<F>(packed[d][1], slab)};
+      Slab w[2] = {unpack<F>(packed[d][0], slab, codebook), unpack<F>(packed[d][1], slab, codebook)};
       UNROLL for (int t = 0; t < TOKENS; t++) {
         if constexpr (!FEW) x[d][t] = activations(slab, t);
         UNROLL for (int side = 0; side < 2; side++) sums[t][side] = add_dot<F>(sums[t][side], w[side], x[d][t]);

@@ -42,6 +42,12 @@ DEVICE TwoWords look_up_nibbles(const Words &table, u32 word) {
   return {{__byte_perm(bytes[0], bytes[1], 0x6420), __byte_perm(bytes[0], bytes[1], 0x7531)}};
 }
 
+// select_bytes returns eight bytes of a table. The nibble at selector_shift(i) picks the ith, and is under 8.
+constexpr DEVICE int selector_shift(int i) { return 4 * i; }
+DEVICE TwoWords select_bytes(TwoWords table, u32 selectors) {
+  return {{permute(table.at[0], table.at[1], selectors), permute(table.at[0], table.at[1], selectors >> 16)}};
+}
+
 // settle keeps later loads from moving above the computation of a value.
 DEVICE void settle(float &) { asm volatile("" ::: "memory"); }
 

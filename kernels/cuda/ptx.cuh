@@ -37,10 +37,20 @@ DEVICE float reciprocal(float x) {
   return y;
 }
 
-// load_once reads constant data that this processor will not want again.
+// Unlike __byte_perm, this takes no instruction to clear the top bit of each selector.
+DEVICE u32 permute(u32 low, u32 high, u32 selectors) {
+  u32 word;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(selectors));
+  return word;
+}
+
+// load_once reads constant data that this processor will not want again. The
+// assembler would move a load that is marked .nc behind wait_for_previous_grid.
 DEVICE Words load_once(const void *from) {
   Words w;
-#if CAPABILITY >= 750
+#if OVERLAPPED_LAUNCHES
+  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+#elif CAPABILITY >= 750
   asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
 #else
   asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"

@@ -9,19 +9,16 @@
 //   Q4_K  step 2, minimum 2, scales 12, nibbles 128
 //   Q5_K  step 2, minimum 2, scales 12, fifth bits 32, nibbles 128
 //   Q6_K  nibbles 128, top bits 64, scales 16, step 2
-//
-// Blocks have no alignment to speak of, so they are read byte by byte.
+//   Q1_0  step 2, bits 16                  Q2_0  step 2, bit pairs 16
+//   TQ2_0 bit pairs 64, step 2             NVFP4 scales 4, nibbles 32
 #pragma once
-#include "weights.cuh"
+#include "repack_codebook.cuh"
 
 struct Repack {
   const u8 *blocks;
   u8 *tiles;
   int type, rows, row_bytes, slabs;
 };
-
-DEVICE u32 read_16(const u8 *at) { return at[0] | at[1] << 8; }
-DEVICE u32 read_32(const u8 *at) { return read_16(at) | read_16(at + 2) << 16; }
 
 // read_codes returns the unsigned codes 4i to 4i+3 of a block's slab, one to a byte.
 template <class F> DEVICE u32 read_codes(const u8 *block, int slab, int i) {
@@ -36,10 +33,7 @@ template <class F> DEVICE u32 read_codes(const u8 *block, int slab, int i) {
     return codes;
   } else {
     u32 codes = read_32(block + F::scale_bytes + F::extra_bytes + 4 * (i % 4)) >> 4 * (i / 4) & 0x0f0f0f0f;
-    if constexpr (F::bits == 5) {
-      constexpr u32 bit_to_each_byte = 0x00204081;
-      codes |= ((read_32(block + F::scale_bytes) >> 4 * i & 15) * bit_to_each_byte & 0x01010101) << 4;
-    }
+    if constexpr (F::bits == 5) codes |= bit_to_each_byte(read_32(block + F::scale_bytes) >> 4 * i) << 4;
     return codes;
   }
 }
@@ -62,7 +56,7 @@ template <class F> DEVICE Packed pack_narrow_codes(const u8 *block, int slab) {
   return p;
 }
 
-// read_bit_pairs returns the codes 4i to 4i+3 of a slab of Q2_K, or the low bits of those of Q3_K.
+// read_bit_pairs returns the codes 4i to 4i+3 of a slab of Q2_K or TQ2_0, or the low bits of those of Q3_K.
 DEVICE u32 read_bit_pairs(const u8 *pairs, int slab, int i) {
   return read_32(pairs + slab / 4 * 32 + 4 * i) >> 2 * (slab % 4) & 0x03030303;
 }
@@ -92,7 +86,42 @@ DEVICE Packed pack_q3_k(const u8 *block, int slab) {
   return p;
 }
 
-// Indices into a table are already in the device's order.
+DEVICE Packed pack_q1_0(const u8 *block, int slab) {
+  Packed p = {};
+  UNROLL for (int i = 0; i < 8; i++) p.codes.at[0] |= bit_to_each_byte(read_32(block + 2 + 4 * slab) >> 4 * i) << i;
+  p.super.at[0] = read_16(block);
+  return p;
+}
+
+template <class F> DEVICE Packed pack_bit_pairs(const u8 *block, int slab) {
+  Packed p = {};
+  UNROLL for (int i = 0; i < 8; i++) {
+    u32 codes;
+    if constexpr (F::type == TQ2_0) {
+      codes = read_bit_pairs(block, slab, i);
+    } else {
+      u32 pairs = block[2 + 8 * slab + i];
+      codes = (pairs | pairs << 6 | pairs << 12 | pairs << 18) & 0x03030303;
+    }
+    // A value is its code less 1, and 5 - code is its negative in two bits.
+    p.codes.at[i / 4] |= ((0x05050505 - codes) & 0x03030303) << 2 * (i % 4);
+  }
+  p.super.at[0] = read_16(block + (F::type == TQ2_0 ? 64 : 0));
+  return p;
+}
+
+DEVICE Packed pack_nvfp4(const u8 *block, int slab) {
+  Packed p = {};
+  UNROLL for (int h = 0; h < 2; h++) {
+    int group = 2 * slab + h;
+    UNROLL for (int i = 0; i < 4; i++) p.codes.at[i] |= (read_32(block + 4 + 8 * group + 4 * (i % 2)) >> 4 * (i / 2) & 0x0f0f0f0f) << 4 * h;
+    // A scale has no sign, and its NaN counts as zero.
+    p.scale |= (block[group] == 0x7f ? 0 : block[group] & 0x7f) << 8 * h;
+  }
+  return p;
+}
+
+// Other indices into a table are already in the device's order.
 template <class F> DEVICE Packed pack_indices(const u8 *row, int slab) {
   const u8 *block = F::type == IQ4_XS ? row + slab / 8 * 136 : row + slab * F::slab_bytes;
   const u8 *nibbles = block + (F::type == IQ4_XS ? 8 + slab % 8 * 16 : F::scale_bytes);
@@ -106,7 +135,17 @@ template <class F> DEVICE Packed pack_indices(const u8 *row, int slab) {
 template <class F> DEVICE Packed pack(const u8 *row, [[maybe_unused]] int row_bytes, int slab) {
   [[maybe_unused]] constexpr int slab_bytes = F::slab_bytes;
   Packed p = {};
-  if constexpr (F::has_table) {
+  if constexpr (F::has_codebook) {
+    p = pack_for_codebook<F>(row, slab);
+  } else if constexpr (F::type == Q1_0) {
+    p = pack_q1_0(row + slab / 4 * 18, slab % 4);
+  } else if constexpr (F::type == Q2_0) {
+    p = pack_bit_pairs<F>(row + slab / 2 * 18, slab % 2);
+  } else if constexpr (F::type == TQ2_0) {
+    p = pack_bit_pairs<F>(row + slab / 8 * 66, slab % 8);
+  } else if constexpr (F::type == NVFP4) {
+    p = pack_nvfp4(row + slab / 2 * 36, slab % 2);
+  } else if constexpr (F::has_table) {
     p = pack_indices<F>(row, slab);
   } else if constexpr (F::type == Q2_K) {
     p = pack_q2_k(row + slab / 8 * 84, slab % 8);
@@ -139,17 +178,18 @@ template <class F> DEVICE Packed pack(const u8 *row, [[maybe_unused]] int row_by
   return p;
 }
 
+template <int BYTES> DEVICE void store_plane([[maybe_unused]] u8 *to, [[maybe_unused]] const u32 *words) {
+  if constexpr (BYTES == 1) *to = u8(words[0]);
+  if constexpr (BYTES == 2) *(u16 *)to = u16(words[0]);
+  UNROLL for (int i = 0; i < BYTES / 4; i++) ((u32 *)to)[i] = words[i];
+}
+
 template <class F> DEVICE void store_slab(u8 *tile, int slabs, int slab, int row, const Packed &p) {
   Places at = places_of<F>(slabs, slab, row);
-  UNROLL for (int i = 0; i < F::code_bytes / 4; i++) ((u32 *)(tile + at.codes))[i] = p.codes.at[i];
-  UNROLL for (int i = 0; i < F::extra_bytes / 4; i++) ((u32 *)(tile + at.extra))[i] = p.extra.at[i];
-  if constexpr (F::scale_bytes == 1) tile[at.scale] = u8(p.scale);
-  if constexpr (F::scale_bytes == 2) *(u16 *)(tile + at.scale) = u16(p.scale);
-  if constexpr (F::scale_bytes == 4) *(u32 *)(tile + at.scale) = p.scale;
-  if (slab % 8 != 0) return;
-  if constexpr (F::super_bytes == 2) *(u16 *)(tile + at.super) = u16(p.super.at[0]);
-  if constexpr (F::super_bytes == 4) *(u32 *)(tile + at.super) = p.super.at[0];
-  if constexpr (F::super_bytes == 8) *(TwoWords *)(tile + at.super) = p.super;
+  store_plane<F::code_bytes>(tile + at.codes, p.codes.at);
+  store_plane<F::extra_bytes>(tile + at.extra, p.extra.at);
+  store_plane<F::scale_bytes>(tile + at.scale, &p.scale);
+  if (slab % F::block_slabs == 0) store_plane<F::super_bytes>(tile + at.super, p.super.at);
 }
 
 // Grid: (tiles, slabs / 32). Rows past the last become zeros.
@@ -158,7 +198,7 @@ KERNEL(256, 1) repack(Repack a) {
   int slab = blockIdx.y * 32 + threadIdx.x / TILE_ROWS, lane = threadIdx.x % TILE_ROWS;
   int row = blockIdx.x * TILE_ROWS + lane;
   if (slab >= a.slabs) return;
-  with_format<COMPILED_TYPES & GGUF_TYPES>(a.type, [&](auto format) {
+  with_format(a.type, [&](auto format) {
     using F = decltype(format);
     Packed p = {};
     if (row < a.rows) p = pack<F>(a.blocks + u64(row) * a.row_bytes, a.row_bytes, slab);

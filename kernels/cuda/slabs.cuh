@@ -1,6 +1,6 @@
 // Unpacks the slabs of weights.cuh, and multiplies them.
 #pragma once
-#include "weights.cuh"
+#include "codebook.cuh"
 
 // A Slab is 32 bytes of weights or of activations, ready to multiply. The
 // weights' scales are the scale and then the offset, or with has_two_scales one
@@ -15,19 +15,16 @@ struct Slab {
 DEVICE float minimum_step(Pair scales) { return low_half(__float_as_uint(scales.second)); }
 DEVICE u32 minimum_bytes(Pair scales, int h) { return (__float_as_uint(scales.second) >> (16 + 8 * h) & 15) * 0x01010101; }
 
-template <class F> DEVICE Words table_of(const Packed &p) {
-  // 0, 1, 2, 3, 4, 6, 8, 12 and their negatives.
-  if constexpr (F::type == MXFP4) return {{0x03020100, 0x0c080604, 0xfdfeff00, 0xf4f8fafc}};
-  // -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113.
-  return F::type == LEVELS ? p.extra : Words{{0xbfad9881, 0xf6eaddcf, 0x26190d01, 0x71594535}};
-}
-
 // unpack_word returns bytes 4i to 4i+3 of half h.
 template <class F> DEVICE u32 unpack_word(const Packed &p, int h, int i) {
   if constexpr (F::has_table) {
-    return look_up_nibbles(table_of<F>(p), p.codes.at[i]).at[h];
-  } else if constexpr (F::bits == 2) {
+    return look_up_nibbles(F::template is<MXFP4, NVFP4> ? fp4_levels() : iq4_levels(), p.codes.at[i]).at[h];
+  } else if constexpr (F::type == Q2_K) {
     return (p.codes.at[h] >> 2 * i & 0x03030303) * (p.scale >> 8 * h & 15);
+  } else if constexpr (F::bits == 1) {
+    return (p.codes.at[0] << (7 - (4 * h + i)) & 0x80808080) | 0x40404040;
+  } else if constexpr (F::bits == 2) {
+    return p.codes.at[h] << (6 - 2 * i) & 0xc0c0c0c0;
   } else if constexpr (F::bits == 3) {
     return (p.codes.at[h] << (6 - 2 * i) & 0xc0c0c0c0) | (shift_left(p.extra.at[0], 5 - (4 * h + i)) & 0x20202020);
   } else if constexpr (F::bits == 8) {
@@ -42,9 +39,15 @@ template <class F> DEVICE u32 unpack_word(const Packed &p, int h, int i) {
 
 template <class F> DEVICE Pair unpack_scales(const Packed &p, int slab) {
   [[maybe_unused]] constexpr float per_byte = F::has_table ? 1.0f : 1.0f / (1 << (8 - F::bits));
-  [[maybe_unused]] constexpr float middle_code = 1 << (F::bits - 1);
-  if constexpr (F::type == LEVELS) {
-    return {__uint_as_float(p.super.at[0]), __uint_as_float(p.super.at[1])};
+  [[maybe_unused]] constexpr float middle_code = (1 << F::bits) / 2;
+  if constexpr (F::has_codebook) {
+    return codebook_scales<F>(p);
+  } else if constexpr (F::template is<Q1_0, Q2_0, TQ2_0>) {
+    // Their codes are stored negated, which makes -1 to 2 a signed pair of bits.
+    return {low_half(p.super.at[0]) * (-1.0f / 64), 0};
+  } else if constexpr (F::type == NVFP4) {
+    // As a half, an E4M3 is 256 times too small, and the table is doubled.
+    return {low_half((p.scale & 0x7f) << 7) * 128, low_half(p.scale >> 8 << 7) * 128};
   } else if constexpr (F::type == MXFP4) {
     // Half the power of two, since the table is doubled. The lowest two are subnormal.
     return {__uint_as_float(p.scale < 2 ? 1 << 21 << p.scale : (p.scale - 1) << 23), 0};
@@ -67,9 +70,17 @@ template <class F> DEVICE Pair unpack_scales(const Packed &p, int slab) {
   }
 }
 
-template <class F> DEVICE Slab unpack(const Packed &p, int slab) {
+// A kernel that does little else than unpack passes the result of share_codebook.
+template <class F> DEVICE Slab unpack(const Packed &p, int slab, [[maybe_unused]] const u32 *codebook = codebook_of<F>()) {
   Slab s;
-  UNROLL for (int i = 0; i < 8; i++) s.half[i / 4].at[i % 4] = unpack_word<F>(p, i / 4, i % 4);
+  if constexpr (F::has_codebook) {
+    UNROLL for (int g = 0; g < 4; g++) {
+      TwoWords run = look_up_run<F>(p, g, codebook);
+      UNROLL for (int i = 0; i < 2; i++) s.half[g / 2].at[g % 2 * 2 + i] = run.at[i];
+    }
+  } else {
+    UNROLL for (int i = 0; i < 8; i++) s.half[i / 4].at[i % 4] = unpack_word<F>(p, i / 4, i % 4);
+  }
   s.scales = unpack_scales<F>(p, slab);
   return s;
 }

@@ -7,6 +7,10 @@ static inline uint16_t to_half(float value) { return __builtin_bit_cast(uint16_t
 static inline uint32_t to_halves(float low, float high) { return to_half(low) | uint32_t(to_half(high)) << 16; }
 static inline float power_of_two(float x) { return exp2f(x); }
 static inline float reciprocal(float x) { return 1 / x; }
+static inline uint32_t permute(uint32_t low, uint32_t high, uint32_t selectors) {
+  if (selectors & 0x8888) abort(); // that bit asks for a byte's sign, which no kernel means to
+  return emu::permute(low, high, selectors, 4);
+}
 static inline void wait_for_previous_grid() { emu::self().awaited = true; }
 static inline void release_next_grid() {}
 

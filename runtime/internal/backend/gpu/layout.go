@@ -49,26 +49,18 @@ func slabValues(t quant.Type) int {
 
 func slabsOf(t quant.Type, cols int) int { return divideUp(cols, slabValues(t)) }
 
-// formatOf returns the format that weights of a type have on the device, if any.
-func formatOf(t quant.Type) (_ quant.Type, ok bool) {
-	switch t {
-	case quant.F32, quant.F16, quant.BF16, quant.Q4_0, quant.Q4_1, quant.Q5_0, quant.Q5_1, quant.Q8_0,
-		quant.Q2_K, quant.Q3_K, quant.Q4_K, quant.Q5_K, quant.Q6_K, quant.IQ4_NL, quant.IQ4_XS, quant.MXFP4:
-		return t, true
-	}
-	return levelsFormat, magnitudesOf(t) != nil
-}
+// hasFormat reports whether weights of a type can lie on the device.
+func hasFormat(t quant.Type) bool { return t.Supported() && t != quant.F8_E4M3 }
+
+func formatOf(t quant.Type) (_ quant.Type, ok bool) { return t, hasFormat(t) }
+
+// blockPadding is the bytes that a block grows by on the device, where each of
+// its slabs takes whole bytes.
+var blockPadding = map[quant.Type]int{quant.Q3_K: 4, quant.IQ3_S: 4, quant.TQ1_0: 4, quant.IQ1_M: 2}
 
 func tileBytes(m *op.Matrix) int64 {
-	bytes := tileRows * m.Type.RowBytes(roundUp(m.Cols, slabValues(m.Type)))
-	switch format, _ := formatOf(m.Type); format {
-	case levelsFormat:
-		bytes = tileRows*slabsOf(m.Type, m.Cols)*levelSlabBytes + tableLevels
-	case quant.Q3_K:
-		// Its two six-bit steps in each slab take a byte each.
-		bytes += tileRows * slabsOf(m.Type, m.Cols) / 2
-	}
-	return int64(roundUp(bytes, 16))
+	blocks := roundUp(m.Cols, slabValues(m.Type)) / m.Type.BlockValues()
+	return int64(roundUp(tileRows*blocks*(m.Type.BlockBytes()+blockPadding[m.Type]), 16))
 }
 
 // headBytes returns the size of one head's keys or values in a page.

@@ -29,14 +29,13 @@ type product struct {
 }
 
 type factor struct {
-	kind                quant.Type // the format on the device
+	kind                quant.Type
 	tiles, bias, scales *buffer
 	out                 *value
 }
 
 func (l *lowering) factor(s stack, bias, scales []float32, out *value) factor {
-	format, _ := formatOf(s.matrix.Type)
-	return factor{format, l.tiles(s), l.constantRows(bias, s.rows), l.vector(scales), out}
+	return factor{s.matrix.Type, l.tiles(s), l.constantRows(bias, s.rows), l.vector(scales), out}
 }
 
 func (l *lowering) product(o *op.Op) {

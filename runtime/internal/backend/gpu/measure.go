@@ -13,10 +13,7 @@ import (
 
 // Types lists the weight types that a device from New has kernels for.
 func Types(gpu backend.Device) []quant.Type {
-	return slices.DeleteFunc(slices.Clone(quant.Types()), func(t quant.Type) bool {
-		format, ok := formatOf(t)
-		return !ok || !gpu.(*device).features.types.has(format)
-	})
+	return slices.DeleteFunc(slices.Clone(quant.Types()), func(t quant.Type) bool { return !gpu.(*device).features.types.has(t) })
 }
 
 // Launching says how a device from New launches kernels, going by its latest capture.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	goflag "flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,15 +27,11 @@ import (
 
 var everyType = goflag.Bool("every-type", false, "build all weight types for each target, which takes three times as long")
 
-// shareOfTypes deals the formats to some builds, which between them have all.
+// shareOfTypes deals the weight types to some builds, which between them have all.
 func shareOfTypes(build, builds int) (names []string) {
-	var formats []quant.Type
-	for _, t := range quant.Types() {
-		if format, ok := formatOf(t); ok && !slices.Contains(formats, format) {
-			if len(formats)%builds == build || *everyType {
-				names = append(names, t.String())
-			}
-			formats = append(formats, format)
+	for i, t := range quant.Types() {
+		if hasFormat(t) && (i%builds == build || *everyType) {
+			names = append(names, t.String())
 		}
 	}
 	return names
@@ -136,7 +133,7 @@ func TestCurrentHipccBuildsWithoutSpills(t *testing.T) {
 // Nothing else compares the arguments as Go lays them out with what nvcc expects.
 func TestArgumentsMatchRealPTX(t *testing.T) {
 	t.Parallel()
-	file, _ := compile(t, sources(t), filepath.Join(toolkit("cuda12"), "bin", "nvcc"), kernels.Args("compute_90", []string{"Q4_K", "Q2_K", "IQ3_S"}))
+	file, _ := compile(t, sources(t), filepath.Join(toolkit("cuda12"), "bin", "nvcc"), kernels.Args("compute_90", []string{"Q4_K", "Q2_K", "NVFP4"}))
 	ptx := string(must(os.ReadFile(file))(t))
 	entries := strings.Split(ptx, ".entry ")[1:]
 	if len(entries) != int(kernelCount) {
@@ -152,10 +149,52 @@ func TestArgumentsMatchRealPTX(t *testing.T) {
 			t.Errorf("%s does not wait for the kernel before it", k.name)
 		}
 	}
-	// A load that the compiler took for constant could move above that wait.
-	if all, ours := strings.Count(ptx, "ld.global.nc"), strings.Count(ptx, "ld.global.nc.L1::no_allocate"); all != ours {
-		t.Errorf("%d loads are taken for constant, but only %d are of weights", all, ours)
+	// A load that the compiler took for constant could move across that wait. Only codebooks may.
+	if n := strings.Count(ptx, "ld.global.nc"); n > 0 {
+		t.Errorf("%d loads are taken for constant", n)
 	}
+}
+
+// Products ask for weights before they wait for the previous kernel. The assembler
+// has a scheduler of its own, so only its output shows that they still do.
+func TestWeightLoadsStayAheadOfTheWait(t *testing.T) {
+	// A product's first loads of these widths, in PTX and assembled, are of the weights' codes.
+	wide := [2]string{`ld\.global\S*\.v4\.u32`, `LDG\S*\.128`}
+	for name, load := range map[string][2]string{"Q4_K": wide, "Q6_K": wide, "IQ2_XS": {`ld\.global\.(v2\.u32|u64)`, `LDG\.E\.64`}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			file, _ := compile(t, sources(t), filepath.Join(toolkit("cuda12"), "bin", "nvcc"), kernels.Args("compute_90", []string{name}))
+			want := earlyLoads(string(must(os.ReadFile(file))(t)), ".entry ", load[0], "griddepcontrol.wait")
+			if want["multiply_vectors_1"] < 4 || want["multiply_vectors_8"] < 2 {
+				t.Fatalf("in the PTX, the early loads are %v", want)
+			}
+			// The second stands for a recent driver's.
+			for _, version := range []string{"cuda12", "cuda13"} {
+				entries := strings.Join(slices.Sorted(maps.Keys(want)), ",")
+				cubin, _ := compile(t, "", filepath.Join(toolkit(version), "bin", "ptxas"), []string{"-arch=sm_90", "--entry", entries, file})
+				code := must(exec.Command(filepath.Join(toolkit("nvdisasm"), "bin", "nvdisasm"), "-c", cubin).Output())(t)
+				if got := earlyLoads(string(code), "\n.text.", load[1], "ACQBULK"); !maps.Equal(got, want) {
+					t.Errorf("%s assembles early loads %v, want %v", version, got, want)
+				}
+			}
+		})
+	}
+}
+
+// earlyLoads counts each product kernel's loads from the first one to the next
+// wait. A kernel's name follows start.
+func earlyLoads(code, start, load, wait string) map[string]int {
+	counts, loads := map[string]int{}, regexp.MustCompile(load)
+	for _, body := range strings.Split(code, start)[1:] {
+		name, first := regexp.MustCompile(`^multiply_\w+`).FindString(body), loads.FindStringIndex(body)
+		if name == "" || first == nil {
+			continue
+		}
+		if early, _, waits := strings.Cut(body[first[0]:], wait); waits {
+			counts[name] = len(loads.FindAllString(early, -1))
+		}
+	}
+	return counts
 }
 
 // The stand-in libcuda checks internal/gpu/driver, and NVIDIA's header checks the stand-in.

@@ -134,10 +134,6 @@ func (u *uploader) matrix(ctx context.Context, m op.Matrix, to address) error {
 }
 
 func (u *uploader) piece(m *op.Matrix, to address) error {
-	if format, _ := formatOf(m.Type); format == levelsFormat {
-		layOutLevels(u.idle, m)
-		return u.send(to, int(whole(m).memberBytes()))
-	}
 	if err := u.send(u.blocks, copyInParallel(u.idle, m.Data)); err != nil {
 		return err
 	}
