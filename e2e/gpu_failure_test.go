@@ -21,7 +21,7 @@ func TestFailuresEndOnTheCPU(t *testing.T) {
 		"STANDIN_FAULT=init-abort": {"", "crashed in the search for GPUs"},
 		"STANDIN_FAULT=init-hang":  {"--gpu-timeout 1s", "the search for GPUs did not finish in 1s"},
 		"STANDIN_INIT=803":         {"", "restart the machine"},
-		"STANDIN_DRIVER=12040":     {"", "too new for a driver of CUDA 12.4"},
+		"STANDIN_DRIVER=11080":     {"", "too new for a driver of CUDA 11.8"},
 		"STANDIN_ARCH=sm_52":       {"", "need 6.1 or later"},
 		"PATH=":                    {"", "nvcc was not found"},
 		"MKBUNDLE_EMULATE=":        {"", "is the tests' emulator"},

@@ -57,6 +57,23 @@ func TestABundleWithPTXNeedsOnlyTheDriver(t *testing.T) {
 	says(t, m.onGPU(), "was told to fail", "using the bundle's PTX")
 }
 
+func TestDriver535WithoutAToolkit(t *testing.T) {
+	m := nvidia(t, "STANDIN_CAPABILITIES=80")
+	m.bundle, _ = m.create(harness.Mkbundle(t), "model.bin", "--ptx")
+	m.env = []string{"PATH=", "HOME=" + t.TempDir(), "STANDIN_DRIVER=12020"}
+	m.agrees("cuda")
+	m.wantCompiles(1)
+	// That is driver 520.
+	m.set("STANDIN_DRIVER=11080")
+	m.onCPU(nil, "the PTX is newer than the driver", "525")
+}
+
+func TestAToolkitThatIsNewerThanTheDriver(t *testing.T) {
+	m := nvidia(t, "STANDIN_NVCC_VERSION=13.0", "STANDIN_DRIVER=12020")
+	says(t, m.onGPU(), "kernels for compute_80")
+	m.wantCompiles(1)
+}
+
 func TestAReleaseBuildNeedsNoNvcc(t *testing.T) {
 	// Every type is built. This is the one such build that the backend's tests have cached.
 	m := nvidia(t, "STANDIN_CAPABILITIES=90", "STANDIN_SANITIZE=1")
@@ -72,7 +89,7 @@ func TestAReleaseBuildNeedsNoNvcc(t *testing.T) {
 	}
 	release := m.rebuilt(overlay)
 
-	m.env = []string{"STANDIN_ARCH=sm_90", "PATH=", "HOME=" + t.TempDir()}
+	m.env = []string{"STANDIN_ARCH=sm_90", "STANDIN_DRIVER=12020", "PATH=", "HOME=" + t.TempDir()}
 	m.bundle, _ = m.create(release, "model.bin", "--ptx")
 	m.onGPU()
 	m.bundle, _ = m.create(release, "bare.bin", "--no-ptx")

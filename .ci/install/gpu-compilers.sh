@@ -4,8 +4,9 @@
 apt_install g++ hipcc
 conda_install cuda12 cuda-nvcc-impl=12.4
 conda_install cuda13 cuda-nvcc-impl=13.0
-# The assembler of driver 535, and a disassembler.
-conda_install cuda535 cuda-nvcc-tools=12.2 cuda-nvdisasm=12.2
+conda_install nvdisasm cuda-nvdisasm=13.0
+# The ptxas of driver 535.
+conda_install cuda535 cuda-nvcc-tools=12.2
 
 # A current ROCm comes from Debian unstable. It needs that release's C library, so
 # it is unpacked in a folder, and the system's packages stay as they are.

@@ -42,6 +42,9 @@ func (c *Cache) compile(ctx context.Context, name string, r Request, sources fs.
 	var failure error
 	for _, compiler := range compilers {
 		output, err := b.runWithRemedies(ctx, compiler)
+		if err == nil && r.wantsPTX() {
+			err = lowerPTXVersion(filepath.Join(b.folder, name))
+		}
 		if err == nil {
 			return c.store(name, filepath.Join(b.folder, name), compiler)
 		}

@@ -130,7 +130,7 @@ func (r Request) compilers(ctx context.Context) ([]Compiler, error) {
 		return nil, notFound(name)
 	}
 	if r.wantsPTX() {
-		// The older the toolkit, the more drivers accept its PTX.
+		// The older the toolkit, the less its PTX can hold that an old driver lacks.
 		slices.SortStableFunc(found, func(a, b Compiler) int { return compareVersions(a.Version, b.Version) })
 	}
 	var fit []Compiler
@@ -157,10 +157,14 @@ func (r Request) compilers(ctx context.Context) ([]Compiler, error) {
 // ruleOut says why an nvcc cannot serve the request, or returns "".
 func (r Request) ruleOut(ctx context.Context, nvcc Compiler) string {
 	if r.Driver != "" {
-		// A library runs on any driver of its major version, but PTX on no older one.
+		// A library runs on any driver of its major version.
 		major, _ := splitVersion(nvcc.Version)
 		driverMajor, _ := splitVersion(r.Driver)
-		if major > driverMajor || r.wantsPTX() && compareVersions(nvcc.Version, r.Driver) > 0 {
+		tooNew := major > driverMajor
+		if r.wantsPTX() {
+			tooNew = compareVersions(nvcc.Version, r.Driver) > 0 && compareVersions(ptxDriver, r.Driver) > 0
+		}
+		if tooNew {
 			return fmt.Sprintf("is too new for a driver of CUDA %s; update the driver", r.Driver)
 		}
 	}

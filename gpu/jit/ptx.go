@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -25,6 +26,23 @@ var release embed.FS
 // ptxTargets differ in the instructions that the kernels use, and are newest
 // first. CUDA 13 no longer compiles the last.
 var ptxTargets = []string{"compute_90", "compute_80", "compute_75", "compute_61"}
+
+// nvcc stamps PTX with its own version of the language, and an older driver refuses
+// it for that line alone. The kernels need no more than the version of CUDA 12.0.
+const ptxVersion, ptxDriver = "8.0", "12.0"
+
+// lowerPTXVersion rewrites the version line of a file of PTX, unless it is older already.
+func lowerPTXVersion(file string) error {
+	ptx, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	at := regexp.MustCompile(`(?m)^\.version (\d+\.\d+)`).FindSubmatchIndex(ptx)
+	if at == nil || compareVersions(string(ptx[at[2]:at[3]]), ptxVersion) <= 0 {
+		return nil
+	}
+	return os.WriteFile(file, slices.Replace(ptx, at[2], at[3], []byte(ptxVersion)...), 0o644)
+}
 
 // ptxMember names PTX in a bundle. The hash ties it to the sources it came from.
 func ptxMember(target string) string {

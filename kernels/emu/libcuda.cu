@@ -1,5 +1,5 @@
-// A stand-in libcuda.so.1. It cannot run PTX: it checks the text's target and
-// entries, and runs the emulated build of the same sources that the text names
+// A stand-in libcuda.so.1. It cannot run PTX: it checks the text's version, target
+// and entries, and runs the emulated build of the same sources that the text names
 // in a comment, or else STANDIN_MODULE.
 #include <dlfcn.h>
 
@@ -18,7 +18,16 @@ static CUresult result(int code) { return CUresult(code); }
 #define IN_CONTEXT(call) result(current_device < 0 ? int(INVALID_CONTEXT) : int(call))
 #define AFTER_INIT(call) result(started ? int(call) : 3)
 
+// CUDA 12.2 reads PTX up to 8.2, and so on.
+static bool too_new(const std::string &text) {
+  int major = 0, minor = 0;
+  size_t at = text.find("\n.version ");
+  if (at != text.npos) sscanf(&text[at], " .version %d.%d", &major, &minor);
+  return (major + 4) * 1000 + minor * 10 > machine().version();
+}
+
 static int load(CUmodule *out, const std::string &text) {
+  if (too_new(text)) return UNSUPPORTED_PTX_VERSION;
   const std::string comment = "// emulated by ", target = ".target sm_";
   size_t named = text.find(comment), targeted = text.find(target);
   if (targeted == text.npos || atoi(&text[targeted + target.size()]) > machine().capability()) return INVALID_PTX;

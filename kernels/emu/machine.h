@@ -22,8 +22,8 @@ namespace emu {
 // CUDA's runtime, its driver and HIP agree on these numbers.
 enum Code {
   OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_FUNCTION = 98, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_CONTEXT = 201,
-  NO_BINARY = 209, INVALID_PTX = 218, INVALID_HANDLE = 400, NOT_FOUND = 500, LAUNCH_FAILED = 719,
-  NOT_SUPPORTED = 801, CAPTURE_UNSUPPORTED = 900, CAPTURE_INVALIDATED = 901,
+  NO_BINARY = 209, INVALID_PTX = 218, UNSUPPORTED_PTX_VERSION = 222, INVALID_HANDLE = 400, NOT_FOUND = 500,
+  LAUNCH_FAILED = 719, NOT_SUPPORTED = 801, CAPTURE_UNSUPPORTED = 900, CAPTURE_INVALIDATED = 901,
 };
 
 static const char *error_text(int code) {
@@ -35,6 +35,7 @@ static const char *error_text(int code) {
   case INVALID_CONTEXT: return "invalid device context";
   case NO_BINARY: return "no kernel image is available for execution on the device";
   case INVALID_PTX: return "a PTX JIT compilation failed";
+  case UNSUPPORTED_PTX_VERSION: return "the provided PTX was compiled with an unsupported toolchain";
   case LAUNCH_FAILED: return "unspecified launch failure";
   case NOT_SUPPORTED: return "operation not supported";
   case CAPTURE_UNSUPPORTED: return "operation not permitted when stream is capturing";

@@ -69,7 +69,7 @@ func explain(vendor detect.Vendor, err error) *failure {
 	case code == 221:
 		return advise(unloadable, "the driver's PTX compiler (libnvidia-ptxjitcompiler) is missing; install the whole driver")
 	case code == 222:
-		return advise(unloadable, "the PTX is newer than the driver; update the driver, or create the bundle with an older CUDA toolkit")
+		return advise(unloadable, "the PTX is newer than the driver; update the driver to 525 or later")
 	case code == 803, code == 804:
 		return advise(transient, "NVIDIA's kernel module and libcuda differ in version; restart the machine after a driver update")
 	}
