@@ -13,6 +13,7 @@ import (
 	"mkbundle/bundler"
 	"mkbundle/internal/argfile"
 	"mkbundle/internal/source"
+	"mkbundle/runtime"
 )
 
 // A lineup is what a bundle is made of: weight files, and the settings that they
@@ -141,7 +142,7 @@ func (l *lineup) keepOnly(model *part) {
 // localize readies the models for the company of others: each gets a name, and as
 // its own the settings that concern a model. Those of the process stay.
 func (l *lineup) localize() error {
-	own, shared, err := splitDefaults(l.defaults())
+	own, shared, err := runtime.SplitDefaults(l.defaults())
 	if err != nil {
 		return err
 	}
@@ -218,11 +219,11 @@ func (l *lineup) put(other *lineup, notef func(string, ...any)) error {
 // of the process stay.
 func (l *lineup) adopt(other *lineup) error {
 	other.keepOnly(other.parts[0])
-	own, _, err := splitDefaults(other.arguments)
+	own, _, err := runtime.SplitDefaults(other.arguments)
 	if err != nil {
 		return err
 	}
-	_, shared, err := splitDefaults(l.arguments)
+	_, shared, err := runtime.SplitDefaults(l.arguments)
 	for member := range textFlags {
 		delete(l.files, member)
 	}
@@ -230,5 +231,3 @@ func (l *lineup) adopt(other *lineup) error {
 	l.arguments = slices.Concat(shared, own)
 	return err
 }
-
-func splitDefaults(defaults []string) (own, shared []string, err error) { return defaults, nil, nil }

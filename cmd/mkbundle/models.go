@@ -13,6 +13,7 @@ import (
 	"mkbundle/bundler"
 	"mkbundle/internal/argfile"
 	"mkbundle/internal/source"
+	"mkbundle/runtime"
 )
 
 // A named value is NAME=VALUE on the command line, or a VALUE alone.
@@ -183,14 +184,14 @@ func (f *modelFlags) addOwnArguments(l *lineup) error {
 			return usagef("--args is for %s, and the models are %s", given.name, l.names())
 		}
 		arguments, _ := argfile.Split(given.value) // They have passed as a flag.
-		_, shared, err := splitDefaults(arguments)
+		_, shared, err := runtime.SplitDefaults(arguments)
 		switch p := l.parts[i]; {
 		case err != nil:
 			return usagef("--args %s: %w", given.name, err)
 		case len(shared) > 0:
 			return usagef("--args %s: %s would apply to every model; put that after --", given.name, quoteArguments(shared))
 		case len(arguments) == 0 && p.Name == "":
-			_, l.arguments, _ = splitDefaults(l.arguments) // They are checked with the model.
+			_, l.arguments, _ = runtime.SplitDefaults(l.arguments) // They are checked with the model.
 		case len(arguments) == 0:
 			p.Args = nil
 		case p.Name == "":

@@ -101,15 +101,20 @@ func TestBundlesJoinWithTheirSettings(t *testing.T) {
 	w := newWorkspace(t)
 	w.addModels()
 	w.write("terms", []byte("As is."))
-	w.do("create model.gguf -o a.bin --license terms --system-prompt Hi -- --temp 0")
+	w.do("create model.gguf -o a.bin --license terms --system-prompt Hi -- --server --temp 0 --port 1")
 	w.do("create embed.gguf -o b.bin --license model.gguf -- --pooling cls")
-	w.do("create a.bin b.bin -o model.bin -- --server")
+	wantAll(t, w.do("create a.bin b.bin -o model.bin -- --server"), "are left out: --server --port 1")
 	w.lists(2, "a model.gguf --system-prompt Hi --temp 0", "b embed.gguf --pooling cls")
 	if i := w.inspect(); i.Members["models/a/LICENSE"].Size != 6 || i.Members["models/b/LICENSE"].SHA256 != w.sum("model.gguf") || len(i.Arguments) != 1 {
 		t.Errorf("it has %v and %q", i.Members, i.Arguments)
 	}
 	if w.do("update model.bin --remove b"); w.inspect().Members["models/b/LICENSE"].Size != 0 {
 		t.Error("a removed model's licence stayed")
+	}
+	w.do("update a.bin b.bin -o model.bin")
+	w.lists(2, "a model.gguf --system-prompt Hi --temp 0", "b embed.gguf --pooling cls")
+	if i := w.inspect(); !slices.Equal(i.Arguments, words("--server --port 1")) || i.Members["LICENSE"].Size != 6 {
+		t.Errorf("the updated bundle has %v and %q", i.Members, i.Arguments)
 	}
 }
 
@@ -126,6 +131,8 @@ func TestMistakesWithSeveralModels(t *testing.T) {
 		"a=model.gguf --quant b=f16 -o out":         "add b=MODEL",
 		"a=model.gguf --args b=--ignore-eos -o out": "the models are a",
 		"a=model.gguf --args --ignore-eos -o out":   "start with the model's name",
+		"a=model.gguf --args a=--port=1 -o out":     "--port 1 would apply to every model",
+		"a=model.gguf --args a=--tmep=1 -o out":     "--tmep",
 		"a=model.gguf --args a='unclosed -o out":    "not closed",
 	} {
 		w.fails(exitUsage, want, w.packer, words("create "+line)...)
