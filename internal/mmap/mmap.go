@@ -15,6 +15,10 @@ import (
 // crashes the program.
 type Mapping struct {
 	Data []byte
+
+	name string
+	file *os.File    // nil where changes are not watched for
+	info fs.FileInfo // when it was mapped
 }
 
 // open holds the live mappings. Evicting anything else would zero it.
@@ -50,7 +54,7 @@ func Map(file *os.File) (*Mapping, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "map", Path: file.Name(), Err: err}
 	}
-	mapping := &Mapping{Data: data}
+	mapping := &Mapping{Data: data, name: file.Name(), file: duplicate(file), info: info}
 	open.Store(mapping, nil)
 	return mapping, nil
 }
@@ -64,6 +68,9 @@ func (m *Mapping) Close() error {
 	}
 	data := m.Data
 	m.Data = nil
+	if m.file != nil {
+		_ = m.file.Close() // It was never read or written.
+	}
 	return unmap(data)
 }
 
@@ -78,20 +85,27 @@ func Preload(data []byte) { advise(data, preload) }
 func advise(data []byte, apply func(pages []byte)) {
 	closing.RLock()
 	defer closing.RUnlock()
-	for key := range open.Range {
-		whole := key.(*Mapping).Data
-		offset := address(data) - address(whole) // Wraps if data comes first.
-		if offset >= uintptr(len(whole)) {
-			continue
-		}
-		page := os.Getpagesize()
-		start := (int(offset) + page - 1) / page * page
-		end := (int(offset) + len(data)) / page * page
-		if start < end {
-			apply(whole[start:end])
-		}
+	m, offset := find(address(data))
+	if m == nil {
 		return
 	}
+	page := os.Getpagesize()
+	start := (offset + page - 1) / page * page
+	end := (offset + len(data)) / page * page
+	if start < end {
+		_ = guard(func() { apply(m.Data[start:end]) }) // Whoever reads the data is told.
+	}
+}
+
+// find returns the live mapping that an address is in, or nil. The caller holds closing.
+func find(at uintptr) (m *Mapping, offset int) {
+	for key := range open.Range {
+		m := key.(*Mapping)
+		if offset := at - address(m.Data); offset < uintptr(len(m.Data)) { // It wraps if the address comes first.
+			return m, int(offset)
+		}
+	}
+	return nil, 0
 }
 
 // Copy writes data to w, and evicts it on the way, so that copying a large

@@ -17,3 +17,12 @@ func unmap(data []byte) error { return unix.Munmap(data) }
 func evict(pages []byte) {
 	_ = unix.Madvise(pages, unix.MADV_DONTNEED) // Only advice.
 }
+
+// duplicate returns a descriptor that stays with the file whatever becomes of its name, or nil.
+func duplicate(file *os.File) *os.File {
+	descriptor, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	return os.NewFile(uintptr(descriptor), file.Name())
+}

@@ -28,3 +28,6 @@ func evict(pages []byte) {
 	// documented way to take them out of the working set.
 	_ = windows.VirtualUnlock(address(pages), uintptr(len(pages)))
 }
+
+// duplicate keeps no handle, which would bar renaming. Windows itself refuses to cut or replace a mapped file.
+func duplicate(*os.File) *os.File { return nil }

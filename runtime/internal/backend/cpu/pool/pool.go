@@ -6,9 +6,12 @@ package pool
 
 import (
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"mkbundle/internal/mmap"
 )
 
 // A Job is work that divides into independent tasks.
@@ -59,6 +62,7 @@ type Pool struct {
 	closed     atomic.Bool
 	wake       *sync.Cond
 	workers    sync.WaitGroup
+	fault      atomic.Pointer[mmap.Fault] // of a task of this job
 }
 
 // New starts a pool of that many workers, at least one.
@@ -70,6 +74,7 @@ func New(workers int) *Pool {
 	p := &Pool{shares: make([]share, workers), wake: sync.NewCond(new(sync.Mutex))}
 	for worker := 1; worker < workers; worker++ {
 		p.workers.Go(func() {
+			debug.SetPanicOnFault(true)
 			for seen := p.await(0); !p.closed.Load(); seen = p.await(seen) {
 				p.work(worker)
 			}
@@ -79,6 +84,7 @@ func New(workers int) *Pool {
 }
 
 // Run does tasks 0 to n-1 of the job, and returns when all are finished. One goroutine at a time may call it.
+// If a task faults, as on weights whose file was cut, Run panics with that once the others are done.
 func (p *Pool) Run(job Job, n int) {
 	if n <= 1 || len(p.shares) == 1 {
 		for task := range n {
@@ -96,6 +102,9 @@ func (p *Pool) Run(job Job, n int) {
 	p.work(0)
 	for spins := 0; p.unfinished.Load() > 0; spins++ {
 		relax(spins)
+	}
+	if p.fault.Load() != nil {
+		panic(*p.fault.Swap(nil))
 	}
 }
 
@@ -117,6 +126,11 @@ func (p *Pool) announce() {
 
 func (p *Pool) work(worker int) {
 	finished := int64(0)
+	defer func() {
+		if fault := mmap.AsFault(recover()); fault != nil {
+			p.giveUp(fault, finished+1)
+		}
+	}()
 	for i := range p.shares {
 		s := &p.shares[(worker+i)%len(p.shares)]
 		for task, ok := s.claim(); ok; task, ok = s.claim() {
@@ -127,6 +141,17 @@ func (p *Pool) work(worker int) {
 	if finished > 0 {
 		p.unfinished.Add(-finished)
 	}
+}
+
+// giveUp counts a worker's tasks as finished, and with them all that nobody has claimed.
+func (p *Pool) giveUp(fault mmap.Fault, finished int64) {
+	p.fault.Store(&fault)
+	for i := range p.shares {
+		for _, ok := p.shares[i].claim(); ok; _, ok = p.shares[i].claim() {
+			finished++
+		}
+	}
+	p.unfinished.Add(-finished)
 }
 
 // await returns the number of a later round than the one seen.
