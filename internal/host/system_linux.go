@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
@@ -76,13 +77,14 @@ func (s system) cores(allowed []int) int {
 func (s system) availableMemory() int64 {
 	available := field(s.read("proc/meminfo"), "MemAvailable:") << 10
 	for _, group := range s.cgroups("memory") {
-		// File pages can be dropped, so only anonymous memory counts against a limit.
-		limit, used := number(s.read(group, "memory.max")), "anon"
-		if limit == 0 {
-			limit, used = number(s.read(group, "memory.limit_in_bytes")), "total_rss"
-		}
-		if limit > 0 {
-			available = min(available, max(1, limit-field(s.read(group, "memory.stat"), used)))
+		// File pages can be dropped, so only anonymous memory and tmpfs count against a limit.
+		// Beyond memory.high a process is not killed, but it is slowed to a crawl.
+		stat := s.read(group, "memory.stat")
+		used := max(field(stat, "anon")+field(stat, "shmem"), field(stat, "total_rss")+field(stat, "total_shmem"))
+		for _, name := range []string{"memory.max", "memory.high", "memory.limit_in_bytes"} {
+			if limit := number(s.read(group, name)); limit > 0 {
+				available = min(cmp.Or(available, limit), max(1, limit-used))
+			}
 		}
 	}
 	return available

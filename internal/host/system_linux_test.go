@@ -32,12 +32,18 @@ func TestSystem(t *testing.T) {
 			"sys/fs/cgroup/a/memory.max":   "5000\n",
 			"sys/fs/cgroup/a/memory.stat":  "anon 1000\nfile 3000\n",
 		}, []int{0, 1, 2}, 2, 4000},
+		{"memory.high, and files in tmpfs", map[string]string{
+			"proc/self/cgroup":          "0::/\n",
+			"sys/fs/cgroup/memory.max":  "9000\n",
+			"sys/fs/cgroup/memory.high": "6000\n",
+			"sys/fs/cgroup/memory.stat": "anon 1000\nfile 3000\nshmem 2000\n",
+		}, []int{0}, 1, 3000},
 		{"cgroup v1 in a container", map[string]string{
 			"proc/self/cgroup":                            "3:memory:/docker/x\n2:cpu,cpuacct:/docker/x\n",
 			"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us":  "50000\n",
 			"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": "100000\n",
 			"sys/fs/cgroup/memory/memory.limit_in_bytes":  "7000\n",
-			"sys/fs/cgroup/memory/memory.stat":            "total_rss 500\n",
+			"sys/fs/cgroup/memory/memory.stat":            "shmem 100\ntotal_rss 200\ntotal_shmem 300\n",
 		}, []int{0, 1, 2}, 1, 6500},
 	} {
 		files := maps.Clone(machine)
