@@ -34,7 +34,7 @@ func testCertificate(t *testing.T) (certificateFile, keyFile string, client *htt
 func TestAServerAsItIsDeployed(t *testing.T) {
 	t.Parallel()
 	certificate, key, client := testCertificate(t)
-	keys := harness.File(t, "keys.txt", []byte("\uFEFFfirst\r\n# retired\r\n\r\nsecond\r\n"))
+	keys := harness.File(t, "keys.txt", []byte("\uFEFFfirst\r\n# retired\r\n \t#\r\n\r\nsecond\r\n"))
 	process := harness.Command{Path: harness.Bundle(t, tiny), Env: []string{"LLAMA_API_KEY=third"}, Args: with(greedy,
 		"--server", "--port", "0", "--api-prefix", "llm/", "--log-format", "json",
 		"--api-key-file", keys, "--ssl-cert-file", certificate, "--ssl-key-file", key,
@@ -52,7 +52,7 @@ func TestAServerAsItIsDeployed(t *testing.T) {
 		}
 		return response
 	}
-	for key, want := range map[string]int{"first": 200, "second": 200, "third": 200, "# retired": 401, "": 401} {
+	for key, want := range map[string]int{"first": 200, "second": 200, "third": 200, "# retired": 401, "#": 401, "": 401} {
 		response := post(key, `{"prompt":"confidential","n_predict":1}`)
 		if response.Body.Close(); response.StatusCode != want {
 			t.Errorf("the key %q got %s", key, response.Status)
@@ -70,7 +70,7 @@ func TestAServerAsItIsDeployed(t *testing.T) {
 	}
 	result := process.Wait(t)
 	result.OK(t)
-	if log := result.Stderr; strings.Count(log, `"msg":"request"`) != 6 || strings.Contains(log, "confidential") || strings.Contains(log, "second") {
+	if log := result.Stderr; strings.Count(log, `"msg":"request"`) != 7 || strings.Contains(log, "confidential") || strings.Contains(log, "second") {
 		t.Errorf("the log is:\n%s", log)
 	}
 }
@@ -81,6 +81,9 @@ func TestAServerThatWouldBeUnsafeDoesNotStart(t *testing.T) {
 	certificate, _, _ := testCertificate(t)
 	harness.Run(t, bundle, "--api-key", "").Refused(t, 1, "--api-key holds no key")
 	harness.Run(t, bundle, "--api-key-file", harness.File(t, "keys", []byte("# none\n"))).Refused(t, 1, "holds no key")
+	for variable, want := range map[string]string{"LLAMA_API_KEY": "holds no key", "LLAMA_ARG_API_KEY_FILE": "names no file"} {
+		harness.Command{Path: bundle, Env: []string{variable + "="}}.Run(t).Refused(t, 1, variable+" "+want)
+	}
 	harness.Run(t, bundle, "--api-key-file", "missing").Refused(t, 1, `cannot read "missing"`)
 	harness.Run(t, bundle, "--ssl-cert-file", certificate).Refused(t, 1, "--ssl-key-file")
 	harness.Run(t, bundle, "--ssl-cert-file", certificate, "--ssl-key-file", certificate).Refused(t, 1, "not a PEM certificate and its")

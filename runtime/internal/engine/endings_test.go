@@ -20,6 +20,9 @@ func TestEndingsThatARequestSets(t *testing.T) {
 		finish Finish
 	}{
 		"a stop token":         {"abc", func(r *Request) { r.StopTokens = []int32{'c'} }, "ab", FinishEnd},
+		"a cap":                {"abc", func(r *Request) { r.TokenCap, r.MinTokens = 2, 9 }, "ab", FinishLength},
+		"a cap on no limit":    {"abc", func(r *Request) { r.TokenCap, r.MaxTokens = 2, -1 }, "ab", FinishLength},
+		"less than the cap":    {"abc", func(r *Request) { r.TokenCap, r.MaxTokens = 2, 1 }, "a", FinishLength},
 		"an outdented line":    {code, func(r *Request) { r.MinIndent = 2 }, "a\n  b\n\t c\n ", FinishLength},
 		"no outdented line":    {code, func(r *Request) { r.MinIndent = 1 }, code, FinishEnd},
 		"an empty line":        {"a\n\n b", func(r *Request) { r.MinIndent = 1 }, "a\n", FinishLength},

@@ -47,7 +47,7 @@ func (e *Engine) newGeneration(r Request, ready chan<- struct{}) *generation {
 		text:    newReplyText(r.Stop),
 		mail:    mailbox{ready: ready},
 	}
-	g.text.minIndent = r.MinIndent
+	g.request.MaxTokens, g.text.minIndent = r.MostTokens(), r.MinIndent
 	g.sequence = sequence{
 		tokens: slices.Clip(r.Prompt), prompt: len(r.Prompt), wanted: len(r.Prompt) - 1,
 		accept: g.next, onEnd: g.end, reuse: !r.NoCache, share: math.MaxInt,

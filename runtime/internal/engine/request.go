@@ -18,6 +18,8 @@ type Request struct {
 	Prompt []int32
 	// MaxTokens caps the reply. If it is negative, only the context does.
 	MaxTokens int
+	// TokenCap, unless zero, is the operator's bound on MaxTokens.
+	TokenCap int
 	// With a seed in Sampling, the reply depends neither on other requests nor on
 	// what is cached.
 	Sampling sample.Params
@@ -57,6 +59,14 @@ type Request struct {
 	// Heartbeat, unless nil, is called on the caller's goroutine once the request is
 	// queued, and then every second or sooner. GenerateAll calls only its first request's.
 	Heartbeat func()
+}
+
+// MostTokens returns MaxTokens within the TokenCap.
+func (r *Request) MostTokens() int {
+	if r.TokenCap > 0 && (r.MaxTokens < 0 || r.MaxTokens > r.TokenCap) {
+		return r.TokenCap
+	}
+	return r.MaxTokens
 }
 
 // Progress counts a prompt's tokens. Done includes the Cached ones, which were reused.

@@ -13,11 +13,12 @@ import (
 
 // generationOptions say how tokens are chosen and when to stop.
 type generationOptions struct {
-	maxTokens int
-	stop      []string
-	ignoreEOS bool
-	sampling  sample.Params
-	group     *flagGroup
+	maxTokens, tokenCap, minTokens int
+	stopTokens                     []int32
+	stop                           []string
+	ignoreEOS                      bool
+	sampling                       sample.Params
+	group                          *flagGroup
 }
 
 func (o *generationOptions) define(g *flagGroup) {
@@ -25,6 +26,9 @@ func (o *generationOptions) define(g *flagGroup) {
 	// llama.cpp has -1 for no limit and -2 for a full context. Both end there.
 	g.integer(&o.maxTokens, "-n --predict --n-predict", -1, -2, unbounded,
 		"generate at most `N` tokens (default: until the model stops or the context is full)")
+	g.integer(&o.tokenCap, "--max-predict", 0, 0, unbounded, "end every reply at `N` tokens, whatever a request asks for; 0 is no cap")
+	g.integer(&o.minTokens, "--min-tokens", 0, 0, unbounded, "do not let a reply end before `N` tokens")
+	g.Int32SliceVar(&o.stopTokens, g.spelled("--stop-token-ids"), nil, "also end a reply at the token ids in `LIST`")
 	g.StringArrayVar(&o.stop, g.spelled("-r --reverse-prompt"), nil, "stop before `TEXT`; may be repeated")
 	g.BoolVar(&o.ignoreEOS, g.spelled("--ignore-eos"), false, "never choose a token that ends the text")
 	o.sampling = sample.Defaults()
@@ -40,11 +44,12 @@ func defineSampling(g *flagGroup, p *sample.Params) {
 	g.integer(&p.TopK, "--top-k", p.TopK, -1, unbounded, "keep the `N` likeliest tokens; 0 keeps all")
 	g.number(&p.TopP, "--top-p", 0, 1, "keep the likeliest tokens up to a total probability of `X`")
 	g.number(&p.MinP, "--min-p", 0, 1, "keep the tokens that are at least `X` times as likely as the best")
-	g.number(&p.RepeatPenalty, "--repeat-penalty", 0.001, maxPenalty, "divide the logits of recent tokens by `X`")
+	g.number(&p.RepeatPenalty, "--repetition-penalty --repeat-penalty", 0.001, maxPenalty, "divide the logits of recent tokens by `X`")
 	g.number(&p.PresencePenalty, "--presence-penalty", -maxPenalty, maxPenalty, "subtract `X` from the logits of recent tokens")
 	g.number(&p.FrequencyPenalty, "--frequency-penalty", -maxPenalty, maxPenalty, "subtract `X` for each recent use of a token")
 	g.integer(&p.RepeatLastN, "--repeat-last-n", p.RepeatLastN, -1, unbounded, "count the last `N` tokens as recent; -1 counts all")
 	g.Var((*seedValue)(&p.Seed), g.spelled("-s --seed"), "seed the sampler with `N` (default: a random seed)")
+	defineMoreSampling(g, p)
 }
 
 // request returns the settings of a request without a prompt. Sampling flags
@@ -56,7 +61,9 @@ func (o *generationOptions) request(metadata gguf.Metadata) (engine.Request, err
 	}
 	overlay := newGroup("", func(g *flagGroup) { defineSampling(g, &params) })
 	for name := range overlay.spellings {
-		if given := o.group.Lookup(name); given.Changed {
+		if given := o.group.Lookup(name); given.Changed && name == breakerFlag {
+			params.DRYBreakers = o.sampling.DRYBreakers // a list, which Set would add to
+		} else if given.Changed {
 			if err := overlay.Set(name, given.Value.String()); err != nil {
 				return engine.Request{}, err
 			}
@@ -64,7 +71,10 @@ func (o *generationOptions) request(metadata gguf.Metadata) (engine.Request, err
 	}
 	// An empty -r clears the stop strings that a bundle was packed with.
 	stop := slices.DeleteFunc(slices.Clone(o.stop), func(s string) bool { return s == "" })
-	return engine.Request{MaxTokens: o.maxTokens, Sampling: params, Stop: stop, IgnoreEOS: o.ignoreEOS}, nil
+	return engine.Request{
+		MaxTokens: o.maxTokens, TokenCap: o.tokenCap, MinTokens: o.minTokens,
+		Sampling: params, Stop: stop, StopTokens: o.stopTokens, IgnoreEOS: o.ignoreEOS,
+	}, nil
 }
 
 type seedValue int64

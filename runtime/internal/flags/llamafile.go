@@ -130,9 +130,8 @@ func findForeign(spelling string) (foreignFlag, bool) {
 }
 
 const (
-	noSampler = "the samplers are top-k, top-p, min-p, temperature and the penalties"
-	noTurns   = "chat formats turns with a template; --chat-template gives it another"
-	noShift   = "a full context ends a reply, and chat forgets its oldest turns"
+	noTurns = "chat formats turns with a template; --chat-template gives it another"
+	noShift = "a full context ends a reply, and chat forgets its oldest turns"
 )
 
 var foreignFlags = []foreignFlag{
@@ -148,8 +147,7 @@ var foreignFlags = []foreignFlag{
 		--log-prefix --log-timestamps --offline --ids --stdin --no-penalize-nl`},
 	{spellings: "-fa --flash-attn -co --color --log-colors -fit --fit", shape: switched},
 	{spellings: `-b --batch-size -tb --threads-batch --threads-http -cram --cache-ram --cache-reuse -ctxcp --ctx-checkpoints
-		-sps --slot-prompt-similarity --prio --poll -lv --verbosity --log-verbosity --mirostat-lr --mirostat-ent --xtc-threshold
-		--dry-base --dry-allowed-length --dry-penalty-last-n --dynatemp-exp`, shape: valued},
+		-sps --slot-prompt-similarity --prio --poll -lv --verbosity --log-verbosity`, shape: valued},
 
 	// These change speed, memory or logs, so a run goes on without them.
 	{spellings: "--mlock", reason: "weights are mapped, and never locked in memory"},
@@ -174,10 +172,7 @@ var foreignFlags = []foreignFlag{
 	{spellings: "--lora --lora-scaled --lora-base --control-vector", shape: valued, essential: true, reason: "merge the adapter into the weights first"},
 	{spellings: "-hf -hfr --hf-repo -hff --hf-file -mu --model-url", shape: valued, essential: true,
 		reason: "a bundle downloads nothing; use mkbundle run hf:OWNER/NAME"},
-	{spellings: "--mirostat --xtc-probability --dry-multiplier --dynatemp-range", shape: valued, essential: true, neutral: "0", reason: noSampler},
-	{spellings: "--typical --typical-p --tfs --cfg-scale", shape: valued, essential: true, neutral: "1", reason: noSampler},
-	{spellings: "--top-nsigma --top-n-sigma", shape: valued, essential: true, neutral: "-1 0", reason: noSampler},
-	{spellings: "--samplers --sampling-seq --sampler-seq", shape: valued, essential: true, reason: "the samplers run in a fixed order"},
+	{spellings: "--tfs --cfg-scale", shape: valued, essential: true, neutral: "1", reason: "--help lists the samplers that there are"},
 	{spellings: "-l --logit-bias", shape: valued, essential: true, reason: "send logit_bias in a request to --server"},
 	{spellings: "-i --interactive -if --interactive-first --in-prefix-bos -ins --instruct -cml --chatml", essential: true, reason: noTurns},
 	{spellings: "--in-prefix --in-suffix", shape: valued, essential: true, neutral: "none", reason: noTurns},

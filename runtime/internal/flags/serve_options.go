@@ -19,6 +19,7 @@ const (
 	defaultParallel = 8
 	maxParallel     = 256
 	keyVariable     = "LLAMA_API_KEY"
+	keyFileVariable = "LLAMA_ARG_API_KEY_FILE"
 )
 
 type serverOptions struct {
@@ -45,7 +46,7 @@ func (o *serverOptions) define(g *flagGroup) {
 	g.Func(g.spelled("--ssl-cert-file"), "serve HTTPS with the PEM certificate chain in `FILE`", o.tlsCertificate.setFile)
 	g.Func(g.spelled("--ssl-key-file"), "read that certificate's private key from `FILE`", o.tlsKey.setFile)
 	g.Func(g.spelled("--url-prefix --api-prefix"), "put `PATH` before every route", o.setPrefix)
-	g.StringSliceVar(&o.origins, g.spelled("--cors-origins"), nil, "let web pages from the origins in `LIST` call the server; * allows all")
+	g.StringSliceVar(&o.origins, g.spelled("--cors-origins"), nil, "let web pages from the origins in `LIST` call the server; * is a wildcard")
 	g.StringSliceVar(&o.hosts, g.spelled("--allowed-hosts"), nil, "also answer to the host names in `LIST`; * allows all")
 	g.integer(&o.timeout, "-to --timeout", int(server.DefaultTimeout/time.Second), 1, unbounded, "drop a client that takes `N` seconds to send a request or read an answer")
 	g.BoolVar(&o.noPage, g.spelled("--no-webui --no-ui"), false, "leave out the web page")
@@ -93,7 +94,7 @@ func (o *serverOptions) Read(ctx context.Context, from Files) (server.Options, e
 // variable: the server would be open. No message shows a key.
 func (o *serverOptions) apiKeys(ctx context.Context, from Files) ([]string, error) {
 	source, lists := "--api-key", o.keys
-	if list := os.Getenv(keyVariable); list != "" && len(lists) == 0 {
+	if list, isSet := os.LookupEnv(keyVariable); isSet && len(lists) == 0 && (list != "" || !o.keyFile.given) {
 		source, lists = keyVariable, []string{list}
 	}
 	var keys []string
@@ -103,6 +104,9 @@ func (o *serverOptions) apiKeys(ctx context.Context, from Files) ([]string, erro
 			return nil, err
 		}
 	}
+	if file, isSet := os.LookupEnv(keyFileVariable); isSet && file == "" && len(keys) == 0 && !o.keyFile.given {
+		return nil, fmt.Errorf("%s names no file; give one, or leave it out to serve without keys", keyFileVariable)
+	}
 	if !o.keyFile.given {
 		return keys, nil
 	}
@@ -110,7 +114,7 @@ func (o *serverOptions) apiKeys(ctx context.Context, from Files) ([]string, erro
 	if err != nil {
 		return nil, err
 	}
-	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.HasPrefix(line, "#") })
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "#") })
 	more, err := cleanKeys(fmt.Sprintf("--api-key-file %q", o.keyFile.value), lines)
 	return append(keys, more...), err
 }

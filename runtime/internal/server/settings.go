@@ -40,6 +40,7 @@ func (m *Model) readEndings(body *object, j *job) {
 	if limit >= 0 {
 		j.MaxTokens = limit
 	}
+	j.MaxTokens = j.MostTokens()
 	body.integer("min_tokens", &j.MinTokens, 0)
 	if stops := readStop(body); len(stops) > 0 {
 		j.Stop = stops
