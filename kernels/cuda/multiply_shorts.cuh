@@ -67,10 +67,12 @@ template <class F, int WORDS> DEVICE float biased_dot(const Line &w, const Line 
   constexpr int RUN = SAFE_PRODUCTS<F> < WORDS ? SAFE_PRODUCTS<F> : WORDS;
   u32 total = BIAS_BITS - WORDS / RUN * 0x10000;
   UNROLL for (int start = 0; start < WORDS; start += RUN) {
-    u32 sums = opaque(0x80008000); // or adding it becomes an exclusive or of its own
+    // Unless both are hidden, the compiler adds the start in an instruction of its own.
+    u32 sums = opaque(0x80008000);
     UNROLL for (int j = 0; j < RUN; j++) {
       int i = first + start + j;
       sums = multiply_add_shorts(w.codes[i / 4].at[i % 4], x.codes[i / 4].at[i % 4], sums);
+      if (j == 0) sums = opaque(sums);
     }
     total = add_unsigned_shorts(sums, total);
   }

@@ -81,7 +81,7 @@ DEVICE int dot4(u32 a, u32 b, int sum) {
 #ifndef DOT_INSTRUCTION
 #define DOT_INSTRUCTION 0
 
-// opaque hides a constant from the compiler.
+// opaque hides what a value is from the compiler.
 DEVICE u32 opaque(u32 value) {
   asm("" : "+v"(value));
   return value;

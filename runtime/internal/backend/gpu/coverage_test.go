@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -46,17 +47,17 @@ func TestEveryFieldIsAccountedFor(t *testing.T) {
 	}
 }
 
-// A rehearsal computes with ref, and notes the kernels that a GPU would launch.
+// A rehearsal computes with ref, and counts the kernels that a GPU would launch.
 type rehearsal struct {
 	backend.Device
 	gpu      *device
-	launched map[kernel]bool
+	launched map[kernel]int
 }
 
 type rehearsed struct {
 	backend.Executable
 	program  *program
-	launched map[kernel]bool
+	launched map[kernel]int
 }
 
 func (r rehearsal) Compile(ctx context.Context, part backend.Part, l backend.Limits) (backend.Executable, error) {
@@ -71,19 +72,36 @@ func (r rehearsed) Run(segment int, b *backend.Batch, in, out [][]float32) error
 	p := r.program
 	_, shape := p.tables.write(make([]byte, p.tables.buffer.bytes), b, p.limits)
 	return p.record(p.segments[segment], shape, func(_ *step, k kernel) bool {
-		r.launched[k] = true
+		r.launched[k]++
 		return false
 	})
 }
 
+// selfTestLaunches rehearses the self-test on a GPU with tensor cores.
+func selfTestLaunches(t *testing.T, v Variants) map[kernel]int {
+	r := rehearsal{ref.New(), unopened(), map[kernel]int{describe: 1, sweep: 1, repack: 1}}
+	r.gpu.features.tensorTypes, r.gpu.features.tensorCores = 1<<quant.Q8_0, 1
+	r.gpu.Use(v)
+	backendtest.Run(t, r, backendtest.Options{Types: []quant.Type{quant.Q8_0, quant.F32}, Quick: true})
+	return r.launched
+}
+
 // The self-test is all that stands between a kernel that hardware runs wrongly and a user.
 func TestSelfTestLaunchesEveryKernel(t *testing.T) {
-	r := rehearsal{ref.New(), unopened(), map[kernel]bool{describe: true, sweep: true, repack: true}}
-	r.gpu.features.tensorTypes, r.gpu.features.tensorCores = 1<<quant.Q8_0, 1
-	backendtest.Run(t, r, backendtest.Options{Types: []quant.Type{quant.Q8_0, quant.F32}, Quick: true})
+	launched := selfTestLaunches(t, nil)
 	for k := range kernelCount {
-		if !r.launched[k] {
+		if launched[k] == 0 {
 			t.Errorf("%s is never launched", kernelTable[k].name)
+		}
+	}
+}
+
+// The last variant of split-K is off. The one between only makes more of the same splits.
+func TestSelfTestReachesEveryChoice(t *testing.T) {
+	defaults := selfTestLaunches(t, nil)
+	for _, c := range choices {
+		if last := c.Variants[len(c.Variants)-1]; maps.Equal(selfTestLaunches(t, Variants{c.Name: last}), defaults) {
+			t.Errorf("%q for %q changes no launch", last, c.Name)
 		}
 	}
 }
