@@ -67,12 +67,10 @@ template <class F, int WORDS> DEVICE float biased_dot(const Line &w, const Line 
   constexpr int RUN = SAFE_PRODUCTS<F> < WORDS ? SAFE_PRODUCTS<F> : WORDS;
   u32 total = BIAS_BITS - WORDS / RUN * 0x10000;
   UNROLL for (int start = 0; start < WORDS; start += RUN) {
-    // Unless both are hidden, the compiler adds the start in an instruction of its own.
-    u32 sums = opaque(0x80008000);
-    UNROLL for (int j = 0; j < RUN; j++) {
+    u32 sums = 0x80008000;
+    UNROLL for (int j = 0; j < RUN; j += 2) {
       int i = first + start + j;
-      sums = multiply_add_shorts(w.codes[i / 4].at[i % 4], x.codes[i / 4].at[i % 4], sums);
-      if (j == 0) sums = opaque(sums);
+      sums = multiply_add_shorts(w.codes[i / 4].at + i % 4, x.codes[i / 4].at + i % 4, sums);
     }
     total = add_unsigned_shorts(sums, total);
   }
@@ -103,6 +101,7 @@ DEVICE void multiply_lines(float (&sums)[ROWS][OWN], const ShortStage<TOKENS> &s
     Line next = load_line(stage, first_row);
     repeat<ROWS>([&](int i) {
       Line w = next;
+      finish_shared_loads();
       if (i + 1 < ROWS) next = load_line(stage, first_row + (i + 1) * TILE_ROWS);
       float *own = sums[i] + group * HELD;
       UNROLL for (int t = 0; t < HELD; t++) own[t] = add_dot<F>(own[t], w, x[t]);

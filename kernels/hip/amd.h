@@ -60,6 +60,7 @@ DEVICE int dot4(u32 a, u32 b, int sum) {
   return __builtin_amdgcn_sdot4(int(a), int(b), sum, false);
 #elif defined(__gfx900__) || defined(__gfx902__) || defined(__gfx904__) || defined(__gfx909__) || \
     defined(__gfx90c__) || defined(__gfx1010__) || defined(__gfx1013__)
+#define VEGA_ASSEMBLY // which the first RDNA shares
   // There is no dot instruction, but a multiply can select a byte of each
   // operand. Left to itself the compiler widens every byte into a register.
 #define MULTIPLY_BYTE(to, n)                                                           \
@@ -81,22 +82,36 @@ DEVICE int dot4(u32 a, u32 b, int sum) {
 #ifndef DOT_INSTRUCTION
 #define DOT_INSTRUCTION 0
 
-// opaque hides what a value is from the compiler.
-DEVICE u32 opaque(u32 value) {
-  asm("" : "+v"(value));
-  return value;
-}
-
-// These take a word as two 16-bit integers, and are one instruction each.
+// These take a word as two 16-bit integers, and do each step in one instruction.
 typedef short Shorts __attribute__((vector_size(4)));
-typedef u16 UnsignedShorts __attribute__((vector_size(4)));
 
 DEVICE u32 shift_shorts(u32 word, short right) { return __builtin_bit_cast(u32, __builtin_bit_cast(Shorts, word) >> right); }
 DEVICE u32 add_unsigned_shorts(u32 word, u32 sum) { return __builtin_amdgcn_sad_u16(word, 0, sum); }
 
-DEVICE u32 multiply_add_shorts(u32 a, u32 b, u32 sums) {
-  auto shorts = [](u32 word) { return __builtin_bit_cast(UnsignedShorts, word); };
-  return __builtin_bit_cast(u32, shorts(a) * shorts(b) + shorts(sums));
+// multiply_add_shorts returns a[0] * b[0] + a[1] * b[1] + sums, wrapping around.
+DEVICE u32 multiply_add_shorts(const u32 *a, const u32 *b, u32 sums) {
+#ifdef VEGA_ASSEMBLY
+  // Left to itself, the compiler multiplies and adds in separate instructions.
+  // Being volatile, this stays between the loads of the rows before and after.
+  u32 result;
+  asm volatile("v_pk_mad_u16 %0, %1, %2, %5\n"
+      "v_pk_mad_u16 %0, %3, %4, %0"
+      : "=&v"(result)
+      : "v"(a[0]), "v"(b[0]), "v"(a[1]), "v"(b[1]), "v"(sums));
+  return result;
+#else
+  u32 low = a[0] * b[0] + a[1] * b[1] + sums, high = (a[0] >> 16) * (b[0] >> 16) + (a[1] >> 16) * (b[1] >> 16) + (sums >> 16);
+  return (low & 0xffff) | high << 16;
+#endif
+}
+
+// finish_shared_loads waits once for all reads of shared memory, where the compiler would wait for each.
+DEVICE void finish_shared_loads() {
+#ifdef VEGA_ASSEMBLY
+  asm volatile("" ::: "memory");
+  __builtin_amdgcn_s_waitcnt(0xc07f); // lgkmcnt(0)
+  asm volatile("" ::: "memory");
+#endif
 }
 #endif
 
