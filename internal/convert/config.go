@@ -41,6 +41,7 @@ type config struct {
 	End     tokenIDs `json:"eos_token_id"`
 	Padding tokenIDs `json:"pad_token_id"`
 
+	class  string // of the whole model
 	family *family
 	text   []byte // with defaults filled in, for the keys of one family
 }
@@ -85,15 +86,16 @@ func parseConfig(text []byte) (c *config, err error) {
 	if err := decodeJSON(text, &id); err != nil {
 		return nil, err
 	}
-	c = &config{Context: 2048, Epsilon: 1e-6, Activation: "silu"}
-	if c.family, err = findFamily(append(id.Architectures, id.ModelType)[0]); err != nil {
+	c = &config{Context: 2048, Epsilon: 1e-6, Activation: "silu", class: append(id.Architectures, id.ModelType)[0]}
+	var defaults string
+	if c.family, defaults, err = id.findFamily(c.class); err != nil {
 		return nil, err
 	}
 	if id.Quantization != nil {
 		return nil, errors.New("the weights are quantized already (quantization_config); use the original model or a GGUF of it")
 	}
 	var keys object
-	if err := cmp.Or(json.Unmarshal([]byte(c.family.defaults), &keys), json.Unmarshal(text, &keys)); err != nil {
+	if err := cmp.Or(json.Unmarshal([]byte(defaults), &keys), json.Unmarshal(text, &keys)); err != nil {
 		return nil, err
 	}
 	maps.Copy(keys, id.Text)

@@ -1,9 +1,14 @@
 package convert
 
+import "maps"
+
 // The parts that the families of text generators share.
 
-// towers start the names of the tensors for images and sound.
-var towers = []string{"visual.", "vision_tower.", "multi_modal_projector.", "audio_tower.", "embed_vision.", "embed_audio."}
+// audioParts start the names of the tensors for sound.
+var audioParts = []string{"audio_tower.", "embed_audio."}
+
+// decoderRoots may start the names of a language model's tensors.
+var decoderRoots = []string{"model.", "model.language_model.", "language_model.model.", "model.text_model.", ""}
 
 // beginDecoder adds the common keys and the embedding. It leaves out the towers
 // for images and sound, and draft layers.
@@ -15,14 +20,15 @@ func (b *builder) beginDecoder() {
 	b.set("attention.head_count_kv", b.KVHeads)
 	b.set("attention.layer_norm_rms_epsilon", b.Epsilon)
 
-	for _, part := range towers {
+	maps.DeleteFunc(b.unused, func(name string, _ stored) bool { return isVision(name) })
+	for _, part := range audioParts {
 		if b.ignoreAll(part)+b.ignoreAll("model."+part) > 0 {
-			b.notes = []string{"Only the language model is converted, so it takes text alone"}
+			b.notes = []string{"The audio encoder is left out, so the model takes no sound"}
 		}
 	}
 	b.ignoreAll("mtp.")
 	b.ignoreAll("model.mtp.")
-	b.findRoot("embed_tokens.weight", "model.", "model.language_model.", "language_model.model.", "")
+	b.findRoot("embed_tokens.weight", decoderRoots...)
 	b.module("token_embd", b.root+"embed_tokens", traits{}, b.Vocab, b.Width)
 }
 

@@ -1,6 +1,8 @@
 package convert
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,10 +37,42 @@ var families = []family{
 	{"nomic-bert", []string{"NomicBertModel", "nomic_bert"}, nomicDefaults, nomicBERT},
 }
 
+// wrappers are the classes that see, and leave it to text_config to name the family.
+var wrappers = []string{
+	"Idefics3ForConditionalGeneration", "SmolVLMForConditionalGeneration", "LlavaForConditionalGeneration", "LlavaNextForConditionalGeneration",
+	"idefics3", "smolvlm", "llava", "llava_next",
+}
+
+// wrappedDefaults are the sizes that a wrapper's text_config may leave out, by model_type.
+var wrappedDefaults = map[string]string{
+	"llama": `{"num_hidden_layers":32, "hidden_size":4096, "intermediate_size":11008, "num_attention_heads":32, "vocab_size":32000}`,
+	"mistral": `{"num_hidden_layers":32, "hidden_size":4096, "intermediate_size":14336, "num_attention_heads":32, "vocab_size":32000,
+		"num_key_value_heads":8, "max_position_embeddings":131072, "sliding_window":4096}`,
+}
+
+func hasClass(classes []string, class string) bool {
+	return slices.ContainsFunc(classes, func(known string) bool { return strings.EqualFold(known, class) })
+}
+
+// findFamily also returns the family's defaults.
+func (id identity) findFamily(class string) (*family, string, error) {
+	defaults := ""
+	if hasClass(wrappers, class) {
+		class = "llama"
+		_ = json.Unmarshal(id.Text["model_type"], &class) // It may be missing.
+		defaults = wrappedDefaults[class]
+	}
+	f, err := findFamily(class)
+	if err != nil {
+		return nil, "", err
+	}
+	return f, cmp.Or(defaults, f.defaults), nil
+}
+
 func findFamily(class string) (*family, error) {
 	var names []string
 	for i, f := range families {
-		if slices.ContainsFunc(f.classes, func(known string) bool { return strings.EqualFold(known, class) }) {
+		if hasClass(f.classes, class) {
 			return &families[i], nil
 		}
 		names = append(names, f.name)

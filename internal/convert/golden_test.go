@@ -61,6 +61,10 @@ func carryOut(t testing.TB, plan *Plan) (*gguf.File, error) {
 // compareWithGolden describes conversions as testdata/generate.py described
 // those by llama.cpp's converter and llama-quantize.
 func compareWithGolden(t *testing.T, name string, folder Folder, targets ...quant.Type) {
+	compareConversions(t, name, func(target quant.Type) (*gguf.File, error) { return convert(t, folder, target) }, targets...)
+}
+
+func compareConversions(t *testing.T, name string, convert func(quant.Type) (*gguf.File, error), targets ...quant.Type) {
 	text, err := os.ReadFile("testdata/" + name + ".golden")
 	if err != nil {
 		t.Fatal(err)
@@ -74,7 +78,7 @@ func compareWithGolden(t *testing.T, name string, folder Folder, targets ...quan
 	var got []string
 	var file *gguf.File
 	for _, target := range targets {
-		if file, err = convert(t, folder, target); err != nil {
+		if file, err = convert(target); err != nil {
 			t.Fatal(err)
 		}
 		for _, line := range append(describeTensors(file, target == quant.F16), describeKey(file.Metadata, "general.file_type")) {

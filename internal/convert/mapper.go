@@ -40,6 +40,8 @@ type traits struct {
 	sourceRow    func(row int) int // a vector's values are its rows
 	sourceColumn func(column int) int
 	adjust       func(float32) float32
+	// rowLength is what those take as a row, if that is more than the innermost dimension.
+	rowLength int
 	// exact marks a small matrix that stays F32, as vectors do.
 	exact bool
 	// delicate marks a matrix that keeps its type rather than get fewer than eight bits.

@@ -92,7 +92,7 @@ func (m *merger) counterpartOf(name string) (_ counterpart, needed bool) {
 	}
 	c, found := m.counterparts[name]
 	isIn := func(part string) bool { return strings.HasPrefix(name, part) }
-	return c, found || !slices.ContainsFunc(towers, isIn) && !isIn("mtp.") && !isIn("pooler.")
+	return c, found || !isVision(name) && !slices.ContainsFunc(audioParts, isIn) && !isIn("mtp.") && !isIn("pooler.")
 }
 
 func (m *merger) find(name string) *tensor {

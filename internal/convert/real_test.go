@@ -29,3 +29,7 @@ func TestSmolLM2MatchesLlamaCpp(t *testing.T) {
 func TestMiniLMMatchesLlamaCpp(t *testing.T) {
 	compareWithGolden(t, "minilm", openRepository(t, "sentence-transformers/all-MiniLM-L6-v2"), quant.F16, quant.Q8_0, quant.Q4_K)
 }
+
+func TestSmolVLMMatchesLlamaCpp(t *testing.T) {
+	compareProjector(t, "smolvlm-projector", openRepository(t, "HuggingFaceTB/SmolVLM-256M-Instruct"))
+}

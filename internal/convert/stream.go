@@ -79,7 +79,7 @@ func (t *tensor) columns() int {
 	if len(t.Shape) == 1 {
 		return 1
 	}
-	return t.Shape[0]
+	return max(t.Shape[0], t.rowLength)
 }
 
 func (c *chunk) start(t *tensor, terms []term, first, rows int) {
