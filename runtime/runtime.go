@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 
+	"mkbundle/bundler"
 	"mkbundle/internal/static"
 	"mkbundle/runtime/internal/cli"
 	"mkbundle/runtime/internal/loader"
@@ -18,8 +19,10 @@ type Launch struct {
 	Command []string
 	// Name is the model's name in messages, and its id in the server's answers.
 	Name string
-	// Model is a GGUF file, usually mapped. It may be nil if Defaults have -m.
+	// Model is a GGUF file, usually mapped. It may be nil if the arguments have -m or --models-dir.
 	Model []byte
+	// Weights, unless nil, are a bundle's weight files, and take the place of Model.
+	Weights []bundler.Weights
 	// Members holds the bundle's small members. It is nil without a bundle.
 	Members fs.FS
 	// Version is what --version prints.
@@ -37,7 +40,7 @@ type Launch struct {
 // process for good, so the program should exit then.
 func Main(l Launch) int {
 	return cli.Run(cli.Invocation{
-		Command: l.Command, Name: l.Name, Model: l.Model, Members: l.Members, Version: l.Version,
+		Command: l.Command, Name: l.Name, Model: l.Model, Weights: l.Weights, Members: l.Members, Version: l.Version,
 		Defaults: l.Defaults, Args: l.Args,
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Open: l.Open, OwnsProcess: true,

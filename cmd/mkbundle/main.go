@@ -50,7 +50,7 @@ func runBundle(path, command string, arguments []string) error {
 	}
 	return exitStatus(runtime.Main(runtime.Launch{
 		Command: []string{command}, Name: filepath.Base(command), Version: currentVersion(),
-		Model: bundle.Model, Members: bundle.Files, Defaults: defaults, Args: arguments, Open: mapModel,
+		Weights: bundle.Weights, Members: bundle.Files, Defaults: defaults, Args: arguments, Open: mapModel,
 	}))
 }
 
@@ -70,6 +70,8 @@ func packer(arguments []string) error {
 	switch name {
 	case "help", "--help", "-h":
 		return help(strings.Join(rest, " "))
+	case "--server":
+		return serve(arguments)
 	case "version", "--version":
 		_, err := fmt.Println("mkbundle", currentVersion(), target)
 		return err

@@ -48,6 +48,11 @@ func run(arguments []string) error {
 	}))
 }
 
+// serve runs a server with no model of its own, for --models-dir or -m.
+func serve(arguments []string) error {
+	return exitStatus(runtime.Main(runtime.Launch{Command: os.Args[:1], Version: currentVersion(), Args: arguments, Open: mapModel}))
+}
+
 // mapModel maps a GGUF file, or the one in a bundle or a llamafile. Nothing else
 // of those is used.
 func mapModel(_ context.Context, path string) (model []byte, name string, release func() error, err error) {

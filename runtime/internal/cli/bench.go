@@ -41,12 +41,7 @@ func (a *app) bench(ctx context.Context) error {
 	if o.Profiled {
 		a.options.CPU.Observer = times.add
 	}
-	config, err := a.config(ctx)
-	if err != nil {
-		return err
-	}
-	config.Context = max(config.Context, o.Depth+max(o.Prompt, o.Generate))
-	s, err := a.open(ctx, config)
+	s, err := a.open(ctx)
 	if err != nil {
 		return err
 	}

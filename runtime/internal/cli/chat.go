@@ -10,6 +10,7 @@ import (
 	"mkbundle/internal/textfile"
 	"mkbundle/runtime/internal/flags"
 	"mkbundle/runtime/internal/loader"
+	"mkbundle/runtime/internal/registry"
 	"mkbundle/runtime/internal/tui"
 )
 
@@ -36,17 +37,14 @@ func (a *app) readQuestion(ctx context.Context) (string, error) {
 
 // chat holds a conversation on the standard streams.
 func (a *app) chat(ctx context.Context) error {
-	config, err := a.config(ctx)
-	if err != nil {
-		return err
-	}
 	var question string
 	if a.options.Question.Given() {
+		var err error
 		if question, err = a.readQuestion(ctx); err != nil {
 			return err
 		}
 	}
-	s, err := a.openToGenerate(ctx, config)
+	s, err := a.openToGenerate(ctx)
 	if err != nil {
 		return err
 	}
@@ -67,8 +65,8 @@ func (a *app) chat(ctx context.Context) error {
 }
 
 // openToGenerate loads a model for one reply at a time.
-func (a *app) openToGenerate(ctx context.Context, config loader.Config) (*session, error) {
-	s, err := a.open(ctx, config)
+func (a *app) openToGenerate(ctx context.Context) (*session, error) {
+	s, err := a.open(ctx)
 	if err == nil && s.Engine.Embeds() {
 		s.close()
 		return nil, fmt.Errorf("%s makes embeddings, not text; use embed or --server", a.Name)
@@ -77,27 +75,57 @@ func (a *app) openToGenerate(ctx context.Context, config loader.Config) (*sessio
 }
 
 func (a *app) newChat(s *session) (*tui.Chat, error) {
-	if err := a.checkTemplate(s.Model); err != nil {
-		return nil, err
-	}
-	template := s.Config.Template
 	c := &tui.Chat{
-		Engine: s.Engine, Formatter: s.Chat, Request: s.Defaults, Effort: template.Effort, System: s.Config.System,
-		ReadFile: a.files().Read,
-		Input:    textfile.NewReader(a.Stdin), Output: a.Stdout, Notes: a.Stderr,
-		Verbatim: !template.Format.IsZero(), Verbose: a.options.Verbose,
+		ReadFile: a.files().Read, Input: textfile.NewReader(a.Stdin), Output: a.Stdout, Notes: a.Stderr, Verbose: a.options.Verbose,
+		Models: func() []string { return registry.Names(s.generators()) },
 	}
+	c.Switch = func(ctx context.Context, name string) error { return a.switchModel(ctx, s, c, name) }
+	return c, a.useModel(c, s.Model)
+}
+
+// useModel gives a chat a model, with that model's own settings.
+func (a *app) useModel(c *tui.Chat, m *loader.Model) error {
+	template := m.Config.Template
+	c.Model, c.Engine, c.Formatter = m.Config.Name, m.Engine, m.Chat
+	c.Request, c.Effort, c.System, c.Verbatim = m.Defaults, template.Effort, m.Config.System, !template.Format.IsZero()
 	c.Settings = flags.ChatSettings(c)
-	return c, nil
+	return checkTemplate(m, a.note)
+}
+
+// switchModel replaces a chat's model. The old one leaves first, to make room, and comes back after a failure.
+func (a *app) switchModel(ctx context.Context, s *session, c *tui.Chat, name string) error {
+	old, next := s.entry, registry.Find(s.entries, name)
+	if next == nil {
+		return &registry.UnknownError{Name: name, Others: c.Models()}
+	}
+	if _, err := registry.Choose(s.entries, name, registry.Generate); err != nil || next == old {
+		return err
+	}
+	s.unload()
+	old.Rest()
+	err := a.load(ctx, s, next)
+	if err == nil && s.ChatError == nil {
+		return a.useModel(c, s.Model)
+	}
+	if err == nil {
+		err = checkTemplate(s.Model, a.note)
+	}
+	s.unload()
+	next.Rest()
+	if again := a.load(context.WithoutCancel(ctx), s, old); again != nil {
+		return tui.Fatal(errors.Join(err, again))
+	}
+	c.Engine, c.Formatter = s.Engine, s.Chat
+	return err
 }
 
 // checkTemplate reports why the model cannot chat, and notes if ChatML stands in for its template.
-func (a *app) checkTemplate(m *loader.Model) error {
+func checkTemplate(m *loader.Model, note func(string)) error {
 	if m.ChatError != nil {
 		return fmt.Errorf("%s: %w", m.Config.Name, m.ChatError)
 	}
 	if m.Chat.IsFallback() {
-		a.notef("note: %s has no chat template, so ChatML is used; --chat-template-file gives it another", m.Config.Name)
+		note(m.Config.Name + " has no chat template, so ChatML is used; --chat-template-file gives it another")
 	}
 	return nil
 }

@@ -11,7 +11,9 @@ import (
 	"os"
 	"strings"
 
+	"mkbundle/bundler"
 	"mkbundle/runtime/internal/flags"
+	"mkbundle/runtime/internal/registry"
 	"mkbundle/runtime/internal/tui"
 )
 
@@ -21,6 +23,7 @@ type Invocation struct {
 	Command        []string
 	Name           string
 	Model          []byte
+	Weights        []bundler.Weights
 	Members        fs.FS
 	Version        string
 	Defaults, Args []string
@@ -39,6 +42,13 @@ type app struct {
 	options *flags.Options
 	signals *signals
 	status  tui.Status
+
+	// once reads the files that models' flags name.
+	once flags.Files
+	// chosen is the model that -m has named, if it is one of the bundle's.
+	chosen *registry.Entry
+	// unmap releases the files that the run has mapped.
+	unmap []func() error
 }
 
 // Exit codes. A signal gives 128 plus its number.
@@ -87,13 +97,12 @@ func (a *app) run(ctx context.Context) error {
 	for _, note := range o.Notes {
 		a.notef("note: %s", note)
 	}
-	if o.Weights != "" {
-		release, err := a.useWeights(ctx, o.Weights)
-		if err != nil {
-			return err
+	a.once = a.files().Once()
+	defer func() {
+		for _, unmap := range a.unmap {
+			_ = unmap() // Every result is out by then.
 		}
-		defer release() //nolint:errcheck // Every result is out by then.
-	}
+	}()
 	return modes[o.Mode()](a, ctx)
 }
 
@@ -130,3 +139,5 @@ func (a *app) notef(format string, args ...any) {
 	a.status.Hide()
 	fmt.Fprintln(a.Stderr, tui.Line(fmt.Sprintf(format, args...)))
 }
+
+func (a *app) note(text string) { a.notef("note: %s", text) }

@@ -18,18 +18,14 @@ func (a *app) complete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config, err := a.config(ctx)
-	if err != nil {
-		return err
-	}
-	s, err := a.openToGenerate(ctx, config)
+	s, err := a.openToGenerate(ctx)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 
 	request := s.Defaults
-	if format := config.Template.Format; !format.IsZero() {
+	if format := s.Config.Template.Format; !format.IsZero() {
 		compiled, err := s.Grammars.Compile(format)
 		if err != nil {
 			return err

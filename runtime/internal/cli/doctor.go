@@ -12,7 +12,9 @@ import (
 	"mkbundle/internal/host"
 	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/confine"
+	"mkbundle/runtime/internal/flags"
 	"mkbundle/runtime/internal/loader"
+	"mkbundle/runtime/internal/registry"
 	"mkbundle/runtime/internal/startup"
 	"mkbundle/runtime/internal/tui"
 )
@@ -47,23 +49,36 @@ type diagnosis struct {
 // doctor goes through a start with the same flags, short of loading the weights,
 // and reports each step.
 func (a *app) doctor(ctx context.Context) error {
-	config, err := a.config(ctx)
+	list := a.entries
+	isServer := a.options.Start() == flags.ModeServer
+	if isServer {
+		list = a.served
+	}
+	entries, err := list(ctx)
 	if err != nil {
 		return err
 	}
-	header, err := loader.Read(a.Model, config)
+	e, err := a.choose(entries)
 	if err != nil {
 		return err
+	}
+	if !isServer {
+		entries = []*registry.Entry{e}
 	}
 	devices := a.devices()
 	devices.GPU.Thorough, devices.Events = true, loader.Events{}
 	defer devices.Close()
 	// A failure under --gpu nvidia is what the report is wanted for, so it comes last.
-	insisted := devices.Open(ctx, header)
+	insisted := openFor(ctx, devices, e, entries)
 	if insisted != nil && (ctx.Err() != nil || devices.Host == nil) {
 		return insisted
 	}
-	p, err := header.Plan(devices)
+	models, err := registry.New(ctx, entries, devices, a.options.Models.Registry())
+	if err != nil {
+		return err
+	}
+	defer models.Close()
+	p, err := models.Plan(e)
 	if err != nil {
 		return err
 	}

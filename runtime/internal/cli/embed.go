@@ -25,12 +25,7 @@ func (a *app) embed(ctx context.Context) error {
 	if input == "" {
 		return errors.New("the text is empty")
 	}
-	config, err := a.config(ctx)
-	if err != nil {
-		return err
-	}
-	config.Embedding, config.Spans = true, embedBatch
-	s, err := a.open(ctx, config)
+	s, err := a.open(ctx)
 	if err != nil {
 		return err
 	}

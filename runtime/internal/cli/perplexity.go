@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,12 +9,6 @@ import (
 
 	"mkbundle/runtime/internal/sample"
 	"mkbundle/runtime/internal/tokenizer"
-)
-
-const (
-	defaultPerplexityContext = 512
-	// perplexityOutputs bounds the rows of logits held at once, each as long as the vocabulary.
-	perplexityOutputs = 64
 )
 
 // A perplexityReport is the output of --json.
@@ -35,18 +28,13 @@ func (a *app) perplexity(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config, err := a.config(ctx)
-	if err != nil {
-		return err
-	}
-	size := cmp.Or(config.Context, defaultPerplexityContext)
-	config.Context, config.Outputs = size, min(perplexityOutputs, config.Rows)
-	s, err := a.open(ctx, config)
+	s, err := a.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 
+	size := s.Config.Context
 	tokens := s.Tokenizer.Encode(text, tokenizer.Options{AddSpecial: true})
 	chunks := len(tokens) / size
 	if chunks < 2 {

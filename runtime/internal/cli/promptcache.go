@@ -78,7 +78,7 @@ func (c *promptCache) save() {
 // stateKey covers the model, and all that decides how its state is computed and laid out.
 func (a *app) stateKey(s *session) engine.StateKey {
 	c, digest := &s.Config, sha256.New()
-	fmt.Fprintln(digest, a.Version, len(a.Model), checksums(a.Model, s.devices.CPU.Threads), c.Keys, c.Values, c.Context, s.devices.CPU.Kernels)
+	fmt.Fprintln(digest, a.Version, len(s.entry.Weights), checksums(s.entry.Weights, s.devices.CPU.Threads), c.Keys, c.Values, c.Context, s.devices.CPU.Kernels)
 	for _, share := range s.Runner.Plan().Shares {
 		for _, c := range share.Part.Caches() {
 			fmt.Fprintln(digest, share.Info.Backend, c.Name)

@@ -17,8 +17,16 @@ func (a *app) tokenize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	entries, err := a.entries(ctx)
+	if err != nil {
+		return err
+	}
+	e, err := a.choose(entries)
+	if err != nil {
+		return err
+	}
 	a.confine(&startup.Result{})
-	vocabulary, err := loader.Tokenizer(a.Model)
+	vocabulary, err := loader.Tokenizer(e.Weights)
 	if err != nil {
 		return fmt.Errorf("%s: %w", a.Name, err)
 	}

@@ -7,6 +7,12 @@ import (
 	"mkbundle/runtime/internal/loader"
 )
 
+const (
+	perplexityContext = 512
+	// perplexityOutputs bounds the rows of logits held at once, each as long as the vocabulary.
+	perplexityOutputs = 64
+)
+
 // Config returns how to load the model in the chosen mode. It reads the files that the mode uses.
 func (o *Options) Config(ctx context.Context, from Files) (c loader.Config, err error) {
 	c = o.config()
@@ -28,8 +34,13 @@ func (o *Options) config() loader.Config {
 	if o.hostExperts {
 		c.Placement.HostExperts = unbounded
 	}
-	if o.mode != nil && o.mode.name == ModeServer {
+	switch o.start.name {
+	case ModeServer:
 		c.Spans = cmp.Or(max(o.Server.parallel, 0), defaultParallel)
+	case ModeBench:
+		c.Context = max(c.Context, o.Bench.Depth+max(o.Bench.Prompt, o.Bench.Generate))
+	case ModePerplexity:
+		c.Context, c.Outputs = cmp.Or(c.Context, perplexityContext), min(perplexityOutputs, c.Rows)
 	}
 	return c
 }

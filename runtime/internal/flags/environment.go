@@ -19,6 +19,7 @@ var environmentFlags = map[string]string{
 	"HOST": "--host", "PORT": "--port", "N_PARALLEL": "-np", "ALIAS": "--alias", "API_PREFIX": "--api-prefix",
 	"API_KEY_FILE": "--api-key-file", "SSL_KEY_FILE": "--ssl-key-file", "SSL_CERT_FILE": "--ssl-cert-file",
 	"CORS_ORIGINS": "--cors-origins", "TIMEOUT": "--timeout",
+	"MODELS_MAX": "--models-max",
 	"EMBEDDINGS": "--embeddings", "RERANKING": "--reranking", "POOLING": "--pooling",
 }
 

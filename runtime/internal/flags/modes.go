@@ -30,6 +30,9 @@ const (
 // Mode returns the name of the chosen mode.
 func (o *Options) Mode() string { return o.mode.name }
 
+// Start returns the name of the mode that a model is loaded for. For doctor that is the one which it examines.
+func (o *Options) Start() string { return o.start.name }
+
 // modes returns every mode, in the order of --help.
 func modes() []mode {
 	return []mode{

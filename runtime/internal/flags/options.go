@@ -33,10 +33,17 @@ type Options struct {
 	Tokenize   tokenizeOptions
 	Prompt     promptOptions
 	Server     serverOptions
+	Models     modelsOptions
 	Bench      benchOptions
 	Perplexity perplexityOptions
 
-	mode        *mode
+	// start is the mode that a model is loaded for: the chosen one, or the one that doctor examines.
+	mode, start *mode
+	// environment and user are kept to be applied again for each model.
+	environment []string
+	user        layer
+	foreign     bool
+
 	groups      []*flagGroup
 	system      Text
 	generation  generationOptions
@@ -57,6 +64,7 @@ func newOptions() *Options {
 		newGroup("Generation", o.generation.define, ModeChat, ModeCompletion, ModeServer),
 		newGroup("Constrained output", o.template.format.define, ModeChat, ModeCompletion, ModeServer),
 		newGroup("Server", o.Server.define, ModeServer),
+		newGroup("Several models", o.Models.define, ModeServer),
 		newGroup("Benchmark", o.Bench.define, ModeBench),
 		newGroup("Perplexity", o.Perplexity.define, ModePerplexity),
 		newGroup("Report", o.defineReport, ModeBench, ModePerplexity, ModeDoctor),
@@ -86,7 +94,7 @@ func (o *Options) defineReport(g *flagGroup) {
 }
 
 func (o *Options) defineGeneral(g *flagGroup) {
-	g.StringVar(&o.Weights, g.spelled("-m --model"), "", "run the model in `FILE`, a GGUF, bundle or llamafile, instead of the packed one")
+	g.StringVar(&o.Weights, g.spelled("-m --model"), "", "run the bundle's model of that `NAME`, or else the one in that file: a GGUF, bundle or llamafile")
 	g.BoolVar(&o.Verbose, g.spelled("-v --verbose"), false, "say where the model runs and how much memory it takes")
 	g.BoolVar(&o.Version, g.spelled("--version"), false, "print the version")
 	g.Func(g.spelled("--completions"), "print a completion script for `SHELL`: bash, zsh or fish", o.setCompletions)

@@ -26,10 +26,12 @@ func Parse(environment, defaults, args []string) (*Options, error) {
 		return nil, err
 	}
 	o.mode = chooseMode(packed, user)
-	unused, err := o.apply(user.flags, o.mode)
+	o.start, o.environment, o.user = chooseStart(o.mode, packed, user), environment, user
+	unused, err := o.apply(user.flags, o.start)
 	if err != nil {
 		return nil, err
 	}
+	unused = slices.DeleteFunc(unused, o.uses)
 	if o.Notes = user.notes; len(unused) > 0 {
 		o.Notes = append(o.Notes, fmt.Sprintf("%s has no use for %s", o.mode.name, strings.Join(unused, ", ")))
 	}
@@ -50,16 +52,35 @@ func Parse(environment, defaults, args []string) (*Options, error) {
 // dropUnused takes back the flags of other modes that loading a model would obey,
 // so that a bench never replaces the prompt cache of a packed chat.
 func (o *Options) dropUnused() {
-	uses := func(spelling string) bool {
-		group, _ := o.lookup(spelling, o.mode)
-		return group.appliesTo(o.mode)
-	}
-	if !uses("--prompt-cache") {
+	if !o.uses("--prompt-cache") {
 		o.PromptCache = ""
 	}
-	if !uses("--embedding") {
+	if !o.uses("--embedding") {
 		o.Model.Embedding, o.Model.Reranking = false, false
 	}
+}
+
+// uses reports whether the chosen mode has a use for a flag.
+func (o *Options) uses(spelling string) bool {
+	group, _ := o.lookup(spelling, o.mode)
+	return group.appliesTo(o.mode)
+}
+
+// chooseStart returns the mode itself, or for doctor the one that would run without that word.
+func chooseStart(m *mode, packed, user layer) *mode {
+	if m.name != ModeDoctor {
+		return m
+	}
+	user.mode = nil
+	for _, word := range user.words {
+		if other := modeChosenBy(word); other.name != ModeDoctor {
+			user.mode = other
+		}
+	}
+	if user.mode == nil && user.has("-np --parallel --models-dir") {
+		return modeNamed(ModeServer)
+	}
+	return chooseMode(packed, user)
 }
 
 func chooseMode(packed, user layer) *mode {

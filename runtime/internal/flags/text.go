@@ -44,6 +44,18 @@ func (s Text) Read(ctx context.Context, from Files) (string, error) {
 type Files struct {
 	Stdin   io.Reader
 	Members fs.FS // nil outside a bundle
+
+	// remembered has the texts that have been read, by path, unless it is nil.
+	remembered map[string]string
+}
+
+const memberPrefix = "/zip/"
+
+// Once returns Files that read each path of the disk once, since several models
+// may name the same one, and a pipe gives its text only to the first reader.
+func (f Files) Once() Files {
+	f.remembered = map[string]string{}
+	return f
 }
 
 // open takes "-" as standard input. As in llamafile, /zip/NAME is a member of
@@ -52,7 +64,7 @@ func (f Files) open(path string) (io.ReadCloser, error) {
 	if path == "-" || path == "/dev/stdin" {
 		return io.NopCloser(f.Stdin), nil
 	}
-	if name, ok := strings.CutPrefix(path, "/zip/"); ok && f.Members != nil {
+	if name, ok := strings.CutPrefix(path, memberPrefix); ok && f.Members != nil {
 		return f.Members.Open(name)
 	}
 	file, err := os.Open(path)
@@ -66,7 +78,10 @@ func (f Files) open(path string) (io.ReadCloser, error) {
 
 // Read returns a file's text, unless ctx ends first.
 func (f Files) Read(ctx context.Context, path string) (string, error) {
-	var text string
+	text, known := f.remembered[path]
+	if known {
+		return text, nil
+	}
 	// A read from a pipe or a terminal cannot be cancelled, only abandoned.
 	done := make(chan error, 1)
 	go func() {
@@ -84,6 +99,9 @@ func (f Files) Read(ctx context.Context, path string) (string, error) {
 		}
 		if err != nil {
 			return "", fmt.Errorf("cannot read %q: %w", path, err)
+		}
+		if _, err := os.Stat(path); f.remembered != nil && (err == nil || path == "-") {
+			f.remembered[path] = text
 		}
 		return text, nil
 	}

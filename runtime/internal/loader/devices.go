@@ -22,6 +22,8 @@ type Devices struct {
 	// Host and GPUs are set by Open.
 	Host backend.Device
 	GPUs startup.Result
+	// lone is set if they were opened for one model.
+	lone bool
 }
 
 // Events tell of a load as it goes. Each may be nil.
@@ -44,10 +46,19 @@ func (d *Devices) Open(ctx context.Context, models ...*Header) (err error) {
 	if d.Host, err = cpu.New(d.CPU); err != nil {
 		return err
 	}
+	d.lone = len(models) == 1
 	if d.GPU.GPU == "" {
 		d.GPU.GPU = startup.None
 	}
 	return d.openGPUs(ctx, models)
+}
+
+// Backend names the backend of the first GPU, or else the host's.
+func (d *Devices) Backend() string {
+	if len(d.GPUs.Devices) > 0 {
+		return d.GPUs.Devices[0].Info().Backend
+	}
+	return d.Host.Info().Backend
 }
 
 // Close closes the devices, after the models on them have been closed.
@@ -55,13 +66,14 @@ func (d *Devices) Close() error {
 	if d.Host == nil {
 		return nil
 	}
-	return errors.Join(d.GPUs.Close(), d.Host.Close())
+	err := errors.Join(d.GPUs.Close(), d.Host.Close())
+	d.Host = nil
+	return err
 }
 
 // compile places a model, on the host alone if a GPU fails and the user allows it.
 func (d *Devices) compile(ctx context.Context, h *Header) (*plan.Runner, error) {
-	alone := d.Host == nil
-	if alone {
+	if d.Host == nil {
 		if err := d.Open(ctx, h); err != nil {
 			return nil, err
 		}
@@ -69,13 +81,14 @@ func (d *Devices) compile(ctx context.Context, h *Header) (*plan.Runner, error) 
 	if d.Events.Loading != nil {
 		defer d.Events.Loading(h.Config.Name)()
 	}
-	runner, err := plan.Load(ctx, h.Graph.Program, d.Host, d.GPUs.Devices, h.shape)
+	host, gpus := d.within(h.Room)
+	runner, err := plan.Load(ctx, h.Graph.Program, host, gpus, h.shape)
 	if _, failed := errors.AsType[*plan.GPUError](err); failed && !d.GPU.Insists() {
 		d.Events.notef("cannot use %v; using the CPU", err)
-		if alone {
+		if d.lone {
 			_ = d.GPUs.Close() // A GPU that has failed tends to fail again as it closes.
 		}
-		runner, err = plan.Load(ctx, h.Graph.Program, d.Host, nil, h.shape)
+		runner, err = plan.Load(ctx, h.Graph.Program, host, nil, h.shape)
 	}
 	if err == nil && d.GPU.Insists() && !runner.Plan().UsesGPU() {
 		_ = runner.Close() // the reason below says more

@@ -51,6 +51,8 @@ type Header struct {
 	Graph    *model.Model
 	// Defaults holds the settings of a request, and no prompt.
 	Defaults engine.Request
+	// Room bounds Plan and Load.
+	Room Room
 
 	shape  plan.Options
 	engine engine.Options
@@ -62,6 +64,10 @@ func Read(weights []byte, c Config) (*Header, error) {
 	file, err := dialect.Parse(weights)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.Name, err)
+	}
+	// Or a part would be blamed for its missing tensors.
+	if parts, _ := file.Metadata.Int("split.count"); parts > 1 {
+		return nil, fmt.Errorf("%s is one of %d parts; mkbundle create joins them", c.Name, parts)
 	}
 	h, err := newHeader(file, c)
 	if err != nil {
@@ -92,7 +98,8 @@ func ownDefaults(metadata gguf.Metadata) (engine.Request, error) {
 
 // Plan returns the plan that Load would try first.
 func (h *Header) Plan(d *Devices) (*plan.Plan, error) {
-	return plan.Make(h.Graph.Program, d.Host, d.GPUs.Devices, h.shape)
+	host, gpus := d.within(h.Room)
+	return plan.Make(h.Graph.Program, host, gpus, h.shape)
 }
 
 // Tokenizer loads a model's tokenizer alone, so it works for any architecture.

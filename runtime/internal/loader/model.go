@@ -18,8 +18,13 @@ import (
 // A Model is ready for requests.
 type Model struct {
 	*Header
-	Runner    *plan.Runner
-	Engine    *engine.Engine
+	Text
+	Runner *plan.Runner
+	Engine *engine.Engine
+}
+
+// Text is what turns a model's text into tokens and back.
+type Text struct {
 	Tokenizer *tokenizer.Tokenizer
 	Grammars  *grammar.Vocabulary
 	// Chat is nil if the template is unusable, and ChatError says why.
@@ -33,7 +38,7 @@ func (h *Header) Load(ctx context.Context, d *Devices) (*Model, error) {
 	m := &Model{Header: h}
 	var textErr, err error
 	var loading sync.WaitGroup
-	loading.Go(func() { textErr = m.loadText() })
+	loading.Go(func() { m.Text, textErr = h.LoadText() })
 	m.Runner, err = d.compile(ctx, h)
 	loading.Wait()
 	if err != nil {
@@ -51,18 +56,18 @@ func (h *Header) Load(ctx context.Context, d *Devices) (*Model, error) {
 	return m, nil
 }
 
-// loadText loads the tokenizer and the template.
-func (m *Model) loadText() (err error) {
-	if m.Tokenizer, err = tokenizer.Load(m.Metadata); err != nil {
-		return err
+// LoadText loads the tokenizer and the template, and no weights.
+func (h *Header) LoadText() (t Text, err error) {
+	if t.Tokenizer, err = tokenizer.Load(h.Metadata); err != nil {
+		return t, err
 	}
-	m.Chat, m.ChatError = chat.New(m.Metadata, m.Tokenizer, m.Config.Template)
-	if m.ChatError == nil {
-		m.Grammars = m.Chat.Vocabulary()
+	t.Chat, t.ChatError = chat.New(h.Metadata, t.Tokenizer, h.Config.Template)
+	if t.ChatError == nil {
+		t.Grammars = t.Chat.Vocabulary()
 	} else {
-		m.Grammars = grammar.NewVocabulary(m.Tokenizer)
+		t.Grammars = grammar.NewVocabulary(t.Tokenizer)
 	}
-	return nil
+	return t, nil
 }
 
 func (m *Model) start() (err error) {

@@ -59,19 +59,32 @@ func (s *Server) dispatch(route route, out *response) error {
 			return err
 		}
 	}
-	model := s.model.Load()
-	if model == nil && !route.is(static) {
+	if s.catalog.Load() == nil && !route.is(static) {
 		return errLoading
 	}
 	if route.method == http.MethodGet {
-		return route.answer(model, nil, out)
+		return s.answer(route, nil, out)
 	}
-	return s.intake.withBody(out, func(body *object) error {
+	return s.intake.withBody(out, func(body *object) error { return s.answer(route, body, out) })
+}
+
+// answer holds the request's model from before its turn to be prepared until its last byte.
+func (s *Server) answer(route route, body *object, out *response) error {
+	var model *Model
+	if !route.is(static | describes) {
+		m, release, err := s.models().acquire(out.ctx, modelName(body, out), route.kind())
+		if err != nil {
+			return err
+		}
+		defer release()
+		model, out.model = m, m.Name
+	}
+	if body != nil {
 		if err := s.intake.awaitTurn(body, out); err != nil {
 			return err
 		}
-		return route.answer(model, body, out)
-	})
+	}
+	return route.answer(model, body, out)
 }
 
 // explain describes an error, or the reason behind it if the request was cut short.
@@ -92,6 +105,9 @@ func (r *response) explain(err error) *apiError {
 func (s *Server) log(route string, out *response, failure *apiError, elapsed time.Duration) {
 	level := slog.LevelInfo
 	record := []any{"route", route, "status", out.status, "client", out.request.RemoteAddr, "ms", elapsed.Milliseconds()}
+	if out.model != "" {
+		record = append(record, "model", out.model)
+	}
 	if u := out.usage; u.prompt > 0 {
 		record = append(record, "prompt_tokens", u.prompt, "cached_tokens", u.cached, "generated_tokens", u.generated)
 	}

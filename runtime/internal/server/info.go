@@ -2,70 +2,93 @@ package server
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/model"
+	"mkbundle/runtime/internal/registry"
 )
 
-// The routes that describe the model and what it is doing.
+// The routes that describe the models and what they are doing.
 
-func health(m *Model, _ *object, out *response) error {
-	return out.send(fields{"status": "ok", "backend": m.Backend})
+func (s *Server) health(_ *Model, _ *object, out *response) error {
+	return out.send(fields{"status": "ok", "backend": s.models().backend()})
 }
 
 // listModels answers in OpenAI's shape under "data" and in Ollama's under "models".
-func listModels(m *Model, _ *object, out *response) error {
-	if isAnthropicClient(out) {
-		return out.send(fields{"data": []fields{m.describeForAnthropic()}, "has_more": false, "first_id": m.Name, "last_id": m.Name})
+func (s *Server) listModels(_ *Model, _ *object, out *response) error {
+	cards := s.models().cards()
+	var data, models []fields
+	for _, c := range cards {
+		data = append(data, c.describe(out))
+		models = append(models, fields{"name": c.Name, "model": c.Name, "type": "model", "capabilities": c.kinds(), "details": fields{"format": "gguf"}})
 	}
-	return out.send(fields{
-		"object": "list",
-		"data":   []fields{m.describe()},
-		"models": []fields{{
-			"name":         m.Name,
-			"model":        m.Name,
-			"type":         "model",
-			"capabilities": []string{m.capability()},
-			"details":      fields{"format": "gguf"},
-		}},
-	})
+	if isAnthropicClient(out) {
+		return out.send(fields{"data": data, "has_more": false, "first_id": cards[0].Name, "last_id": cards[len(cards)-1].Name})
+	}
+	return out.send(fields{"object": "list", "data": data, "models": models})
 }
 
-// showModel answers for any name, as the routes that run the model do.
-func showModel(m *Model, _ *object, out *response) error {
-	if isAnthropicClient(out) {
-		return out.send(m.describeForAnthropic())
+// showModel takes a name as the routes that run a model do.
+func (s *Server) showModel(_ *Model, _ *object, out *response) error {
+	_, name, _ := strings.Cut(out.request.URL.Path, strings.TrimSuffix(anyModelPath, "*"))
+	c, err := s.models().choose(name, registry.Any)
+	if err != nil {
+		return err
 	}
-	return out.send(m.describe())
+	return out.send(c.describe(out))
 }
 
 // isAnthropicClient decides the shape of the routes that both APIs have.
 func isAnthropicClient(out *response) bool { return out.request.Header.Get("Anthropic-Version") != "" }
 
-func (m *Model) describeForAnthropic() fields {
-	return fields{
-		"type": "model", "id": m.Name, "display_name": m.Name, "lifecycle": "active",
-		"created_at": time.Unix(0, 0).UTC(), "max_input_tokens": m.Engine.Context(),
+func (c card) describe(out *response) fields {
+	if isAnthropicClient(out) {
+		return fields{
+			"type": "model", "id": c.Name, "display_name": c.Name, "lifecycle": "active",
+			"created_at": time.Unix(0, 0).UTC(), "max_input_tokens": c.context,
+		}
 	}
-}
-
-func (m *Model) describe() fields {
-	return fields{
-		"id":       m.Name,
-		"aliases":  []string{m.Name},
+	description := fields{
+		"id":       c.Name,
+		"aliases":  append([]string{c.Name}, c.Aliases...),
 		"tags":     []string{},
 		"object":   "model",
 		"created":  time.Now().Unix(),
 		"owned_by": "mkbundle",
 		"meta": fields{
-			"n_vocab":     m.Tokenizer.Size(),
-			"n_ctx":       m.Engine.Context(),
-			"n_ctx_train": m.TrainedContext,
-			"n_params":    m.Parameters,
-			"size":        m.Bytes,
+			"n_vocab":     c.Vocabulary,
+			"n_ctx":       c.context,
+			"n_ctx_train": c.TrainedContext,
+			"n_params":    c.Parameters,
+			"size":        c.Bytes,
 		},
 	}
+	if c.oneOfSeveral {
+		description["status"] = c.status()
+	}
+	return description
+}
+
+// status has the values of llama.cpp's router.
+func (c card) status() fields {
+	switch {
+	case c.Err != nil:
+		return fields{"value": "unloaded", "failed": true}
+	case c.engine != nil:
+		return fields{"value": "loaded"}
+	case c.loading:
+		return fields{"value": "loading"}
+	}
+	return fields{"value": "unloaded"}
+}
+
+func (c card) kinds() []string {
+	if c.Err != nil {
+		return []string{}
+	}
+	return []string{string(c.Kind)}
 }
 
 func (m *Model) capability() string {

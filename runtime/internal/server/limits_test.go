@@ -159,7 +159,7 @@ func TestAPipelinedRequestIsKept(t *testing.T) {
 	c := f.dial(rawPost("/completion", `{"prompt":[9]}`))
 	answers := bufio.NewReader(c)
 	eventually(func() bool {
-		return f.get("/slots").field("is_processing") == "true" || f.model.Load().Engine.Stats().Steps > 0
+		return f.get("/slots").field("is_processing") == "true" || f.models().(lone).Engine.Stats().Steps > 0
 	})
 	for _, next := range []string{"\r\n" + rawPost("/completion", `{"prompt":[8]}`), rawHealth, ""} {
 		_, err := io.WriteString(c, next)

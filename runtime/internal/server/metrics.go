@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -61,21 +62,33 @@ func (m *metrics) watchBudget(b *budget) {
 	promauto.With(m.registry).NewGaugeFunc(options, func() float64 { return float64(b.bytes()) })
 }
 
-// watch adds the engine's figures.
-func (m *metrics) watch(e *engine.Engine) { m.registry.MustRegister(engineCollector{e}) }
+// watch adds the figures of the engines.
+func (m *metrics) watch(models catalog) { m.registry.MustRegister(engineCollector{models}) }
 
-type engineCollector struct{ engine *engine.Engine }
+type engineCollector struct{ models catalog }
 
-func (c engineCollector) Describe(to chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, to) }
+// Describe promises no metrics, since models come and go.
+func (engineCollector) Describe(chan<- *prometheus.Desc) {}
 
-// Collect reads the engine once, so that the figures of a scrape agree.
+// Collect gives the figures of each loaded model, under its name if the server has several.
 func (c engineCollector) Collect(to chan<- prometheus.Metric) {
-	s := c.engine.Stats()
+	for _, model := range c.models.cards() {
+		var labels prometheus.Labels
+		if model.oneOfSeveral {
+			labels = prometheus.Labels{"model": strings.ToValidUTF8(model.Name, "?")}
+		}
+		if model.engine != nil {
+			collectEngine(model.engine.Stats(), labels, to)
+		}
+	}
+}
+
+func collectEngine(s engine.Stats, labels prometheus.Labels, to chan<- prometheus.Metric) {
 	gauge := func(name string, value int, help string) {
-		to <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, float64(value))
+		to <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, float64(value))
 	}
 	counter := func(name string, value int64, help string) {
-		to <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.CounterValue, float64(value))
+		to <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.CounterValue, float64(value))
 	}
 	gauge("llamacpp:requests_processing", len(s.Running), "Requests that are running.")
 	gauge("llamacpp:requests_deferred", s.Waiting, "Requests that are waiting.")

@@ -7,19 +7,17 @@ import (
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/grammar"
+	"mkbundle/runtime/internal/loader"
 	"mkbundle/runtime/internal/tokenizer"
 )
 
-// A Model is what a server serves.
+// A Model is a loaded model, as a request has it.
 type Model struct {
 	Name    string
 	Backend string // what it runs on
 	Version string // of the runtime
 
-	Parameters, Bytes int64
-	TrainedContext    int
-	GPUBytes          int64 // of the weights that are in a GPU's memory
-	Metadata          gguf.Metadata
+	Metadata gguf.Metadata
 
 	Engine    *engine.Engine
 	Tokenizer *tokenizer.Tokenizer
@@ -33,6 +31,14 @@ type Model struct {
 	// constrains a raw completion that brings no constraint of its own.
 	Defaults engine.Request
 	Format   grammar.Source
+}
+
+func newModel(m *loader.Model, version string) *Model {
+	return &Model{
+		Name: m.Config.Name, Backend: m.Runner.Plan().Backend(), Version: version, Metadata: m.Metadata,
+		Engine: m.Engine, Tokenizer: m.Tokenizer, Grammars: m.Grammars, Chat: m.Chat, ChatError: m.ChatError,
+		System: m.Config.System, Defaults: m.Defaults, Format: m.Config.Template.Format,
+	}
 }
 
 func (m *Model) fingerprint() string { return "mkbundle-" + m.Version }

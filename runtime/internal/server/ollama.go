@@ -24,7 +24,7 @@ func newOllama(m *Model, body *object, out *response) *ollama {
 }
 
 func requestedName(m *Model, body *object) string {
-	return cmp.Or(body.optionalText("model"), body.optionalText("name"), m.Name)
+	return cmp.Or(ollamaName(body), m.Name)
 }
 
 // An ollamaPart is what one object has of a reply.

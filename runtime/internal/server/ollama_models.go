@@ -5,11 +5,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"reflect"
+	"slices"
 	"strings"
 	"time"
 
-	"mkbundle/internal/gguf"
+	"mkbundle/runtime/internal/registry"
 )
 
 // The routes by which Ollama's clients find a server and its models.
@@ -37,42 +37,31 @@ func withGreeting(page answerFunc) answerFunc {
 	}
 }
 
-// A modelCard is what Ollama's routes say of a model.
-type modelCard struct {
-	name              string
-	metadata          gguf.Metadata
-	parameters, bytes int64
-	context           int
-	capabilities      []string
-	loaded            bool
-	gpuBytes          int64
+func (c card) capabilities() []string {
+	capabilities := c.kinds()
+	if c.Kind != registry.Generate {
+		return capabilities
+	}
+	traits := c.traits()
+	if traits.Chats {
+		capabilities = append(capabilities, "tools")
+	}
+	if traits.Reasons {
+		capabilities = append(capabilities, "thinking")
+	}
+	if traits.Infills {
+		capabilities = append(capabilities, "insert")
+	}
+	return capabilities
 }
 
-func (m *Model) card() modelCard {
-	c := modelCard{
-		name: m.Name, metadata: m.Metadata, parameters: m.Parameters, bytes: m.Bytes, context: m.Engine.Context(),
-		capabilities: []string{m.capability()}, loaded: true, gpuBytes: min(m.GPUBytes, m.Bytes),
-	}
-	if m.Engine.Embeds() {
-		return c
-	}
-	if m.Chat != nil {
-		c.capabilities = append(c.capabilities, "tools")
-	}
-	if m.Chat != nil && m.Chat.Reasons() {
-		c.capabilities = append(c.capabilities, "thinking")
-	}
-	if _, fills := m.Tokenizer.Infill(); fills {
-		c.capabilities = append(c.capabilities, "insert")
-	}
-	return c
+// ollamaName also takes "name", which older clients send.
+func ollamaName(body *object) string {
+	return cmp.Or(body.optionalText("model"), body.optionalText("name"))
 }
 
-// servedCards returns a card for each model of the server.
-func servedCards(m *Model) []modelCard { return []modelCard{m.card()} }
-
-func (c modelCard) text(key string) string {
-	text, _ := c.metadata.String(key)
+func (c card) text(key string) string {
+	text, _ := c.Metadata.String(key)
 	return text
 }
 
@@ -84,39 +73,42 @@ var fileTypes = map[int]string{
 	32: "BF16", 36: "TQ1_0", 37: "TQ2_0", 38: "MXFP4_MOE", 39: "NVFP4", 40: "Q1_0", 41: "Q2_0", 42: "F8_E4M3",
 }
 
-func (c modelCard) details() fields {
-	family, level, size := c.text("general.architecture"), "unknown", fmt.Sprintf("%.1fB", float64(c.parameters)/1e9)
-	if number, ok := c.metadata.Int("general.file_type"); ok {
+func (c card) details() fields {
+	family, level, size := c.text("general.architecture"), "unknown", fmt.Sprintf("%.1fB", float64(c.Parameters)/1e9)
+	if number, ok := c.Metadata.Int("general.file_type"); ok {
 		level = cmp.Or(fileTypes[number], level)
 	}
-	if c.parameters < 1e9 {
-		size = fmt.Sprintf("%.2fM", float64(c.parameters)/1e6)
+	if c.Parameters < 1e9 {
+		size = fmt.Sprintf("%.2fM", float64(c.Parameters)/1e6)
 	}
 	return fields{"parent_model": "", "format": "gguf", "family": family, "families": []string{family}, "parameter_size": size, "quantization_level": level}
 }
 
 // entry describes a model in a list. Clients use the digest only as a key, so it is not one of the weights.
-func (c modelCard) entry() fields {
-	digest := sha256.Sum256(fmt.Append(nil, c.name, c.parameters, c.bytes))
-	return fields{"name": c.name, "model": c.name, "size": c.bytes, "digest": fmt.Sprintf("%x", digest), "details": c.details()}
+func (c card) entry() fields {
+	digest := sha256.Sum256(fmt.Append(nil, c.Name, c.Parameters, c.Bytes))
+	return fields{"name": c.Name, "model": c.Name, "size": c.Bytes, "digest": fmt.Sprintf("%x", digest), "details": c.details()}
 }
 
-func listTags(m *Model, _ *object, out *response) error {
+func (s *Server) listTags(_ *Model, _ *object, out *response) error {
 	models := []fields{}
-	for _, c := range servedCards(m) {
+	for _, c := range s.models().cards() {
+		if c.Err != nil {
+			continue // Ollama's list has no way to say so
+		}
 		entry := c.entry()
-		entry["modified_at"], entry["capabilities"] = ollamaModified, c.capabilities
+		entry["modified_at"], entry["capabilities"] = ollamaModified, c.capabilities()
 		models = append(models, entry)
 	}
 	return out.send(fields{"models": models})
 }
 
-func listLoaded(m *Model, _ *object, out *response) error {
+func (s *Server) listLoaded(_ *Model, _ *object, out *response) error {
 	models, never := []fields{}, time.Now().UTC().AddDate(100, 0, 0)
-	for _, c := range servedCards(m) {
-		if c.loaded {
+	for _, c := range s.models().cards() {
+		if c.engine != nil {
 			entry := c.entry()
-			entry["expires_at"], entry["size_vram"], entry["context_length"] = never, c.gpuBytes, c.context
+			entry["expires_at"], entry["size_vram"], entry["context_length"] = cmp.Or(c.expires, never).UTC(), c.gpuBytes, c.context
 			models = append(models, entry)
 		}
 	}
@@ -124,39 +116,43 @@ func listLoaded(m *Model, _ *object, out *response) error {
 }
 
 // showForOllama gives the context that is served in place of the trained one, since clients fill it.
-func showForOllama(m *Model, _ *object, out *response) error {
-	c, info := m.card(), fields{}
-	for key, value := range c.metadata {
-		if strings.HasPrefix(key, "tokenizer.") || reflect.TypeOf(value).Kind() == reflect.Slice {
-			continue
-		}
+func (s *Server) showForOllama(_ *Model, body *object, out *response) error {
+	c, err := s.models().choose(ollamaName(body), registry.Any)
+	if err != nil {
+		return err
+	}
+	info, traits := fields{}, c.traits()
+	for key, value := range c.Metadata {
 		if _, err := encode(value); err == nil { // JSON has no infinity
 			info[key] = value
 		}
 	}
-	info["general.basename"], info["general.parameter_count"] = cmp.Or(c.text("general.basename"), c.name), c.parameters
+	info["general.basename"], info["general.parameter_count"] = cmp.Or(c.text("general.basename"), c.Name), c.Parameters
 	info[c.text("general.architecture")+".context_length"] = c.context
 
 	parameters := fmt.Sprintf("%-30s %d", "num_ctx", c.context)
-	for _, stop := range m.Defaults.Stop {
+	for _, stop := range traits.Stop {
 		parameters += fmt.Sprintf("\n%-30s %q", "stop", stop)
 	}
 	// Clients read only which variables a template has, and ours is not in Go's language.
 	template := "{{ .Prompt }}"
-	if _, fills := m.Tokenizer.Infill(); fills {
+	if traits.Infills {
 		template += "{{ .Suffix }}"
 	}
 	return out.send(fields{
-		"details": c.details(), "model_info": info, "capabilities": c.capabilities, "modified_at": ollamaModified,
+		"details": c.details(), "model_info": info, "capabilities": c.capabilities(), "modified_at": ollamaModified,
 		"parameters": parameters, "template": template, "license": c.text("general.license"),
 	})
 }
 
 // pullForOllama succeeds for a model that is served, since clients pull one to be sure of it.
-func pullForOllama(m *Model, body *object, out *response) error {
-	name := strings.TrimSuffix(requestedName(m, body), ":latest")
-	for _, c := range servedCards(m) {
-		if strings.EqualFold(name, strings.TrimSuffix(c.name, ":latest")) {
+func (s *Server) pullForOllama(_ *Model, body *object, out *response) error {
+	name := strings.TrimSuffix(ollamaName(body), ":latest")
+	isMeant := func(own string) bool {
+		return name == "" || strings.EqualFold(name, strings.TrimSuffix(own, ":latest"))
+	}
+	for _, c := range s.models().cards() {
+		if isMeant(c.Name) || slices.ContainsFunc(c.Aliases, isMeant) {
 			return out.send(fields{"status": "success"})
 		}
 	}

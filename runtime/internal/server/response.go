@@ -33,6 +33,7 @@ type response struct {
 
 	// These are for the log and the metrics.
 	status     int
+	model      string
 	usage      usage
 	firstToken time.Duration
 }

@@ -16,7 +16,7 @@ type route struct {
 	traits traits
 }
 
-type traits uint8
+type traits uint16
 
 const (
 	public          traits = 1 << iota // needs no API key
@@ -24,6 +24,12 @@ const (
 	polled                             // is logged only when it fails
 	anthropicErrors                    // words errors as Anthropic does
 	ollamaErrors                       // words errors as Ollama does
+
+	// A route needs a loaded model that generates text, unless it is static or has one of these.
+	embeds
+	reranks
+	anyKind
+	describes // needs the models, but loads none
 )
 
 func (r route) is(t traits) bool { return r.traits&t != 0 }
@@ -50,9 +56,9 @@ func (s *Server) listRoutes() map[string]route {
 	add(post, "/v1/completions", completeText, 0)
 	add(post, "/v1/responses /responses", store.respond, 0)
 	add(post, "/v1/responses/input_tokens /responses/input_tokens", countTokens(store.readConversation), 0)
-	add(post, "/v1/embeddings", embedForOpenAI, 0)
-	add(get, "/v1/models /models", listModels, polled)
-	add(get, anyModelPath, showModel, polled)
+	add(post, "/v1/embeddings", embedForOpenAI, embeds)
+	add(get, "/v1/models /models", s.listModels, polled|describes)
+	add(get, anyModelPath, s.showModel, polled|describes)
 
 	// Anthropic
 	add(post, "/v1/messages", createMessage, anthropicErrors)
@@ -61,29 +67,29 @@ func (s *Server) listRoutes() map[string]route {
 	// Ollama
 	add(post, "/api/chat", chatForOllama, ollamaErrors)
 	add(post, "/api/generate", generateForOllama, ollamaErrors)
-	add(post, "/api/embed", embedForOllama, ollamaErrors)
-	add(post, "/api/embeddings", embedOneForOllama, ollamaErrors)
-	add(post, "/api/show", showForOllama, ollamaErrors|polled)
-	add(post, "/api/pull", pullForOllama, ollamaErrors)
+	add(post, "/api/embed", embedForOllama, ollamaErrors|embeds)
+	add(post, "/api/embeddings", embedOneForOllama, ollamaErrors|embeds)
+	add(post, "/api/show", s.showForOllama, ollamaErrors|polled|describes)
+	add(post, "/api/pull", s.pullForOllama, ollamaErrors|describes)
 	add(post, "/api/create /api/copy /api/push", refuseStoreChange, ollamaErrors|static)
 	add(http.MethodDelete, "/api/delete", refuseStoreChange, ollamaErrors|static)
-	add(get, "/api/tags", listTags, ollamaErrors|polled)
-	add(get, "/api/ps", listLoaded, ollamaErrors|polled)
+	add(get, "/api/tags", s.listTags, ollamaErrors|polled|describes)
+	add(get, "/api/ps", s.listLoaded, ollamaErrors|polled|describes)
 	add(get, "/api/version", ollamaVersionOf, ollamaErrors|static|polled)
 
 	// llama.cpp
 	add(post, "/completion /completions", complete, 0)
 	add(post, "/infill", infill, 0)
-	add(post, "/embedding", embedForLlamafile, 0)
-	add(post, "/embeddings", embedForLlamaCpp, 0)
-	add(post, "/v1/rerank /v1/reranking /rerank /reranking", rerank, 0)
-	add(post, "/v2/rerank", rerankForCohere, 0)
-	add(post, "/tokenize", tokenize, 0)
-	add(post, "/detokenize", detokenize, 0)
+	add(post, "/embedding", embedForLlamafile, embeds)
+	add(post, "/embeddings", embedForLlamaCpp, embeds)
+	add(post, "/v1/rerank /v1/reranking /rerank /reranking", rerank, reranks)
+	add(post, "/v2/rerank", rerankForCohere, reranks)
+	add(post, "/tokenize", tokenize, anyKind)
+	add(post, "/detokenize", detokenize, anyKind)
 	add(post, "/apply-template", applyTemplate, 0)
-	add(get, "/health /v1/health", health, public|polled)
-	add(get, "/props", properties, polled)
-	add(get, "/slots", listSlots, polled)
+	add(get, "/health /v1/health", s.health, public|polled|describes)
+	add(get, "/props", properties, polled|anyKind)
+	add(get, "/slots", listSlots, polled|anyKind)
 	add(get, "/metrics", s.metrics.serve, static|polled)
 
 	routes["/"] = route{"/", get, withGreeting(refusePage), public | static | polled}

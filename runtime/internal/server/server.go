@@ -1,4 +1,4 @@
-// Package server serves a model over HTTP, in the dialects of OpenAI, Anthropic
+// Package server serves models over HTTP, in the dialects of OpenAI, Anthropic
 // and llama.cpp.
 //
 // Each dialect is a file that reads a body into a job and words the job's
@@ -19,6 +19,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"mkbundle/runtime/internal/registry"
 )
 
 // The limits on clients, which docs/server.md states.
@@ -54,19 +56,19 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// A Server answers 503 until it is given a model.
+// A Server answers 503 until it is given its models.
 type Server struct {
 	options     Options
 	routes      map[string]route
 	keys        keyring
 	intake      *intake
 	metrics     *metrics
-	model       atomic.Pointer[Model]
+	catalog     atomic.Pointer[catalog]
 	connections int
 	drain       time.Duration
 }
 
-// New returns a server without a model.
+// New returns a server without models.
 func New(o Options) *Server {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
@@ -76,10 +78,25 @@ func New(o Options) *Server {
 	return s
 }
 
-// Ready starts serving the model. It may be called once, also while Serve runs.
-func (s *Server) Ready(m *Model) {
-	s.metrics.watch(m.Engine)
-	s.model.Store(m)
+// Ready starts serving the models. It may be called once, also while Serve runs.
+func (s *Server) Ready(models *registry.Registry, version string) {
+	s.open(registered{models, version})
+}
+
+func (s *Server) open(models catalog) {
+	s.metrics.watch(models)
+	s.catalog.Store(&models)
+}
+
+// models returns the catalog of a server that is ready.
+func (s *Server) models() catalog { return *s.catalog.Load() }
+
+// Handler serves the routes for a server that is somebody else's, and may go by any name.
+func (s *Server) Handler() http.Handler { return s.handler(false) }
+
+func (s *Server) handler(loopback bool) http.Handler {
+	guard := guard{Options: s.options, loopback: loopback}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handle(&guard, w, r) })
 }
 
 // Listen opens the server's port, or any free one for port zero.
@@ -115,13 +132,12 @@ var errShuttingDown = refuse(http.StatusServiceUnavailable, "the server is shutt
 // Serve answers requests until ctx ends. Then it closes the listener, gives the
 // requests under way some time to finish, and returns nil.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	guard := guard{Options: s.options, loopback: IsLoopback(listener)}
 	requests, endRequests := context.WithCancelCause(context.Background())
 	defer endRequests(nil)
 	capped := capConnections(listener, s.connections)
 	listener = capped
 	server := &http.Server{
-		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.handle(&guard, w, r) }),
+		Handler:           s.handler(IsLoopback(listener)),
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		ConnContext:       withConnection,
 		ConnState:         capped.track,

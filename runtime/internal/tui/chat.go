@@ -24,6 +24,12 @@ type Engine interface {
 
 // A Chat takes each message of Input as a turn or a command, and streams replies to Output.
 type Chat struct {
+	// Model names the model, and Models returns those that /model can choose. Switch gives the chat one
+	// of them: it sets Model and the fields that follow, up to System. Both functions may be nil.
+	Model  string
+	Models func() []string
+	Switch func(ctx context.Context, name string) error
+
 	Engine    Engine
 	Formatter *chat.Formatter
 	// Request and Effort are the settings of each reply. The request's prompt is ignored.
@@ -98,6 +104,9 @@ func (c *Chat) Run(ctx context.Context) error {
 
 // A fatalError ends even an interactive chat.
 type fatalError struct{ error }
+
+// Fatal marks an error of Switch after which the chat has no model.
+func Fatal(err error) error { return fatalError{err} }
 
 func (e fatalError) Unwrap() error { return e.error }
 

@@ -33,6 +33,7 @@ func commands() []command {
 		{"/regen", "", "replace the last reply with another", (*Chat).regenerate},
 		{"/system", "[TEXT]", `show or set the system prompt; "" removes it`, (*Chat).system},
 		{"/set", "[NAME VALUE]", "show or change the settings, such as temp", (*Chat).set},
+		{"/model", "[NAME]", "list the models, or go on with another", (*Chat).model},
 		{"/context", "", "say how full the context is", (*Chat).context},
 		{"/stats", "", "say how fast the last reply was", (*Chat).stats},
 		{"/read", fileArgument, "add a text file to the next message", (*Chat).read},

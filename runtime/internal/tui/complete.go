@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// complete returns the candidates for text[start:]: commands, settings or files.
+// complete returns the candidates for text[start:]: commands, settings, models or files.
 func (c *Chat) complete(text string) (start int, candidates []string) {
 	name, argument, hasArgument := strings.Cut(text, " ")
 	command, _ := commandNamed(name)
@@ -16,6 +16,8 @@ func (c *Chat) complete(text string) (start int, candidates []string) {
 		candidates = asWords(commandNames())
 	case name == "/set":
 		start, candidates = len(name)+1, asWords(c.settingNames())
+	case name == "/model":
+		start, candidates = len(name)+1, c.modelNames()
 	case command.argument == fileArgument:
 		folder, begun := filepath.Split(argument)
 		start, candidates = len(text)-len(begun), fileNames(typedPath(folder+"."), strings.HasPrefix(begun, "."))

@@ -10,7 +10,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"mkbundle/internal/host"
@@ -40,8 +39,8 @@ type device struct {
 	// failed names the faster sets that did not pass their self-test.
 	failed []string
 
-	// running lets the executables of a device take turns with its pool.
-	running sync.Mutex
+	// turns lets the executables of a device share its pool.
+	turns *pool.Turns
 	pool    *pool.Pool
 }
 
@@ -53,7 +52,7 @@ func New(o Options) (backend.Device, error) {
 	if o.Threads == 0 {
 		o.Threads = host.Cores()
 	}
-	d := &device{threads: o.Threads, observer: o.Observer}
+	d := &device{threads: o.Threads, observer: o.Observer, turns: pool.NewTurns()}
 	if err := d.chooseKernels(kernel.Available(), o.Kernels); err != nil {
 		return nil, err
 	}
@@ -110,8 +109,8 @@ func (d *device) Compile(ctx context.Context, part backend.Part, limits backend.
 }
 
 func (d *device) Close() error {
-	d.running.Lock()
-	defer d.running.Unlock()
+	d.turns.Take()
+	defer d.turns.Give()
 	if d.pool != nil {
 		d.pool.Close()
 		d.pool = nil
@@ -121,8 +120,8 @@ func (d *device) Close() error {
 
 // run does the stages in order, or once the batch is abandoned, only those that copy pages.
 func (d *device) run(stages []namedStage, abandoned func() bool) {
-	d.running.Lock()
-	defer d.running.Unlock()
+	d.turns.Take()
+	defer d.turns.Give()
 	if d.pool == nil {
 		d.pool = pool.New(d.threads)
 	}
@@ -130,6 +129,7 @@ func (d *device) run(stages []namedStage, abandoned func() bool) {
 		if _, copies := s.stage.(*storeStage); !copies && abandoned != nil && abandoned() {
 			continue
 		}
+		d.turns.Offer()
 		if d.observer == nil {
 			d.pool.Run(s.stage, s.prepare())
 			continue

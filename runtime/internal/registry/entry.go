@@ -1,0 +1,153 @@
+package registry
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+
+	"mkbundle/internal/gguf"
+	"mkbundle/internal/mmap"
+	"mkbundle/runtime/internal/loader"
+	"mkbundle/runtime/internal/model"
+)
+
+// A Kind is what a model does. The names are those of the APIs' capabilities.
+type Kind string
+
+// The kinds. Any asks for a model of whatever kind.
+const (
+	Any      Kind = ""
+	Generate Kind = "completion"
+	Embed    Kind = "embedding"
+	Rerank   Kind = "rerank"
+)
+
+// An Entry is a model that can be loaded. Config.Name is its name.
+type Entry struct {
+	Config loader.Config
+	// Aliases are further names that choose it.
+	Aliases []string
+	// Weights is a GGUF file, which stays mapped for as long as the entry is in use.
+	Weights []byte
+	// Check, unless nil, reports why Weights must not be read.
+	Check func() error
+
+	mutex  sync.Mutex
+	header *loader.Header // from when it is read until Rest
+	card   *Card
+	traits *Traits
+}
+
+// A Card describes a model. It refers to nothing in the model's file.
+type Card struct {
+	Name    string
+	Aliases []string
+	// Err says why the header cannot be read. The fields below are then zero.
+	Err error
+
+	Kind              Kind
+	Parameters, Bytes int64
+	Vocabulary        int
+	TrainedContext    int
+	// Metadata has the single values of the header, apart from the tokenizer's.
+	Metadata gguf.Metadata
+}
+
+// Traits are what only a model's tokenizer and template can tell.
+type Traits struct {
+	Chats, Reasons, Infills bool
+	Stop                    []string
+}
+
+// Name returns the model's name.
+func (e *Entry) Name() string { return e.Config.Name }
+
+// Header reads the model's header.
+func (e *Entry) Header() (*loader.Header, error) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	return e.read()
+}
+
+func (e *Entry) read() (_ *loader.Header, err error) {
+	if e.Check != nil {
+		if err := e.Check(); err != nil {
+			return nil, fmt.Errorf("%s: %w", e.Name(), err)
+		}
+	}
+	if e.header == nil {
+		e.header, err = loader.Read(e.Weights, e.Config)
+	}
+	return e.header, err
+}
+
+// Rest gives back the memory that reading or running the model has taken.
+func (e *Entry) Rest() {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.header = nil
+	mmap.Evict(e.Weights)
+}
+
+// Card describes the model, from its header the first time.
+func (e *Entry) Card() Card {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if e.card == nil {
+		e.card = &Card{Name: e.Name(), Aliases: e.Aliases}
+		if h, err := e.read(); err != nil {
+			e.card.Err = err
+		} else {
+			e.card.describe(h)
+		}
+	}
+	return *e.card
+}
+
+func (c *Card) describe(h *loader.Header) {
+	g := h.Graph
+	c.Parameters, c.Bytes, c.Vocabulary, c.TrainedContext = g.Parameters, g.Bytes, g.Vocab, g.TrainedContext
+	switch g.Pooling {
+	case model.NoPooling:
+		c.Kind = Generate
+	case model.RankPooling:
+		c.Kind = Rerank
+	default:
+		c.Kind = Embed
+	}
+	c.Metadata = gguf.Metadata{}
+	for key, value := range h.Metadata {
+		if strings.HasPrefix(key, "tokenizer.") || reflect.TypeOf(value).Kind() == reflect.Slice {
+			continue
+		}
+		if text, isText := value.(string); isText {
+			value = strings.Clone(text)
+		}
+		c.Metadata[strings.Clone(key)] = value
+	}
+}
+
+// Traits reads the model's tokenizer and template the first time. A model that cannot be read has none.
+func (e *Entry) Traits() Traits {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	if e.traits != nil {
+		return *e.traits
+	}
+	e.traits = &Traits{}
+	resting := e.header == nil
+	if h, err := e.read(); err == nil {
+		e.traits.Stop = h.Defaults.Stop
+		if text, err := h.LoadText(); err == nil {
+			_, e.traits.Infills = text.Tokenizer.Infill()
+			e.traits.Chats = text.Chat != nil
+			e.traits.Reasons = text.Chat != nil && text.Chat.Reasons()
+		}
+	}
+	if resting {
+		e.header = nil
+		mmap.Evict(e.Weights)
+	}
+	return *e.traits
+}
