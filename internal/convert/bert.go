@@ -9,6 +9,8 @@ import (
 const (
 	bertDefaults = `{"max_position_embeddings":512, "type_vocab_size":2, "layer_norm_eps":1e-12, "hidden_act":"gelu",
 		"position_embedding_type":"absolute", "pad_token_id":0}`
+	robertaDefaults = `{"max_position_embeddings":512, "type_vocab_size":2, "layer_norm_eps":1e-12, "hidden_act":"gelu",
+		"position_embedding_type":"absolute", "pad_token_id":1}`
 	nomicDefaults = `{"type_vocab_size":2, "layer_norm_eps":1e-12, "rope_theta":1000, "max_trained_positions":2048,
 		"activation_function":"swiglu", "rotary_emb_fraction":1, "pad_token_id":0}`
 )
@@ -21,6 +23,40 @@ func bert(b *builder) {
 // bertReranker keeps the pooler, which llama.cpp's converter drops though the
 // classifier was trained on its output.
 func bertReranker(b *builder) {
+	b.bertEncoder()
+	b.classifier(b.root+"pooler.dense", "classifier")
+}
+
+func roberta(b *builder) {
+	b.skipPaddedPositions()
+	bert(b)
+}
+
+func robertaReranker(b *builder) {
+	b.skipPaddedPositions()
+	b.bertEncoder()
+	b.ignoreAll(b.root + "pooler.")
+	b.classifier("classifier.dense", "classifier.out_proj")
+}
+
+// skipPaddedPositions is for RoBERTa's positions, which start after the padding token's id.
+func (b *builder) skipPaddedPositions() {
+	b.firstPosition = uint32(append(b.Padding, 1)[0] + 1)
+	b.require(b.firstPosition < b.Context, "pad_token_id leaves none of max_position_embeddings")
+	b.Context -= b.firstPosition
+}
+
+func (b *builder) positions() {
+	skipping := traits{exact: true}
+	if first := int(b.firstPosition); first > 0 {
+		skipping.sourceRow = func(row int) int { return first + row }
+	}
+	b.module("position_embd", b.root+"embeddings.position_embeddings", skipping, b.firstPosition+b.Context, b.Width)
+	b.keepRows(b.Context)
+}
+
+// classifier takes the names of a reranker's two last layers.
+func (b *builder) classifier(hidden, output string) {
 	var c struct {
 		Labels map[int]string `json:"id2label"`
 	}
@@ -32,11 +68,10 @@ func bertReranker(b *builder) {
 			labels = append(labels, c.Labels[id])
 		}
 	}
-	b.bertEncoder()
 	b.set("pooling_type", rankPooling)
 	b.set("classifier.output_labels", labels)
-	b.module("cls", b.root+"pooler.dense", traits{delicate: true}, b.Width, b.Width)
-	b.module("cls.output", "classifier", traits{exact: true}, uint32(len(labels)), b.Width)
+	b.module("cls", hidden, traits{delicate: true}, b.Width, b.Width)
+	b.module("cls.output", output, traits{exact: true}, uint32(len(labels)), b.Width)
 }
 
 func (b *builder) bertEncoder() {
@@ -49,7 +84,7 @@ func (b *builder) bertEncoder() {
 	b.require(c.Positions == "absolute", "the position_embedding_type %.40q is not supported; absolute is", c.Positions)
 	b.require(!c.Causal, "a BERT that is_decoder is not supported")
 	b.beginEncoder()
-	b.module("position_embd", b.root+"embeddings.position_embeddings", traits{exact: true}, b.Context, b.Width)
+	b.positions()
 	b.module("token_embd_norm", b.root+"embeddings.LayerNorm", traits{}, b.Width)
 	for _, l := range b.layers("encoder.layer") {
 		l.module("attn_q", "attention.self.query", traits{}, b.Width, b.Width)
@@ -57,10 +92,14 @@ func (b *builder) bertEncoder() {
 		l.module("attn_v", "attention.self.value", traits{}, b.Width, b.Width)
 		l.module("attn_output", "attention.output.dense", traits{}, b.Width, b.Width)
 		l.module("attn_output_norm", "attention.output.LayerNorm", traits{}, b.Width)
-		l.module("ffn_up", "intermediate.dense", traits{}, b.FeedForward, b.Width)
-		l.module("ffn_down", "output.dense", traits{}, b.Width, b.FeedForward)
-		l.module("layer_output_norm", "output.LayerNorm", traits{}, b.Width)
+		l.bertFeedForward()
 	}
+}
+
+func (l layer) bertFeedForward() {
+	l.module("ffn_up", "intermediate.dense", traits{}, l.FeedForward, l.Width)
+	l.module("ffn_down", "output.dense", traits{}, l.Width, l.FeedForward)
+	l.module("layer_output_norm", "output.LayerNorm", traits{}, l.Width)
 }
 
 func nomicBERT(b *builder) {
@@ -105,10 +144,13 @@ func (b *builder) beginEncoder() {
 	b.set("attention.layer_norm_epsilon", c.Epsilon)
 	b.metadata[tokenizerPrefix+"token_type_count"] = c.Segments
 
-	b.findRoot("embeddings.word_embeddings.weight", "", "bert.")
+	b.findRoot("embeddings.word_embeddings.weight", "", "bert.", "roberta.", "mpnet.")
 	b.ignore(b.root + "embeddings.position_ids")
 	b.ignoreAll("cls.predictions.")
 	b.ignoreAll("cls.seq_relationship.")
+	b.ignoreAll("lm_head.")
 	b.module("token_embd", b.root+"embeddings.word_embeddings", traits{}, b.Vocab, b.Width)
-	b.module("token_types", b.root+"embeddings.token_type_embeddings", traits{exact: true}, c.Segments, b.Width)
+	if c.Segments > 0 {
+		b.module("token_types", b.root+"embeddings.token_type_embeddings", traits{exact: true}, c.Segments, b.Width)
+	}
 }

@@ -15,6 +15,10 @@ type builder struct {
 	metadata gguf.Metadata
 	notes    []string // for the user
 	root     string   // starts the names of the language model's tensors
+	// firstPosition is the row of a table of positions that the first token gets.
+	firstPosition uint32
+	// denseShards hold the layers that follow the pooling.
+	denseShards []*shard
 }
 
 // set adds one of the architecture's keys.

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"path"
+	"path/filepath"
 	"slices"
 
 	"mkbundle/internal/gguf"
@@ -66,10 +68,10 @@ func NewPlan(ctx context.Context, folder Folder, o Options) (*Plan, error) {
 		return nil, err
 	}
 	config.family.build(b)
-	if p.tensors, err = b.finish(); err != nil {
+	if _, err = b.finish(); err != nil {
 		return nil, fmt.Errorf("%s: %w", folder, err)
 	}
-	p.Notes = b.notes
+	p.Notes, p.shards = b.notes, append(p.shards, b.denseShards...)
 	generation, err := readGeneration(files)
 	if err != nil {
 		return nil, err
@@ -80,6 +82,12 @@ func NewPlan(ctx context.Context, folder Folder, o Options) (*Plan, error) {
 		return nil, err
 	}
 	maps.Copy(metadata, tokenizer)
+	if b.isQwen3Reranker(o.Name, path.Base(filepath.ToSlash(folder.String()))) {
+		b.classifyByYesAndNo()
+	}
+	if p.tensors, err = b.finish(); err != nil {
+		return nil, fmt.Errorf("%s: %w", folder, err)
+	}
 	p.smallFiles = files.paths
 	m := merger{p, metadata, sourceCounterparts(p.tensors)}
 	if err := m.merge(o.Adapters); err != nil {

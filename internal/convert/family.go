@@ -34,6 +34,12 @@ var families = []family{
 	{"phi3", []string{"Phi3ForCausalLM", "phi3"}, `{"max_position_embeddings":4096, "original_max_position_embeddings":4096, "rms_norm_eps":1e-5}`, phi3},
 	{"bert", []string{"BertModel", "BertForMaskedLM", "bert"}, bertDefaults, bert},
 	{"bert", []string{"BertForSequenceClassification"}, bertDefaults, bertReranker},
+	{"bert", []string{"XLMRobertaModel", "XLMRobertaForMaskedLM", "RobertaModel", "RobertaForMaskedLM", "xlm-roberta", "roberta"}, robertaDefaults, roberta},
+	{"bert", []string{"XLMRobertaForSequenceClassification", "RobertaForSequenceClassification"}, robertaDefaults, robertaReranker},
+	{"mpnet", []string{"MPNetModel", "MPNetForMaskedLM", "mpnet"}, mpnetDefaults, mpnet},
+	{"modern-bert", []string{"ModernBertModel", "ModernBertForMaskedLM", "modernbert"}, modernBERTDefaults, modernBERT},
+	{"modern-bert", []string{"ModernBertForSequenceClassification"}, modernBERTDefaults, modernBERTReranker},
+	{"gemma-embedding", []string{"Gemma3TextModel"}, gemma3Defaults, gemmaEmbedding},
 	{"nomic-bert", []string{"NomicBertModel", "nomic_bert"}, nomicDefaults, nomicBERT},
 }
 

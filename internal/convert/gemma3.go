@@ -32,6 +32,14 @@ func gemma3(b *builder) {
 	b.endDecoder(plusOne)
 }
 
+// gemmaEmbedding's dense layers come with its pooling.
+func gemmaEmbedding(b *builder) {
+	b.require(b.Bidirectional == true, "a Gemma3TextModel without use_bidirectional_attention is not supported")
+	b.Bidirectional = nil
+	gemma3(b)
+	b.set("attention.causal", false)
+}
+
 func (b *builder) beginGemma() {
 	var c struct {
 		Activation   string  `json:"hidden_activation"`

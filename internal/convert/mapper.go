@@ -129,6 +129,12 @@ func (m *mapper) module(name, source string, t traits, shape ...uint32) {
 	}
 }
 
+// keepRows leaves the tensor that was added last with only so many rows, which its sourceRow chooses.
+func (m *mapper) keepRows(rows uint32) {
+	t := &m.tensors[len(m.tensors)-1]
+	t.Shape[len(t.Shape)-1] = int(rows)
+}
+
 // computed puts a vector before all other tensors, so that a plan's head holds it.
 func (m *mapper) computed(name string, values []float32) {
 	data := make([]byte, quant.F32.RowBytes(len(values)))

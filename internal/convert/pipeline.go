@@ -22,6 +22,7 @@ type pipeline struct {
 		Vocab        json.RawMessage `json:"vocab"` // Its shape depends on Type.
 		Merges       []merge         `json:"merges"`
 		Unknown      string          `json:"unk_token"`
+		UnknownID    *int            `json:"unk_id"`
 		ByteFallback bool            `json:"byte_fallback"`
 		WholeWords   bool            `json:"ignore_merges"`
 		Prefix       string          `json:"continuing_subword_prefix"`
@@ -45,15 +46,20 @@ type step struct {
 	AddPrefixSpace   bool                           `json:"add_prefix_space"`
 	UseRegex         *bool                          `json:"use_regex"`
 	PrependScheme    string                         `json:"prepend_scheme"`
+	Split            *bool                          `json:"split"`
+	StripRight       bool                           `json:"strip_right"`
+	CharsMap         []byte                         `json:"precompiled_charsmap"`
 
 	Lowercase     bool  `json:"lowercase"`
 	StripAccents  *bool `json:"strip_accents"`
 	CleanText     bool  `json:"clean_text"`
 	SplitsChinese bool  `json:"handle_chinese_chars"`
 
-	Single []struct {
+	Single, Pair []struct {
 		Special struct{ ID tokenText } `json:"SpecialToken"`
-	} `json:"single"`
+	}
+	// CLS and SEP are a token's text and id.
+	CLS, SEP []any
 }
 
 func (s *step) flatten() []*step {
@@ -91,10 +97,13 @@ func (p *pipeline) isByteLevel() bool {
 }
 
 func (p *pipeline) describe(v *vocabulary, metadata gguf.Metadata) error {
+	if p.isUnigram() {
+		return p.describeUnigram(v, metadata)
+	}
 	model := &p.Model
 	isBPE := (model.Type == "BPE" || model.Type == "") && model.Prefix == "" && model.Suffix == "" && (p.isByteLevel() || model.ByteFallback)
 	if !isBPE && !p.isWordPiece() {
-		return fmt.Errorf("this %.40q tokenizer is not supported; byte-level BPE, SentencePiece BPE and WordPiece are", model.Type)
+		return fmt.Errorf("this %.40q tokenizer is not supported; byte-level BPE, SentencePiece BPE, Unigram and WordPiece are", model.Type)
 	}
 	var ids map[string]int
 	if json.Unmarshal(model.Vocab, &ids) != nil || len(ids) == 0 {

@@ -31,6 +31,9 @@ type settings struct {
 	CleanSpaces    *bool              `json:"clean_up_tokenization_spaces"`
 	Added          map[int]addedToken `json:"added_tokens_decoder"`
 	ChatTemplate   templates          `json:"chat_template"`
+
+	// doubleSeparator is set if two tokens stand between the texts of a pair.
+	doubleSeparator bool
 }
 
 // tokenText is written as a string or as an added token.
@@ -77,10 +80,12 @@ func readTokenizer(files *reader, c *config, endTokens []int) (gguf.Metadata, er
 		v.add(token)
 	}
 	metadata[tokenizerPrefix+"tokens"], metadata[tokenizerPrefix+"token_type"] = v.tokens, v.types
-	if metadata[tokenizerPrefix+"model"] == "llama" {
+	if kind := metadata[tokenizerPrefix+"model"]; kind == "llama" || kind == "t5" {
 		metadata[tokenizerPrefix+"scores"] = v.scores
 	}
-	setIfGiven(metadata, tokenizerPrefix+"add_space_prefix", s.AddPrefixSpace)
+	if !p.isUnigram() {
+		setIfGiven(metadata, tokenizerPrefix+"add_space_prefix", s.AddPrefixSpace)
+	}
 	setIfGiven(metadata, tokenizerPrefix+"clean_spaces", s.CleanSpaces)
 	s.adopt(p.PostProcessor)
 	s.describeSpecials(metadata, v, c)
@@ -97,7 +102,7 @@ func readTokenizer(files *reader, c *config, endTokens []int) (gguf.Metadata, er
 // readModel fills in the vocabulary, and the keys that say how to apply it.
 func readModel(files *reader, p *pipeline, v *vocabulary, metadata gguf.Metadata, needsMerges bool) error {
 	// Byte-level models sometimes have a tokenizer.model too, in tiktoken's format.
-	if files.has(sentencePieceFile) && !p.isByteLevel() && !needsMerges {
+	if files.has(sentencePieceFile) && !p.isByteLevel() && !p.isUnigram() && !needsMerges {
 		data, err := files.bytes(sentencePieceFile)
 		if err != nil {
 			return err
@@ -119,19 +124,27 @@ func readModel(files *reader, p *pipeline, v *vocabulary, metadata gguf.Metadata
 // adopt lets the template that really adds tokens to a text overrule the settings.
 func (s *settings) adopt(postProcessor *step) {
 	for _, step := range postProcessor.flatten() {
+		if len(step.CLS) > 0 && len(step.SEP) > 0 {
+			s.Begin, s.End = tokenText(fmt.Sprint(step.CLS[0])), tokenText(fmt.Sprint(step.SEP[0]))
+			s.AddBegin, s.AddEnd, s.doubleSeparator = new(true), new(true), step.Type == "RobertaProcessing"
+		}
 		if step.Type != "TemplateProcessing" || len(step.Single) == 0 {
 			continue
 		}
 		first, last := step.Single[0].Special.ID, step.Single[len(step.Single)-1].Special.ID
 		s.Begin, s.AddBegin = cmp.Or(first, s.Begin), new(first != "")
-		s.End = cmp.Or(s.End, last)
-		s.AddEnd = new(last != "" && last == s.End)
+		// Qwen3-Embedding's ends with another token than its settings name, and is pooled there.
+		s.End, s.AddEnd = cmp.Or(last, s.End), new(last != "")
+		s.doubleSeparator = len(step.Pair) == len(step.Single)+3
 	}
 }
 
 func (s *settings) describeSpecials(metadata gguf.Metadata, v *vocabulary, c *config) {
 	setIfGiven(metadata, tokenizerPrefix+"add_bos_token", s.AddBegin)
 	setIfGiven(metadata, tokenizerPrefix+"add_eos_token", s.AddEnd)
+	if s.doubleSeparator || metadata[tokenizerPrefix+"model"] == "t5" {
+		metadata[tokenizerPrefix+"add_sep_token"] = s.doubleSeparator
+	}
 	for _, special := range []struct {
 		name     string
 		text     tokenText

@@ -20,6 +20,9 @@ func (p *pipeline) describeWordPiece(v *vocabulary, metadata gguf.Metadata) erro
 		return errors.New("this WordPiece tokenizer cleans or cuts text otherwise than BERT's, which is not supported")
 	}
 	for id, token := range v.tokens {
+		if token == p.Model.Unknown {
+			metadata[tokenizerPrefix+"unknown_token_id"] = uint32(id)
+		}
 		if rest, continues := strings.CutPrefix(token, p.Model.Prefix); continues {
 			v.tokens[id] = rest
 		} else {

@@ -15,15 +15,8 @@ import (
 func conformance(ctx context.Context, o *options, s *session) error {
 	options := backendtest.Options{Types: gpu.Types(s.gpu), Quick: o.small}
 	results := backendtest.Check(ctx, s.gpu, options)
-	// Run i takes variant i of every choice that has so many.
-	for i := 1; !o.small; i++ {
-		variants := gpu.Variants{}
-		for _, c := range s.gpu.Choices() {
-			if i < len(c.Variants) {
-				variants[c.Name] = c.Variants[i]
-			}
-		}
-		if len(variants) == 0 {
+	for _, variants := range gpu.Alternatives(s.gpu.Choices())[1:] {
+		if o.small {
 			break
 		}
 		s.gpu.Use(variants)

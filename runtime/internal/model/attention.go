@@ -22,6 +22,9 @@ func (s scope) rotate(x op.Value, rope *op.Rope) op.Value { return s.after(x, "r
 // slidingWindow reads the window of the layers that have one.
 func (b *builder) slidingWindow() int { return b.count("attention.sliding_window") }
 
+// twoSidedWindow is an encoder's, whose files give the width of both sides together.
+func (b *builder) twoSidedWindow() int { return b.slidingWindow()/2 + 1 }
+
 // slides reports whether the layer has a window, where by default all but the last of every period do.
 func (s scope) slides(period int) bool {
 	return s.b.slidingWindow() > 0 && s.isListed("attention.sliding_window_pattern", period)
@@ -33,8 +36,12 @@ func (s scope) attention() *op.Attention {
 	if window >= max(b.model.TrainedContext, b.Context) {
 		window = 0 // It would hide nothing, and a full cache is cheaper to reuse.
 	}
+	kept := window
+	if b.model.Bidirectional {
+		kept = 0 // A text is read at once, so there is nothing to forget.
+	}
 	return &op.Attention{
-		Cache: &op.Cache{Name: s.prefix + "kv", Heads: s.keyHeads, HeadWidth: s.headWidth, Window: window, Keys: b.Keys, Values: b.Values},
+		Cache: &op.Cache{Name: s.prefix + "kv", Heads: s.keyHeads, HeadWidth: s.headWidth, Window: kept, Keys: b.Keys, Values: b.Values},
 		Heads: s.heads, Scale: float32(b.number("attention.scale", inverseRoot(s.headWidth))),
 		Window: window, Bidirectional: b.model.Bidirectional,
 	}

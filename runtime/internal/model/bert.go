@@ -3,14 +3,21 @@ package model
 import "mkbundle/runtime/internal/op"
 
 // bert is the encoder of most embedding models, and with a classifier, of rerankers.
-func bert(b *builder) {
+// RoBERTa and XLM-R differ only in their tokenizers.
+func bert(b *builder) { bertBiased(b, nil) }
+
+// bertBiased is bert with an op.Attention's DistanceBias, unless that is nil.
+func bertBiased(b *builder, distanceBias []float32) {
 	b.model.Bidirectional = true
 	x := b.add(bertEmbed(b), b.lookUp("position_embd", op.ByPosition, b.model.TrainedContext, b.width))
 	x = b.layerNorm(x, "token_embd_norm")
 	for l := range b.layers() {
-		a := l.attend(l.qkv(x))
+		attention := l.attention()
+		attention.DistanceBias = distanceBias
+		q, k, v := l.qkv(x)
+		a := l.attendBy(attention, q, k, v)
 		x = l.layerNorm(l.add(x, l.linear(a, "attn_output", x.Width)), "attn_output_norm")
-		h := l.activate(l.linear(x, "ffn_up", l.size("feed_forward_length", required)), op.GELU)
+		h := l.activate(l.linear(x, "ffn_up", l.size("feed_forward_length", required)), op.ExactGELU)
 		x = l.layerNorm(l.add(x, l.linear(h, "ffn_down", x.Width)), "layer_output_norm")
 	}
 	pooling := MeanPooling

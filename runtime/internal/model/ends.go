@@ -20,7 +20,9 @@ func (b *builder) logits(x op.Value) {
 	limit := float32(b.optionalNumber("final_logit_softcapping"))
 	switch pooling := b.pooling(NoPooling); {
 	case pooling == RankPooling:
-		b.fail("%s rerankers are not supported; bert ones are", b.model.Architecture)
+		b.ignore("output")
+		b.result(b.yesOrNo(x), RankPooling)
+		return
 	case pooling != NoPooling || b.Embedding:
 		b.ignore("output")
 		b.result(x, b.pooling(LastPooling))
@@ -36,6 +38,15 @@ func (b *builder) logits(x op.Value) {
 	b.result(x, NoPooling)
 }
 
+// yesOrNo is the score of a decoder that reranks: the logit of "yes" over "no".
+func (b *builder) yesOrNo(x op.Value) op.Value {
+	if !b.has("cls.output.weight") {
+		b.fail("this reranker was converted without its classifier (cls.output.weight); pack it from its safetensors")
+	}
+	yes, no := b.pair(x, "cls.output", part{"cls.yes", 1}, part{"cls.no", 1})
+	return b.add(yes, b.scale(no, -1))
+}
+
 // pooling returns the pooling that the file names.
 func (b *builder) pooling(fallback Pooling) Pooling {
 	p := Pooling(b.count("pooling_type"))
@@ -48,6 +59,13 @@ func (b *builder) pooling(fallback Pooling) Pooling {
 	return p
 }
 
+// result ends the program. sentence-transformers' dense layers follow the pooling, but
+// are linear, and so may as well come before it.
 func (b *builder) result(x op.Value, p Pooling) {
+	for _, name := range []string{"dense_2", "dense_3"} {
+		if p != NoPooling && b.has(name+".weight") {
+			x = b.linear(x, name, anySize)
+		}
+	}
 	b.program.Logits, b.model.Width, b.model.Pooling = x, x.Width, p
 }

@@ -10,13 +10,15 @@ import (
 const gemma3Blocks27B = 62
 
 // gemma3 has a window in five of six layers, and a norm after each branch as well as before.
-func gemma3(b *builder) {
+func gemma3(b *builder) { b.logits(gemma3Layers(b, b.slidingWindow())) }
+
+func gemma3Layers(b *builder, window int) op.Value {
 	fullRope, slidingRope := b.rope(halves), b.slidingRope(b.headWidth)
 	x := b.scale(b.embed(), float32(math.Sqrt(float64(b.width))))
 	for l := range b.layers() {
 		rope := fullRope
 		if l.slides(6) {
-			rope, l.window = slidingRope, b.slidingWindow()
+			rope, l.window = slidingRope, window
 		}
 		attention := l.attention()
 		if b.blocks == gemma3Blocks27B {
@@ -28,5 +30,5 @@ func gemma3(b *builder) {
 		x = l.add(x, l.norm(l.linear(a, "attn_output", x.Width), "post_attention_norm"))
 		x = l.add(x, l.norm(l.feedForward(l.norm(x, "ffn_norm"), op.GELU), "post_ffw_norm"))
 	}
-	b.logits(x)
+	return x
 }

@@ -27,7 +27,7 @@ func (s scope) size(name string, fallback int) int {
 	key, metadata := s.b.key(name), s.b.file.Metadata
 	n, ok := metadata.Int(key)
 	if all, _ := metadata.Ints(key); len(all) == s.b.blocks+s.b.skipped && len(all) > 0 {
-		n, ok = int(all[max(s.layer, 0)]), true
+		n, ok = int(all[min(max(s.layer, 0), len(all)-1)]), true
 	}
 	switch {
 	case ok && n > 0 && n <= maxSize:

@@ -18,7 +18,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		golden, cause string
 		change        change
 	}{
-		{"llama", `"mamba" is not supported; these are: bert, gemma3`, general("general.architecture", "mamba")},
+		{"llama", `"mamba" is not supported; these are: `, general("general.architecture", "mamba")},
 		{"qwen3", "Hadamard rotation", general("prism.hadamard.version", uint32(1))},
 		{"qwen3", "blk.1.attn_k_norm.weight is missing", removeTensor("blk.1.attn_k_norm.weight")},
 		{"qwen3", `"blk.0.attn_sinks.weight" is no part of the qwen3`, addTensor("blk.0.attn_sinks.weight", 4)},
@@ -26,7 +26,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{"qwen3", "blk.0.ffn_gate.weight has the shape [64 96]", setKey("feed_forward_length", 64)},
 		{"qwen3", "blk.0.ffn_up.scale is zero", addTensor("blk.0.ffn_up.scale", 1)},
 		{"qwen3", "qwen3.attention.causal", setKey("attention.causal", false)},
-		{"qwen3", "qwen3 rerankers are not supported", setKey("pooling_type", 4)},
+		{"qwen3", "without its classifier", setKey("pooling_type", 4)},
 		{"qwen3", "only draft (nextn) layers", setKey("nextn_predict_layers", 2)},
 		{"qwen3", "the limit is 512", setKey("attention.key_length", 1024)},
 		{"qwen2", `scaling "dynamic" is not supported`, setKey("rope.scaling.type", "dynamic")},

@@ -26,6 +26,28 @@ func (s scope) layerNorm(x op.Value, name string) op.Value {
 	return s.record(name, f, x.Width, x)
 }
 
+// plainLayerNorm is layerNorm for families that mostly have no biases.
+func (s scope) plainLayerNorm(x op.Value, name string) op.Value {
+	f := &op.Norm{Gain: s.floats(name+".weight", x.Width), Bias: s.optionalFloats(name+".bias", x.Width), Center: true, Epsilon: s.b.epsilon}
+	return s.record(name, f, x.Width, x)
+}
+
+// namedActivation reads a key that has one of transformers' names.
+func (b *builder) namedActivation(key string, fallback op.Activation) op.Activation {
+	switch name, _ := b.file.Metadata.String(b.key(key)); name {
+	case "":
+	case "gelu":
+		return op.ExactGELU
+	case "gelu_new", "gelu_pytorch_tanh":
+		return op.GELU
+	case "silu", "swish":
+		return op.SiLU
+	default:
+		b.fail("the activation %.40q (%s) is not supported; gelu and silu are", name, b.key(key))
+	}
+	return fallback
+}
+
 // add joins a branch to the residual stream x.
 func (s scope) add(x, branch op.Value) op.Value { return s.after(branch, "add", &op.Add{}, x, branch) }
 

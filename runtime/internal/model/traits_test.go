@@ -93,7 +93,9 @@ func sequenceTraits(f op.Func, add func(bool, string, func())) {
 		add(f.Growth != 0, "growth", func() { f.Growth = 0 })
 	case *op.Attention:
 		window, scale := f.Window, f.Scale
-		add(true, "scale", func() { f.Scale = scale * 0.7 })
+		add(scale != 0, "scale", func() { f.Scale = scale * 0.7 })
+		add(f.DistanceBias != nil, "bias by distance", func() { f.DistanceBias = nil })
+		add(f.Cap != 0, "cap", func() { f.Cap = 0 })
 		add(window > 0, "last position in the window", func() { f.Window = window - 1 })
 		add(f.Sinks != nil, "sinks", func() { f.Sinks = nil })
 		add(f.Bidirectional, "view ahead", func() { f.Bidirectional = false })

@@ -132,7 +132,9 @@ func (m *Model) readTextsToEmbed(body *object, e embedding) (texts []engine.Text
 	if isEmptyArray(body.fields[e.field]) {
 		body.reject(e.field, "must have at least one text")
 	}
-	prompts, vectors := m.promptReader(body, e.field, foreignTokens).prompts(maxTexts), 0
+	reader := m.promptReader(body, e.field, foreignTokens)
+	reader.prefix = m.readPrefix(body)
+	prompts, vectors := reader.prompts(maxTexts), 0
 	if body.err != nil {
 		return nil, body.err
 	}
@@ -154,6 +156,22 @@ func (m *Model) readTextsToEmbed(body *object, e embedding) (texts []engine.Text
 		body.reject(e.field, "would give %d numbers; the limit is %d, so send fewer texts at a time", floats, maxAnswerFloats)
 	}
 	return texts, body.err
+}
+
+// readPrefix returns the model's prompt for the kind of text. Text Embeddings Inference
+// names it. Cohere's and Voyage's input_type is a hint, which clients send to any model.
+func (m *Model) readPrefix(body *object) string {
+	prompts, name := m.Tokenizer.Prompts(), body.optionalText("prompt_name")
+	if kind := strings.TrimPrefix(body.optionalText("input_type"), "search_"); name == "" {
+		if prefix, err := prompts.Named(strings.Replace(kind, "passage", "document", 1)); err == nil {
+			return prefix
+		}
+	}
+	prefix, err := prompts.Named(name)
+	if err != nil {
+		body.reject("prompt_name", "cannot be used: %v", err)
+	}
+	return prefix
 }
 
 func (m *Model) runTexts(texts []engine.Text, out *response) ([][]float32, error) {

@@ -14,10 +14,11 @@ type promptReader struct {
 	body       *object
 	name       string
 	advice     string // ends the error about an id that the model lacks
+	prefix     string // goes before a prompt that starts with text
 }
 
 func (m *Model) promptReader(body *object, name, advice string) promptReader {
-	return promptReader{m.Tokenizer, body, name, advice}
+	return promptReader{m.Tokenizer, body, name, advice, ""}
 }
 
 // tokensOf reads a field that is text, or an array that mixes text and token ids.
@@ -90,6 +91,9 @@ func (r promptReader) add(tokens []int32, part json.RawMessage, options tokenize
 	if part[0] != '"' || json.Unmarshal(part, &text) != nil {
 		r.body.reject(r.name, "may hold only strings and token ids")
 		return nil
+	}
+	if options.AddSpecial {
+		text = r.prefix + text
 	}
 	if tokens == nil {
 		return r.vocabulary.Encode(text, options)

@@ -47,8 +47,7 @@ func (m *Model) rank(body *object, scoreOf func(logit float32) float32, out *res
 	}
 	pairs := make([]engine.Text, len(documents))
 	for i, document := range documents {
-		pairs[i].Tokens, pairs[i].SecondText = m.Tokenizer.EncodePair(query, document, 0)
-		pairs[i] = cut.cutPair(m.Tokenizer, pairs[i], documentLimit)
+		pairs[i].Tokens, pairs[i].SecondText = cut.cutPair(m.Tokenizer.EncodePair(query, document, 0), documentLimit).Tokens()
 		if err := m.checkLength(fmt.Sprintf("%s[%d]", name, i), " with the query", pairs[i].Tokens); err != nil {
 			return err
 		}

@@ -60,19 +60,14 @@ func (t truncation) cutText(vocabulary *tokenizer.Tokenizer, tokens []int32) []i
 
 // cutPair cuts a document to documentLimit tokens, and then the longer of it and
 // its query until they fit, as transformers' "longest_first" does.
-func (t truncation) cutPair(vocabulary *tokenizer.Tokenizer, pair engine.Text, documentLimit int) engine.Text {
-	opening, query, separator := splitSpecials(vocabulary, pair.Tokens[:pair.SecondText])
-	document, closing := splitClosing(vocabulary, pair.Tokens[pair.SecondText:])
-	document = t.keep(document, documentLimit)
+func (t truncation) cutPair(p tokenizer.Pair, documentLimit int) tokenizer.Pair {
+	p.Document = t.keep(p.Document, documentLimit)
 	if t.limit > 0 {
-		room := t.limit - len(opening) - len(separator) - len(closing)
-		query = t.keep(query, max(room/2, room-len(document)))
-		document = t.keep(document, room-len(query))
+		room := t.limit - len(p.Opening) - len(p.Separator) - len(p.Closing)
+		p.Query = t.keep(p.Query, max(room/2, room-len(p.Document)))
+		p.Document = t.keep(p.Document, room-len(p.Query))
 	}
-	return engine.Text{
-		Tokens:     slices.Concat(opening, query, separator, document, closing),
-		SecondText: len(opening) + len(query) + len(separator),
-	}
+	return p
 }
 
 // splitSpecials parts a text's tokens from the BOS and EOS that the model puts around them.
@@ -80,15 +75,10 @@ func splitSpecials(vocabulary *tokenizer.Tokenizer, tokens []int32) (opening, te
 	if vocabulary.AddsBOS() && len(tokens) > 0 && tokens[0] == vocabulary.BOS() {
 		opening, tokens = tokens[:1], tokens[1:]
 	}
-	text, closing = splitClosing(vocabulary, tokens)
-	return opening, text, closing
-}
-
-func splitClosing(vocabulary *tokenizer.Tokenizer, tokens []int32) (text, closing []int32) {
 	if last := len(tokens) - 1; last >= 0 && tokens[last] == vocabulary.EOS() {
-		return tokens[:last], tokens[last:]
+		return opening, tokens[:last], tokens[last:]
 	}
-	return tokens, nil
+	return opening, tokens, nil
 }
 
 // checkLength refuses a text that is longer than the context, by the name that the request has for it.

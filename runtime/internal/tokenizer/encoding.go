@@ -5,6 +5,7 @@ type encoding struct {
 	ids   []int32
 	limit int // zero for none
 	merger
+	path []pathEnd // of a Unigram search, by place in the word
 }
 
 func (e *encoding) add(id int32) { e.ids = append(e.ids, id) }

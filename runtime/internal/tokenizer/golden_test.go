@@ -27,6 +27,7 @@ type goldenVocabulary struct {
 	Tokens, Merges []string
 	Types          []int32
 	Scores         []float32
+	CharsMap       []byte
 	IDs            map[string][][]int32 // by pre-tokenizer, then by text
 }
 

@@ -15,6 +15,9 @@ const (
 	keyScores = "tokenizer.ggml.scores"
 	keyMerges = "tokenizer.ggml.merges"
 
+	keyPairTemplate = "tokenizer.chat_template.rerank"
+	keyCharsMap     = "tokenizer.ggml.precompiled_charsmap"
+
 	// The limits are many times what the largest vocabularies need.
 	maxEntries    = 1 << 22
 	maxListBytes  = 1 << 27
@@ -27,16 +30,21 @@ const (
 type vocabulary struct {
 	tokens []string
 	kinds  []kind
-	scores []float32    // SentencePiece only
+	scores []float32    // SentencePiece and Unigram only
 	merges []string     // in place of scores
 	pre    preTokenizer // byte-level only
 
 	lowercase, stripAccents bool // WordPiece only
 
+	// Unigram only
+	charsMap                            charsMap
+	collapsesSpaces, keepsTrailingSpace bool
+
 	bos, eos, unknown int32
 	declaredEndings   []int32
 	infill            Infill
 	addBOS, addEOS    bool
+	doubleSeparator   bool
 	spacePrefix       bool
 	compose           bool
 	isPhi3            bool // GGUF has no key for Phi-3's tokens that take up the space after them
@@ -57,15 +65,17 @@ func Load(metadata gguf.Metadata) (*Tokenizer, error) {
 		v = r.characterLevel()
 	case name == "bert":
 		v = r.wordPiece()
+	case name == "t5":
+		v = r.unigram()
 	default:
-		r.fail("the tokenizer %.40q is not supported; use a model whose tokenizer is llama, gpt2, gemma4 or bert", name)
+		r.fail("the tokenizer %.40q is not supported; use a model whose tokenizer is llama, gpt2, gemma4, bert or t5", name)
 	}
 	if r.err != nil {
 		return nil, r.err
 	}
 	t := &Tokenizer{
 		kinds: v.kinds, bos: v.bos, eos: v.eos, addBOS: v.addBOS, addEOS: v.addEOS,
-		spacePrefix: v.spacePrefix, compose: v.compose,
+		spacePrefix: v.spacePrefix, compose: v.compose, doubleSeparator: v.doubleSeparator,
 	}
 	t.endsOfGeneration, t.infill = v.markEndings(), v.markInfill()
 	var err error
@@ -74,6 +84,8 @@ func Load(metadata gguf.Metadata) (*Tokenizer, error) {
 		t.model, t.spellings, err = newByteLevel(v)
 	case "bert":
 		t.model, t.spellings = newWordPiece(v)
+	case "t5":
+		t.model, t.spellings = newUnigram(v)
 	default:
 		t.model, t.spellings, err = newSentencePiece(v)
 	}
@@ -81,6 +93,8 @@ func Load(metadata gguf.Metadata) (*Tokenizer, error) {
 		return nil, err
 	}
 	t.specials = newSpecials(v, t.spellings)
+	t.prompts = readPrompts(metadata)
+	t.pairTemplate, _ = metadata.String(keyPairTemplate)
 	return t, nil
 }
 
@@ -99,6 +113,23 @@ func (r *reader) characterLevel() *vocabulary {
 	r.common(v)
 	v.addBOS = v.bos != none // Early files say false, but Gemma needs it.
 	v.merges = r.strings(keyMerges)
+	return v
+}
+
+// unigram has XLM-R's defaults, since T5 itself does not run.
+func (r *reader) unigram() *vocabulary {
+	v := &vocabulary{bos: 0, eos: 2, unknown: 3, addBOS: true, addEOS: true, doubleSeparator: true, spacePrefix: true}
+	r.common(v)
+	v.scores = r.scores(len(v.tokens))
+	v.collapsesSpaces = r.flag("remove_extra_whitespaces", true)
+	v.keepsTrailingSpace = r.flag("keep_trailing_space", false)
+	if v.unknown == none {
+		r.fail("the Unigram vocabulary lacks an unknown token; %s", damaged)
+	}
+	var err error
+	if v.charsMap, err = parseCharsMap(r.bytes(keyCharsMap)); err != nil {
+		r.fail("%s: %w; %s", keyCharsMap, err, damaged)
+	}
 	return v
 }
 
@@ -153,7 +184,9 @@ func (r *reader) common(v *vocabulary) {
 		v.declaredEndings = append(v.declaredEndings, v.eos)
 	}
 	v.addBOS = r.flag("add_bos_token", v.addBOS) && v.bos != none
-	v.addEOS = r.flag("add_eos_token", false) && v.eos != none
+	v.addEOS = r.flag("add_eos_token", v.addEOS) && v.eos != none
+	// Files of BERT and ModernBERT set this too, and mean their one separator by it.
+	v.doubleSeparator = r.flag("add_sep_token", v.doubleSeparator) && v.addEOS && r.err == nil && v.tokens[v.eos] == "</s>"
 	v.spacePrefix = v.spacePrefix && r.flag("add_space_prefix", true)
 	v.compose = r.flag("normalizer.nfc", false)
 

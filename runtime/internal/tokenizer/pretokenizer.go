@@ -1,6 +1,10 @@
 package tokenizer
 
-import "math"
+import (
+	"math"
+
+	pre "mkbundle/internal/pretokenizer"
+)
 
 // A preTokenizer cuts text into the words that byte-level BPE merges one by one.
 type preTokenizer struct {
@@ -18,54 +22,44 @@ type pattern func(text string) int
 
 // findPreTokenizer knows the values of tokenizer.ggml.pre.
 func findPreTokenizer(name string) (preTokenizer, bool) {
-	var p preTokenizer
-	llama3 := wordPattern{letters: letter, digits: 3}.match
-	switch name {
-	case "gpt-2", "phi-2", "mpt", "olmo", "jais", "trillion", "granite-docling", "exaone4", "gigachat", "mellum", "a.x-4.0":
-		p.stages = stages(gpt2)
-	case "smollm", "starcoder", "refact", "command-r", "codeshell", "exaone", "minerva-7b", "mellum2":
-		p.stages = stages(digits(1), gpt2)
-	case "llama-bpe", "llama3", "llama-v3", "falcon3", "falcon-h1", "midm-2.0", "lfm2":
-		p = preTokenizer{stages: stages(llama3), wholeWords: true, addBOS: true}
-	case "dbrx", "smaug-bpe", "chatglm-bpe":
-		p.stages = stages(llama3)
-	case "glm4", "glm5":
-		p = preTokenizer{stages: stages(llama3), wholeWords: true}
-	case "minicpm5":
-		p = preTokenizer{stages: stages(digits(3), llama3), wholeWords: true}
-	case "qwen2", "deepseek-r1-qwen", "stablelm2", "hunyuan", "solar-open", "megrez", "kormo", "grok-2", "f2llmv2", "domyn-edge":
-		p.stages = stages(wordPattern{letters: letter, digits: 1}.match)
-	case "qwen35":
-		p.stages = stages(wordPattern{letters: letter | mark, digits: 1}.match)
-	case "tekken", "pixtral":
-		p = preTokenizer{stages: stages(casedPattern{digits: 1}.match), wholeWords: true, addBOS: true}
-	case "tekken-num3":
-		p = preTokenizer{stages: []stage{search(casedPattern{digits: math.MaxInt}.match), oddDigits, search(digits(3))}, wholeWords: true, addBOS: true}
-	case "gpt-4o", "llama4", "kanana2", "minimax-m2", "talkie":
-		p.stages = stages(casedPattern{digits: 3, contractions: true}.match)
-	case "deepseek-coder":
-		p.stages = stages(lineBreak, spaced(letter.has), spaced(punctuation.has), runOf(isDeepSeekAsian), digits(1))
-	case "deepseek-llm":
-		p.stages = stages(lineBreak, spaced(isDeepSeekLetter), spaced(isDeepSeekPunctuation))
-		p.stages = append(p.stages, trailingSpace, search(runOf(isDeepSeekAsian)), search(runOf(number.has)))
-	case "deepseek-v3", "hunyuan-dense":
-		p.stages = stages(digits(3), runOf(isHanOrKana), deepSeek3)
-	case "falcon":
-		p.stages = stages(runOf(isFalconPunctuation), gpt2, threeDigits)
-	case "default":
-		p.stages = stages(runOf(func(r rune) bool { return r != '`' && isFalconPunctuation(r) }), gpt2, runOf(number.has), threeDigits)
-	default:
-		return p, false
+	row := pre.Named(name)
+	if row == nil {
+		return preTokenizer{}, false
+	}
+	p := preTokenizer{wholeWords: row.WholeWords, addBOS: row.AddBOS}
+	for _, step := range row.Steps {
+		p.stages = append(p.stages, stages[step])
 	}
 	return p, true
 }
 
-func stages(patterns ...pattern) []stage {
-	list := make([]stage, len(patterns))
-	for i, p := range patterns {
-		list[i] = search(p)
-	}
-	return list
+// stages has the function for each expression.
+var stages = map[pre.Expression]stage{
+	pre.GPT2:          search(gpt2),
+	pre.Llama3:        search(wordPattern{letters: letter, digits: 3}.match),
+	pre.Qwen2:         search(wordPattern{letters: letter, digits: 1}.match),
+	pre.Qwen35:        search(wordPattern{letters: letter | mark, digits: 1}.match),
+	pre.Tekken:        search(casedPattern{digits: 1}.match),
+	pre.TekkenNumbers: search(casedPattern{digits: math.MaxInt}.match),
+	pre.GPT4o:         search(casedPattern{digits: 3, contractions: true}.match),
+	pre.DeepSeek3:     search(deepSeek3),
+
+	pre.Digit:           search(digits(1)),
+	pre.UpToThreeDigits: search(digits(3)),
+	pre.Number:          search(runOf(number.has)),
+	pre.ThreeDigits:     search(threeDigits),
+	pre.LeadingDigits:   oddDigits,
+	pre.LineBreak:       search(lineBreak),
+	pre.TrailingSpace:   trailingSpace,
+	pre.Asian:           search(runOf(isDeepSeekAsian)),
+	pre.HanOrKana:       search(runOf(isHanOrKana)),
+
+	pre.SpacedLetters:       search(spaced(letter.has)),
+	pre.SpacedPunctuation:   search(spaced(punctuation.has)),
+	pre.DeepSeekLetters:     search(spaced(isDeepSeekLetter)),
+	pre.DeepSeekPunctuation: search(spaced(isDeepSeekPunctuation)),
+	pre.FalconPunctuation:   search(runOf(isFalconPunctuation)),
+	pre.DefaultPunctuation:  search(runOf(func(r rune) bool { return r != '`' && isFalconPunctuation(r) })),
 }
 
 func search(p pattern) stage {

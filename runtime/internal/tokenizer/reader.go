@@ -47,6 +47,24 @@ func (r *reader) strings(key string) []string {
 	return list
 }
 
+// bytes reads an optional list of bytes, which early converters wrote as signed ones.
+func (r *reader) bytes(key string) []byte {
+	switch list := r.metadata[key].(type) {
+	case nil:
+	case []uint8:
+		return list
+	case []int8:
+		data := make([]byte, len(list))
+		for i, b := range list {
+			data[i] = byte(b)
+		}
+		return data
+	default:
+		r.fail("%s is not a list of bytes; %s", key, damaged)
+	}
+	return nil
+}
+
 func (r *reader) kinds(size int) []kind {
 	kinds := make([]kind, size)
 	if !r.metadata.Has(keyTypes) {

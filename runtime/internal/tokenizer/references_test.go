@@ -174,8 +174,13 @@ func TestWordsOfTheCorpusMatchHuggingFace(t *testing.T) {
 }
 
 func TestPublishedVocabulariesMatchHuggingFace(t *testing.T) {
-	texts := append(corpus(2000, allFragments), readGolden[[]string](t, "texts")...)
-	for _, name := range []string{smolLM2, "sentence-transformers/all-MiniLM-L6-v2"} {
+	// These are for normalizers: wide and joined forms, Hangul in parts, and other scripts.
+	more := []string{"ｶﾞ", "Ａ", "ﬁ", "①", "™", "\u1112\u1161\u11ab", "\u200b", "\u0085", "▁", "สวัสดี", "مرحبا", "Привет", "ß", "…"}
+	texts := append(corpus(10000, slices.Concat(allFragments, more)), readGolden[[]string](t, "texts")...)
+	for _, name := range []string{
+		smolLM2, "sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+		"FacebookAI/xlm-roberta-base", "FacebookAI/roberta-base", "sentence-transformers/all-mpnet-base-v2", "answerdotai/ModernBERT-base",
+	} {
 		metadata, repository := published(t, name)
 		path, err := repository.Fetch(t.Context(), "tokenizer.json")
 		if err != nil {
@@ -184,7 +189,8 @@ func TestPublishedVocabulariesMatchHuggingFace(t *testing.T) {
 		tokenizer, want := mustLoad(t, metadata), askHuggingFace[[][]int32](t, texts, path)
 		for i, text := range texts {
 			if got := tokenizer.Encode(text, Options{AddSpecial: true, ParseSpecial: true}); !slices.Equal(got, want[i]) {
-				t.Fatalf("%s, %q:\n got %v\nwant %v", name, text, got, want[i])
+				t.Errorf("%s, %q:\n got %v\nwant %v", name, text, got, want[i])
+				break
 			}
 		}
 	}

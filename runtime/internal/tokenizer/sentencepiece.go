@@ -52,14 +52,18 @@ func newSentencePiece(v *vocabulary) (*sentencePiece, stringList, error) {
 		if v.kinds[i] != kindNormal {
 			return v.appendVerbatim(text, i)
 		}
-		for part := range strings.SplitSeq(v.tokens[i], spaceMark) {
-			text = append(append(text, part...), ' ')
-		}
-		return text[:len(text)-1]
+		return appendWithSpaces(text, v.tokens[i])
 	})
 	s.longestToken, s.losesNothing = stored.longest(), !slices.Contains(s.bytes[:], none)
 	s.findBytesBeforeSpace(stored)
 	return s, spellings, <-ranked
+}
+
+func appendWithSpaces(text []byte, token string) []byte {
+	for part := range strings.SplitSeq(token, spaceMark) {
+		text = append(append(text, part...), ' ')
+	}
+	return text[:len(text)-1]
 }
 
 func (s *sentencePiece) findBytesBeforeSpace(tokens stringList) {

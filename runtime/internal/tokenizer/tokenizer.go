@@ -1,5 +1,5 @@
 // Package tokenizer turns text into token ids and back, with the SentencePiece,
-// BPE or WordPiece vocabulary of a GGUF file.
+// BPE, Unigram or WordPiece vocabulary of a GGUF file.
 package tokenizer
 
 import (
@@ -36,6 +36,9 @@ type Tokenizer struct {
 
 	bos, eos         int32
 	addBOS, addEOS   bool
+	prompts          Prompts
+	pairTemplate     string  // of a decoder that reranks
+	doubleSeparator  bool    // two EOS tokens stand between the texts of a pair
 	endsOfGeneration []int32 // sorted
 	spacePrefix      bool    // a space goes before each stretch of ordinary text
 	compose          bool    // ordinary text is normalized to NFC
@@ -95,19 +98,6 @@ func (t *Tokenizer) normalize(text string) string {
 		text = " " + text
 	}
 	return text
-}
-
-// EncodePair returns what a reranker reads, [CLS] first [SEP] second [SEP] for
-// BERT, and where the second text starts. Neither text can spell a control
-// token. The limit is as in Options.
-func (t *Tokenizer) EncodePair(first, second string, limit int) (ids []int32, secondStart int) {
-	ids = t.Encode(first, Options{AddSpecial: true, Limit: limit})
-	secondStart = len(ids)
-	ids = append(ids, t.Encode(second, Options{Limit: limit})...)
-	if t.addEOS {
-		ids = append(ids, t.eos)
-	}
-	return ids, secondStart
 }
 
 // Decode returns the text of ids, with control tokens spelled out and without

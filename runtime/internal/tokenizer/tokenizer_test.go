@@ -89,7 +89,7 @@ func TestUnescapedTokenDoesNotShadowItsEscapedTwin(t *testing.T) {
 
 func TestPair(t *testing.T) {
 	tokenizer := mustLoad(t, wordPieceMetadata(t))
-	ids, second := tokenizer.EncodePair("A\xff b", "[SEP]", 0)
+	ids, second := tokenizer.EncodePair("A\xff b", "[SEP]", 0).Tokens()
 	if got := tokenizer.Decode(ids[:second]) + "|" + tokenizer.Decode(ids[second:]); got != "[CLS] a b[SEP]|[ sep ][SEP]" {
 		t.Errorf("got %q", got)
 	}

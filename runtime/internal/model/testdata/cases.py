@@ -14,8 +14,13 @@ class Case:
     converter: dict[str, Any] = field(default_factory=dict)  # options of llama.cpp's converter
     context: int = 256
     second_text: int = 0
+    ranks: bool = False  # by the logits of two tokens
     # Why llama.cpp cannot be a reference for this case.
     not_llama_cpp: str = ""
+
+    @property
+    def embeds(self) -> bool:
+        return self.model.endswith("Model")
 
 
 def config(**changes: Any) -> dict[str, Any]:
@@ -77,6 +82,12 @@ def bert(**changes: Any) -> dict[str, Any]:
     return config(num_key_value_heads=4, max_position_embeddings=128) | changes
 
 
+def modern_bert(**changes: Any) -> dict[str, Any]:
+    parameters = {"full_attention": rope(theta=2000.0), "sliding_attention": rope(theta=100.0)}
+    return bert(num_hidden_layers=4, local_attention=WINDOW, global_attn_every_n_layers=3, rope_parameters=parameters,
+                cls_token_id=1, sep_token_id=2, **changes)
+
+
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
 # What the converter reads from the published model's config.json.
 NOMIC = {
@@ -115,5 +126,12 @@ CASES = {
     "bert": Case("BertModel", bert(), context=128),
     "bert-reranker": Case("BertForSequenceClassification", bert(num_labels=8), context=128, second_text=30,
                           not_llama_cpp="it has no token types"),
+    "modern-bert": Case("ModernBertModel", modern_bert(), context=128),
+    "modern-bert-reranker": Case("ModernBertForSequenceClassification", modern_bert(num_labels=8, classifier_pooling="mean"), context=128,
+                                 not_llama_cpp="it gives one score"),
+    "mpnet": Case("MPNetModel", bert(max_position_embeddings=130), context=128, not_llama_cpp="it lacks the architecture"),
+    "gemma-embedding": Case("Gemma3TextModel", gemma3(num_hidden_layers=7, query_pre_attn_scalar=32, use_bidirectional_attention=True),
+                            not_llama_cpp="it applies the dense layers only after pooling"),
+    "qwen3-reranker": Case("Qwen3ForCausalLM", config(head_dim=32, rope_parameters=rope()), ranks=True, not_llama_cpp="it gives one score"),
     "nomic-bert": Case("NomicBertModel", bert(rope_parameters=rope(), **NOMIC)),
 }

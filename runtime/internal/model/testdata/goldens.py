@@ -36,6 +36,7 @@ import gguf  # noqa: E402
 TOKENS = [1] + [3 + (i * i * 7 + i * 5 + i // 3) % (VOCAB - 3) for i in range(99)]
 # Around the window, the ends of pages and the tests' batch boundaries.
 POSITIONS = [0, 1, 15, 23, 24, 36, 37, 64, 70, 71, 98, 99]
+YES, NO = 5, 9
 STEP = 4  # between serial numbers, so that the converter's +1 on some norms shows
 
 
@@ -75,8 +76,41 @@ def write_vocabulary(self: Any) -> None:
     writer.add_token_type_count(2)
 
 
+def convert_mpnet(model: Any, path: Path, file_type: Any) -> Any:
+    """llama.cpp lacks MPNet, so this writes our layout: BERT's names, and the table of biases."""
+    writer, config = gguf.GGUFWriter(path, "mpnet"), model.config
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_context_length(config.max_position_embeddings - 2)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_head_count(config.num_attention_heads)
+    writer.add_layer_norm_eps(config.layer_norm_eps)
+    writer.add_relative_attn_buckets_count(config.relative_attention_num_buckets)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, config.num_hidden_layers)
+    as_bert = {"attn.q": "self.query", "attn.k": "self.key", "attn.v": "self.value", "attn.o": "output.dense",
+               "attention.LayerNorm": "attention.output.LayerNorm"}
+    for name, tensor in model.state_dict().items():
+        if name.startswith("pooler."):
+            continue
+        for old, new in as_bert.items():
+            name = name.replace(old, new)
+        name = "attn_rel_b.weight" if "relative" in name else names.get_name(name, (".weight", ".bias"))
+        half = file_type == gguf.LlamaFileType.MOSTLY_F16 and tensor.ndim == 2 and name.startswith(("blk.", "token_embd."))
+        writer.add_tensor(name, tensor[2 if "position" in name else 0:].numpy().astype(np.float16 if half else np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return gguf.GGUFReader(path)
+
+
 def convert(model: Any, case: Case, folder: Path, file_type: Any) -> Any:
+    if case.model == "MPNetModel":
+        return convert_mpnet(model, folder / "model.gguf", file_type)
     model.save_pretrained(folder)
+    # transformers saves some keys otherwise than the published files have them: it halves EmbeddingGemma's window.
+    kept = {key: case.config[key] for key in ("sliding_window", "global_attn_every_n_layers") if key in case.config}
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | kept))
     (folder / "tokenizer.json").write_text(json.dumps({"model": {"type": "WordPiece", "vocab": list(range(VOCAB))}, "added_tokens": []}))
 
     class Converter(conversion.get_model_class(case.model)):  # type: ignore[misc]
@@ -95,6 +129,8 @@ def convert(model: Any, case: Case, folder: Path, file_type: Any) -> Any:
     inner = getattr(converter, "impl", converter)
     inner.set_vocab = lambda: write_vocabulary(inner)
     inner.vocab_size = VOCAB
+    if case.ranks:
+        inner.is_rerank, inner.token_true_id, inner.token_false_id = True, YES, NO
     converter.write()
     return gguf.GGUFReader(folder / "model.gguf")
 
@@ -159,9 +195,16 @@ def ask_transformers(model: Any, case: Case) -> np.ndarray:
         hidden = model.bert(tokens, token_type_ids=(torch.arange(len(TOKENS)) >= case.second_text).long()[None]).last_hidden_state
         # Only the first row gives the real score; the others check more of the model.
         return model.classifier(model.bert.pooler(hidden[0, POSITIONS, None])).numpy()
-    if "Bert" in case.model:
-        return model(tokens).last_hidden_state[0, POSITIONS].numpy()
-    return model(input_ids=tokens).logits[0, POSITIONS].log_softmax(-1).numpy()
+    if case.embeds:
+        # MPNet gives no position to its padding token, which is the first here.
+        positions = {"position_ids": torch.arange(len(TOKENS))[None] + 2} if case.model == "MPNetModel" else {}
+        rows = model(tokens, **positions).last_hidden_state[0, POSITIONS]
+        return (model.dense_3_out(model.dense_2_out(rows)) if hasattr(model, "dense_2_out") else rows).numpy()
+    logits = model(input_ids=tokens, attention_mask=torch.ones_like(tokens)).logits
+    if "Classification" in case.model:  # Every row has the whole text's scores.
+        return logits.expand(len(POSITIONS), -1).numpy()
+    logits = logits[0, POSITIONS]
+    return (logits[:, [YES]] - logits[:, [NO]] if case.ranks else logits.log_softmax(-1)).numpy()
 
 
 def ask_llama_cpp(path: Path, case: Case) -> np.ndarray:
@@ -176,15 +219,14 @@ def ask_llama_cpp(path: Path, case: Case) -> np.ndarray:
         reply = post("completion", prompt=TOKENS[:position + 1], n_predict=1, n_probs=VOCAB, cache_prompt=False, temperature=0)
         return [p["logprob"] for p in sorted(reply["completion_probabilities"][0]["top_logprobs"], key=lambda p: p["id"])]
 
-    embeds = "Bert" in case.model
     log = path.with_suffix(".log")
-    flags = f"--port {port} -c {case.context} -np 1 -t 1 -fa off" + (" --embedding --pooling none" if embeds else "")
+    flags = f"--port {port} -c {case.context} -np 1 -t 1 -fa off" + (" --embedding --pooling none" if case.embeds else "")
     with log.open("w") as output, subprocess.Popen([SERVER, "-m", path, *flags.split()], stdout=output, stderr=output) as server:
         try:
             while "listening on" not in log.read_text():
                 assert server.poll() is None, log.read_text()
                 time.sleep(0.1)
-            if embeds:
+            if case.embeds:
                 return np.array(post("embedding", content=TOKENS)[0]["embedding"])[POSITIONS]
             return np.array([log_probabilities(position) for position in POSITIONS])
         finally:
@@ -194,6 +236,8 @@ def ask_llama_cpp(path: Path, case: Case) -> np.ndarray:
 def make(name: str, case: Case, folder: Path) -> None:
     kind = getattr(transformers, case.model)
     model = kind(kind.config_class(**case.config, attn_implementation="eager")).eval()
+    if case.model == "Gemma3TextModel":
+        model.dense_2_out, model.dense_3_out = torch.nn.Linear(64, 96, bias=False), torch.nn.Linear(96, 64, bias=False)
     recipes = seed(model, case, folder)
     reader = convert(model, case, folder, gguf.LlamaFileType.MOSTLY_F16)
     results = {"transformers": ask_transformers(model, case)}

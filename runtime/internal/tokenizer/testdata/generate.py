@@ -1,12 +1,14 @@
 """Writes the golden files in this folder, with Hugging Face's tokenizers and Google's sentencepiece.
 
-    pip install tokenizers sentencepiece
+    pip install tokenizers sentencepiece protobuf
     python generate.py
 """
 
+import base64
 import io
 import json
 import random
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -177,6 +179,37 @@ def word_piece(texts: list[str]) -> dict[str, Any]:
     }
 
 
+def unigram(texts: list[str]) -> dict[str, Any]:
+    import sentencepiece
+    from sentencepiece import sentencepiece_model_pb2
+
+    # A normalizer of a few rules, with keys of one and of two characters, keeps the file small.
+    rules = {"\t": " ", "\n": " ", "\u00a0": " ", "\u3000": " ", "\x04": "", "½": "1⁄2", "，": ",", "e\u0301": "é", "▁": " "}
+    model = io.BytesIO()
+    with tempfile.NamedTemporaryFile("w", suffix=".tsv") as table:
+        table.writelines("\t".join(" ".join(f"{ord(c):X}" for c in side) for side in rule) + "\n" for rule in rules.items())
+        table.flush()
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(TEXTS[:10] * 3), model_writer=model, vocab_size=200, hard_vocab_limit=False,
+            normalization_rule_tsv=table.name, minloglevel=2)
+    s = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    pieces = [(s.id_to_piece(i), s.get_score(i)) for i in range(s.get_piece_size())]
+    chars_map = sentencepiece_model_pb2.ModelProto.FromString(model.getvalue()).normalizer_spec.precompiled_charsmap
+    tokenizer, ids = Tokenizer(models.Unigram(pieces, unk_id=0)), {}
+    compiled, metaspace = normalizers.Precompiled(chars_map), pre_tokenizers.Metaspace()
+    for name, normalizer, pre_tokenizer in [
+        ("trimmed", compiled, pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), metaspace])),
+        ("collapsed", normalizers.Sequence([compiled, normalizers.Replace(Regex(" {2,}"), " ")]), metaspace),
+        ("verbatim", compiled, metaspace),
+    ]:
+        tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, pre_tokenizer
+        ids[name] = [tokenizer.encode(t).ids for t in texts]
+    return {
+        "tokens": [piece for piece, _ in pieces], "scores": [score for _, score in pieces], "ids": ids,
+        "types": [UNKNOWN, CONTROL, CONTROL] + [NORMAL] * (len(pieces) - 3), "charsMap": base64.b64encode(chars_map).decode(),
+    }
+
+
 def write(name: str, value: Any) -> None:
     (Path(__file__).parent / name).write_text(json.dumps(value, separators=(",", ":")) + "\n")
 
@@ -189,6 +222,7 @@ def main() -> None:
     write("bytelevel.json", byte_level(texts))
     write("sentencepiece.json", sentence_piece(texts))
     write("characters.json", character_level(texts))
+    write("unigram.json", unigram(texts))
     write("wordpiece.json", word_piece(texts))
 
 
