@@ -44,7 +44,7 @@ DEVICE bool holds(Range range, int position) { return position >= range.begin &&
 DEVICE Range visible(const Attend &a, const Run &run, int first, int last) {
   int own = run.position + last / a.group;
   return {a.window ? greater(0, run.position + first / a.group - a.window + 1) : 0,
-          !a.bidirectional ? own + 1 : a.window ? lesser(run.end, own + a.window) : run.end};
+          !a.bidirectional || !run.whole_end ? own + 1 : a.window ? lesser(run.whole_end, own + a.window) : run.whole_end};
 }
 
 DEVICE int head_of(const Attend &a, int query) { return blockIdx.y * a.group + query % a.group; }

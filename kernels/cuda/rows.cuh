@@ -21,7 +21,7 @@ struct Embed {
 // A thread decodes one slab.
 KERNEL(ROW_THREADS, 1) embed(Embed a) {
   Row r = a.rows[blockIdx.y];
-  int slab = blockIdx.x * ROW_THREADS + threadIdx.x, index = a.by == 0 ? r.token : a.by == 1 ? r.position : r.text;
+  int slab = blockIdx.x * ROW_THREADS + threadIdx.x, index = index_of(r, a.by);
   await_inputs();
   if (slab >= a.slabs) return;
   with_format(a.type, [&](auto format) {
@@ -35,7 +35,7 @@ KERNEL(ROW_THREADS, 1) embed(Embed a) {
   });
 }
 
-enum Operation { COPY, ACTIVATE, ADD, SCALE, GATE };
+enum Operation { COPY, ACTIVATE, ADD, SCALE, GATE, CLAMP, MASK };
 
 struct Combine {
   const float *first;
@@ -43,7 +43,7 @@ struct Combine {
   const int *sources;  // the input row of each output row; null for the same row
   Output out;
   int operation, second_width, activation;
-  float cap;
+  float cap, low, high;
 };
 
 DEVICE float combined(const Combine &a, float first, float second) {
@@ -52,6 +52,8 @@ DEVICE float combined(const Combine &a, float first, float second) {
   case ADD: return first + second;
   case SCALE: return first * second;
   case GATE: return gated(a.activation, second, first);
+  case CLAMP: return first < a.low ? a.low : first > a.high ? a.high : first;
+  case MASK: return second == 0 ? first : 0;
   default: return first;
   }
 }

@@ -28,6 +28,8 @@ type Batch struct {
 	// true, only the copies must still be made: the results, the rows' places in the
 	// caches and the slots named To may then hold anything.
 	Abandoned func() bool
+	// Reached, unless nil, may be told during Run, on its goroutine, which layer has begun. It must not block.
+	Reached func(layer int)
 }
 
 // CopiesOf returns the page copies that apply to a cache.
@@ -56,8 +58,19 @@ type Span struct {
 	// is 0, and leave the state after the last row in slot To. No other span of
 	// the batch names To. If the two differ, From is left as it was: a checkpoint.
 	From, To int32
-	// SecondText, unless zero, is the position where the second text of a pair begins.
-	SecondText int
+	// Positions, unless nil, has what Embed and Rope take as the position of each
+	// row. Caches and attention go by a row's place in its sequence all the same.
+	Positions []op.Position
+	// Whole lets the rows see one another, where attention is bidirectional.
+	Whole bool
+}
+
+// Position returns the position of the row that has that place in its sequence.
+func (s *Span) Position(place int) op.Position {
+	if s.Positions == nil {
+		return op.Position{Base: int32(place)}
+	}
+	return s.Positions[place-s.Start]
 }
 
 // End returns the position after the span's last row.
@@ -114,16 +127,11 @@ func (b *Batch) Indexes(by op.Index) iter.Seq2[int, int] {
 }
 
 // Index returns the row of a table that op.Embed takes for a token of the span.
-func (s *Span) Index(by op.Index, token int32, position int) int {
-	switch {
-	case by == op.ByToken:
+func (s *Span) Index(by op.Index, token int32, place int) int {
+	if by == op.ByToken {
 		return int(token)
-	case by == op.ByPosition:
-		return position
-	case s.SecondText > 0 && position >= s.SecondText:
-		return 1
 	}
-	return 0
+	return s.Position(place).Along(by)
 }
 
 // Check reports why the batch is malformed or beyond the limits.
@@ -161,6 +169,9 @@ func (b *Batch) Check(l Limits) error {
 func (s *Span) check(l Limits) error {
 	if s.Rows <= 0 || s.Rows > l.Rows || s.Outputs < 0 || s.Outputs > s.Rows {
 		return fmt.Errorf("has %d rows and %d outputs", s.Rows, s.Outputs)
+	}
+	if s.Positions != nil && len(s.Positions) != s.Rows {
+		return fmt.Errorf("has %d positions for %d rows", len(s.Positions), s.Rows)
 	}
 	if s.Start < 0 || s.Start > min(len(s.Pages), l.Pages)*PageTokens-s.Rows {
 		return fmt.Errorf("%d rows from position %d do not fit its %d pages in a cache of %d", s.Rows, s.Start, len(s.Pages), l.Pages)
@@ -221,10 +232,10 @@ func (p Part) CheckRun(l Limits, segment int, b *Batch, in, out [][]float32) err
 			}
 		}
 	}
-	if err := b.checkBuffers(s.In, in); err != nil {
+	if err := b.CheckBuffers(s.In, in); err != nil {
 		return err
 	}
-	return b.checkBuffers(s.Out, out)
+	return b.CheckBuffers(s.Out, out)
 }
 
 func (b *Batch) checkIndexes(f *op.Embed) error {
@@ -240,7 +251,8 @@ func (b *Batch) checkIndexes(f *op.Embed) error {
 	return nil
 }
 
-func (b *Batch) checkBuffers(values []op.Value, buffers [][]float32) error {
+// CheckBuffers reports a buffer that is missing, or is not the size that its value has in this batch.
+func (b *Batch) CheckBuffers(values []op.Value, buffers [][]float32) error {
 	if len(buffers) != len(values) {
 		return fmt.Errorf("got %d buffers for %d values", len(buffers), len(values))
 	}

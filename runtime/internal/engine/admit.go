@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"time"
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/kv"
@@ -42,7 +41,7 @@ func (s *scheduler) admit() {
 	for i := 0; i < len(s.waiting) && len(s.running) < s.options.Parallel; {
 		q := s.waiting[i]
 		switch {
-		case overtaking && backend.PagesFor(len(q.tokens)) > s.pool.Available(), s.awaitPrefix(q):
+		case overtaking && backend.PagesFor(len(q.tokens)) > s.pool.Available(), s.awaitPrefix(q), s.awaitRows(q):
 			i++
 		case !s.fitsWhole(q):
 			return
@@ -67,7 +66,7 @@ func (s *scheduler) onlyYoungerAreInTheWay(q *sequence) bool {
 }
 
 func (s *scheduler) open(q *sequence) bool {
-	claim := kv.Claim{Positions: len(q.tokens), Reuse: q.reusable(), Share: q.share}
+	claim := kv.Claim{Positions: len(q.tokens), Reuse: s.reusable(q), Share: q.share}
 	if !s.options.Embeds {
 		claim.Spare = len(s.running)
 	}
@@ -77,8 +76,9 @@ func (s *scheduler) open(q *sequence) bool {
 	for _, mark := range q.marks {
 		q.cache.Mark(mark)
 	}
-	if q.started.IsZero() {
-		q.started, q.cached = time.Now(), q.cache.Length
+	q.leaveQueue()
+	if !q.opened {
+		q.opened, q.cached = true, q.cache.Length
 		s.stats.CachedTokens += int64(q.cached)
 		q.reportProgress()
 	}
@@ -102,11 +102,11 @@ func (s *scheduler) fitsWhole(q *sequence) bool {
 // If so, it asks that sequence for a checkpoint where the two part.
 func (s *scheduler) awaitPrefix(q *sequence) bool {
 	for _, r := range s.running {
-		if r.replying() {
+		if r.replying() || !q.reuse {
 			continue
 		}
-		common := kv.CommonPrefix(r.tokens[:min(r.prompt, r.share)], q.reusable())
-		if common > r.cache.Length && common >= s.pool.Reusable(q.reusable())+backend.PageTokens {
+		common := kv.CommonPrefix(r.keys()[:min(r.prompt, r.share)], q.keys()[:q.wanted])
+		if common > r.cache.Length && common >= s.pool.Reusable(s.reusable(q))+backend.PageTokens {
 			r.cache.Mark(common)
 			return true
 		}

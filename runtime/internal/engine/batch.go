@@ -9,10 +9,10 @@ import (
 // that a short prompt does not queue behind a long one, and of several equal ones
 // the first is answered early. The oldest is sure of a quarter, and so never starves.
 func (s *scheduler) shareRows() {
-	s.order = append(s.order[:0], s.running...)
+	free := s.seatWhole()
 	slices.SortStableFunc(s.order, func(a, b *sequence) int { return cmp.Compare(a.pending(), b.pending()) })
 
-	rows, outputs := s.limits.Rows-len(s.order), s.limits.Outputs-len(s.order)
+	rows, outputs := free, s.limits.Outputs-len(s.order)
 	if slices.ContainsFunc(s.order, func(q *sequence) bool { return q.replying() && q.pending() <= 1+MaxDraft }) {
 		rows = min(rows, s.pace.rowsBesideReplies())
 	}
@@ -23,10 +23,7 @@ func (s *scheduler) shareRows() {
 		q.rows += more
 		rows, outputs = rows-more, outputs-(max(1, q.outputs())-before)
 	}
-	for _, q := range s.order {
-		q.rows, q.draft = 1, 0
-	}
-	if i := slices.IndexFunc(s.running, func(q *sequence) bool { return q.pending() > 1 }); i >= 0 {
+	if i := slices.IndexFunc(s.running, func(q *sequence) bool { return q.rows > 0 && q.pending() > q.rows }); i >= 0 {
 		grant(s.running[i], rows/4)
 	}
 	for _, q := range s.order {
@@ -34,13 +31,36 @@ func (s *scheduler) shareRows() {
 	}
 }
 
+// seatWhole chooses the batch's sequences, gives each the least rows that it can
+// take, and returns how many are left. That is one row, but for a block that must
+// stay whole. The oldest such block is seated first, and the others wait their turn.
+func (s *scheduler) seatWhole() (free int) {
+	s.order, free = s.order[:0], s.limits.Rows
+	for _, q := range s.running {
+		q.rows, q.draft = 0, 0
+	}
+	seat := func(q *sequence, rows int) {
+		s.order, q.rows, free = append(s.order, q), rows, free-rows
+	}
+	if i := slices.IndexFunc(s.running, (*sequence).atWhole); i >= 0 {
+		seat(s.running[i], s.running[i].pending())
+	}
+	for _, q := range s.running {
+		if free > 0 && !q.atWhole() {
+			seat(q, 1)
+		}
+	}
+	return free
+}
+
 // fillBatch gives each sequence its span, the short ones first.
 func (s *scheduler) fillBatch() {
 	b := &s.batch
-	b.Tokens, b.Spans = b.Tokens[:0], b.Spans[:0]
+	b.Tokens, b.Spans, s.positions = b.Tokens[:0], b.Spans[:0], s.positions[:0]
 	for _, q := range s.order {
 		span := q.cache.Span(q.rows+q.draft, q.draft > 0)
-		span.Outputs, span.SecondText = q.outputs(), q.secondText
+		span.Outputs, span.Whole = q.outputs(), s.options.Bidirectional || q.atWhole()
+		s.place(q, &span)
 		b.Spans = append(b.Spans, span)
 		b.Tokens = append(b.Tokens, q.tokens[span.Start:span.Start+q.rows]...)
 		for _, guess := range q.guesses[:q.draft] {
@@ -49,4 +69,5 @@ func (s *scheduler) fillBatch() {
 	}
 	floats := b.Outputs() * s.options.Logits
 	s.logits = slices.Grow(s.logits[:0], floats)[:floats]
+	s.out[0] = s.logits
 }

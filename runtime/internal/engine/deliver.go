@@ -34,7 +34,7 @@ func (s *scheduler) deliver() {
 
 	for i := range s.turns {
 		t := &s.turns[i]
-		t.cache.Commit(t.tokens[:len(t.tokens)-t.wrong])
+		t.cache.Commit(t.keys()[t.span.Start : t.span.End()-t.wrong])
 		s.stats.GeneratedTokens += int64(t.chosen)
 		s.stats.DraftedTokens += int64(t.draft)
 		s.stats.AcceptedTokens += int64(t.draft - t.wrong)

@@ -73,7 +73,11 @@ func (e *Engine) Embed(ctx context.Context, texts []Text) ([][]float32, error) {
 // newEmbedding returns a sequence that pools its rows into result.
 func (e *Engine) newEmbedding(text Text, result *[]float32) *sequence {
 	pooling, last := e.options.Pooling, len(text.Tokens)-1
-	q := &sequence{tokens: slices.Clone(text.Tokens), prompt: len(text.Tokens), secondText: text.SecondText}
+	q := &sequence{tokens: slices.Clone(text.Tokens), prompt: len(text.Tokens)}
+	if text.SecondText > 0 {
+		q.listPositions(text.SecondText)
+		q.afterPositions.Row = 1
+	}
 	// A causal model's first row has seen nothing, so its score is in the last.
 	if pooling == model.LastPooling || pooling == model.RankPooling && !e.options.Bidirectional {
 		q.wanted = last

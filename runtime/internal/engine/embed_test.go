@@ -9,6 +9,7 @@ import (
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/model"
+	"mkbundle/runtime/internal/op"
 	"mkbundle/runtime/internal/sample"
 )
 
@@ -86,7 +87,7 @@ func TestMoreTextsThanTheQueueHolds(t *testing.T) {
 	f := &fakeRunner{}
 	texts := slices.Repeat([]Text{{Tokens: prompt(0, 3), SecondText: 2}}, 2*MaxWaiting)
 	got, err := f.start(t, Options{Embeds: true, Pooling: model.RankPooling, Bidirectional: true}).Embed(t.Context(), texts)
-	if err != nil || len(got[len(texts)-1]) != 1 || f.take()[0][0].SecondText != 2 {
+	if err != nil || len(got[len(texts)-1]) != 1 || !slices.Equal(f.take()[0][0].Positions, []op.Position{{}, {Base: 1}, {Base: 2, Row: 1}}) {
 		t.Errorf("got %d results, %v", len(got), err)
 	}
 }

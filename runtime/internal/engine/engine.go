@@ -18,10 +18,10 @@ import (
 )
 
 // A Runner computes batches, and moves state as a backend.Executable does.
-// logits has a row for each output of the batch.
+// in is nil or has the fed rows, and out has a row of logits for each output of the batch.
 type Runner interface {
 	Limits() backend.Limits
-	Run(b *backend.Batch, logits []float32) error
+	Run(b *backend.Batch, in, out [][]float32) error
 	Save(backend.StateRef, io.Writer) error
 	Load(backend.StateRef, io.Reader) error
 }
@@ -37,6 +37,8 @@ type Options struct {
 	// Logits is the length of a row of the runner's results. Models pad logits
 	// beyond the vocabulary, and the padding is never sampled. Zero is the vocabulary's size.
 	Logits int
+	// Fed is the length of a row of the program's input, or zero if it has none. Rows outside a Block are zeros.
+	Fed int
 	// Context is the longest sequence, in tokens. Zero is the whole pool.
 	Context int
 	// Parallel caps the requests that run at once. Zero is all that a batch holds.
@@ -63,6 +65,7 @@ type Engine struct {
 	vocabulary Vocabulary
 	tokens     int // valid tokens are below this
 	context    int
+	batchRows  int
 	suppressed []sample.Bias
 	endings    func() []sample.Bias // put off the tokens that end a reply
 	scores     scoreCache
@@ -84,6 +87,7 @@ func New(runner Runner, vocabulary Vocabulary, o Options) (*Engine, error) {
 		vocabulary: vocabulary,
 		tokens:     vocabulary.Size(),
 		context:    min(cmp.Or(o.Context, pool), pool),
+		batchRows:  l.Rows,
 		queue:      newQueue(o.Parallel),
 	}
 	if !o.Embeds {

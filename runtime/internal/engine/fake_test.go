@@ -53,9 +53,18 @@ type fakeRunner struct {
 
 func (f *fakeRunner) Limits() backend.Limits { return f.limits }
 
-func (f *fakeRunner) Run(b *backend.Batch, logits []float32) error {
+func (f *fakeRunner) Run(b *backend.Batch, in, out [][]float32) error {
+	logits := out[0]
 	if err := f.inspect(b, logits); err != nil {
 		return err
+	}
+	if in != nil {
+		fed := *b
+		fed.Tokens = slices.Clone(b.Tokens)
+		for i, x := range in[0] {
+			fed.Tokens[i] += int32(x)
+		}
+		b = &fed
 	}
 	f.Compute(b, func(position int, hash uint64) {
 		f.fill(logits[:fakeLogits], position, hash)
@@ -74,8 +83,12 @@ func (f *fakeRunner) inspect(b *backend.Batch, logits []float32) error {
 	if len(logits) != b.Outputs()*fakeLogits {
 		return fmt.Errorf("%d logits for %d outputs", len(logits), b.Outputs())
 	}
+	spans := slices.Clone(b.Spans)
+	for i := range spans {
+		spans[i].Positions = slices.Clone(spans[i].Positions)
+	}
 	f.mutex.Lock()
-	f.batches = append(f.batches, slices.Clone(b.Spans))
+	f.batches = append(f.batches, spans)
 	f.mutex.Unlock()
 	if f.before != nil {
 		return f.before(b)

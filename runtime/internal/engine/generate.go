@@ -44,6 +44,9 @@ func (e *Engine) GenerateAll(ctx context.Context, requests []Request, emit func(
 	readers, sequences := make([]reader, len(requests)), make([]*sequence, len(requests))
 	for i, r := range requests {
 		g := e.newGeneration(r, ready)
+		if err := g.attach(ctx, r.Pieces); err != nil {
+			return results, err
+		}
 		readers[i] = reader{mail: &g.mail, result: &results[i], onProgress: r.Progress, onScored: r.Scored}
 		if emit != nil {
 			readers[i].emit = func(token Token) error { return emit(i, token) }

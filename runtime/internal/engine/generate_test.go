@@ -221,7 +221,10 @@ func TestProgressComesBeforeTheFirstToken(t *testing.T) {
 		var got []Progress
 		r := greedy(prompt(0, 200), 3)
 		r.Progress = func(p Progress) { got = append(got, p) }
-		want := []Progress{{50, 50, 200, 0}, {114, 50, 200, time.Second}, {178, 50, 200, 2 * time.Second}, {200, 50, 200, 3 * time.Second}}
+		var want []Progress
+		for i, done := range []int{50, 114, 178, 200} {
+			want = append(want, Progress{Done: done, Cached: 50, Total: 200, Elapsed: time.Duration(i) * time.Second})
+		}
 		_, err := e.Generate(t.Context(), r, func(Token) error {
 			if !slices.Equal(got, want) {
 				t.Errorf("got %v, want %v", got, want)

@@ -30,6 +30,7 @@ func newQueue(parallel int) *queue {
 // serve runs the scheduler until close, and sleeps while it has nothing to do.
 func (u *queue) serve(s *scheduler) {
 	defer close(u.stopped)
+	s.later = func(errand func(*scheduler)) { _ = u.later(errand) } // Closing has ended all that waited for it.
 	for {
 		u.mutex.Lock()
 		s.enqueue(u.arrived...)
@@ -117,13 +118,15 @@ func (u *queue) run(ctx context.Context, q *sequence) error {
 	return <-ended
 }
 
-// between runs an errand on the scheduler's goroutine, between two batches.
+// later has an errand run on the scheduler's goroutine, between two batches.
+func (u *queue) later(errand func(*scheduler)) error {
+	return u.post(func() { u.errands = append(u.errands, errand) })
+}
+
+// between is later, and waits for the errand.
 func (u *queue) between(errand func(*scheduler) error) error {
 	ended := make(chan error, 1)
-	err := u.post(func() {
-		u.errands = append(u.errands, func(s *scheduler) { ended <- errand(s) })
-	})
-	if err != nil {
+	if err := u.later(func(s *scheduler) { ended <- errand(s) }); err != nil {
 		return err
 	}
 	return <-ended

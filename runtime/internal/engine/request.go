@@ -16,6 +16,8 @@ const (
 // A Request asks for the continuation of a prompt.
 type Request struct {
 	Prompt []int32
+	// Pieces are the prompt's images, in order.
+	Pieces []Piece
 	// MaxTokens caps the reply. If it is negative, only the context does.
 	MaxTokens int
 	// TokenCap, unless zero, is the operator's bound on MaxTokens.
@@ -73,6 +75,9 @@ func (r *Request) MostTokens() int {
 type Progress struct {
 	Done, Cached, Total int
 	Elapsed             time.Duration // since the request left the queue
+	// While Encoding its images, which comes first, Encoded goes from 0 to 1.
+	Encoding bool
+	Encoded  float64
 }
 
 // A Token is one step of a reply.
@@ -129,6 +134,9 @@ func (e *Engine) Check(r *Request) error {
 		return invalid("the model is running for embeddings, and generates no text")
 	}
 	if err := e.checkPrompt(r.Prompt); err != nil {
+		return err
+	}
+	if err := e.checkPieces(r); err != nil {
 		return err
 	}
 	if err := r.Sampling.Check(e.tokens); err != nil {

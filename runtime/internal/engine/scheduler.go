@@ -7,10 +7,11 @@ import (
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/kv"
+	"mkbundle/runtime/internal/op"
 )
 
-// A scheduler decides what each batch computes. Every running sequence has a
-// span in every batch, and holds pages for all the tokens that it has so far.
+// A scheduler decides what each batch computes. Every running sequence holds pages
+// for all the tokens that it has so far, and but for seatWhole has a span in every batch.
 type scheduler struct {
 	runner  Runner
 	limits  backend.Limits
@@ -23,17 +24,23 @@ type scheduler struct {
 	running, waiting []*sequence
 	tickets          int
 	ended            []*sequence // and not yet told
-	latest           []int32     // the tokens of the last to end that others may reuse
+	latest           []int32     // the keys of the last to end that others may reuse
 
 	order  []*sequence // running, as the batch has them
 	turns  []turn
 	batch  backend.Batch
 	logits []float32
+	// The batch's positions and fed rows, and logits as the runner takes them.
+	positions []op.Position
+	fed       []float32
+	out       [1][]float32
 	// abandoned is set once a backend has been told that nobody waits for the batch.
 	abandoned bool
 
 	stats   Stats
 	publish func(*Stats)
+	// later runs an errand between two batches. Any goroutine may call it.
+	later func(func(*scheduler))
 }
 
 func newScheduler(runner Runner, o Options, publish func(*Stats)) *scheduler {
@@ -59,7 +66,7 @@ func (s *scheduler) step() bool {
 	s.fillBatch()
 	start := time.Now()
 	s.abandoned = false
-	switch err := s.runner.Run(&s.batch, s.logits); {
+	switch err := s.runner.Run(&s.batch, s.feed(), s.out[:]); {
 	case err != nil:
 		s.fail(fmt.Errorf("running the model: %w", err))
 	case s.abandoned:
@@ -97,7 +104,7 @@ func (s *scheduler) reserve() {
 func (s *scheduler) end(q *sequence, err error) {
 	if q.cache != nil {
 		if q.share > 0 {
-			s.latest = q.tokens
+			s.latest = q.keys()
 		}
 		q.cache.Close()
 		q.cache = nil

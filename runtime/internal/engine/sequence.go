@@ -6,6 +6,7 @@ import (
 
 	"mkbundle/runtime/internal/kv"
 	"mkbundle/runtime/internal/lookup"
+	"mkbundle/runtime/internal/op"
 )
 
 // A sequence is a request as the scheduler sees it: tokens to compute, and
@@ -14,7 +15,6 @@ type sequence struct {
 	tokens []int32
 	// prompt is how many leading tokens were given, and generated how many were chosen.
 	prompt, generated int
-	secondText        int
 	// wanted is the next position whose logits accept is waiting for.
 	wanted int
 	// accept takes the logits of each position from wanted on, and may overwrite
@@ -29,6 +29,14 @@ type sequence struct {
 	behind    int // its successor, that one's, and so on
 	ticket    int // its place in the order of arrival
 
+	pieces []piece
+	// pieceKeys, unless nil, stands for tokens in the cache.
+	pieceKeys []int32
+	// positions has those of the leading tokens, and afterPositions the next one's. Plain text lists none.
+	positions      []op.Position
+	afterPositions op.Position
+	encoding       bool // while a goroutine makes its pieces' rows
+
 	reuse bool  // whether it may start from cached state
 	share int   // how many leading positions others may reuse
 	marks []int // positions where others are likely to part from it
@@ -41,7 +49,8 @@ type sequence struct {
 	cache            *kv.Sequence // nil while it waits
 	rows             int          // of the batch in flight, without the draft
 	arrived, started time.Time
-	cached           int // positions that it reused when it started
+	opened           bool
+	cached           int // positions that it reused when it was first opened
 
 	ctx context.Context
 	err error
@@ -50,22 +59,41 @@ type sequence struct {
 // extend appends tokens, and asks for the logits of the last.
 func (q *sequence) extend(tokens ...int32) {
 	q.tokens = append(q.tokens, tokens...)
+	if q.pieceKeys != nil {
+		q.pieceKeys = append(q.pieceKeys, tokens...)
+	}
 	q.wanted = len(q.tokens) - 1
 }
 
-// reusable returns the leading tokens whose state may come from the cache.
-func (q *sequence) reusable() []int32 {
-	if !q.reuse {
-		return nil
+// keys returns what the cache knows each token by.
+func (q *sequence) keys() []int32 {
+	if q.pieceKeys != nil {
+		return q.pieceKeys
 	}
-	return q.tokens[:q.wanted]
+	return q.tokens
+}
+
+// leaveQueue notes when work on it began.
+func (q *sequence) leaveQueue() {
+	if q.started.IsZero() {
+		q.started = time.Now()
+	}
 }
 
 // replying reports whether a running sequence is past its prompt.
 func (q *sequence) replying() bool { return q.cache.Length >= q.prompt }
 
 // pending returns the most rows that the next span can have, without a draft.
-func (q *sequence) pending() int { return min(len(q.tokens)-q.cache.Length, q.cache.MaxRows()) }
+func (q *sequence) pending() int {
+	end := len(q.tokens)
+	if b, ok := q.nextWhole(); ok {
+		if b.Start == q.cache.Length {
+			return b.Rows
+		}
+		end = b.Start
+	}
+	return min(end-q.cache.Length, q.cache.MaxRows())
+}
 
 // outputs returns how many of the rows in flight want logits.
 func (q *sequence) outputs() int { return max(0, q.cache.Length+q.rows-q.wanted) + q.draft }

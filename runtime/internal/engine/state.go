@@ -26,7 +26,7 @@ type stateHeader struct {
 	Tokens, Windows, Checkpoints uint32
 }
 
-// A StateKey is a digest of all that the state's bytes depend on, besides its tokens.
+// A StateKey is a digest of all that the state's bytes depend on, besides its tokens and images.
 type StateKey [32]byte
 
 // The reasons for LoadState to refuse its input.

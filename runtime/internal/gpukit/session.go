@@ -125,5 +125,5 @@ func (r *runner) feed(start, rows int) error {
 	for i := range rows {
 		b.Tokens = append(b.Tokens, int32((start+i)*7919%r.model.Vocab))
 	}
-	return r.Run(b, r.logits)
+	return r.Run(b, nil, [][]float32{r.logits})
 }

@@ -1,6 +1,8 @@
 // Package kv decides which page of the KV cache holds which tokens. It is
 // integer bookkeeping only: the bytes behind the pages belong to the backends.
 //
+// Tokens here are keys, and only ever compared: a picture's rows have negative ones.
+//
 // Every page that is not free is a node of one prefix tree, whose parent is the
 // page before it in its sequence. A page is live while sequences refer to it.
 // After that it is idle, and can be found again until its number is needed.

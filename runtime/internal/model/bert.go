@@ -39,7 +39,7 @@ func bertEmbed(b *builder) op.Value {
 	}
 	types := b.matrix("token_types.weight", b.width, anySize)
 	b.model.Pairs = types.Rows > 1
-	return b.add(x, b.record("token_types", &op.Embed{Table: types, By: op.ByText}, b.width))
+	return b.add(x, b.record("token_types", &op.Embed{Table: types, By: op.ByRow}, b.width))
 }
 
 func bertClassify(b *builder, x op.Value) op.Value {

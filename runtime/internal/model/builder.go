@@ -24,6 +24,7 @@ type builder struct {
 	asked     map[string]bool
 	embedding *op.Matrix
 	program   op.Program
+	names     []string // of each value
 	err       error
 }
 
@@ -114,7 +115,7 @@ func (b *builder) finish() (*op.Program, error) {
 		return nil, b.err
 	}
 	b.program.Layers = b.blocks
-	program := selectOutputs(&b.program)
+	program := b.selectOutputs()
 	return program, program.Validate()
 }
 
@@ -125,14 +126,25 @@ func (b *builder) isIgnorable(tensor string) bool {
 	return err == nil && layer >= b.blocks && layer < b.blocks+b.skipped || strings.HasSuffix(tensor, ".input_scale")
 }
 
+func (s scope) value(name string, width int) op.Value {
+	s.b.names = append(s.b.names, s.prefix+name)
+	return op.Value{ID: len(s.b.names) - 1, Width: width}
+}
+
+// input declares rows that are fed to the program.
+func (s scope) input(name string, width int) op.Value {
+	v := s.value(name, width)
+	s.b.program.Inputs = append(s.b.program.Inputs, v)
+	return v
+}
+
 func (s scope) record(name string, f op.Func, width int, in ...op.Value) op.Value {
-	p := &s.b.program
-	out := op.Value{ID: len(p.Ops), Width: width}
+	p, out := &s.b.program, s.value(name, width)
 	p.Ops = append(p.Ops, op.Op{Name: s.prefix + name, Layer: s.layer, Func: f, In: in, Out: out})
 	return out
 }
 
 // after records an op that keeps the width of x, and is named after the op that defines x.
 func (s scope) after(x op.Value, suffix string, f op.Func, in ...op.Value) op.Value {
-	return s.record(strings.TrimPrefix(s.b.program.Ops[x.ID].Name, s.prefix)+"."+suffix, f, x.Width, in...)
+	return s.record(strings.TrimPrefix(s.b.names[x.ID], s.prefix)+"."+suffix, f, x.Width, in...)
 }

@@ -67,5 +67,5 @@ func (b *builder) result(x op.Value, p Pooling) {
 			x = b.linear(x, name, anySize)
 		}
 	}
-	b.program.Logits, b.model.Width, b.model.Pooling = x, x.Width, p
+	b.program.Outputs, b.model.Width, b.model.Pooling = []op.Value{x}, x.Width, p
 }

@@ -48,7 +48,7 @@ type Model struct {
 	Pooling Pooling
 	// Bidirectional models must see a whole text in one span that starts at 0.
 	Bidirectional bool
-	// Pairs is set if the model tells two texts apart; see backend.Span.SecondText.
+	// Pairs is set if the model tells two texts apart, by the Row of their positions.
 	Pairs bool
 	// Parameters and Bytes total the file's tensors.
 	Parameters, Bytes int64

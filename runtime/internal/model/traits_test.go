@@ -73,7 +73,7 @@ func rowTraits(o op.Op, add func(bool, string, func())) {
 	case *op.GLU:
 		add(true, "activation", another(&f.Activation))
 	case *op.Embed:
-		add(f.By == op.ByPosition, "positions", func() { f.By = op.ByText })
+		add(f.By == op.ByPosition, "positions", func() { f.By = op.ByRow })
 	case *op.Experts:
 		add(true, "activation", another(&f.Activation))
 		add(true, "second expert", func() { f.Used = 1 })

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"mkbundle/internal/quant"
 )
 
 // Rope rotates pairs of values within each head by an angle that grows with
-// the row's position. For pair i, with angle = float32(position) * Freqs[i]
-// rounded to float32, and s = ScaleAt(position):
+// the row's position. For pair i, with angle = float32(Steps) * Freqs[i]
+// rounded to float32, and s = ScaleAt(the position's Base):
 //
 //	a, b = s * (a*cos(angle) - b*sin(angle)), s * (a*sin(angle) + b*cos(angle))
 //
@@ -25,6 +26,20 @@ type Rope struct {
 	// Growth, unless zero, raises the scale after every Period positions.
 	Growth float32
 	Period int
+	// Axes, unless nil, makes it M-RoPE. It has ByPosition, ByRow or ByColumn for
+	// each pair of one or more heads, and repeats over the rest.
+	Axes []Index
+}
+
+// Steps returns how many times a pair of a head turns by its frequency: the
+// position's Base, plus its Row or Column if that is the pair's axis.
+func (f *Rope) Steps(p Position, head, pair int) int {
+	if f.Axes != nil {
+		if axis := f.Axes[(head*len(f.Freqs)+pair)%len(f.Axes)]; axis != ByPosition {
+			return int(p.Base) + p.Along(axis)
+		}
+	}
+	return int(p.Base)
 }
 
 // ScaleAt returns Scale * (1 + Growth * ln(1 + floor(position/Period))).
@@ -42,6 +57,9 @@ func (*Rope) Kind() string { return "Rope" }
 func (f *Rope) check(in []Value, out Value) error {
 	if len(f.Freqs) == 0 || 2*len(f.Freqs) > f.HeadWidth || out.Width%f.HeadWidth != 0 {
 		return fmt.Errorf("cannot rotate %d pairs in heads of %d in a row of %d", len(f.Freqs), f.HeadWidth, out.Width)
+	}
+	if f.Axes != nil && (len(f.Axes) == 0 || len(f.Axes)%len(f.Freqs) != 0 || slices.Min(f.Axes) < ByPosition || slices.Max(f.Axes) > ByColumn) {
+		return fmt.Errorf("has the axes %v for %d pairs", f.Axes, len(f.Freqs))
 	}
 	if f.Growth != 0 && f.Period <= 0 {
 		return fmt.Errorf("grows every %d positions", f.Period)
@@ -66,8 +84,8 @@ type Attention struct {
 	Scale float32
 	// Window, unless zero, hides from position t every p <= t-Window.
 	Window int
-	// Bidirectional lets a row see to the end of its span, and not only to its
-	// own position. A Window then also hides every p >= t+Window.
+	// Bidirectional lets the rows of a span that is marked Whole see to its end, and
+	// not only to their own positions. A Window then also hides every p >= t+Window.
 	Bidirectional bool
 	// Cap, unless zero, turns each scaled score s into Cap * tanh(s / Cap).
 	Cap float32
@@ -95,6 +113,9 @@ type Cache struct {
 	// a wider window.
 	Window       int
 	Keys, Values CacheType
+	// Transient lets all of its ops store, each over the last one's rows. It
+	// serves programs that see every sequence in one span.
+	Transient bool
 }
 
 // A CacheType is how a cache rounds and stores its keys or its values.

@@ -11,11 +11,12 @@ import (
 	"mkbundle/internal/quant"
 )
 
-// A Program computes Logits from the tokens of a batch. Every value is written
-// by exactly one op, before any op reads it.
+// A Program computes Outputs from a batch and the rows that are fed to it as
+// Inputs. Every other value is written by exactly one op, before any op reads it.
 type Program struct {
-	Ops    []Op
-	Logits Value
+	Ops []Op
+	// A language model's one output is its logits, or its last hidden rows.
+	Inputs, Outputs []Value
 	// Layers counts the repeating blocks; see Op.Layer.
 	Layers int
 }
@@ -34,7 +35,7 @@ type Op struct {
 
 // A Value is a dense matrix of float32, stored row after row.
 type Value struct {
-	// ID is unique within a program, and smaller than its number of ops.
+	// ID is unique within a program, and smaller than Program.Values.
 	ID int
 	// Width is the length of a row.
 	Width int
@@ -104,6 +105,9 @@ func (o Op) State() *State {
 	}
 	return nil
 }
+
+// Values returns the number of values in the program.
+func (p *Program) Values() int { return len(p.Inputs) + len(p.Ops) }
 
 // Window returns the widest window among the caches of the sliding group, or zero if there are none.
 func (p *Program) Window() int {

@@ -57,6 +57,30 @@ func (f *Scale) check(in []Value, out Value) error {
 	return inputs(in, out.Selected, out.Width)
 }
 
+// Clamp limits each value to the range from Low to High. NaN stays NaN.
+type Clamp struct {
+	Low, High float32
+}
+
+// Kind implements Func.
+func (*Clamp) Kind() string { return "Clamp" }
+
+func (f *Clamp) check(in []Value, out Value) error {
+	if ordered := f.Low <= f.High; !ordered {
+		return fmt.Errorf("has the empty range from %g to %g", f.Low, f.High)
+	}
+	return inputs(in, out.Selected, out.Width)
+}
+
+// Mask copies the rows of its first input where its second, which is one value
+// wide, is zero. The other rows become zeros.
+type Mask struct{}
+
+// Kind implements Func.
+func (*Mask) Kind() string { return "Mask" }
+
+func (*Mask) check(in []Value, out Value) error { return inputs(in, out.Selected, out.Width, 1) }
+
 // Slice copies runs of Run values that begin Stride apart, until its row is full:
 //
 //	y[i] = x[Start + i/Run*Stride + i%Run]

@@ -3,13 +3,21 @@ package op
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Validate reports the first op whose sizes do not fit together, or that reads
 // a value which nothing has defined. Kernels rely on a valid program and do not
 // check sizes again.
 func (p *Program) Validate() error {
-	defined := make(map[int]Value, len(p.Ops))
+	defined := make(map[int]Value, p.Values())
+	isFree := func(v Value) bool { return v.ID >= 0 && v.ID < p.Values() && defined[v.ID].Width == 0 }
+	for _, v := range p.Inputs {
+		if !isFree(v) || v.Width <= 0 || slices.Contains(p.Outputs, v) {
+			return fmt.Errorf("the input value %d is taken, empty, out of range or an output", v.ID)
+		}
+		defined[v.ID] = v
+	}
 	stored := make(map[*Cache]bool)
 	for _, o := range p.Ops {
 		for _, v := range o.In {
@@ -17,22 +25,22 @@ func (p *Program) Validate() error {
 				return fmt.Errorf("%s: reads value %d, which no earlier op defines", o.Name, v.ID)
 			}
 		}
-		if _, again := defined[o.Out.ID]; again || o.Out.ID < 0 || o.Out.ID >= len(p.Ops) {
+		if !isFree(o.Out) {
 			return fmt.Errorf("%s: value %d is taken or out of range", o.Name, o.Out.ID)
 		}
 		if err := o.Validate(); err != nil {
 			return err
 		}
 		if c := o.Cache(); c != nil {
-			if o.Stores() == stored[c] {
-				return fmt.Errorf("%s: the first op on the cache %s must store, and no other", o.Name, c.Name)
+			if o.Stores() == stored[c] && (!c.Transient || !o.Stores()) {
+				return fmt.Errorf("%s: the first op on the cache %s must store, and no other unless it is transient", o.Name, c.Name)
 			}
 			stored[c] = true
 		}
 		defined[o.Out.ID] = o.Out
 	}
-	if defined[p.Logits.ID] != p.Logits || !p.Logits.Selected {
-		return errors.New("the program's logits are not a selected value that an op defines")
+	if len(p.Outputs) == 0 || slices.ContainsFunc(p.Outputs, func(v Value) bool { return v.Width == 0 || defined[v.ID] != v }) {
+		return errors.New("the program has no output, or one that no op defines")
 	}
 	return nil
 }

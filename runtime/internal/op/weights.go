@@ -17,11 +17,21 @@ type Index int
 const (
 	// ByToken is the row's token.
 	ByToken Index = iota
-	// ByPosition is the row's position in its sequence.
+	// ByPosition, ByRow and ByColumn are the Base, Row and Column of its Position.
 	ByPosition
-	// ByText is 1 in the second text of a pair, and otherwise 0: BERT's token type.
-	ByText
+	ByRow
+	ByColumn
 )
+
+// A Position is where a row stands, as Embed and Rope see it. In plain text, Base
+// counts the tokens before it and the rest is zero. A picture's rows lie in a grid,
+// and the second text of a pair is in Row 1, which BERT calls its token type.
+type Position struct{ Base, Row, Column int32 }
+
+// Along returns the coordinate that an Index other than ByToken names.
+func (p Position) Along(by Index) int {
+	return int([...]int32{ByPosition: p.Base, ByRow: p.Row, ByColumn: p.Column}[by])
+}
 
 // Kind implements Func.
 func (*Embed) Kind() string { return "Embed" }
@@ -32,7 +42,7 @@ func (f *Embed) check(in []Value, out Value) error {
 		return errNeedsBatch
 	case out.Width != f.Table.Cols:
 		return fmt.Errorf("is %d wide, but its table is %d wide", out.Width, f.Table.Cols)
-	case f.By < ByToken || f.By > ByText:
+	case f.By < ByToken || f.By > ByColumn:
 		return fmt.Errorf("has the unknown index %d", f.By)
 	}
 	return errors.Join(f.Table.check(), inputs(in, false))

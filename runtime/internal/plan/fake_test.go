@@ -39,7 +39,7 @@ func testProgram(blocks int) *op.Program {
 		x = add(l, "sum", &op.Add{}, x, h)
 		x = add(l, "gate", &op.GLU{}, x, add(l, "up", &op.MatMul{Weights: matrix()}, x))
 	}
-	p.Logits = add(blocks, "output", &op.MatMul{Weights: matrix()}, add(blocks, "select", &op.Select{}, x))
+	p.Outputs = []op.Value{add(blocks, "output", &op.MatMul{Weights: matrix()}, add(blocks, "select", &op.Select{}, x))}
 	return p
 }
 

@@ -37,7 +37,7 @@ func Load(ctx context.Context, program *op.Program, hostDevice backend.Device, g
 		executables, failed, err := p.compile(ctx, plan)
 		switch outOfMemory := errors.Is(err, backend.ErrOutOfMemory); {
 		case err == nil:
-			return newRunner(plan, program.Logits, executables), nil
+			return newRunner(plan, program, executables), nil
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case outOfMemory && p.retreat(plan, failed):

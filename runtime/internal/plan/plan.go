@@ -104,15 +104,17 @@ func (p *Plan) Bytes() backend.Bytes {
 func (p *Plan) cut(program *op.Program, deviceOf []int, streamable []bool) backend.Part {
 	streamed := backend.Part{Streamed: true}
 	// lastUse is the index of the last op that reads each value.
-	lastUse := make([]int, len(program.Ops))
-	definedAt := make([]int, len(program.Ops))
+	lastUse := make([]int, program.Values())
+	definedAt := slices.Repeat([]int{-1}, program.Values())
 	for i, o := range program.Ops {
 		definedAt[o.Out.ID] = i
 		for _, v := range o.In {
 			lastUse[v.ID] = i
 		}
 	}
-	lastUse[program.Logits.ID] = len(program.Ops)
+	for _, v := range program.Outputs {
+		lastUse[v.ID] = len(program.Ops)
+	}
 
 	for start, end := 0, 0; start < len(program.Ops); start = end {
 		for end < len(program.Ops) && deviceOf[end] == deviceOf[start] && streamable[end] == streamable[start] {

@@ -2,8 +2,8 @@ package plan
 
 import (
 	"errors"
-	"fmt"
 	"io"
+	"slices"
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
@@ -12,11 +12,11 @@ import (
 // A Runner is a compiled plan. One goroutine at a time may run it.
 type Runner struct {
 	plan        *Plan
-	logits      op.Value
+	program     *op.Program
 	executables []backend.Executable // by device, then the stream's; nil where unused
 	stages      []stage
 	// buffers carries each value that leaves its segment, by ID. Values whose
-	// lives do not overlap share their memory.
+	// lives do not overlap share their memory. Those of the inputs hold zeros.
 	buffers     map[int][]float32
 	bufferBytes int64
 }
@@ -30,8 +30,8 @@ type stage struct {
 	selected bool
 }
 
-func newRunner(plan *Plan, logits op.Value, executables []backend.Executable) *Runner {
-	r := &Runner{plan: plan, logits: logits, executables: executables}
+func newRunner(plan *Plan, program *op.Program, executables []backend.Executable) *Runner {
+	r := &Runner{plan: plan, program: program, executables: executables}
 	for _, s := range plan.steps {
 		segment := &plan.Shares[s.device].Part.Segments[s.segment]
 		selected := true
@@ -53,21 +53,21 @@ func (r *Runner) allocate() {
 		}
 	}
 	r.buffers = map[int][]float32{}
+	for _, v := range r.program.Inputs {
+		r.newBuffer(v)
+		lastUse[v.ID] = len(r.stages)
+	}
 	idle := map[int][][]float32{} // by length
 	for i, s := range r.stages {
 		for _, v := range s.Out {
-			if v == r.logits {
+			if slices.Contains(r.program.Outputs, v) {
 				continue
 			}
-			n := r.plan.Limits.Rows * v.Width
-			if v.Selected {
-				n = r.plan.Limits.Outputs * v.Width
-			}
+			n := r.plan.Limits.RowsOf(v) * v.Width
 			if last := len(idle[n]) - 1; last >= 0 {
 				r.buffers[v.ID], idle[n] = idle[n][last], idle[n][:last]
 			} else {
-				r.buffers[v.ID] = make([]float32, n)
-				r.bufferBytes += 4 * int64(n)
+				r.newBuffer(v)
 			}
 		}
 		for _, v := range s.In {
@@ -76,6 +76,11 @@ func (r *Runner) allocate() {
 			}
 		}
 	}
+}
+
+func (r *Runner) newBuffer(v op.Value) {
+	r.buffers[v.ID] = make([]float32, r.plan.Limits.RowsOf(v)*v.Width)
+	r.bufferBytes += 4 * int64(len(r.buffers[v.ID]))
 }
 
 // Plan returns the plan that was compiled.
@@ -91,15 +96,19 @@ func (r *Runner) Bytes() backend.Bytes {
 	return bytes
 }
 
-// Run computes a batch, and writes a row of logits for each of its outputs.
-func (r *Runner) Run(b *backend.Batch, logits []float32) error {
+// Run computes a batch. in and out hold the rows of the program's inputs and
+// outputs, as they do for a segment. If in is nil, every input is zeros.
+func (r *Runner) Run(b *backend.Batch, in, out [][]float32) error {
 	if err := b.Check(r.plan.Limits); err != nil {
 		return err
 	}
-	outputs := b.Outputs()
-	if len(logits) != outputs*r.logits.Width {
-		return fmt.Errorf("got room for %d logits, want %d rows of %d", len(logits), outputs, r.logits.Width)
+	if err := b.CheckBuffers(r.program.Inputs, in); err != nil && in != nil {
+		return err
 	}
+	if err := b.CheckBuffers(r.program.Outputs, out); err != nil {
+		return err
+	}
+	outputs := b.Outputs()
 	for i := range r.stages {
 		s := &r.stages[i]
 		if s.selected && outputs == 0 {
@@ -112,8 +121,8 @@ func (r *Runner) Run(b *backend.Batch, logits []float32) error {
 		if executable == nil {
 			return errClosed
 		}
-		r.bind(s.in, s.In, b, logits)
-		r.bind(s.out, s.Out, b, logits)
+		r.bind(s.in, s.In, b, in, out)
+		r.bind(s.out, s.Out, b, in, out)
 		if err := executable.Run(segment, b, s.in, s.out); err != nil {
 			if device != host {
 				return &GPUError{r.plan.Shares[device].Info.Name, err}
@@ -126,12 +135,15 @@ func (r *Runner) Run(b *backend.Batch, logits []float32) error {
 
 var errClosed = errors.New("the model has been closed")
 
-func (r *Runner) bind(slices [][]float32, values []op.Value, b *backend.Batch, logits []float32) {
+func (r *Runner) bind(rows [][]float32, values []op.Value, b *backend.Batch, in, out [][]float32) {
 	for i, v := range values {
-		if v == r.logits {
-			slices[i] = logits
-		} else {
-			slices[i] = r.buffers[v.ID][:b.RowsOf(v)*v.Width]
+		switch input, output := slices.Index(r.program.Inputs, v), slices.Index(r.program.Outputs, v); {
+		case output >= 0:
+			rows[i] = out[output]
+		case input >= 0 && in != nil:
+			rows[i] = in[input]
+		default:
+			rows[i] = r.buffers[v.ID][:b.RowsOf(v)*v.Width]
 		}
 	}
 }

@@ -32,7 +32,7 @@ func TestAnyPlacementGivesTheSameLogits(t *testing.T) {
 			}
 			defer r.Close()
 			logits := make([]float32, b.Outputs()*width)
-			if err := r.Run(b, logits); err != nil {
+			if err := r.Run(b, nil, [][]float32{logits}); err != nil {
 				t.Fatal(err)
 			}
 			return logits
@@ -126,7 +126,7 @@ func TestRunner(t *testing.T) {
 	}
 	r, b, logits := load(20), batch(1), make([]float32, width)
 	if allocations := testing.AllocsPerRun(5, func() {
-		if err := r.Run(b, logits); err != nil {
+		if err := r.Run(b, nil, [][]float32{logits}); err != nil {
 			t.Fatal(err)
 		}
 	}); allocations != 0 {
@@ -135,7 +135,7 @@ func TestRunner(t *testing.T) {
 	if deep, shallow := r.Bytes().Scratch, load(3).Bytes().Scratch; deep != shallow {
 		t.Errorf("20 blocks take %d bytes of buffers, and 3 take %d", deep, shallow)
 	}
-	if r.Run(batch(2), logits) == nil || r.Run(batch(4), make([]float32, 4*width)) == nil {
+	if r.Run(batch(2), nil, [][]float32{logits}) == nil || r.Run(batch(4), nil, [][]float32{make([]float32, 4*width)}) == nil {
 		t.Error("a short buffer or a malformed batch was accepted")
 	}
 
@@ -143,7 +143,7 @@ func TestRunner(t *testing.T) {
 	if err := errors.Join(r.Load(backend.StateRef{}, strings.NewReader("ab")), r.Save(backend.StateRef{}, &saved)); err != nil || saved.String() != "ab" {
 		t.Errorf("saved %q, %v; want what was loaded", &saved, err)
 	}
-	if err := r.Close(); err != nil || !errors.Is(r.Run(b, logits), errClosed) {
+	if err := r.Close(); err != nil || !errors.Is(r.Run(b, nil, [][]float32{logits}), errClosed) {
 		t.Errorf("Close returned %v, and Run must fail after it", err)
 	}
 }

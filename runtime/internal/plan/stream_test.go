@@ -63,7 +63,7 @@ func TestOnlyLargeBatchesAreStreamed(t *testing.T) {
 		defer r.Close()
 		logits := make([]float32, width)
 		b := &backend.Batch{Tokens: make([]int32, rows), Spans: []backend.Span{{Rows: rows, Outputs: 1, Pages: []int32{0, 1}}}}
-		if err := r.Run(b, logits); err != nil {
+		if err := r.Run(b, nil, [][]float32{logits}); err != nil {
 			t.Fatal(err)
 		}
 		return logits

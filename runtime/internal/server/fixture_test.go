@@ -43,7 +43,8 @@ func (p *parrot) Limits() backend.Limits {
 	return backend.Limits{Rows: 512, Outputs: 1, Spans: 1, Pages: backend.PagesFor(cmp.Or(p.context, testContext))}
 }
 
-func (p *parrot) Run(b *backend.Batch, logits []float32) error {
+func (p *parrot) Run(b *backend.Batch, _, out [][]float32) error {
+	logits := out[0]
 	if p.before != nil {
 		if err := p.before(b.Spans[0]); err != nil {
 			return err

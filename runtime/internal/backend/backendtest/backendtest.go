@@ -52,7 +52,8 @@ func (o Options) cases() []testCase {
 		o.Types = quant.Types()
 	}
 	cases := slices.Concat(rowCases(), sizeCases(o.Types), activationCases(), ropeCases(), weightCases(o.Types), expertCases(o.Types),
-		attentionCases(), recurrentCases(), layerCases(o.Types), familyCases(o.Types), shapeCases(o.Types), contractCases())
+		attentionCases(), recurrentCases(), layerCases(o.Types), familyCases(o.Types), shapeCases(o.Types),
+		pictureCases(o.Types), contractCases())
 	if o.Invariant {
 		cases = append(cases, invarianceCases(o.Types)...)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/op"
 )
 
 // forgotten stands for a page that has left the window. Following it leads far outside any cache.
@@ -55,7 +56,8 @@ func withOutputs(s backend.Span, outputs int) backend.Span {
 
 func (t *trial) batch(spans ...backend.Span) *backend.Batch {
 	b := &backend.Batch{Spans: spans}
-	for _, s := range spans {
+	for i, s := range spans {
+		spans[i].Whole = true
 		if window := t.program().Window(); window > 0 {
 			for i := range s.FirstWindowPage(window) {
 				s.WindowPages[i] = forgotten
@@ -78,6 +80,18 @@ func (t *trial) briefBatches() []*backend.Batch {
 func (t *trial) shortBatches() []*backend.Batch {
 	s := t.sequences(1, 32)[0]
 	return []*backend.Batch{t.batch(s.prompt(11)), t.batch(s.generate(1)), t.batch(s.generate(3))}
+}
+
+// placedBatches mixes spans that have positions, all below 40, with plain ones.
+func (t *trial) placedBatches() []*backend.Batch {
+	placed := func(span backend.Span) backend.Span {
+		for range span.Rows {
+			span.Positions = append(span.Positions, op.Position{Base: t.rng.Int32N(40), Row: t.rng.Int32N(40), Column: t.rng.Int32N(40)})
+		}
+		return span
+	}
+	s := t.sequences(2, 64)
+	return []*backend.Batch{t.batch(placed(s[0].prompt(33)), s[1].prompt(6)), t.batch(s[1].generate(1), placed(s[0].generate(2)))}
 }
 
 // variedBatches has what an engine sends: prompts long and short, with no

@@ -39,14 +39,10 @@ func weightCases(types []quant.Type) []testCase {
 }
 
 func embedPlaces(t *trial) error {
-	t.output(t.record(&op.Embed{Table: t.matrix(quant.F32, 40, 48), By: op.ByPosition}, 48))
-	t.output(t.record(&op.Embed{Table: t.matrix(quant.F32, 2, 48), By: op.ByText}, 48))
-	s := t.sequences(2, 64)
-	pairs := t.batch(s[0].prompt(33), s[1].prompt(6))
-	pairs.Spans[0].SecondText = 9
-	next := t.batch(s[1].generate(1), s[0].generate(2))
-	next.Spans[1].SecondText = 34
-	return t.agree(exact, pairs, next)
+	for by := op.ByPosition; by <= op.ByColumn; by++ {
+		t.output(t.record(&op.Embed{Table: t.matrix(quant.F32, 40, 48), By: by}, 48))
+	}
+	return t.agree(exact, t.placedBatches()...)
 }
 
 func matMulCase(typ quant.Type, rows, cols int, quick bool, batches func(*trial) []*backend.Batch) testCase {

@@ -64,7 +64,7 @@ func (t *attentionTask) visible(i int) (first, end int) {
 	if t.Window > 0 {
 		first = max(0, end-t.Window)
 	}
-	if t.Bidirectional {
+	if t.Bidirectional && t.e.step.batch.Spans[at.span].Whole {
 		end = t.e.step.batch.Spans[at.span].End()
 	}
 	if t.Window > 0 {

@@ -16,6 +16,7 @@ type compiler struct {
 	// These belong to the segment in progress.
 	stages  []namedStage
 	label   string // of the ops in progress
+	layer   int
 	buffers map[op.Value]*kernel.Rows
 	readers map[op.Value]int // still to come
 	ropes   map[ropeKey]*ropeTable
@@ -81,7 +82,7 @@ func (c *compiler) compile(segment backend.Segment) []namedStage {
 // compileFirst compiles the first op and those that fuse with it, and returns their number.
 func (c *compiler) compileFirst(ops []op.Op) int {
 	o := ops[0]
-	c.label = label(o)
+	c.label, c.layer = label(o), o.Layer
 	switch f := o.Func.(type) {
 	case *op.MatMul:
 		return c.matMuls(ops)
@@ -102,7 +103,7 @@ func (c *compiler) compileFirst(ops []op.Op) int {
 // open starts a stage. The barrier before it makes it safe to reuse what earlier stages have finished with.
 func (c *compiler) open(s stage) {
 	c.recycle()
-	c.stages = append(c.stages, namedStage{s, c.label})
+	c.stages = append(c.stages, namedStage{s, c.label, c.layer})
 }
 
 func (c *compiler) recycle() {

@@ -119,17 +119,20 @@ func (d *device) Close() error {
 }
 
 // run does the stages in order, or once the batch is abandoned, only those that copy pages.
-func (d *device) run(stages []namedStage, abandoned func() bool) {
+func (d *device) run(stages []namedStage, b *backend.Batch) {
 	d.turns.Take()
 	defer d.turns.Give()
 	if d.pool == nil {
 		d.pool = pool.New(d.threads)
 	}
 	for _, s := range stages {
-		if _, copies := s.stage.(*storeStage); !copies && abandoned != nil && abandoned() {
+		if _, copies := s.stage.(*storeStage); !copies && b.Abandoned != nil && b.Abandoned() {
 			continue
 		}
 		d.turns.Offer()
+		if b.Reached != nil {
+			b.Reached(s.layer)
+		}
 		if d.observer == nil {
 			d.pool.Run(s.stage, s.prepare())
 			continue

@@ -65,7 +65,7 @@ func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) err
 	}
 	e.step.start(b, in, out)
 	defer e.step.end()
-	e.run(e.segments[segment], b.Abandoned)
+	e.run(e.segments[segment], b)
 	return nil
 }
 

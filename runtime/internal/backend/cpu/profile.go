@@ -7,10 +7,11 @@ import (
 	"mkbundle/runtime/internal/op"
 )
 
-// A namedStage is a stage with the names of its ops.
+// A namedStage is a stage with the names of its ops, and the layer of the first.
 type namedStage struct {
 	stage
-	name string
+	name  string
+	layer int
 }
 
 // name notes the ops in progress on the open stage.

@@ -8,9 +8,11 @@ import (
 )
 
 // A ropeTable has, for each row of the batch, the cosine and the signed sine for
-// each rotated value of a head. Every layer that shares the Rope reuses it.
+// each rotated value of a head, or of as many as have axes of their own. Every
+// layer that shares the Rope reuses it.
 type ropeTable struct {
 	*op.Rope
+	heads    int
 	cos, sin kernel.Rows
 }
 
@@ -23,10 +25,15 @@ type ropeKey struct {
 func (c *compiler) ropeTable(f *op.Rope, s *rowStage) *ropeTable {
 	key := ropeKey{f, s.selected}
 	if c.ropes[key] == nil {
-		t := &ropeTable{Rope: f}
-		c.e.scratch.reserveRows(c.e.limits.Rows, t.rotated(), &t.cos)
-		c.e.scratch.reserveRows(c.e.limits.Rows, t.rotated(), &t.sin)
-		s.add(func(row int) { t.fill(row, s.e.step.place(s.selected, row).position) })
+		t := &ropeTable{Rope: f, heads: max(1, len(f.Axes)/len(f.Freqs))}
+		c.e.scratch.reserveRows(c.e.limits.Rows, t.heads*t.rotated(), &t.cos)
+		c.e.scratch.reserveRows(c.e.limits.Rows, t.heads*t.rotated(), &t.sin)
+		s.add(func(row int) {
+			at := s.e.step.place(s.selected, row)
+			for head := range t.heads {
+				t.fill(row, head, s.e.step.batch.Spans[at.span].Position(at.position))
+			}
+		})
 		c.ropes[key] = t
 	}
 	return c.ropes[key]
@@ -34,14 +41,20 @@ func (c *compiler) ropeTable(f *op.Rope, s *rowStage) *ropeTable {
 
 func (t *ropeTable) rotated() int { return 2 * len(t.Freqs) }
 
-func (t *ropeTable) fill(row, position int) {
-	cos, sin, scale := t.cos.Row(row, t.rotated()), t.sin.Row(row, t.rotated()), t.ScaleAt(position)
+func (t *ropeTable) at(row, head int) (cos, sin []float32) {
+	n := t.rotated()
+	return t.cos.From(row, head*n).Row(0, n), t.sin.From(row, head*n).Row(0, n)
+}
+
+func (t *ropeTable) fill(row, head int, position op.Position) {
+	cos, sin := t.at(row, head)
+	scale := t.ScaleAt(int(position.Base))
 	for i, freq := range t.Freqs {
 		first, second := 2*i, 2*i+1
 		if t.Halves {
 			first, second = i, i+len(t.Freqs)
 		}
-		s, c := math.Sincos(float64(float32(position) * freq))
+		s, c := math.Sincos(float64(float32(t.Steps(position, head, i)) * freq))
 		cos[second], sin[second] = scale*float32(c), scale*float32(s)
 		cos[first], sin[first] = cos[second], -sin[second]
 	}
@@ -49,11 +62,13 @@ func (t *ropeTable) fill(row, position int) {
 
 func (t *ropeTable) rotate(kernels *kernel.Set, y, x []float32, row int) {
 	n := t.rotated()
-	cos, sin := t.cos.Row(row, n), t.sin.Row(row, n)
 	if n < t.HeadWidth {
 		copy(y, x)
 	}
-	for head := 0; head < len(y); head += t.HeadWidth {
-		kernels.Rotate(y[head:head+n], x[head:], cos, sin, t.Halves)
+	for head := range t.heads {
+		cos, sin := t.at(row, head)
+		for at := head * t.HeadWidth; at < len(y); at += t.heads * t.HeadWidth {
+			kernels.Rotate(y[at:at+n], x[at:], cos, sin, t.Halves)
+		}
 	}
 }

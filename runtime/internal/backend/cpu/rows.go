@@ -98,6 +98,25 @@ func rowKernel(kernels *kernel.Set, o op.Op) rowFunc {
 			return func(y, x, _ []float32) { kernels.Scale(y, x, f.Factors[0]) }
 		}
 		return func(y, x, _ []float32) { kernels.Times(y, x, f.Factors, 1) }
+	case *op.Clamp:
+		return func(y, x, _ []float32) {
+			for i, v := range x {
+				if v < f.Low {
+					v = f.Low
+				} else if v > f.High {
+					v = f.High
+				}
+				y[i] = v
+			}
+		}
+	case *op.Mask:
+		return func(y, x, hidden []float32) {
+			if hidden[0] == 0 {
+				copy(y, x)
+			} else {
+				clear(y)
+			}
+		}
 	case *op.Slice:
 		return func(y, x, _ []float32) {
 			for i := range len(y) / f.Run {

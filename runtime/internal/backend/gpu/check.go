@@ -37,7 +37,7 @@ func (d *device) Check(o op.Op, l backend.Limits) error {
 		return checkCache(f.Cache)
 	case *op.DeltaNet:
 		return checkHeads(f.Heads)
-	case *op.Norm, *op.Add, *op.Scale, *op.Slice, *op.Select, *op.Activate, *op.GLU, *op.Rope, *op.Conv:
+	case *op.Norm, *op.Add, *op.Clamp, *op.Mask, *op.Scale, *op.Slice, *op.Select, *op.Activate, *op.GLU, *op.Rope, *op.Conv:
 		return nil
 	}
 	return fmt.Errorf("there is no GPU kernel for %s", o.Func.Kind())

@@ -3,6 +3,7 @@ package gpu
 import (
 	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/op"
 )
 
 // This file mirrors the kernels' arguments, field for field. Their meaning is
@@ -141,6 +142,8 @@ const (
 	operationAdd
 	operationScale
 	operationGate
+	operationClamp
+	operationMask
 )
 
 type combineArgs struct {
@@ -148,7 +151,7 @@ type combineArgs struct {
 	out                     outputArgs
 	operation               operation
 	secondWidth, activation int32
-	cap                     float32
+	cap, low, high          float32
 }
 
 type sliceArgs struct {
@@ -186,9 +189,9 @@ type cacheArgs struct {
 }
 
 type rotationArgs struct {
-	in, frequencies                         address
-	scale, growth                           float32
-	period, pairs, halves, headWidth, width int32
+	in, frequencies, axes                              address
+	scale, growth                                      float32
+	period, pairs, halves, headWidth, width, axisCount int32
 }
 
 type rotateArgs struct {
@@ -240,14 +243,15 @@ type (
 type pageEntry [2]int32
 
 type rowEntry struct {
-	token, position, text int32
-	slots                 [len(pageEntry{})]int32
-	span                  int32
+	token    int32
+	position op.Position
+	slots    [len(pageEntry{})]int32
+	span     int32
 }
 
 type spanEntry struct{ firstRow, rows, from, to int32 }
 
-type runEntry struct{ firstRow, rows, position, end, pages int32 }
+type runEntry struct{ firstRow, rows, position, wholeEnd, pages int32 }
 
 func flag(set bool) int32 {
 	if set {

@@ -23,6 +23,7 @@ type program struct {
 	stacks    map[stack]*buffer
 	constants map[constantsKey]*buffer
 	caches    map[*op.Cache]*store
+	axes      map[*op.Rope]*buffer
 	shared    map[int64][]*buffer // scratch by size
 	// What to upload, and the stores in the order in which they are saved.
 	stackList     []stack
@@ -77,7 +78,7 @@ func (d *device) lower(part backend.Part, limits backend.Limits) *program {
 	p := &program{
 		device: d, part: part, limits: limits, chosen: d.chosen,
 		stacks: map[stack]*buffer{}, constants: map[constantsKey]*buffer{},
-		caches: map[*op.Cache]*store{}, shared: map[int64][]*buffer{},
+		caches: map[*op.Cache]*store{}, axes: map[*op.Rope]*buffer{}, shared: map[int64][]*buffer{},
 	}
 	p.tables = newTables(limits, &p.scratch)
 	p.tables.draftsApart = p.chosen.is(draftedRows, "apart")
@@ -124,7 +125,7 @@ func (l *lowering) lowerOp(o *op.Op) {
 		l.norm(o, f)
 	case *op.MatMul:
 		l.product(o)
-	case *op.Add, *op.Scale, *op.Activate, *op.GLU, *op.Select:
+	case *op.Add, *op.Scale, *op.Activate, *op.GLU, *op.Select, *op.Clamp, *op.Mask:
 		l.combine(o)
 	case *op.Slice:
 		l.slice(o, f)

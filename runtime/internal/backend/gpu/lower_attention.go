@@ -21,9 +21,9 @@ const (
 
 // A rotation is a value with the Rope that is still to be applied to it, if any.
 type rotation struct {
-	in          *value
-	rope        *op.Rope
-	frequencies *buffer
+	in                *value
+	rope              *op.Rope
+	frequencies, axes *buffer
 }
 
 func (l *lowering) rotation(v op.Value) rotation {
@@ -32,7 +32,19 @@ func (l *lowering) rotation(v op.Value) rotation {
 		return rotation{in: l.read(v)}
 	}
 	rope := o.Func.(*op.Rope)
-	return rotation{l.read(o.In[0]), rope, l.vector(rope.Freqs)}
+	return rotation{l.read(o.In[0]), rope, l.vector(rope.Freqs), l.axesOf(rope)}
+}
+
+// axesOf returns a Rope's axes as floats, or nil.
+func (p *program) axesOf(f *op.Rope) *buffer {
+	if f.Axes != nil && p.axes[f] == nil {
+		floats := make([]float32, len(f.Axes))
+		for i, axis := range f.Axes {
+			floats[i] = float32(axis)
+		}
+		p.axes[f] = p.vector(floats)
+	}
+	return p.axes[f]
 }
 
 func (t rotation) args() rotationArgs {
@@ -40,6 +52,7 @@ func (t rotation) args() rotationArgs {
 	if f := t.rope; f != nil {
 		args.frequencies, args.scale, args.pairs = t.frequencies.at(), f.Scale, int32(len(f.Freqs))
 		args.halves, args.headWidth = flag(f.Halves), int32(f.HeadWidth)
+		args.axes, args.axisCount = t.axes.at(), int32(len(f.Axes))
 		args.growth, args.period = f.Growth, int32(min(f.Period, math.MaxInt32))
 	}
 	return args

@@ -58,6 +58,10 @@ func (l *lowering) combine(o *op.Op) {
 		args.operation, args.activation, first, second = operationGate, int32(f.Activation), last, first
 	case *op.Scale:
 		args.operation, args.secondWidth, factors = operationScale, int32(len(f.Factors)), l.vector(f.Factors)
+	case *op.Clamp:
+		args.operation, args.low, args.high = operationClamp, f.Low, f.High
+	case *op.Mask:
+		args.operation, second = operationMask, last
 	case *op.Activate:
 		args.operation, args.activation, args.cap = operationActivate, int32(f.Activation), cmp.Or(f.Cap, 1)
 	}

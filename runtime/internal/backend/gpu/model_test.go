@@ -8,7 +8,6 @@ import (
 	"mkbundle/internal/testmodel"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/model"
-	"mkbundle/runtime/internal/op"
 )
 
 func must[T any](value T, err error) func(*testing.T) T {
@@ -23,7 +22,7 @@ func must[T any](value T, err error) func(*testing.T) T {
 
 func wholeModel(t *testing.T, o testmodel.Options) backend.Part {
 	program := must(model.Load(testmodel.File(o), model.Options{}))(t).Program
-	return backend.Part{Segments: []backend.Segment{{Ops: program.Ops, Out: []op.Value{program.Logits}}}}
+	return backend.Part{Segments: []backend.Segment{{Ops: program.Ops, Out: program.Outputs}}}
 }
 
 // unopened is a device that can lower, check and size, but not launch.

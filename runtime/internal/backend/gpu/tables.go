@@ -104,8 +104,8 @@ func (t *tables) write(staging []byte, b *backend.Batch, l backend.Limits) ([]by
 				selected.rows, sources = append(selected.rows, row), append(sources, int32(first+j))
 			}
 		}
-		whole.addRuns(span.Rows, span.End(), firstPage)
-		selected.addRuns(span.Outputs, span.End(), firstPage)
+		whole.addRuns(span.Rows, span, firstPage)
+		selected.addRuns(span.Outputs, span, firstPage)
 		spans[i] = spanEntry{int32(first), int32(span.Rows), span.From, span.To}
 		if span.Start == 0 {
 			spans[i].from = -1
@@ -133,7 +133,7 @@ func appendPages(pages []pageEntry, span *backend.Span, sliding bool) []pageEntr
 }
 
 func rowOf(span *backend.Span, token int32, position int, pages []pageEntry) rowEntry {
-	row := rowEntry{token: token, position: int32(position), text: int32(span.Index(op.ByText, token, position))}
+	row := rowEntry{token: token, position: span.Position(position)}
 	for group, page := range pages[position/backend.PageTokens] {
 		row.slots[group] = page*backend.PageTokens + int32(position%backend.PageTokens)
 	}
@@ -157,7 +157,11 @@ func (t *tables) writer(at rowTables, staging []byte, total int) rowWriter {
 }
 
 // addRuns divides the latest rows, which end a span, for attention.
-func (w *rowWriter) addRuns(rows, end, firstPage int) {
+func (w *rowWriter) addRuns(rows int, span *backend.Span, firstPage int) {
+	end, wholeEnd := span.End(), 0
+	if span.Whole {
+		wholeEnd = end
+	}
 	list, length := &w.singles, 1
 	if rows > 1 && !w.apart {
 		list, length = &w.runs, runRows
@@ -166,7 +170,7 @@ func (w *rowWriter) addRuns(rows, end, firstPage int) {
 	for left := rows; left > 0; left -= length {
 		*list = append(*list, runEntry{
 			firstRow: int32(len(w.rows) - left), rows: int32(min(length, left)),
-			position: int32(end - left), end: int32(end), pages: int32(firstPage),
+			position: int32(end - left), wholeEnd: int32(wholeEnd), pages: int32(firstPage),
 		})
 	}
 }

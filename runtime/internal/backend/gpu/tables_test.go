@@ -40,7 +40,7 @@ func coversOnce(t *rapid.T, staging []byte, at rowTables, c counts, total int) {
 		for _, run := range runs {
 			for i := range run.rows {
 				seen[run.firstRow+i]++
-				if rows[run.firstRow+i].position != run.position+i {
+				if rows[run.firstRow+i].position.Base != run.position+i {
 					t.Fatalf("the run %v disagrees with row %d", run, run.firstRow+i)
 				}
 			}

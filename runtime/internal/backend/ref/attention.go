@@ -11,14 +11,15 @@ import (
 func rope(y, x []float32, f *op.Rope, rows []place) {
 	copy(y, x)
 	for r, at := range rows {
-		heads, scale := len(x)/len(rows)/f.HeadWidth, float64(f.ScaleAt(at.position))
+		position := at.span.Position(at.position)
+		heads, scale := len(x)/len(rows)/f.HeadWidth, float64(f.ScaleAt(int(position.Base)))
 		for i, freq := range f.Freqs {
 			first, second := 2*i, 2*i+1
 			if f.Halves {
 				first, second = i, i+len(f.Freqs)
 			}
-			sin, cos := math.Sincos(float64(float32(at.position) * freq))
 			for h := range heads {
+				sin, cos := math.Sincos(float64(float32(f.Steps(position, h, i)) * freq))
 				head := row(y, r*heads+h, f.HeadWidth)
 				u, v := float64(head[first]), float64(head[second])
 				head[first] = float32(scale * (u*cos - v*sin))
@@ -78,7 +79,7 @@ func attendHead(y, query []float32, head int, f *op.Attention, c cache, at place
 	if f.Window > 0 {
 		first = max(0, at.position-f.Window+1)
 	}
-	if f.Bidirectional {
+	if f.Bidirectional && at.span.Whole {
 		end = at.span.End()
 	}
 	if f.Window > 0 {

@@ -95,6 +95,10 @@ func (e *executable) apply(o op.Op, y []float32, x [][]float32, b *backend.Batch
 		add(y, x[0], x[1])
 	case *op.Scale:
 		scale(y, x[0], f)
+	case *op.Clamp:
+		clamp(y, x[0], f)
+	case *op.Mask:
+		mask(y, x[0], x[1])
 	case *op.Activate:
 		activate(y, x[0], f)
 	case *op.GLU:

@@ -87,6 +87,21 @@ func scale(y, x []float32, f *op.Scale) {
 	}
 }
 
+func clamp(y, x []float32, f *op.Clamp) {
+	for i := range y {
+		y[i] = min(max(x[i], f.Low), f.High)
+	}
+}
+
+func mask(y, x, hidden []float32) {
+	width := len(x) / max(len(hidden), 1)
+	for r := range hidden {
+		if hidden[r] == 0 {
+			copy(row(y, r, width), row(x, r, width))
+		}
+	}
+}
+
 func activate(y, x []float32, f *op.Activate) {
 	limit := 1.0
 	if f.Cap != 0 {
