@@ -33,7 +33,11 @@ func (a *app) embed(ctx context.Context) error {
 	if s.Engine.Pooling() == model.RankPooling {
 		return fmt.Errorf("%s scores pairs of texts, and makes no embeddings; use /v1/rerank of --server", a.Name)
 	}
-	texts, err := s.textsToEmbed(input, a.options.Embed.Lines)
+	prefix, err := s.Tokenizer.Prompts().Named(a.options.Embed.PromptName)
+	if err != nil {
+		return fmt.Errorf("--prompt-name: %w", err)
+	}
+	texts, err := s.textsToEmbed(prefix, input, a.options.Embed.Lines)
 	if err != nil {
 		return err
 	}
@@ -52,7 +56,7 @@ func (a *app) embed(ctx context.Context) error {
 }
 
 // textsToEmbed checks all texts before any is computed, so that a refusal leaves no partial output.
-func (s *session) textsToEmbed(input string, eachLine bool) (texts []engine.Text, err error) {
+func (s *session) textsToEmbed(prefix, input string, eachLine bool) (texts []engine.Text, err error) {
 	parts := []string{input}
 	if eachLine {
 		parts = strings.Split(input, "\n")
@@ -63,7 +67,7 @@ func (s *session) textsToEmbed(input string, eachLine bool) (texts []engine.Text
 		if eachLine {
 			name = fmt.Sprintf("line %d", i+1)
 		}
-		tokens := s.Tokenizer.Encode(part, tokenizer.Options{AddSpecial: true, Limit: limit})
+		tokens := s.Tokenizer.Encode(prefix+part, tokenizer.Options{AddSpecial: true, Limit: limit})
 		switch {
 		case len(tokens) > limit:
 			return nil, fmt.Errorf("%s is longer than the context of %d tokens; split it", name, limit)

@@ -44,13 +44,15 @@ func (o *questionOptions) define(g *flagGroup) {
 func (o *questionOptions) Given() bool { return o.Text.given || o.File.given }
 
 type embedOptions struct {
-	Lines bool
-	Norm  int
+	Lines      bool
+	Norm       int
+	PromptName string
 }
 
 func (o *embedOptions) define(g *flagGroup) {
 	const euclidean, largest = 2, 16
 	g.BoolVar(&o.Lines, g.spelled("--lines"), false, "take each line as a text of its own")
+	g.StringVar(&o.PromptName, g.spelled("--prompt-name"), "", "put the model's prompt of this `NAME`, such as query or document, before each text")
 	g.integer(&o.Norm, "--embd-normalize", euclidean, -1, largest, "scale to length 1 in the p-norm `N`; -1 does not, and 0 scales to int16")
 }
 

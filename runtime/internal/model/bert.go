@@ -1,6 +1,10 @@
 package model
 
-import "mkbundle/runtime/internal/op"
+import (
+	"slices"
+
+	"mkbundle/runtime/internal/op"
+)
 
 // bert is the encoder of most embedding models, and with a classifier, of rerankers.
 // RoBERTa and XLM-R differ only in their tokenizers.
@@ -39,6 +43,10 @@ func bertEmbed(b *builder) op.Value {
 	}
 	types := b.matrix("token_types.weight", b.width, anySize)
 	b.model.Pairs = types.Rows > 1
+	if types.Rows == 1 {
+		// RoBERTa has one type for both texts of a pair.
+		types.Rows, types.Data = 2, slices.Repeat(types.Data, 2)
+	}
 	return b.add(x, b.record("token_types", &op.Embed{Table: types, By: op.ByRow}, b.width))
 }
 
