@@ -54,6 +54,23 @@ func (s *Share) describeMemory() string {
 	}
 }
 
+const memoryIsShort = "the free memory holds no more"
+
+// hostBytes returns what the host takes once its pool is full. Mapped weights can be read again, so they do not count.
+func (p *Plan) hostBytes() int64 { return p.Shares[host].Bytes.Total() }
+
+// Shortage says what a lack of the host's memory has done or may do, or is empty.
+func (p *Plan) Shortage() string {
+	switch free := p.Shares[host].Info.Free; {
+	case free > 0 && p.hostBytes() > free:
+		return fmt.Sprintf("a context of %d tokens takes %s once it is full, and only %s is free; shorten it, or the system may end the process",
+			p.Context, units.Bytes(p.hostBytes()), units.Bytes(free))
+	case strings.HasPrefix(p.whyContext, memoryIsShort):
+		return fmt.Sprintf("the context is only %d tokens: %s", p.Context, p.whyContext)
+	}
+	return ""
+}
+
 // Explain gives every choice with its reason, a line for each.
 func (p *Plan) Explain() []string {
 	var lines []string

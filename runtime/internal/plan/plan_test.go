@@ -88,6 +88,19 @@ func TestLayers(t *testing.T) {
 	}
 }
 
+func TestAShortageIsTold(t *testing.T) {
+	const free = 2 * pageBytes * 3000 / backend.PageTokens
+	for asked, want := range map[int]string{0: "the context is only 1024 tokens", 4096: "the system may end the process", 2048: ""} {
+		p, err := Make(testProgram(2), newHost(free), nil, Options{Context: asked, TrainedContext: 40960})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := p.Shortage(); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("a context of %d: got %q, want %q", asked, got, want)
+		}
+	}
+}
+
 func TestContext(t *testing.T) {
 	const weights = 2*blockBytes + matrixBytes
 	state := func(context int64) int64 { return 2 * pageBytes * context / backend.PageTokens }
@@ -111,7 +124,9 @@ func TestContext(t *testing.T) {
 		{"grows to the trained length", newHost(1 << 30), nil, 0, 40960, 40960},
 		{"unknown memory", newHost(0), nil, 0, 40960, 40960},
 		{"mapped weights are not spare", newHost(room(weights + state(16384))), nil, 0, 40960, 16384},
-		{"untouched pages cost nothing", newHost(1), nil, 0, 40960, baseContext},
+		{"weights can be read again", newHost(room(state(baseContext))), nil, 0, 40960, baseContext},
+		{"too little for the usual least", newHost(room(state(3000))), nil, 0, 40960, 1024},
+		{"no memory at all", newHost(1), nil, 0, 40960, 512},
 		{"-c is obeyed", newHost(1), nil, 100_001, 2048, 100_001},
 		{"spare video memory", newHost(1 << 30), []*fake{newGPU(room(weights + state(20480)))}, 0, 40960, 20480},
 		{"half of spare unified memory", newHost(room(weights + state(32768))), []*fake{unified()}, 0, 40960, 16384},

@@ -61,8 +61,27 @@ func (p *planner) search() (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	plan = p.shrink(layout, plan)
 	plan.whyLayers = why
 	return plan, nil
+}
+
+// shrink halves a context that the user did not choose, if filling it would take
+// more than the host has. It then leaves half of that to the rest of the process.
+func (p *planner) shrink(layout []int, plan *Plan) *Plan {
+	const shortest = 512
+	if p.options.Context > 0 || plan.hostBytes() <= p.budget(host, true) {
+		return plan
+	}
+	for plan.Context/2 >= shortest && plan.hostBytes() > p.budget(host, true)/2 {
+		shorter, err := p.assign(layout, plan.Context/2)
+		if err != nil || shorter.Shares[host].Bytes.State >= plan.Shares[host].Bytes.State {
+			break
+		}
+		plan = shorter
+		plan.whyContext = fmt.Sprintf("%s; %s asks for more", memoryIsShort, p.options.Names.Of(setting.Context))
+	}
+	return plan
 }
 
 // layoutWithExperts is layout, but gives up experts before whole layers: they
@@ -173,7 +192,7 @@ func (p *planner) spread(n int, shares []float64) []int {
 
 // grow returns the plan with the longest context from least to most that spare
 // memory holds. The least is never refused: the layout was chosen to fit it, and
-// the host touches its pages only as they are used.
+// on the host it is for shrink to cut.
 func (p *planner) grow(layout []int, least, most int) (*Plan, error) {
 	base, err := p.assign(layout, least)
 	if err != nil {
