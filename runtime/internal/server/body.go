@@ -75,7 +75,7 @@ func (o *object) read(name string, value any, want string) bool {
 	if !o.has(name) {
 		return false
 	}
-	if _, isIDs := value.(*[]int32); !isIDs && !o.isText(name) && bytes.Count(o.fields[name], []byte(",")) > maxDecoded {
+	if !o.isText(name) && bytes.Count(o.fields[name], []byte(",")) > maxDecoded {
 		o.reject(name, "has more than the limit of %d values", maxDecoded)
 		return false
 	}
@@ -165,7 +165,7 @@ func (o *object) items(name, want string, limit int) (items []json.RawMessage, c
 	}
 	for item := range elements(o.fields[name]) {
 		if count++; count <= limit {
-			items = append(items, bytes.Clone(item))
+			items = append(items, item)
 		}
 	}
 	return items, count
@@ -201,19 +201,41 @@ func isEmptyArray(raw json.RawMessage) bool {
 	return isArray(raw) && bytes.HasPrefix(bytes.TrimSpace(raw[1:]), []byte("]"))
 }
 
-// elements yields the elements of a valid array, or none of anything else. Each
-// is overwritten by the next: decoded all at once, they take many times their size.
+// elements yields the elements of a valid array, or none of anything else.
+// Decoded all at once, they would take many times their size.
 func elements(raw json.RawMessage) iter.Seq[json.RawMessage] {
 	return func(yield func(json.RawMessage) bool) {
 		if !isArray(raw) {
 			return
 		}
-		decoder := json.NewDecoder(bytes.NewReader(raw))
-		_, err := decoder.Token()
-		for element := (json.RawMessage{}); err == nil && decoder.More(); {
-			if err = decoder.Decode(&element); err == nil && !yield(element) {
-				return
+		start, depth, inString := 1, 0, false
+		for i := 1; i < len(raw); i++ {
+			switch c := raw[i]; {
+			case c == '\\':
+				i++
+			case c == '"':
+				inString = !inString
+			case inString:
+			case depth == 0 && (c == ',' || c == ']'):
+				element := bytes.TrimSpace(raw[start:i])
+				if len(element) == 0 || !yield(element) {
+					return
+				}
+				start = i + 1
+			case c == '[' || c == '{':
+				depth++
+			case c == ']' || c == '}':
+				depth--
 			}
 		}
 	}
+}
+
+// hasIDs reports whether a field is there, and rejects one that tokensOf would read as text.
+func (o *object) hasIDs(name string) bool {
+	raw := o.fields[name]
+	if o.has(name) && (!isArray(raw) || bytes.Contains(raw, []byte(`"`))) {
+		o.reject(name, "must be an array of token ids")
+	}
+	return o.has(name)
 }

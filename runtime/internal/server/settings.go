@@ -45,7 +45,7 @@ func (m *Model) readEndings(body *object, j *job) {
 	if stops := readStop(body); len(stops) > 0 {
 		j.Stop = stops
 	}
-	if name := "stop_token_ids"; body.read(name, new([]int32), "an array of token ids") {
+	if name := "stop_token_ids"; body.hasIDs(name) {
 		j.StopTokens = m.tokensOf(body, name, tokenizer.Options{})
 	}
 	body.integer("n_indent", &j.MinIndent, 0)
