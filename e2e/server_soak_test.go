@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"maps"
@@ -22,18 +23,48 @@ import (
 	"mkbundle/e2e/internal/harness"
 )
 
+var soakRequests = flag.Uint64("soak", 2000, "send this many `requests` in each soak")
+
+const soakClients = 64
+
+// startSoak returns the metrics of the server at rest too.
+func startSoak(t *testing.T, threads string) (*soak, *harness.Server, map[string]float64) {
+	// The cache is too small for eight requests, so some are preempted.
+	server := harness.Command{
+		Path: harness.Bundle(t, tiny), Args: []string{"-c", "320", "-t", threads, "--log-disable"}, Timeout: 2 * time.Hour,
+	}.Serve(t)
+	s := &soak{t: t, url: server.URL, pid: server.Pid, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: soakClients}}}
+	_, s.seeded = s.send(t.Context(), "/completion", seededRequest)
+	return s, server, s.settle(math.Inf(1))
+}
+
+func TestSoakWithHeavyRequestsStaysInItsMemory(t *testing.T) {
+	t.Parallel()
+	s, server, start := startSoak(t, "1")
+	s.withHeavy = true
+	for sent := uint64(0); sent < *soakRequests; {
+		sent = min(sent+5000, *soakRequests)
+		s.run(soakClients, sent)
+		t.Logf("%d requests, of which %d were told to come back; a peak so far of %d MiB", sent, s.putOff.Load(), s.peakMemory()>>20)
+	}
+	s.flood()
+	s.settle(start["go_goroutines"])
+	s.withHeavy = false
+	s.sameAsAlone()
+	if peak := s.peakMemory(); peak > memoryBound {
+		t.Errorf("the server took %d MiB", peak>>20)
+	}
+	if log := server.Stderr.String(); strings.Count(log, "\n") != 1 {
+		t.Errorf("the server wrote:\n%s", log)
+	}
+}
+
 // With CGO_ENABLED=1 and GOFLAGS=-race, the bundle runs under the race detector.
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	const clients, warmUp, requests = 64, 500, 2000
-	// The cache is too small for eight requests, so some are preempted.
-	server := harness.Command{
-		Path: harness.Bundle(t, tiny), Args: []string{"-c", "320", "-t", "2", "--log-disable"}, Timeout: 15 * time.Minute,
-	}.Serve(t)
-	s := &soak{t: t, url: server.URL, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}}
-	_, s.seeded = s.send(t.Context(), "/completion", seededRequest)
-	start := s.settle(math.Inf(1))
-
+	const clients = soakClients
+	warmUp, requests := *soakRequests/2, *soakRequests
+	s, server, start := startSoak(t, "2")
 	s.run(clients, warmUp)
 	warm := s.settle(start["go_goroutines"])
 	s.run(clients, requests)
@@ -57,9 +88,13 @@ var seededRequest = harness.JSON{"prompt": "The same reply, alone or in a crowd"
 type soak struct {
 	t      *testing.T
 	url    string
+	pid    int
 	client *http.Client
 	seeded string // the answer to seededRequest from an idle server
 	next   atomic.Uint64
+	// With heavy requests about, any other may be put off with a 503.
+	withHeavy bool
+	putOff    atomic.Int64
 }
 
 // run sends requests until that many have been sent in all.
@@ -68,7 +103,13 @@ func (s *soak) run(clients int, until uint64) {
 	for range clients {
 		group.Go(func() {
 			for n := s.next.Add(1); n <= until && !s.t.Failed(); n = s.next.Add(1) {
-				s.mixed(rand.New(rand.NewPCG(n, 0)))
+				const heavyEvery = 500
+				if s.withHeavy && n%heavyEvery == 0 {
+					h := heavyRequests[int(n/heavyEvery)%len(heavyRequests)]
+					s.heavy(h, h.encode(int(n)))()
+				} else {
+					s.mixed(rand.New(rand.NewPCG(n, 0)))
+				}
 			}
 		})
 	}
@@ -81,7 +122,7 @@ func (s *soak) mixed(random *rand.Rand) {
 	text := fmt.Sprint(random.IntN(30), strings.Repeat(" and so on", random.IntN(8)), random.Int())
 	paths := []string{"/completion", "/v1/completions", "/v1/chat/completions", "/v1/messages", "/v1/responses"}
 	path := paths[random.IntN(len(paths))]
-	body := harness.JSON{"max_tokens": 1 + random.IntN(16), "stream": random.IntN(2) == 0}
+	body := harness.JSON{"max_tokens": 1 + random.IntN(16), "stream": random.IntN(2) == 0, "store": s.withHeavy}
 	say := func(text string) {
 		switch path {
 		case "/v1/responses":
@@ -94,7 +135,7 @@ func (s *soak) mixed(random *rand.Rand) {
 	}
 	say(text)
 
-	switch random.IntN(12) {
+	switch random.IntN(16) {
 	case 0:
 		s.sameAsAlone()
 	case 1, 2:
@@ -105,6 +146,7 @@ func (s *soak) mixed(random *rand.Rand) {
 		s.expect(http.StatusBadRequest, path, whole[:random.IntN(len(whole))])
 	case 4:
 		say(strings.Repeat(text, 20))
+		body["stream"] = body["stream"] == true && path != "/v1/responses" // whose stream tells of it in an event
 		s.expect(http.StatusBadRequest, path, body)
 	case 5:
 		body["json_schema"] = harness.JSON{"enum": []int{random.IntN(100), -1}}
@@ -115,19 +157,41 @@ func (s *soak) mixed(random *rand.Rand) {
 			tokens = 150 // three of these outgrow the cache
 		}
 		s.expect(http.StatusOK, "/v1/completions", harness.JSON{"prompt": text, "n": 3, "max_tokens": tokens, "ignore_eos": true, "logprobs": 2})
+	case 7:
+		s.sendMoreAndLeave(random)
+	case 8:
+		s.expect(http.StatusOK, "/v1/completions", harness.JSON{"prompt": text, "max_tokens": 1, "echo": true, "logprobs": 1})
+	case 9:
+		maps.Copy(body, []harness.JSON{
+			{"dry_multiplier": 0.8, "xtc_probability": 0.5, "typical_p": 0.9}, {"mirostat": 2}, {"samplers": "tsi", "top_n_sigma": 1, "min_tokens": 2},
+		}[random.IntN(3)])
+		s.expect(http.StatusOK, path, body)
+	case 10:
+		if random.IntN(10) == 0 { // a prompt of nearly the whole cache
+			path, body = "/completion", harness.JSON{"prompt": repeated(310, func(int) any { return 3 + random.IntN(200) }), "max_tokens": 2}
+		}
+		s.expect(http.StatusOK, path, body)
 	default:
 		s.expect(http.StatusOK, path, body)
 	}
 }
 
 func (s *soak) expect(want int, path string, body any) {
-	if status, answer := s.send(s.t.Context(), path, body); status != want || want == http.StatusOK && strings.Contains(answer, `"error":{`) {
+	status, answer := s.send(s.t.Context(), path, body)
+	if !s.wasPutOff(status) && (status != want || want == http.StatusOK && strings.Contains(answer, `"error":{`)) {
 		s.t.Errorf("%s %v: got %d, want %d: %s", path, body, status, want, answer)
 	}
 }
 
+func (s *soak) wasPutOff(status int) bool {
+	return s.withHeavy && status == http.StatusServiceUnavailable && s.putOff.Add(1) > 0
+}
+
 func (s *soak) sameAsAlone() {
-	_, answer := s.send(s.t.Context(), "/completion", seededRequest)
+	status, answer := s.send(s.t.Context(), "/completion", seededRequest)
+	if s.wasPutOff(status) {
+		return
+	}
 	tokens := func(answer string) string {
 		var reply struct{ Tokens json.RawMessage }
 		_ = json.Unmarshal([]byte(answer), &reply) // a failure leaves no tokens
@@ -197,7 +261,7 @@ func (s *soak) settle(goroutines float64) map[string]float64 {
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		s.client.CloseIdleConnections()
 		m := s.metrics()
-		if m["mkbundle_kv_live_tokens"]+m["llamacpp:requests_processing"]+m["llamacpp:requests_deferred"] == 0 && m["go_goroutines"] <= goroutines+scraping {
+		if m["mkbundle_kv_live_tokens"]+m["llamacpp:requests_processing"]+m["llamacpp:requests_deferred"]+m["mkbundle_request_memory_bytes"] == 0 && m["go_goroutines"] <= goroutines+scraping {
 			break
 		}
 		if time.Now().After(deadline) {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"mkbundle/internal/host"
 	"mkbundle/runtime/internal/loader"
 	"mkbundle/runtime/internal/registry"
 	"mkbundle/runtime/internal/server"
@@ -36,6 +37,7 @@ func (a *app) serve(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	host.LimitGarbage(server.HeapBytes)
 	httpServer := server.New(options)
 	served := make(chan error, 1)
 	go func() { served <- httpServer.Serve(ctx, listener) }()

@@ -6,6 +6,8 @@ import (
 )
 
 const (
+	// HeapBytes is what a server's process should keep its heap under, garbage included, to stay within its stated bound.
+	HeapBytes = 320 << 20
 	// maxHeldBytes bounds the memory of all requests under way: their bodies, prompts, grammars and answers.
 	maxHeldBytes = 128 << 20
 	// The last reserveBytes are for small requests and for replies that have begun, which large ones must not crowd out.
