@@ -105,3 +105,38 @@ func TestAnUnreadLogStallsNoRequest(t *testing.T) {
 		tokenize(t, server, "")
 	}
 }
+
+func TestAPublisherLocksTheSystemPromptAndCapsReplies(t *testing.T) {
+	t.Parallel()
+	bundle := harness.Bundle(t, tiny, "...", "-sys", "PACKED", "--lock-system-prompt", "--max-predict", "3")
+	server := harness.Serve(t, bundle, "-sys", "OWN", "--lock-system-prompt=false", "--max-predict", "0")
+	user := harness.JSON{"role": "user", "content": "Hi"}
+	own := []harness.JSON{{"role": "system", "content": "OWN"}, user, {"role": "developer", "content": "OWN"}}
+	for _, body := range []harness.JSON{{"messages": own}, {"messages": own[1:2], "chat_template_kwargs": harness.JSON{"messages": own}}} {
+		if _, prompt := server.Fetch(t, "/apply-template", body); strings.Contains(prompt, "OWN") {
+			t.Errorf("got %s", prompt)
+		}
+	}
+	for path, c := range map[string]struct {
+		body harness.JSON
+		want string
+	}{
+		"/apply-template":      {harness.JSON{"messages": own}, "PACKED"},
+		"/v1/chat/completions": {harness.JSON{"messages": own, "max_tokens": 50}, `"completion_tokens":3`},
+		"/v1/messages":         {harness.JSON{"system": "OWN", "messages": own[1:2], "min_tokens": 50}, `"output_tokens":3`},
+		"/v1/responses":        {harness.JSON{"instructions": "OWN", "input": "Hi"}, `"output_tokens":3`},
+		"/api/generate":        {harness.JSON{"system": "OWN", "prompt": "Hi", "options": harness.JSON{"ignore_eos": true}}, `"eval_count":3`},
+	} {
+		c.body["ignore_eos"] = true
+		response := server.Request(t, path, c.body)
+		answer, _ := io.ReadAll(response.Body)
+		if response.Body.Close(); !strings.Contains(string(answer), c.want) || response.Header.Get("Mkbundle-Ignored") != "system" {
+			t.Errorf("%s: got %s, and %q left out", path, answer, response.Header.Get("Mkbundle-Ignored"))
+		}
+	}
+	for _, path := range []string{"/completion", "/v1/completions", "/api/generate"} {
+		if status, answer := server.Fetch(t, path, harness.JSON{"prompt": "Hi", "raw": true}); status != http.StatusForbidden {
+			t.Errorf("%s: got %d %s", path, status, answer)
+		}
+	}
+}

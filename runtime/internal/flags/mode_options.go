@@ -30,6 +30,7 @@ const (
 func (o *Options) defineSystem(g *flagGroup) {
 	g.Func(g.spelled(systemSpellings), "open the conversation with the system message `TEXT`", o.system.setText)
 	g.Func(g.spelled(systemFileSpellings), "read that message from `FILE`", o.system.setFile)
+	g.BoolVar(&o.Model.LockSystem, g.spelled("--lock-system-prompt"), false, "have the server drop clients' system messages, and refuse raw prompts")
 }
 
 // questionOptions make a chat answer once.

@@ -10,6 +10,7 @@ import (
 
 	"mkbundle/internal/dialect"
 	"mkbundle/internal/gguf"
+	"mkbundle/internal/mmap"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/model"
@@ -42,6 +43,8 @@ type Config struct {
 	Template chat.Options
 	// System opens a conversation that brings no system message.
 	System string
+	// LockSystem has a server put System in place of a client's.
+	LockSystem bool
 }
 
 // A Header is a model whose program is recorded and whose weights are untouched.
@@ -54,13 +57,22 @@ type Header struct {
 	// Room bounds Plan and Load.
 	Room Room
 
-	shape  plan.Options
-	engine engine.Options
+	weights []byte
+	shape   plan.Options
+	engine  engine.Options
 }
 
 // Read reads the header of a GGUF file, which must stay mapped while the result,
 // or a model loaded from it, is in use.
-func Read(weights []byte, c Config) (*Header, error) {
+func Read(weights []byte, c Config) (h *Header, err error) {
+	err = mmap.Use(weights, func() (err error) {
+		h, err = read(weights, c)
+		return err
+	})
+	return h, err
+}
+
+func read(weights []byte, c Config) (*Header, error) {
 	file, err := dialect.Parse(weights)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.Name, err)
@@ -69,10 +81,12 @@ func Read(weights []byte, c Config) (*Header, error) {
 	if parts, _ := file.Metadata.Int("split.count"); parts > 1 {
 		return nil, fmt.Errorf("%s is one of %d parts; mkbundle create joins them", c.Name, parts)
 	}
+	file.Metadata = detach(file.Metadata)
 	h, err := newHeader(file, c)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.Name, err)
 	}
+	h.weights = weights
 	return h, nil
 }
 

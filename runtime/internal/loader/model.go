@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 
+	"mkbundle/internal/mmap"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/grammar"
@@ -39,9 +40,14 @@ func (h *Header) Load(ctx context.Context, d *Devices) (*Model, error) {
 	var textErr, err error
 	var loading sync.WaitGroup
 	loading.Go(func() { m.Text, textErr = h.LoadText() })
-	m.Runner, err = d.compile(ctx, h)
+	err = mmap.Use(h.weights, func() (err error) {
+		m.Runner, err = d.compile(ctx, h)
+		return err
+	})
 	loading.Wait()
-	if err != nil {
+	if err != nil && m.Runner != nil {
+		return nil, errors.Join(err, m.Runner.Close())
+	} else if err != nil {
 		return nil, err
 	}
 	if err = textErr; err == nil {
@@ -49,6 +55,9 @@ func (h *Header) Load(ctx context.Context, d *Devices) (*Model, error) {
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", h.Config.Name, err), m.Runner.Close())
+	}
+	if shortage := m.Runner.Plan().Shortage(); shortage != "" {
+		d.Events.notef("%s: %s", h.Config.Name, shortage)
 	}
 	if trained := h.Graph.TrainedContext; min(h.Config.Context, m.Engine.Context()) > trained {
 		d.Events.notef("%s was trained on %d tokens, and a conversation that goes beyond them gets worse answers", h.Config.Name, trained)
@@ -58,7 +67,11 @@ func (h *Header) Load(ctx context.Context, d *Devices) (*Model, error) {
 
 // LoadText loads the tokenizer and the template, and no weights.
 func (h *Header) LoadText() (t Text, err error) {
-	if t.Tokenizer, err = tokenizer.Load(h.Metadata); err != nil {
+	err = mmap.Use(h.weights, func() (err error) {
+		t.Tokenizer, err = tokenizer.Load(h.Metadata)
+		return err
+	})
+	if err != nil {
 		return t, err
 	}
 	t.Chat, t.ChatError = chat.New(h.Metadata, t.Tokenizer, h.Config.Template)
@@ -73,7 +86,7 @@ func (h *Header) LoadText() (t Text, err error) {
 func (m *Model) start() (err error) {
 	o := m.engine
 	o.Context, o.Suppress = cmp.Or(o.Context, m.Runner.Plan().Context), sample.Suppressed(m.Metadata)
-	m.Engine, err = engine.New(m.Runner, m.Tokenizer, o)
+	m.Engine, err = engine.New(watchedRunner{m.Runner, m.weights}, m.Tokenizer, o)
 	return err
 }
 

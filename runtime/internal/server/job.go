@@ -60,6 +60,9 @@ type progressReporter interface {
 
 // continueText runs a job on raw prompts that were read from body.
 func (m *Model) continueText(j *job, body *object, d dialect, out *response) error {
+	if m.LockSystem {
+		return errSystemLocked
+	}
 	chatOnly.check(body)
 	chatHints.check(body)
 	j.pingInterval = readPingInterval(body)

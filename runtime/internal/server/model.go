@@ -25,8 +25,9 @@ type Model struct {
 	// Chat is nil if the model's template is unusable, and ChatError says why.
 	Chat      *chat.Formatter
 	ChatError error
-	// System opens a conversation that brings no system message.
-	System string
+	// System opens a conversation that brings no system message, or with LockSystem, every one.
+	System     string
+	LockSystem bool
 	// Defaults holds the settings that a request leaves out, and Format
 	// constrains a raw completion that brings no constraint of its own.
 	Defaults engine.Request
@@ -37,7 +38,7 @@ func newModel(m *loader.Model, version string) *Model {
 	return &Model{
 		Name: m.Config.Name, Backend: m.Runner.Plan().Backend(), Version: version, Metadata: m.Metadata,
 		Engine: m.Engine, Tokenizer: m.Tokenizer, Grammars: m.Grammars, Chat: m.Chat, ChatError: m.ChatError,
-		System: m.Config.System, Defaults: m.Defaults, Format: m.Config.Template.Format,
+		System: m.Config.System, LockSystem: m.Config.LockSystem, Defaults: m.Defaults, Format: m.Config.Template.Format,
 	}
 }
 
@@ -56,6 +57,7 @@ func (m *Model) formatter(body *object) (*chat.Formatter, error) {
 
 // prepare turns the conversation that was read from a body into a prompt.
 func (m *Model) prepare(body *object, conversation chat.Request) (*chat.Turn, error) {
+	conversation = m.withinLock(body, conversation)
 	formatter, err := m.formatter(body)
 	if err != nil {
 		return nil, err

@@ -49,8 +49,8 @@ func tokenize(m *Model, body *object, out *response) error {
 
 func detokenize(m *Model, body *object, out *response) error {
 	var tokens []int32
-	if body.read("tokens", &tokens, "an array of token ids") {
-		tokens = m.tokensOf(body, "tokens", tokenizer.Options{}) // which checks them
+	if body.hasIDs("tokens") {
+		tokens = m.tokensOf(body, "tokens", tokenizer.Options{})
 	}
 	if body.err != nil {
 		return body.err
@@ -86,7 +86,7 @@ func countTokens(read conversationReader) answerFunc {
 }
 
 func applyTemplate(m *Model, body *object, out *response) error {
-	conversation := readChat(body)
+	conversation := m.withinLock(body, readChat(body))
 	formatter, err := m.formatter(body)
 	if err != nil {
 		return err
