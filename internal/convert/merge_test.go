@@ -66,12 +66,18 @@ func (u *tuning) check(t *testing.T, adapters ...*Adapter) {
 	files := maps.Clone(u.files)
 	files[weightsFile] = converttest.Safetensors(t, quant.F32, u.merged)
 	want := must(convert(t, Directory(files.Write(t)), quant.F16))(t)
-	sameWeights(t, "safetensors", must(convert(t, u.base, quant.F16, adapters...))(t), want, 1e-3)
-	sameWeights(t, "GGUF", must(rewrite(t, must(convert(t, u.base, quant.F16))(t), nil, adapters...))(t), want, 1e-3)
+	sameWeights(t, "safetensors", must(convert(t, u.base, quant.F16, adapters...))(t), want)
+	got, err := rewrite(t, must(convert(t, u.base, quant.F16))(t), nil, adapters...)
+	if ggufCounterparts(want) != nil {
+		sameWeights(t, "GGUF", must(got, err)(t), want)
+	} else if err == nil || !strings.Contains(err.Error(), "convert it to a GGUF adapter") {
+		t.Errorf("on an architecture without a table of modules: %v", err)
+	}
 }
 
-func sameWeights(t *testing.T, label string, got, want *gguf.File, tolerance float64) {
+func sameWeights(t *testing.T, label string, got, want *gguf.File) {
 	t.Helper()
+	const tolerance = 1e-3 // one step of F16
 	if len(got.Tensors) != len(want.Tensors) {
 		t.Fatalf("%s: %d tensors, want %d", label, len(got.Tensors), len(want.Tensors))
 	}
