@@ -95,16 +95,3 @@ func (o *createOptions) saveModel(ctx context.Context, p *part) error {
 	}
 	return o.announce("Try: mkbundle run " + commandFor(o.output) + " " + found.firstArguments)
 }
-
-// openModel finds the model that run's MODEL argument names.
-func openModel(ctx context.Context, argument string, q quantFlag) (source.Model, error) {
-	o := source.Options{Quant: q.chosen, Log: os.Stderr}
-	packed, err := openPacked(argument)
-	switch {
-	case err != nil:
-		return nil, err
-	case packed == nil:
-		return source.Open(ctx, argument, o)
-	}
-	return source.Rewrite(ctx, packed, argument, o)
-}

@@ -66,21 +66,6 @@ func oneBundle(flags *pflag.FlagSet, arguments []string) (string, error) {
 	return paths[0], nil
 }
 
-// quantFlag is --quant. chosen stays nil unless it is given.
-type quantFlag struct{ chosen *quant.Type }
-
-func (q *quantFlag) register(flags *pflag.FlagSet) {
-	flags.Var(q, "quant", "convert to `TYPE`: "+quantNames()+" (default q8_0 for safetensors)")
-}
-
-func (q *quantFlag) Type() string   { return "type" }
-func (q *quantFlag) String() string { return "" }
-
-func (q *quantFlag) Set(name string) (err error) {
-	q.chosen, err = parseQuant(name)
-	return err
-}
-
 func parseQuant(name string) (*quant.Type, error) {
 	for _, t := range convert.Types() {
 		if strings.EqualFold(name, convert.MixName(t)) {
@@ -88,6 +73,10 @@ func parseQuant(name string) (*quant.Type, error) {
 		}
 	}
 	return nil, fmt.Errorf("choose one of %s", quantNames())
+}
+
+func quantHelp(value string) string {
+	return "convert to `" + value + "`: " + quantNames() + " (default q8_0 for safetensors)"
 }
 
 func quantNames() string {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"mkbundle/internal/source"
 	"mkbundle/internal/suggest"
 )
 
@@ -68,7 +69,7 @@ several models by NAME:
 Runs a model as its bundle would run. "mkbundle run MODEL --help" lists the
 arguments. A converted model is kept in the cache for the next run.
 
-` + modelHelp + "\nOptions, before MODEL:\n" + runFlags(new(quantFlag)).FlagUsagesWrapped(80) + "\n" + environmentHelp
+` + modelHelp + "\nOptions, before MODEL:\n" + runFlags(new(source.Options)).FlagUsagesWrapped(80) + "\n" + environmentHelp
 	case "inspect":
 		text = "Usage: mkbundle inspect BUNDLE [OPTIONS]\n\nShows what a bundle says of itself. It is neither run nor verified.\n" +
 			options(inspectFlags(new(bool)))

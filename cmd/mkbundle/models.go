@@ -39,7 +39,7 @@ type modelFlags struct {
 }
 
 func (f *modelFlags) register(flags *pflag.FlagSet) {
-	flags.Func("quant", "convert to `[NAME=]TYPE`: "+quantNames()+" (default q8_0 for safetensors)", func(text string) error {
+	flags.Func("quant", quantHelp("[NAME=]TYPE"), func(text string) error {
 		f.quants = append(f.quants, cutName(text))
 		_, err := parseQuant(cutName(text).value)
 		return err

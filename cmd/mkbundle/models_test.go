@@ -169,6 +169,9 @@ func TestLoRA(t *testing.T) {
 			t.Errorf("%s is wrong", name)
 		}
 	}
+	if got, want := w.do("run --lora "+adapter+" "+base+" "+completion), w.succeeds(w.packer, words("run direct.gguf "+completion)...); !strings.HasPrefix(got, want) {
+		t.Errorf("run --lora says %q, want %q", got, want)
+	}
 	w.refuses("create -o out "+adapter, "give this as --lora")
 	w.refuses("create model.gguf -o out --lora base.gguf", "no LoRA adapter")
 	w.refuses("create model.gguf -o out --lora absent", "no such file")

@@ -83,7 +83,7 @@ func (p *packing) notef(format string, arguments ...any) {
 
 // startPacking returns a context that signals end.
 func startPacking() (context.Context, context.CancelFunc) {
-	// Much of the heap is runtimes and headers. It need not double before it is collected.
+	// Most of the heap is one header or runtime at a time. It need not double before it is collected.
 	debug.SetGCPercent(15)
 	return interruptible()
 }

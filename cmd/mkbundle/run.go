@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -13,16 +14,20 @@ import (
 	"mkbundle/runtime"
 )
 
-func runFlags(q *quantFlag) *pflag.FlagSet {
+func runFlags(o *source.Options) *pflag.FlagSet {
 	flags := newFlags("run")
 	flags.SetInterspersed(false) // All that follows the model is the runtime's.
-	q.register(flags)
+	flags.Func("quant", quantHelp("TYPE"), func(name string) (err error) {
+		o.Quant, err = parseQuant(name)
+		return err
+	})
+	flags.StringArrayVar(&o.Adapters, "lora", nil, "merge `ADAPTER`, a PEFT folder or a GGUF adapter, before quantizing; may be repeated")
 	return flags
 }
 
 func run(arguments []string) error {
-	var q quantFlag
-	flags := runFlags(&q)
+	o := source.Options{Log: os.Stderr}
+	flags := runFlags(&o)
 	if err := flags.Parse(arguments); err != nil {
 		return usagef("%w; the runtime's arguments go after the model", err)
 	}
@@ -30,12 +35,16 @@ func run(arguments []string) error {
 		return usagef("run needs a model: mkbundle run MODEL chat")
 	}
 	argument := flags.Arg(0)
+	defaults, err := runDefaults(argument, flags.Args()[1:])
+	if err != nil {
+		return err
+	}
 	// The runtime opens the model last, so that help or a mistake costs no download.
 	open := func(ctx context.Context, path string) ([]byte, string, func() error, error) {
 		if path != argument {
 			return mapModel(ctx, path)
 		}
-		path, name, err := locate(ctx, argument, q)
+		path, name, err := locate(ctx, argument, o)
 		if err != nil {
 			return nil, "", nil, err
 		}
@@ -44,8 +53,21 @@ func run(arguments []string) error {
 	}
 	return exitStatus(runtime.Main(runtime.Launch{
 		Command: []string{os.Args[0], "run", argument}, Version: currentVersion(),
-		Defaults: []string{"-m", argument}, Args: flags.Args()[1:], Open: open,
+		Defaults: append(defaults, "-m", argument), Args: flags.Args()[1:], Open: open,
 	}))
+}
+
+// runDefaults returns the settings of a model in Ollama's store, and none for any other.
+func runDefaults(argument string, arguments []string) ([]string, error) {
+	if !source.IsOllama(argument) {
+		return nil, nil
+	}
+	model, err := source.Open(context.Background(), argument, source.Options{Log: io.Discard})
+	if err != nil {
+		return nil, err
+	}
+	l := lineupOf(model, argument)
+	return l.defaults(), l.parts[0].checkTemplate(arguments)
 }
 
 // serve runs a server with no model of its own, for --models-dir or -m.
@@ -76,11 +98,11 @@ func mapModel(_ context.Context, path string) (model []byte, name string, releas
 
 // locate returns the model as a file, and its name. It refuses what cannot run
 // before it downloads or converts anything large.
-func locate(ctx context.Context, argument string, q quantFlag) (path, name string, err error) {
-	if _, member := cutMember(argument); (member != "" || source.IsFile(argument)) && q.chosen == nil {
+func locate(ctx context.Context, argument string, o source.Options) (path, name string, err error) {
+	if _, member := cutMember(argument); (member != "" || source.IsFile(argument)) && o.Quant == nil && len(o.Adapters) == 0 {
 		return argument, filepath.Base(argument), nil // The runtime checks the rest.
 	}
-	model, err := openModel(ctx, argument, q)
+	model, err := openModel(ctx, argument, o)
 	if err != nil {
 		return "", "", err
 	}
@@ -89,4 +111,15 @@ func locate(ctx context.Context, argument string, q quantFlag) (path, name strin
 	}
 	path, err = model.Path(ctx)
 	return path, model.Name(), err
+}
+
+func openModel(ctx context.Context, argument string, o source.Options) (source.Model, error) {
+	packed, err := openPacked(argument)
+	switch {
+	case err != nil:
+		return nil, err
+	case packed == nil:
+		return source.Open(ctx, argument, o)
+	}
+	return source.Rewrite(ctx, packed, argument, o)
 }

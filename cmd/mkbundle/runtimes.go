@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -171,12 +172,13 @@ func makeStatic(ctx context.Context, r *bundler.Runtime) error {
 	if !strings.HasPrefix(r.Target, "linux/") {
 		return nil
 	}
+	defer debug.FreeOSMemory() // Two patched copies need not add up.
 	patched, err := static.Patch(r.Executable)
 	if err == nil && patched != nil && r.Target == target {
 		err = static.Try(ctx, patched)
 	}
 	if err == nil && patched != nil {
-		r.Executable = patched
+		r.Executable = mmap.Spill(patched)
 	}
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"mkbundle/internal/gguf"
+	"mkbundle/internal/mmap"
 	"mkbundle/internal/quant"
 )
 
@@ -117,7 +118,7 @@ func (p *Plan) place(metadata gguf.Metadata) (err error) {
 	if !errors.Is(err, io.EOF) {
 		return err
 	}
-	p.Head, p.Size = head.Bytes(), p.layout.Size
+	p.Head, p.Size = mmap.Spill(head.Bytes()), p.layout.Size
 	p.layout.Header = p.Head[:len(p.layout.Header)] // One copy is enough.
 	return nil
 }
@@ -150,6 +151,7 @@ func (p *Plan) Write(w io.Writer) error {
 	if p.base != nil {
 		defer p.base.close()
 	}
+	defer mmap.Evict(p.Head)
 	window := newWindow()
 	return p.layout.Write(w, func(w io.Writer, index int) error {
 		t := &p.tensors[index]

@@ -12,6 +12,7 @@ import (
 
 	"mkbundle/internal/convert"
 	"mkbundle/internal/gguf"
+	"mkbundle/internal/mmap"
 )
 
 // file is a model that is GGUF already.
@@ -77,7 +78,7 @@ func (f *file) parse(ctx context.Context, limit int) (head []byte, parsed *gguf.
 		for i := range parsed.Tensors {
 			length = min(length, parsed.Offset(i))
 		}
-		f.header = bytes.Clone(head[:length])
+		f.header = mmap.Spill(bytes.Clone(head[:length]))
 		return head, parsed, nil
 	}
 }
@@ -93,6 +94,7 @@ func (f *file) open() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer mmap.Evict(f.header)
 	head := make([]byte, len(f.header))
 	if _, err := io.ReadFull(input, head); err != nil || !bytes.Equal(head, f.header) {
 		input.Close()
@@ -108,7 +110,7 @@ func (f *file) Write(w io.Writer) error {
 		return err
 	}
 	defer input.Close()
-	if _, err := w.Write(f.header); err != nil {
+	if err := mmap.Copy(w, f.header); err != nil {
 		return err
 	}
 	// Hiding the file's own WriteTo makes the copy use the large buffer.

@@ -10,6 +10,7 @@ import (
 
 	"mkbundle/internal/convert"
 	"mkbundle/internal/gguf"
+	"mkbundle/internal/mmap"
 )
 
 const (
@@ -72,6 +73,7 @@ func (s *split) Head(ctx context.Context) ([]byte, int64, error) {
 		if s.layout, err = gguf.NewLayout(joined.Metadata, joined.Tensors); err != nil {
 			return nil, 0, fmt.Errorf("%s: %w", s.parts[0].label, err)
 		}
+		s.layout.Header = mmap.Spill(s.layout.Header)
 	}
 	return s.layout.Header, s.layout.Size, nil
 }
@@ -104,6 +106,7 @@ func (s *split) join(ctx context.Context) (*gguf.File, error) {
 			if seen[tensor.Name] {
 				return nil, fmt.Errorf("%s: tensor %.80q is in two parts; %s", part.label, tensor.Name, remedy)
 			}
+			tensor.Name, tensor.Data = strings.Clone(tensor.Name), nil // The layout outlives the head.
 			seen[tensor.Name], joined.Tensors = true, append(joined.Tensors, tensor)
 			s.places = append(s.places, place{part, parsed.Offset(i), int64(tensor.Bytes())})
 		}
@@ -131,6 +134,7 @@ func (s *split) Fetch(ctx context.Context) (paths []string, err error) {
 
 // Write has one part open at a time.
 func (s *split) Write(w io.Writer) error {
+	defer mmap.Evict(s.layout.Header)
 	var input *os.File
 	defer func() { input.Close() }()
 	buffer := make([]byte, 1<<20)
