@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"mkbundle/e2e/internal/harness"
 	"mkbundle/internal/launcher"
@@ -16,12 +17,14 @@ import (
 func TestOtherTargets(t *testing.T) {
 	t.Parallel()
 	s := systems{want: answer(t), runtimes: t.TempDir()}
-	for _, target := range []string{"linux/arm64", "darwin/arm64", "windows/amd64"} {
+	for _, target := range []string{"linux/arm64", "darwin/arm64", "darwin/amd64", "windows/amd64"} {
 		system, processor, _ := strings.Cut(target, "/")
 		buildWith(t, filepath.Join(s.runtimes, launcher.FileName(target)), []string{"GOOS=" + system, "GOARCH=" + processor})
 	}
 	t.Run("arm64 under QEMU", s.arm64)
 	t.Run("Windows under Wine", s.windows)
+	t.Run("weights beside a Windows bundle", s.sideFiles)
+	t.Run("packing takes little memory", s.memory)
 	t.Run("macOS gets an exact copy", s.macOS)
 	t.Run("shell script", func(t *testing.T) { s.portable(t, "linux/arm64,linux/amd64") })
 	t.Run("Windows program and shell script", func(t *testing.T) {
@@ -50,12 +53,36 @@ func (s systems) arm64(t *testing.T) {
 
 func (s systems) windows(t *testing.T) { s.onWine(t, s.pack(t, "windows/amd64")) }
 
-func (s systems) onWine(t *testing.T, bundle string) {
-	got := harness.Command{Path: "/usr/lib/wine/wine64", Args: []string{bundle}, Env: []string{
+func wine(t *testing.T, args ...string) harness.Command {
+	return harness.Command{Path: "/usr/lib/wine/wine64", Args: args, Env: []string{
 		"WINEPREFIX=" + installed(t, "wine"), "WINEDEBUG=-all", "HOME=" + t.TempDir(), "LANG=C.UTF-8",
-	}}.Run(t)
-	if got.OK(t) != s.want {
+	}}
+}
+
+func (s systems) onWine(t *testing.T, bundle string) {
+	if got := wine(t, bundle).Run(t); got.OK(t) != s.want {
 		t.Errorf("got %+v, want %q", got, s.want)
+	}
+}
+
+// memory reads the peak from GNU time. The test's own would count in that of a direct child.
+func (s systems) memory(t *testing.T) {
+	bundle, report := filepath.Join(t.TempDir(), "team.exe"), filepath.Join(t.TempDir(), "peak")
+	for _, args := range [][]string{
+		{"create", "a=" + harness.RealModel, "b=" + harness.RealBundle(t, "f16"), "c=" + realWeights(t, "f16"), "--quant", "c=q4_0",
+			"--target", "all", "--runtime", s.runtimes, "--no-ptx", "-o", bundle},
+		{"update", bundle, "--keep-runtime", "--remove", "b"},
+	} {
+		harness.Command{
+			Path: "/usr/bin/time", Args: with([]string{"-f", "%M", "-o", report, harness.Mkbundle(t)}, args...),
+			Env: os.Environ(), Timeout: 10 * time.Minute,
+		}.Run(t).OK(t)
+		text, err := os.ReadFile(report)
+		must(t, err)
+		peak := 1024 * number(t, string(text), `(\d+)`)
+		if t.Logf("%s takes %.0f MB", args[0], peak/1e6); peak >= 100e6 {
+			t.Error("that is not under 100 MB")
+		}
 	}
 }
 

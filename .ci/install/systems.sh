@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Other systems to run bundles on: arm64, Windows, and a root with musl and BusyBox.
-# nginx balances replicas, OpenSSL checks signatures, and gcc builds with cgo.
-apt_install qemu-user-static wine64 binutils-mingw-w64-x86-64 musl busybox-static nginx-light openssl gcc
+# nginx balances replicas, OpenSSL checks signatures, gcc builds with cgo, and GNU time reads peak memory.
+apt_install qemu-user-static wine64 binutils-mingw-w64-x86-64 musl busybox-static nginx-light openssl gcc time
 
 # Every Go program asks bcryptprimitives.dll for random bytes, and Wine 8 lacks it.
 # This one forwards the call to its older equal.
