@@ -94,6 +94,8 @@ func TestResponsesItems(t *testing.T) {
 	})
 }
 
+func readResponses(body *object) chat.Request { return new(responseStore).readInput(body).Request }
+
 // The three chat dialects say the same thing in their own words.
 func TestDialectsReadOneConversation(t *testing.T) {
 	want := chat.Request{
@@ -117,7 +119,7 @@ func TestDialectsReadOneConversation(t *testing.T) {
 			{"type":"function_call","call_id":"1","name":"find","arguments":"{\"z\":\"x\"}"},{"type":"function_call_output","call_id":"1","output":"found"},
 			{"role":"user","content":[{"type":"input_text","text":"more"}]}],` + responsesTools + `,
 			"tool_choice":{"type":"function","name":"find"},"parallel_tool_calls":false,"reasoning":{"effort":"high","max_tokens":9},
-			"text":{"format":{"type":"json_schema","name":"n","schema":` + schema + `}}}`: new(responseStore).readConversation,
+			"text":{"format":{"type":"json_schema","name":"n","schema":` + schema + `}}}`: readResponses,
 		`{"system":[{"type":"text","text":"s"}],"messages":[{"role":"user","content":"q"},
 			{"role":"assistant","content":[{"type":"thinking","thinking":"r","signature":""},{"type":"text","text":"t"},{"type":"tool_use","id":"1","name":"find","input":{"z":"x"}}]},
 			{"role":"user","content":[{"type":"tool_result","tool_use_id":"1","content":"found"},{"type":"text","text":"more"}]}],` + anthropicTools + `,

@@ -66,9 +66,10 @@ func (in *intake) withBody(out *response, answer func(*object) error) error {
 	return answer(body)
 }
 
-// costlyFields are those that a grammar is compiled from, or that stand for a stored conversation.
+// costlyFields are those that a grammar is compiled from, or that have a conversation formatted several times.
 var costlyFields = []string{
-	"tools", "functions", "grammar", "json_schema", "response_format", "format", "text", "output_config", "output_format", "previous_response_id",
+	"tools", "functions", "grammar", "json_schema", "response_format", "format", "text", "output_config", "output_format",
+	"guided_json", "guided_grammar", "guided_choice", "structured_outputs", "extra_params", "context_management",
 }
 
 // awaitTurn waits until a body may be prepared. Nothing slow but that may follow, before out.prepared.

@@ -27,6 +27,9 @@ func (s *responseStore) respond(m *Model, body *object, out *response) error {
 	j := m.readSettings(body)
 	singleReply.check(body)
 	in, keep := s.readInput(body), true
+	if err := s.admit(in, out); err != nil {
+		return err
+	}
 	if body.oneOf("truncation", "auto", "disabled", "") == "auto" {
 		in.MaxPrompt = m.promptRoom(j)
 	}

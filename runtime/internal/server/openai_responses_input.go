@@ -17,8 +17,9 @@ var (
 // A responsesInput is the conversation of OpenAI's Responses.
 type responsesInput struct {
 	chat.Request
-	history []chat.Message // without the instructions, which the next response does not inherit
-	origins map[string]toolOrigin
+	history  []chat.Message // without the instructions, which the next response does not inherit
+	origins  map[string]toolOrigin
+	recalled int // bytes of the history that come from the store
 }
 
 func (s *responseStore) readInput(body *object) responsesInput {
@@ -29,7 +30,8 @@ func (s *responseStore) readInput(body *object) responsesInput {
 		body.reject("include", "asks for log-probabilities, which only /v1/chat/completions gives")
 	}
 
-	in := responsesInput{Request: readTemplateSettings(body), history: s.readHistory(body)}
+	in := responsesInput{Request: readTemplateSettings(body)}
+	in.history, in.recalled = s.readHistory(body)
 	if instructions := body.optionalText("instructions"); instructions != "" {
 		in.Messages = []chat.Message{{Role: "system", Content: instructions}}
 	}
@@ -40,11 +42,26 @@ func (s *responseStore) readInput(body *object) responsesInput {
 	return in
 }
 
-func (s *responseStore) readConversation(body *object) chat.Request { return s.readInput(body).Request }
+// admit treats what a request recalls as a part of its body, which may make it a large one.
+func (s *responseStore) admit(in responsesInput, out *response) error {
+	if err := out.account.hold(in.recalled); err != nil || in.recalled <= largeBodyBytes {
+		return err
+	}
+	out.prepared()
+	return s.intake.large.enter(out)
+}
+
+func (s *responseStore) countTokens(m *Model, body *object, out *response) error {
+	mergeExtraParams(body)
+	in := s.readInput(body)
+	if err := s.admit(in, out); err != nil {
+		return err
+	}
+	return countTokens(func(*object) chat.Request { return in.Request })(m, body, out)
+}
 
 // readHistory returns the messages of the previous response, and then those of the input.
-func (s *responseStore) readHistory(body *object) (messages []chat.Message) {
-	recalled := 0 // bytes
+func (s *responseStore) readHistory(body *object) (messages []chat.Message, recalled int) {
 	recall := func(o *object, name string) []chat.Message {
 		id := o.requiredText(name)
 		stored, size, found := s.get(id)
@@ -54,6 +71,11 @@ func (s *responseStore) readHistory(body *object) (messages []chat.Message) {
 		if recalled += size; recalled > maxStoredConversation {
 			o.reject(name, "takes the stored items of this request over the limit of %d MiB", maxStoredConversation>>20)
 		}
+		for _, m := range stored {
+			for _, call := range m.ToolCalls {
+				o.countInner(name, call.Arguments)
+			}
+		}
 		return stored
 	}
 	if body.optionalText("previous_response_id") != "" {
@@ -62,7 +84,7 @@ func (s *responseStore) readHistory(body *object) (messages []chat.Message) {
 		body.require("input")
 	}
 	if body.isText("input") {
-		return append(messages, chat.Message{Role: "user", Content: body.optionalText("input")})
+		return append(messages, chat.Message{Role: "user", Content: body.optionalText("input")}), recalled
 	}
 	content := &contentReader{}
 	for item := range body.children("input", "a string or an array of items") {
@@ -73,7 +95,7 @@ func (s *responseStore) readHistory(body *object) (messages []chat.Message) {
 		}
 	}
 	content.finish(body, messages)
-	return messages
+	return messages, recalled
 }
 
 func readItem(item *object, content *contentReader) chat.Message {

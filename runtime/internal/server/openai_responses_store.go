@@ -15,8 +15,10 @@ const (
 )
 
 // A responseStore keeps recent responses and their items in memory, under ids that cannot
-// be guessed, and forgets those that were used longest ago. Its zero value is empty.
+// be guessed, and forgets those that were used longest ago.
 type responseStore struct {
+	intake *intake
+
 	mutex  sync.Mutex
 	byID   map[string]*list.Element
 	recent list.List // of *storedEntry, the latest first

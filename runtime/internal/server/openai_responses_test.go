@@ -79,3 +79,13 @@ func TestResponsesTruncateWhenAsked(t *testing.T) {
 	w.post(responsesRoute, request+`,"truncation":"auto"}`).expectIgnored(t, "oldest_messages")
 	w.saw("Rules.", "last", "!7")
 }
+
+func TestARecalledConversationCountsAsABody(t *testing.T) {
+	store := &responseStore{intake: newIntake()}
+	store.put("long", chat.Message{Role: "user", Content: strings.Repeat("a", largeBodyBytes)})
+	out := &response{ctx: t.Context(), prepared: func() {}, account: &account{budget: &store.intake.budget}}
+	must(t, store.admit(store.readInput(parse(t, `{"previous_response_id":"long"}`)), out))
+	if held := store.intake.budget.bytes(); held < largeBodyBytes || len(store.intake.large) != 1 {
+		t.Errorf("it holds %d bytes, and %d places among the large requests", held, len(store.intake.large))
+	}
+}

@@ -50,12 +50,12 @@ func (s *Server) listRoutes() map[string]route {
 	const get, post = http.MethodGet, http.MethodPost
 
 	// OpenAI
-	store := &responseStore{}
+	store := &responseStore{intake: s.intake}
 	add(post, "/v1/chat/completions /chat/completions", completeChat, 0)
 	add(post, "/v1/chat/completions/input_tokens /chat/completions/input_tokens", countTokens(readChat), 0)
 	add(post, "/v1/completions", completeText, 0)
 	add(post, "/v1/responses /responses", store.respond, 0)
-	add(post, "/v1/responses/input_tokens /responses/input_tokens", countTokens(store.readConversation), 0)
+	add(post, "/v1/responses/input_tokens /responses/input_tokens", store.countTokens, 0)
 	add(post, "/v1/embeddings", embedForOpenAI, embeds)
 	add(get, "/v1/models /models", s.listModels, polled|describes)
 	add(get, anyModelPath, s.showModel, polled|describes)
