@@ -54,6 +54,7 @@ func (s *responseStore) respond(m *Model, body *object, out *response) error {
 	if err != nil && j.stream && !out.begun {
 		if e := out.explain(err); e.isOverflow() {
 			_ = out.sendEvents(d.failure(e)...) // or there is nobody left to tell
+			return e                            // even if the client leaves at once
 		}
 	}
 	return err
