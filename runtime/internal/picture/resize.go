@@ -78,11 +78,11 @@ func (f Filter) windows(from, to int) []window {
 }
 
 // Resize scales m as Pillow does, which is how models saw pictures in
-// training: across, then down, rounding to bytes after each pass. It returns
+// training: across and down, rounding to bytes after each pass. It returns
 // m itself if the size is the same.
 func (m *RGB) Resize(width, height int, f Filter) *RGB {
-	if m.Height > 100*m.Width && height < m.Height {
-		m = m.resizeDown(height, f) // widening a strip first would take much memory
+	if lost := m.Height - height; lost > 0 && lost > 2*(m.Width-width) {
+		m = m.resizeDown(height, f) // Pillow 13 starts with the pass that saves more work.
 	}
 	return m.resizeAcross(width, f).resizeDown(height, f)
 }
