@@ -20,7 +20,7 @@ var layers = [][]string{
 	inRuntime("loader"),
 	inRuntime("startup"),
 	inRuntime("chat", "template", "grammar"),
-	inRuntime("engine", "kv", "lookup", "sample", "tokenizer"),
+	inRuntime("engine", "kv", "lookup", "sample", "tokenizer", "vision"),
 	inRuntime("model", "plan", "timing"),
 	inRuntime("backend"),
 	inRuntime("op", "picture", "setting"),

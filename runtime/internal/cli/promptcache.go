@@ -79,6 +79,9 @@ func (c *promptCache) save() {
 func (a *app) stateKey(s *session) engine.StateKey {
 	c, digest := &s.Config, sha256.New()
 	fmt.Fprintln(digest, a.Version, len(s.entry.Weights), checksums(s.entry.Weights, s.devices.CPU.Threads), c.Keys, c.Values, c.Context, s.devices.CPU.Kernels)
+	if s.Projector != nil {
+		fmt.Fprintln(digest, checksums(c.Projector, s.devices.CPU.Threads), c.ImageMaxTokens)
+	}
 	for _, share := range s.Runner.Plan().Shares {
 		for _, c := range share.Part.Caches() {
 			fmt.Fprintln(digest, share.Info.Backend, c.Name)

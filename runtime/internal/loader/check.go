@@ -9,6 +9,7 @@ import (
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/grammar"
 	"mkbundle/runtime/internal/tokenizer"
+	"mkbundle/runtime/internal/vision"
 )
 
 // ReadStart is Read for the start of a file of size bytes. The result must not be loaded.
@@ -34,6 +35,11 @@ func (h *Header) Check() error {
 	}
 	if vocabulary.Size() > h.Graph.Vocab {
 		return fmt.Errorf("the tokenizer has %d tokens, but the model has embeddings for only %d", vocabulary.Size(), h.Graph.Vocab)
+	}
+	if h.Projector != nil {
+		if err := vision.Match(h.Projector, vocabulary); err != nil {
+			return h.Config.blameProjector(err)
+		}
 	}
 	template := h.Config.Template
 	if !template.Format.IsZero() {

@@ -81,7 +81,7 @@ func (d *Devices) compile(ctx context.Context, h *Header) (*plan.Runner, error) 
 	if d.Events.Loading != nil {
 		defer d.Events.Loading(h.Config.Name)()
 	}
-	host, gpus := d.within(h.Room)
+	host, gpus := d.within(h.room())
 	runner, err := plan.Load(ctx, h.Graph.Program, host, gpus, h.shape)
 	if _, failed := errors.AsType[*plan.GPUError](err); failed && !d.GPU.Insists() {
 		d.Events.notef("cannot use %v; using the CPU", err)

@@ -15,6 +15,11 @@ func (d *Devices) openGPUs(ctx context.Context, models []*Header) error {
 	request.Backend, request.Program = gpu.New, models[0].Graph.Program
 	for _, h := range models {
 		request.Types = append(request.Types, startup.WeightTypes(h.Graph.Program)...)
+		if h.Projector != nil {
+			for _, pass := range h.Projector.Passes() {
+				request.Types = append(request.Types, startup.WeightTypes(pass.Program)...)
+			}
+		}
 	}
 	slices.Sort(request.Types)
 	request.Types = slices.Compact(request.Types)

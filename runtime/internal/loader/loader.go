@@ -25,6 +25,12 @@ type Config struct {
 	// Name is the model's name in messages.
 	Name string
 
+	// Projector, unless nil, is the model's mmproj file, which must stay mapped as the weights do.
+	Projector     []byte
+	ProjectorName string
+	// ImageMaxTokens shrinks pictures that would take more. Zero is the family's default.
+	ImageMaxTokens int
+
 	// Context, Rows, Outputs and Spans are those of plan.Options. Whoever sets
 	// Outputs has a use for them, so there is then no speculation.
 	Context, Rows, Outputs, Spans int
@@ -52,6 +58,8 @@ type Header struct {
 	Config   Config
 	Metadata gguf.Metadata
 	Graph    *model.Model
+	// Projector is nil if the model takes text alone.
+	Projector *model.Projector
 	// Defaults holds the settings of a request, and no prompt.
 	Defaults engine.Request
 	// Room bounds Plan and Load.
@@ -92,9 +100,14 @@ func read(weights []byte, c Config) (*Header, error) {
 
 func newHeader(file *gguf.File, c Config) (h *Header, err error) {
 	h = &Header{Config: c, Metadata: file.Metadata}
-	h.Graph, err = model.Load(file, model.Options{Keys: c.Keys, Values: c.Values, Context: c.Context, Embedding: c.Embedding || c.Reranking})
-	if err != nil {
+	if h.Projector, err = readProjector(&c); err != nil {
 		return nil, err
+	}
+	h.Graph, err = model.Load(file, model.Options{
+		Keys: c.Keys, Values: c.Values, Context: c.Context, Embedding: c.Embedding || c.Reranking, Projector: h.Projector,
+	})
+	if err != nil {
+		return nil, c.blameProjector(err)
 	}
 	if c.Defaults == nil {
 		c.Defaults = ownDefaults
@@ -112,7 +125,7 @@ func ownDefaults(metadata gguf.Metadata) (engine.Request, error) {
 
 // Plan returns the plan that Load would try first.
 func (h *Header) Plan(d *Devices) (*plan.Plan, error) {
-	host, gpus := d.within(h.Room)
+	host, gpus := d.within(h.room())
 	return plan.Make(h.Graph.Program, host, gpus, h.shape)
 }
 

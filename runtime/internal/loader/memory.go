@@ -54,7 +54,7 @@ func (h *Header) HostBytes(p *plan.Plan) int64 {
 		bytes += gpu.Info.FromHost(gpu.Bytes.Total())
 		mapped -= gpu.Bytes.Weights
 	}
-	return bytes + max(mapped, 0)
+	return bytes + max(mapped, 0) + h.projectorBytes()
 }
 
 // Context returns the longest sequence that the model takes under a plan.

@@ -14,6 +14,7 @@ import (
 	"mkbundle/runtime/internal/plan"
 	"mkbundle/runtime/internal/sample"
 	"mkbundle/runtime/internal/tokenizer"
+	"mkbundle/runtime/internal/vision"
 )
 
 // A Model is ready for requests.
@@ -22,6 +23,8 @@ type Model struct {
 	Text
 	Runner *plan.Runner
 	Engine *engine.Engine
+	// Vision is nil if the model takes text alone.
+	Vision *vision.Encoder
 }
 
 // Text is what turns a model's text into tokens and back.
@@ -51,7 +54,7 @@ func (h *Header) Load(ctx context.Context, d *Devices) (*Model, error) {
 		return nil, err
 	}
 	if err = textErr; err == nil {
-		err = m.start()
+		err = m.start(d)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", h.Config.Name, err), m.Runner.Close())
@@ -83,7 +86,10 @@ func (h *Header) LoadText() (t Text, err error) {
 	return t, nil
 }
 
-func (m *Model) start() (err error) {
+func (m *Model) start(d *Devices) (err error) {
+	if err := m.startVision(d); err != nil {
+		return err
+	}
 	o := m.engine
 	o.Context, o.Suppress = cmp.Or(o.Context, m.Runner.Plan().Context), sample.Suppressed(m.Metadata)
 	m.Engine, err = engine.New(watchedRunner{m.Runner, m.weights}, m.Tokenizer, o)
@@ -93,5 +99,8 @@ func (m *Model) start() (err error) {
 // Close ends the model's requests and frees its memory. The devices stay open.
 func (m *Model) Close() error {
 	m.Engine.Close()
+	if m.Vision != nil {
+		return errors.Join(m.Vision.Close(), m.Runner.Close())
+	}
 	return m.Runner.Close()
 }

@@ -30,9 +30,12 @@ func (h *Header) size() error {
 	h.shape = plan.Options{
 		Context: c.Context, TrainedContext: m.TrainedContext, Rows: c.Rows, Outputs: c.Outputs, Spans: c.Spans, Placement: c.Placement,
 	}
-	h.engine = engine.Options{Logits: m.Width, Names: c.Placement.Names}
+	h.engine = engine.Options{Logits: m.Width, Fed: m.Fed, Names: c.Placement.Names}
 	if m.Pooling != model.NoPooling {
 		return h.sizeForEmbedding()
+	}
+	if m.WholePictures {
+		h.shape.Rows = max(cmp.Or(c.Rows, DefaultRows), h.Projector.ViewRows()+cmp.Or(c.Spans, 1))
 	}
 	if !c.NoSpeculation && c.Outputs == 0 {
 		h.engine.Speculate = true

@@ -18,6 +18,7 @@ type builder struct {
 	model                  Model
 	width, blocks, skipped int // skipped counts the draft blocks after the others
 	epsilon                float32
+	blockPrefix            string
 
 	// unused holds the tensors that nothing has asked for yet, and asked the keys that something has.
 	unused    map[string]*gguf.Tensor
@@ -39,12 +40,11 @@ type scope struct {
 
 func newBuilder(f *gguf.File, architecture string, o Options) *builder {
 	b := &builder{file: f, Options: o, unused: make(map[string]*gguf.Tensor, len(f.Tensors)), asked: make(map[string]bool)}
-	b.scope = scope{b: b, layer: -1}
+	b.scope, b.blockPrefix = scope{b: b, layer: -1}, "blk."
 	b.model.Architecture = architecture
 	for i := range f.Tensors {
 		b.unused[f.Tensors[i].Name] = &f.Tensors[i]
 	}
-	b.readShape()
 	return b
 }
 
@@ -83,7 +83,7 @@ func (b *builder) fail(format string, args ...any) {
 }
 
 func (b *builder) block(layer int) scope {
-	return scope{b: b, prefix: fmt.Sprintf("blk.%d.", layer), layer: layer, headWidth: b.headWidth}
+	return scope{b: b, prefix: fmt.Sprintf("%s%d.", b.blockPrefix, layer), layer: layer, headWidth: b.headWidth}
 }
 
 // layers yields the scope of each repeating block.

@@ -1,9 +1,20 @@
 package model
 
-import "mkbundle/runtime/internal/op"
+import (
+	"math"
 
-// embed starts the program with the rows of the table of tokens.
-func (b *builder) embed() op.Value {
+	"mkbundle/runtime/internal/op"
+)
+
+// embed starts the program with the rows of its tokens and pictures.
+func (b *builder) embed() op.Value { return b.withPictures(b.embedTokens()) }
+
+// scaledEmbed is Gemma's embed, which multiplies a token's row by √width, and leaves a picture's alone.
+func (b *builder) scaledEmbed() op.Value {
+	return b.withPictures(b.scale(b.embedTokens(), float32(math.Sqrt(float64(b.width)))))
+}
+
+func (b *builder) embedTokens() op.Value {
 	b.embedding = b.matrix("token_embd.weight", b.width, anySize)
 	b.model.Vocab = b.embedding.Rows
 	return b.record("token_embd", &op.Embed{Table: b.embedding}, b.width)

@@ -1,10 +1,6 @@
 package model
 
-import (
-	"math"
-
-	"mkbundle/runtime/internal/op"
-)
+import "mkbundle/runtime/internal/op"
 
 // gemma3Blocks27B tells the 27B model, whose files do not state its scale of attention.
 const gemma3Blocks27B = 62
@@ -14,13 +10,14 @@ func gemma3(b *builder) { b.logits(gemma3Layers(b, b.slidingWindow())) }
 
 func gemma3Layers(b *builder, window int) op.Value {
 	fullRope, slidingRope := b.rope(halves), b.slidingRope(b.headWidth)
-	x := b.scale(b.embed(), float32(math.Sqrt(float64(b.width))))
+	x := b.scaledEmbed()
 	for l := range b.layers() {
 		rope := fullRope
 		if l.slides(6) {
 			rope, l.window = slidingRope, window
 		}
 		attention := l.attention()
+		b.seeWholePictures(attention)
 		if b.blocks == gemma3Blocks27B {
 			attention.Scale = float32(b.number("attention.scale", inverseRoot(b.width/l.heads)))
 		}

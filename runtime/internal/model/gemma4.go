@@ -13,7 +13,7 @@ func gemma4(b *builder) {
 	storing := b.blocks - b.count("attention.shared_kv_layers")
 	latest := make(map[*op.Rope]*op.Attention) // of each kind of layer
 
-	x := b.scale(b.embed(), float32(math.Sqrt(float64(b.width))))
+	x := b.scaledEmbed()
 	perLayerInput := gemma4PerLayerInputs(b, x)
 	for l := range b.layers() {
 		rope := fullRope
@@ -24,6 +24,9 @@ func gemma4(b *builder) {
 		if l.layer < storing {
 			latest[rope] = l.attention()
 			latest[rope].Scale = 1
+			if rope == slidingRope && perLayerInput == nil { // E2B and E4B read pictures in order.
+				b.seeWholePictures(latest[rope])
+			}
 		} else if latest[rope] == nil {
 			b.fail("layer %d shares a cache, but no earlier layer of its kind has one", l.layer)
 			return

@@ -50,6 +50,10 @@ type Model struct {
 	Bidirectional bool
 	// Pairs is set if the model tells two texts apart, by the Row of their positions.
 	Pairs bool
+	// Fed is the width of the program's input, or zero without a projector.
+	Fed int
+	// WholePictures is set if a picture's rows see one another, and so must be one span that is marked Whole.
+	WholePictures bool
 	// Parameters and Bytes total the file's tensors.
 	Parameters, Bytes int64
 	Program           *op.Program
@@ -79,6 +83,8 @@ type Options struct {
 	// instead, pooled as the file says, or else by LastPooling. A file that
 	// names a pooling does so anyway.
 	Embedding bool
+	// Projector, unless nil, gives the program an input for its rows. One that does not fit is a *MismatchError.
+	Projector *Projector
 }
 
 // Load builds the program of a model. It fails, naming the cause, on an unknown
@@ -95,6 +101,10 @@ func Load(f *gguf.File, o Options) (*Model, error) {
 			name, strings.Join(slices.Sorted(maps.Keys(architectures)), ", "))
 	}
 	b := newBuilder(f, name, o)
+	b.readShape()
+	if o.Projector != nil {
+		b.matchProjector()
+	}
 	if b.err == nil {
 		record(b)
 	}

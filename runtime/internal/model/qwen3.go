@@ -2,7 +2,7 @@ package model
 
 // qwen3 is Qwen3 and the text model of Qwen3-VL, dense or with experts.
 func qwen3(b *builder) {
-	rope := b.rope(halves)
+	rope := b.interleavedRope()
 	x := b.embed()
 	for l := range b.layers() {
 		q, k, v := l.qkv(l.norm(x, "attn_norm"))
@@ -10,6 +10,7 @@ func qwen3(b *builder) {
 		a := l.attend(l.rotate(q, rope), l.rotate(k, rope), v)
 		x = l.add(x, l.linear(a, "attn_output", x.Width))
 		x = l.add(x, l.feedForwardOrExperts(l.norm(x, "ffn_norm")))
+		x = l.addDeepstack(x)
 	}
 	b.logits(x)
 }

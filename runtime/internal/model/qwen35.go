@@ -5,7 +5,7 @@ import "mkbundle/runtime/internal/op"
 // qwen35 is Qwen3.5 and its successors, dense or with experts: gated DeltaNet in
 // three of four layers, and gated attention in the fourth.
 func qwen35(b *builder) {
-	rope := b.rope(halves)
+	rope := b.interleavedRope()
 	x := b.embed()
 	for l := range b.layers() {
 		h := l.norm(x, "attn_norm")
