@@ -30,8 +30,8 @@ func gemma4Vision(e *encoder) {
 		gate, up := l.clamped(h, "ffn_gate", hidden), l.clamped(h, "ffn_up", hidden)
 		x = l.add(x, l.norm(l.clamped(l.gated(up, op.GELU, gate), "ffn_down", x.Width), "ffn_post_norm"))
 	}
-	x = e.scale(x, float32(math.Sqrt(float64(x.Width))))
-	if e.has("v.std_bias") {
+	if e.has("v.std_bias") { // Without a bias, the norm that follows would undo the scale.
+		x = e.scale(x, float32(math.Sqrt(float64(x.Width))))
 		bias := e.record("v.std_bias", &op.Embed{Table: e.matrix("v.std_bias", x.Width), By: op.ByPosition}, x.Width)
 		x = e.add(x, e.scale(bias, -1))
 		x = e.record("v.std_scale", &op.Scale{Factors: e.floats("v.std_scale", x.Width)}, x.Width, x)
