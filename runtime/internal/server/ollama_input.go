@@ -86,6 +86,9 @@ func (o *ollama) answerPrompt(m *Model, j *job, body *object, prompt string, out
 	}
 	conversation.Messages = append(conversation.Messages, chat.Message{Role: "user", Content: prompt})
 	earlier, limit := m.tokensOf(body, "context", tokenizer.Options{}), maxPrompt(m, body, j)
+	if m.LockSystem && len(earlier) > 0 { // tokens can spell a system message
+		return errSystemLocked
+	}
 	if err := m.prepareJob(j, body, conversation); err != nil {
 		return err
 	}
@@ -98,7 +101,7 @@ func (o *ollama) answerPrompt(m *Model, j *job, body *object, prompt string, out
 		body.ignore("oldest_messages")
 	}
 	j.turn.Prompt = slices.Concat(opening, earlier, j.turn.Prompt[len(opening):])
-	j.prompts[0], o.returnsContext = j.turn.Prompt, true
+	j.prompts[0], o.returnsContext = j.turn.Prompt, !m.LockSystem
 	return m.run(j, o, out)
 }
 

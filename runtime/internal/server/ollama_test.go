@@ -129,3 +129,11 @@ func TestOllamaErrors(t *testing.T) {
 		f.post(c.path, c.body).expectOllamaError(t, c.status, c.want)
 	}
 }
+
+func TestOllamasContextCannotPassALockedSystemPrompt(t *testing.T) {
+	m, f := (&parrot{says: "ok"}).model(t), listen(t, Options{})
+	m.System, m.LockSystem = "Rules.", true
+	f.Ready(m)
+	f.post(ollamaGenerate, `{"prompt":"x"}`).expect(t, 200, has{"response": "ok", "context": ""})
+	f.post(ollamaGenerate, `{"prompt":"x","context":[100]}`).expectOllamaError(t, 403, "locked")
+}

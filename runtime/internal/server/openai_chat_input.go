@@ -73,8 +73,9 @@ func readChatMessage(o *object, content *contentReader) chat.Message {
 		Content:    content.read(o, "content"),
 		ToolCallID: o.optionalText("tool_call_id"),
 	}
-	o.text("tool_name", &message.Name)
-	o.text("name", &message.Name)
+	if !o.text("name", &message.Name) {
+		o.text("tool_name", &message.Name) // Ollama's
+	}
 	for _, name := range []string{"thinking", "reasoning", "reasoning_content"} { // Ollama's, vLLM's and DeepSeek's
 		if o.isText(name) {
 			o.text(name, &message.Reasoning)
