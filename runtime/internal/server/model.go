@@ -1,8 +1,6 @@
 package server
 
 import (
-	"slices"
-
 	"mkbundle/internal/gguf"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
@@ -62,17 +60,9 @@ func (m *Model) prepare(body *object, conversation chat.Request) (*chat.Turn, er
 	if err != nil {
 		return nil, err
 	}
-	turn, err := formatter.Prepare(m.withSystem(conversation))
+	turn, err := formatter.Prepare(conversation.WithSystem(m.System))
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
 	return turn, nil
-}
-
-func (m *Model) withSystem(conversation chat.Request) chat.Request {
-	instructs := func(message chat.Message) bool { return message.Role == "system" || message.Role == "developer" }
-	if m.System != "" && !slices.ContainsFunc(conversation.Messages, instructs) {
-		conversation.Messages = slices.Insert(conversation.Messages, 0, chat.Message{Role: "system", Content: m.System})
-	}
-	return conversation
 }

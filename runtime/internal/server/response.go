@@ -82,7 +82,7 @@ func (r *response) write(data []byte) error {
 	r.prepared()
 	r.lastWrite = time.Now()
 	err := http.NewResponseController(r.writer).SetWriteDeadline(r.lastWrite.Add(r.timeout))
-	if err == nil {
+	if err == nil || errors.Is(err, http.ErrNotSupported) { // as behind another program's middleware
 		_, err = r.writer.Write(data)
 	}
 	return r.note(err)

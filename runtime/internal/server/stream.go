@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -72,7 +73,10 @@ func (r *response) flush(data []byte) error {
 	if err := r.write(data); err != nil {
 		return err
 	}
-	return r.note(http.NewResponseController(r.writer).Flush())
+	if err := http.NewResponseController(r.writer).Flush(); !errors.Is(err, http.ErrNotSupported) {
+		return r.note(err)
+	}
+	return nil
 }
 
 // readPingInterval reads how long a stream may be silent, in llama.cpp's field. Zero is for ever.

@@ -96,7 +96,7 @@ func applyTemplate(m *Model, body *object, out *response) error {
 			conversation.Messages[i].Role = "system"
 		}
 	}
-	prompt, err := formatter.Render(m.withSystem(conversation))
+	prompt, err := formatter.Render(conversation.WithSystem(m.System))
 	if err != nil {
 		return invalid("%v", err)
 	}
