@@ -39,6 +39,9 @@ func newScriptedPage(t *testing.T, browser *harness.Page) *scriptedPage {
 		w.Header().Set("Content-Security-Policy", embedded.WebPolicy)
 		http.FileServerFS(embedded.Web()).ServeHTTP(w, r)
 	})
+	mux.HandleFunc("/v1/models", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"models": [{"name": "scripted", "capabilities": ["completion"]}]}`)
+	})
 	mux.HandleFunc("/props", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"model_alias": "Scripted <i>model</i>", "backend": "cpu",
 			"default_generation_settings": {"n_ctx": 8192, "params": {"temperature": 0.800000011, "top_k": 40}}}`)

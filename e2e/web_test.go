@@ -16,6 +16,7 @@ import (
 func TestWebPage(t *testing.T) {
 	chromium := harness.Browser(t)
 	t.Run("bundle", func(t *testing.T) { webWithBundle(t, chromium) })
+	t.Run("several models", func(t *testing.T) { webWithModels(t, chromium) })
 	for _, test := range []struct {
 		name string
 		run  func(*testing.T, *scriptedPage)
@@ -47,6 +48,20 @@ func webWithBundle(t *testing.T, chromium *harness.Page) {
 	unstreamed := p.Eval(`fetch('v1/chat/completions', {method: 'POST', headers: {Authorization: 'Bearer sesame'},
 		body: '{"messages": [{"role": "user", "content": "Hello"}]}'}).then((r) => r.json()).then((r) => r.choices[0].message.content)`)
 	p.Await("JSON.parse(Object.values(localStorage)[0]).messages[1].content", unstreamed)
+}
+
+func webWithModels(t *testing.T, chromium *harness.Page) {
+	p := chromium.Tab(t, harness.Serve(t, team(t), "-n", "4").URL)
+	p.Await("all('#models option').map((option) => option.value).join()", "talk,other")
+	p.Await("document.title", "talk")
+	p.Eval("Object.assign(all('#models')[0], {value: 'other'}).dispatchEvent(new Event('change'))")
+	p.Await("/context of 256 tokens/.test(all('#status')[0].textContent)", "true")
+	p.Screenshot("models")
+
+	p.Do(chromedp.Reload())
+	p.Await("document.title", "other")
+	p.Type("Hello\r")
+	p.Await("all('.assistant .stats')[0]?.title", "other")
 }
 
 func webStreaming(t *testing.T, p *scriptedPage) {

@@ -43,9 +43,15 @@ async function request(path, options = {}) {
   }
 }
 
-/** Returns the model's name, its backend, its context length and the default sampling settings. */
-export async function describe() {
-  const props = await (await request('props')).json();
+/** Returns the names of the models that can chat, and how many models there are in all. */
+export async function listModels() {
+  const { models } = await (await request('v1/models')).json();
+  return { names: models.filter((m) => m.capabilities.includes('completion')).map((m) => m.name), total: models.length };
+}
+
+/** Returns a model's name, its backend, its context length and the default sampling settings. That loads it. */
+export async function describe(model) {
+  const props = await (await request(model ? `props?${new URLSearchParams({ model })}` : 'props')).json();
   const { n_ctx: context, params: defaults } = props.default_generation_settings;
   return { model: props.model_alias, backend: props.backend, context, defaults };
 }

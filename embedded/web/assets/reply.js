@@ -2,6 +2,7 @@
 
 import { complete } from './api.js';
 import { thread } from './chat.js';
+import { chosen } from './models.js';
 import { requestFor } from './settings.js';
 
 /** Returns the turns before the reply. Templates want roles to alternate, so a question without an answer joins the next. */
@@ -21,7 +22,7 @@ export async function fill(chat, signal, grown) {
   // This is what stays if the tab closes.
   message.finish = 'stopped';
   try {
-    for await (const chunk of complete(requestFor(turns(chat)), signal)) {
+    for await (const chunk of complete({ model: chosen(), ...requestFor(turns(chat)) }, signal)) {
       const { delta, finish_reason: finish } = chunk.choices[0] ?? {};
       message.content += delta?.content ?? '';
       if (delta?.reasoning_content) message.reasoning = (message.reasoning ?? '') + delta.reasoning_content;

@@ -7,6 +7,7 @@ const KEY = 'settings';
 const dialog = $('settings');
 const form = dialog.querySelector('form');
 const fields = [...form.querySelectorAll('input, select, textarea')];
+const unlabelled = fields.filter((field) => !field.placeholder);
 
 let values = {};
 
@@ -24,9 +25,9 @@ function applyTheme() {
 
 /** Shows the server's defaults in the empty fields. */
 export function showDefaults(defaults) {
-  for (const field of fields) {
+  for (const field of unlabelled) {
     const number = defaults[field.name];
-    if (!field.getAttribute('placeholder') && Number.isFinite(number)) field.placeholder = String(Number(number.toPrecision(4)));
+    if (Number.isFinite(number)) field.placeholder = String(Number(number.toPrecision(4)));
   }
 }
 

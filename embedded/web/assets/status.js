@@ -2,10 +2,13 @@
 
 import { describe } from './api.js';
 import { $, count } from './dom.js';
+import * as models from './models.js';
 import { showDefaults } from './settings.js';
 
 const RETRY_MS = 1000;
 let retry;
+/** Counts the checks, so that a slow answer about an earlier choice is dropped. */
+let latest = 0;
 
 function set(state, text) {
   Object.assign($('status'), { textContent: text, title: text }).dataset.state = state;
@@ -15,14 +18,22 @@ export const isReady = () => $('status').dataset.state === 'ready';
 
 /** Asks the server about itself, and keeps asking while it loads or is away. */
 export async function check() {
+  const mine = ++latest;
   try {
-    const { model, backend, context, defaults } = await describe();
+    await models.refresh();
+    if (models.chosen() && mine === latest) set('waiting', 'Loading the model…');
+    const { model, backend, context, defaults } = await describe(models.chosen());
+    if (mine !== latest) return;
     document.title = $('model').textContent = model;
     set('ready', `${backend} · context of ${count(context, 'token')}`);
     showDefaults(defaults);
   } catch ({ status, message }) {
+    if (mine !== latest) return;
     set('waiting', { 401: 'An API key is needed', 503: 'Loading the model…' }[status] ?? message);
     clearTimeout(retry);
-    if (status !== 401) retry = setTimeout(check, RETRY_MS);
+    // A model that fails to load would be tried again each time.
+    if (status !== 401 && status !== 500) retry = setTimeout(check, RETRY_MS);
   }
 }
+
+models.connect(check);
