@@ -36,7 +36,7 @@ func (m *Models) Rerank(ctx context.Context, name, query string, documents ...st
 	err = m.use(ctx, name, registry.Rerank, func(loaded *loader.Model) error {
 		pairs := make([]engine.Text, len(documents))
 		for i, document := range documents {
-			pairs[i].Tokens, pairs[i].SecondText = loaded.Tokenizer.EncodePair(query, document, 0)
+			pairs[i].Tokens, pairs[i].SecondText = loaded.Tokenizer.EncodePair(query, document, 0).Tokens()
 		}
 		results, err := loaded.Engine.Embed(ctx, pairs)
 		for _, result := range results {

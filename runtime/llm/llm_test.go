@@ -43,7 +43,7 @@ func TestMain(m *testing.M) {
 		label := bundler.Label{Name: model.name, Role: bundler.RoleModel, Args: model.args}
 		sources = append(sources, bundler.Source{Label: label, Content: bytes.NewReader(data), Size: int64(len(data))})
 	}
-	runtimes := []bundler.Runtime{{Target: "linux/amd64", Version: "v1", Code: stamp.Blank()}}
+	runtimes := []bundler.Runtime{{Target: "linux/amd64", Version: "v1", Executable: stamp.Blank()}}
 	check(bundler.Create(context.Background(), "team.bin", bundler.Contents{Runtimes: runtimes, Weights: sources}))
 	models, err = llm.Open(context.Background(), "team.bin", llm.Options{Threads: 2})
 	check(err)
