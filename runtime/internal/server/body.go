@@ -144,12 +144,14 @@ func (o *object) oneOf(name string, choices ...string) string {
 // isText tells the string from the other forms of a field.
 func (o *object) isText(name string) bool { return bytes.HasPrefix(o.fields[name], []byte(`"`)) }
 
+func (o *object) isObject(name string) bool { return bytes.HasPrefix(o.fields[name], []byte("{")) }
+
 // verbatim returns an object's text, or nil. The order of its keys matters to a model.
 func (o *object) verbatim(name string) json.RawMessage {
 	if !o.has(name) {
 		return nil
 	}
-	if !bytes.HasPrefix(o.fields[name], []byte("{")) {
+	if !o.isObject(name) {
 		o.reject(name, "must be an object")
 	}
 	return o.fields[name]

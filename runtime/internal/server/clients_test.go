@@ -66,6 +66,7 @@ func TestHintsAndHostedToolsAreLeftOutAndNamed(t *testing.T) {
 	hosted := func(tools, more string) string { return strings.Replace(tools, "[", "["+more+",", 1) }
 	for _, c := range []struct{ path, body, want string }{
 		{chatRoute, hello + `,"verbosity":"medium","unheard_of":1,` + chatTools, ""},
+		{chatRoute, hello + `,"format":"markdown","thinking":{"type":"auto"},` + chatTools, "format, thinking.type"},
 		{chatRoute, hello + `,"verbosity":"low","web_search_options":{},"stream":true,` + chatTools, "verbosity, web_search_options"},
 		{chatRoute, hello + `,` + hosted(chatTools, `{"type":"web\r\nsearch, é"}`), "web%0D%0Asearch%2C+%C3%A9"},
 		{responsesRoute, `"input":"x","text":{"verbosity":"low"},` + hosted(responsesTools, `{"type":"web_search"},{"type":"web_search"}`), "text.verbosity, web_search"},
@@ -110,6 +111,7 @@ func TestOtherNamesForReasoning(t *testing.T) {
 	for text, want := range map[string]string{
 		`"enable_thinking":false`: chat.EffortOff, `"enable_thinking":true`: chat.EffortOn,
 		`"think":false`: chat.EffortOff, `"think":true`: chat.EffortOn, `"think":"low"`: "low",
+		`"thinking":false`: chat.EffortOff, `"thinking":{"type":"auto"}`: "",
 		`"thinking":{"type":"disabled"}`: chat.EffortOff, `"reasoning":{"enabled":false}`: chat.EffortOff,
 		`"enable_thinking":true,"reasoning_effort":"high"`: "high", `"thinking_budget":0`: chat.EffortOff,
 	} {
@@ -157,7 +159,7 @@ func TestAllowedToolsNarrowTheList(t *testing.T) {
 		"tool_choice":{"type":"allowed_tools","allowed_tools":{"mode":"auto","tools":[{"type":"function","function":{"name":"two"}}]}}}`).expect(t, 200, nil)
 	w.saw(`"two"`, `!"one"`)
 	w.post(responsesRoute, `{"input":"x","tools":[{"name":"one"},{"name":"two"}],
-		"tool_choice":{"type":"allowed_tools","mode":"auto","tools":[{"type":"function","name":"one"}]}}`).expect(t, 200, nil)
+		"tool_choice":{"type":"allowed_tools","mode":"auto","tools":[{"type":"function","name":"one"},{"type":"web_search"}]}}`).expect(t, 200, nil)
 	w.saw(`"one"`, `!"two"`)
 }
 

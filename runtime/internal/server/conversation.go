@@ -55,7 +55,7 @@ func readTemplateSettings(body *object) chat.Request {
 
 // readReasoning takes every server's spelling, in every dialect.
 func readReasoning(body *object, request *chat.Request) {
-	reasoning, thinking := body.child("reasoning"), body.child("thinking")
+	reasoning := body.child("reasoning")
 	hints{"exclude": {`false`}, "summary": {`"none"`}}.check(reasoning)
 	reasoning.text("effort", &request.Effort)
 	body.child("output_config").text("effort", &request.Effort)
@@ -67,11 +67,12 @@ func readReasoning(body *object, request *chat.Request) {
 	}
 	readSwitch(body, "enable_thinking", request)
 	readSwitch(reasoning, "enabled", request)
-	if kind := thinking.oneOf("type", "enabled", "adaptive", "disabled", ""); kind != "" {
-		setReasoning(request, kind != "disabled")
+	if body.isObject("thinking") {
+		readThinking(body.child("thinking"), request)
+	} else {
+		readSwitch(body, "thinking", request)
 	}
 
-	readBudget(thinking, "budget_tokens", request)
 	readBudget(reasoning, "max_tokens", request)
 	for _, name := range []string{"thinking_budget", "thinking_token_budget", "thinking_budget_tokens", "reasoning_budget_tokens"} {
 		readBudget(body, name, request)
@@ -83,6 +84,17 @@ func readReasoning(body *object, request *chat.Request) {
 			body.reject("reasoning_format", "is %.40q; %v", name, err)
 		}
 	}
+}
+
+// readThinking reads Anthropic's object, which other servers have taken up.
+func readThinking(thinking *object, request *chat.Request) {
+	switch kind := thinking.optionalText("type"); kind {
+	case "enabled", "adaptive", "disabled":
+		setReasoning(request, kind != "disabled")
+	default:
+		hints{"type": nil}.check(thinking)
+	}
+	readBudget(thinking, "budget_tokens", request)
 }
 
 func readSwitch(o *object, name string, request *chat.Request) {

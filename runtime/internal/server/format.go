@@ -72,12 +72,13 @@ func readTypedFormat(o *object) grammar.Source {
 
 // readOllamaFormat is lenient, as Ollama is, which has no way to ask for more.
 func readOllamaFormat(body *object) grammar.Source {
-	if !body.isText("format") {
+	switch {
+	case body.isObject("format"):
 		return grammar.Source{Schema: body.verbatim("format"), Lenient: true}
-	}
-	if body.oneOf("format", "json", "text", "") == "json" {
+	case isAmong(body, "format", []string{`"json"`}):
 		return grammar.JSONObject()
 	}
+	hints{"format": {`""`, `"text"`}}.check(body) // other servers use the name for other things
 	return grammar.Source{}
 }
 

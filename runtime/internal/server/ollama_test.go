@@ -115,7 +115,6 @@ func TestOllamaErrors(t *testing.T) {
 	}{
 		{ollamaChat, `{` + hello + `,"options":{"top_k":"x"}}`, 400, "'options.top_k' must be"},
 		{ollamaChat, `{` + hello + `,"options":{"n":2}}`, 400, "'options.n' is not supported"},
-		{ollamaChat, `{` + hello + `,"format":"yaml"}`, 400, "'format' is"},
 		{ollamaChat, `{"messages":[{"role":"user","content":"x","images":["AAAA"]}]}`, 400, "'messages[0].images' cannot be taken"},
 		{ollamaGenerate, `{"images":["AAAA"]}`, 400, "'images' cannot be taken"},
 		{ollamaGenerate, `{"prompt":"x","template":"{{ .System }}"}`, 400, "'template' is not supported"},

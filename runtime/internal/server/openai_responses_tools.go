@@ -28,7 +28,7 @@ func readResponsesTools(body *object, request *chat.Request) map[string]toolOrig
 			describeCustomTool(&t, o.child("format"))
 		}
 		origin.name, t.Name = t.Name, qualify(namespace, t.Name)
-		if choice.allows(t.Name) || choice.allows(namespace) {
+		if choice.allows(t.Name) || namespace != "" && choice.allows(namespace) {
 			tools, origins[t.Name] = append(tools, t), origin
 		}
 		if len(tools) > maxItems {
