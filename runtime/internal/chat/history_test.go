@@ -187,3 +187,15 @@ func TestADeferredToolIsCallableAndNotListed(t *testing.T) {
 		t.Errorf("allowed is %v after %s", allowed, f.tokenizer.Decode(turn.Prompt))
 	}
 }
+
+func TestALateSystemMessageKeepsTheDefaultOne(t *testing.T) {
+	for roles, kept := range map[string]bool{"user": true, "user assistant system": true, "developer user": false, "user system": false} {
+		var r Request
+		for role := range strings.FieldsSeq(roles) {
+			r.Messages = append(r.Messages, Message{Role: role})
+		}
+		if got := r.WithSystem("default").Messages[0].Content == "default"; got != kept {
+			t.Errorf("%s: the default is there: %v", roles, got)
+		}
+	}
+}
