@@ -111,6 +111,8 @@ func TestBundlesJoinWithTheirSettings(t *testing.T) {
 	if w.do("update model.bin --remove b"); w.inspect().Members["models/b/LICENSE"].Size != 0 {
 		t.Error("a removed model's licence stayed")
 	}
+	w.do("update a.bin b.bin -o model.bin -- --temp 1")
+	w.lists(2, "a model.gguf --system-prompt Hi", "b embed.gguf --pooling cls")
 	w.do("update a.bin b.bin -o model.bin")
 	w.lists(2, "a model.gguf --system-prompt Hi --temp 0", "b embed.gguf --pooling cls")
 	if i := w.inspect(); !slices.Equal(i.Arguments, words("--server --port 1")) || i.Members["LICENSE"].Size != 6 {

@@ -97,6 +97,9 @@ func (o *updateOptions) inherit(old *bundler.Bundle) (l *lineup, err error) {
 	}
 	l = bundleLineup(o.bundle, old)
 	l.settings, err = readSettings(old, func(name string) bool { return o.keepRuntime || !isKernelMember(name) })
+	if o.hasDefaults { // or else they could become a model's own
+		l.arguments = nil
+	}
 	return l, err
 }
 
