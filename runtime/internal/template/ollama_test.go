@@ -57,7 +57,9 @@ func TestTranslatedTemplatesRenderAsInOllama(t *testing.T) {
 // goBlock draws a piece of a Go template, in which $m is a message, $i a number and $s a text.
 func goBlock(t *rapid.T, depth int) string {
 	choose := func(options ...string) string { return rapid.SampledFrom(options).Draw(t, "choice") }
-	text := func() string { return choose(`$m.Content`, `$m.Role`, `$s`, `""`, `"user"`, `(print $s "'" $i)`, `(printf "%s\\%d" $m.Role $i)`) }
+	text := func() string {
+		return choose(`$m.Content`, `$m.Role`, `$s`, `""`, `"user"`, `(print $s "'" $i)`, `(printf "%s\\%d" $m.Role $i)`)
+	}
 	condition := func() string {
 		return choose(text(), "eq "+text()+" "+text(), "not "+text(), "and $i "+text(), "or "+text()+" (lt $i 1)", "ge (len (slice $.Messages $i)) 2")
 	}
@@ -86,7 +88,9 @@ func goBlock(t *rapid.T, depth int) string {
 
 func TestAnyGoTemplateRendersAsItsTranslation(t *testing.T) {
 	const conversation = `{"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": ""}, {"role": "user", "content": "user"}]}`
-	var data struct{ Messages []struct{ Role, Content string } }
+	var data struct {
+		Messages []struct{ Role, Content string }
+	}
 	if err := json.Unmarshal([]byte(conversation), &data); err != nil {
 		t.Fatal(err)
 	}
