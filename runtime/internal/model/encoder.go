@@ -168,6 +168,11 @@ func (e *encoder) results(values ...op.Value) {
 func (e *encoder) endProgram(outputs []op.Value) *op.Program {
 	p := e.program
 	p.Outputs, p.Layers = outputs, e.layer
+	for _, o := range p.Ops {
+		if f, ok := o.Func.(*op.MatMul); ok {
+			f.Prefill = true
+		}
+	}
 	return &p
 }
 

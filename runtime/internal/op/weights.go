@@ -58,6 +58,9 @@ func (f *Embed) check(in []Value, out Value) error {
 type MatMul struct {
 	Weights *Matrix
 	Bias    []float32
+	// Prefill says that its batches tend to be large, as an encoder's are. Unless the
+	// weights are F32, a backend may then round them and x to 16 bits, row by row.
+	Prefill bool
 }
 
 // Kind implements Func.

@@ -30,7 +30,24 @@ func pictureCases(types []quant.Type) []testCase {
 			return t.record(&op.Mask{}, width, t.input(width), zeroInHalf)
 		}))
 	}
+	for _, typ := range types {
+		cases = append(cases, testCase{fmt.Sprint("MatMul/prefill/", typ), false, func(t *trial) error { return prefillProducts(t, typ) }})
+	}
 	return cases
+}
+
+// prefillProducts has patches of 14 by 14 pixels, long rows, a row of zeros, and a gate.
+func prefillProducts(t *trial, typ quant.Type) error {
+	cols := func(n int) int { return (n + typ.BlockValues() - 1) / typ.BlockValues() * typ.BlockValues() }
+	x, long := t.input(cols(588)), t.scaledInput(cols(5200), 300)
+	t.output(t.biased(x, typ, 150), t.glu(op.GELU, t.linear(long, typ, 19), t.linear(long, typ, 19)))
+	t.output(t.biased(t.scaledInput(cols(12), 0), typ, 3))
+	for _, o := range t.segment.Ops {
+		if f, ok := o.Func.(*op.MatMul); ok {
+			f.Prefill = true
+		}
+	}
+	return t.agree(chained, t.shortBatches()...)
 }
 
 func (t *trial) withAxes(f *op.Rope, heads int) *op.Rope {

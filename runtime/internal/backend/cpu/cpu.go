@@ -41,7 +41,7 @@ type device struct {
 
 	// turns lets the executables of a device share its pool.
 	turns *pool.Turns
-	pool    *pool.Pool
+	pool  *pool.Pool
 }
 
 // New returns the CPU as a device.

@@ -50,7 +50,7 @@ func (c *compiler) experts(o op.Op, f *op.Experts) {
 	scores := c.read(o.In[1])
 	routes.add(func(row int) { m.choose(m.choicesOf(row), scores.Row(row, f.Count)) })
 
-	gather := &slotStage{mixture: m, sorts: true, round: c.rounding(slots, f.Gate.Weights, f.Up.Weights)}
+	gather := &slotStage{mixture: m, sorts: true, round: c.rounding(slots, member(&f.Gate, 0), member(&f.Up, 0))}
 	c.open(gather)
 	x := c.read(o.In[0])
 	gather.input = func(slot int) []float32 {
@@ -62,7 +62,7 @@ func (c *compiler) experts(o op.Op, f *op.Experts) {
 	c.open(m.products(&m.outer, &m.inner, func(expert int) product {
 		return product{main: member(&f.Gate, expert), up: member(&f.Up, expert), curve: curve}
 	}))
-	c.open(&slotStage{mixture: m, round: c.rounding(slots, f.Down.Weights), input: func(slot int) []float32 { return m.inner.Row(slot, hidden) }})
+	c.open(&slotStage{mixture: m, round: c.rounding(slots, member(&f.Down, 0)), input: func(slot int) []float32 { return m.inner.Row(slot, hidden) }})
 	c.open(m.products(&m.inner, &m.outer, func(expert int) product { return product{main: member(&f.Down, expert)} }))
 
 	s, y := c.rowStage(m.selected), c.define(o.Out)

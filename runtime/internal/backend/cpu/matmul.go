@@ -12,17 +12,18 @@ import (
 func (c *compiler) matMuls(ops []op.Op) int {
 	e, input := c.e, ops[0].In[0]
 	var products []product
-	var weights []*op.Matrix
+	var operands []operand
 	for _, o := range ops {
 		f, ok := o.Func.(*op.MatMul)
 		if !ok || o.In[0] != input {
 			break
 		}
-		products, weights = append(products, product{main: operand{*f.Weights, 1, f.Bias}}), append(weights, f.Weights)
+		main := operand{*f.Weights, 1, f.Bias, f.Prefill}
+		products, operands = append(products, product{main: main}), append(operands, main)
 	}
 	x := c.buffers[input]
 	c.label = "round"
-	if round := c.rounding(e.limits.RowsOf(input), weights...); round.needed() {
+	if round := c.rounding(e.limits.RowsOf(input), operands...); round.needed() {
 		c.rowStage(input.Selected).add(func(row int) { round.apply(0, row, e.step.rows(input.Selected), x.Row(row, input.Width)) })
 	}
 
@@ -71,12 +72,13 @@ type rounding struct {
 	formats []kernel.Format
 }
 
-// rounding also makes room for multiplying that many rows by the matrices.
-func (c *compiler) rounding(rows int, matrices ...*op.Matrix) rounding {
+// rounding also makes room for multiplying that many rows by the operands.
+func (c *compiler) rounding(rows int, operands ...operand) rounding {
 	r := rounding{e: c.e}
-	for _, m := range matrices {
+	for _, o := range operands {
+		m := &o.weights
 		c.productBytes = max(c.productBytes, kernel.ScratchBytes(m.Type, m.Cols))
-		if f := c.e.kernels.FormatFor(m.Type); f != kernel.Floats && !slices.Contains(r.formats, f) {
+		if f := o.format(c.e.kernels); f != kernel.Floats && !slices.Contains(r.formats, f) {
 			r.formats = append(r.formats, f)
 			c.recordBytes[f] = max(c.recordBytes[f], rows*f.RowBytes(m.Cols))
 		}

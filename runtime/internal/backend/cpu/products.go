@@ -37,6 +37,15 @@ type operand struct {
 	weights op.Matrix
 	scale   float32
 	bias    []float32
+	// prefill is op.MatMul's.
+	prefill bool
+}
+
+func (o *operand) format(kernels *kernel.Set) kernel.Format {
+	if o.prefill {
+		return kernels.PrefillFormatFor(o.weights.Type)
+	}
+	return kernels.FormatFor(o.weights.Type)
 }
 
 // A productSpace is a worker's memory for one task.
@@ -83,7 +92,7 @@ func (p *product) spreadRows() int { return p.streams * p.spread }
 func (p *product) planReads(kernels *kernel.Set) {
 	m, up := &p.main.weights, &p.up.weights
 	p.streams = kernels.Streams(m.Type, m.Cols)
-	if p.tokens > fewTokens || p.streams == 0 || p.curve != nil && kernels.Streams(up.Type, up.Cols) != p.streams {
+	if p.tokens > fewTokens || p.main.prefill || p.up.prefill || p.streams == 0 || p.curve != nil && kernels.Streams(up.Type, up.Cols) != p.streams {
 		return
 	}
 	p.spread = m.Rows / p.streams
@@ -162,8 +171,8 @@ func (t *productTask) multiply(y kernel.Rows, o *operand) {
 		Type: m.Type, Weights: m.Data[t.rows[0]*m.Type.RowBytes(m.Cols):], Rows: n, Cols: m.Cols, Spread: t.apart,
 		Tokens: t.tokens, X: t.x, Y: y,
 	}
-	if f := kernels.FormatFor(m.Type); f != kernel.Floats {
-		p.Records = t.e.records[f][t.record*f.RowBytes(m.Cols):]
+	if f := o.format(kernels); f != kernel.Floats {
+		p.Records, p.Shorts = t.e.records[f][t.record*f.RowBytes(m.Cols):], f == kernel.Shorts
 	}
 	kernels.Multiply(p, t.scratch)
 	if o.bias == nil && o.scale == 1 {

@@ -8,11 +8,12 @@ import (
 // A Format is the form in which a product reads its activations.
 type Format int
 
-// Floats are read as they are. The others are the 8-bit records of package layout.
+// Floats are read as they are. Blocks and Supers are the 8-bit records of package layout, and Shorts have 16 bits.
 const (
 	Floats Format = iota
 	Blocks
 	Supers
+	Shorts
 	// Formats is the number of formats.
 	Formats
 )
@@ -34,12 +35,19 @@ func (f Format) record() (values, bytes int) {
 
 // RowBytes returns the size of a token's records.
 func (f Format) RowBytes(cols int) int {
+	if f == Shorts {
+		return shortRowBytes(cols)
+	}
 	values, bytes := f.record()
 	return cols / values * bytes
 }
 
 // Quantize rounds x into its place among the records of a batch of tokens.
 func (s *Set) Quantize(f Format, records []byte, token, tokens int, x []float32) {
+	if f == Shorts {
+		s.roundShorts(records[token*f.RowBytes(len(x)):], x)
+		return
+	}
 	values, bytes := f.record()
 	tile := token - token%layout.TileTokens
 	stride, blocks := min(layout.TileTokens, tokens-tile)*bytes, len(x)/values

@@ -356,6 +356,7 @@ func avx512Floats() *floatKernels {
 		},
 		scores:         []scoresFunc{avx512Scores1, avx512Scores2, avx512Scores3, avx512Scores4, avx512Scores5, avx512Scores6},
 		mix:            []mixFunc{avx512Mix1, avx512Mix2, avx512Mix3, avx512Mix4, avx512Mix5, avx512Mix6},
+		shorts:         nil,
 		softmax:        avx512Softmax,
 		sumSquares:     avx512SumSquares,
 		scaleBy:        avx512ScaleBy,
@@ -1010,8 +1011,13 @@ func avx2Floats() *floatKernels {
 			quant.F16:  {avx2DotF16x1, avx2DotF16x2, avx2DotF16x3},
 			quant.BF16: {avx2DotBF16x1, avx2DotBF16x2, avx2DotBF16x3},
 		},
-		scores:         []scoresFunc{avx2Scores1, avx2Scores2, avx2Scores3},
-		mix:            []mixFunc{avx2Mix1, avx2Mix2, avx2Mix3},
+		scores: []scoresFunc{avx2Scores1, avx2Scores2, avx2Scores3},
+		mix:    []mixFunc{avx2Mix1, avx2Mix2, avx2Mix3},
+		shorts: &shortKernels{
+			widen: avx2WidenHalves,
+			round: avx2RoundShorts,
+			tiles: []shortTileFunc{avx2ShortTile1, avx2ShortTile2, avx2ShortTile3, avx2ShortTile4, avx2ShortTile5, avx2ShortTile6},
+		},
 		softmax:        avx2Softmax,
 		sumSquares:     avx2SumSquares,
 		scaleBy:        avx2ScaleBy,
@@ -1261,6 +1267,30 @@ func avx2Mix2(y *float32, weights *float32, values *uint16, table *int32, positi
 
 //go:noescape
 func avx2Mix3(y *float32, weights *float32, values *uint16, table *int32, positions int)
+
+//go:noescape
+func avx2WidenHalves(y *float32, x *byte, n int)
+
+//go:noescape
+func avx2RoundShorts(y *byte, x *float32, n int, factor float32)
+
+//go:noescape
+func avx2ShortTile1(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx2ShortTile2(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx2ShortTile3(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx2ShortTile4(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx2ShortTile5(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx2ShortTile6(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
 
 //go:noescape
 func avx2Softmax(x *float32, n int) (highest float32, total float32)

@@ -602,6 +602,7 @@ func neonFloats() *floatKernels {
 		},
 		scores:         []scoresFunc{neonScores1, neonScores2, neonScores3},
 		mix:            []mixFunc{neonMix1, neonMix2, neonMix3},
+		shorts:         nil,
 		softmax:        neonSoftmax,
 		sumSquares:     neonSumSquares,
 		scaleBy:        neonScaleBy,

@@ -18,7 +18,7 @@ func (r Rows) From(row, col int) Rows { return Rows{r.Data[row*r.Stride+col:], r
 func (r Rows) first(rows, cols int) *float32 { return first(r.Data, (rows-1)*r.Stride+cols) }
 
 // View returns aligned memory as a slice of numbers.
-func View[T float32 | uint16 | int8](memory []byte) []T {
+func View[T float32 | uint32 | uint16 | int8](memory []byte) []T {
 	var number T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/int(unsafe.Sizeof(number)))
 }

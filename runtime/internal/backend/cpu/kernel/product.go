@@ -30,6 +30,8 @@ type Product struct {
 	Spread int
 	Tokens int
 	// The activations are in X or in Records, as FormatFor says.
+	// With Shorts, Records have that format instead, and Spread is zero.
+	Shorts  bool
 	X       Rows
 	Records []byte
 	Y       Rows
@@ -37,7 +39,7 @@ type Product struct {
 
 // ScratchBytes returns the scratch memory that Multiply needs for rows of this type and length.
 func ScratchBytes(t quant.Type, cols int) int {
-	return panelBytes + roundUp(max(RowUnit*t.RowBytes(cols), decodedBytes(cols)), 64)
+	return max(panelBytes+roundUp(max(RowUnit*t.RowBytes(cols), decodedBytes(cols)), 64), shortScratchBytes(cols))
 }
 
 // Streams returns how many rows the kernel for these weights reads side by
@@ -67,6 +69,10 @@ func adjacentStrips(weights []byte, rowBytes, stripRows, strips int) walk {
 
 // Multiply computes a product of at most MaxRows rows. scratch is aligned to a cache line.
 func (s *Set) Multiply(p Product, scratch []byte) {
+	if p.Shorts {
+		s.multiplyShorts(&p, scratch)
+		return
+	}
 	stripRows, rowBytes := s.Streams(p.Type, p.Cols), p.Type.RowBytes(p.Cols)
 	if stripRows == 0 {
 		s.multiplyDecoded(&p, scratch)

@@ -78,6 +78,7 @@ type floatKernels struct {
 	lanes int
 
 	dots    map[quant.Type][]dotFunc
+	shorts  *shortKernels // may be nil
 	scores  []scoresFunc
 	mix     []mixFunc
 	softmax func(x *float32, n int) (highest, total float32)

@@ -110,6 +110,7 @@ func (f *file) floatKernels() []string {
 		"dots: map[quant.Type][]dotFunc{\n" + strings.Join(f.floatDots(), ",\n") + ",\n}",
 		"scores: []scoresFunc" + variants(f.queries(), f.scores),
 		"mix: []mixFunc" + variants(f.queries(), f.mix),
+		"shorts: " + f.shortKernels(),
 		"softmax: " + f.softmax(),
 		"sumSquares: " + f.sumSquares(),
 		"scaleBy: " + f.scaleBy(),
