@@ -1,6 +1,6 @@
 package model
 
-// qwen3 is Qwen3 and the text model of Qwen3-VL, dense or with experts.
+// qwen3 is Qwen3 and the decoder of Qwen3-VL, dense or with experts.
 func qwen3(b *builder) {
 	rope := b.interleavedRope()
 	x := b.embed()

@@ -51,14 +51,15 @@ func eachSight(t *testing.T, test func(*testing.T, *sight)) {
 	}
 }
 
-// words is a vocabulary of markers and single letters. One that it lacks is two tokens.
+// words is a vocabulary of markers and single letters. One that it lacks is two tokens, unless it names a tile.
 type words []string
 
 var wordPattern = regexp.MustCompile(`<[^>]+>|\[[^]]+]|\n\n|.|\n`)
 
 func (v words) Encode(text string, _ tokenizer.Options) (tokens []int32) {
 	for _, word := range wordPattern.FindAllString(text, -1) {
-		if tokens = append(tokens, int32(slices.Index(v, word))); !slices.Contains(v, word) && !strings.HasPrefix(word, "<row_") {
+		tokens = append(tokens, int32(max(0, slices.Index(v, word))))
+		if !slices.Contains(v, word) && !strings.HasPrefix(word, "<row_") {
 			tokens = append(tokens, 0)
 		}
 	}
