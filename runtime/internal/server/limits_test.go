@@ -32,8 +32,8 @@ func (f *fixture) dial(text string) net.Conn {
 	return c
 }
 
-func rawPost(path, body string) string {
-	return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", path, len(body), body)
+func rawCompletion(body string) string {
+	return fmt.Sprintf("POST /completion HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
 }
 
 const rawHealth = "GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -95,7 +95,7 @@ func TestAnUnreadAnswerTakesLittleMemory(t *testing.T) {
 	before := liveHeap()
 	for range 4 {
 		// Its status comes with the start of an answer of 128 MB.
-		if line, err := bufio.NewReader(f.dial(rawPost("/completion", body))).ReadString('\n'); err != nil || !strings.Contains(line, "200") {
+		if line, err := bufio.NewReader(f.dial(rawCompletion(body))).ReadString('\n'); err != nil || !strings.Contains(line, "200") {
 			t.Fatalf("got %q, %v", line, err)
 		}
 	}
@@ -130,7 +130,7 @@ func TestASimpleRequestDoesNotWaitForCostlyOnes(t *testing.T) {
 			l <- struct{}{}
 		}
 	}
-	waiting := bufio.NewReader(f.dial(rawPost("/completion", `{"prompt":"x","grammar":"root ::= \"ok\""}`)))
+	waiting := bufio.NewReader(f.dial(rawCompletion(`{"prompt":"x","grammar":"root ::= \"ok\""}`)))
 	eventually(func() bool { return f.intake.budget.bytes() > 0 })
 	f.post("/completion", `{"prompt":"x"}`).expect(t, 200, has{"content": "ok"})
 	if served := f.get("/metrics").parts[0]; !strings.Contains(served, `{route="/completion",status="200"} 1`+"\n") {
@@ -145,7 +145,7 @@ func TestASimpleRequestDoesNotWaitForCostlyOnes(t *testing.T) {
 func TestAClientThatSendsMoreAndLeavesEndsItsRequest(t *testing.T) {
 	for _, more := range []string{"\r\n", rawHealth} {
 		f, _ := stalled(t)
-		c := f.dial(rawPost("/completion", `{"prompt":[9],"ignore_eos":true}`))
+		c := f.dial(rawCompletion(`{"prompt":[9],"ignore_eos":true}`))
 		f.await("/slots", "is_processing", "true")
 		_, err := io.WriteString(c, more)
 		must(t, err)
@@ -156,12 +156,12 @@ func TestAClientThatSendsMoreAndLeavesEndsItsRequest(t *testing.T) {
 
 func TestAPipelinedRequestIsKept(t *testing.T) {
 	f := serve(t, &parrot{says: "ok", before: func(backend.Span) error { time.Sleep(100 * time.Millisecond); return nil }})
-	c := f.dial(rawPost("/completion", `{"prompt":[9]}`))
+	c := f.dial(rawCompletion(`{"prompt":[9]}`))
 	answers := bufio.NewReader(c)
 	eventually(func() bool {
 		return f.get("/slots").field("is_processing") == "true" || f.models().(lone).Engine.Stats().Steps > 0
 	})
-	for _, next := range []string{"\r\n" + rawPost("/completion", `{"prompt":[8]}`), rawHealth, ""} {
+	for _, next := range []string{"\r\n" + rawCompletion(`{"prompt":[8]}`), rawHealth, ""} {
 		_, err := io.WriteString(c, next)
 		must(t, err)
 		if status := readStatus(t, answers); status != 200 {
