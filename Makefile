@@ -19,16 +19,15 @@ install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install bin/mkbundle "$(DESTDIR)$(PREFIX)/bin/mkbundle"
 
-# Offline, on small generated models. The e2e tests build mkbundle themselves,
-# which Go's test cache cannot see.
+# Offline, on small generated models. TAGS=full adds real models and outside tools,
+# which .ci/run installs. The e2e tests build mkbundle themselves, which Go's test
+# cache cannot see.
 test:
-	go test ./...
-	cd e2e && go test -count=1 ./...
+	go test -tags '$(TAGS)' -timeout 40m ./...
+	cd e2e && go test -tags '$(TAGS)' -timeout 40m -count=1 ./...
 
-# Adds real models and outside tools; .ci/run installs those.
 test-full:
-	go test -tags full -timeout 25m ./...
-	cd e2e && go test -tags full -timeout 25m -count=1 ./...
+	$(MAKE) test TAGS=full
 
 lint:
 	@test -z "$$(gofmt -l .)" || { gofmt -l . | sed 's/$$/ needs gofmt/'; exit 1; }
