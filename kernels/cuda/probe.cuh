@@ -12,7 +12,7 @@ struct Describe { Features *out; };
 // What the device code was compiled with is only known to the device code.
 KERNEL(64, 1) describe(Describe a) {
   await_inputs();
-  if (threadIdx.x == 0) *a.out = {COMPILED_TYPES, TENSOR_TYPES, TENSOR_CORES, OVERLAPPED_LAUNCHES};
+  if (threadIdx.x == 0) *a.out = {COMPILED_TYPES & WANTED_TYPES, TENSOR_TYPES, TENSOR_CORES, OVERLAPPED_LAUNCHES};
 }
 
 struct Sweep {

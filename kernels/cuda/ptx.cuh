@@ -44,6 +44,18 @@ DEVICE u32 permute(u32 low, u32 high, u32 selectors) {
   return word;
 }
 
+// The runtime rewrites this constant in PTX, so that the driver drops the code of
+// the weight types that a model lacks. See KeepTypes in internal/gpu/driver.
+// A build of chosen types goes without, as it disturbs register allocation.
+#if !defined(WEIGHT_TYPES) || defined(ALWAYS_WANTED_TYPES)
+#define WANTED_TYPES wanted_types()
+DEVICE u64 wanted_types() {
+  u64 types;
+  asm("mov.u64 %0, 0xffffffffffffffff; // wanted types" : "=l"(types));
+  return types;
+}
+#endif
+
 // load_once reads constant data that this processor will not want again. The
 // assembler would move a load that is marked .nc behind wait_for_previous_grid.
 DEVICE Words load_once(const void *from) {

@@ -36,6 +36,9 @@ enum Type {
 #ifndef WEIGHT_TYPES
 #define WEIGHT_TYPES ~0ull
 #endif
+#ifndef WANTED_TYPES
+#define WANTED_TYPES ~0ull
+#endif
 constexpr u64 COMPILED_TYPES = WEIGHT_TYPES & (0 EACH_TYPE(TYPE_BIT));
 
 constexpr int TILE_ROWS = 8;
@@ -85,9 +88,9 @@ template <int TYPE> struct Format {
 
 // with_format calls work(Format<type>{}) if the type is one of TYPES.
 template <u64 TYPES = COMPILED_TYPES, class Work> DEVICE void with_format(int type, Work work) {
-#define CALL_IF_TYPE(T)                        \
-  if constexpr ((TYPES >> T & 1) != 0) {       \
-    if (type == T) return work(Format<T>{});   \
+#define CALL_IF_TYPE(T)                                                   \
+  if constexpr ((TYPES >> T & 1) != 0) {                                  \
+    if (type == T && (WANTED_TYPES >> T & 1)) return work(Format<T>{});   \
   }
   EACH_TYPE(CALL_IF_TYPE)
 #undef CALL_IF_TYPE

@@ -44,7 +44,7 @@ func (r route) open(newDevice Backend, loaded func()) (_ gpu.Device, emulated bo
 	if err != nil {
 		return nil, false, err
 	}
-	opened, err := d.Open(index, r.PTX)
+	opened, err := d.Open(index, driver.KeepTypes(r.PTX, r.Types))
 	if err != nil {
 		return nil, false, explain(r.Vendor, err)
 	}

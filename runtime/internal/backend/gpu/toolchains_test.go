@@ -133,7 +133,8 @@ func TestCurrentHipccBuildsWithoutSpills(t *testing.T) {
 // Nothing else compares the arguments as Go lays them out with what nvcc expects.
 func TestArgumentsMatchRealPTX(t *testing.T) {
 	t.Parallel()
-	file, _ := compile(t, sources(t), filepath.Join(toolkit("cuda12"), "bin", "nvcc"), kernels.Args("compute_90", []string{"Q4_K", "Q2_K", "NVFP4"}))
+	args := append(kernels.Args("compute_90", []string{"Q4_K", "Q2_K", "NVFP4"}), "-DALWAYS_WANTED_TYPES")
+	file, _ := compile(t, sources(t), filepath.Join(toolkit("cuda12"), "bin", "nvcc"), args)
 	ptx := string(must(os.ReadFile(file))(t))
 	entries := strings.Split(ptx, ".entry ")[1:]
 	if len(entries) != int(kernelCount) {
@@ -153,6 +154,26 @@ func TestArgumentsMatchRealPTX(t *testing.T) {
 	if n := strings.Count(ptx, "ld.global.nc"); n > 0 {
 		t.Errorf("%d loads are taken for constant", n)
 	}
+
+	t.Run("KeepTypes", func(t *testing.T) {
+		dotProducts := func(types ...quant.Type) int {
+			if err := os.WriteFile(file, driver.KeepTypes([]byte(ptx), types), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			return strings.Count(assembled(t, "cuda12", file, "multiply_vectors_1"), "IDP.4A")
+		}
+		// The second type's bit is in the upper half of the constant.
+		none, first, second, both := dotProducts(), dotProducts(quant.Q4_K), dotProducts(quant.NVFP4), dotProducts(quant.Q4_K, quant.NVFP4)
+		if none != 0 || first == 0 || second == 0 || both != first+second {
+			t.Errorf("the dot products are %d for no type, %d and %d for one, and %d for both", none, first, second, both)
+		}
+	})
+}
+
+// assembled returns the listing of some kernels of a file of PTX, for sm_90.
+func assembled(t *testing.T, version, file string, entries ...string) string {
+	cubin, _ := compile(t, "", filepath.Join(toolkit(version), "bin", "ptxas"), []string{"-arch=sm_90", "--entry", strings.Join(entries, ","), file})
+	return string(must(exec.Command(filepath.Join(toolkit("nvdisasm"), "bin", "nvdisasm"), "-c", cubin).Output())(t))
 }
 
 // Products ask for weights before they wait for the previous kernel. The assembler
@@ -170,10 +191,8 @@ func TestWeightLoadsStayAheadOfTheWait(t *testing.T) {
 			}
 			// The second stands for a recent driver's.
 			for _, version := range []string{"cuda12", "cuda13"} {
-				entries := strings.Join(slices.Sorted(maps.Keys(want)), ",")
-				cubin, _ := compile(t, "", filepath.Join(toolkit(version), "bin", "ptxas"), []string{"-arch=sm_90", "--entry", entries, file})
-				code := must(exec.Command(filepath.Join(toolkit("nvdisasm"), "bin", "nvdisasm"), "-c", cubin).Output())(t)
-				if got := earlyLoads(string(code), "\n.text.", load[1], "ACQBULK"); !maps.Equal(got, want) {
+				code := assembled(t, version, file, slices.Sorted(maps.Keys(want))...)
+				if got := earlyLoads(code, "\n.text.", load[1], "ACQBULK"); !maps.Equal(got, want) {
 					t.Errorf("%s assembles early loads %v, want %v", version, got, want)
 				}
 			}
