@@ -44,11 +44,10 @@ func (d *device) Check(o op.Op, l backend.Limits) error {
 }
 
 func (d *device) checkMatrix(m *op.Matrix, rows int) error {
-	format, ok := formatOf(m.Type)
 	switch {
-	case !ok:
+	case !hasFormat(m.Type):
 		return fmt.Errorf("there is no GPU kernel for %s", m.Type)
-	case !d.features.types.has(format):
+	case !d.features.types.has(m.Type):
 		return fmt.Errorf("the GPU kernels were compiled without %s", m.Type)
 	case m.Cols > mostWidth || slabsOf(m.Type, m.Cols)*rows > mostSlabs:
 		return fmt.Errorf("rows of %d values are too long for a GPU", m.Cols)

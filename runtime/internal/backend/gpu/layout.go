@@ -52,8 +52,6 @@ func slabsOf(t quant.Type, cols int) int { return divideUp(cols, slabValues(t)) 
 // hasFormat reports whether weights of a type can lie on the device.
 func hasFormat(t quant.Type) bool { return t.Supported() && t != quant.F8_E4M3 }
 
-func formatOf(t quant.Type) (_ quant.Type, ok bool) { return t, hasFormat(t) }
-
 // blockPadding is the bytes that a block grows by on the device, where each of
 // its slabs takes whole bytes.
 var blockPadding = map[quant.Type]int{quant.Q3_K: 4, quant.IQ3_S: 4, quant.TQ1_0: 4, quant.IQ1_M: 2}

@@ -15,11 +15,10 @@ const (
 func (l *lowering) embed(o *op.Op, f *op.Embed) {
 	table, out := l.tiles(whole(f.Table)), l.define(o.Out)
 	slabs := slabsOf(f.Table.Type, f.Table.Cols)
-	format, _ := formatOf(f.Table.Type)
 	l.emit(o, func(r *recorder) {
 		launch(r, embed, grid{divideUp(slabs, rowThreads), r.rows, 1}, rowThreads, &embedArgs{
 			tiles: table.at(), rows: l.tables.rowsOf(o.Out), out: out.floats.at(),
-			kind: format, slabs: int32(slabs), stride: int32(strideOf(out.Width)), by: int32(f.By),
+			kind: f.Table.Type, slabs: int32(slabs), stride: int32(strideOf(out.Width)), by: int32(f.By),
 		})
 	})
 }
