@@ -22,12 +22,17 @@ struct Line {
   Floats scales;
 };
 
-// Unpacking leaves a code in the top of its byte, with this many zeros under it.
-template <class F> constexpr int ZERO_BITS = F::template is<Q3_K, Q4_0, Q4_1, Q4_K, Q5_0, Q5_1, Q5_K, Q6_K> ? 8 - F::bits : 0;
+// Unpacking leaves an evenly spaced code in the top of its byte, with this many zeros under it.
+template <class F> constexpr int ZERO_BITS = F::has_table || F::has_codebook || F::type == Q2_K ? 0 : F::bits == 1 ? 6 : 8 - F::bits;
 
-// A token's codes are at most 127 in size, so a short holds the sum of 2 products with
-// codes up to 128, of 4 with codes up to 64, and so on. Q2_K's reach 45, and MXFP4's 12.
-template <class F> constexpr int SAFE_PRODUCTS = F::type == Q2_K ? 4 : F::type == MXFP4 ? 16 : 2 << ZERO_BITS<F>;
+// CODE_BOUND is a power of two that no widened code exceeds in size.
+template <class F>
+constexpr int CODE_BOUND = F::template is<Q2_K, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS>        ? 64
+                           : F::template is<MXFP4, NVFP4, IQ1_S, IQ1_M, IQ3_S, TQ1_0> ? 16
+                                                                                      : 128 >> ZERO_BITS<F>;
+
+// A token's codes are at most 127 in size, so a short holds the sum of this many products.
+template <class F> constexpr int SAFE_PRODUCTS = 256 / CODE_BOUND<F>;
 
 DEVICE Line widen_slab(const Slab &s, int zero_bits) {
   Line line;

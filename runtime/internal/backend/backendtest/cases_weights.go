@@ -87,7 +87,7 @@ func extremeInputs(t *trial, typ quant.Type) error {
 		}
 	}
 	s := t.sequences(1, 32)[0]
-	batches := []*backend.Batch{t.batch(s.prompt(12)), t.batch(s.generate(3))}
+	batches := []*backend.Batch{t.batch(s.prompt(12)), t.batch(s.generate(3)), t.batch(s.prompt(17))}
 	p, err := t.compilePair(batches, t.segment)
 	if err != nil {
 		return err

@@ -62,7 +62,7 @@ func currentHipcc() string { return filepath.Join(toolkit("rocm"), "bin", "hipcc
 // Every instruction of the loop counts: loads, waits, unpacking and both sides of a branch.
 func TestVegaTakesAtMostOneInstructionForAMultiplyAdd(t *testing.T) {
 	// One of each kind of loop, and the dearest to unpack.
-	types := []string{"Q2_K", "Q4_K", "Q6_K", "Q8_0", "IQ4_XS"}
+	types := []string{"Q2_K", "Q4_K", "Q6_K", "IQ4_XS", "IQ2_XS"}
 	if *everyType {
 		types = nil
 		for _, typ := range quant.Types() {
