@@ -4,45 +4,54 @@
 //   scores   the left lines are keys, [chunk][position] as in a page
 //   sums     the left lines are columns of the values, transposed to [8 positions][column]
 //
-// The next step's keys and values are on their way to registers while one is multiplied.
+// The values are on their way to registers while the keys are multiplied, and the next
+// keys while the values are.
 #pragma once
 #include "attention.cuh"
 
 template <int WIDTH> struct TensorShared {
   // Wide queries do not fit the registers, so they are parked here.
   static constexpr bool parks = WIDTH > 128;
-  // A thread stages two chunks of two neighbouring positions.
+  // A thread stages two chunks of two positions.
   static constexpr int step = 4 * TENSOR_THREADS * CHUNK / WIDTH;
   Words keys[WIDTH / CHUNK][step];
   Words values[step / 8][WIDTH + 1];
   Words parked[parks ? WIDTH / CHUNK : 1][TENSOR_QUERIES];
 };
 
-// Staged is a thread's share of a step, [plane][chunk][position].
-struct Staged { Words at[2][2][2]; };
+// Staged is a thread's share of a step's keys or values, [chunk][position].
+struct Staged { Words at[2][2]; };
 
-template <int STEP> DEVICE int staged_place() { return 2 * threadIdx.x % STEP; }
-template <int STEP> DEVICE int staged_chunk(int j) { return 2 * (threadIdx.x + j * TENSOR_THREADS) / STEP; }
+// A Cell is the first position and the first chunk that a thread stages.
+struct Cell { int place, chunk; };
 
-template <int STEP> DEVICE Staged request_step(const Attend &a, Range range, int page, int start) {
+template <int STEP> DEVICE Cell own_cell() {
+  // Otherwise every address is computed before the loop, and keeps a register through it.
+  u32 thread = threadIdx.x;
+  settle(thread);
+  return {int(2 * thread % STEP), int(2 * thread / STEP * 2)};
+}
+
+template <int STEP> DEVICE Staged request_plane(const Attend &a, Plane plane, Range range, int page, int start) {
+  Cell cell = own_cell<STEP>();
   Staged staged;
-  UNROLL for (int i = 0; i < 8; i++) {
-    int plane = i / 4, j = i / 2 % 2, position = start + staged_place<STEP>() + i % 2;
-    staged.at[plane][j][i % 2] = load_visible(a, range, page, Plane(plane), staged_chunk<STEP>(j), position);
-  }
+  UNROLL for (int i = 0; i < 4; i++) staged.at[i / 2][i % 2] = load_visible(a, range, page, plane, cell.chunk + i / 2, start + cell.place + i % 2);
   return staged;
 }
 
-template <int WIDTH> DEVICE void deliver_step(const Cache &cache, TensorShared<WIDTH> &shared, const Staged &staged) {
-  constexpr int STEP = TensorShared<WIDTH>::step;
-  int place = staged_place<STEP>();
+template <int WIDTH> DEVICE void deliver_keys(const Cache &cache, TensorShared<WIDTH> &shared, const Staged &staged) {
+  Cell cell = own_cell<TensorShared<WIDTH>::step>();
+  UNROLL for (int i = 0; i < 4; i++) shared.keys[cell.chunk + i / 2][cell.place + i % 2] = halves_of(cache, KEYS, staged.at[i / 2][i % 2]);
+}
+
+template <int WIDTH> DEVICE void deliver_values(const Cache &cache, TensorShared<WIDTH> &shared, const Staged &staged) {
+  Cell cell = own_cell<TensorShared<WIDTH>::step>();
   UNROLL for (int j = 0; j < 2; j++) {
-    int chunk = staged_chunk<STEP>(j);
-    UNROLL for (int i = 0; i < 2; i++) shared.keys[chunk][place + i] = halves_of(cache, KEYS, staged.at[KEYS][j][i]);
-    Words even = halves_of(cache, VALUES, staged.at[VALUES][j][0]), odd = halves_of(cache, VALUES, staged.at[VALUES][j][1]);
+    Words even = halves_of(cache, VALUES, staged.at[j][0]), odd = halves_of(cache, VALUES, staged.at[j][1]);
     UNROLL for (int i = 0; i < CHUNK; i++) {
       u32 first = even.at[i / 2], second = odd.at[i / 2];
-      shared.values[place / 8][chunk * CHUNK + i].at[place % 8 / 2] = i % 2 ? first >> 16 | (second & 0xffff0000) : (first & 0xffff) | second << 16;
+      u32 both = i % 2 ? first >> 16 | (second & 0xffff0000) : (first & 0xffff) | second << 16;
+      shared.values[cell.place / 8][(cell.chunk + j) * CHUNK + i].at[cell.place % 8 / 2] = both;
     }
   }
 }
@@ -61,6 +70,8 @@ DEVICE Words query_chunk(const float *query, int chunk, int width) {
 template <int WIDTH> DEVICE void attend_on_tensor_cores(const Attend &a, TensorShared<WIDTH> &shared) {
   constexpr int STEP = TensorShared<WIDTH>::step;
   constexpr bool parks = TensorShared<WIDTH>::parks;
+  // Left to itself, the compiler reads more fragments ahead than it has registers for.
+  constexpr int LOADS = parks ? 2 : 4;
   Task task = task_of_block(a, TENSOR_QUERIES, 1);
   Range range = task.range;
   await_inputs();
@@ -80,20 +91,19 @@ template <int WIDTH> DEVICE void attend_on_tensor_cores(const Attend &a, TensorS
   }
 
   int start = range.begin / STEP * STEP;
-  auto page_at = [&](int step) { return page_of(a, task.run, range, step + staged_place<STEP>()); };
-  Staged staged = request_step<STEP>(a, range, page_at(start), start);
+  auto page_at = [&](int step) { return page_of(a, task.run, range, step + 2 * threadIdx.x % STEP); };
+  int page = page_at(start);
+  Staged staged = request_plane<STEP>(a, KEYS, range, page, start);
   Pair running = {LOWEST_SCORE, 0};
   EightSums sums[WIDTH / 16] = {};
   ROLLED for (; start < range.end; start += STEP) {
     int next_page = page_at(start + STEP);
+    deliver_keys(a.cache, shared, staged);
     __syncthreads();
-    deliver_step(a.cache, shared, staged);
-    __syncthreads();
-    staged = request_step<STEP>(a, range, next_page, start + STEP);
-    if (!busy) continue;
-
-    float scores[STEP / 16][8];
+    staged = request_plane<STEP>(a, VALUES, range, page, start);
+    float scores[STEP / 16][8] = {};
     UNROLL for (int p = 0; p < STEP / 16; p++) {
+      if (!busy) break;
       EightSums dots = {};
       UNROLL for (int k = 0; k < WIDTH / 16; k++) {
         Fragment keys = load_fragment([&](int half) { return shared.keys[2 * k + half][16 * p + left_line()]; });
@@ -102,17 +112,24 @@ template <int WIDTH> DEVICE void attend_on_tensor_cores(const Attend &a, TensorS
         } else {
           multiply_halves(dots, keys, queries[k]);
         }
+        if (k % LOADS == LOADS - 1) settle(dots);
       }
       UNROLL for (int i = 0; i < 8; i++) scores[p][i] = dots[i];
     }
+    deliver_values(a.cache, shared, staged);
     float rescale = weigh<STEP / 2>(
         a, task.run, query, running, own, [&](int i) -> float & { return scores[i / 8][i % 8]; },
         [&](int i) { return start + i / 8 * 16 + 8 * h + i % 8; }, [](float x) { return fmaxf(x, shuffle_xor(x, 16)); });
+    __syncthreads();
+    page = next_page;
+    staged = request_plane<STEP>(a, KEYS, range, page, start + STEP);
+    if (!busy) continue;
     UNROLL for (int c = 0; c < WIDTH / 16; c++) sums[c] *= rescale;
     UNROLL for (int p = 0; p < STEP / 16; p++) {
       Fragment weights = join_fragment(narrow(scores[p]));
       UNROLL for (int c = 0; c < WIDTH / 16; c++) {
         multiply_halves(sums[c], load_fragment([&](int half) { return shared.values[2 * p + half][16 * c + left_line()]; }), weights);
+        if (c % LOADS == LOADS - 1) settle(sums[c]);
       }
     }
   }

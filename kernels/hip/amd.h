@@ -30,7 +30,7 @@ DEVICE float cosine_of_turns(float turns) { return __builtin_amdgcn_cosf(turns);
 DEVICE u32 shuffle_xor(u32 value, int mask) { return u32(__shfl_xor(int(value), mask)); }
 DEVICE Words load_once(const void *from) { return *(const Words *)from; }
 DEVICE void prefetch(const void *) {}
-DEVICE void settle(float &value) { asm volatile("" : "+v"(value) : : "memory"); }
+template <class T> DEVICE void settle(T &value) { asm volatile("" : "+v"(value) : : "memory"); }
 DEVICE void await_inputs() {}
 
 // look_up_nibbles replaces the low nibbles of a word's bytes, and then the high
