@@ -172,6 +172,10 @@ func TestModesChooseAmongABundlesModels(t *testing.T) {
 			}
 		}
 	}
+	outside := harness.Command{Path: harness.Mkbundle(t), Args: []string{"run", bundle, "chat", "-p", "Hello"}}.Run(t)
+	if want := run("Hello\n", "chat").OK(t); outside.OK(t) != want {
+		t.Errorf("mkbundle run gave %q, want %q", outside.Stdout, want)
+	}
 	run("", "chat", "-m", "tlak").Refused(t, 1, "vectors, talk, rank, other")
 	run("/model rank\n", "chat").Refused(t, 1, "rank cannot generate text; choose talk or other")
 	run("/model gpt\n", "chat").Refused(t, 1, "choose one of talk, other")
@@ -230,7 +234,7 @@ func TestAFolderOfModels(t *testing.T) {
 
 	// A file that is removed stays mapped, and one that is written over is refused.
 	if os.Remove(filepath.Join(folder, "plain.gguf")) == nil && os.Truncate(filepath.Join(folder, "plain.bin"), 10) == nil {
-		wantRefusal(t, s, "/completion", harness.JSON{"model": "plain", "prompt": "x"}, http.StatusInternalServerError, "has changed")
+		wantRefusal(t, s, "/completion", harness.JSON{"model": "plain", "prompt": "x"}, http.StatusInternalServerError, "was changed")
 	}
 	if got := result(t, s, "/completion", "plain.gguf"); got != want {
 		t.Errorf("loaded again, it gave %s, and at first %s", got, want)

@@ -11,15 +11,20 @@ import (
 	"mkbundle/runtime/internal/tokenizer"
 )
 
-// Embed returns a vector of length 1 for each text. A text that is longer than the model's context is an error.
+// Embed returns a vector of length 1 for each text, after the model's default prompt if it has one.
+// A text that is longer than the model's context is an error.
 func (m *Models) Embed(ctx context.Context, name string, texts ...string) (vectors [][]float32, err error) {
-	err = m.use(ctx, name, registry.Embed, func(loaded *loader.Model) (err error) {
+	err = m.use(ctx, name, registry.Embed, func(loaded *loader.Model) error {
 		if loaded.Engine.Pooling() == model.NoPooling {
 			return errors.New("the bundle turns pooling off, so the model gives no one vector for a text")
 		}
+		prefix, err := loaded.Tokenizer.Prompts().Named("")
+		if err != nil {
+			return err
+		}
 		inputs := make([]engine.Text, len(texts))
 		for i, text := range texts {
-			inputs[i].Tokens = loaded.Tokenizer.Encode(text, tokenizer.Options{AddSpecial: true})
+			inputs[i].Tokens = loaded.Tokenizer.Encode(prefix+text, tokenizer.Options{AddSpecial: true})
 		}
 		vectors, err = loaded.Engine.Embed(ctx, inputs)
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 	"mkbundle/runtime/internal/registry"
 )
 
-// entries returns the models that the run may use: the bundle's, or the one that -m names.
+// entries returns the models that the run may use: the bundle's, or those that -m names.
 // They stay mapped until the run ends.
 func (a *app) entries(ctx context.Context) ([]*registry.Entry, error) {
 	file := modelfile.File{Name: a.Name, Weights: a.Weights, Defaults: a.Defaults, Members: a.Members}
@@ -39,6 +40,15 @@ func (a *app) entries(ctx context.Context) ([]*registry.Entry, error) {
 		return nil, fmt.Errorf("%.100q is neither a file nor one of the models %s", name, strings.Join(registry.Names(entries), ", "))
 	} else if err != nil {
 		return nil, err
+	}
+	// Only a bundle that names its models gives another name than the file's.
+	if file.Name != filepath.Base(name) {
+		if other, err := modelfile.Open(name); err == nil {
+			a.unmap = append(a.unmap, other.Close)
+			if other.HasSeveral() {
+				return other.Entries(ctx, a.options.ForForeignFile(), a.once)
+			}
+		}
 	}
 	file.Weights = modelfile.Lone(weights)
 	return file.Entries(ctx, a.options, a.once)

@@ -2,6 +2,7 @@ package loader
 
 import (
 	"mkbundle/runtime/internal/backend"
+	"mkbundle/runtime/internal/op"
 	"mkbundle/runtime/internal/plan"
 )
 
@@ -10,7 +11,8 @@ type Room struct {
 	// Host, unless zero, is the most memory of the host that the model may plan with.
 	Host int64
 	// Own is what the model needs at its shortest context, and Others what other
-	// models may come to need. They get up to half of what is spare on each device.
+	// models may come to need. On each device they are left that, or if
+	// it is more than can be spared, half of what can.
 	Own, Others int64
 }
 
@@ -26,8 +28,11 @@ func (l limited) Info() backend.Info {
 	if limit := l.room.Host; l.isHost && limit > 0 && (info.Free == 0 || info.Free > limit) {
 		info.Free = limit
 	}
-	left := min(l.room.Others, max(info.Free-l.room.Own, 0)/2)
-	info.Free -= left
+	if spare := max(info.Free-l.room.Own, 0); l.room.Others <= spare {
+		info.Free -= l.room.Others
+	} else {
+		info.Free -= spare / 2
+	}
 	info.Dedicated = min(info.Dedicated, info.Free)
 	return info
 }
@@ -38,6 +43,19 @@ func (d *Devices) within(room Room) (host backend.Device, gpus []backend.Device)
 		gpus = append(gpus, limited{gpu, room, false})
 	}
 	return limited{d.Host, room, true}, gpus
+}
+
+// lessTable takes the table of token embeddings off the host's part. A plan leaves it out, and HostBytes does not.
+func (h *Header) lessTable(room Room) Room {
+	for _, o := range h.Graph.Program.Ops {
+		if _, isTable := o.Func.(*op.Embed); isTable && room.Host > 0 {
+			for _, m := range o.Matrices() {
+				room.Host = max(room.Host-int64(len(m.Data)), 1)
+				room.Own = max(room.Own-int64(len(m.Data)), 1)
+			}
+		}
+	}
+	return room
 }
 
 // Smallest returns the plan with the shortest context that the configuration allows, on the host alone.

@@ -58,7 +58,7 @@ func (h *Header) projectorBytes() (bytes int64) {
 
 // room is h.Room, with memory left for the projector, which is placed at the first picture.
 func (h *Header) room() Room {
-	room := h.Room
+	room := h.lessTable(h.Room)
 	if h.Projector != nil {
 		room.Own, room.Others = max(room.Own, h.Graph.Bytes), room.Others+h.projectorBytes()
 	}

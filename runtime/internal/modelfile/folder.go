@@ -81,18 +81,20 @@ func statAll(paths []string) (infos []fs.FileInfo) {
 // failed stands for a file that cannot be opened. Clients see the error, so it leaves out the folder.
 func failed(folder, name string, cause error) *registry.Entry {
 	text := strings.ReplaceAll(cause.Error(), filepath.Join(folder, name), name)
-	err := errors.New(strings.TrimPrefix(text, name+": "))
-	e := &registry.Entry{Check: func() error { return err }}
+	e := &registry.Entry{Err: errors.New(strings.TrimPrefix(text, name+": "))}
 	e.Config.Name = name
 	return e
 }
 
 // isAccessory reports a GGUF file that only goes with a model: a projector or an adapter.
 func (f *File) isAccessory() bool {
+	if f.Members != nil {
+		return false
+	}
 	data := f.Weights[0].Data
 	defer mmap.Evict(data)
 	file, err := gguf.Parse(data)
-	if err != nil || f.Members != nil {
+	if err != nil {
 		return false
 	}
 	kind, _ := file.Metadata.String("general.type")

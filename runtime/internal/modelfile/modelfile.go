@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"mkbundle/bundler"
 	"mkbundle/internal/mmap"
@@ -27,8 +28,6 @@ type File struct {
 	Defaults []string
 	Members  fs.FS // nil for a GGUF file
 
-	// check reports why the weights must not be read.
-	check func() error
 	close func() error
 }
 
@@ -50,13 +49,6 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths := []string{path}
-	for _, w := range f.Weights {
-		if w.File != "" {
-			paths = append(paths, w.File)
-		}
-	}
-	f.check = watch(paths)
 	return f, nil
 }
 
@@ -97,28 +89,14 @@ func (f *File) openBundle(path string) error {
 	return nil
 }
 
-// watch returns a function that fails once one of the files has been written over.
-// Reading a mapping beyond the new end of its file would end the process. A file
-// that is removed, or replaced by another, stays whole behind its mapping.
-func watch(paths []string) func() error {
-	before := make([]fs.FileInfo, len(paths))
-	for i, path := range paths {
-		before[i], _ = os.Stat(path) // nil is the same as no file
-	}
-	return func() error {
-		for i, path := range paths {
-			now, err := os.Stat(path)
-			if err == nil && os.SameFile(before[i], now) && (now.Size() != before[i].Size() || !now.ModTime().Equal(before[i].ModTime())) {
-				return errors.New("its file has changed since it was opened; start again to use the new one")
-			}
-		}
-		return nil
-	}
-}
-
 // Lone returns a GGUF file as the weights of a bundle with one model.
 func Lone(gguf []byte) []bundler.Weights {
 	return []bundler.Weights{{Label: bundler.Label{Role: bundler.RoleModel}, Data: gguf}}
+}
+
+// HasSeveral reports whether the file holds more than one model.
+func (f *File) HasSeveral() bool {
+	return len(slices.DeleteFunc(slices.Clone(f.Weights), func(w bundler.Weights) bool { return w.Role != bundler.RoleModel })) > 1
 }
 
 // Close unmaps a file that Open has opened, after its models have been closed.
@@ -137,7 +115,7 @@ func (f *File) Entries(ctx context.Context, user *flags.Options, from flags.File
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		e := &registry.Entry{Weights: w.Data, Check: f.check}
+		e := &registry.Entry{Weights: w.Data}
 		if e.Config, err = options.Config(ctx, from); err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"strings"
 	"sync"
@@ -30,8 +31,8 @@ type Entry struct {
 	Aliases []string
 	// Weights is a GGUF file, which stays mapped for as long as the entry is in use.
 	Weights []byte
-	// Check, unless nil, reports why Weights must not be read.
-	Check func() error
+	// Err, unless nil, says why there are no Weights.
+	Err error
 
 	mutex  sync.Mutex
 	header *loader.Header // from when it is read until Rest
@@ -71,10 +72,8 @@ func (e *Entry) Header() (*loader.Header, error) {
 }
 
 func (e *Entry) read() (_ *loader.Header, err error) {
-	if e.Check != nil {
-		if err := e.Check(); err != nil {
-			return nil, fmt.Errorf("%s: %w", e.Name(), err)
-		}
+	if e.Err != nil {
+		return nil, fmt.Errorf("%s: %w", e.Name(), e.Err)
 	}
 	if e.header == nil {
 		e.header, err = loader.Read(e.Weights, e.Config)
@@ -86,8 +85,13 @@ func (e *Entry) read() (_ *loader.Header, err error) {
 func (e *Entry) Rest() {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
+	e.rest()
+}
+
+func (e *Entry) rest() {
 	e.header = nil
 	mmap.Evict(e.Weights)
+	mmap.Evict(e.Config.Projector)
 }
 
 // Card describes the model, from its header the first time.
@@ -116,16 +120,10 @@ func (c *Card) describe(h *loader.Header) {
 	default:
 		c.Kind = Embed
 	}
-	c.Metadata = gguf.Metadata{}
-	for key, value := range h.Metadata {
-		if strings.HasPrefix(key, "tokenizer.") || reflect.TypeOf(value).Kind() == reflect.Slice {
-			continue
-		}
-		if text, isText := value.(string); isText {
-			value = strings.Clone(text)
-		}
-		c.Metadata[strings.Clone(key)] = value
-	}
+	c.Metadata = maps.Clone(h.Metadata)
+	maps.DeleteFunc(c.Metadata, func(key string, value any) bool {
+		return strings.HasPrefix(key, "tokenizer.") || reflect.TypeOf(value).Kind() == reflect.Slice
+	})
 }
 
 // Traits reads the model's tokenizer and template the first time. A model that cannot be read has none.
@@ -136,7 +134,9 @@ func (e *Entry) Traits() Traits {
 		return *e.traits
 	}
 	e.traits = &Traits{}
-	resting := e.header == nil
+	if e.header == nil {
+		defer e.rest()
+	}
 	if h, err := e.read(); err == nil {
 		e.traits.Stop = h.Defaults.Stop
 		if text, err := h.LoadText(); err == nil {
@@ -144,10 +144,6 @@ func (e *Entry) Traits() Traits {
 			e.traits.Chats = text.Chat != nil
 			e.traits.Reasons = text.Chat != nil && text.Chat.Reasons()
 		}
-	}
-	if resting {
-		e.header = nil
-		mmap.Evict(e.Weights)
 	}
 	return *e.traits
 }

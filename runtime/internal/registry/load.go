@@ -151,9 +151,7 @@ func (r *Registry) roomFor(e *Entry) loader.Room {
 	defer r.mutex.Unlock()
 	room := loader.Room{Own: r.least[e].bytes}
 	if r.budget > 0 {
-		// A plan counts neither the table of embeddings nor small tensors, so a sixteenth is kept back.
-		free := r.budget - r.used()
-		room.Host = max(free-free/16, 1)
+		room.Host = max(r.budget-r.used(), 1)
 	}
 	for _, other := range r.entries {
 		isResident := slices.ContainsFunc(r.resident, func(in *instance) bool { return in.entry == other })

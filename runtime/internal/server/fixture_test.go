@@ -84,7 +84,7 @@ func (p *parrot) model(t *testing.T) *Model {
 	must(t, err)
 	t.Cleanup(e.Close)
 	return &Model{
-		Name: "parrot.gguf", Backend: "perch", Metadata: metadata, Engine: e, Tokenizer: tokens, Chat: formatter, Grammars: formatter.Vocabulary(),
+		Name: "parrot.gguf", Backend: "perch", Engine: e, Tokenizer: tokens, Chat: formatter, Grammars: formatter.Vocabulary(),
 		Defaults: engine.Request{MaxTokens: -1, Sampling: sample.Defaults()},
 	}
 }

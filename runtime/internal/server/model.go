@@ -1,7 +1,6 @@
 package server
 
 import (
-	"mkbundle/internal/gguf"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/grammar"
@@ -14,8 +13,6 @@ type Model struct {
 	Name    string
 	Backend string // what it runs on
 	Version string // of the runtime
-
-	Metadata gguf.Metadata
 
 	Engine    *engine.Engine
 	Tokenizer *tokenizer.Tokenizer
@@ -34,7 +31,7 @@ type Model struct {
 
 func newModel(m *loader.Model, version string) *Model {
 	return &Model{
-		Name: m.Config.Name, Backend: m.Runner.Plan().Backend(), Version: version, Metadata: m.Metadata,
+		Name: m.Config.Name, Backend: m.Runner.Plan().Backend(), Version: version,
 		Engine: m.Engine, Tokenizer: m.Tokenizer, Grammars: m.Grammars, Chat: m.Chat, ChatError: m.ChatError,
 		System: m.Config.System, LockSystem: m.Config.LockSystem, Defaults: m.Defaults, Format: m.Config.Template.Format,
 	}
