@@ -8,16 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"mkbundle/internal/gguf"
-	"mkbundle/internal/host"
 	"mkbundle/internal/mmap"
-	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
-	"mkbundle/runtime/internal/model"
-	"mkbundle/runtime/internal/plan"
+	"mkbundle/runtime/internal/loader"
 	"mkbundle/runtime/internal/sample"
-	"mkbundle/runtime/internal/tokenizer"
 )
 
 var modelPath = flag.String("model", "", "the GGUF `file` for BenchmarkSpeculation")
@@ -72,25 +67,15 @@ func open(b *testing.B, path string) (*engine.Engine, *chat.Formatter) {
 	mapping, err := mmap.Open(path)
 	must(b, err)
 	b.Cleanup(func() { must(b, mapping.Close()) })
-	file, err := gguf.Parse(mapping.Data)
+	header, err := loader.Read(mapping.Data, loader.Config{Name: path, Context: 2048})
 	must(b, err)
-	m, err := model.Load(file, model.Options{})
+	devices := &loader.Devices{}
+	b.Cleanup(func() { must(b, devices.Close()) })
+	m, err := header.Load(b.Context(), devices)
 	must(b, err)
-	vocabulary, err := tokenizer.Load(file.Metadata)
-	must(b, err)
-	formatter, err := chat.New(file.Metadata, vocabulary, chat.Options{})
-	must(b, err)
-
-	device, err := cpu.New(cpu.Options{Threads: host.Cores()})
-	must(b, err)
-	b.Cleanup(func() { must(b, device.Close()) })
-	runner, err := plan.Load(b.Context(), m.Program, device, nil, plan.Options{Context: 2048, Outputs: 1 + engine.MaxDraft})
-	must(b, err)
-	b.Cleanup(func() { must(b, runner.Close()) })
-	e, err := engine.New(runner, vocabulary, engine.Options{Logits: m.Width, Speculate: true})
-	must(b, err)
-	b.Cleanup(e.Close)
-	return e, formatter
+	b.Cleanup(func() { must(b, m.Close()) })
+	must(b, m.ChatError)
+	return m.Engine, m.Chat
 }
 
 func must(b *testing.B, err error) {

@@ -93,7 +93,7 @@ func (f *fixture) loaded() (names string) {
 // await waits until exactly the named models take requests.
 func (f *fixture) await(want string) {
 	f.t.Helper()
-	for deadline := time.Now().Add(time.Minute); f.loaded() != want; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(30 * time.Second); f.loaded() != want; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			f.t.Fatalf("%q are loaded, want %q", f.loaded(), want)
 		}
