@@ -14,6 +14,7 @@ import (
 
 	"mkbundle/embedded"
 	"mkbundle/internal/gguf"
+	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/grammar"
 	"mkbundle/runtime/internal/template"
 	"mkbundle/runtime/internal/tokenizer"
@@ -38,6 +39,8 @@ type Options struct {
 	ReasoningBudget int
 	ReasoningFormat ReasoningFormat
 	Format          grammar.Source
+	// Vision is nil if the model cannot see.
+	Vision Vision
 }
 
 // A Formatter is immutable, and so safe for concurrent use.
@@ -50,6 +53,7 @@ type Formatter struct {
 	source       string
 	vocabulary   *grammar.Vocabulary
 	traits       func() *traits
+	needsParts   func() bool // the template shows text only from a list of parts
 	fallback     bool
 	stops        []string // end a reply where the model has no token for that
 }
@@ -57,7 +61,7 @@ type Formatter struct {
 // New prepares the template in the options, or else the model's own, or else ChatML.
 func New(metadata gguf.Metadata, t *tokenizer.Tokenizer, o Options) (*Formatter, error) {
 	f := &Formatter{tokenizer: t, options: o, vocabulary: grammar.NewVocabulary(t)}
-	f.traits = sync.OnceValue(f.probe)
+	f.traits, f.needsParts = sync.OnceValue(f.probe), sync.OnceValue(f.probeParts)
 	if _, err := parseVariables(o.Variables, template.Trusted); err != nil {
 		return nil, err
 	}
@@ -116,31 +120,71 @@ func (f *Formatter) Vocabulary() *grammar.Vocabulary { return f.vocabulary }
 // Render returns what the template makes of exactly these messages and tools. To run
 // the model use Prepare: the text no longer shows which control tokens are the template's own.
 func (f *Formatter) Render(r Request) (string, error) {
+	r, err := f.mark(r)
+	if err != nil {
+		return "", err
+	}
 	prompt, _, err := f.render(r)
 	if err != nil {
 		return "", err
 	}
-	return prompt.String() + r.Prefill, nil
-}
-
-// encode returns the tokens of the three texts together, of which lead is our
-// own. No byte from the request is ever part of a control token.
-func (f *Formatter) encode(prompt template.Text, lead, prefill string) []int32 {
-	rendered := len(prompt.String())
-	ids := f.tokenizer.Encode(prompt.String()+lead+prefill, tokenizer.Options{
-		ParseSpecial: true,
-		Untrusted: func(start, end int) bool {
-			return end > rendered+len(lead) || start < rendered && prompt.HasUntrusted(start, min(end, rendered))
-		},
-	})
-	if bos := f.tokenizer.BOS(); f.tokenizer.AddsBOS() && (len(ids) == 0 || ids[0] != bos) {
-		ids = slices.Insert(ids, 0, bos)
+	text := prompt.String()
+	for _, s := range slices.Backward(r.marks.find(text)) {
+		text = text[:s.start] + f.options.Vision.Placeholder() + text[s.end:]
 	}
-	return ids
+	return text + r.Prefill, nil
 }
 
-// render also returns the variables that the template saw.
+// encode returns the tokens and pieces of a request's prompt, then lead, which is our own,
+// and then its prefill. No byte from the request is ever part of a control token.
+func (f *Formatter) encode(prompt template.Text, lead string, r Request) (encoded engine.Request, err error) {
+	slots, err := f.slots(prompt, r)
+	if err != nil {
+		return encoded, err
+	}
+	text, rendered := prompt.String()+lead+r.Prefill, len(prompt.String())
+	from, before := 0, ""
+	addText := func(to int, after string) {
+		ids := f.tokenizer.Encode(before+text[from:to]+after, tokenizer.Options{
+			ParseSpecial: true,
+			Untrusted: func(start, end int) bool {
+				start, end = max(from+start-len(before), from), min(from+end-len(before), to)
+				return end > rendered+len(lead) || start < min(end, rendered) && prompt.HasUntrusted(start, min(end, rendered))
+			},
+		})
+		if bos := f.tokenizer.BOS(); from == 0 && f.tokenizer.AddsBOS() && (len(ids) == 0 || ids[0] != bos) {
+			encoded.Prompt = append(encoded.Prompt, bos)
+		}
+		encoded.Prompt = append(encoded.Prompt, ids...)
+	}
+	for _, s := range slots {
+		padding := f.options.Vision.Padding()
+		addText(s.start, padding)
+		f.options.Vision.Append(&encoded, r.marks.pictures[s.index])
+		from, before = s.end, padding
+	}
+	addText(len(text), "")
+	return encoded, nil
+}
+
+// render lets the template place the pictures if it can. Otherwise their marks stay
+// in the text. It also returns the variables that the template saw.
 func (f *Formatter) render(r Request) (prompt template.Text, variables *template.Dict, err error) {
+	r.listTexts = f.needsParts()
+	if r.marks.pictures != nil {
+		listed := r
+		listed.listPictures = true
+		if prompt, variables, err = f.execute(listed); err == nil {
+			_, err = f.slots(prompt, r)
+		}
+		if err == nil {
+			return prompt, variables, nil
+		}
+	}
+	return f.execute(r)
+}
+
+func (f *Formatter) execute(r Request) (prompt template.Text, variables *template.Dict, err error) {
 	if variables, err = f.variablesFor(r); err != nil {
 		return prompt, nil, err
 	}

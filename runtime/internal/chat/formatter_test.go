@@ -75,7 +75,11 @@ func with(r Request, change func(*Request)) Request {
 // encodeAsGiven returns the tokens of what Render returns.
 func (f *Formatter) encodeAsGiven(r Request) ([]int32, error) {
 	prompt, _, err := f.render(r)
-	return f.encode(prompt, "", r.Prefill), err
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := f.encode(prompt, "", r)
+	return encoded.Prompt, err
 }
 
 func TestRequestsNeverMakeControlTokens(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 // A Message is one turn of a conversation.
 type Message struct {
 	Role, Content string
+	// Parts, if any, come before Content.
+	Parts []Part
 	// Reasoning and ToolCalls belong to the assistant's messages.
 	Reasoning string
 	ToolCalls []ToolCall
@@ -24,11 +26,16 @@ type Message struct {
 	Extra json.RawMessage
 }
 
-// Size returns the bytes of a message's texts.
+// Size returns the bytes of a message's texts and pictures.
 func (m Message) Size() int {
 	size := len(m.Role) + len(m.Content) + len(m.Reasoning) + len(m.ToolCallID) + len(m.Name) + len(m.Extra)
 	for _, call := range m.ToolCalls {
 		size += len(call.ID) + len(call.Name) + len(call.Arguments)
+	}
+	for _, part := range m.Parts {
+		if size += len(part.Text); part.Picture != nil {
+			size += len(part.Picture.File())
+		}
 	}
 	return size
 }
@@ -85,6 +92,9 @@ type Request struct {
 	MaxPrompt int
 
 	toolForm toolForm
+	marks    Marks // of the pictures in the messages' content
+	// These give the template a list of parts for content with pictures, and for any content.
+	listPictures, listTexts bool
 }
 
 // variablesFor returns what transformers' apply_chat_template gives a template.
@@ -102,7 +112,7 @@ func (f *Formatter) variablesFor(r Request) (*template.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
-	messages, err := messageList(r.Messages)
+	messages, err := r.messageList()
 	if err != nil {
 		return nil, err
 	}
@@ -171,28 +181,29 @@ func parseObject(data json.RawMessage, mark func(string) template.Text) (*templa
 	return object, nil
 }
 
-func messageList(messages []Message) (template.Value, error) {
+func (r Request) messageList() (template.Value, error) {
+	messages := r.Messages
 	if len(messages) == 0 {
 		return nil, errors.New("the conversation is empty; send at least one message")
 	}
 	items := make([]template.Value, len(messages))
 	for i, m := range messages {
 		var err error
-		if items[i], err = m.fields(); err != nil {
+		if items[i], err = m.fields(r.content(m)); err != nil {
 			return nil, fmt.Errorf("message %d: %w", i, err)
 		}
 	}
 	return template.List(items...), nil
 }
 
-func (m Message) fields() (*template.Dict, error) {
+func (m Message) fields(content template.Value) (*template.Dict, error) {
 	extra, err := parseObject(m.Extra, template.Untrusted)
 	if err != nil {
 		return nil, err
 	}
 	fields := &template.Dict{}
 	fields.Set("role", role(m.Role))
-	fields.Set("content", template.Untrusted(m.Content))
+	fields.Set("content", content)
 	for _, field := range [][2]string{
 		{"reasoning_content", m.Reasoning}, {"thinking", m.Reasoning}, {"tool_call_id", m.ToolCallID}, {"name", m.Name},
 	} {

@@ -70,3 +70,12 @@ func (f *Formatter) probe() *traits {
 	}
 	return t
 }
+
+// probeParts finds the templates for images, such as LLaVA's, that drop or refuse content that is a string.
+func (f *Formatter) probeParts() bool {
+	shows := func(listed bool) bool {
+		prompt, _, err := f.execute(Request{Messages: []Message{{Role: "user", Content: probeText}}, listTexts: listed})
+		return err == nil && strings.Contains(prompt.String(), probeText)
+	}
+	return strings.Contains(f.source, "image") && !shows(false) && shows(true)
+}

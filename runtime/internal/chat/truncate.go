@@ -9,7 +9,7 @@ import (
 // tokens, or else its shortest end. The whole is known not to fit.
 func (f *Formatter) truncate(r Request, whole *Turn) (*Turn, error) {
 	messages := pairResults(r.Messages)
-	cuts := cutPoints(messages, r.MaxPrompt)
+	cuts := cutPoints(messages, r.MaxPrompt, &r.marks)
 	best, bestErr := whole, error(nil)
 	fits := false
 	sort.Search(len(cuts), func(i int) bool {
@@ -31,7 +31,7 @@ func (f *Formatter) truncate(r Request, whole *Turn) (*Turn, error) {
 // cutPoints returns where a truncated conversation may start. Apart from the last, they
 // are at least stride bytes apart and do not move as it grows. So the same one serves
 // for several turns, which then share their prefix in the cache.
-func cutPoints(messages []Message, stride int) (cuts []int) {
+func cutPoints(messages []Message, stride int, marks *Marks) (cuts []int) {
 	bytes, last := 0, 0
 	for i, m := range messages {
 		if i > 0 && (m.Role == "user" || len(m.ToolCalls) > 0) {
@@ -40,7 +40,7 @@ func cutPoints(messages []Message, stride int) (cuts []int) {
 			}
 		}
 		if !m.isSystem() {
-			bytes += m.Size()
+			bytes += m.Size() + stride*len(marks.find(m.Content)) // a picture may take much of the context
 		}
 	}
 	if last > 0 && !slices.Contains(cuts, last) {

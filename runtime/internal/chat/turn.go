@@ -16,6 +16,7 @@ import (
 // A Turn is a request made ready for the engine. It is immutable, and serves any number of replies.
 type Turn struct {
 	Prompt []int32
+	Pieces []engine.Piece // its pictures
 	// Truncated reports that the request's MaxPrompt has dropped messages.
 	Truncated bool
 
@@ -46,6 +47,10 @@ const (
 
 // Prepare fits a conversation to the template, and works out what its reply may be. Every error is the request's.
 func (f *Formatter) Prepare(r Request) (*Turn, error) {
+	r, err := f.mark(r)
+	if err != nil {
+		return nil, err
+	}
 	t, err := f.prepare(r)
 	if err == nil && r.MaxPrompt > 0 && len(t.Prompt) > r.MaxPrompt {
 		return f.truncate(r, t)
@@ -91,7 +96,11 @@ func (f *Formatter) prepare(r Request) (*Turn, error) {
 	}
 	enabled, _ := variables.Get(thinkingVariable)
 	lead, answered := t.open(prompt, r, enabled == false)
-	t.Prompt = f.encode(prompt, lead, r.Prefill)
+	encoded, err := f.encode(prompt, lead, adapted)
+	if err != nil {
+		return nil, err
+	}
+	t.Prompt, t.Pieces = encoded.Prompt, encoded.Pieces
 	if len(t.tools)+len(t.barred) > 0 || !t.format.IsZero() {
 		err = t.constrain(r, answered)
 	}
@@ -211,7 +220,7 @@ func (t *Turn) answer(c callSet, content *grammar.Expr, notFirst string) (*gramm
 
 // Request returns base with the prompt, and with what one reply needs.
 func (t *Turn) Request(base engine.Request) engine.Request {
-	base.Prompt = t.Prompt
+	base.Prompt, base.Pieces = t.Prompt, t.Pieces
 	base.Stop = slices.Concat(base.Stop, t.formatter.stops)
 	base.Spell, base.Constraint = t.spelled(), nil
 	if t.matcher != nil {
