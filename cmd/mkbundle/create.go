@@ -38,7 +38,7 @@ func (o *createOptions) parse(arguments []string) error {
 		return usagef("%s would be a plain GGUF file, which holds one model; name it model.bin", o.output)
 	}
 	flags.Visit(func(flag *pflag.Flag) {
-		if o.modelOnly() && !slices.Contains([]string{"output", "quant", "lora", "no-ptx"}, flag.Name) {
+		if o.modelOnly() && !slices.Contains([]string{"output", "quant", "lora", "no-ptx", "no-mmproj"}, flag.Name) {
 			err = usagef("%s would be a plain GGUF file, to which --%s does not apply; name it model.bin", o.output, flag.Name)
 		}
 	})
@@ -83,6 +83,9 @@ func (o *createOptions) saveModel(ctx context.Context, p *part) error {
 	found, err := survey(ctx, p, nil)
 	if err != nil {
 		return err
+	}
+	if projector, err := usableProjector(ctx, p.model, p.source); (projector != nil || err != nil) && !o.projectors.decline {
+		o.notef("A GGUF file holds the language model alone; a bundle would have its vision projector too.")
 	}
 	if err := o.fetch(ctx, p, ""); err != nil {
 		return err

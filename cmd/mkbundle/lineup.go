@@ -27,6 +27,8 @@ type lineup struct {
 type part struct {
 	bundler.Label
 	model source.Model
+	// source is the model as it was opened, which may bring a projector.
+	source source.Model
 	// origin is what named it, for messages, and spare its name if it comes to need one.
 	origin, spare string
 	// noTemplate says why it cannot chat unless it is given a template.
@@ -49,7 +51,7 @@ func nameFrom(text string) string {
 
 // single is a lineup of one model without a name.
 func single(model source.Model, origin, spare string, s settings) *lineup {
-	return &lineup{[]*part{{Label: bundler.Label{Role: bundler.RoleModel}, model: model, origin: origin, spare: nameFrom(spare)}}, s}
+	return &lineup{[]*part{{Label: bundler.Label{Role: bundler.RoleModel}, model: model, source: model, origin: origin, spare: nameFrom(spare)}}, s}
 }
 
 // lineupOf takes over the settings that a model comes with.
@@ -90,6 +92,9 @@ func (l *lineup) rename(name string) {
 	for _, p := range l.parts {
 		if p != model {
 			p.Owner = name
+		}
+		if p.Role == bundler.RoleProjector {
+			p.Name = projectorName(name)
 		}
 	}
 	l.moveFiles(old, model.folder())
@@ -193,7 +198,7 @@ func (l *lineup) put(other *lineup, notef func(string, ...any)) error {
 		old, fresh := l.parts[i], other.parts[0]
 		if isBare := len(other.defaults())+len(other.files)+len(fresh.Args) == 0; isBare || old.Name == "" {
 			notef("%s replaces the model %s.", fresh.origin, old.name())
-			old.model, old.origin, old.noTemplate = fresh.model, fresh.origin, fresh.noTemplate
+			old.model, old.source, old.origin, old.noTemplate = fresh.model, fresh.source, fresh.origin, fresh.noTemplate
 			if !isBare {
 				return l.adopt(other)
 			}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"mkbundle/internal/argfile"
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/mmap"
-	"mkbundle/internal/progress"
 	"mkbundle/runtime"
 )
 
@@ -48,7 +46,7 @@ func openLlamafile(file, member string) (*packedModel, error) {
 		mapping.Close()
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	m.release = mapping.Close
+	m.release, m.projector = mapping.Close, l.projector(chosen)
 	m.lineup = func(withArguments bool) (*lineup, error) {
 		s, err := l.settings(withArguments)
 		return single(m, file, stem(cmp.Or(member, file)), s), err
@@ -61,15 +59,12 @@ func isGGUF(member *zip.File) bool { return strings.EqualFold(path.Ext(member.Na
 // choose returns the named member, or else the language model.
 func (l *llamafile) choose(name string) (*zip.File, error) {
 	var models []*zip.File
-	var names, projectors []string
+	var names []string
 	for _, member := range l.archive.File {
 		switch {
 		case member.Name == name:
 			return member, nil
-		case !isGGUF(member):
-		case l.isProjector(member):
-			projectors = append(projectors, member.Name)
-		default:
+		case isGGUF(member) && !l.isProjector(member):
 			models, names = append(models, member), append(names, member.Name)
 		}
 	}
@@ -82,12 +77,19 @@ func (l *llamafile) choose(name string) (*zip.File, error) {
 	case name != "" || len(models) > 1 && index < 0:
 		return nil, fmt.Errorf("its models are %s; choose one as in %s@%s", strings.Join(names, ", "), l.path, names[0])
 	}
-	chosen := models[max(index, 0)]
-	if len(projectors) > 0 {
-		fmt.Fprintln(os.Stderr, progress.Printable(fmt.Sprintf("Taking the language model %s and leaving the vision projector %s: images are not supported.",
-			chosen.Name, strings.Join(projectors, ", "))))
+	return models[max(index, 0)], nil
+}
+
+// projector returns the vision projector that .args names, or else the first, or nil.
+func (l *llamafile) projector(model *zip.File) (found *packedModel) {
+	arguments, _ := l.arguments() // They only break a tie.
+	own, _ := argfile.Cut(arguments, "-mm", "--mmproj")
+	for _, member := range l.archive.File {
+		if member != model && isGGUF(member) && l.isProjector(member) && (found == nil || member.Name == strings.TrimPrefix(own, "/zip/")) {
+			found, _ = l.model(member) // One that is compressed is left out.
+		}
 	}
-	return chosen, nil
+	return found
 }
 
 func (l *llamafile) isProjector(member *zip.File) bool {

@@ -44,7 +44,7 @@ func TestLlamafileAsModel(t *testing.T) {
 		".args":      "-m\r\nllava.gguf\r\n--mmproj\r\neyes.gguf\r\n-ngl\r\n9999\r\n-f\r\nprompt.txt\r\n...\r\n",
 		"prompt.txt": "hello", "LICENSE.txt": "As is.", "ggml-cuda.so": "code",
 	}))
-	wantAll(t, w.do("create llava.llamafile -o model.bin"), "leaving the vision projector eyes.gguf", "-ngl 9999 -f /zip/prompt.txt\n")
+	wantAll(t, w.do("create llava.llamafile -o model.bin"), "vision projector of llava.llamafile is left out", "-ngl 9999 -f /zip/prompt.txt\n")
 	if i := w.inspect(); i.Members["LICENSE.txt"].Size != 6 || i.Members["ggml-cuda.so"].Size != 0 {
 		t.Errorf("it carries %v", i.Members)
 	}

@@ -28,6 +28,7 @@ import (
 type packing struct {
 	modelFlags
 	settingFlags
+	projectors projectorFlags
 	runtimes runtimeFlags
 	ptx      ptxFlags
 	output   string
@@ -39,6 +40,7 @@ type packing struct {
 
 func (p *packing) register(flags *pflag.FlagSet) {
 	p.modelFlags.register(flags)
+	p.projectors.register(flags)
 	p.settingFlags.register(flags)
 	p.runtimes.register(flags)
 	flags.StringVar(&p.keyFile, "sign", "", "sign with the Ed25519 private key in the PEM `FILE`")
@@ -74,7 +76,7 @@ func (p *packing) checkDefaults() error {
 // inputs lists the files that the output must not replace.
 func (p *packing) inputs() []string {
 	self, _ := static.Executable()
-	return slices.Concat([]string{self, p.keyFile, p.systemFile, p.template, p.license}, p.added, p.runtimes.paths)
+	return slices.Concat([]string{self, p.keyFile, p.systemFile, p.template, p.license}, p.added, p.runtimes.paths, p.projectors.paths())
 }
 
 func (p *packing) notef(format string, arguments ...any) {
@@ -134,6 +136,9 @@ func (p *packing) contents(ctx context.Context, l *lineup) (c bundler.Contents, 
 	if err := p.applyTo(l); err != nil {
 		return c, all, err
 	}
+	if err := p.settleProjectors(ctx, l); err != nil {
+		return c, all, err
+	}
 	c.Args, c.Files = l.arguments, l.files
 	if p.keyFile != "" {
 		if c.Key, err = readPrivateKey(p.keyFile); err != nil {
@@ -146,7 +151,10 @@ func (p *packing) contents(ctx context.Context, l *lineup) (c bundler.Contents, 
 			return c, all, err
 		}
 		c.Weights = append(c.Weights, bundler.Source{Label: part.Label, Size: found.size})
-		all.size, all.types, all.firstArguments = all.size+found.size, append(all.types, found.types...), found.firstArguments
+		all.size, all.types = all.size+found.size, append(all.types, found.types...)
+		if part.Role == bundler.RoleModel {
+			all.firstArguments = found.firstArguments
+		}
 	}
 	if len(l.models()) > 1 {
 		all.firstArguments = "--server"

@@ -23,6 +23,8 @@ type packedModel struct {
 	beside  []string // the bundle's side files
 	data    []byte
 	aligned bool
+	// projector is the model's vision projector in the same file, or nil.
+	projector *packedModel
 
 	// lineup returns all that the argument names, with the settings that a bundle
 	// made of it inherits: never code.
@@ -53,6 +55,9 @@ func openPacked(argument string) (*packedModel, error) {
 		return nil, fmt.Errorf("%s has no model %q; it holds %s", path, member, l.names())
 	}
 	m := l.parts[chosen].model.(*packedModel)
+	if p := l.projectorOf(l.parts[chosen]); p != nil {
+		m.projector = p.model.(*packedModel)
+	}
 	m.lineup = func(bool) (_ *lineup, err error) {
 		l.settings, err = readSettings(b, func(name string) bool { return !isKernelMember(name) })
 		if err == nil && member != "" {

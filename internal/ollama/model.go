@@ -17,6 +17,7 @@ type Model struct {
 	Name      string // without host and namespace, and without the tag "latest"
 	Weights   []Blob // one GGUF file, or its parts in order
 	Adapters  []Blob
+	Projector *Blob // for images, or nil
 	System    string
 	License   string
 	Arguments []string // for the runtime, from the parameters
@@ -61,7 +62,7 @@ func (m *Model) add(ctx context.Context, s store, layer Blob) error {
 	if kind == "tensor" {
 		return errNoGGUF
 	}
-	if !slices.Contains([]string{"model", "adapter", "config", "template", "prompt", "system", "license", "params", "messages"}, kind) {
+	if !slices.Contains([]string{"model", "adapter", "projector", "config", "template", "prompt", "system", "license", "params", "messages"}, kind) {
 		m.Notes = append(m.Notes, fmt.Sprintf("Its %.60s layer is left out", kind))
 		return nil
 	}
@@ -71,6 +72,9 @@ func (m *Model) add(ctx context.Context, s store, layer Blob) error {
 	switch kind {
 	case "model":
 		m.Weights = append(m.Weights, layer)
+		return nil
+	case "projector":
+		m.Projector = &layer
 		return nil
 	case "adapter":
 		m.Adapters = append(m.Adapters, layer)

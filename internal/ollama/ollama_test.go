@@ -41,15 +41,15 @@ func TestNamesAndLayouts(t *testing.T) {
 }
 
 func TestSettings(t *testing.T) {
-	newStore(t).Add(t, "tiny/1b", "model", "a", "system", "Be brief.", "license", "One.", "license", "Two.", "projector", "b", "adapter", "c",
+	newStore(t).Add(t, "tiny/1b", "model", "a", "system", "Be brief.", "license", "One.", "license", "Two.", "projector", "b", "embed", "d", "adapter", "c",
 		"params", `{"stop": ["<a>", "", "-b"], "temperature": 0, "num_ctx": 131072, "top_p": 0.9, "num_gpu": 1, "mirostat": 2}`)
 	m, err := Open(t.Context(), "tiny:1b")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if m.Name != "tiny:1b" || m.System != "Be brief." || m.License != "One.\nTwo." || len(m.Adapters) != 1 ||
+	if m.Name != "tiny:1b" || m.System != "Be brief." || m.License != "One.\nTwo." || len(m.Adapters) != 1 || m.Projector == nil ||
 		strings.Join(m.Arguments, " ") != "-c 131072 -r <a> -r -b --temp 0 --top-p 0.9" ||
-		!slices.Equal(m.Notes, []string{"Its projector layer is left out", "These parameters are left out: mirostat, num_gpu"}) {
+		!slices.Equal(m.Notes, []string{"Its embed layer is left out", "These parameters are left out: mirostat, num_gpu"}) {
 		t.Errorf("%+v", m)
 	}
 }

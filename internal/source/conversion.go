@@ -31,7 +31,7 @@ func newConversion(ctx context.Context, folder convert.Folder, name, origin stri
 		return nil, err
 	}
 	o.log(plan.Notes)
-	return &conversion{Plan: plan, name: name, origin: origin, options: o}, nil
+	return (&conversion{Plan: plan, name: name, origin: origin, options: o}).withTower(folder), nil
 }
 
 // Rewrite quantizes a model that is GGUF already and merges adapters into it, if

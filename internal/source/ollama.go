@@ -46,6 +46,10 @@ func (s *stored) Fetch(ctx context.Context) ([]string, error) {
 	return s.Model.Fetch(ctx)
 }
 
+func fileOf(blob ollama.Blob) *file {
+	return &file{folder: convert.Directory(filepath.Dir(blob.Path)), name: filepath.Base(blob.Path), label: blob.Path}
+}
+
 func openOllama(ctx context.Context, argument string, o Options) (Model, error) {
 	m, err := ollama.Open(ctx, strings.TrimPrefix(argument, ollamaPrefix))
 	if err != nil {
@@ -54,7 +58,7 @@ func openOllama(ctx context.Context, argument string, o Options) (Model, error) 
 	name := strings.ReplaceAll(m.Name, ":", "-")
 	joined := &split{name: name, log: o.Log}
 	for _, blob := range m.Weights {
-		joined.parts = append(joined.parts, &file{folder: convert.Directory(filepath.Dir(blob.Path)), name: filepath.Base(blob.Path), label: blob.Path})
+		joined.parts = append(joined.parts, fileOf(blob))
 	}
 	base := &stored{joined, name, slices.Concat(m.Weights, m.Adapters)}
 	if len(joined.parts) == 1 {
@@ -66,6 +70,10 @@ func openOllama(ctx context.Context, argument string, o Options) (Model, error) 
 	c := &Configured{System: m.System, License: m.License, Arguments: m.Arguments}
 	if c.Model, err = Rewrite(ctx, base, argument, o); err != nil {
 		return nil, err
+	}
+	if blob := m.Projector; blob != nil {
+		projector := &stored{fileOf(*blob), "mmproj-" + name, []ollama.Blob{*blob}}
+		c.Model = &seeing{c.Model, func(context.Context) (Model, error) { return projector, nil }}
 	}
 	head, size, err := c.Head(ctx)
 	if err != nil {

@@ -52,7 +52,11 @@ func openRemote(ctx context.Context, reference string, o Options) (Model, error)
 			return nil, err
 		}
 	}
-	return newFile(ctx, repository, name, repository.String()+"/"+name, o)
+	model, err := newFile(ctx, repository, name, repository.String()+"/"+name, o)
+	if err != nil {
+		return nil, err
+	}
+	return withProjectorFile(model, repository, pickProjector(repository.Names(), name)), nil
 }
 
 // isModel leaves out later parts, importance matrices, vision projectors and draft models.
