@@ -32,6 +32,9 @@ type Launch struct {
 	// Open maps the model that -m names, and returns its name and what unmaps it.
 	// If it is nil, -m takes only GGUF files.
 	Open func(ctx context.Context, path string) (model []byte, name string, release func() error, err error)
+	// OpenProjector, unless nil, maps the vision projector that comes with the model
+	// that Open has mapped. It returns nil if there is none.
+	OpenProjector func(ctx context.Context, path string) (projector []byte, release func() error, err error)
 }
 
 // Main runs the mode that the arguments choose on the process's standard
@@ -43,7 +46,7 @@ func Main(l Launch) int {
 		Command: l.Command, Name: l.Name, Model: l.Model, Weights: l.Weights, Members: l.Members, Version: l.Version,
 		Defaults: l.Defaults, Args: l.Args,
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		Open: l.Open, OwnsProcess: true,
+		Open: l.Open, OpenProjector: l.OpenProjector, OwnsProcess: true,
 	})
 }
 
@@ -62,6 +65,12 @@ func ExitIfProbe() {
 // header.
 func Check(model []byte, size int64, defaults []string) error {
 	return cli.Check(model, size, defaults)
+}
+
+// CheckProjector reports why a model that has passed Check could not see with a
+// vision projector, which is also the start of a GGUF file.
+func CheckProjector(model []byte, size int64, projector []byte, projectorSize int64) error {
+	return cli.CheckProjector(model, size, projector, projectorSize)
 }
 
 // CheckDefaults is the part of Check that needs no model. Its notes name the

@@ -50,7 +50,7 @@ func runBundle(path, command string, arguments []string) error {
 	}
 	return exitStatus(runtime.Main(runtime.Launch{
 		Command: []string{command}, Name: filepath.Base(command), Version: currentVersion(),
-		Weights: bundle.Weights, Members: bundle.Files, Defaults: defaults, Args: arguments, Open: mapModel,
+		Weights: bundle.Weights, Members: bundle.Files, Defaults: defaults, Args: arguments, Open: mapModel, OpenProjector: mapProjector,
 	}))
 }
 

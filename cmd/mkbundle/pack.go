@@ -29,10 +29,10 @@ type packing struct {
 	modelFlags
 	settingFlags
 	projectors projectorFlags
-	runtimes runtimeFlags
-	ptx      ptxFlags
-	output   string
-	keyFile  string
+	runtimes   runtimeFlags
+	ptx        ptxFlags
+	output     string
+	keyFile    string
 
 	// notes wait for success, so that a failure stays one line.
 	notes []string

@@ -142,3 +142,33 @@ func checkProjector(ctx context.Context, model, projector source.Model) error {
 	}
 	return runtime.CheckProjector(modelHead, modelSize, head, size)
 }
+
+// mapProjector maps the projector in a bundle or a llamafile, if there is one.
+func mapProjector(ctx context.Context, path string) ([]byte, func() error, error) {
+	packed, err := openPacked(path)
+	if packed == nil {
+		return nil, nil, err
+	}
+	projector, err := usableProjector(ctx, packed, packed)
+	if projector != nil && !packed.projector.aligned {
+		projector, err = nil, errors.New("it is not aligned, so it cannot run in place; pack it with mkbundle create")
+	}
+	if projector == nil {
+		return nil, nil, errors.Join(err, packed.release())
+	}
+	return packed.projector.data, packed.release, nil
+}
+
+// fetchProjector downloads or converts the projector that comes with a model, if there is one, and maps it.
+func fetchProjector(ctx context.Context, model source.Model) ([]byte, func() error, error) {
+	projector, err := usableProjector(ctx, model, model)
+	if projector == nil {
+		return nil, nil, err
+	}
+	path, err := projector.Path(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	data, _, release, err := mapModel(ctx, path)
+	return data, release, err
+}

@@ -40,20 +40,28 @@ func run(arguments []string) error {
 		return err
 	}
 	// The runtime opens the model last, so that help or a mistake costs no download.
+	var located source.Model // unless the argument is a file that runs as it is
 	open := func(ctx context.Context, path string) ([]byte, string, func() error, error) {
 		if path != argument {
 			return mapModel(ctx, path)
 		}
-		path, name, err := locate(ctx, argument, o)
+		path, name, opened, err := locate(ctx, argument, o)
 		if err != nil {
 			return nil, "", nil, err
 		}
+		located = opened
 		model, _, release, err := mapModel(ctx, path)
 		return model, name, release, err
 	}
+	openProjector := func(ctx context.Context, path string) ([]byte, func() error, error) {
+		if file, _ := cutMember(path); located == nil || source.IsFile(file) {
+			return mapProjector(ctx, path)
+		}
+		return fetchProjector(ctx, located)
+	}
 	return exitStatus(runtime.Main(runtime.Launch{
 		Command: []string{os.Args[0], "run", argument}, Version: currentVersion(),
-		Defaults: append(defaults, "-m", argument), Args: flags.Args()[1:], Open: open,
+		Defaults: append(defaults, "-m", argument), Args: flags.Args()[1:], Open: open, OpenProjector: openProjector,
 	}))
 }
 
@@ -72,7 +80,7 @@ func runDefaults(argument string, arguments []string) ([]string, error) {
 
 // serve runs a server with no model of its own, for --models-dir or -m.
 func serve(arguments []string) error {
-	return exitStatus(runtime.Main(runtime.Launch{Command: os.Args[:1], Version: currentVersion(), Args: arguments, Open: mapModel}))
+	return exitStatus(runtime.Main(runtime.Launch{Command: os.Args[:1], Version: currentVersion(), Args: arguments, Open: mapModel, OpenProjector: mapProjector}))
 }
 
 // mapModel maps a GGUF file, or the one in a bundle or a llamafile. Nothing else
@@ -98,19 +106,18 @@ func mapModel(_ context.Context, path string) (model []byte, name string, releas
 
 // locate returns the model as a file, and its name. It refuses what cannot run
 // before it downloads or converts anything large.
-func locate(ctx context.Context, argument string, o source.Options) (path, name string, err error) {
+func locate(ctx context.Context, argument string, o source.Options) (path, name string, model source.Model, err error) {
 	if _, member := cutMember(argument); (member != "" || source.IsFile(argument)) && o.Quant == nil && len(o.Adapters) == 0 {
-		return argument, filepath.Base(argument), nil // The runtime checks the rest.
+		return argument, filepath.Base(argument), nil, nil // The runtime checks the rest.
 	}
-	model, err := openModel(ctx, argument, o)
-	if err != nil {
-		return "", "", err
+	if model, err = openModel(ctx, argument, o); err != nil {
+		return "", "", nil, err
 	}
 	if _, _, err := checkModel(ctx, model, argument, nil); err != nil {
-		return "", "", err
+		return "", "", nil, err
 	}
 	path, err = model.Path(ctx)
-	return path, model.Name(), err
+	return path, model.Name(), model, err
 }
 
 func openModel(ctx context.Context, argument string, o source.Options) (source.Model, error) {

@@ -39,8 +39,6 @@ type Options struct {
 	ReasoningBudget int
 	ReasoningFormat ReasoningFormat
 	Format          grammar.Source
-	// Vision is nil if the model cannot see.
-	Vision Vision
 }
 
 // A Formatter is immutable, and so safe for concurrent use.
@@ -54,6 +52,7 @@ type Formatter struct {
 	vocabulary   *grammar.Vocabulary
 	traits       func() *traits
 	needsParts   func() bool // the template shows text only from a list of parts
+	vision       Vision      // nil if the model cannot see
 	fallback     bool
 	stops        []string // end a reply where the model has no token for that
 }
@@ -130,7 +129,7 @@ func (f *Formatter) Render(r Request) (string, error) {
 	}
 	text := prompt.String()
 	for _, s := range slices.Backward(r.marks.find(text)) {
-		text = text[:s.start] + f.options.Vision.Placeholder() + text[s.end:]
+		text = text[:s.start] + f.vision.Placeholder() + text[s.end:]
 	}
 	return text + r.Prefill, nil
 }
@@ -158,9 +157,9 @@ func (f *Formatter) encode(prompt template.Text, lead string, r Request) (encode
 		encoded.Prompt = append(encoded.Prompt, ids...)
 	}
 	for _, s := range slots {
-		padding := f.options.Vision.Padding()
+		padding := f.vision.Padding()
 		addText(s.start, padding)
-		f.options.Vision.Append(&encoded, r.marks.pictures[s.index])
+		f.vision.Append(&encoded, r.marks.pictures[s.index])
 		from, before = s.end, padding
 	}
 	addText(len(text), "")

@@ -49,12 +49,12 @@ func checkOddHistories(t *testing.T, f *Formatter, count int) {
 		}
 		turn, err := f.Prepare(r)
 		if err != nil {
-			t.Fatalf("%v, with %d bytes of tools and %q", err, len(r.Tools), messages)
+			t.Fatalf("%v, with %d bytes of tools and %v", err, len(r.Tools), messages)
 		}
 		prompt := f.tokenizer.Decode(turn.Prompt)
 		for _, text := range wanted {
 			if !strings.Contains(prompt, text) {
-				t.Fatalf("%s of %q is not in\n%s", text, messages, prompt)
+				t.Fatalf("%s of %v is not in\n%s", text, messages, prompt)
 			}
 		}
 	}

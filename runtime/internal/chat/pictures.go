@@ -40,8 +40,15 @@ type Vision interface {
 // ErrCannotSee refuses a picture for a model that has no projector.
 var ErrCannotSee = errors.New("this model reads only text; a model that sees needs its projector, which --mmproj names")
 
+// WithVision returns a formatter that also takes pictures.
+func (f *Formatter) WithVision(v Vision) *Formatter {
+	seeing := *f
+	seeing.vision = v
+	return &seeing
+}
+
 // Sees reports whether messages may have pictures.
-func (f *Formatter) Sees() bool { return f.options.Vision != nil }
+func (f *Formatter) Sees() bool { return f.vision != nil }
 
 // Marks let pictures travel inside text while it is joined, moved and rendered.
 // A mark is a random word, so no text can forge one. The zero value is empty.
@@ -169,7 +176,7 @@ func (f *Formatter) slots(prompt template.Text, r Request) ([]slot, error) {
 	if r.marks.pictures == nil {
 		return nil, nil
 	}
-	text, placeholder := prompt.String(), f.options.Vision.Placeholder()
+	text, placeholder := prompt.String(), f.vision.Placeholder()
 	marked, at := r.marks.find(text), 0
 	nextPlaceholder := func() int {
 		for {

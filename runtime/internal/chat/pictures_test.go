@@ -71,7 +71,7 @@ func TestPicturesTakeTheirPlaces(t *testing.T) {
 		{"beside a placeholder of the template's", "<image>" + partsTemplate, "", []Message{question}, "<image>user:a <image>{2}{3}<|im_end|>b;"},
 		{"in a result", textTemplate, "", []Message{question, call, result}, "<tool_response>\n{4}\n</tool_response>;"},
 	} {
-		f := mustBuild(t, gguf.Metadata{keyTemplate: c.template}, Options{Vision: fakeVision{c.padding}})
+		f := mustBuild(t, gguf.Metadata{keyTemplate: c.template}, Options{}).WithVision(fakeVision{c.padding})
 		if got := sight(t, f, Request{Messages: c.messages}); !strings.HasSuffix(got, c.want) {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
@@ -79,7 +79,7 @@ func TestPicturesTakeTheirPlaces(t *testing.T) {
 }
 
 func TestRenderShowsPlaceholders(t *testing.T) {
-	f := mustBuild(t, gguf.Metadata{keyTemplate: textTemplate}, Options{Vision: fakeVision{}})
+	f := mustBuild(t, gguf.Metadata{keyTemplate: textTemplate}, Options{}).WithVision(fakeVision{})
 	got, err := f.Render(Request{Messages: []Message{{Role: "user", Parts: []Part{wide(1), {Text: "a"}, wide(1)}}}})
 	if want := "user:<image>a<image>;"; got != want {
 		t.Errorf("got %q and %v, want %q", got, err, want)
@@ -87,7 +87,7 @@ func TestRenderShowsPlaceholders(t *testing.T) {
 }
 
 func TestTruncationDropsTheOldestPictures(t *testing.T) {
-	f := mustBuild(t, gguf.Metadata{keyTemplate: textTemplate}, Options{Vision: fakeVision{}})
+	f := mustBuild(t, gguf.Metadata{keyTemplate: textTemplate}, Options{}).WithVision(fakeVision{})
 	r := Request{MaxPrompt: 1000}
 	for width := 400; width < 404; width++ {
 		r.Messages = append(r.Messages, Message{Role: "user", Parts: []Part{wide(width)}})
@@ -102,7 +102,7 @@ func TestPicturesThatCannotBeShownAreRefused(t *testing.T) {
 	if _, err := mustBuild(t, nil, Options{}).Prepare(one); !errors.Is(err, ErrCannotSee) {
 		t.Errorf("without a projector: %v", err)
 	}
-	f := mustBuild(t, gguf.Metadata{keyTemplate: "{{ messages | length }}"}, Options{Vision: fakeVision{}})
+	f := mustBuild(t, gguf.Metadata{keyTemplate: "{{ messages | length }}"}, Options{}).WithVision(fakeVision{})
 	if _, err := f.Prepare(one); !errors.Is(err, errPictureLost) {
 		t.Errorf("with a template that drops it: %v", err)
 	}

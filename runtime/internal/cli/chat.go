@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mkbundle/internal/textfile"
+	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/flags"
 	"mkbundle/runtime/internal/loader"
 	"mkbundle/runtime/internal/registry"
@@ -18,7 +19,7 @@ import (
 func (a *app) readQuestion(ctx context.Context) (string, error) {
 	o := a.options.Question
 	document, err := o.File.Read(ctx, a.files())
-	if !o.File.Given() && !tui.IsTerminal(a.Stdin) {
+	if !o.File.Given() && !slices.Contains(o.Images, "-") && !tui.IsTerminal(a.Stdin) {
 		document, err = a.files().Read(ctx, "-")
 	}
 	if err != nil {
@@ -44,15 +45,21 @@ func (a *app) chat(ctx context.Context) error {
 			return err
 		}
 	}
+	pictures, err := a.readPictures(ctx)
+	if err != nil {
+		return err
+	}
 	s, err := a.openToGenerate(ctx)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 	c, err := a.newChat(s)
-	switch {
+	switch c.Pictures = pictures; {
 	case err != nil:
 		return err
+	case pictures != nil && !c.Formatter.Sees():
+		return fmt.Errorf("--image cannot be used: %w", chat.ErrCannotSee)
 	case question != "" && s.cannotFit(question):
 		return s.farTooLong(question)
 	case question != "":
@@ -76,7 +83,8 @@ func (a *app) openToGenerate(ctx context.Context) (*session, error) {
 
 func (a *app) newChat(s *session) (*tui.Chat, error) {
 	c := &tui.Chat{
-		ReadFile: a.files().Read, Input: textfile.NewReader(a.Stdin), Output: a.Stdout, Notes: a.Stderr, Verbose: a.options.Verbose,
+		ReadFile: a.files().Read, ReadPicture: a.files().ReadPicture,
+		Input: textfile.NewReader(a.Stdin), Output: a.Stdout, Notes: a.Stderr, Verbose: a.options.Verbose,
 		Models: func() []string { return registry.Names(s.generators()) },
 	}
 	c.Switch = func(ctx context.Context, name string) error { return a.switchModel(ctx, s, c, name) }

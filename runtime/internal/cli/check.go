@@ -27,6 +27,11 @@ func Check(start []byte, size int64, defaults []string) error {
 	return header.Check()
 }
 
+// CheckProjector reports why a model could not see with a projector. Each is the start of a GGUF file.
+func CheckProjector(start []byte, size int64, projector []byte, projectorSize int64) error {
+	return loader.CheckProjector(start, size, projector, projectorSize)
+}
+
 // FirstArguments returns arguments with which to try a model that has passed Check.
 func FirstArguments(start []byte, size int64) string {
 	switch h, err := loader.ReadStart(start, size, loader.Config{}); {

@@ -28,7 +28,8 @@ type Invocation struct {
 	Version        string
 	Defaults, Args []string
 
-	Open func(ctx context.Context, path string) (model []byte, name string, release func() error, err error)
+	Open          func(ctx context.Context, path string) (model []byte, name string, release func() error, err error)
+	OpenProjector func(ctx context.Context, path string) (projector []byte, release func() error, err error)
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer

@@ -16,9 +16,9 @@ import (
 	"mkbundle/runtime/internal/registry"
 )
 
-// entries returns the models that the run may use: the bundle's, or those that -m names.
+// findEntries returns the models that the run may use: the bundle's, or those that -m names.
 // They stay mapped until the run ends.
-func (a *app) entries(ctx context.Context) ([]*registry.Entry, error) {
+func (a *app) findEntries(ctx context.Context) ([]*registry.Entry, error) {
 	file := modelfile.File{Name: a.Name, Weights: a.Weights, Defaults: a.Defaults, Members: a.Members}
 	if a.Weights == nil && a.Model != nil {
 		file.Weights = modelfile.Lone(a.Model)

@@ -143,7 +143,7 @@ var foreignFlags = []foreignFlag{
 	{spellings: `--nobrowser --nologo --ascii --fast --precise --tinyblas --iq --jinja --no-display-prompt --silent-prompt
 		-cb --cont-batching -nocb --no-cont-batching -kvu --kv-unified -no-kvu --no-kv-unified --no-context-shift --swa-full
 		--mmap --no-mmap --warmup --no-warmup --repack -nr --no-repack --metrics --slots --props --cache-prompt --ui --webui
-		--prompt-cache-all --no-mmproj --no-mmproj-offload --simple-io -mli --multiline-input --no-perf --no-show-timings
+		--prompt-cache-all --no-mmproj-offload --simple-io -mli --multiline-input --no-perf --no-show-timings
 		--log-prefix --log-timestamps --offline --ids --stdin --no-penalize-nl`},
 	{spellings: "-fa --flash-attn -co --color --log-colors -fit --fit", shape: switched},
 	{spellings: `-b --batch-size -tb --threads-batch --threads-http -cram --cache-ram --cache-reuse -ctxcp --ctx-checkpoints
@@ -168,7 +168,7 @@ var foreignFlags = []foreignFlag{
 	{spellings: "--no-jinja", reason: "templates are always Jinja"},
 
 	// Without these the answer would be another.
-	{spellings: "-mm --mmproj --image --audio", shape: valued, essential: true, neutral: "none", reason: "models take only text"},
+	{spellings: "--audio", shape: valued, essential: true, neutral: "none", reason: "models take no sound"},
 	{spellings: "--lora --lora-scaled --lora-base --control-vector", shape: valued, essential: true, reason: "merge the adapter into the weights first"},
 	{spellings: "-hf -hfr --hf-repo -hff --hf-file -mu --model-url", shape: valued, essential: true,
 		reason: "a bundle downloads nothing; use mkbundle run hf:OWNER/NAME"},

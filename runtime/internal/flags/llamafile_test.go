@@ -42,7 +42,7 @@ func TestVersionTwoServer(t *testing.T) {
 }
 
 func TestLackingFeaturesAreNamed(t *testing.T) {
-	for _, args := range []string{"--tfs 0.5", "--mmproj p.gguf", "--lora a.gguf", "-i", "-l 5+1", "-hf a/b"} {
+	for _, args := range []string{"--tfs 0.5", "--audio a.wav", "--lora a.gguf", "-i", "-l 5+1", "-hf a/b"} {
 		_, err := Parse(nil, nil, strings.Fields(args))
 		if want := strings.Fields(args)[0] + " is not supported: "; err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%s gave %v", args, err)

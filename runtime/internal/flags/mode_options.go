@@ -34,11 +34,15 @@ func (o *Options) defineSystem(g *flagGroup) {
 }
 
 // questionOptions make a chat answer once.
-type questionOptions struct{ Text, File Text }
+type questionOptions struct {
+	Text, File Text
+	Images     []string
+}
 
 func (o *questionOptions) define(g *flagGroup) {
 	g.Func(g.spelled(promptSpellings), "answer `TEXT`, after any piped input, and exit", o.Text.setText)
 	g.Func(g.spelled(fileSpellings), "take `FILE` in place of piped input, answer and exit; - is standard input", o.File.setFile)
+	g.StringArrayVar(&o.Images, g.spelled(imageSpelling), nil, "show the model the image in `FILE`, with the first message; may be repeated")
 }
 
 // Given reports whether there is a question.

@@ -28,6 +28,7 @@ type Options struct {
 	PromptCache         string
 	PromptCacheReadOnly bool
 
+	Vision     visionOptions
 	Question   questionOptions
 	Embed      embedOptions
 	Tokenize   tokenizeOptions
@@ -72,6 +73,7 @@ func newOptions() *Options {
 		newGroup("Embeddings", o.defineEmbedding, ModeServer, ModeEmbed, ModeDoctor),
 		newGroup("Vectors", o.Embed.define, ModeEmbed),
 		newGroup("Tokens", o.Tokenize.define, ModeTokenize),
+		newGroup("Vision", o.defineVision),
 		newGroup("Engine", o.defineEngine),
 		newGroup("GPU", o.defineGPU),
 		newGroup("Confinement", o.defineConfinement),

@@ -83,7 +83,16 @@ func chooseStart(m *mode, packed, user layer) *mode {
 	return chooseMode(packed, user)
 }
 
+// chooseMode turns a completion with an image into one answer: a template must place the image.
 func chooseMode(packed, user layer) *mode {
+	chosen := namedMode(packed, user)
+	if chosen.name == ModeCompletion && user.has(imageSpelling) {
+		return modeNamed(ModeChat)
+	}
+	return chosen
+}
+
+func namedMode(packed, user layer) *mode {
 	isConversation := packed.mode == nil || packed.mode.name == ModeServer || packed.mode.name == ModeChat && !packed.hasPrompt()
 	if user.mode == nil && user.hasPrompt() && isConversation {
 		return modeNamed(ModeCompletion)

@@ -10,7 +10,7 @@ import (
 // groups, and single flags of the others.
 var modelGroups = []string{"System prompt", "Chat template", "Generation", "Constrained output", "Embeddings"}
 
-const modelFlags = "ctx-size ubatch-size cache-type-k cache-type-v no-speculation alias parallel n-gpu-layers no-kv-offload n-cpu-moe cpu-moe"
+const modelFlags = "image-max-tokens no-mmproj ctx-size ubatch-size cache-type-k cache-type-v no-speculation alias parallel n-gpu-layers no-kv-offload n-cpu-moe cpu-moe"
 
 // SplitDefaults divides default arguments into a model's own and those of the
 // process, such as the mode and the port. It drops those that have no effect.

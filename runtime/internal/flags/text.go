@@ -82,28 +82,35 @@ func (f Files) Read(ctx context.Context, path string) (string, error) {
 	if known {
 		return text, nil
 	}
-	// A read from a pipe or a terminal cannot be cancelled, only abandoned.
+	var read string
+	err := await(ctx, path, func() (err error) {
+		read, err = f.readNow(path)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(path); f.remembered != nil && (err == nil || path == "-") {
+		f.remembered[path] = read
+	}
+	return read, nil
+}
+
+// await waits for the reading of a path. A read from a pipe or a terminal cannot be cancelled, only abandoned.
+func await(ctx context.Context, path string, read func() error) error {
 	done := make(chan error, 1)
-	go func() {
-		var err error
-		text, err = f.readNow(path)
-		done <- err
-	}()
+	go func() { done <- read() }()
 	select {
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return ctx.Err()
 	case err := <-done:
-		var pathError *fs.PathError
-		if errors.As(err, &pathError) {
+		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathError.Err
 		}
 		if err != nil {
-			return "", fmt.Errorf("cannot read %q: %w", path, err)
+			return fmt.Errorf("cannot read %q: %w", path, err)
 		}
-		if _, err := os.Stat(path); f.remembered != nil && (err == nil || path == "-") {
-			f.remembered[path] = text
-		}
-		return text, nil
+		return nil
 	}
 }
 

@@ -27,6 +27,24 @@ func ReadStart(start []byte, size int64, c Config) (*Header, error) {
 	return newHeader(file, c)
 }
 
+// CheckProjector is ReadStart and Check for a model with a projector, of which it also has only the start.
+func CheckProjector(start []byte, size int64, projector []byte, projectorSize int64) error {
+	file, err := gguf.ParseHeader(projector, projectorSize)
+	if err != nil {
+		return err
+	}
+	release, err := fillMissing(file.Tensors)
+	if err != nil {
+		return err
+	}
+	defer release()
+	h, err := ReadStart(start, size, Config{Projector: projector, projectorFile: file})
+	if err != nil {
+		return err
+	}
+	return h.Check()
+}
+
 // Check reports what would fail in a load, short of the weights and the devices.
 func (h *Header) Check() error {
 	vocabulary, err := tokenizer.Load(h.Metadata)

@@ -28,6 +28,7 @@ type Config struct {
 	// Projector, unless nil, is the model's mmproj file, which must stay mapped as the weights do.
 	Projector     []byte
 	ProjectorName string
+	projectorFile *gguf.File // Projector, if it is parsed already
 	// ImageMaxTokens shrinks pictures that would take more. Zero is the family's default.
 	ImageMaxTokens int
 

@@ -90,6 +90,9 @@ func (m *Model) start(d *Devices) (err error) {
 	if err := m.startVision(d); err != nil {
 		return err
 	}
+	if m.Vision != nil && m.Chat != nil {
+		m.Chat = m.Chat.WithVision(m.Vision)
+	}
 	o := m.engine
 	o.Context, o.Suppress = cmp.Or(o.Context, m.Runner.Plan().Context), sample.Suppressed(m.Metadata)
 	m.Engine, err = engine.New(watchedRunner{m.Runner, m.weights}, m.Tokenizer, o)

@@ -18,7 +18,10 @@ func readProjector(c *Config) (*model.Projector, error) {
 	if c.Projector == nil || c.Embedding || c.Reranking {
 		return nil, nil
 	}
-	file, err := gguf.Parse(c.Projector)
+	file, err := c.projectorFile, error(nil)
+	if file == nil {
+		file, err = gguf.Parse(c.Projector)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.projectorName(), err)
 	}

@@ -120,6 +120,11 @@ func (f *File) Entries(ctx context.Context, user *flags.Options, from flags.File
 			return nil, err
 		}
 		e.Config.Name = name
+		for _, other := range f.Weights {
+			if other.Role == bundler.RoleProjector && other.Owner == w.Name && options.UsesProjector() {
+				e.Config.Projector, e.Config.ProjectorName = other.Data, other.Name
+			}
+		}
 		if alias := options.Server.Alias; alias != "" {
 			e.Config.Name, e.Aliases = alias, []string{name}
 		}

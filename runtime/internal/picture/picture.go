@@ -9,8 +9,6 @@ import (
 	_ "image/gif" // for image.Decode, as are the other decoders
 	_ "image/jpeg"
 	"image/png"
-	"io"
-	"os"
 	"strings"
 	"sync/atomic"
 
@@ -75,24 +73,6 @@ func Parse(file []byte) (*Picture, error) {
 	p := &Picture{Width: h.width, Height: h.height, MediaType: "image/" + h.format, file: file, header: h}
 	if h.orientation.transposed() {
 		p.Width, p.Height = h.height, h.width
-	}
-	return p, nil
-}
-
-// ReadFile parses the file at path, which may be a pipe.
-func ReadFile(path string) (*Picture, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	file, err := io.ReadAll(io.LimitReader(f, MaxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	p, err := Parse(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return p, nil
 }

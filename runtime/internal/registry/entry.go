@@ -48,6 +48,7 @@ type Card struct {
 	Err error
 
 	Kind              Kind
+	Sees              bool
 	Parameters, Bytes int64
 	Vocabulary        int
 	TrainedContext    int
@@ -112,6 +113,7 @@ func (e *Entry) Card() Card {
 func (c *Card) describe(h *loader.Header) {
 	g := h.Graph
 	c.Parameters, c.Bytes, c.Vocabulary, c.TrainedContext = g.Parameters, g.Bytes, g.Vocab, g.TrainedContext
+	c.Sees = h.Projector != nil
 	switch g.Pooling {
 	case model.NoPooling:
 		c.Kind = Generate

@@ -123,7 +123,7 @@ func (e *contextEditor) clearToolUses(edit *object) {
 				continue
 			}
 			if candidates++; candidates > keep {
-				results[call.ID].Content = clearedResult
+				results[call.ID].Parts, results[call.ID].Content = nil, clearedResult
 			}
 			if candidates > keep && clearsInput(call.Name) {
 				messages[i].ToolCalls[j].Arguments = "{}"

@@ -85,7 +85,7 @@ func readTurn(o *object, content *contentReader) (messages []chat.Message) {
 			texts = append(texts, content.part(b))
 		}
 	}
-	message.Content, message.Reasoning = strings.Join(texts, "\n"), strings.Join(thoughts, "\n")
+	message.Content, message.Reasoning = o.join(texts), strings.Join(thoughts, "\n")
 	if messages != nil && len(slices.Concat(texts, thoughts)) == 0 && message.ToolCalls == nil {
 		return messages
 	}

@@ -25,8 +25,9 @@ type object struct {
 	root   *object
 	err    error // of the root and all that is nested in it
 
-	values  int         // of the root, as countValues has them
-	ignored *ignoredSet // of the root; its response has it too
+	values   int           // of the root, as countValues has them
+	pictures *sentPictures // of the root; nil unless the model sees
+	ignored  *ignoredSet   // of the root; its response has it too
 }
 
 // parseBody takes every body for JSON, since curl -d gets Content-Type wrong.

@@ -33,7 +33,7 @@ func joinParts(o *object, name string, read func(part *object) string) string {
 	for part := range o.children(name, "a string or an array of parts") {
 		texts = append(texts, read(part))
 	}
-	return strings.Join(texts, "\n")
+	return o.join(texts)
 }
 
 func (c *contentReader) part(part *object) string {
@@ -59,6 +59,10 @@ func (c *contentReader) plainPart(part *object) string {
 		return part.requiredText("text")
 	case "refusal":
 		return part.requiredText("refusal")
+	case "image", "image_url", "input_image":
+		if part.root.pictures != nil {
+			return imagePart(part)
+		}
 	}
 	return c.omit(part)
 }
@@ -79,10 +83,12 @@ func (c *contentReader) document(part *object) string {
 	return c.omit(part)
 }
 
-// file reads one of OpenAI's, if it is text in a data URL.
+// file reads one of OpenAI's, if it is text or an image in a data URL.
 func (c *contentReader) file(part, file *object) string {
 	header, encoded, _ := strings.Cut(file.optionalText("file_data"), ";base64,")
-	if !strings.HasPrefix(header, "data:text/") {
+	if strings.HasPrefix(header, "data:image/") && part.root.pictures != nil {
+		return readPicture(file, "file_data", encoded)
+	} else if !strings.HasPrefix(header, "data:text/") {
 		return c.omit(part)
 	}
 	data, err := base64.StdEncoding.DecodeString(encoded)
@@ -102,7 +108,9 @@ func (c *contentReader) reference(name string) string {
 // omit returns the note for a part or an item.
 func (c *contentReader) omit(part *object) string {
 	kind := part.optionalText("type")
-	return c.note(kind, func() { part.reject("type", "is %.40q, which this model cannot take; it reads only text", kind) })
+	return c.note(kind, func() {
+		part.reject("type", "is %.40q, which this model cannot take; it reads only %s", kind, part.readable())
+	})
 }
 
 func (c *contentReader) note(kind string, refusal func()) string {
@@ -113,9 +121,10 @@ func (c *contentReader) note(kind string, refusal func()) string {
 	return fmt.Sprintf("[%.40s omitted: the model cannot read it]", kind)
 }
 
-// finish names the notes in the answer's header. Without a history, what is missing is
+// finish places the pictures, and names the notes in the answer's header. Without a history, what is missing is
 // the very thing that the client asks about, and nothing is lost by refusing.
 func (c *contentReader) finish(body *object, messages []chat.Message) {
+	body.placePictures(messages)
 	isHistory := func(m chat.Message) bool { return m.Role == "assistant" || m.Role == "tool" }
 	if c.refusal != nil && !slices.ContainsFunc(messages, isHistory) {
 		c.refusal()

@@ -128,7 +128,7 @@ func readContinuation(body *object, request *chat.Request) {
 		return
 	}
 	final := request.Messages[last]
-	continuable := final.Role == "assistant" && len(final.ToolCalls) == 0
+	continuable := final.Role == "assistant" && len(final.ToolCalls) == 0 && final.Parts == nil
 	continued, addPrompt := continuable, true
 	if body.boolean("add_generation_prompt", &addPrompt) {
 		continued = false

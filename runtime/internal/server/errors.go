@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/picture"
 	"mkbundle/runtime/internal/sample"
 )
 
@@ -58,7 +59,7 @@ func describe(err error) *apiError {
 	}
 	status := http.StatusInternalServerError
 	switch {
-	case errors.As(err, new(*engine.RequestError)), errors.Is(err, sample.ErrAllBanned):
+	case errors.As(err, new(*engine.RequestError)), errors.As(err, new(*picture.Error)), errors.Is(err, sample.ErrAllBanned):
 		status = http.StatusBadRequest
 	case errors.Is(err, engine.ErrBusy), errors.Is(err, engine.ErrClosed):
 		status = http.StatusServiceUnavailable

@@ -65,7 +65,7 @@ func (s *Server) dispatch(route route, out *response) error {
 	if route.method == http.MethodGet {
 		return s.answer(route, nil, out)
 	}
-	return s.intake.withBody(out, func(body *object) error { return s.answer(route, body, out) })
+	return s.intake.withBody(out, s.bodyLimit(route), func(body *object) error { return s.answer(route, body, out) })
 }
 
 // answer holds the request's model from before its turn to be prepared until its last byte.

@@ -22,7 +22,7 @@ func (s *Server) listModels(_ *Model, _ *object, out *response) error {
 	var data, models []fields
 	for _, c := range cards {
 		data = append(data, c.describe(out))
-		models = append(models, fields{"name": c.Name, "model": c.Name, "type": "model", "capabilities": c.kinds(), "details": fields{"format": "gguf"}})
+		models = append(models, fields{"name": c.Name, "model": c.Name, "type": "model", "capabilities": c.kindsAnd("multimodal"), "details": fields{"format": "gguf"}})
 	}
 	if isAnthropicClient(out) {
 		return out.send(fields{"data": data, "has_more": false, "first_id": cards[0].Name, "last_id": cards[len(cards)-1].Name})
@@ -91,6 +91,14 @@ func (c card) kinds() []string {
 	return []string{string(c.Kind)}
 }
 
+// kindsAnd adds an API's word for a model that sees.
+func (c card) kindsAnd(sees string) []string {
+	if c.Sees {
+		return append(c.kinds(), sees)
+	}
+	return c.kinds()
+}
+
 func (m *Model) capability() string {
 	switch {
 	case !m.Engine.Embeds():
@@ -115,7 +123,7 @@ func properties(m *Model, _ *object, out *response) error {
 		"model_alias":   m.Name,
 		"model_path":    m.Name, // where the file lies is none of a client's business
 		"backend":       m.Backend,
-		"modalities":    fields{"vision": false, "audio": false},
+		"modalities":    fields{"vision": m.sees(), "audio": false},
 		"chat_template": template,
 		"bos_token":     m.Tokenizer.Spelling(m.Tokenizer.BOS()),
 		"eos_token":     m.Tokenizer.Spelling(m.Tokenizer.EOS()),

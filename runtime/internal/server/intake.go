@@ -18,10 +18,13 @@ const (
 )
 
 var (
-	errBodyTooLarge  = refuse(http.StatusRequestEntityTooLarge, "the request's body is over the limit of %d MiB", maxBodyBytes>>20)
 	errBodyTooDense  = refuse(http.StatusRequestEntityTooLarge, "the request's body is over the limit of %d objects, arrays and strings", maxValues)
 	errTooManyFields = refuse(http.StatusRequestHeaderFieldsTooLarge, "the request is over the limit of %d header fields", maxHeaderFields)
 )
+
+func bodyTooLarge(limit int) error {
+	return refuse(http.StatusRequestEntityTooLarge, "the request's body is over the limit of %d MiB", limit>>20)
+}
 
 // An intake reads bodies, and bounds the memory that requests take together.
 type intake struct {
@@ -51,14 +54,14 @@ func (l lane) enter(out *response) error {
 }
 
 // withBody reads a request's body, and keeps the request's account open until answer returns.
-func (in *intake) withBody(out *response, answer func(*object) error) error {
+func (in *intake) withBody(out *response, limit int, answer func(*object) error) error {
 	out.account = &account{budget: &in.budget}
 	defer func() {
 		out.prepared()
 		out.account.close()
 		out.account = nil
 	}()
-	body, err := in.read(out)
+	body, err := in.read(out, limit)
 	if err != nil {
 		return err
 	}
@@ -74,12 +77,8 @@ var costlyFields = []string{
 
 // awaitTurn waits until a body may be prepared. Nothing slow but that may follow, before out.prepared.
 func (in *intake) awaitTurn(body *object, out *response) error {
-	size := 0
-	for name, value := range body.fields {
-		size += len(name) + len(value)
-	}
 	switch {
-	case size > largeBodyBytes:
+	case body.size() > largeBodyBytes:
 		return in.large.enter(out)
 	case slices.ContainsFunc(costlyFields, body.has):
 		return in.constrained.enter(out)
@@ -87,14 +86,14 @@ func (in *intake) awaitTurn(body *object, out *response) error {
 	return in.simple.enter(out)
 }
 
-func (in *intake) read(out *response) (*object, error) {
-	if out.request.ContentLength > maxBodyBytes {
-		return nil, errBodyTooLarge
+func (in *intake) read(out *response, limit int) (*object, error) {
+	if out.request.ContentLength > int64(limit) {
+		return nil, bodyTooLarge(limit)
 	}
 	if err := out.account.hold(headerBytes(out.request)); err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(&countingReader{source: out.request.Body, account: out.account})
+	data, err := io.ReadAll(&countingReader{source: out.request.Body, account: out.account, limit: limit})
 	switch {
 	case errors.As(err, new(*apiError)):
 		return nil, err
@@ -154,16 +153,16 @@ func (o *object) countInner(name, text string) {
 
 // A countingReader counts the bytes that have arrived, so a client cannot reserve what it does not send.
 type countingReader struct {
-	source  io.Reader
-	account *account
-	count   int
+	source       io.Reader
+	account      *account
+	count, limit int
 }
 
 func (r *countingReader) Read(p []byte) (int, error) {
 	const copies = 2 // as JSON, and decoded
 	n, err := r.source.Read(p)
-	if r.count += n; r.count > maxBodyBytes {
-		return n, errBodyTooLarge
+	if r.count += n; r.count > r.limit {
+		return n, bodyTooLarge(r.limit)
 	}
 	if err := r.account.hold(copies * n); err != nil {
 		return n, err

@@ -52,7 +52,8 @@ func chatForOllama(m *Model, body *object, out *response) error {
 func generateForOllama(m *Model, body *object, out *response) error {
 	o, content := newOllama(m, body, out), &contentReader{}
 	prompt, suffix := withAttachments(body.optionalText("prompt"), body, content), body.optionalText("suffix")
-	if content.finish(body, nil); prompt == "" && suffix == "" {
+	question := []chat.Message{{Role: "user", Content: prompt}}
+	if content.finish(body, question); prompt == "" && suffix == "" {
 		return o.sendLoaded(body, out)
 	}
 	j, raw := o.readJob(m, body), false
@@ -65,6 +66,8 @@ func generateForOllama(m *Model, body *object, out *response) error {
 		body.reject("template", "is not supported; format the prompt yourself and set 'raw', or use --chat-template")
 	}
 	switch _, fills := m.Tokenizer.Infill(); {
+	case question[0].Parts != nil && (raw || suffix != ""):
+		body.reject("images", "need the chat template, so they cannot go with 'raw' or 'suffix'")
 	case suffix != "" && !fills:
 		body.reject("suffix", "cannot be used: %v", errNoInfill)
 	case suffix != "":
@@ -73,24 +76,30 @@ func generateForOllama(m *Model, body *object, out *response) error {
 	case raw:
 		j.prompts = m.promptsOf(body, "prompt", 1)
 	default:
-		return o.answerPrompt(m, j, body, prompt, out)
+		return o.answerPrompt(m, j, body, question[0], out)
 	}
 	return m.continueText(j, body, o, out)
 }
 
 // answerPrompt puts a prompt through the template, after the tokens of the "context" that an earlier answer gave.
-func (o *ollama) answerPrompt(m *Model, j *job, body *object, prompt string, out *response) error {
+func (o *ollama) answerPrompt(m *Model, j *job, body *object, question chat.Message, out *response) error {
 	conversation := readTemplateSettings(body)
 	if system := body.optionalText("system"); system != "" {
 		conversation.Messages = []chat.Message{{Role: "system", Content: system}}
 	}
-	conversation.Messages = append(conversation.Messages, chat.Message{Role: "user", Content: prompt})
+	conversation.Messages = append(conversation.Messages, question)
 	earlier, limit := m.tokensOf(body, "context", tokenizer.Options{}), maxPrompt(m, body, j)
 	if m.LockSystem && len(earlier) > 0 { // tokens can spell a system message
 		return errSystemLocked
 	}
 	if err := m.prepareJob(j, body, conversation); err != nil {
 		return err
+	}
+	if j.turn.Pieces != nil { // a context of tokens cannot hold a picture
+		if len(earlier) > 0 {
+			body.ignore("context")
+		}
+		return m.run(j, o, out)
 	}
 	opening, _, _ := splitSpecials(m.Tokenizer, j.turn.Prompt)
 	if len(opening) > 0 && len(earlier) > 0 && earlier[0] == opening[0] {

@@ -38,7 +38,7 @@ func withGreeting(page answerFunc) answerFunc {
 }
 
 func (c card) capabilities() []string {
-	capabilities := c.kinds()
+	capabilities := c.kindsAnd("vision")
 	if c.Kind != registry.Generate {
 		return capabilities
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"mkbundle/runtime/internal/chat"
 )
@@ -107,10 +108,18 @@ func readChatMessage(o *object, content *contentReader) chat.Message {
 	return message
 }
 
-// withAttachments puts a note before a message's text for each field beside it that is not text.
+// withAttachments puts Ollama's images, or a note, before a message's text for each field beside it that is not text.
 func withAttachments(text string, o *object, content *contentReader) string {
 	for _, name := range inEffect(refusals{"audio": nil, "images": {`[]`}}, o) {
-		text = titled(text, content.note(name, func() { o.reject(name, "cannot be taken by this model; it reads only text") }))
+		if name == "images" && o.root.pictures != nil {
+			var marks []string
+			for i, image := range readTexts(o, name) {
+				marks = append(marks, readPicture(o, fmt.Sprintf("images[%d]", i), image))
+			}
+			text = o.join(append(marks, text))
+			continue
+		}
+		text = titled(text, content.note(name, func() { o.reject(name, "cannot be taken by this model; it reads only %s", o.readable()) }))
 	}
 	return text
 }

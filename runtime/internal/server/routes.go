@@ -24,6 +24,7 @@ const (
 	polled                             // is logged only when it fails
 	anthropicErrors                    // words errors as Anthropic does
 	ollamaErrors                       // words errors as Ollama does
+	converses                          // takes a conversation, which may have pictures
 
 	// A route needs a loaded model that generates text, unless it is static or has one of these.
 	embeds
@@ -39,6 +40,9 @@ const anyModelPath = "/v1/models/*"
 func (s *Server) listRoutes() map[string]route {
 	routes := map[string]route{}
 	add := func(method, spellings string, answer answerFunc, t traits) {
+		if t&converses != 0 {
+			answer = takingPictures(answer)
+		}
 		if method == http.MethodPost {
 			answer = namingIgnored(answer)
 		}
@@ -51,22 +55,22 @@ func (s *Server) listRoutes() map[string]route {
 
 	// OpenAI
 	store := &responseStore{intake: s.intake}
-	add(post, "/v1/chat/completions /chat/completions", completeChat, 0)
-	add(post, "/v1/chat/completions/input_tokens /chat/completions/input_tokens", countTokens(readChat), 0)
+	add(post, "/v1/chat/completions /chat/completions", completeChat, converses)
+	add(post, "/v1/chat/completions/input_tokens /chat/completions/input_tokens", countTokens(readChat), converses)
 	add(post, "/v1/completions", completeText, 0)
-	add(post, "/v1/responses /responses", store.respond, 0)
-	add(post, "/v1/responses/input_tokens /responses/input_tokens", store.countTokens, 0)
+	add(post, "/v1/responses /responses", store.respond, converses)
+	add(post, "/v1/responses/input_tokens /responses/input_tokens", store.countTokens, converses)
 	add(post, "/v1/embeddings", embedForOpenAI, embeds)
 	add(get, "/v1/models /models", s.listModels, polled|describes)
 	add(get, anyModelPath, s.showModel, polled|describes)
 
 	// Anthropic
-	add(post, "/v1/messages", createMessage, anthropicErrors)
-	add(post, "/v1/messages/count_tokens", countMessageTokens, anthropicErrors)
+	add(post, "/v1/messages", createMessage, anthropicErrors|converses)
+	add(post, "/v1/messages/count_tokens", countMessageTokens, anthropicErrors|converses)
 
 	// Ollama
-	add(post, "/api/chat", chatForOllama, ollamaErrors)
-	add(post, "/api/generate", generateForOllama, ollamaErrors)
+	add(post, "/api/chat", chatForOllama, ollamaErrors|converses)
+	add(post, "/api/generate", generateForOllama, ollamaErrors|converses)
 	add(post, "/api/embed", embedForOllama, ollamaErrors|embeds)
 	add(post, "/api/embeddings", embedOneForOllama, ollamaErrors|embeds)
 	add(post, "/api/show", s.showForOllama, ollamaErrors|polled|describes)
@@ -86,7 +90,7 @@ func (s *Server) listRoutes() map[string]route {
 	add(post, "/v2/rerank", rerankForCohere, reranks)
 	add(post, "/tokenize", tokenize, anyKind)
 	add(post, "/detokenize", detokenize, anyKind)
-	add(post, "/apply-template", applyTemplate, 0)
+	add(post, "/apply-template", applyTemplate, converses)
 	add(get, "/health /v1/health", s.health, public|polled|describes)
 	add(get, "/props", properties, polled|anyKind)
 	add(get, "/slots", listSlots, polled|anyKind)

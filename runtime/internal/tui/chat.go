@@ -10,6 +10,7 @@ import (
 
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/picture"
 	"mkbundle/runtime/internal/tui/editor"
 	"mkbundle/runtime/internal/tui/style"
 )
@@ -41,6 +42,9 @@ type Chat struct {
 	System string
 	// ReadFile returns the text of a file that a command names.
 	ReadFile func(ctx context.Context, path string) (string, error)
+	// ReadPicture is ReadFile for an image. Pictures go with the next message.
+	ReadPicture func(ctx context.Context, path string) (*picture.Picture, error)
+	Pictures    []*picture.Picture
 
 	Input io.Reader
 	// Output gets replies, each ended by a newline, and Notes all else.
@@ -67,7 +71,7 @@ type Chat struct {
 
 // Answer replies to one message, which is never a command.
 func (c *Chat) Answer(ctx context.Context, message string) error {
-	return c.turn(ctx, conversation{system: c.System}, userMessage(message), c.Request)
+	return c.turn(ctx, conversation{system: c.System}, c.next(message), c.Request)
 }
 
 // Run holds the conversation until the input ends.
@@ -132,9 +136,9 @@ func (c *Chat) handle(ctx context.Context, text string) error {
 	isCommand, err := c.command(task, text)
 	if !isCommand {
 		before := len(c.now.turns)
-		err = c.turn(task, c.now, userMessage(c.attached+unquote(text)), c.Request)
+		err = c.turn(task, c.now, c.next(c.attached+unquote(text)), c.Request)
 		if len(c.now.turns) > before {
-			c.attached = ""
+			c.attached, c.Pictures = "", nil
 		}
 	}
 	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
@@ -164,8 +168,6 @@ func (c *Chat) interruptible(ctx context.Context) (_ context.Context, stop func(
 		<-watched
 	}
 }
-
-func userMessage(text string) chat.Message { return chat.Message{Role: "user", Content: text} }
 
 // turn answers a message that follows past. The conversation changes only if there is a reply.
 func (c *Chat) turn(ctx context.Context, past conversation, message chat.Message, request engine.Request) error {

@@ -29,7 +29,7 @@ func commands() []command {
 	return []command{
 		{"/help", "", "list the commands and keys", (*Chat).help},
 		{"/clear", "", "start again, with the same system prompt", (*Chat).clear},
-		{"/undo", "", "take back the last turn, or a /read", (*Chat).undo},
+		{"/undo", "", "take back the last turn, or a /read or /image", (*Chat).undo},
 		{"/regen", "", "replace the last reply with another", (*Chat).regenerate},
 		{"/system", "[TEXT]", `show or set the system prompt; "" removes it`, (*Chat).system},
 		{"/set", "[NAME VALUE]", "show or change the settings, such as temp", (*Chat).set},
@@ -37,6 +37,7 @@ func commands() []command {
 		{"/context", "", "say how full the context is", (*Chat).context},
 		{"/stats", "", "say how fast the last reply was", (*Chat).stats},
 		{"/read", fileArgument, "add a text file to the next message", (*Chat).read},
+		{"/image", fileArgument, "add an image to the next message", (*Chat).image},
 		{"/save", fileArgument, "write the conversation to a file", (*Chat).save},
 		{"/load", fileArgument, "go on with a saved conversation", (*Chat).load},
 		{"/push", "", "mark this point in the conversation", (*Chat).push},
@@ -64,6 +65,9 @@ func (c *Chat) command(ctx context.Context, text string) (isCommand bool, err er
 		name = usual
 	}
 	command, found := commandNamed(name)
+	if strings.EqualFold(match[1], "/upload") && c.Formatter.Sees() {
+		command.run = (*Chat).upload
+	}
 	switch {
 	case !found && !c.Interactive:
 		return false, nil
@@ -114,15 +118,15 @@ func (c *Chat) help(context.Context, string) error {
 }
 
 func (c *Chat) clear(context.Context, string) error {
-	c.now, c.attached = conversation{system: c.now.system}, ""
+	c.now, c.attached, c.Pictures = conversation{system: c.now.system}, "", nil
 	c.notef("The conversation is empty.")
 	return nil
 }
 
 func (c *Chat) undo(context.Context, string) error {
 	switch {
-	case c.attached != "":
-		c.attached = ""
+	case c.attached != "" || c.Pictures != nil:
+		c.attached, c.Pictures = "", nil
 		c.notef("The next message goes without files.")
 	case len(c.now.turns) == 0:
 		return errNoTurns
@@ -162,7 +166,7 @@ func (c *Chat) system(_ context.Context, text string) error {
 }
 
 func (c *Chat) context(context.Context, string) error {
-	next, err := c.prepare(c.now, c.now.forgotten, userMessage(c.attached))
+	next, err := c.prepare(c.now, c.now.forgotten, c.next(c.attached))
 	if err != nil {
 		return err
 	}
@@ -205,7 +209,7 @@ func (c *Chat) read(ctx context.Context, path string) error {
 		fence += fence
 	}
 	attached := fmt.Sprintf("%s%s:\n%s\n%s\n%[3]s\n\n", c.attached, filepath.Base(path), fence, text)
-	if _, _, err := c.fit(c.now, userMessage(attached)); err != nil {
+	if _, _, err := c.fit(c.now, c.next(attached)); err != nil {
 		return fmt.Errorf("with %s, %w", path, err)
 	}
 	c.attached = attached

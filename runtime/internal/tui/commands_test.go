@@ -83,7 +83,7 @@ func TestRefusedCommandsChangeNothing(t *testing.T) {
 		"/udno": "did you mean /undo?", "/nonsense": "/help lists them", "/clear all": "takes nothing", "/save": "needs the name",
 		"/pop": "/push makes one", "/read missing": "missing", "/read long": "the context holds 100", "/set x 1": "no setting x",
 		"/save notes": "notes exists", "/save later": "later exists", "/save no/folder": "no/folder",
-		"/load cut": "damaged", "/load later": "version 2", "/load odd": "message 1",
+		"/load cut": "damaged", "/load later": "version 3", "/load odd": "message 1",
 	} {
 		p := &parrot{context: 100, pieces: []string{"k"}}
 		_, notes, err := converse(t, p, Chat{Interactive: true}, "1\n"+command+"\n2\n")

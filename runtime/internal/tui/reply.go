@@ -10,6 +10,7 @@ import (
 
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
+	"mkbundle/runtime/internal/picture"
 	"mkbundle/runtime/internal/tui/editor"
 	"mkbundle/runtime/internal/tui/markdown"
 	"mkbundle/runtime/internal/tui/style"
@@ -32,7 +33,7 @@ func (c *Chat) reply(ctx context.Context, next *chat.Turn, request engine.Reques
 	err = cmp.Or(err, view.show(parser.Finish()))
 	err = cmp.Or(err, view.close(err == nil))
 
-	isRefusal := errors.As(err, new(*engine.RequestError)) || errors.As(err, new(*engine.ContextError))
+	isRefusal := errors.As(err, new(*engine.RequestError)) || errors.As(err, new(*engine.ContextError)) || errors.As(err, new(*picture.Error))
 	if err != nil && !isRefusal {
 		err = fatalError{err}
 	}

@@ -16,7 +16,7 @@ import (
 // Later releases must keep reading every version. testdata has a file of each.
 const (
 	savedFormat  = "mkbundle-chat"
-	savedVersion = 1
+	savedVersion = 2 // adds pictures; a chat without any is written as version 1
 )
 
 type savedHeader struct {
@@ -25,24 +25,27 @@ type savedHeader struct {
 }
 
 // A savedChat has its messages in the shape of OpenAI's API, so that the file is also a request body.
-type savedChat struct {
+type savedChat[Content any] struct {
 	savedHeader
-	Messages []savedMessage `json:"messages"`
+	Messages []savedMessage[Content] `json:"messages"`
 }
 
-type savedMessage struct {
-	Role      string `json:"role"`
-	Content   string `json:"content"`
-	Reasoning string `json:"reasoning_content,omitempty"`
+type savedMessage[Content any] struct {
+	Role      string  `json:"role"`
+	Content   Content `json:"content"`
+	Reasoning string  `json:"reasoning_content,omitempty"`
 }
 
 func (c *Chat) save(ctx context.Context, path string) error {
 	if err := c.checkReplaceable(ctx, path); err != nil {
 		return err
 	}
-	saved := savedChat{savedHeader{savedFormat, savedVersion}, []savedMessage{}}
+	saved := savedChat[any]{savedHeader{savedFormat, 1}, []savedMessage[any]{}}
 	for _, m := range c.now.messages(0) {
-		saved.Messages = append(saved.Messages, savedMessage{m.Role, m.Content, m.Reasoning})
+		saved.Messages = append(saved.Messages, savedMessage[any]{m.Role, savedContent{m.Parts, m.Content}.value(), m.Reasoning})
+		if m.Parts != nil {
+			saved.Version = savedVersion
+		}
 	}
 	err := atomicfile.Write(ctx, path, 0o600, 0, func(file *os.File) error {
 		encoder := json.NewEncoder(file)
@@ -110,7 +113,7 @@ func (c *Chat) readSaved(ctx context.Context, path string) (conversation, error)
 
 func decodeSaved(data []byte) (c conversation, err error) {
 	// The header goes first, since a later version's messages may have any shape.
-	var saved savedChat
+	var saved savedChat[savedContent]
 	if err := json.Unmarshal(data, &saved.savedHeader); err != nil || saved.Format != savedFormat || saved.Version < 1 {
 		return c, errors.New("it is damaged, or /save did not write it")
 	}
@@ -118,18 +121,19 @@ func decodeSaved(data []byte) (c conversation, err error) {
 		return c, fmt.Errorf("it has version %d, and this release reads up to %d", saved.Version, savedVersion)
 	}
 	if err := json.Unmarshal(data, &saved); err != nil || saved.Messages == nil {
-		return c, errors.New(`its "messages" are not a list of roles and texts`)
+		return c, errors.New(`its "messages" are not a list of roles and texts or images`)
 	}
 	rest := saved.Messages
 	if len(rest) > 0 && rest[0].Role == "system" {
-		c.system, rest = rest[0].Content, rest[1:]
+		c.system, rest = rest[0].Content.text, rest[1:]
 	}
 	for ; len(rest) > 0; rest = rest[2:] {
 		if len(rest) < 2 || rest[0].Role != "user" || rest[1].Role != "assistant" {
 			return c, fmt.Errorf("message %d does not begin a pair of user and assistant", len(saved.Messages)-len(rest)+1)
 		}
-		reply := chat.Message{Role: "assistant", Content: rest[1].Content, Reasoning: rest[1].Reasoning}
-		c.turns = append(c.turns, turn{userMessage(rest[0].Content), reply})
+		reply := chat.Message{Role: "assistant", Content: rest[1].Content.text, Reasoning: rest[1].Reasoning}
+		message := chat.Message{Role: "user", Parts: rest[0].Content.pictures, Content: rest[0].Content.text}
+		c.turns = append(c.turns, turn{message, reply})
 	}
 	return c, nil
 }

@@ -46,6 +46,10 @@ func (s *Status) Show(text string) {
 
 // Reading shows how much of a prompt is computed. It suits engine.Request.Progress.
 func (s *Status) Reading(p engine.Progress) {
+	if p.Encoding {
+		s.Show(fmt.Sprintf("Looking at the image: %.0f%%", 100*p.Encoded))
+		return
+	}
 	s.Show(fmt.Sprintf("Reading the prompt: %d of %d tokens", p.Done, p.Total))
 }
 
