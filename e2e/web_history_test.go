@@ -18,9 +18,9 @@ func (p *scriptedPage) store(key, value string) {
 
 // exported clicks Export, and returns the file in place of downloading it.
 func (p *scriptedPage) exported() string {
-	p.Eval("(URL.createObjectURL = (blob) => { window.file = blob; }, HTMLAnchorElement.prototype.click = () => {})")
+	p.Eval("(window.file = new Promise((resolve) => { URL.createObjectURL = resolve; }), HTMLAnchorElement.prototype.click = () => {}, true)")
 	p.Click("#export")
-	return p.Eval("file.text()")
+	return p.Eval("file.then((blob) => blob.text())")
 }
 
 func (p *scriptedPage) importFile(text string) {

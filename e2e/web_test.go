@@ -16,6 +16,7 @@ import (
 func TestWebPage(t *testing.T) {
 	chromium := harness.Browser(t)
 	t.Run("bundle", func(t *testing.T) { webWithBundle(t, chromium) })
+	t.Run("pictures", func(t *testing.T) { webWithPictures(t, chromium) })
 	t.Run("several models", func(t *testing.T) { webWithModels(t, chromium) })
 	for _, test := range []struct {
 		name string

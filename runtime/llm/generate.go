@@ -12,6 +12,7 @@ import (
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/grammar"
 	"mkbundle/runtime/internal/loader"
+	"mkbundle/runtime/internal/picture"
 	"mkbundle/runtime/internal/registry"
 	"mkbundle/runtime/internal/tokenizer"
 )
@@ -21,6 +22,8 @@ type Message struct {
 	// Role is "system", "user", "assistant" or "tool".
 	Role    string
 	Content string
+	// Images are JPEG, PNG, WebP, GIF or BMP files, for a bundle's model that sees. They come before Content.
+	Images [][]byte
 	// ToolCalls are those that an assistant made, and ToolCallID is the one that a tool answers.
 	ToolCalls  []ToolCall
 	ToolCallID string
@@ -181,6 +184,13 @@ func prepare(model *loader.Model, messages []Message, s Settings) (*chat.Turn, e
 	request := chat.Request{Format: grammar.Source{Schema: s.Schema}}
 	for _, message := range messages {
 		converted := chat.Message{Role: message.Role, Content: message.Content, ToolCallID: message.ToolCallID}
+		for _, file := range message.Images {
+			p, err := picture.Parse(file)
+			if err != nil {
+				return nil, err
+			}
+			converted.Parts = append(converted.Parts, chat.Part{Picture: p})
+		}
 		for _, call := range message.ToolCalls {
 			converted.ToolCalls = append(converted.ToolCalls, chat.ToolCall{ID: call.ID, Name: call.Name, Arguments: string(call.Arguments)})
 		}

@@ -17,6 +17,7 @@ import (
 	"mkbundle/bundler"
 	"mkbundle/internal/stamp"
 	"mkbundle/internal/testmodel"
+	"mkbundle/runtime/internal/picture"
 	"mkbundle/runtime/llm"
 )
 
@@ -162,5 +163,17 @@ func TestCloseWaitsForAReplyAndRefusesLaterCalls(t *testing.T) {
 	_, err := m.CountTokens(t.Context(), "", strings.Join(kept, "")) // The texts outlast the mapping.
 	if status := post(m, "/api/show", `{}`, nil); err == nil || status != http.StatusServiceUnavailable {
 		t.Errorf("after Close: got %v and status %d", err, status)
+	}
+}
+
+func TestImagesThatCannotBeShownAreRefused(t *testing.T) {
+	for want, file := range map[string][]byte{"not an image": []byte("text"), "reads only text": picture.FromRGB(picture.NewRGB(1, 1, [3]byte{})).File()} {
+		var last error
+		for _, err := range models.Chat(t.Context(), []llm.Message{{Role: "user", Images: [][]byte{file}}}, llm.Settings{}) {
+			last = err
+		}
+		if last == nil || !strings.Contains(last.Error(), want) {
+			t.Errorf("got %v, want %q", last, want)
+		}
 	}
 }

@@ -49,11 +49,11 @@ export async function listModels() {
   return { names: models.filter((m) => m.capabilities.includes('completion')).map((m) => m.name), total: models.length };
 }
 
-/** Returns a model's name, its backend, its context length and the default sampling settings. That loads it. */
+/** Returns a model's name, its backend, its context length, the default sampling settings and whether it sees. That loads it. */
 export async function describe(model) {
   const props = await (await request(model ? `props?${new URLSearchParams({ model })}` : 'props')).json();
   const { n_ctx: context, params: defaults } = props.default_generation_settings;
-  return { model: props.model_alias, backend: props.backend, context, defaults };
+  return { model: props.model_alias, backend: props.backend, context, defaults, sees: Boolean(props.modalities?.vision) };
 }
 
 /** Yields the chunks of a chat completion. */

@@ -14,7 +14,8 @@ export const newChat = () => ({ version: VERSION, id: randomID(), updated: Date.
 export function isChat(chat) {
   const before = (index, limit) => Number.isInteger(index) && index >= ROOT && index < limit;
   const isMessage = (m, index) => ['user', 'assistant'].includes(m?.role) && typeof m.content === 'string' && before(m.parent, index)
-    && ['reasoning', 'model', 'finish', 'error'].every((name) => typeof (m[name] ?? '') === 'string');
+    && ['reasoning', 'model', 'finish', 'error'].every((name) => typeof (m[name] ?? '') === 'string')
+    && Array.isArray(m.pictures ?? []) && (m.pictures ?? []).every((id) => typeof id === 'string');
   return chat?.version === VERSION && typeof chat.id === 'string' && Number.isFinite(chat.updated)
     && Array.isArray(chat.messages) && chat.messages.every(isMessage) && before(chat.leaf, chat.messages.length) && chat.leaf !== ROOT;
 }
@@ -27,8 +28,8 @@ export function thread(chat) {
 }
 
 /** Adds a message and makes it the last one shown. */
-export function add(chat, parent, role, content) {
-  const message = { parent, role, content };
+export function add(chat, parent, role, content, pictures = []) {
+  const message = { parent, role, content, ...(pictures.length > 0 && { pictures }) };
   chat.leaf = chat.messages.push(message) - 1;
   chat.updated = Date.now();
   return message;
@@ -42,4 +43,4 @@ export function choose(chat, message) {
   for (let i = chat.messages.indexOf(message); i >= 0; i = chat.messages.findLastIndex((m) => m.parent === chat.leaf)) chat.leaf = i;
 }
 
-export const title = (chat) => thread(chat)[0].content.trim().slice(0, 100);
+export const title = (chat) => thread(chat)[0].content.trim().slice(0, 100) || 'Image';

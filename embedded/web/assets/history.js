@@ -5,6 +5,7 @@
 // two tabs that change one chat leave two chats. That needs no lock.
 
 import { isChat, randomID, VERSION } from './chat.js';
+import * as pictures from './pictures.js';
 import { lasting, parse } from './storage.js';
 
 const PREFIX = 'chat:';
@@ -65,15 +66,21 @@ export function remove(chat) {
 }
 
 /** Returns the text of a file with everything, also what is unsaved or unreadable. */
-export function exportAll() {
-  return JSON.stringify({ version: VERSION, chats: all(), unreadable: unreadableKeys().map(lasting.get) }, null, 1);
+export async function exportAll() {
+  const file = { version: VERSION, chats: all(), unreadable: unreadableKeys().map(lasting.get) };
+  const urls = await pictures.exportFor(file.chats);
+  return JSON.stringify({ ...file, ...(Object.keys(urls).length > 0 && { pictures: urls }) }, null, 1);
 }
 
+/** Removes the pictures that neither the draft nor any stored chat has, readable or not. */
+export const sweepPictures = (draft) => pictures.sweep([...draft, ...[...stored.keys()].map(lasting.get)]);
+
 /** Adds the chats of an exported file that are not here yet, and returns how many there were. */
-export function importAll(text) {
+export async function importAll(text) {
   const file = parse(text);
   if (file?.version > VERSION) throw new Error('a later release exported it');
   if (!Array.isArray(file?.chats) || !file.chats.every(isChat)) throw new Error('it is damaged, or not an export of this page');
+  await pictures.importAll(file.pictures);
   const known = new Set(all().map((chat) => JSON.stringify(chat.messages)));
   const added = file.chats.filter((chat) => !known.has(JSON.stringify(chat.messages)));
   for (const chat of added) save({ ...chat, id: randomID() });

@@ -1,5 +1,6 @@
 // Ties the page together: which chat is open, and which reply is being written.
 
+import * as attachments from './attachments.js';
 import { add, choose, newChat } from './chat.js';
 import { $, submits, toast } from './dom.js';
 import * as history from './history.js';
@@ -42,7 +43,7 @@ const actions = {
     history.save(current);
     show();
   },
-  edit: (message, text) => ask(message.parent, text),
+  edit: (message, text) => ask(message.parent, text, message.pictures),
   regenerate: (message) => reply(current, message.parent),
 };
 
@@ -56,9 +57,9 @@ function show() {
 }
 
 /** Reports whether the question was taken. */
-function ask(parent, text) {
-  if (writing.has(current) || !text.trim()) return false;
-  add(current, parent, 'user', text);
+function ask(parent, text, pictures = []) {
+  if (writing.has(current) || (!text.trim() && !pictures.length)) return false;
+  add(current, parent, 'user', text, pictures);
   reply(current, current.leaf);
   return true;
 }
@@ -126,7 +127,9 @@ function followOtherTabs() {
 
 $('composer').onsubmit = (event) => {
   event.preventDefault();
-  if (ask(current.leaf, input.value)) setInput('');
+  if (attachments.isBusy() || !ask(current.leaf, input.value, attachments.all())) return;
+  setInput('');
+  attachments.set([]);
 };
 input.oninput = () => setInput(input.value);
 input.onkeydown = (event) => {
@@ -154,4 +157,5 @@ settings.load();
 history.refresh();
 openAddressed();
 setInput(perTab.get('draft') ?? '');
+history.sweepPictures(attachments.all());
 status.check();

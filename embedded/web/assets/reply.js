@@ -3,17 +3,23 @@
 import { complete } from './api.js';
 import { thread } from './chat.js';
 import { chosen } from './models.js';
+import { dataURL } from './pictures.js';
 import { requestFor } from './settings.js';
 
 /** Returns the turns before the reply. Templates want roles to alternate, so a question without an answer joins the next. */
-function turns(chat) {
+async function turns(chat) {
   const result = [];
-  for (const { role, content } of thread(chat).slice(0, -1)) {
-    if (!content) continue;
-    if (result.at(-1)?.role === role) result.at(-1).content += `\n\n${content}`;
-    else result.push({ role, content });
+  for (const { role, content, pictures = [] } of thread(chat).slice(0, -1)) {
+    if (!content && !pictures.length) continue;
+    if (result.at(-1)?.role !== role) result.push({ role, texts: [], urls: [] });
+    result.at(-1).texts.push(content);
+    result.at(-1).urls.push(...await Promise.all(pictures.map(dataURL)));
   }
-  return result;
+  return result.map(({ role, texts, urls }) => {
+    const text = [...urls.filter((url) => !url).map(() => '[an image that is no longer stored]'), ...texts].filter(Boolean).join('\n\n');
+    const images = urls.filter(Boolean).map((url) => ({ type: 'image_url', image_url: { url } }));
+    return { role, content: images.length ? [...images, { type: 'text', text }] : text };
+  });
 }
 
 /** Fills the chat's last message, and calls grown after each piece. How it ended is recorded in the message. */
@@ -22,7 +28,7 @@ export async function fill(chat, signal, grown) {
   // This is what stays if the tab closes.
   message.finish = 'stopped';
   try {
-    for await (const chunk of complete({ model: chosen(), ...requestFor(turns(chat)) }, signal)) {
+    for await (const chunk of complete({ model: chosen(), ...requestFor(await turns(chat)) }, signal)) {
       const { delta, finish_reason: finish } = chunk.choices[0] ?? {};
       message.content += delta?.content ?? '';
       if (delta?.reasoning_content) message.reasoning = (message.reasoning ?? '') + delta.reasoning_content;

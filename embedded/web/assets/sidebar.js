@@ -37,7 +37,7 @@ export function connect(changed) {
     const [file] = target.files;
     if (!file) return;
     try {
-      toast(`Imported ${count(history.importAll(await file.text()), 'new chat')}.`);
+      toast(`Imported ${count(await history.importAll(await file.text()), 'new chat')}.`);
     } catch (error) {
       toast(`${file.name} was not imported: ${error.message}.`);
     }
@@ -46,8 +46,8 @@ export function connect(changed) {
   };
 }
 
-function download() {
-  const href = URL.createObjectURL(new Blob([history.exportAll()], { type: 'application/json' }));
+async function download() {
+  const href = URL.createObjectURL(new Blob([await history.exportAll()], { type: 'application/json' }));
   element('a', { href, download: 'chats.json' }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -1,6 +1,7 @@
 // The header: which model this is, what it runs on, and whether it can be reached.
 
 import { describe } from './api.js';
+import { allow } from './attachments.js';
 import { $, count } from './dom.js';
 import * as models from './models.js';
 import { showDefaults } from './settings.js';
@@ -22,11 +23,12 @@ export async function check() {
   try {
     await models.refresh();
     if (models.chosen() && mine === latest) set('waiting', 'Loading the model…');
-    const { model, backend, context, defaults } = await describe(models.chosen());
+    const { model, backend, context, defaults, sees } = await describe(models.chosen());
     if (mine !== latest) return;
     document.title = $('model').textContent = model;
     set('ready', `${backend} · context of ${count(context, 'token')}`);
     showDefaults(defaults);
+    allow(sees);
   } catch ({ status, message }) {
     if (mine !== latest) return;
     set('waiting', { 401: 'An API key is needed', 503: 'Loading the model…' }[status] ?? message);

@@ -3,6 +3,7 @@
 import { thread, versions } from './chat.js';
 import { $, copyButton, count, element, iconButton, submits } from './dom.js';
 import { renderMarkdown } from './markdown.js';
+import { view } from './pictures.js';
 
 const scroller = $('scroller');
 const articles = new WeakMap();
@@ -51,8 +52,9 @@ export function focusButton(message, label) {
   (buttons.find((button) => button.title === label) ?? buttons[0]).focus();
 }
 
-function newArticle({ role, content }) {
-  const body = role === 'user' ? [element('div', { className: 'text', dir: 'auto' }, content)] : [
+function newArticle({ role, content, pictures }) {
+  const shown = pictures && element('div', { className: 'pictures' }, pictures.map(view));
+  const body = role === 'user' ? [shown, element('div', { className: 'text', dir: 'auto' }, content)] : [
     element('details', { className: 'reasoning' }, [element('summary'), element('div', { className: 'markdown' })]),
     element('div', { className: 'text markdown' }),
     element('p', { className: 'error' }),
@@ -107,14 +109,14 @@ function edit(message, actions) {
     close();
     focusButton(message, 'Edit');
   };
-  const area = element('textarea', { value: message.content, rows: 4, dir: 'auto', ariaLabel: 'Edited message', required: true });
+  const area = element('textarea', { value: message.content, rows: 4, dir: 'auto', ariaLabel: 'Edited message', required: !message.pictures });
   const form = element('form', { className: 'editor' }, [area, element('div', { className: 'buttons' }, [
     element('button', { type: 'button', className: 'outlined', onclick: cancel }, 'Cancel'),
     element('button', { className: 'primary' }, 'Send'),
   ])]);
   form.onsubmit = (event) => {
     event.preventDefault();
-    if (area.value.trim() && actions.edit(message, area.value)) close();
+    if (actions.edit(message, area.value)) close();
   };
   area.onkeydown = (event) => {
     if (event.key === 'Escape' && !event.isComposing) cancel();

@@ -1,0 +1,41 @@
+//go:build full
+
+package e2e
+
+import (
+	"bytes"
+	"image"
+	"image/color"
+	"image/draw"
+	"image/jpeg"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"mkbundle/e2e/internal/harness"
+)
+
+func TestSmolVLMSees(t *testing.T) {
+	bundle := filepath.Join(t.TempDir(), "smolvlm.bin")
+	harness.Command{
+		Path: harness.Mkbundle(t), Args: []string{"create", "hf:HuggingFaceTB/SmolVLM-256M-Instruct", "-o", bundle},
+		Env: os.Environ(), Timeout: 10 * time.Minute,
+	}.Run(t).OK(t)
+	for name, fill := range map[string]color.RGBA{"red": {R: 220, A: 255}, "blue": {B: 220, A: 255}} {
+		m := image.NewRGBA(image.Rect(0, 0, 400, 300))
+		draw.Draw(m, m.Rect, image.White, image.Point{}, draw.Src)
+		draw.Draw(m, image.Rect(120, 70, 280, 230), image.NewUniform(fill), image.Point{}, draw.Src)
+		var file bytes.Buffer
+		if err := jpeg.Encode(&file, m, nil); err != nil {
+			t.Fatal(err)
+		}
+		result := harness.Command{Path: bundle, Timeout: 10 * time.Minute, Args: []string{
+			"chat", "--image", harness.File(t, "a.jpg", file.Bytes()), "--image-max-tokens", "64", "-p", "What color is the square?", "--temp", "0", "-n", "16",
+		}}.Run(t)
+		if result.OK(t); !strings.Contains(strings.ToLower(result.Stdout), name) {
+			t.Errorf("of a %s square the model says %q", name, result.Stdout)
+		}
+	}
+}
