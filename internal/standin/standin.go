@@ -16,7 +16,7 @@
 //	STANDIN_REFUSE=overlap     launches that overlap are refused; or graphs, or graph-memory
 //	STANDIN_DRIVER=VERSION     the driver's version (13000, or 60300000 for HIP)
 //	STANDIN_INIT=CODE          starting the driver fails with this code
-//	STANDIN_FAULT=abort        or hang or wrong, at a launch; or KERNEL-wrong, overlap-wrong, init-abort or init-hang
+//	STANDIN_FAULT=abort        or hang or wrong, at a launch; or overlap-wrong, init-abort or init-hang
 //	STANDIN_MODULE=FILE        the emulated library that libcuda runs for real PTX
 //	STANDIN_COMPILER=fail      or hang
 //	STANDIN_COMPILE_SECONDS=N  the compiler sleeps first

@@ -117,7 +117,7 @@ static int launch(Grid grid, Stream *stream) {
   if (n.x == 0 || n.y == 0 || n.z == 0 || n.y > 65535 || n.z > 65535) return INVALID_VALUE;
   if (grid.overlap && setting("STANDIN_REFUSE") == "overlap") return NOT_SUPPORTED;
   std::string fault = setting("STANDIN_FAULT");
-  grid.miscompute = fault == "wrong" || (grid.overlap && fault == "overlap-wrong") || fault == grid.kernel->name + std::string("-wrong");
+  grid.miscompute = fault == "wrong" || (grid.overlap && fault == "overlap-wrong");
   std::string argument((const char *)grid.argument, grid.kernel->argument_bytes);
   return enqueue(stream, [=]() mutable {
     grid.argument = argument.data();
