@@ -11,7 +11,7 @@
 #pragma once
 #include "activation.cuh"
 #include "cache.cuh"
-#include "image.cuh"
+#include "operand.cuh"
 
 struct Attend {
   const float *queries; // laid out as out

@@ -3,7 +3,7 @@
 //
 //   route            chooses, and gives choice i place i and a block of its own
 //   sort_choices     for prefill, gives each expert adjacent places and blocks for them
-//   scatter_rows     copies each row to its places, as an image
+//   scatter_rows     copies each row to its places, as an operand
 //   mix_experts      sums each row's places, weighted
 //
 // A place that no choice has holds anything, like a padding row.

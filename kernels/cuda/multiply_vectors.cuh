@@ -67,7 +67,7 @@ DEVICE void sum_along_rows(const Product &a, const Matrix &m, Share share, float
 }
 
 // A thread finishes four outputs of a token. A gated block of four pairs has
-// 32 outputs for each token, which is what writing an image takes.
+// 32 outputs for each token, which is what writing an operand takes.
 template <int TOKENS>
 DEVICE void finish_vectors(const Product &a, const Matrix &m, Share share, const VectorSums<TOKENS> &shared) {
   int per_pair = a.gated ? TILE_ROWS : 2 * TILE_ROWS, outputs = a.pairs * per_pair;

@@ -1,4 +1,4 @@
-// RMS norm and LayerNorm. Values lie as image.cuh says, and blockIdx.y is the row.
+// RMS norm and LayerNorm. Values lie as operand.cuh says, and blockIdx.y is the row.
 #pragma once
 #include "rows.cuh"
 
@@ -31,7 +31,7 @@ template <class Term> DEVICE float mean_of_row(const Normalize &a, const float *
   return sum * reciprocal(float(a.out.width));
 }
 
-// Norm of whole rows, straight into an image. A row's blocks each sum all of it
+// Norm of whole rows, straight into an operand. A row's blocks each sum all of it
 // and write a share: with few rows that is quicker than one block doing both.
 KERNEL(ROW_THREADS, 1) normalize(Normalize a) {
   __shared__ float sums[ROW_THREADS / 32], squares[ROW_THREADS / 32];

@@ -1,5 +1,5 @@
-// What the matrix product kernels share: one launch multiplies an image by
-// up to three matrices, of any types that take that image.
+// What the matrix product kernels share: one launch multiplies an operand by
+// up to three matrices, of any types that take that operand.
 //
 // Work is dealt in pairs of weight tiles, and a thread computes the same row of
 // both. Usually they are neighbours in one matrix. In a gated product they are
@@ -10,7 +10,7 @@
 // the same weights are thus neighbours, and all but the first find them in the cache.
 #pragma once
 #include "activation.cuh"
-#include "image.cuh"
+#include "operand.cuh"
 
 struct Matrix {
   const u8 *tiles;     // [expert][tile]; a dense matrix is one expert
@@ -21,13 +21,13 @@ struct Matrix {
   int first_block; // the first blockIdx.y that works on it
 };
 
-// A Share is the expert of a block, and the rows of the image from first on that
+// A Share is the expert of a block, and the rows of the operand from first on that
 // it takes: as many as the kernel does at a time, or up to end.
 struct Share { int expert, first, end; };
 
 struct Product {
   Matrix matrices[3];
-  Image in;
+  Operand in;
   const float *residual; // null, or added to the result of the only matrix
   const Share *shares;   // null for dense matrices
   float *split_sums;     // null without split-K; see panels.cuh

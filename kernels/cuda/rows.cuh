@@ -1,9 +1,9 @@
-// The kernels that treat each row by itself. Values lie as image.cuh says, and
+// The kernels that treat each row by itself. Values lie as operand.cuh says, and
 // blockIdx.y is the row.
 #pragma once
 #include "activation.cuh"
 #include "batch.cuh"
-#include "image.cuh"
+#include "operand.cuh"
 
 constexpr int ROW_THREADS = 256;
 
@@ -58,7 +58,7 @@ DEVICE float combined(const Combine &a, float first, float second) {
   }
 }
 
-// The ops that go value by value, Select, and making an image of a value.
+// The ops that go value by value, Select, and making an operand of a value.
 KERNEL(ROW_THREADS, 1) combine(Combine a) {
   int row = blockIdx.y, source = a.sources ? a.sources[row] : row, at = lesser(own_columns(), a.out.stride - 4);
   await_inputs();

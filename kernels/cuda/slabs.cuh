@@ -4,7 +4,7 @@
 
 // A Slab is 32 bytes of weights or of activations, ready to multiply. The
 // weights' scales are the scale and then the offset, or with has_two_scales one
-// for each half. The activations' are described in image.cuh.
+// for each half. The activations' are described in operand.cuh.
 struct Slab {
   Words half[2];
   Pair scales;

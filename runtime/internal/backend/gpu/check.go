@@ -13,7 +13,7 @@ const (
 	mostBlocks  = 65535
 	mostRows    = 16384
 	mostWidth   = mostBlocks * 2 * tileRows
-	mostSlabs   = 1 << 30 // in an image
+	mostSlabs   = 1 << 30 // in an operand
 	mostPages   = 1 << 24
 	headQuantum = 4
 )

@@ -13,7 +13,7 @@ import (
 )
 
 // The suite's experts are evenly used and of whole tiles. These start inside a
-// tile and want different images; some take several panels and some no token.
+// tile and want different operands; some take several panels and some no token.
 func TestAwkwardExperts(t *testing.T) {
 	const count, width, hidden, tokens = 6, 36, 21, 300
 	rng := rand.New(rand.NewPCG(5, 6))

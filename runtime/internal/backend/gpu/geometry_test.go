@@ -9,7 +9,7 @@ import (
 )
 
 func productOf(p *program, cols int, widths ...int) *product {
-	m := &product{program: p, in: &value{Value: op.Value{Width: cols}}, image: &image{kind: quant.Q8_0}}
+	m := &product{program: p, in: &value{Value: op.Value{Width: cols}}, operand: &operand{kind: quant.Q8_0}}
 	for _, width := range widths {
 		m.factors = append(m.factors, factor{out: &value{Value: op.Value{Width: width}}})
 	}

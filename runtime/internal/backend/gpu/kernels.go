@@ -116,7 +116,7 @@ type repackArgs struct {
 	rows, rowBytes, slabs int32
 }
 
-type imageArgs struct {
+type operandArgs struct {
 	codes, scales address
 	kind          quant.Type
 	rows          int32
@@ -124,7 +124,7 @@ type imageArgs struct {
 
 type outputArgs struct {
 	floats        address
-	image         imageArgs
+	operand       operandArgs
 	width, stride int32
 }
 
@@ -176,7 +176,7 @@ type matrixArgs struct {
 
 type productArgs struct {
 	matrices                    [3]matrixArgs
-	in                          imageArgs
+	in                          operandArgs
 	residual, shares, splitSums address
 	slabs, splitSlabs           int32
 	gated, activation, pairs    int32

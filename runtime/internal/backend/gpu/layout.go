@@ -10,7 +10,7 @@ import (
 )
 
 // The sizes of things on the device; kernels/cuda has the layouts, in weights.cuh,
-// image.cuh and cache.cuh.
+// operand.cuh and cache.cuh.
 const (
 	tileRows  = 8
 	slabBytes = 32
@@ -32,8 +32,8 @@ func bucket(rows int) int {
 
 func strideOf(width int) int { return roundUp(width, 32) }
 
-// imageType returns the type to which weights of a type want their input rounded.
-func imageType(weights quant.Type) quant.Type {
+// operandType returns the type to which weights of a type want their input rounded.
+func operandType(weights quant.Type) quant.Type {
 	if weights.BlockValues() == 1 {
 		return weights
 	}

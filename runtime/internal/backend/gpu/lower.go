@@ -53,11 +53,11 @@ type value struct {
 	// capacity is the most rows that it has, with padding.
 	capacity int
 	floats   *temporary
-	images   map[quant.Type]*image
+	operands map[quant.Type]*operand
 }
 
-// An image is a value rounded and laid out for matrix products.
-type image struct {
+// An operand is a value rounded and laid out for matrix products.
+type operand struct {
 	kind          quant.Type
 	codes, scales *temporary
 }
@@ -177,27 +177,27 @@ func (l *lowering) read(v op.Value) *value {
 	return l.values[v.ID]
 }
 
-// image returns v's image for weights of a type, which may be yet to be filled.
-func (l *lowering) image(v *value, weights quant.Type) *image {
-	kind := imageType(weights)
-	if v.images == nil {
-		v.images = map[quant.Type]*image{}
+// operand returns v's operand for weights of a type, which may be yet to be filled.
+func (l *lowering) operand(v *value, weights quant.Type) *operand {
+	kind := operandType(weights)
+	if v.operands == nil {
+		v.operands = map[quant.Type]*operand{}
 	}
-	if v.images[kind] == nil {
+	if v.operands[kind] == nil {
 		slabs := int64(v.capacity) * int64(slabsOf(kind, strideOf(v.Width)))
-		v.images[kind] = &image{kind, l.temporary(slabs * slabBytes), l.temporary(slabs * pairBytes)}
+		v.operands[kind] = &operand{kind, l.temporary(slabs * slabBytes), l.temporary(slabs * pairBytes)}
 	}
-	l.keep(v.images[kind].codes)
-	l.keep(v.images[kind].scales)
-	return v.images[kind]
+	l.keep(v.operands[kind].codes)
+	l.keep(v.operands[kind].scales)
+	return v.operands[kind]
 }
 
-// wantedImage returns the image that the first product to read v will want, or
+// wantedOperand returns the operand that the first product to read v will want, or
 // nil. Filling it while v is computed saves a launch.
-func (l *lowering) wantedImage(v *value) *image {
+func (l *lowering) wantedOperand(v *value) *operand {
 	for _, reader := range l.readers[v.ID] {
 		if f, ok := reader.Func.(*op.MatMul); ok {
-			return l.image(v, f.Weights.Type)
+			return l.operand(v, f.Weights.Type)
 		}
 	}
 	return nil

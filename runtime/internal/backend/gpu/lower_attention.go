@@ -82,7 +82,7 @@ type attention struct {
 	queries, keys       rotation
 	values              *value // nil if it stores nothing
 	out                 *value
-	next                *image
+	next                *operand
 	pages               *store
 	sinks, distanceBias *buffer
 	rotated             *temporary
@@ -98,7 +98,7 @@ func (l *lowering) attention(o *op.Op, f *op.Attention) {
 		l.segment.caches = append(l.segment.caches, f.Cache)
 	}
 	l.tables.attendsSelected = l.tables.attendsSelected || o.Out.Selected
-	a.next, a.rotated = l.wantedImage(a.out), a.queries.in.floats
+	a.next, a.rotated = l.wantedOperand(a.out), a.queries.in.floats
 	if a.queries.rope != nil {
 		a.rotated = l.temporary(a.out.floats.wanted)
 	}
@@ -141,7 +141,7 @@ func (a *attention) pass(runs, runRows int) pass {
 		}
 	}
 	// Splits make one full wave of blocks. A single row is joined even if it has
-	// only one, since that launch also fills the image.
+	// only one, since that launch also fills the operand.
 	const blocksPerProcessor = 2
 	steps := divideUp(a.program.limits.Pages*backend.PageTokens, splitStep)
 	p.splits = max(1, min(blocksPerProcessor*a.program.processors/(runs*a.Cache.Heads*p.blocks), steps, mostSplits))
@@ -195,25 +195,25 @@ func (a *attention) record(r *recorder) {
 		a.store(r)
 	}
 	table, counts := a.program.tables.of(a.out.Selected), r.shape.of(a.out.Selected)
-	// join_splits fills the image if it sees every row.
-	image := a.next
+	// join_splits fills the operand if it sees every row.
+	operand := a.next
 	if counts.runs > 0 {
 		p := a.pass(counts.runs, min(r.rows, runRows))
 		if p.splits == 0 {
-			image = nil
+			operand = nil
 		}
-		a.launch(r, p, table.runs, image)
+		a.launch(r, p, table.runs, operand)
 	}
 	if counts.singles > 0 {
-		a.launch(r, a.pass(counts.singles, 1), table.singles, image)
+		a.launch(r, a.pass(counts.singles, 1), table.singles, operand)
 	}
 }
 
-func (a *attention) launch(r *recorder, p pass, table int64, image *image) {
+func (a *attention) launch(r *recorder, p pass, table int64, operand *operand) {
 	tables, sums := &a.program.tables, a.program.splitSums.at()
 	args := attendArgs{
 		queries: a.rotated.at(), runs: tables.at(table), pageTable: tables.at(tables.pages + sizeOf[int32](int(a.pages.group))),
-		sinks: a.sinks.at(), cache: a.cacheArgs(), out: r.output(a.out, image),
+		sinks: a.sinks.at(), cache: a.cacheArgs(), out: r.output(a.out, operand),
 		splitSums: sums, splitScores: sums + address(sizeOf[float32](a.results(p)*a.Cache.HeadWidth)),
 		scale: a.Scale, group: int32(a.group()), bidirectional: flag(a.Bidirectional),
 		window:  int32(min(a.Window, mostPages*backend.PageTokens)),

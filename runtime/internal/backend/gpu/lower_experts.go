@@ -11,7 +11,7 @@ type mixture struct {
 	*op.Experts
 	program         *program
 	in, scores, out *value
-	next            *image
+	next            *operand
 	choices, shares *temporary
 	// expand is the gate and the up product, or both in one.
 	expand []*product
@@ -54,25 +54,25 @@ func (m *mixture) shareTokens(rows int) int {
 func (l *lowering) experts(o *op.Op, f *op.Experts) {
 	m := &mixture{Experts: f, program: l.program, in: l.read(o.In[0]), scores: l.read(o.In[1]), out: l.define(o.Out)}
 	rows := m.out.capacity
-	m.next = l.wantedImage(m.out)
+	m.next = l.wantedOperand(m.out)
 	m.choices = l.temporary(sizeOf[choiceEntry](rows * f.Used))
 	m.shares = l.temporary(sizeOf[shareEntry](max(sharesFor(f, rows, narrowPanel), sharesFor(f, min(rows, fewRows), 1))))
 
 	places := placesFor(f, rows)
 	atPlaces := func(width int) *value { return l.newValue(op.Value{Width: width}, places) }
 	multiply := func(in, out *value, banks ...*op.Bank) *product {
-		p := &product{program: l.program, in: in, image: l.image(in, banks[0].Weights.Type), activation: f.Activation}
+		p := &product{program: l.program, in: in, operand: l.operand(in, banks[0].Weights.Type), activation: f.Activation}
 		for _, b := range banks {
 			p.factors = append(p.factors, l.factor(stack{b.Weights, b.First, b.Stride, b.Rows, f.Count}, b.Bias, b.Scales, out))
 		}
 		return p
 	}
-	scattered := &value{Value: op.Value{Width: m.in.Width}, capacity: places} // only ever an image
+	scattered := &value{Value: op.Value{Width: m.in.Width}, capacity: places} // only ever an operand
 	m.hidden = atPlaces(f.Gate.Rows)
 	m.down = multiply(m.hidden, atPlaces(m.in.Width), &f.Down)
 	if f.Gate.Weights.Type == f.Up.Weights.Type {
 		both := multiply(scattered, m.hidden, &f.Gate, &f.Up)
-		both.gated, both.next = true, m.down.image
+		both.gated, both.next = true, m.down.operand
 		m.expand = []*product{both}
 	} else {
 		m.expand = []*product{multiply(scattered, atPlaces(f.Gate.Rows), &f.Gate), multiply(scattered, atPlaces(f.Up.Rows), &f.Up)}
@@ -100,8 +100,8 @@ func (m *mixture) record(r *recorder) {
 	r.rows = placesFor(m.Experts, rows)
 	columns := divideUp(m.in.Width, rowColumns)
 	for _, p := range m.expand {
-		if !r.filled[p.image] {
-			args.in, args.out = m.in.floats.at(), r.imageOnly(p.in, p.image)
+		if !r.filled[p.operand] {
+			args.in, args.out = m.in.floats.at(), r.operandOnly(p.in, p.operand)
 			launch(r, scatterRows, grid{columns, rows * m.Used, 1}, rowThreads, &args)
 		}
 		p.launch(r, deal)
@@ -110,7 +110,7 @@ func (m *mixture) record(r *recorder) {
 		gate, up := m.expand[0].factors[0].out, m.expand[1].factors[0].out
 		r.combine(&combineArgs{
 			first: up.floats.at(), second: gate.floats.at(), secondWidth: int32(gate.Width),
-			out: r.output(m.hidden, m.down.image), operation: operationGate, activation: int32(m.Activation),
+			out: r.output(m.hidden, m.down.operand), operation: operationGate, activation: int32(m.Activation),
 		})
 	}
 	m.down.launch(r, deal)

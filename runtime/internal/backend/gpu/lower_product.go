@@ -11,8 +11,8 @@ import (
 // The geometry of kernels/cuda/multiply_vectors.cuh.
 const (
 	mostVectors = 8
-	// imagePairs is how many pairs a gated block needs to fill an image.
-	imagePairs = 4
+	// operandPairs is how many pairs a gated block needs to fill an operand.
+	operandPairs = 4
 )
 
 // A product is up to three matrices times one input, in one launch. Either each
@@ -20,11 +20,11 @@ const (
 type product struct {
 	program    *program
 	in         *value
-	image      *image
+	operand    *operand
 	factors    []factor
 	gated      bool
 	activation op.Activation
-	next       *image // of a gated product's output
+	next       *operand // of a gated product's output
 	residual   *value
 }
 
@@ -40,7 +40,7 @@ func (l *lowering) factor(s stack, bias, scales []float32, out *value) factor {
 
 func (l *lowering) product(o *op.Op) {
 	p := &product{program: l.program, in: l.read(o.In[0])}
-	p.image = l.image(p.in, o.Weights().Type)
+	p.operand = l.operand(p.in, o.Weights().Type)
 	take := func(matmul *op.Op, out *value) {
 		f := matmul.Func.(*op.MatMul)
 		p.factors = append(p.factors, l.factor(whole(f.Weights), f.Bias, nil, out))
@@ -50,7 +50,7 @@ func (l *lowering) product(o *op.Op) {
 		out := l.define(glu.Out)
 		take(gate, out)
 		take(up, out)
-		p.gated, p.next, l.done[glu] = true, l.wantedImage(out), true
+		p.gated, p.next, l.done[glu] = true, l.wantedOperand(out), true
 		p.activation = glu.Func.(*op.GLU).Activation
 	} else if add, residual := l.residualOf(o); add != nil {
 		take(o, l.define(add.Out))
@@ -61,7 +61,7 @@ func (l *lowering) product(o *op.Op) {
 		for _, other := range l.readers[p.in.ID] {
 			_, multiplies := other.Func.(*op.MatMul)
 			if multiplies && !l.done[other] && len(p.factors) < len(productArgs{}.matrices) &&
-				imageType(other.Weights().Type) == p.image.kind && width+other.Out.Width < mostWidth/2 {
+				operandType(other.Weights().Type) == p.operand.kind && width+other.Out.Width < mostWidth/2 {
 				take(other, l.define(other.Out))
 				width += other.Out.Width
 			}
@@ -120,14 +120,14 @@ func (p *product) deal(rows int) dealing {
 	return dealing{blocks: divideUp(rows, tokens), tokens: tokens}
 }
 
-func (p *product) slabs() int { return slabsOf(p.image.kind, p.in.Width) }
+func (p *product) slabs() int { return slabsOf(p.operand.kind, p.in.Width) }
 
 func (p *product) record(r *recorder) { p.launch(r, p.deal(r.rows)) }
 
 func (p *product) launch(r *recorder, d dealing) {
-	r.fill(p.in, p.image)
+	r.fill(p.in, p.operand)
 	args := productArgs{
-		in: r.image(p.image), shares: d.shares, slabs: int32(p.slabs()),
+		in: r.operand(p.operand), shares: d.shares, slabs: int32(p.slabs()),
 		gated: flag(p.gated), activation: int32(p.activation),
 	}
 	if p.residual != nil {
@@ -163,7 +163,7 @@ func (p *product) blocks(pairs int) (n int) {
 }
 
 // dealPairs gives each matrix its blocks, and returns how many there are.
-func (p *product) dealPairs(r *recorder, args *productArgs, pairs int, next *image) (blocks int) {
+func (p *product) dealPairs(r *recorder, args *productArgs, pairs int, next *operand) (blocks int) {
 	for i := range args.matrices {
 		m := &args.matrices[i]
 		m.firstBlock = math.MaxInt32
@@ -189,10 +189,10 @@ func (p *product) vectorGeometry(copies, slabs, processors int) (pairs, threads 
 	slabsPerThread := func(threads int) int { return slabs * pairs * tileRows / threads }
 	pairs = 1
 	if p.next != nil {
-		pairs = imagePairs
+		pairs = operandPairs
 	}
 	// With waves to spare, longer blocks spend less of their time starting and summing.
-	for pairs < imagePairs && slabsPerThread(small) < 16 && blocks()*small >= 8*processors*threadsPerProcessor {
+	for pairs < operandPairs && slabsPerThread(small) < 16 && blocks()*small >= 8*processors*threadsPerProcessor {
 		pairs *= 2
 	}
 	if blocks()*large <= processors*threadsPerProcessor && slabsPerThread(large) > 0 {

@@ -26,9 +26,9 @@ func (l *lowering) embed(o *op.Op, f *op.Embed) {
 func (l *lowering) norm(o *op.Op, f *op.Norm) {
 	in, gain, bias, out := l.read(o.In[0]), l.vector(f.Gain), l.vector(f.Bias), l.define(o.Out)
 	groups := out.Width / len(f.Gain)
-	var image *image
+	var operand *operand
 	if groups == 1 {
-		image = l.wantedImage(out)
+		operand = l.wantedOperand(out)
 	}
 	l.emit(o, func(r *recorder) {
 		k, blocks := normalize, 1
@@ -38,7 +38,7 @@ func (l *lowering) norm(o *op.Op, f *op.Norm) {
 			blocks = divideUp(out.Width, rowColumns)
 		}
 		launch(r, k, grid{blocks, r.rows, 1}, rowThreads, &normalizeArgs{
-			in: in.floats.at(), gain: gain.at(), bias: bias.at(), out: r.output(out, image),
+			in: in.floats.at(), gain: gain.at(), bias: bias.at(), out: r.output(out, operand),
 			epsilon: f.Epsilon, group: int32(len(f.Gain)), center: flag(f.Center),
 		})
 	})
@@ -64,9 +64,9 @@ func (l *lowering) combine(o *op.Op) {
 	case *op.Activate:
 		args.operation, args.activation, args.cap = operationActivate, int32(f.Activation), cmp.Or(f.Cap, 1)
 	}
-	image := l.wantedImage(out)
+	operand := l.wantedOperand(out)
 	l.emit(o, func(r *recorder) {
-		args.first, args.second, args.out = first.floats.at(), factors.at(), r.output(out, image)
+		args.first, args.second, args.out = first.floats.at(), factors.at(), r.output(out, operand)
 		if second != nil {
 			args.second, args.secondWidth = second.floats.at(), int32(second.Width)
 		}
@@ -79,10 +79,10 @@ func (l *lowering) combine(o *op.Op) {
 
 func (l *lowering) slice(o *op.Op, f *op.Slice) {
 	in, out := l.read(o.In[0]), l.define(o.Out)
-	image := l.wantedImage(out)
+	operand := l.wantedOperand(out)
 	l.emit(o, func(r *recorder) {
 		launch(r, slice, grid{divideUp(out.Width, rowColumns), r.rows, 1}, rowThreads, &sliceArgs{
-			in: in.floats.at(), out: r.output(out, image),
+			in: in.floats.at(), out: r.output(out, operand),
 			inWidth: int32(in.Width), start: int32(f.Start), run: int32(f.Run), stride: int32(f.Stride),
 		})
 	})
@@ -92,9 +92,9 @@ func (r *recorder) combine(args *combineArgs) {
 	launch(r, combine, grid{divideUp(int(args.out.width), rowColumns), r.rows, 1}, rowThreads, args)
 }
 
-// fill makes an image of v, unless the step that computed v has.
-func (r *recorder) fill(v *value, image *image) {
-	if !r.filled[image] {
-		r.combine(&combineArgs{first: v.floats.at(), out: r.imageOnly(v, image), operation: operationCopy})
+// fill makes an operand of v, unless the step that computed v has.
+func (r *recorder) fill(v *value, operand *operand) {
+	if !r.filled[operand] {
+		r.combine(&combineArgs{first: v.floats.at(), out: r.operandOnly(v, operand), operation: operationCopy})
 	}
 }

@@ -17,7 +17,7 @@ type recorder struct {
 	// step is the one being recorded, and rows its padded number of rows.
 	step   *step
 	rows   int
-	filled map[*image]bool
+	filled map[*operand]bool
 	// wanted, unless nil, chooses the launches that are really made.
 	wanted func(*step, kernel) bool
 	// launched is set after the first launch. That one follows a copy of what it
@@ -41,27 +41,27 @@ func launch[T any](r *recorder, k kernel, g grid, threads int, args *T) {
 	r.launched = true
 }
 
-func (r *recorder) image(i *image) imageArgs {
-	return imageArgs{i.codes.at(), i.scales.at(), i.kind, int32(r.rows)}
+func (r *recorder) operand(i *operand) operandArgs {
+	return operandArgs{i.codes.at(), i.scales.at(), i.kind, int32(r.rows)}
 }
 
-// output has a kernel write v, and its image unless that is nil.
-func (r *recorder) output(v *value, image *image) outputArgs {
-	out := r.imageOnly(v, image)
+// output has a kernel write v, and its operand unless that is nil.
+func (r *recorder) output(v *value, operand *operand) outputArgs {
+	out := r.operandOnly(v, operand)
 	out.floats = v.floats.at()
 	return out
 }
 
-func (r *recorder) imageOnly(v *value, image *image) outputArgs {
+func (r *recorder) operandOnly(v *value, operand *operand) outputArgs {
 	out := outputArgs{width: int32(v.Width), stride: int32(strideOf(v.Width))}
-	if image != nil {
-		out.image, r.filled[image] = r.image(image), true
+	if operand != nil {
+		out.operand, r.filled[operand] = r.operand(operand), true
 	}
 	return out
 }
 
 func (d *device) record(s *segment, shape shape, wanted func(*step, kernel) bool) error {
-	r := recorder{device: d, shape: shape, filled: map[*image]bool{}, wanted: wanted}
+	r := recorder{device: d, shape: shape, filled: map[*operand]bool{}, wanted: wanted}
 	for i := range s.steps {
 		step := &s.steps[i]
 		r.step, r.rows = step, shape.of(step.selected).rows
