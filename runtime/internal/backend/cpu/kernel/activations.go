@@ -8,9 +8,10 @@ import (
 // A Format is the form in which a product reads its activations.
 type Format int
 
-// Floats are read as they are. Blocks and Supers are the 8-bit records of package layout, and Shorts have 16 bits.
+// Floats are read as they are. HalfBlocks, Blocks and Supers are the 8-bit records of package layout, and Shorts have 16 bits.
 const (
 	Floats Format = iota
+	HalfBlocks
 	Blocks
 	Supers
 	Shorts
@@ -27,7 +28,10 @@ func (s *Set) FormatFor(t quant.Type) Format {
 }
 
 func (f Format) record() (values, bytes int) {
-	if f == Supers {
+	switch f {
+	case HalfBlocks:
+		return layout.HalfBlockValues, layout.HalfBlockBytes
+	case Supers:
 		return layout.SuperValues, layout.SuperBytes
 	}
 	return layout.BlockValues, layout.BlockBytes

@@ -158,7 +158,223 @@ DATA constants<>+1216(SB)/8, $0x4200000042000000
 DATA constants<>+1224(SB)/8, $0x4200000042000000
 DATA constants<>+1232(SB)/8, $0x4200000042000000
 DATA constants<>+1240(SB)/8, $0x4200000042000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1248
+DATA constants<>+1248(SB)/8, $0x0000000900090907
+DATA constants<>+1256(SB)/8, $0x0000000000000009
+DATA constants<>+1264(SB)/8, $0x0000000900090907
+DATA constants<>+1272(SB)/8, $0x0000000000000009
+DATA constants<>+1280(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+1288(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+1296(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+1304(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+1312(SB)/8, $0x000000080a090807
+DATA constants<>+1320(SB)/8, $0x0000000a00000009
+DATA constants<>+1328(SB)/8, $0x000000080a090807
+DATA constants<>+1336(SB)/8, $0x0000000a00000009
+DATA constants<>+1344(SB)/8, $0x0505040401010000
+DATA constants<>+1352(SB)/8, $0x0d0d0c0c09090808
+DATA constants<>+1360(SB)/8, $0x0505040401010000
+DATA constants<>+1368(SB)/8, $0x0d0d0c0c09090808
+DATA constants<>+1376(SB)/8, $0x0c030c030c030c03
+DATA constants<>+1384(SB)/8, $0x0c030c030c030c03
+DATA constants<>+1392(SB)/8, $0x0c030c030c030c03
+DATA constants<>+1400(SB)/8, $0x0c030c030c030c03
+DATA constants<>+1408(SB)/8, $0x0707060603030202
+DATA constants<>+1416(SB)/8, $0x0f0f0e0e0b0b0a0a
+DATA constants<>+1424(SB)/8, $0x0707060603030202
+DATA constants<>+1432(SB)/8, $0x0f0f0e0e0b0b0a0a
+DATA constants<>+1440(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+1448(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+1456(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+1464(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+1472(SB)/8, $0x007f007f007f007f
+DATA constants<>+1480(SB)/8, $0x007f007f007f007f
+DATA constants<>+1488(SB)/8, $0x007f007f007f007f
+DATA constants<>+1496(SB)/8, $0x007f007f007f007f
+DATA constants<>+1504(SB)/8, $0x3b8000003b800000
+DATA constants<>+1512(SB)/8, $0x3b8000003b800000
+DATA constants<>+1520(SB)/8, $0x3b8000003b800000
+DATA constants<>+1528(SB)/8, $0x3b8000003b800000
+DATA constants<>+1536(SB)/8, $0x3c0000003c000000
+DATA constants<>+1544(SB)/8, $0x3c0000003c000000
+DATA constants<>+1552(SB)/8, $0x3c0000003c000000
+DATA constants<>+1560(SB)/8, $0x3c0000003c000000
+DATA constants<>+1568(SB)/8, $0x0001000100010001
+DATA constants<>+1576(SB)/8, $0x0001000100010001
+DATA constants<>+1584(SB)/8, $0x0001000100010001
+DATA constants<>+1592(SB)/8, $0x0001000100010001
+DATA constants<>+1600(SB)/8, $0x0202010101000000
+DATA constants<>+1608(SB)/8, $0x0000000000000002
+DATA constants<>+1616(SB)/8, $0x0202010101000000
+DATA constants<>+1624(SB)/8, $0x0000000000000002
+DATA constants<>+1632(SB)/8, $0x0100020100020100
+DATA constants<>+1640(SB)/8, $0x0000000000000002
+DATA constants<>+1648(SB)/8, $0x0100020100020100
+DATA constants<>+1656(SB)/8, $0x0000000000000002
+DATA constants<>+1664(SB)/8, $0x0009000900090009
+DATA constants<>+1672(SB)/8, $0x0009000900090009
+DATA constants<>+1680(SB)/8, $0x0009000900090009
+DATA constants<>+1688(SB)/8, $0x0009000900090009
+DATA constants<>+1696(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+1704(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+1712(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+1720(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+1728(SB)/8, $0x3f8000003f800000
+DATA constants<>+1736(SB)/8, $0x3f8000003f800000
+DATA constants<>+1744(SB)/8, $0x3f8000003f800000
+DATA constants<>+1752(SB)/8, $0x3f8000003f800000
+DATA constants<>+1760(SB)/8, $0x0706050403020100
+DATA constants<>+1768(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+1776(SB)/8, $0x0706050403020100
+DATA constants<>+1784(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+1792(SB)/8, $0x0002000200020002
+DATA constants<>+1800(SB)/8, $0x0002000200020002
+DATA constants<>+1808(SB)/8, $0x0002000200020002
+DATA constants<>+1816(SB)/8, $0x0002000200020002
+DATA constants<>+1824(SB)/8, $0x0007000700070007
+DATA constants<>+1832(SB)/8, $0x0007000700070007
+DATA constants<>+1840(SB)/8, $0x0007000700070007
+DATA constants<>+1848(SB)/8, $0x0007000700070007
+DATA constants<>+1856(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+1864(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+1872(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+1880(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+1888(SB)/8, $0x8484050480800100
+DATA constants<>+1896(SB)/8, $0x8c8c0d0c88880908
+DATA constants<>+1904(SB)/8, $0x8484050480800100
+DATA constants<>+1912(SB)/8, $0x8c8c0d0c88880908
+DATA constants<>+1920(SB)/8, $0x003f003f003f003f
+DATA constants<>+1928(SB)/8, $0x003f003f003f003f
+DATA constants<>+1936(SB)/8, $0x003f003f003f003f
+DATA constants<>+1944(SB)/8, $0x003f003f003f003f
+DATA constants<>+1952(SB)/8, $0x0707070707070707
+DATA constants<>+1960(SB)/8, $0x0707070707070707
+DATA constants<>+1968(SB)/8, $0x0707070707070707
+DATA constants<>+1976(SB)/8, $0x0707070707070707
+DATA constants<>+1984(SB)/8, $0x8484070680800302
+DATA constants<>+1992(SB)/8, $0x8c8c0f0e88880b0a
+DATA constants<>+2000(SB)/8, $0x8484070680800302
+DATA constants<>+2008(SB)/8, $0x8c8c0f0e88880b0a
+DATA constants<>+2016(SB)/8, $0x3e8000003e800000
+DATA constants<>+2024(SB)/8, $0x3e8000003e800000
+DATA constants<>+2032(SB)/8, $0x3e8000003e800000
+DATA constants<>+2040(SB)/8, $0x3e8000003e800000
+DATA constants<>+2048(SB)/8, $0x3f0000003f000000
+DATA constants<>+2056(SB)/8, $0x3f0000003f000000
+DATA constants<>+2064(SB)/8, $0x3f0000003f000000
+DATA constants<>+2072(SB)/8, $0x3f0000003f000000
+DATA constants<>+2080(SB)/8, $0x0504050401000100
+DATA constants<>+2088(SB)/8, $0x0d0c0d0c09080908
+DATA constants<>+2096(SB)/8, $0x0504050401000100
+DATA constants<>+2104(SB)/8, $0x0d0c0d0c09080908
+DATA constants<>+2112(SB)/8, $0x0400200004002000
+DATA constants<>+2120(SB)/8, $0x0400200004002000
+DATA constants<>+2128(SB)/8, $0x0400200004002000
+DATA constants<>+2136(SB)/8, $0x0400200004002000
+DATA constants<>+2144(SB)/8, $0x0010008000100080
+DATA constants<>+2152(SB)/8, $0x0010008000100080
+DATA constants<>+2160(SB)/8, $0x0010008000100080
+DATA constants<>+2168(SB)/8, $0x0010008000100080
+DATA constants<>+2176(SB)/8, $0x0706070603020302
+DATA constants<>+2184(SB)/8, $0x0f0e0f0e0b0a0b0a
+DATA constants<>+2192(SB)/8, $0x0706070603020302
+DATA constants<>+2200(SB)/8, $0x0f0e0f0e0b0a0b0a
+DATA constants<>+2208(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+2216(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+2224(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+2232(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+2240(SB)/8, $0x1111111111111111
+DATA constants<>+2248(SB)/8, $0x0000000000000000
+DATA constants<>+2256(SB)/8, $0x1111111111111111
+DATA constants<>+2264(SB)/8, $0x0000000000000000
+DATA constants<>+2272(SB)/8, $0x4090000040900000
+DATA constants<>+2280(SB)/8, $0x4090000040900000
+DATA constants<>+2288(SB)/8, $0x4090000040900000
+DATA constants<>+2296(SB)/8, $0x4090000040900000
+DATA constants<>+2304(SB)/8, $0x00003fff00003fff
+DATA constants<>+2312(SB)/8, $0x00003fff00003fff
+DATA constants<>+2320(SB)/8, $0x00003fff00003fff
+DATA constants<>+2328(SB)/8, $0x00003fff00003fff
+DATA constants<>+2336(SB)/8, $0x3fff00003fff0000
+DATA constants<>+2344(SB)/8, $0x3fff00003fff0000
+DATA constants<>+2352(SB)/8, $0x3fff00003fff0000
+DATA constants<>+2360(SB)/8, $0x3fff00003fff0000
+DATA constants<>+2368(SB)/8, $0x3f803f803f803f80
+DATA constants<>+2376(SB)/8, $0x3f803f803f803f80
+DATA constants<>+2384(SB)/8, $0x3f803f803f803f80
+DATA constants<>+2392(SB)/8, $0x3f803f803f803f80
+DATA constants<>+2400(SB)/8, $0x8000008000808000
+DATA constants<>+2408(SB)/8, $0x0080800080000080
+DATA constants<>+2416(SB)/8, $0x8000008000808000
+DATA constants<>+2424(SB)/8, $0x0080800080000080
+DATA constants<>+2432(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2440(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2448(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2456(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2464(SB)/8, $0x00000000006b5948
+DATA constants<>+2472(SB)/8, $0x0000000000152738
+DATA constants<>+2480(SB)/8, $0x00000000006b5948
+DATA constants<>+2488(SB)/8, $0x0000000000152738
+DATA constants<>+2496(SB)/8, $0x8888888888888888
+DATA constants<>+2504(SB)/8, $0x8888888888888888
+DATA constants<>+2512(SB)/8, $0x8888888888888888
+DATA constants<>+2520(SB)/8, $0x8888888888888888
+DATA constants<>+2528(SB)/8, $0x8844221188442211
+DATA constants<>+2536(SB)/8, $0x8844221188442211
+DATA constants<>+2544(SB)/8, $0x8844221188442211
+DATA constants<>+2552(SB)/8, $0x8844221188442211
+DATA constants<>+2560(SB)/8, $0x0044667700446677
+DATA constants<>+2568(SB)/8, $0x0044667700446677
+DATA constants<>+2576(SB)/8, $0x0044667700446677
+DATA constants<>+2584(SB)/8, $0x0044667700446677
+DATA constants<>+2592(SB)/8, $0x3e0000003e000000
+DATA constants<>+2600(SB)/8, $0x3e0000003e000000
+DATA constants<>+2608(SB)/8, $0x3e0000003e000000
+DATA constants<>+2616(SB)/8, $0x3e0000003e000000
+DATA constants<>+2624(SB)/8, $0x4280000042800000
+DATA constants<>+2632(SB)/8, $0x4280000042800000
+DATA constants<>+2640(SB)/8, $0x4280000042800000
+DATA constants<>+2648(SB)/8, $0x4280000042800000
+DATA constants<>+2656(SB)/8, $0x7f007f007f007f00
+DATA constants<>+2664(SB)/8, $0x7f007f007f007f00
+DATA constants<>+2672(SB)/8, $0x7f007f007f007f00
+DATA constants<>+2680(SB)/8, $0x7f007f007f007f00
+DATA constants<>+2688(SB)/8, $0x0705060403010200
+DATA constants<>+2696(SB)/8, $0x0f0d0e0c0b090a08
+DATA constants<>+2704(SB)/8, $0x0705060403010200
+DATA constants<>+2712(SB)/8, $0x0f0d0e0c0b090a08
+DATA constants<>+2720(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+2728(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+2736(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+2744(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+2752(SB)/8, $0x0100100001001000
+DATA constants<>+2760(SB)/8, $0x0100100001001000
+DATA constants<>+2768(SB)/8, $0x0100100001001000
+DATA constants<>+2776(SB)/8, $0x0100100001001000
+DATA constants<>+2784(SB)/8, $0x0001001000010010
+DATA constants<>+2792(SB)/8, $0x0001001000010010
+DATA constants<>+2800(SB)/8, $0x0001001000010010
+DATA constants<>+2808(SB)/8, $0x0001001000010010
+DATA constants<>+2816(SB)/8, $0x0000000103020100
+DATA constants<>+2824(SB)/8, $0x0000000300000002
+DATA constants<>+2832(SB)/8, $0x0000000103020100
+DATA constants<>+2840(SB)/8, $0x0000000300000002
+DATA constants<>+2848(SB)/8, $0x7e746c645c544c44
+DATA constants<>+2856(SB)/8, $0x020c141c242c343c
+DATA constants<>+2864(SB)/8, $0x7e746c645c544c44
+DATA constants<>+2872(SB)/8, $0x020c141c242c343c
+DATA constants<>+2880(SB)/8, $0x0000000100010100
+DATA constants<>+2888(SB)/8, $0x0000000000000001
+DATA constants<>+2896(SB)/8, $0x0000000100010100
+DATA constants<>+2904(SB)/8, $0x0000000000000001
+DATA constants<>+2912(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+2920(SB)/8, $0x0001020304050607
+DATA constants<>+2928(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+2936(SB)/8, $0x0001020304050607
+DATA constants<>+2944(SB)/8, $0x40f0000040f00000
+DATA constants<>+2952(SB)/8, $0x40f0000040f00000
+DATA constants<>+2960(SB)/8, $0x40f0000040f00000
+DATA constants<>+2968(SB)/8, $0x40f0000040f00000
+GLOBL constants<>(SB), RODATA|NOPTR, $2976
 
 // func avxvnniPeak(rounds int) (products int)
 TEXT ·avxvnniPeak(SB), NOSPLIT, $0-16
@@ -5380,71 +5596,69 @@ label3:
 	VMOVDQU Y4, Y0
 	VMOVDQU Y4, Y1
 	MOVQ DX, R8
-	LEAQ 2048(DX), R9
-	MOVQ SI, R10
-	MOVQ $64, R12
+	MOVQ SI, R9
+	MOVQ $64, R11
 	PCALIGN $32
 label4:
 	VMOVDQU 0(R8), Y4
 	VMOVDQU 2880(R8), Y5
-	VPBROADCASTD 0(R10), Y6
+	VPBROADCASTD 0(R9), Y6
 	VPXOR Y7, Y7, Y7
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 32(R8), Y4
 	VMOVDQU 2912(R8), Y5
-	VPBROADCASTD 4(R10), Y6
+	VPBROADCASTD 4(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 64(R8), Y4
 	VMOVDQU 2944(R8), Y5
-	VPBROADCASTD 8(R10), Y6
+	VPBROADCASTD 8(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 96(R8), Y4
 	VMOVDQU 2976(R8), Y5
-	VPBROADCASTD 12(R10), Y6
+	VPBROADCASTD 12(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VMOVDQU 0(R9), Y4
+	VMOVDQU 128(R8), Y4
 	VPMULLD Y4, Y7, Y7
 	VPADDD Y7, Y0, Y0
-	VMOVDQU 2880(R9), Y4
+	VMOVDQU 3008(R8), Y4
 	VPMULLD Y4, Y8, Y8
 	VPADDD Y8, Y1, Y1
-	VMOVDQU 128(R8), Y4
-	VMOVDQU 3008(R8), Y5
-	VPBROADCASTD 16(R10), Y6
+	VMOVDQU 160(R8), Y4
+	VMOVDQU 3040(R8), Y5
+	VPBROADCASTD 16(R9), Y6
 	VPXOR Y7, Y7, Y7
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VMOVDQU 160(R8), Y4
-	VMOVDQU 3040(R8), Y5
-	VPBROADCASTD 20(R10), Y6
-	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
-	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 192(R8), Y4
 	VMOVDQU 3072(R8), Y5
-	VPBROADCASTD 24(R10), Y6
+	VPBROADCASTD 20(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 224(R8), Y4
 	VMOVDQU 3104(R8), Y5
-	VPBROADCASTD 28(R10), Y6
+	VPBROADCASTD 24(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VMOVDQU 32(R9), Y4
+	VMOVDQU 256(R8), Y4
+	VMOVDQU 3136(R8), Y5
+	VPBROADCASTD 28(R9), Y6
+	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
+	VMOVDQU 288(R8), Y4
 	VPMULLD Y4, Y7, Y7
 	VPADDD Y7, Y0, Y0
-	VMOVDQU 2912(R9), Y4
+	VMOVDQU 3168(R8), Y4
 	VPMULLD Y4, Y8, Y8
 	VPADDD Y8, Y1, Y1
-	ADDQ $256, R8
-	ADDQ $64, R9
-	ADDQ $32, R10
-	SUBQ $8, R12
+	ADDQ $320, R8
+	ADDQ $32, R9
+	SUBQ $8, R11
 	JGT label4
 	VPBROADCASTD 256(SI), Y4
 	VPMADDWD 2560(DX), Y4, Y5
@@ -5542,107 +5756,105 @@ label3:
 	VMOVDQU Y7, Y2
 	VMOVDQU Y7, Y3
 	MOVQ DX, R8
-	LEAQ 2048(DX), R9
-	MOVQ SI, R10
-	MOVQ $64, R12
+	MOVQ SI, R9
+	MOVQ $64, R11
 	PCALIGN $32
 label4:
 	VMOVDQU 0(R8), Y7
 	VMOVDQU 2880(R8), Y8
-	VPBROADCASTD 0(R10), Y9
+	VPBROADCASTD 0(R9), Y9
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	VPXOR Y11, Y11, Y11
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 372(R10), Y9
+	VPBROADCASTD 372(R9), Y9
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	VPXOR Y13, Y13, Y13
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 32(R8), Y7
 	VMOVDQU 2912(R8), Y8
-	VPBROADCASTD 4(R10), Y9
+	VPBROADCASTD 4(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 376(R10), Y9
+	VPBROADCASTD 376(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 64(R8), Y7
 	VMOVDQU 2944(R8), Y8
-	VPBROADCASTD 8(R10), Y9
+	VPBROADCASTD 8(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 380(R10), Y9
+	VPBROADCASTD 380(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 96(R8), Y7
 	VMOVDQU 2976(R8), Y8
-	VPBROADCASTD 12(R10), Y9
+	VPBROADCASTD 12(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 384(R10), Y9
+	VPBROADCASTD 384(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
-	VMOVDQU 0(R9), Y7
+	VMOVDQU 128(R8), Y7
 	VPMULLD Y7, Y10, Y10
 	VPADDD Y10, Y0, Y0
 	VPMULLD Y7, Y12, Y12
 	VPADDD Y12, Y2, Y2
-	VMOVDQU 2880(R9), Y7
+	VMOVDQU 3008(R8), Y7
 	VPMULLD Y7, Y11, Y11
 	VPADDD Y11, Y1, Y1
 	VPMULLD Y7, Y13, Y13
 	VPADDD Y13, Y3, Y3
-	VMOVDQU 128(R8), Y7
-	VMOVDQU 3008(R8), Y8
-	VPBROADCASTD 16(R10), Y9
+	VMOVDQU 160(R8), Y7
+	VMOVDQU 3040(R8), Y8
+	VPBROADCASTD 16(R9), Y9
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	VPXOR Y11, Y11, Y11
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 388(R10), Y9
+	VPBROADCASTD 388(R9), Y9
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	VPXOR Y13, Y13, Y13
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
-	VMOVDQU 160(R8), Y7
-	VMOVDQU 3040(R8), Y8
-	VPBROADCASTD 20(R10), Y9
-	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
-	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 392(R10), Y9
-	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
-	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 192(R8), Y7
 	VMOVDQU 3072(R8), Y8
-	VPBROADCASTD 24(R10), Y9
+	VPBROADCASTD 20(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 396(R10), Y9
+	VPBROADCASTD 392(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 224(R8), Y7
 	VMOVDQU 3104(R8), Y8
-	VPBROADCASTD 28(R10), Y9
+	VPBROADCASTD 24(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 400(R10), Y9
+	VPBROADCASTD 396(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
-	VMOVDQU 32(R9), Y7
+	VMOVDQU 256(R8), Y7
+	VMOVDQU 3136(R8), Y8
+	VPBROADCASTD 28(R9), Y9
+	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VPBROADCASTD 400(R9), Y9
+	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
+	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
+	VMOVDQU 288(R8), Y7
 	VPMULLD Y7, Y10, Y10
 	VPADDD Y10, Y0, Y0
 	VPMULLD Y7, Y12, Y12
 	VPADDD Y12, Y2, Y2
-	VMOVDQU 2912(R9), Y7
+	VMOVDQU 3168(R8), Y7
 	VPMULLD Y7, Y11, Y11
 	VPADDD Y11, Y1, Y1
 	VPMULLD Y7, Y13, Y13
 	VPADDD Y13, Y3, Y3
-	ADDQ $256, R8
-	ADDQ $64, R9
-	ADDQ $32, R10
-	SUBQ $8, R12
+	ADDQ $320, R8
+	ADDQ $32, R9
+	SUBQ $8, R11
 	JGT label4
 	VPBROADCASTD 256(SI), Y7
 	VPMADDWD 2560(DX), Y7, Y8
@@ -5806,69 +6018,68 @@ label3:
 	VMOVDQU Y5, Y4
 	VMOVDQU Y5, 0(R13)
 	MOVQ DX, R8
-	LEAQ 2048(DX), R9
-	MOVQ SI, R10
-	MOVQ $64, R12
+	MOVQ SI, R9
+	MOVQ $64, R11
 	PCALIGN $32
 label4:
 	VMOVDQU 0(R8), Y5
 	VMOVDQU 2880(R8), Y6
-	VPBROADCASTD 0(R10), Y7
+	VPBROADCASTD 0(R9), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 372(R10), Y7
+	VPBROADCASTD 372(R9), Y7
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 744(R10), Y7
+	VPBROADCASTD 744(R9), Y7
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 32(R8), Y5
 	VMOVDQU 2912(R8), Y6
-	VPBROADCASTD 4(R10), Y7
+	VPBROADCASTD 4(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 376(R10), Y7
+	VPBROADCASTD 376(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 748(R10), Y7
+	VPBROADCASTD 748(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 64(R8), Y5
 	VMOVDQU 2944(R8), Y6
-	VPBROADCASTD 8(R10), Y7
+	VPBROADCASTD 8(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 380(R10), Y7
+	VPBROADCASTD 380(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 752(R10), Y7
+	VPBROADCASTD 752(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 96(R8), Y5
 	VMOVDQU 2976(R8), Y6
-	VPBROADCASTD 12(R10), Y7
+	VPBROADCASTD 12(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 384(R10), Y7
+	VPBROADCASTD 384(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 756(R10), Y7
+	VPBROADCASTD 756(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
-	VMOVDQU 0(R9), Y5
+	VMOVDQU 128(R8), Y5
 	VPMULLD Y5, Y8, Y8
 	VPADDD Y8, Y0, Y0
 	VPMULLD Y5, Y10, Y10
 	VPADDD Y10, Y2, Y2
 	VPMULLD Y5, Y12, Y12
 	VPADDD Y12, Y4, Y4
-	VMOVDQU 2880(R9), Y5
+	VMOVDQU 3008(R8), Y5
 	VPMULLD Y5, Y9, Y9
 	VPADDD Y9, Y1, Y1
 	VPMULLD Y5, Y11, Y11
@@ -5876,64 +6087,64 @@ label4:
 	VPMULLD Y5, Y13, Y13
 	VPADDD 0(R13), Y13, Y13
 	VMOVDQU Y13, 0(R13)
-	VMOVDQU 128(R8), Y5
-	VMOVDQU 3008(R8), Y6
-	VPBROADCASTD 16(R10), Y7
+	VMOVDQU 160(R8), Y5
+	VMOVDQU 3040(R8), Y6
+	VPBROADCASTD 16(R9), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 388(R10), Y7
+	VPBROADCASTD 388(R9), Y7
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 760(R10), Y7
+	VPBROADCASTD 760(R9), Y7
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
-	VMOVDQU 160(R8), Y5
-	VMOVDQU 3040(R8), Y6
-	VPBROADCASTD 20(R10), Y7
-	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
-	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 392(R10), Y7
-	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
-	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 764(R10), Y7
-	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
-	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 192(R8), Y5
 	VMOVDQU 3072(R8), Y6
-	VPBROADCASTD 24(R10), Y7
+	VPBROADCASTD 20(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 396(R10), Y7
+	VPBROADCASTD 392(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 768(R10), Y7
+	VPBROADCASTD 764(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 224(R8), Y5
 	VMOVDQU 3104(R8), Y6
-	VPBROADCASTD 28(R10), Y7
+	VPBROADCASTD 24(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 400(R10), Y7
+	VPBROADCASTD 396(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 772(R10), Y7
+	VPBROADCASTD 768(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
-	VMOVDQU 32(R9), Y5
+	VMOVDQU 256(R8), Y5
+	VMOVDQU 3136(R8), Y6
+	VPBROADCASTD 28(R9), Y7
+	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPBROADCASTD 400(R9), Y7
+	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VPBROADCASTD 772(R9), Y7
+	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
+	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
+	VMOVDQU 288(R8), Y5
 	VPMULLD Y5, Y8, Y8
 	VPADDD Y8, Y0, Y0
 	VPMULLD Y5, Y10, Y10
 	VPADDD Y10, Y2, Y2
 	VPMULLD Y5, Y12, Y12
 	VPADDD Y12, Y4, Y4
-	VMOVDQU 2912(R9), Y5
+	VMOVDQU 3168(R8), Y5
 	VPMULLD Y5, Y9, Y9
 	VPADDD Y9, Y1, Y1
 	VPMULLD Y5, Y11, Y11
@@ -5941,10 +6152,9 @@ label4:
 	VPMULLD Y5, Y13, Y13
 	VPADDD 0(R13), Y13, Y13
 	VMOVDQU Y13, 0(R13)
-	ADDQ $256, R8
-	ADDQ $64, R9
-	ADDQ $32, R10
-	SUBQ $8, R12
+	ADDQ $320, R8
+	ADDQ $32, R9
+	SUBQ $8, R11
 	JGT label4
 	VPBROADCASTD 256(SI), Y5
 	VPMADDWD 2560(DX), Y5, Y6
@@ -6179,76 +6389,75 @@ label3:
 	VMOVDQU Y3, 96(R13)
 	VMOVDQU Y3, 128(R13)
 	MOVQ DX, R8
-	LEAQ 2048(DX), R9
-	MOVQ SI, R10
-	MOVQ $64, R12
+	MOVQ SI, R9
+	MOVQ $64, R11
 	PCALIGN $32
 label4:
 	VMOVDQU 0(R8), Y3
 	VMOVDQU 2880(R8), Y4
-	VPBROADCASTD 0(R10), Y5
+	VPBROADCASTD 0(R9), Y5
 	VPXOR Y6, Y6, Y6
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	VPXOR Y7, Y7, Y7
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 372(R10), Y5
+	VPBROADCASTD 372(R9), Y5
 	VPXOR Y8, Y8, Y8
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 744(R10), Y5
+	VPBROADCASTD 744(R9), Y5
 	VPXOR Y10, Y10, Y10
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1116(R10), Y5
+	VPBROADCASTD 1116(R9), Y5
 	VPXOR Y12, Y12, Y12
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 32(R8), Y3
 	VMOVDQU 2912(R8), Y4
-	VPBROADCASTD 4(R10), Y5
+	VPBROADCASTD 4(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 376(R10), Y5
+	VPBROADCASTD 376(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 748(R10), Y5
+	VPBROADCASTD 748(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1120(R10), Y5
+	VPBROADCASTD 1120(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 64(R8), Y3
 	VMOVDQU 2944(R8), Y4
-	VPBROADCASTD 8(R10), Y5
+	VPBROADCASTD 8(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 380(R10), Y5
+	VPBROADCASTD 380(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 752(R10), Y5
+	VPBROADCASTD 752(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1124(R10), Y5
+	VPBROADCASTD 1124(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 96(R8), Y3
 	VMOVDQU 2976(R8), Y4
-	VPBROADCASTD 12(R10), Y5
+	VPBROADCASTD 12(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 384(R10), Y5
+	VPBROADCASTD 384(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 756(R10), Y5
+	VPBROADCASTD 756(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1128(R10), Y5
+	VPBROADCASTD 1128(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
-	VMOVDQU 0(R9), Y3
+	VMOVDQU 128(R8), Y3
 	VPMULLD Y3, Y6, Y6
 	VPADDD Y6, Y0, Y0
 	VPMULLD Y3, Y8, Y8
@@ -6259,7 +6468,7 @@ label4:
 	VPMULLD Y3, Y12, Y12
 	VPADDD 96(R13), Y12, Y12
 	VMOVDQU Y12, 96(R13)
-	VMOVDQU 2880(R9), Y3
+	VMOVDQU 3008(R8), Y3
 	VPMULLD Y3, Y7, Y7
 	VPADDD Y7, Y1, Y1
 	VPMULLD Y3, Y9, Y9
@@ -6271,71 +6480,71 @@ label4:
 	VPMULLD Y3, Y13, Y13
 	VPADDD 128(R13), Y13, Y13
 	VMOVDQU Y13, 128(R13)
-	VMOVDQU 128(R8), Y3
-	VMOVDQU 3008(R8), Y4
-	VPBROADCASTD 16(R10), Y5
+	VMOVDQU 160(R8), Y3
+	VMOVDQU 3040(R8), Y4
+	VPBROADCASTD 16(R9), Y5
 	VPXOR Y6, Y6, Y6
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	VPXOR Y7, Y7, Y7
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 388(R10), Y5
+	VPBROADCASTD 388(R9), Y5
 	VPXOR Y8, Y8, Y8
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 760(R10), Y5
+	VPBROADCASTD 760(R9), Y5
 	VPXOR Y10, Y10, Y10
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1132(R10), Y5
+	VPBROADCASTD 1132(R9), Y5
 	VPXOR Y12, Y12, Y12
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
-	VMOVDQU 160(R8), Y3
-	VMOVDQU 3040(R8), Y4
-	VPBROADCASTD 20(R10), Y5
-	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
-	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 392(R10), Y5
-	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
-	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 764(R10), Y5
-	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
-	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1136(R10), Y5
-	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
-	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 192(R8), Y3
 	VMOVDQU 3072(R8), Y4
-	VPBROADCASTD 24(R10), Y5
+	VPBROADCASTD 20(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 396(R10), Y5
+	VPBROADCASTD 392(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 768(R10), Y5
+	VPBROADCASTD 764(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1140(R10), Y5
+	VPBROADCASTD 1136(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 224(R8), Y3
 	VMOVDQU 3104(R8), Y4
-	VPBROADCASTD 28(R10), Y5
+	VPBROADCASTD 24(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 400(R10), Y5
+	VPBROADCASTD 396(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 772(R10), Y5
+	VPBROADCASTD 768(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1144(R10), Y5
+	VPBROADCASTD 1140(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
-	VMOVDQU 32(R9), Y3
+	VMOVDQU 256(R8), Y3
+	VMOVDQU 3136(R8), Y4
+	VPBROADCASTD 28(R9), Y5
+	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
+	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
+	VPBROADCASTD 400(R9), Y5
+	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
+	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
+	VPBROADCASTD 772(R9), Y5
+	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
+	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
+	VPBROADCASTD 1144(R9), Y5
+	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
+	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
+	VMOVDQU 288(R8), Y3
 	VPMULLD Y3, Y6, Y6
 	VPADDD Y6, Y0, Y0
 	VPMULLD Y3, Y8, Y8
@@ -6346,7 +6555,7 @@ label4:
 	VPMULLD Y3, Y12, Y12
 	VPADDD 96(R13), Y12, Y12
 	VMOVDQU Y12, 96(R13)
-	VMOVDQU 2912(R9), Y3
+	VMOVDQU 3168(R8), Y3
 	VPMULLD Y3, Y7, Y7
 	VPADDD Y7, Y1, Y1
 	VPMULLD Y3, Y9, Y9
@@ -6358,10 +6567,9 @@ label4:
 	VPMULLD Y3, Y13, Y13
 	VPADDD 128(R13), Y13, Y13
 	VMOVDQU Y13, 128(R13)
-	ADDQ $256, R8
-	ADDQ $64, R9
-	ADDQ $32, R10
-	SUBQ $8, R12
+	ADDQ $320, R8
+	ADDQ $32, R9
+	SUBQ $8, R11
 	JGT label4
 	VPBROADCASTD 256(SI), Y3
 	VPMADDWD 2560(DX), Y3, Y4
@@ -7219,7 +7427,7 @@ label1:
 	VMOVDQU Y2, 0(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+704(SB), Y2, Y2
-	VMOVDQU Y2, 2048(SI)
+	VMOVDQU Y2, 128(SI)
 	VMOVDQU Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU Y2, 32(SI)
@@ -7233,54 +7441,54 @@ label1:
 	VPSRLW $2, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 320(CX)(AX*2)
-	VMOVDQU Y2, 256(SI)
+	VMOVDQU Y2, 320(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+736(SB), Y2, Y2
-	VMOVDQU Y2, 2112(SI)
+	VMOVDQU Y2, 448(SI)
 	VPSRLW $2, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 288(SI)
+	VMOVDQU Y2, 352(SI)
 	VPSRLW $2, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 320(CX)(BX*1)
-	VMOVDQU Y2, 320(SI)
+	VMOVDQU Y2, 384(SI)
 	VPSRLW $2, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 352(SI)
+	VMOVDQU Y2, 416(SI)
 	VPSRLW $4, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 320(DX)
-	VMOVDQU Y2, 512(SI)
+	VMOVDQU Y2, 640(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+704(SB), Y2, Y2
-	VMOVDQU Y2, 2176(SI)
+	VMOVDQU Y2, 768(SI)
 	VPSRLW $4, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 544(SI)
+	VMOVDQU Y2, 672(SI)
 	VPSRLW $4, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 320(DX)(AX*1)
-	VMOVDQU Y2, 576(SI)
+	VMOVDQU Y2, 704(SI)
 	VPSRLW $4, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 608(SI)
+	VMOVDQU Y2, 736(SI)
 	VPSRLW $6, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 320(DX)(AX*2)
-	VMOVDQU Y2, 768(SI)
+	VMOVDQU Y2, 960(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+736(SB), Y2, Y2
-	VMOVDQU Y2, 2240(SI)
+	VMOVDQU Y2, 1088(SI)
 	VPSRLW $6, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 800(SI)
+	VMOVDQU Y2, 992(SI)
 	VPSRLW $6, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 320(DX)(BX*1)
-	VMOVDQU Y2, 832(SI)
+	VMOVDQU Y2, 1024(SI)
 	VPSRLW $6, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 864(SI)
+	VMOVDQU Y2, 1056(SI)
 	VMOVDQU 32(CX), X1
 	VINSERTI128 $1, 32(DX), Y1, Y1
 	VMOVDQU 32(CX)(AX*1), X2
@@ -7300,71 +7508,71 @@ label1:
 	VMOVDQU Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 384(CX)
-	VMOVDQU Y2, 128(SI)
+	VMOVDQU Y2, 160(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+768(SB), Y2, Y2
-	VMOVDQU Y2, 2080(SI)
+	VMOVDQU Y2, 288(SI)
 	VMOVDQU Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 160(SI)
+	VMOVDQU Y2, 192(SI)
 	VMOVDQU Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 384(CX)(AX*1)
-	VMOVDQU Y2, 192(SI)
+	VMOVDQU Y2, 224(SI)
 	VMOVDQU Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 224(SI)
+	VMOVDQU Y2, 256(SI)
 	VPSRLW $2, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 384(CX)(AX*2)
-	VMOVDQU Y2, 384(SI)
+	VMOVDQU Y2, 480(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+800(SB), Y2, Y2
-	VMOVDQU Y2, 2144(SI)
+	VMOVDQU Y2, 608(SI)
 	VPSRLW $2, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 416(SI)
+	VMOVDQU Y2, 512(SI)
 	VPSRLW $2, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 384(CX)(BX*1)
-	VMOVDQU Y2, 448(SI)
+	VMOVDQU Y2, 544(SI)
 	VPSRLW $2, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 480(SI)
+	VMOVDQU Y2, 576(SI)
 	VPSRLW $4, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 384(DX)
-	VMOVDQU Y2, 640(SI)
+	VMOVDQU Y2, 800(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+768(SB), Y2, Y2
-	VMOVDQU Y2, 2208(SI)
+	VMOVDQU Y2, 928(SI)
 	VPSRLW $4, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 672(SI)
+	VMOVDQU Y2, 832(SI)
 	VPSRLW $4, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 384(DX)(AX*1)
-	VMOVDQU Y2, 704(SI)
+	VMOVDQU Y2, 864(SI)
 	VPSRLW $4, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 736(SI)
+	VMOVDQU Y2, 896(SI)
 	VPSRLW $6, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 384(DX)(AX*2)
-	VMOVDQU Y2, 896(SI)
+	VMOVDQU Y2, 1120(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+800(SB), Y2, Y2
-	VMOVDQU Y2, 2272(SI)
+	VMOVDQU Y2, 1248(SI)
 	VPSRLW $6, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 928(SI)
+	VMOVDQU Y2, 1152(SI)
 	VPSRLW $6, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	PREFETCHT0 384(DX)(BX*1)
-	VMOVDQU Y2, 960(SI)
+	VMOVDQU Y2, 1184(SI)
 	VPSRLW $6, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 992(SI)
+	VMOVDQU Y2, 1216(SI)
 	VMOVDQU 48(CX), X1
 	VINSERTI128 $1, 48(DX), Y1, Y1
 	VMOVDQU 48(CX)(AX*1), X2
@@ -7383,64 +7591,64 @@ label1:
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VMOVDQU Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1024(SI)
-	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+704(SB), Y2, Y2
-	VMOVDQU Y2, 2304(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1056(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1088(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1120(SI)
-	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU Y2, 1280(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+736(SB), Y2, Y2
-	VMOVDQU Y2, 2368(SI)
-	VPSRLW $2, Y3, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y2
+	VMOVDQU Y2, 1408(SI)
+	VMOVDQU Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU Y2, 1312(SI)
-	VPSRLW $2, Y5, Y2
+	VMOVDQU Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU Y2, 1344(SI)
-	VPSRLW $2, Y1, Y2
+	VMOVDQU Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU Y2, 1376(SI)
-	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1536(SI)
-	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+704(SB), Y2, Y2
-	VMOVDQU Y2, 2432(SI)
-	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1568(SI)
-	VPSRLW $4, Y5, Y2
+	VPSRLW $2, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU Y2, 1600(SI)
-	VPSRLW $4, Y1, Y2
+	VMOVDQU 64(R13), Y2
+	VPSHUFB constants<>+736(SB), Y2, Y2
+	VMOVDQU Y2, 1728(SI)
+	VPSRLW $2, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU Y2, 1632(SI)
+	VPSRLW $2, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1664(SI)
+	VPSRLW $2, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1696(SI)
+	VPSRLW $4, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1920(SI)
+	VMOVDQU 96(R13), Y2
+	VPSHUFB constants<>+704(SB), Y2, Y2
+	VMOVDQU Y2, 2048(SI)
+	VPSRLW $4, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1952(SI)
+	VPSRLW $4, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1984(SI)
+	VPSRLW $4, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 2016(SI)
 	VPSRLW $6, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1792(SI)
+	VMOVDQU Y2, 2240(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+736(SB), Y2, Y2
-	VMOVDQU Y2, 2496(SI)
+	VMOVDQU Y2, 2368(SI)
 	VPSRLW $6, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1824(SI)
+	VMOVDQU Y2, 2272(SI)
 	VPSRLW $6, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1856(SI)
+	VMOVDQU Y2, 2304(SI)
 	VPSRLW $6, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1888(SI)
+	VMOVDQU Y2, 2336(SI)
 	VMOVDQU 64(CX), X1
 	VINSERTI128 $1, 64(DX), Y1, Y1
 	VMOVDQU 64(CX)(AX*1), X2
@@ -7459,64 +7667,64 @@ label1:
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VMOVDQU Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1152(SI)
+	VMOVDQU Y2, 1440(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+768(SB), Y2, Y2
-	VMOVDQU Y2, 2336(SI)
+	VMOVDQU Y2, 1568(SI)
 	VMOVDQU Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1184(SI)
+	VMOVDQU Y2, 1472(SI)
 	VMOVDQU Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1216(SI)
+	VMOVDQU Y2, 1504(SI)
 	VMOVDQU Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1248(SI)
+	VMOVDQU Y2, 1536(SI)
 	VPSRLW $2, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1408(SI)
+	VMOVDQU Y2, 1760(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+800(SB), Y2, Y2
-	VMOVDQU Y2, 2400(SI)
+	VMOVDQU Y2, 1888(SI)
 	VPSRLW $2, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1440(SI)
+	VMOVDQU Y2, 1792(SI)
 	VPSRLW $2, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1472(SI)
+	VMOVDQU Y2, 1824(SI)
 	VPSRLW $2, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1504(SI)
+	VMOVDQU Y2, 1856(SI)
 	VPSRLW $4, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1664(SI)
+	VMOVDQU Y2, 2080(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+768(SB), Y2, Y2
-	VMOVDQU Y2, 2464(SI)
+	VMOVDQU Y2, 2208(SI)
 	VPSRLW $4, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1696(SI)
+	VMOVDQU Y2, 2112(SI)
 	VPSRLW $4, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1728(SI)
+	VMOVDQU Y2, 2144(SI)
 	VPSRLW $4, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1760(SI)
+	VMOVDQU Y2, 2176(SI)
 	VPSRLW $6, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1920(SI)
+	VMOVDQU Y2, 2400(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+800(SB), Y2, Y2
 	VMOVDQU Y2, 2528(SI)
 	VPSRLW $6, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1952(SI)
+	VMOVDQU Y2, 2432(SI)
 	VPSRLW $6, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 1984(SI)
+	VMOVDQU Y2, 2464(SI)
 	VPSRLW $6, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
-	VMOVDQU Y2, 2016(SI)
+	VMOVDQU Y2, 2496(SI)
 	VPXOR Y1, Y1, Y1
 	VPINSRW $0, 80(CX), X1, X1
 	VPINSRW $1, 80(CX)(AX*1), X1, X1
@@ -8578,7 +8786,7 @@ label1:
 	VPSHUFB constants<>+992(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2048(SI)
+	VMOVDQU Y2, 128(SI)
 	VMOVDQU Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 160(R13), Y6
@@ -8608,19 +8816,19 @@ label1:
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(CX)(AX*2)
-	VMOVDQU Y2, 256(SI)
+	VMOVDQU Y2, 320(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2112(SI)
+	VMOVDQU Y2, 448(SI)
 	VPSRLW $2, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSLLW $1, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 288(SI)
+	VMOVDQU Y2, 352(SI)
 	VPSRLW $2, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 192(R13), Y6
@@ -8628,45 +8836,45 @@ label1:
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(CX)(BX*1)
-	VMOVDQU Y2, 320(SI)
+	VMOVDQU Y2, 384(SI)
 	VPSRLW $2, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSLLW $1, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 352(SI)
+	VMOVDQU Y2, 416(SI)
 	VPSRLW $4, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 128(R13), Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)
-	VMOVDQU Y2, 512(SI)
+	VMOVDQU Y2, 640(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+992(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2176(SI)
+	VMOVDQU Y2, 768(SI)
 	VPSRLW $4, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 544(SI)
+	VMOVDQU Y2, 672(SI)
 	VPSRLW $4, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 192(R13), Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)(AX*1)
-	VMOVDQU Y2, 576(SI)
+	VMOVDQU Y2, 704(SI)
 	VPSRLW $4, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 608(SI)
+	VMOVDQU Y2, 736(SI)
 	VPSRLW $6, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 128(R13), Y6
@@ -8674,19 +8882,19 @@ label1:
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)(AX*2)
-	VMOVDQU Y2, 768(SI)
+	VMOVDQU Y2, 960(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2240(SI)
+	VMOVDQU Y2, 1088(SI)
 	VPSRLW $6, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSRLW $1, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 800(SI)
+	VMOVDQU Y2, 992(SI)
 	VPSRLW $6, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 192(R13), Y6
@@ -8694,14 +8902,14 @@ label1:
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)(BX*1)
-	VMOVDQU Y2, 832(SI)
+	VMOVDQU Y2, 1024(SI)
 	VPSRLW $6, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSRLW $1, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 864(SI)
+	VMOVDQU Y2, 1056(SI)
 	VMOVDQU 48(CX), X1
 	VINSERTI128 $1, 48(DX), Y1, Y1
 	VMOVDQU 48(CX)(AX*1), X2
@@ -8725,19 +8933,19 @@ label1:
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)
-	VMOVDQU Y2, 128(SI)
+	VMOVDQU Y2, 160(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2080(SI)
+	VMOVDQU Y2, 288(SI)
 	VMOVDQU Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSLLW $2, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 160(SI)
+	VMOVDQU Y2, 192(SI)
 	VMOVDQU Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 320(R13), Y6
@@ -8745,14 +8953,14 @@ label1:
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)(AX*1)
-	VMOVDQU Y2, 192(SI)
+	VMOVDQU Y2, 224(SI)
 	VMOVDQU Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSLLW $2, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 224(SI)
+	VMOVDQU Y2, 256(SI)
 	VPSRLW $2, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 256(R13), Y6
@@ -8760,19 +8968,19 @@ label1:
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)(AX*2)
-	VMOVDQU Y2, 384(SI)
+	VMOVDQU Y2, 480(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2144(SI)
+	VMOVDQU Y2, 608(SI)
 	VPSRLW $2, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSLLW $1, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 416(SI)
+	VMOVDQU Y2, 512(SI)
 	VPSRLW $2, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 320(R13), Y6
@@ -8780,45 +8988,45 @@ label1:
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)(BX*1)
-	VMOVDQU Y2, 448(SI)
+	VMOVDQU Y2, 544(SI)
 	VPSRLW $2, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSLLW $1, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 480(SI)
+	VMOVDQU Y2, 576(SI)
 	VPSRLW $4, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 256(R13), Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)
-	VMOVDQU Y2, 640(SI)
+	VMOVDQU Y2, 800(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2208(SI)
+	VMOVDQU Y2, 928(SI)
 	VPSRLW $4, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 672(SI)
+	VMOVDQU Y2, 832(SI)
 	VPSRLW $4, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 320(R13), Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)(AX*1)
-	VMOVDQU Y2, 704(SI)
+	VMOVDQU Y2, 864(SI)
 	VPSRLW $4, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 736(SI)
+	VMOVDQU Y2, 896(SI)
 	VPSRLW $6, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 256(R13), Y6
@@ -8826,19 +9034,19 @@ label1:
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)(AX*2)
-	VMOVDQU Y2, 896(SI)
+	VMOVDQU Y2, 1120(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2272(SI)
+	VMOVDQU Y2, 1248(SI)
 	VPSRLW $6, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSRLW $1, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 928(SI)
+	VMOVDQU Y2, 1152(SI)
 	VPSRLW $6, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 320(R13), Y6
@@ -8846,14 +9054,14 @@ label1:
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)(BX*1)
-	VMOVDQU Y2, 960(SI)
+	VMOVDQU Y2, 1184(SI)
 	VPSRLW $6, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSRLW $1, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 992(SI)
+	VMOVDQU Y2, 1216(SI)
 	VMOVDQU 64(CX), X1
 	VINSERTI128 $1, 64(DX), Y1, Y1
 	VMOVDQU 64(CX)(AX*1), X2
@@ -8876,132 +9084,132 @@ label1:
 	VPSRLW $2, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1024(SI)
+	VMOVDQU Y2, 1280(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+992(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2304(SI)
+	VMOVDQU Y2, 1408(SI)
 	VMOVDQU Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSRLW $2, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1056(SI)
+	VMOVDQU Y2, 1312(SI)
 	VMOVDQU Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 192(R13), Y6
 	VPSRLW $2, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1088(SI)
+	VMOVDQU Y2, 1344(SI)
 	VMOVDQU Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSRLW $2, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1120(SI)
+	VMOVDQU Y2, 1376(SI)
 	VPSRLW $2, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 128(R13), Y6
 	VPSRLW $3, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1280(SI)
+	VMOVDQU Y2, 1600(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2368(SI)
+	VMOVDQU Y2, 1728(SI)
 	VPSRLW $2, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSRLW $3, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1312(SI)
+	VMOVDQU Y2, 1632(SI)
 	VPSRLW $2, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 192(R13), Y6
 	VPSRLW $3, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1344(SI)
+	VMOVDQU Y2, 1664(SI)
 	VPSRLW $2, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSRLW $3, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1376(SI)
+	VMOVDQU Y2, 1696(SI)
 	VPSRLW $4, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 128(R13), Y6
 	VPSRLW $4, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1536(SI)
+	VMOVDQU Y2, 1920(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+992(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2432(SI)
+	VMOVDQU Y2, 2048(SI)
 	VPSRLW $4, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSRLW $4, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1568(SI)
+	VMOVDQU Y2, 1952(SI)
 	VPSRLW $4, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 192(R13), Y6
 	VPSRLW $4, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1600(SI)
+	VMOVDQU Y2, 1984(SI)
 	VPSRLW $4, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSRLW $4, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1632(SI)
+	VMOVDQU Y2, 2016(SI)
 	VPSRLW $6, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 128(R13), Y6
 	VPSRLW $5, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1792(SI)
+	VMOVDQU Y2, 2240(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2496(SI)
+	VMOVDQU Y2, 2368(SI)
 	VPSRLW $6, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSRLW $5, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1824(SI)
+	VMOVDQU Y2, 2272(SI)
 	VPSRLW $6, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 192(R13), Y6
 	VPSRLW $5, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1856(SI)
+	VMOVDQU Y2, 2304(SI)
 	VPSRLW $6, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSRLW $5, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1888(SI)
+	VMOVDQU Y2, 2336(SI)
 	VMOVDQU 80(CX), X1
 	VINSERTI128 $1, 80(DX), Y1, Y1
 	VMOVDQU 80(CX)(AX*1), X2
@@ -9024,106 +9232,106 @@ label1:
 	VPSRLW $2, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1152(SI)
+	VMOVDQU Y2, 1440(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2336(SI)
+	VMOVDQU Y2, 1568(SI)
 	VMOVDQU Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSRLW $2, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1184(SI)
+	VMOVDQU Y2, 1472(SI)
 	VMOVDQU Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 320(R13), Y6
 	VPSRLW $2, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1216(SI)
+	VMOVDQU Y2, 1504(SI)
 	VMOVDQU Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSRLW $2, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1248(SI)
+	VMOVDQU Y2, 1536(SI)
 	VPSRLW $2, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 256(R13), Y6
 	VPSRLW $3, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1408(SI)
+	VMOVDQU Y2, 1760(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2400(SI)
+	VMOVDQU Y2, 1888(SI)
 	VPSRLW $2, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSRLW $3, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1440(SI)
+	VMOVDQU Y2, 1792(SI)
 	VPSRLW $2, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 320(R13), Y6
 	VPSRLW $3, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1472(SI)
+	VMOVDQU Y2, 1824(SI)
 	VPSRLW $2, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSRLW $3, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1504(SI)
+	VMOVDQU Y2, 1856(SI)
 	VPSRLW $4, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 256(R13), Y6
 	VPSRLW $4, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1664(SI)
+	VMOVDQU Y2, 2080(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2464(SI)
+	VMOVDQU Y2, 2208(SI)
 	VPSRLW $4, Y3, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSRLW $4, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1696(SI)
+	VMOVDQU Y2, 2112(SI)
 	VPSRLW $4, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 320(R13), Y6
 	VPSRLW $4, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1728(SI)
+	VMOVDQU Y2, 2144(SI)
 	VPSRLW $4, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSRLW $4, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1760(SI)
+	VMOVDQU Y2, 2176(SI)
 	VPSRLW $6, Y4, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 256(R13), Y6
 	VPSRLW $5, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1920(SI)
+	VMOVDQU Y2, 2400(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
@@ -9135,21 +9343,21 @@ label1:
 	VPSRLW $5, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1952(SI)
+	VMOVDQU Y2, 2432(SI)
 	VPSRLW $6, Y5, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 320(R13), Y6
 	VPSRLW $5, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1984(SI)
+	VMOVDQU Y2, 2464(SI)
 	VPSRLW $6, Y1, Y2
 	VPAND constants<>+32(SB), Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSRLW $5, Y6, Y6
 	VPAND constants<>+960(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 2016(SI)
+	VMOVDQU Y2, 2496(SI)
 	VPXOR Y1, Y1, Y1
 	VPINSRW $0, 108(CX), X1, X1
 	VPINSRW $1, 108(CX)(AX*1), X1, X1
@@ -9195,63 +9403,61 @@ label3:
 	VMOVDQU Y4, Y0
 	VMOVDQU Y4, Y1
 	MOVQ DX, R8
-	LEAQ 2048(DX), R9
-	MOVQ SI, R10
-	MOVQ $64, R12
+	MOVQ SI, R9
+	MOVQ $64, R11
 	PCALIGN $32
 label4:
 	VMOVDQU 0(R8), Y4
 	VMOVDQU 2496(R8), Y5
-	VPBROADCASTD 0(R10), Y6
+	VPBROADCASTD 0(R9), Y6
 	VPXOR Y7, Y7, Y7
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 32(R8), Y4
 	VMOVDQU 2528(R8), Y5
-	VPBROADCASTD 4(R10), Y6
+	VPBROADCASTD 4(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 64(R8), Y4
 	VMOVDQU 2560(R8), Y5
-	VPBROADCASTD 8(R10), Y6
+	VPBROADCASTD 8(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 96(R8), Y4
 	VMOVDQU 2592(R8), Y5
-	VPBROADCASTD 12(R10), Y6
+	VPBROADCASTD 12(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 128(R8), Y4
 	VMOVDQU 2624(R8), Y5
-	VPBROADCASTD 16(R10), Y6
+	VPBROADCASTD 16(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 160(R8), Y4
 	VMOVDQU 2656(R8), Y5
-	VPBROADCASTD 20(R10), Y6
+	VPBROADCASTD 20(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 192(R8), Y4
 	VMOVDQU 2688(R8), Y5
-	VPBROADCASTD 24(R10), Y6
+	VPBROADCASTD 24(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
 	VMOVDQU 224(R8), Y4
 	VMOVDQU 2720(R8), Y5
-	VPBROADCASTD 28(R10), Y6
+	VPBROADCASTD 28(R9), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VMOVDQU 0(R9), Y4
+	VMOVDQU 256(R8), Y4
 	VPMULLD Y4, Y7, Y7
 	VPADDD Y7, Y0, Y0
-	VMOVDQU 2496(R9), Y4
+	VMOVDQU 2752(R8), Y4
 	VPMULLD Y4, Y8, Y8
 	VPADDD Y8, Y1, Y1
-	ADDQ $256, R8
+	ADDQ $288, R8
 	ADDQ $32, R9
-	ADDQ $32, R10
-	SUBQ $8, R12
+	SUBQ $8, R11
 	JGT label4
 	VPBROADCASTD 288(SI), Y4
 	VPMADDWD 2304(DX), Y4, Y5
@@ -9329,93 +9535,91 @@ label3:
 	VMOVDQU Y7, Y2
 	VMOVDQU Y7, Y3
 	MOVQ DX, R8
-	LEAQ 2048(DX), R9
-	MOVQ SI, R10
-	MOVQ $64, R12
+	MOVQ SI, R9
+	MOVQ $64, R11
 	PCALIGN $32
 label4:
 	VMOVDQU 0(R8), Y7
 	VMOVDQU 2496(R8), Y8
-	VPBROADCASTD 0(R10), Y9
+	VPBROADCASTD 0(R9), Y9
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	VPXOR Y11, Y11, Y11
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 372(R10), Y9
+	VPBROADCASTD 372(R9), Y9
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	VPXOR Y13, Y13, Y13
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 32(R8), Y7
 	VMOVDQU 2528(R8), Y8
-	VPBROADCASTD 4(R10), Y9
+	VPBROADCASTD 4(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 376(R10), Y9
+	VPBROADCASTD 376(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 64(R8), Y7
 	VMOVDQU 2560(R8), Y8
-	VPBROADCASTD 8(R10), Y9
+	VPBROADCASTD 8(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 380(R10), Y9
+	VPBROADCASTD 380(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 96(R8), Y7
 	VMOVDQU 2592(R8), Y8
-	VPBROADCASTD 12(R10), Y9
+	VPBROADCASTD 12(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 384(R10), Y9
+	VPBROADCASTD 384(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 128(R8), Y7
 	VMOVDQU 2624(R8), Y8
-	VPBROADCASTD 16(R10), Y9
+	VPBROADCASTD 16(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 388(R10), Y9
+	VPBROADCASTD 388(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 160(R8), Y7
 	VMOVDQU 2656(R8), Y8
-	VPBROADCASTD 20(R10), Y9
+	VPBROADCASTD 20(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 392(R10), Y9
+	VPBROADCASTD 392(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 192(R8), Y7
 	VMOVDQU 2688(R8), Y8
-	VPBROADCASTD 24(R10), Y9
+	VPBROADCASTD 24(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 396(R10), Y9
+	VPBROADCASTD 396(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
 	VMOVDQU 224(R8), Y7
 	VMOVDQU 2720(R8), Y8
-	VPBROADCASTD 28(R10), Y9
+	VPBROADCASTD 28(R9), Y9
 	LONG $0x504542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPBROADCASTD 400(R10), Y9
+	VPBROADCASTD 400(R9), Y9
 	LONG $0x504542c4; BYTE $0xe1 // {vex} vpdpbusd ymm12, ymm7, ymm9
 	LONG $0x503d42c4; BYTE $0xe9 // {vex} vpdpbusd ymm13, ymm8, ymm9
-	VMOVDQU 0(R9), Y7
+	VMOVDQU 256(R8), Y7
 	VPMULLD Y7, Y10, Y10
 	VPADDD Y10, Y0, Y0
 	VPMULLD Y7, Y12, Y12
 	VPADDD Y12, Y2, Y2
-	VMOVDQU 2496(R9), Y7
+	VMOVDQU 2752(R8), Y7
 	VPMULLD Y7, Y11, Y11
 	VPADDD Y11, Y1, Y1
 	VPMULLD Y7, Y13, Y13
 	VPADDD Y13, Y3, Y3
-	ADDQ $256, R8
+	ADDQ $288, R8
 	ADDQ $32, R9
-	ADDQ $32, R10
-	SUBQ $8, R12
+	SUBQ $8, R11
 	JGT label4
 	VPBROADCASTD 288(SI), Y7
 	VPMADDWD 2304(DX), Y7, Y8
@@ -9539,113 +9743,112 @@ label3:
 	VMOVDQU Y5, Y4
 	VMOVDQU Y5, 0(R13)
 	MOVQ DX, R8
-	LEAQ 2048(DX), R9
-	MOVQ SI, R10
-	MOVQ $64, R12
+	MOVQ SI, R9
+	MOVQ $64, R11
 	PCALIGN $32
 label4:
 	VMOVDQU 0(R8), Y5
 	VMOVDQU 2496(R8), Y6
-	VPBROADCASTD 0(R10), Y7
+	VPBROADCASTD 0(R9), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 372(R10), Y7
+	VPBROADCASTD 372(R9), Y7
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 744(R10), Y7
+	VPBROADCASTD 744(R9), Y7
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 32(R8), Y5
 	VMOVDQU 2528(R8), Y6
-	VPBROADCASTD 4(R10), Y7
+	VPBROADCASTD 4(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 376(R10), Y7
+	VPBROADCASTD 376(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 748(R10), Y7
+	VPBROADCASTD 748(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 64(R8), Y5
 	VMOVDQU 2560(R8), Y6
-	VPBROADCASTD 8(R10), Y7
+	VPBROADCASTD 8(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 380(R10), Y7
+	VPBROADCASTD 380(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 752(R10), Y7
+	VPBROADCASTD 752(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 96(R8), Y5
 	VMOVDQU 2592(R8), Y6
-	VPBROADCASTD 12(R10), Y7
+	VPBROADCASTD 12(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 384(R10), Y7
+	VPBROADCASTD 384(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 756(R10), Y7
+	VPBROADCASTD 756(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 128(R8), Y5
 	VMOVDQU 2624(R8), Y6
-	VPBROADCASTD 16(R10), Y7
+	VPBROADCASTD 16(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 388(R10), Y7
+	VPBROADCASTD 388(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 760(R10), Y7
+	VPBROADCASTD 760(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 160(R8), Y5
 	VMOVDQU 2656(R8), Y6
-	VPBROADCASTD 20(R10), Y7
+	VPBROADCASTD 20(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 392(R10), Y7
+	VPBROADCASTD 392(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 764(R10), Y7
+	VPBROADCASTD 764(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 192(R8), Y5
 	VMOVDQU 2688(R8), Y6
-	VPBROADCASTD 24(R10), Y7
+	VPBROADCASTD 24(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 396(R10), Y7
+	VPBROADCASTD 396(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 768(R10), Y7
+	VPBROADCASTD 768(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 224(R8), Y5
 	VMOVDQU 2720(R8), Y6
-	VPBROADCASTD 28(R10), Y7
+	VPBROADCASTD 28(R9), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 400(R10), Y7
+	VPBROADCASTD 400(R9), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 772(R10), Y7
+	VPBROADCASTD 772(R9), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
-	VMOVDQU 0(R9), Y5
+	VMOVDQU 256(R8), Y5
 	VPMULLD Y5, Y8, Y8
 	VPADDD Y8, Y0, Y0
 	VPMULLD Y5, Y10, Y10
 	VPADDD Y10, Y2, Y2
 	VPMULLD Y5, Y12, Y12
 	VPADDD Y12, Y4, Y4
-	VMOVDQU 2496(R9), Y5
+	VMOVDQU 2752(R8), Y5
 	VPMULLD Y5, Y9, Y9
 	VPADDD Y9, Y1, Y1
 	VPMULLD Y5, Y11, Y11
@@ -9653,10 +9856,9 @@ label4:
 	VPMULLD Y5, Y13, Y13
 	VPADDD 0(R13), Y13, Y13
 	VMOVDQU Y13, 0(R13)
-	ADDQ $256, R8
+	ADDQ $288, R8
 	ADDQ $32, R9
-	ADDQ $32, R10
-	SUBQ $8, R12
+	SUBQ $8, R11
 	JGT label4
 	VPBROADCASTD 288(SI), Y5
 	VPMADDWD 2304(DX), Y5, Y6
@@ -9831,132 +10033,131 @@ label3:
 	VMOVDQU Y3, 96(R13)
 	VMOVDQU Y3, 128(R13)
 	MOVQ DX, R8
-	LEAQ 2048(DX), R9
-	MOVQ SI, R10
-	MOVQ $64, R12
+	MOVQ SI, R9
+	MOVQ $64, R11
 	PCALIGN $32
 label4:
 	VMOVDQU 0(R8), Y3
 	VMOVDQU 2496(R8), Y4
-	VPBROADCASTD 0(R10), Y5
+	VPBROADCASTD 0(R9), Y5
 	VPXOR Y6, Y6, Y6
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	VPXOR Y7, Y7, Y7
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 372(R10), Y5
+	VPBROADCASTD 372(R9), Y5
 	VPXOR Y8, Y8, Y8
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 744(R10), Y5
+	VPBROADCASTD 744(R9), Y5
 	VPXOR Y10, Y10, Y10
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1116(R10), Y5
+	VPBROADCASTD 1116(R9), Y5
 	VPXOR Y12, Y12, Y12
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 32(R8), Y3
 	VMOVDQU 2528(R8), Y4
-	VPBROADCASTD 4(R10), Y5
+	VPBROADCASTD 4(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 376(R10), Y5
+	VPBROADCASTD 376(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 748(R10), Y5
+	VPBROADCASTD 748(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1120(R10), Y5
+	VPBROADCASTD 1120(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 64(R8), Y3
 	VMOVDQU 2560(R8), Y4
-	VPBROADCASTD 8(R10), Y5
+	VPBROADCASTD 8(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 380(R10), Y5
+	VPBROADCASTD 380(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 752(R10), Y5
+	VPBROADCASTD 752(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1124(R10), Y5
+	VPBROADCASTD 1124(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 96(R8), Y3
 	VMOVDQU 2592(R8), Y4
-	VPBROADCASTD 12(R10), Y5
+	VPBROADCASTD 12(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 384(R10), Y5
+	VPBROADCASTD 384(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 756(R10), Y5
+	VPBROADCASTD 756(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1128(R10), Y5
+	VPBROADCASTD 1128(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 128(R8), Y3
 	VMOVDQU 2624(R8), Y4
-	VPBROADCASTD 16(R10), Y5
+	VPBROADCASTD 16(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 388(R10), Y5
+	VPBROADCASTD 388(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 760(R10), Y5
+	VPBROADCASTD 760(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1132(R10), Y5
+	VPBROADCASTD 1132(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 160(R8), Y3
 	VMOVDQU 2656(R8), Y4
-	VPBROADCASTD 20(R10), Y5
+	VPBROADCASTD 20(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 392(R10), Y5
+	VPBROADCASTD 392(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 764(R10), Y5
+	VPBROADCASTD 764(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1136(R10), Y5
+	VPBROADCASTD 1136(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 192(R8), Y3
 	VMOVDQU 2688(R8), Y4
-	VPBROADCASTD 24(R10), Y5
+	VPBROADCASTD 24(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 396(R10), Y5
+	VPBROADCASTD 396(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 768(R10), Y5
+	VPBROADCASTD 768(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1140(R10), Y5
+	VPBROADCASTD 1140(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 224(R8), Y3
 	VMOVDQU 2720(R8), Y4
-	VPBROADCASTD 28(R10), Y5
+	VPBROADCASTD 28(R9), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 400(R10), Y5
+	VPBROADCASTD 400(R9), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 772(R10), Y5
+	VPBROADCASTD 772(R9), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 1144(R10), Y5
+	VPBROADCASTD 1144(R9), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
-	VMOVDQU 0(R9), Y3
+	VMOVDQU 256(R8), Y3
 	VPMULLD Y3, Y6, Y6
 	VPADDD Y6, Y0, Y0
 	VPMULLD Y3, Y8, Y8
@@ -9967,7 +10168,7 @@ label4:
 	VPMULLD Y3, Y12, Y12
 	VPADDD 96(R13), Y12, Y12
 	VMOVDQU Y12, 96(R13)
-	VMOVDQU 2496(R9), Y3
+	VMOVDQU 2752(R8), Y3
 	VPMULLD Y3, Y7, Y7
 	VPADDD Y7, Y1, Y1
 	VPMULLD Y3, Y9, Y9
@@ -9979,10 +10180,9 @@ label4:
 	VPMULLD Y3, Y13, Y13
 	VPADDD 128(R13), Y13, Y13
 	VMOVDQU Y13, 128(R13)
-	ADDQ $256, R8
+	ADDQ $288, R8
 	ADDQ $32, R9
-	ADDQ $32, R10
-	SUBQ $8, R12
+	SUBQ $8, R11
 	JGT label4
 	VPBROADCASTD 288(SI), Y3
 	VPMADDWD 2304(DX), Y3, Y4
@@ -10731,29 +10931,29 @@ label1:
 	VMOVDQU Y2, 0(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+704(SB), Y2, Y2
-	VMOVDQU Y2, 2048(SI)
+	VMOVDQU Y2, 256(SI)
 	PREFETCHT0 320(CX)(AX*1)
-	VMOVDQU Y4, 256(SI)
+	VMOVDQU Y4, 288(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+768(SB), Y2, Y2
-	VMOVDQU Y2, 2080(SI)
+	VMOVDQU Y2, 544(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU Y2, 32(SI)
-	VMOVDQU Y3, 288(SI)
+	VMOVDQU Y3, 320(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	PREFETCHT0 320(CX)(AX*2)
 	VMOVDQU Y2, 64(SI)
 	PREFETCHT0 320(CX)(BX*1)
-	VMOVDQU Y5, 320(SI)
+	VMOVDQU Y5, 352(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VMOVDQU Y2, 96(SI)
-	VMOVDQU Y1, 352(SI)
+	VMOVDQU Y1, 384(SI)
 	VMOVDQU 32(CX), X1
 	VINSERTI128 $1, 32(DX), Y1, Y1
 	VMOVDQU 32(CX)(AX*1), X2
@@ -10776,24 +10976,24 @@ label1:
 	PREFETCHT0 320(DX)
 	VMOVDQU Y2, 128(SI)
 	PREFETCHT0 320(DX)(AX*1)
-	VMOVDQU Y4, 384(SI)
+	VMOVDQU Y4, 416(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU Y2, 160(SI)
-	VMOVDQU Y3, 416(SI)
+	VMOVDQU Y3, 448(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y2, 192(SI)
 	PREFETCHT0 320(DX)(BX*1)
-	VMOVDQU Y5, 448(SI)
+	VMOVDQU Y5, 480(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VMOVDQU Y2, 224(SI)
-	VMOVDQU Y1, 480(SI)
+	VMOVDQU Y1, 512(SI)
 	VMOVDQU 48(CX), X1
 	VINSERTI128 $1, 48(DX), Y1, Y1
 	VMOVDQU 48(CX)(AX*1), X2
@@ -10814,32 +11014,32 @@ label1:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	PREFETCHT0 384(CX)
-	VMOVDQU Y2, 512(SI)
+	VMOVDQU Y2, 576(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+736(SB), Y2, Y2
-	VMOVDQU Y2, 2112(SI)
+	VMOVDQU Y2, 832(SI)
 	PREFETCHT0 384(CX)(AX*1)
-	VMOVDQU Y4, 768(SI)
+	VMOVDQU Y4, 864(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+800(SB), Y2, Y2
-	VMOVDQU Y2, 2144(SI)
+	VMOVDQU Y2, 1120(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU Y2, 544(SI)
-	VMOVDQU Y3, 800(SI)
+	VMOVDQU Y2, 608(SI)
+	VMOVDQU Y3, 896(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	PREFETCHT0 384(CX)(AX*2)
-	VMOVDQU Y2, 576(SI)
+	VMOVDQU Y2, 640(SI)
 	PREFETCHT0 384(CX)(BX*1)
-	VMOVDQU Y5, 832(SI)
+	VMOVDQU Y5, 928(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU Y2, 608(SI)
-	VMOVDQU Y1, 864(SI)
+	VMOVDQU Y2, 672(SI)
+	VMOVDQU Y1, 960(SI)
 	VMOVDQU 64(CX), X1
 	VINSERTI128 $1, 64(DX), Y1, Y1
 	VMOVDQU 64(CX)(AX*1), X2
@@ -10860,26 +11060,26 @@ label1:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	PREFETCHT0 384(DX)
-	VMOVDQU Y2, 640(SI)
+	VMOVDQU Y2, 704(SI)
 	PREFETCHT0 384(DX)(AX*1)
-	VMOVDQU Y4, 896(SI)
+	VMOVDQU Y4, 992(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU Y2, 672(SI)
-	VMOVDQU Y3, 928(SI)
+	VMOVDQU Y2, 736(SI)
+	VMOVDQU Y3, 1024(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	PREFETCHT0 384(DX)(AX*2)
-	VMOVDQU Y2, 704(SI)
+	VMOVDQU Y2, 768(SI)
 	PREFETCHT0 384(DX)(BX*1)
-	VMOVDQU Y5, 960(SI)
+	VMOVDQU Y5, 1056(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU Y2, 736(SI)
-	VMOVDQU Y1, 992(SI)
+	VMOVDQU Y2, 800(SI)
+	VMOVDQU Y1, 1088(SI)
 	VMOVDQU 80(CX), X1
 	VINSERTI128 $1, 80(DX), Y1, Y1
 	VMOVDQU 80(CX)(AX*1), X2
@@ -10900,32 +11100,32 @@ label1:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	PREFETCHT0 448(CX)
-	VMOVDQU Y2, 1024(SI)
+	VMOVDQU Y2, 1152(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+704(SB), Y2, Y2
-	VMOVDQU Y2, 2176(SI)
+	VMOVDQU Y2, 1408(SI)
 	PREFETCHT0 448(CX)(AX*1)
-	VMOVDQU Y4, 1280(SI)
+	VMOVDQU Y4, 1440(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+768(SB), Y2, Y2
-	VMOVDQU Y2, 2208(SI)
+	VMOVDQU Y2, 1696(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU Y2, 1056(SI)
-	VMOVDQU Y3, 1312(SI)
+	VMOVDQU Y2, 1184(SI)
+	VMOVDQU Y3, 1472(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	PREFETCHT0 448(CX)(AX*2)
-	VMOVDQU Y2, 1088(SI)
+	VMOVDQU Y2, 1216(SI)
 	PREFETCHT0 448(CX)(BX*1)
-	VMOVDQU Y5, 1344(SI)
+	VMOVDQU Y5, 1504(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU Y2, 1120(SI)
-	VMOVDQU Y1, 1376(SI)
+	VMOVDQU Y2, 1248(SI)
+	VMOVDQU Y1, 1536(SI)
 	VMOVDQU 96(CX), X1
 	VINSERTI128 $1, 96(DX), Y1, Y1
 	VMOVDQU 96(CX)(AX*1), X2
@@ -10946,26 +11146,26 @@ label1:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	PREFETCHT0 448(DX)
-	VMOVDQU Y2, 1152(SI)
+	VMOVDQU Y2, 1280(SI)
 	PREFETCHT0 448(DX)(AX*1)
-	VMOVDQU Y4, 1408(SI)
+	VMOVDQU Y4, 1568(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU Y2, 1184(SI)
-	VMOVDQU Y3, 1440(SI)
+	VMOVDQU Y2, 1312(SI)
+	VMOVDQU Y3, 1600(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	PREFETCHT0 448(DX)(AX*2)
-	VMOVDQU Y2, 1216(SI)
+	VMOVDQU Y2, 1344(SI)
 	PREFETCHT0 448(DX)(BX*1)
-	VMOVDQU Y5, 1472(SI)
+	VMOVDQU Y5, 1632(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU Y2, 1248(SI)
-	VMOVDQU Y1, 1504(SI)
+	VMOVDQU Y2, 1376(SI)
+	VMOVDQU Y1, 1664(SI)
 	VMOVDQU 112(CX), X1
 	VINSERTI128 $1, 112(DX), Y1, Y1
 	VMOVDQU 112(CX)(AX*1), X2
@@ -10985,29 +11185,29 @@ label1:
 	VPAND Y0, Y4, Y2
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VMOVDQU Y2, 1536(SI)
+	VMOVDQU Y2, 1728(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+736(SB), Y2, Y2
-	VMOVDQU Y2, 2240(SI)
-	VMOVDQU Y4, 1792(SI)
+	VMOVDQU Y2, 1984(SI)
+	VMOVDQU Y4, 2016(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+800(SB), Y2, Y2
 	VMOVDQU Y2, 2272(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU Y2, 1568(SI)
-	VMOVDQU Y3, 1824(SI)
+	VMOVDQU Y2, 1760(SI)
+	VMOVDQU Y3, 2048(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
-	VMOVDQU Y2, 1600(SI)
-	VMOVDQU Y5, 1856(SI)
+	VMOVDQU Y2, 1792(SI)
+	VMOVDQU Y5, 2080(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU Y2, 1632(SI)
-	VMOVDQU Y1, 1888(SI)
+	VMOVDQU Y2, 1824(SI)
+	VMOVDQU Y1, 2112(SI)
 	VMOVDQU 128(CX), X1
 	VINSERTI128 $1, 128(DX), Y1, Y1
 	VMOVDQU 128(CX)(AX*1), X2
@@ -11027,23 +11227,23 @@ label1:
 	VPAND Y0, Y4, Y2
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VMOVDQU Y2, 1664(SI)
-	VMOVDQU Y4, 1920(SI)
+	VMOVDQU Y2, 1856(SI)
+	VMOVDQU Y4, 2144(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU Y2, 1696(SI)
-	VMOVDQU Y3, 1952(SI)
+	VMOVDQU Y2, 1888(SI)
+	VMOVDQU Y3, 2176(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
-	VMOVDQU Y2, 1728(SI)
-	VMOVDQU Y5, 1984(SI)
+	VMOVDQU Y2, 1920(SI)
+	VMOVDQU Y5, 2208(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU Y2, 1760(SI)
-	VMOVDQU Y1, 2016(SI)
+	VMOVDQU Y2, 1952(SI)
+	VMOVDQU Y1, 2240(SI)
 	VPXOR Y1, Y1, Y1
 	VPINSRW $0, 0(CX), X1, X1
 	VPINSRW $1, 0(CX)(AX*1), X1, X1
@@ -11995,16 +12195,16 @@ label1:
 	VMOVDQU Y2, 0(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+704(SB), Y2, Y2
-	VMOVDQU Y2, 2048(SI)
+	VMOVDQU Y2, 256(SI)
 	VMOVDQU 64(R13), Y2
 	VPSLLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 320(CX)(AX*1)
-	VMOVDQU Y4, 256(SI)
+	VMOVDQU Y4, 288(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+768(SB), Y2, Y2
-	VMOVDQU Y2, 2080(SI)
+	VMOVDQU Y2, 544(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -12017,7 +12217,7 @@ label1:
 	VPSLLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 288(SI)
+	VMOVDQU Y3, 320(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -12032,7 +12232,7 @@ label1:
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 320(CX)(BX*1)
-	VMOVDQU Y5, 320(SI)
+	VMOVDQU Y5, 352(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -12045,7 +12245,7 @@ label1:
 	VPSLLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 352(SI)
+	VMOVDQU Y1, 384(SI)
 	VMOVDQU 64(CX), X1
 	VINSERTI128 $1, 64(DX), Y1, Y1
 	VMOVDQU 64(CX)(AX*1), X2
@@ -12076,7 +12276,7 @@ label1:
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 320(DX)(AX*1)
-	VMOVDQU Y4, 384(SI)
+	VMOVDQU Y4, 416(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -12089,7 +12289,7 @@ label1:
 	VPSLLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 416(SI)
+	VMOVDQU Y3, 448(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -12104,7 +12304,7 @@ label1:
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 320(DX)(BX*1)
-	VMOVDQU Y5, 448(SI)
+	VMOVDQU Y5, 480(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -12117,7 +12317,7 @@ label1:
 	VPSLLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 480(SI)
+	VMOVDQU Y1, 512(SI)
 	VMOVDQU 80(CX), X1
 	VINSERTI128 $1, 80(DX), Y1, Y1
 	VMOVDQU 80(CX)(AX*1), X2
@@ -12142,19 +12342,19 @@ label1:
 	VPAND constants<>+1184(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)
-	VMOVDQU Y2, 512(SI)
+	VMOVDQU Y2, 576(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+736(SB), Y2, Y2
-	VMOVDQU Y2, 2112(SI)
+	VMOVDQU Y2, 832(SI)
 	VMOVDQU 64(R13), Y2
 	VPSLLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 384(CX)(AX*1)
-	VMOVDQU Y4, 768(SI)
+	VMOVDQU Y4, 864(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+800(SB), Y2, Y2
-	VMOVDQU Y2, 2144(SI)
+	VMOVDQU Y2, 1120(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -12162,12 +12362,12 @@ label1:
 	VPSLLW $2, Y4, Y4
 	VPAND constants<>+1184(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 544(SI)
+	VMOVDQU Y2, 608(SI)
 	VMOVDQU 96(R13), Y2
 	VPSLLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 800(SI)
+	VMOVDQU Y3, 896(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -12176,13 +12376,13 @@ label1:
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 384(CX)(AX*2)
-	VMOVDQU Y2, 576(SI)
+	VMOVDQU Y2, 640(SI)
 	VMOVDQU 128(R13), Y2
 	VPSLLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 384(CX)(BX*1)
-	VMOVDQU Y5, 832(SI)
+	VMOVDQU Y5, 928(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -12190,12 +12390,12 @@ label1:
 	VPSLLW $2, Y3, Y3
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 608(SI)
+	VMOVDQU Y2, 672(SI)
 	VMOVDQU 160(R13), Y2
 	VPSLLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 864(SI)
+	VMOVDQU Y1, 960(SI)
 	VMOVDQU 96(CX), X1
 	VINSERTI128 $1, 96(DX), Y1, Y1
 	VMOVDQU 96(CX)(AX*1), X2
@@ -12220,13 +12420,13 @@ label1:
 	VPAND constants<>+1184(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)
-	VMOVDQU Y2, 640(SI)
+	VMOVDQU Y2, 704(SI)
 	VMOVDQU 192(R13), Y2
 	VPSLLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 384(DX)(AX*1)
-	VMOVDQU Y4, 896(SI)
+	VMOVDQU Y4, 992(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -12234,12 +12434,12 @@ label1:
 	VPSLLW $2, Y4, Y4
 	VPAND constants<>+1184(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 672(SI)
+	VMOVDQU Y2, 736(SI)
 	VMOVDQU 224(R13), Y2
 	VPSLLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 928(SI)
+	VMOVDQU Y3, 1024(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -12248,13 +12448,13 @@ label1:
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 384(DX)(AX*2)
-	VMOVDQU Y2, 704(SI)
+	VMOVDQU Y2, 768(SI)
 	VMOVDQU 256(R13), Y2
 	VPSLLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 384(DX)(BX*1)
-	VMOVDQU Y5, 960(SI)
+	VMOVDQU Y5, 1056(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -12262,12 +12462,12 @@ label1:
 	VPSLLW $2, Y3, Y3
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 736(SI)
+	VMOVDQU Y2, 800(SI)
 	VMOVDQU 288(R13), Y2
 	VPSLLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 992(SI)
+	VMOVDQU Y1, 1088(SI)
 	VMOVDQU 112(CX), X1
 	VINSERTI128 $1, 112(DX), Y1, Y1
 	VMOVDQU 112(CX)(AX*1), X2
@@ -12291,31 +12491,31 @@ label1:
 	VPAND constants<>+1184(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 448(CX)
-	VMOVDQU Y2, 1024(SI)
+	VMOVDQU Y2, 1152(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+704(SB), Y2, Y2
-	VMOVDQU Y2, 2176(SI)
+	VMOVDQU Y2, 1408(SI)
 	VMOVDQU 64(R13), Y2
 	VPSRLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 448(CX)(AX*1)
-	VMOVDQU Y4, 1280(SI)
+	VMOVDQU Y4, 1440(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+768(SB), Y2, Y2
-	VMOVDQU Y2, 2208(SI)
+	VMOVDQU Y2, 1696(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 96(R13), Y4
 	VPAND constants<>+1184(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 1056(SI)
+	VMOVDQU Y2, 1184(SI)
 	VMOVDQU 96(R13), Y2
 	VPSRLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 1312(SI)
+	VMOVDQU Y3, 1472(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -12323,25 +12523,25 @@ label1:
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 448(CX)(AX*2)
-	VMOVDQU Y2, 1088(SI)
+	VMOVDQU Y2, 1216(SI)
 	VMOVDQU 128(R13), Y2
 	VPSRLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 448(CX)(BX*1)
-	VMOVDQU Y5, 1344(SI)
+	VMOVDQU Y5, 1504(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VMOVDQU 160(R13), Y3
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 1120(SI)
+	VMOVDQU Y2, 1248(SI)
 	VMOVDQU 160(R13), Y2
 	VPSRLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 1376(SI)
+	VMOVDQU Y1, 1536(SI)
 	VMOVDQU 128(CX), X1
 	VINSERTI128 $1, 128(DX), Y1, Y1
 	VMOVDQU 128(CX)(AX*1), X2
@@ -12365,25 +12565,25 @@ label1:
 	VPAND constants<>+1184(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 448(DX)
-	VMOVDQU Y2, 1152(SI)
+	VMOVDQU Y2, 1280(SI)
 	VMOVDQU 192(R13), Y2
 	VPSRLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 448(DX)(AX*1)
-	VMOVDQU Y4, 1408(SI)
+	VMOVDQU Y4, 1568(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 224(R13), Y4
 	VPAND constants<>+1184(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 1184(SI)
+	VMOVDQU Y2, 1312(SI)
 	VMOVDQU 224(R13), Y2
 	VPSRLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 1440(SI)
+	VMOVDQU Y3, 1600(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -12391,25 +12591,25 @@ label1:
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 448(DX)(AX*2)
-	VMOVDQU Y2, 1216(SI)
+	VMOVDQU Y2, 1344(SI)
 	VMOVDQU 256(R13), Y2
 	VPSRLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 448(DX)(BX*1)
-	VMOVDQU Y5, 1472(SI)
+	VMOVDQU Y5, 1632(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VMOVDQU 288(R13), Y3
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 1248(SI)
+	VMOVDQU Y2, 1376(SI)
 	VMOVDQU 288(R13), Y2
 	VPSRLW $1, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 1504(SI)
+	VMOVDQU Y1, 1664(SI)
 	VMOVDQU 144(CX), X1
 	VINSERTI128 $1, 144(DX), Y1, Y1
 	VMOVDQU 144(CX)(AX*1), X2
@@ -12433,15 +12633,15 @@ label1:
 	VPSRLW $2, Y6, Y6
 	VPAND constants<>+1184(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1536(SI)
+	VMOVDQU Y2, 1728(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+736(SB), Y2, Y2
-	VMOVDQU Y2, 2240(SI)
+	VMOVDQU Y2, 1984(SI)
 	VMOVDQU 64(R13), Y2
 	VPSRLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
-	VMOVDQU Y4, 1792(SI)
+	VMOVDQU Y4, 2016(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+800(SB), Y2, Y2
 	VMOVDQU Y2, 2272(SI)
@@ -12452,12 +12652,12 @@ label1:
 	VPSRLW $2, Y4, Y4
 	VPAND constants<>+1184(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 1568(SI)
+	VMOVDQU Y2, 1760(SI)
 	VMOVDQU 96(R13), Y2
 	VPSRLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 1824(SI)
+	VMOVDQU Y3, 2048(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -12465,12 +12665,12 @@ label1:
 	VPSRLW $2, Y3, Y3
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 1600(SI)
+	VMOVDQU Y2, 1792(SI)
 	VMOVDQU 128(R13), Y2
 	VPSRLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
-	VMOVDQU Y5, 1856(SI)
+	VMOVDQU Y5, 2080(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -12478,12 +12678,12 @@ label1:
 	VPSRLW $2, Y3, Y3
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 1632(SI)
+	VMOVDQU Y2, 1824(SI)
 	VMOVDQU 160(R13), Y2
 	VPSRLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 1888(SI)
+	VMOVDQU Y1, 2112(SI)
 	VMOVDQU 160(CX), X1
 	VINSERTI128 $1, 160(DX), Y1, Y1
 	VMOVDQU 160(CX)(AX*1), X2
@@ -12507,12 +12707,12 @@ label1:
 	VPSRLW $2, Y6, Y6
 	VPAND constants<>+1184(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
-	VMOVDQU Y2, 1664(SI)
+	VMOVDQU Y2, 1856(SI)
 	VMOVDQU 192(R13), Y2
 	VPSRLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
-	VMOVDQU Y4, 1920(SI)
+	VMOVDQU Y4, 2144(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -12520,12 +12720,12 @@ label1:
 	VPSRLW $2, Y4, Y4
 	VPAND constants<>+1184(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 1696(SI)
+	VMOVDQU Y2, 1888(SI)
 	VMOVDQU 224(R13), Y2
 	VPSRLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 1952(SI)
+	VMOVDQU Y3, 2176(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -12533,12 +12733,12 @@ label1:
 	VPSRLW $2, Y3, Y3
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 1728(SI)
+	VMOVDQU Y2, 1920(SI)
 	VMOVDQU 256(R13), Y2
 	VPSRLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
-	VMOVDQU Y5, 1984(SI)
+	VMOVDQU Y5, 2208(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -12546,12 +12746,12 @@ label1:
 	VPSRLW $2, Y3, Y3
 	VPAND constants<>+1184(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 1760(SI)
+	VMOVDQU Y2, 1952(SI)
 	VMOVDQU 288(R13), Y2
 	VPSRLW $3, Y2, Y2
 	VPAND constants<>+1184(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 2016(SI)
+	VMOVDQU Y1, 2240(SI)
 	VPXOR Y1, Y1, Y1
 	VPINSRW $0, 0(CX), X1, X1
 	VPINSRW $1, 0(CX)(AX*1), X1, X1
@@ -13626,17 +13826,17 @@ label1:
 	VPSHUFB constants<>+992(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2048(SI)
+	VMOVDQU Y2, 128(SI)
 	VMOVDQU 128(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 320(CX)(AX*1)
-	VMOVDQU Y4, 512(SI)
+	VMOVDQU Y4, 640(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+992(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2176(SI)
+	VMOVDQU Y2, 768(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -13648,7 +13848,7 @@ label1:
 	VMOVDQU 160(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 544(SI)
+	VMOVDQU Y3, 672(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -13662,7 +13862,7 @@ label1:
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 320(CX)(BX*1)
-	VMOVDQU Y5, 576(SI)
+	VMOVDQU Y5, 704(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -13674,7 +13874,7 @@ label1:
 	VMOVDQU 224(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 608(SI)
+	VMOVDQU Y1, 736(SI)
 	VMOVDQU 32(CX), X1
 	VINSERTI128 $1, 32(DX), Y1, Y1
 	VMOVDQU 32(CX)(AX*1), X2
@@ -13699,23 +13899,23 @@ label1:
 	VPAND constants<>+832(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)
-	VMOVDQU Y2, 256(SI)
+	VMOVDQU Y2, 320(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2112(SI)
+	VMOVDQU Y2, 448(SI)
 	VMOVDQU 128(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 320(DX)(AX*1)
-	VMOVDQU Y4, 768(SI)
+	VMOVDQU Y4, 960(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2240(SI)
+	VMOVDQU Y2, 1088(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -13723,12 +13923,12 @@ label1:
 	VPSLLW $2, Y4, Y4
 	VPAND constants<>+832(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 288(SI)
+	VMOVDQU Y2, 352(SI)
 	VMOVDQU 160(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 800(SI)
+	VMOVDQU Y3, 992(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -13737,13 +13937,13 @@ label1:
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 320(DX)(AX*2)
-	VMOVDQU Y2, 320(SI)
+	VMOVDQU Y2, 384(SI)
 	VMOVDQU 192(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 320(DX)(BX*1)
-	VMOVDQU Y5, 832(SI)
+	VMOVDQU Y5, 1024(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -13751,12 +13951,12 @@ label1:
 	VPSLLW $2, Y3, Y3
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 352(SI)
+	VMOVDQU Y2, 416(SI)
 	VMOVDQU 224(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 864(SI)
+	VMOVDQU Y1, 1056(SI)
 	VMOVDQU 144(CX), X1
 	VINSERTI128 $1, 144(DX), Y1, Y1
 	VMOVDQU 144(CX)(AX*1), X2
@@ -13801,22 +14001,22 @@ label1:
 	VPAND constants<>+832(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)
-	VMOVDQU Y2, 128(SI)
+	VMOVDQU Y2, 160(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2080(SI)
+	VMOVDQU Y2, 288(SI)
 	VMOVDQU 256(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 384(CX)(AX*1)
-	VMOVDQU Y4, 640(SI)
+	VMOVDQU Y4, 800(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2208(SI)
+	VMOVDQU Y2, 928(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -13824,11 +14024,11 @@ label1:
 	VPSLLW $4, Y4, Y4
 	VPAND constants<>+832(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 160(SI)
+	VMOVDQU Y2, 192(SI)
 	VMOVDQU 288(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 672(SI)
+	VMOVDQU Y3, 832(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -13837,12 +14037,12 @@ label1:
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 384(CX)(AX*2)
-	VMOVDQU Y2, 192(SI)
+	VMOVDQU Y2, 224(SI)
 	VMOVDQU 320(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 384(CX)(BX*1)
-	VMOVDQU Y5, 704(SI)
+	VMOVDQU Y5, 864(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -13850,11 +14050,11 @@ label1:
 	VPSLLW $4, Y3, Y3
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 224(SI)
+	VMOVDQU Y2, 256(SI)
 	VMOVDQU 352(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 736(SI)
+	VMOVDQU Y1, 896(SI)
 	VMOVDQU 48(CX), X1
 	VINSERTI128 $1, 48(DX), Y1, Y1
 	VMOVDQU 48(CX)(AX*1), X2
@@ -13879,23 +14079,23 @@ label1:
 	VPAND constants<>+832(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)
-	VMOVDQU Y2, 384(SI)
+	VMOVDQU Y2, 480(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2144(SI)
+	VMOVDQU Y2, 608(SI)
 	VMOVDQU 256(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 384(DX)(AX*1)
-	VMOVDQU Y4, 896(SI)
+	VMOVDQU Y4, 1120(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2272(SI)
+	VMOVDQU Y2, 1248(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -13903,12 +14103,12 @@ label1:
 	VPSLLW $2, Y4, Y4
 	VPAND constants<>+832(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 416(SI)
+	VMOVDQU Y2, 512(SI)
 	VMOVDQU 288(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 928(SI)
+	VMOVDQU Y3, 1152(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -13917,13 +14117,13 @@ label1:
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 384(DX)(AX*2)
-	VMOVDQU Y2, 448(SI)
+	VMOVDQU Y2, 544(SI)
 	VMOVDQU 320(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 384(DX)(BX*1)
-	VMOVDQU Y5, 960(SI)
+	VMOVDQU Y5, 1184(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -13931,12 +14131,12 @@ label1:
 	VPSLLW $2, Y3, Y3
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 480(SI)
+	VMOVDQU Y2, 576(SI)
 	VMOVDQU 352(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 992(SI)
+	VMOVDQU Y1, 1216(SI)
 	VMOVDQU 160(CX), X1
 	VINSERTI128 $1, 160(DX), Y1, Y1
 	VMOVDQU 160(CX)(AX*1), X2
@@ -13981,22 +14181,22 @@ label1:
 	VPAND constants<>+832(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 448(CX)
-	VMOVDQU Y2, 1024(SI)
+	VMOVDQU Y2, 1280(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+992(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2304(SI)
+	VMOVDQU Y2, 1408(SI)
 	VMOVDQU 384(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 448(CX)(AX*1)
-	VMOVDQU Y4, 1536(SI)
+	VMOVDQU Y4, 1920(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+992(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2432(SI)
+	VMOVDQU Y2, 2048(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -14004,11 +14204,11 @@ label1:
 	VPSLLW $4, Y4, Y4
 	VPAND constants<>+832(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 1056(SI)
+	VMOVDQU Y2, 1312(SI)
 	VMOVDQU 416(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 1568(SI)
+	VMOVDQU Y3, 1952(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -14017,12 +14217,12 @@ label1:
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 448(CX)(AX*2)
-	VMOVDQU Y2, 1088(SI)
+	VMOVDQU Y2, 1344(SI)
 	VMOVDQU 448(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 448(CX)(BX*1)
-	VMOVDQU Y5, 1600(SI)
+	VMOVDQU Y5, 1984(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -14030,11 +14230,11 @@ label1:
 	VPSLLW $4, Y3, Y3
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 1120(SI)
+	VMOVDQU Y2, 1376(SI)
 	VMOVDQU 480(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 1632(SI)
+	VMOVDQU Y1, 2016(SI)
 	VMOVDQU 96(CX), X1
 	VINSERTI128 $1, 96(DX), Y1, Y1
 	VMOVDQU 96(CX)(AX*1), X2
@@ -14059,23 +14259,23 @@ label1:
 	VPAND constants<>+832(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 448(DX)
-	VMOVDQU Y2, 1280(SI)
+	VMOVDQU Y2, 1600(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2368(SI)
+	VMOVDQU Y2, 1728(SI)
 	VMOVDQU 384(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 448(DX)(AX*1)
-	VMOVDQU Y4, 1792(SI)
+	VMOVDQU Y4, 2240(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2496(SI)
+	VMOVDQU Y2, 2368(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -14083,12 +14283,12 @@ label1:
 	VPSLLW $2, Y4, Y4
 	VPAND constants<>+832(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 1312(SI)
+	VMOVDQU Y2, 1632(SI)
 	VMOVDQU 416(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 1824(SI)
+	VMOVDQU Y3, 2272(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -14097,13 +14297,13 @@ label1:
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 448(DX)(AX*2)
-	VMOVDQU Y2, 1344(SI)
+	VMOVDQU Y2, 1664(SI)
 	VMOVDQU 448(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 448(DX)(BX*1)
-	VMOVDQU Y5, 1856(SI)
+	VMOVDQU Y5, 2304(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -14111,12 +14311,12 @@ label1:
 	VPSLLW $2, Y3, Y3
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 1376(SI)
+	VMOVDQU Y2, 1696(SI)
 	VMOVDQU 480(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 1888(SI)
+	VMOVDQU Y1, 2336(SI)
 	VMOVDQU 176(CX), X1
 	VINSERTI128 $1, 176(DX), Y1, Y1
 	VMOVDQU 176(CX)(AX*1), X2
@@ -14161,22 +14361,22 @@ label1:
 	VPAND constants<>+832(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 512(CX)
-	VMOVDQU Y2, 1152(SI)
+	VMOVDQU Y2, 1440(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2336(SI)
+	VMOVDQU Y2, 1568(SI)
 	VMOVDQU 512(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 512(CX)(AX*1)
-	VMOVDQU Y4, 1664(SI)
+	VMOVDQU Y4, 2080(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2464(SI)
+	VMOVDQU Y2, 2208(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
@@ -14184,11 +14384,11 @@ label1:
 	VPSLLW $4, Y4, Y4
 	VPAND constants<>+832(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 1184(SI)
+	VMOVDQU Y2, 1472(SI)
 	VMOVDQU 544(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 1696(SI)
+	VMOVDQU Y3, 2112(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -14197,12 +14397,12 @@ label1:
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 512(CX)(AX*2)
-	VMOVDQU Y2, 1216(SI)
+	VMOVDQU Y2, 1504(SI)
 	VMOVDQU 576(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 512(CX)(BX*1)
-	VMOVDQU Y5, 1728(SI)
+	VMOVDQU Y5, 2144(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -14210,11 +14410,11 @@ label1:
 	VPSLLW $4, Y3, Y3
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 1248(SI)
+	VMOVDQU Y2, 1536(SI)
 	VMOVDQU 608(R13), Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 1760(SI)
+	VMOVDQU Y1, 2176(SI)
 	VMOVDQU 112(CX), X1
 	VINSERTI128 $1, 112(DX), Y1, Y1
 	VMOVDQU 112(CX)(AX*1), X2
@@ -14239,18 +14439,18 @@ label1:
 	VPAND constants<>+832(SB), Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 512(DX)
-	VMOVDQU Y2, 1408(SI)
+	VMOVDQU Y2, 1760(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPSRAD $16, Y2, Y2
-	VMOVDQU Y2, 2400(SI)
+	VMOVDQU Y2, 1888(SI)
 	VMOVDQU 512(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 512(DX)(AX*1)
-	VMOVDQU Y4, 1920(SI)
+	VMOVDQU Y4, 2400(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
@@ -14263,12 +14463,12 @@ label1:
 	VPSLLW $2, Y4, Y4
 	VPAND constants<>+832(SB), Y4, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU Y2, 1440(SI)
+	VMOVDQU Y2, 1792(SI)
 	VMOVDQU 544(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU Y3, 1952(SI)
+	VMOVDQU Y3, 2432(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
@@ -14277,13 +14477,13 @@ label1:
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 512(DX)(AX*2)
-	VMOVDQU Y2, 1472(SI)
+	VMOVDQU Y2, 1824(SI)
 	VMOVDQU 576(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 512(DX)(BX*1)
-	VMOVDQU Y5, 1984(SI)
+	VMOVDQU Y5, 2464(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
@@ -14291,12 +14491,12 @@ label1:
 	VPSLLW $2, Y3, Y3
 	VPAND constants<>+832(SB), Y3, Y3
 	VPOR Y3, Y2, Y2
-	VMOVDQU Y2, 1504(SI)
+	VMOVDQU Y2, 1856(SI)
 	VMOVDQU 608(R13), Y2
 	VPSRLW $2, Y2, Y2
 	VPAND constants<>+832(SB), Y2, Y2
 	VPOR Y2, Y1, Y1
-	VMOVDQU Y1, 2016(SI)
+	VMOVDQU Y1, 2496(SI)
 	VPXOR Y1, Y1, Y1
 	VPINSRW $0, 208(CX), X1, X1
 	VPINSRW $1, 208(CX)(AX*1), X1, X1
@@ -14313,6 +14513,10480 @@ label1:
 	ADDQ $210, CX
 	ADDQ $210, DX
 	ADDQ $5760, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorQ10(SB), NOSPLIT, $0-56
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	TESTQ $3, R8
+	JNE label3
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label3:
+	VPXOR Y2, Y2, Y2
+	VPINSRW $0, 0(CX), X2, X2
+	VPINSRW $1, 0(CX)(AX*1), X2, X2
+	VPINSRW $2, 0(CX)(AX*2), X2, X2
+	VPINSRW $3, 0(CX)(BX*1), X2, X2
+	VPINSRW $4, 0(DX), X2, X2
+	VPINSRW $5, 0(DX)(AX*1), X2, X2
+	VPINSRW $6, 0(DX)(AX*2), X2, X2
+	VPINSRW $7, 0(DX)(BX*1), X2, X2
+	VCVTPH2PS X2, Y2
+	VMOVDQU 2(CX), X3
+	VINSERTI128 $1, 2(DX), Y3, Y3
+	VMOVDQU 2(CX)(AX*1), X4
+	VINSERTI128 $1, 2(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 2(CX)(AX*2), X4
+	VINSERTI128 $1, 2(DX)(AX*2), Y4, Y4
+	VMOVDQU 2(CX)(BX*1), X6
+	VINSERTI128 $1, 2(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VPSRLW $4, Y6, Y4
+	VMOVDQU constants<>+1248(SB), Y8
+	VPSHUFB constants<>+192(SB), Y6, Y9
+	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 0(DI), Y10
+	VPXOR Y11, Y11, Y11
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB constants<>+192(SB), Y4, Y9
+	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 4(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB constants<>+288(SB), Y6, Y9
+	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 8(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB constants<>+288(SB), Y4, Y9
+	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 12(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB constants<>+256(SB), Y6, Y9
+	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 16(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB constants<>+256(SB), Y4, Y9
+	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 20(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB constants<>+320(SB), Y6, Y9
+	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 24(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB constants<>+320(SB), Y4, Y9
+	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 28(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VMOVDQU Y2, Y9
+	VPBROADCASTD 32(DI), Y10
+	VPBROADCASTD 36(DI), Y12
+	VCVTDQ2PS Y11, Y11
+	VFMADD213PS Y12, Y10, Y11
+	VFMADD231PS Y11, Y9, Y1
+	VPSRLW $4, Y5, Y4
+	VMOVDQU constants<>+1248(SB), Y6
+	VPSHUFB constants<>+192(SB), Y5, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	ADDQ $40, DI
+	VPBROADCASTD 0(DI), Y9
+	VPXOR Y10, Y10, Y10
+	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
+	VPSHUFB constants<>+192(SB), Y4, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 4(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
+	VPSHUFB constants<>+288(SB), Y5, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 8(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
+	VPSHUFB constants<>+288(SB), Y4, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 12(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
+	VPSHUFB constants<>+256(SB), Y5, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 16(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
+	VPSHUFB constants<>+256(SB), Y4, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 20(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
+	VPSHUFB constants<>+320(SB), Y5, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 24(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
+	VPSHUFB constants<>+320(SB), Y4, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 28(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
+	VMOVDQU Y2, Y8
+	VPBROADCASTD 32(DI), Y9
+	VPBROADCASTD 36(DI), Y11
+	VCVTDQ2PS Y10, Y10
+	VFMADD213PS Y11, Y9, Y10
+	VFMADD231PS Y10, Y8, Y1
+	VPSRLW $4, Y7, Y4
+	VMOVDQU constants<>+1248(SB), Y5
+	VPSHUFB constants<>+192(SB), Y7, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	ADDQ $40, DI
+	VPBROADCASTD 0(DI), Y8
+	VPXOR Y9, Y9, Y9
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPSHUFB constants<>+192(SB), Y4, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 4(DI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPSHUFB constants<>+288(SB), Y7, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 8(DI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPSHUFB constants<>+288(SB), Y4, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 12(DI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPSHUFB constants<>+256(SB), Y7, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 16(DI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPSHUFB constants<>+256(SB), Y4, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 20(DI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPSHUFB constants<>+320(SB), Y7, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 24(DI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPSHUFB constants<>+320(SB), Y4, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 28(DI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VMOVDQU Y2, Y6
+	VPBROADCASTD 32(DI), Y8
+	VPBROADCASTD 36(DI), Y10
+	VCVTDQ2PS Y9, Y9
+	VFMADD213PS Y10, Y8, Y9
+	VFMADD231PS Y9, Y6, Y1
+	VPSRLW $4, Y3, Y4
+	VMOVDQU constants<>+1248(SB), Y5
+	VPSHUFB constants<>+192(SB), Y3, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	ADDQ $40, DI
+	VPBROADCASTD 0(DI), Y7
+	VPXOR Y8, Y8, Y8
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VPSHUFB constants<>+192(SB), Y4, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 4(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VPSHUFB constants<>+288(SB), Y3, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 8(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VPSHUFB constants<>+288(SB), Y4, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 12(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VPSHUFB constants<>+256(SB), Y3, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 16(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VPSHUFB constants<>+256(SB), Y4, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 20(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VPSHUFB constants<>+320(SB), Y3, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 24(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VPSHUFB constants<>+320(SB), Y4, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 28(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VMOVDQU Y2, Y6
+	VPBROADCASTD 32(DI), Y7
+	VPBROADCASTD 36(DI), Y9
+	VCVTDQ2PS Y8, Y8
+	VFMADD213PS Y9, Y7, Y8
+	VFMADD231PS Y8, Y6, Y1
+	ADDQ $18, CX
+	ADDQ $18, DX
+	ADDQ $40, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackQ10(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackQ10(SB), NOSPLIT, $0-32
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	TESTQ $3, DI
+	JNE label2
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label2:
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 0(CX), X1, X1
+	VPINSRW $1, 0(CX)(AX*1), X1, X1
+	VPINSRW $2, 0(CX)(AX*2), X1, X1
+	VPINSRW $3, 0(CX)(BX*1), X1, X1
+	VPINSRW $4, 0(DX), X1, X1
+	VPINSRW $5, 0(DX)(AX*1), X1, X1
+	VPINSRW $6, 0(DX)(AX*2), X1, X1
+	VPINSRW $7, 0(DX)(BX*1), X1, X1
+	VCVTPH2PS X1, Y1
+	VMOVDQU 2(CX), X2
+	VINSERTI128 $1, 2(DX), Y2, Y2
+	VMOVDQU 2(CX)(AX*1), X3
+	VINSERTI128 $1, 2(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 2(CX)(AX*2), X3
+	VINSERTI128 $1, 2(DX)(AX*2), Y3, Y3
+	VMOVDQU 2(CX)(BX*1), X5
+	VINSERTI128 $1, 2(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSRLW $4, Y5, Y3
+	VMOVDQU constants<>+1248(SB), Y7
+	VPSHUFB constants<>+192(SB), Y5, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 0(SI)
+	VPSHUFB constants<>+192(SB), Y3, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 32(SI)
+	VPSHUFB constants<>+288(SB), Y5, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 64(SI)
+	VPSHUFB constants<>+288(SB), Y3, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 96(SI)
+	VPSHUFB constants<>+256(SB), Y5, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 128(SI)
+	VPSHUFB constants<>+256(SB), Y3, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 160(SI)
+	VPSHUFB constants<>+320(SB), Y5, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 192(SI)
+	VPSHUFB constants<>+320(SB), Y3, Y8
+	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 224(SI)
+	VMOVDQU Y1, Y8
+	VMOVDQU Y8, 256(SI)
+	VPSRLW $4, Y4, Y3
+	VMOVDQU constants<>+1248(SB), Y5
+	VPSHUFB constants<>+192(SB), Y4, Y7
+	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	ADDQ $576, SI
+	VMOVDQU Y7, 0(SI)
+	VPSHUFB constants<>+192(SB), Y3, Y7
+	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 32(SI)
+	VPSHUFB constants<>+288(SB), Y4, Y7
+	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 64(SI)
+	VPSHUFB constants<>+288(SB), Y3, Y7
+	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 96(SI)
+	VPSHUFB constants<>+256(SB), Y4, Y7
+	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 128(SI)
+	VPSHUFB constants<>+256(SB), Y3, Y7
+	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 160(SI)
+	VPSHUFB constants<>+320(SB), Y4, Y7
+	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 192(SI)
+	VPSHUFB constants<>+320(SB), Y3, Y7
+	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 224(SI)
+	VMOVDQU Y1, Y7
+	VMOVDQU Y7, 256(SI)
+	VPSRLW $4, Y6, Y3
+	VMOVDQU constants<>+1248(SB), Y4
+	VPSHUFB constants<>+192(SB), Y6, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	ADDQ $576, SI
+	VMOVDQU Y5, 0(SI)
+	VPSHUFB constants<>+192(SB), Y3, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 32(SI)
+	VPSHUFB constants<>+288(SB), Y6, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 64(SI)
+	VPSHUFB constants<>+288(SB), Y3, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 96(SI)
+	VPSHUFB constants<>+256(SB), Y6, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 128(SI)
+	VPSHUFB constants<>+256(SB), Y3, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 160(SI)
+	VPSHUFB constants<>+320(SB), Y6, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 192(SI)
+	VPSHUFB constants<>+320(SB), Y3, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 224(SI)
+	VMOVDQU Y1, Y5
+	VMOVDQU Y5, 256(SI)
+	VPSRLW $4, Y2, Y3
+	VMOVDQU constants<>+1248(SB), Y4
+	VPSHUFB constants<>+192(SB), Y2, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	ADDQ $576, SI
+	VMOVDQU Y5, 0(SI)
+	VPSHUFB constants<>+192(SB), Y3, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 32(SI)
+	VPSHUFB constants<>+288(SB), Y2, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 64(SI)
+	VPSHUFB constants<>+288(SB), Y3, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 96(SI)
+	VPSHUFB constants<>+256(SB), Y2, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 128(SI)
+	VPSHUFB constants<>+256(SB), Y3, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 160(SI)
+	VPSHUFB constants<>+320(SB), Y2, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 192(SI)
+	VPSHUFB constants<>+320(SB), Y3, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 224(SI)
+	VMOVDQU Y1, Y5
+	VMOVDQU Y5, 256(SI)
+	ADDQ $18, CX
+	ADDQ $18, DX
+	ADDQ $576, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorQ20(SB), NOSPLIT, $0-56
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	TESTQ $3, R8
+	JNE label3
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label3:
+	VPXOR Y2, Y2, Y2
+	VPINSRW $0, 0(CX), X2, X2
+	VPINSRW $1, 0(CX)(AX*1), X2, X2
+	VPINSRW $2, 0(CX)(AX*2), X2, X2
+	VPINSRW $3, 0(CX)(BX*1), X2, X2
+	VPINSRW $4, 0(DX), X2, X2
+	VPINSRW $5, 0(DX)(AX*1), X2, X2
+	VPINSRW $6, 0(DX)(AX*2), X2, X2
+	VPINSRW $7, 0(DX)(BX*1), X2, X2
+	VCVTPH2PS X2, Y2
+	VMOVDQU 2(CX), X3
+	VINSERTI128 $1, 2(DX), Y3, Y3
+	VMOVDQU 2(CX)(AX*1), X4
+	VINSERTI128 $1, 2(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 2(CX)(AX*2), X4
+	VINSERTI128 $1, 2(DX)(AX*2), Y4, Y4
+	VMOVDQU 2(CX)(BX*1), X6
+	VINSERTI128 $1, 2(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VPAND constants<>+1280(SB), Y6, Y4
+	VPSRLW $8, Y6, Y6
+	VPSLLD $4, Y4, Y8
+	VPOR Y8, Y4, Y4
+	VPSLLD $4, Y6, Y8
+	VPOR Y8, Y6, Y6
+	VMOVDQU constants<>+1312(SB), Y8
+	VPSHUFB constants<>+1344(SB), Y4, Y9
+	VPAND constants<>+1376(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 0(DI), Y10
+	VPXOR Y11, Y11, Y11
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB constants<>+1344(SB), Y6, Y9
+	VPAND constants<>+1376(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 4(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB constants<>+1408(SB), Y4, Y9
+	VPAND constants<>+1376(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 8(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB constants<>+1408(SB), Y6, Y9
+	VPAND constants<>+1376(SB), Y9, Y9
+	VPSHUFB Y9, Y8, Y9
+	VPBROADCASTD 12(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPAND constants<>+1280(SB), Y5, Y4
+	VPSRLW $8, Y5, Y5
+	VPSLLD $4, Y4, Y6
+	VPOR Y6, Y4, Y4
+	VPSLLD $4, Y5, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1312(SB), Y6
+	VPSHUFB constants<>+1344(SB), Y4, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 16(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VPSHUFB constants<>+1344(SB), Y5, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 20(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VPSHUFB constants<>+1408(SB), Y4, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 24(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VPSHUFB constants<>+1408(SB), Y5, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y8, Y6, Y8
+	VPBROADCASTD 28(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VMOVDQU Y2, Y8
+	VPBROADCASTD 32(DI), Y9
+	VPBROADCASTD 36(DI), Y10
+	VCVTDQ2PS Y11, Y11
+	VFMADD213PS Y10, Y9, Y11
+	VFMADD231PS Y11, Y8, Y1
+	VPAND constants<>+1280(SB), Y7, Y4
+	VPSRLW $8, Y7, Y7
+	VPSLLD $4, Y4, Y5
+	VPOR Y5, Y4, Y4
+	VPSLLD $4, Y7, Y5
+	VPOR Y5, Y7, Y7
+	VMOVDQU constants<>+1312(SB), Y5
+	VPSHUFB constants<>+1344(SB), Y4, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	ADDQ $40, DI
+	VPBROADCASTD 0(DI), Y8
+	VPXOR Y9, Y9, Y9
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPSHUFB constants<>+1344(SB), Y7, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 4(DI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPSHUFB constants<>+1408(SB), Y4, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 8(DI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPSHUFB constants<>+1408(SB), Y7, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 12(DI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPAND constants<>+1280(SB), Y3, Y4
+	VPSRLW $8, Y3, Y3
+	VPSLLD $4, Y4, Y5
+	VPOR Y5, Y4, Y4
+	VPSLLD $4, Y3, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU constants<>+1312(SB), Y5
+	VPSHUFB constants<>+1344(SB), Y4, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 16(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPSHUFB constants<>+1344(SB), Y3, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 20(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPSHUFB constants<>+1408(SB), Y4, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 24(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPSHUFB constants<>+1408(SB), Y3, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y5, Y6
+	VPBROADCASTD 28(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VMOVDQU Y2, Y6
+	VPBROADCASTD 32(DI), Y7
+	VPBROADCASTD 36(DI), Y8
+	VCVTDQ2PS Y9, Y9
+	VFMADD213PS Y8, Y7, Y9
+	VFMADD231PS Y9, Y6, Y1
+	ADDQ $18, CX
+	ADDQ $18, DX
+	ADDQ $40, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackQ20(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackQ20(SB), NOSPLIT, $0-32
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	TESTQ $3, DI
+	JNE label2
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label2:
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 0(CX), X1, X1
+	VPINSRW $1, 0(CX)(AX*1), X1, X1
+	VPINSRW $2, 0(CX)(AX*2), X1, X1
+	VPINSRW $3, 0(CX)(BX*1), X1, X1
+	VPINSRW $4, 0(DX), X1, X1
+	VPINSRW $5, 0(DX)(AX*1), X1, X1
+	VPINSRW $6, 0(DX)(AX*2), X1, X1
+	VPINSRW $7, 0(DX)(BX*1), X1, X1
+	VCVTPH2PS X1, Y1
+	VMOVDQU 2(CX), X2
+	VINSERTI128 $1, 2(DX), Y2, Y2
+	VMOVDQU 2(CX)(AX*1), X3
+	VINSERTI128 $1, 2(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 2(CX)(AX*2), X3
+	VINSERTI128 $1, 2(DX)(AX*2), Y3, Y3
+	VMOVDQU 2(CX)(BX*1), X5
+	VINSERTI128 $1, 2(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPAND constants<>+1280(SB), Y5, Y3
+	VPSRLW $8, Y5, Y5
+	VPSLLD $4, Y3, Y7
+	VPOR Y7, Y3, Y3
+	VPSLLD $4, Y5, Y7
+	VPOR Y7, Y5, Y5
+	VMOVDQU constants<>+1312(SB), Y7
+	VPSHUFB constants<>+1344(SB), Y3, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 0(SI)
+	VPSHUFB constants<>+1344(SB), Y5, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 32(SI)
+	VPSHUFB constants<>+1408(SB), Y3, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 64(SI)
+	VPSHUFB constants<>+1408(SB), Y5, Y8
+	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y8, Y7, Y8
+	VMOVDQU Y8, 96(SI)
+	VPAND constants<>+1280(SB), Y4, Y3
+	VPSRLW $8, Y4, Y4
+	VPSLLD $4, Y3, Y5
+	VPOR Y5, Y3, Y3
+	VPSLLD $4, Y4, Y5
+	VPOR Y5, Y4, Y4
+	VMOVDQU constants<>+1312(SB), Y5
+	VPSHUFB constants<>+1344(SB), Y3, Y7
+	VPAND constants<>+1376(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 128(SI)
+	VPSHUFB constants<>+1344(SB), Y4, Y7
+	VPAND constants<>+1376(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 160(SI)
+	VPSHUFB constants<>+1408(SB), Y3, Y7
+	VPAND constants<>+1376(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 192(SI)
+	VPSHUFB constants<>+1408(SB), Y4, Y7
+	VPAND constants<>+1376(SB), Y7, Y7
+	VPSHUFB Y7, Y5, Y7
+	VMOVDQU Y7, 224(SI)
+	VMOVDQU Y1, Y7
+	VMOVDQU Y7, 256(SI)
+	VPAND constants<>+1280(SB), Y6, Y3
+	VPSRLW $8, Y6, Y6
+	VPSLLD $4, Y3, Y4
+	VPOR Y4, Y3, Y3
+	VPSLLD $4, Y6, Y4
+	VPOR Y4, Y6, Y6
+	VMOVDQU constants<>+1312(SB), Y4
+	VPSHUFB constants<>+1344(SB), Y3, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	ADDQ $576, SI
+	VMOVDQU Y5, 0(SI)
+	VPSHUFB constants<>+1344(SB), Y6, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 32(SI)
+	VPSHUFB constants<>+1408(SB), Y3, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 64(SI)
+	VPSHUFB constants<>+1408(SB), Y6, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 96(SI)
+	VPAND constants<>+1280(SB), Y2, Y3
+	VPSRLW $8, Y2, Y2
+	VPSLLD $4, Y3, Y4
+	VPOR Y4, Y3, Y3
+	VPSLLD $4, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VMOVDQU constants<>+1312(SB), Y4
+	VPSHUFB constants<>+1344(SB), Y3, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 128(SI)
+	VPSHUFB constants<>+1344(SB), Y2, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 160(SI)
+	VPSHUFB constants<>+1408(SB), Y3, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 192(SI)
+	VPSHUFB constants<>+1408(SB), Y2, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y4, Y5
+	VMOVDQU Y5, 224(SI)
+	VMOVDQU Y1, Y5
+	VMOVDQU Y5, 256(SI)
+	ADDQ $18, CX
+	ADDQ $18, DX
+	ADDQ $576, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileNVFP4x1(SB), NOSPLIT, $0-56
+	MOVQ yStride+8(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), CX
+	MOVQ panel+16(FP), DX
+	PCALIGN $32
+label1:
+	VPXOR Y2, Y2, Y2
+	VMOVDQU Y2, Y0
+	VMOVDQU Y2, Y1
+	CMPQ resume+48(FP), $0
+	JEQ label2
+	VMOVDQU 0(CX), Y0
+	VMOVDQU 32(CX), Y1
+label2:
+	MOVQ x+24(FP), SI
+	MOVQ blocks+32(FP), DI
+	PCALIGN $32
+label3:
+	VMOVDQU 0(DX), Y2
+	VMOVDQU 160(DX), Y3
+	VPBROADCASTD 0(SI), Y4
+	VPXOR Y5, Y5, Y5
+	LONG $0x506de2c4; BYTE $0xec // {vex} vpdpbusd ymm5, ymm2, ymm4
+	VPXOR Y6, Y6, Y6
+	LONG $0x5065e2c4; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm3, ymm4
+	VMOVDQU 32(DX), Y2
+	VMOVDQU 192(DX), Y3
+	VPBROADCASTD 4(SI), Y4
+	LONG $0x506de2c4; BYTE $0xec // {vex} vpdpbusd ymm5, ymm2, ymm4
+	LONG $0x5065e2c4; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm3, ymm4
+	VMOVDQU 64(DX), Y2
+	VMOVDQU 224(DX), Y3
+	VPBROADCASTD 8(SI), Y4
+	LONG $0x506de2c4; BYTE $0xec // {vex} vpdpbusd ymm5, ymm2, ymm4
+	LONG $0x5065e2c4; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm3, ymm4
+	VMOVDQU 96(DX), Y2
+	VMOVDQU 256(DX), Y3
+	VPBROADCASTD 12(SI), Y4
+	LONG $0x506de2c4; BYTE $0xec // {vex} vpdpbusd ymm5, ymm2, ymm4
+	LONG $0x5065e2c4; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm3, ymm4
+	VMOVDQU 128(DX), Y2
+	VMOVDQU 288(DX), Y3
+	VPBROADCASTD 16(SI), Y4
+	VPBROADCASTD 20(SI), Y7
+	VMULPS constants<>+128(SB), Y7, Y7
+	VCVTDQ2PS Y5, Y5
+	VFMADD213PS Y7, Y4, Y5
+	VFMADD231PS Y5, Y2, Y0
+	VCVTDQ2PS Y6, Y6
+	VFMADD213PS Y7, Y4, Y6
+	VFMADD231PS Y6, Y3, Y1
+	ADDQ $320, DX
+	ADDQ $24, SI
+	SUBQ $1, DI
+	JGT label3
+	VMOVDQU Y0, 0(CX)
+	VMOVDQU Y1, 32(CX)
+	ADDQ $64, CX
+	SUBQ $1, panels+40(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileNVFP4x2(SB), NOSPLIT, $0-56
+	MOVQ yStride+8(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), CX
+	MOVQ panel+16(FP), DX
+	PCALIGN $32
+label1:
+	VPXOR Y4, Y4, Y4
+	VMOVDQU Y4, Y0
+	VMOVDQU Y4, Y1
+	VMOVDQU Y4, Y2
+	VMOVDQU Y4, Y3
+	CMPQ resume+48(FP), $0
+	JEQ label2
+	VMOVDQU 0(CX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 0(CX)(AX*1), Y2
+	VMOVDQU 32(CX)(AX*1), Y3
+label2:
+	MOVQ x+24(FP), SI
+	MOVQ blocks+32(FP), DI
+	PCALIGN $32
+label3:
+	VMOVDQU 0(DX), Y4
+	VMOVDQU 160(DX), Y5
+	VPBROADCASTD 0(SI), Y6
+	VPXOR Y7, Y7, Y7
+	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
+	VPXOR Y8, Y8, Y8
+	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
+	VPBROADCASTD 24(SI), Y6
+	VPXOR Y9, Y9, Y9
+	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
+	VPXOR Y10, Y10, Y10
+	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
+	VMOVDQU 32(DX), Y4
+	VMOVDQU 192(DX), Y5
+	VPBROADCASTD 4(SI), Y6
+	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
+	VPBROADCASTD 28(SI), Y6
+	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
+	VMOVDQU 64(DX), Y4
+	VMOVDQU 224(DX), Y5
+	VPBROADCASTD 8(SI), Y6
+	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
+	VPBROADCASTD 32(SI), Y6
+	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
+	VMOVDQU 96(DX), Y4
+	VMOVDQU 256(DX), Y5
+	VPBROADCASTD 12(SI), Y6
+	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
+	VPBROADCASTD 36(SI), Y6
+	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
+	VMOVDQU 128(DX), Y4
+	VMOVDQU 288(DX), Y5
+	VPBROADCASTD 16(SI), Y6
+	VPBROADCASTD 20(SI), Y11
+	VMULPS constants<>+128(SB), Y11, Y11
+	VCVTDQ2PS Y7, Y7
+	VFMADD213PS Y11, Y6, Y7
+	VFMADD231PS Y7, Y4, Y0
+	VCVTDQ2PS Y8, Y8
+	VFMADD213PS Y11, Y6, Y8
+	VFMADD231PS Y8, Y5, Y1
+	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y7
+	VMULPS constants<>+128(SB), Y7, Y7
+	VCVTDQ2PS Y9, Y9
+	VFMADD213PS Y7, Y6, Y9
+	VFMADD231PS Y9, Y4, Y2
+	VCVTDQ2PS Y10, Y10
+	VFMADD213PS Y7, Y6, Y10
+	VFMADD231PS Y10, Y5, Y3
+	ADDQ $320, DX
+	ADDQ $48, SI
+	SUBQ $1, DI
+	JGT label3
+	VMOVDQU Y0, 0(CX)
+	VMOVDQU Y1, 32(CX)
+	VMOVDQU Y2, 0(CX)(AX*1)
+	VMOVDQU Y3, 32(CX)(AX*1)
+	ADDQ $64, CX
+	SUBQ $1, panels+40(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileNVFP4x3(SB), NOSPLIT, $0-56
+	MOVQ yStride+8(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), CX
+	MOVQ panel+16(FP), DX
+	PCALIGN $32
+label1:
+	VPXOR Y6, Y6, Y6
+	VMOVDQU Y6, Y0
+	VMOVDQU Y6, Y1
+	VMOVDQU Y6, Y2
+	VMOVDQU Y6, Y3
+	VMOVDQU Y6, Y4
+	VMOVDQU Y6, Y5
+	CMPQ resume+48(FP), $0
+	JEQ label2
+	VMOVDQU 0(CX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 0(CX)(AX*1), Y2
+	VMOVDQU 32(CX)(AX*1), Y3
+	VMOVDQU 0(CX)(AX*2), Y4
+	VMOVDQU 32(CX)(AX*2), Y5
+label2:
+	MOVQ x+24(FP), SI
+	MOVQ blocks+32(FP), DI
+	PCALIGN $32
+label3:
+	VMOVDQU 0(DX), Y6
+	VMOVDQU 160(DX), Y7
+	VPBROADCASTD 0(SI), Y8
+	VPXOR Y9, Y9, Y9
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	VPXOR Y10, Y10, Y10
+	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
+	VPBROADCASTD 24(SI), Y8
+	VPXOR Y11, Y11, Y11
+	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
+	VPXOR Y12, Y12, Y12
+	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
+	VPBROADCASTD 48(SI), Y8
+	VPXOR Y13, Y13, Y13
+	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
+	VPXOR Y14, Y14, Y14
+	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
+	VMOVDQU 32(DX), Y6
+	VMOVDQU 192(DX), Y7
+	VPBROADCASTD 4(SI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
+	VPBROADCASTD 28(SI), Y8
+	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
+	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
+	VPBROADCASTD 52(SI), Y8
+	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
+	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
+	VMOVDQU 64(DX), Y6
+	VMOVDQU 224(DX), Y7
+	VPBROADCASTD 8(SI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
+	VPBROADCASTD 32(SI), Y8
+	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
+	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
+	VPBROADCASTD 56(SI), Y8
+	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
+	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
+	VMOVDQU 96(DX), Y6
+	VMOVDQU 256(DX), Y7
+	VPBROADCASTD 12(SI), Y8
+	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
+	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
+	VPBROADCASTD 36(SI), Y8
+	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
+	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
+	VPBROADCASTD 60(SI), Y8
+	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
+	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
+	VMOVDQU 128(DX), Y6
+	VMOVDQU 288(DX), Y7
+	VPBROADCASTD 16(SI), Y8
+	VPBROADCASTD 20(SI), Y15
+	VMULPS constants<>+128(SB), Y15, Y15
+	VCVTDQ2PS Y9, Y9
+	VFMADD213PS Y15, Y8, Y9
+	VFMADD231PS Y9, Y6, Y0
+	VCVTDQ2PS Y10, Y10
+	VFMADD213PS Y15, Y8, Y10
+	VFMADD231PS Y10, Y7, Y1
+	VPBROADCASTD 40(SI), Y8
+	VPBROADCASTD 44(SI), Y9
+	VMULPS constants<>+128(SB), Y9, Y9
+	VCVTDQ2PS Y11, Y11
+	VFMADD213PS Y9, Y8, Y11
+	VFMADD231PS Y11, Y6, Y2
+	VCVTDQ2PS Y12, Y12
+	VFMADD213PS Y9, Y8, Y12
+	VFMADD231PS Y12, Y7, Y3
+	VPBROADCASTD 64(SI), Y8
+	VPBROADCASTD 68(SI), Y9
+	VMULPS constants<>+128(SB), Y9, Y9
+	VCVTDQ2PS Y13, Y13
+	VFMADD213PS Y9, Y8, Y13
+	VFMADD231PS Y13, Y6, Y4
+	VCVTDQ2PS Y14, Y14
+	VFMADD213PS Y9, Y8, Y14
+	VFMADD231PS Y14, Y7, Y5
+	ADDQ $320, DX
+	ADDQ $72, SI
+	SUBQ $1, DI
+	JGT label3
+	VMOVDQU Y0, 0(CX)
+	VMOVDQU Y1, 32(CX)
+	VMOVDQU Y2, 0(CX)(AX*1)
+	VMOVDQU Y3, 32(CX)(AX*1)
+	VMOVDQU Y4, 0(CX)(AX*2)
+	VMOVDQU Y5, 32(CX)(AX*2)
+	ADDQ $64, CX
+	SUBQ $1, panels+40(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileNVFP4x4(SB), $160-56
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ yStride+8(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), CX
+	MOVQ panel+16(FP), DX
+	PCALIGN $32
+label1:
+	VPXOR Y4, Y4, Y4
+	VMOVDQU Y4, Y0
+	VMOVDQU Y4, Y1
+	VMOVDQU Y4, Y2
+	VMOVDQU Y4, Y3
+	VMOVDQU Y4, 0(R13)
+	VMOVDQU Y4, 32(R13)
+	VMOVDQU Y4, 64(R13)
+	VMOVDQU Y4, 96(R13)
+	CMPQ resume+48(FP), $0
+	JEQ label2
+	VMOVDQU 0(CX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 0(CX)(AX*1), Y2
+	VMOVDQU 32(CX)(AX*1), Y3
+	VMOVDQU 0(CX)(AX*2), Y4
+	VMOVDQU Y4, 0(R13)
+	VMOVDQU 32(CX)(AX*2), Y4
+	VMOVDQU Y4, 32(R13)
+	VMOVDQU 0(CX)(BX*1), Y4
+	VMOVDQU Y4, 64(R13)
+	VMOVDQU 32(CX)(BX*1), Y4
+	VMOVDQU Y4, 96(R13)
+label2:
+	MOVQ x+24(FP), SI
+	MOVQ blocks+32(FP), DI
+	PCALIGN $32
+label3:
+	VMOVDQU 0(DX), Y4
+	VMOVDQU 160(DX), Y5
+	VPBROADCASTD 0(SI), Y6
+	VPXOR Y7, Y7, Y7
+	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
+	VPXOR Y8, Y8, Y8
+	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
+	VPBROADCASTD 24(SI), Y6
+	VPXOR Y9, Y9, Y9
+	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
+	VPXOR Y10, Y10, Y10
+	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
+	VPBROADCASTD 48(SI), Y6
+	VPXOR Y11, Y11, Y11
+	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
+	VPXOR Y12, Y12, Y12
+	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
+	VPBROADCASTD 72(SI), Y6
+	VPXOR Y13, Y13, Y13
+	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
+	VPXOR Y14, Y14, Y14
+	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
+	VMOVDQU 32(DX), Y4
+	VMOVDQU 192(DX), Y5
+	VPBROADCASTD 4(SI), Y6
+	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
+	VPBROADCASTD 28(SI), Y6
+	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
+	VPBROADCASTD 52(SI), Y6
+	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
+	VPBROADCASTD 76(SI), Y6
+	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
+	VMOVDQU 64(DX), Y4
+	VMOVDQU 224(DX), Y5
+	VPBROADCASTD 8(SI), Y6
+	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
+	VPBROADCASTD 32(SI), Y6
+	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
+	VPBROADCASTD 56(SI), Y6
+	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
+	VPBROADCASTD 80(SI), Y6
+	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
+	VMOVDQU 96(DX), Y4
+	VMOVDQU 256(DX), Y5
+	VPBROADCASTD 12(SI), Y6
+	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
+	VPBROADCASTD 36(SI), Y6
+	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
+	VPBROADCASTD 60(SI), Y6
+	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
+	VPBROADCASTD 84(SI), Y6
+	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
+	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
+	VMOVDQU 128(DX), Y4
+	VMOVDQU 288(DX), Y5
+	VPBROADCASTD 16(SI), Y6
+	VPBROADCASTD 20(SI), Y15
+	VMULPS constants<>+128(SB), Y15, Y15
+	VCVTDQ2PS Y7, Y7
+	VFMADD213PS Y15, Y6, Y7
+	VFMADD231PS Y7, Y4, Y0
+	VCVTDQ2PS Y8, Y8
+	VFMADD213PS Y15, Y6, Y8
+	VFMADD231PS Y8, Y5, Y1
+	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y7
+	VMULPS constants<>+128(SB), Y7, Y7
+	VCVTDQ2PS Y9, Y9
+	VFMADD213PS Y7, Y6, Y9
+	VFMADD231PS Y9, Y4, Y2
+	VCVTDQ2PS Y10, Y10
+	VFMADD213PS Y7, Y6, Y10
+	VFMADD231PS Y10, Y5, Y3
+	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y7
+	VMULPS constants<>+128(SB), Y7, Y7
+	VCVTDQ2PS Y11, Y11
+	VFMADD213PS Y7, Y6, Y11
+	VFMADD213PS 0(R13), Y4, Y11
+	VMOVDQU Y11, 0(R13)
+	VCVTDQ2PS Y12, Y12
+	VFMADD213PS Y7, Y6, Y12
+	VFMADD213PS 32(R13), Y5, Y12
+	VMOVDQU Y12, 32(R13)
+	VPBROADCASTD 88(SI), Y6
+	VPBROADCASTD 92(SI), Y7
+	VMULPS constants<>+128(SB), Y7, Y7
+	VCVTDQ2PS Y13, Y13
+	VFMADD213PS Y7, Y6, Y13
+	VFMADD213PS 64(R13), Y4, Y13
+	VMOVDQU Y13, 64(R13)
+	VCVTDQ2PS Y14, Y14
+	VFMADD213PS Y7, Y6, Y14
+	VFMADD213PS 96(R13), Y5, Y14
+	VMOVDQU Y14, 96(R13)
+	ADDQ $320, DX
+	ADDQ $96, SI
+	SUBQ $1, DI
+	JGT label3
+	VMOVDQU Y0, 0(CX)
+	VMOVDQU Y1, 32(CX)
+	VMOVDQU Y2, 0(CX)(AX*1)
+	VMOVDQU Y3, 32(CX)(AX*1)
+	VMOVDQU 0(R13), Y4
+	VMOVDQU Y4, 0(CX)(AX*2)
+	VMOVDQU 32(R13), Y4
+	VMOVDQU Y4, 32(CX)(AX*2)
+	VMOVDQU 64(R13), Y4
+	VMOVDQU Y4, 0(CX)(BX*1)
+	VMOVDQU 96(R13), Y4
+	VMOVDQU Y4, 32(CX)(BX*1)
+	ADDQ $64, CX
+	SUBQ $1, panels+40(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorNVFP4(SB), NOSPLIT, $0-56
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	TESTQ $1, R8
+	JNE label3
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label3:
+	VMOVDQU 0(CX), X2
+	VINSERTI128 $1, 0(DX), Y2, Y2
+	VMOVDQU 0(CX)(AX*1), X3
+	VINSERTI128 $1, 0(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y2
+	VMOVDQU 0(CX)(AX*2), X3
+	VINSERTI128 $1, 0(DX)(AX*2), Y3, Y3
+	VMOVDQU 0(CX)(BX*1), X4
+	VINSERTI128 $1, 0(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y3
+	VPUNPCKLQDQ Y3, Y2, Y2
+	VPXOR constants<>+1440(SB), Y2, Y3
+	VPMINUB constants<>+0(SB), Y3, Y3
+	VPMULLW constants<>+1472(SB), Y3, Y3
+	VPAND Y3, Y2, Y2
+	VMOVDQU constants<>+544(SB), Y3
+	VMOVDQU 4(CX), X4
+	VINSERTI128 $1, 4(DX), Y4, Y4
+	VMOVDQU 4(CX)(AX*1), X5
+	VINSERTI128 $1, 4(DX)(AX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y4, Y6
+	VPUNPCKHDQ Y5, Y4, Y4
+	VMOVDQU 4(CX)(AX*2), X5
+	VINSERTI128 $1, 4(DX)(AX*2), Y5, Y5
+	VMOVDQU 4(CX)(BX*1), X7
+	VINSERTI128 $1, 4(DX)(BX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y5, Y8
+	VPUNPCKHDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y8, Y6, Y7
+	VPUNPCKHQDQ Y8, Y6, Y6
+	VPUNPCKLQDQ Y5, Y4, Y8
+	VPUNPCKHQDQ Y5, Y4, Y4
+	VPAND Y0, Y7, Y5
+	VPSRLW $4, Y7, Y7
+	VPAND Y0, Y7, Y7
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 0(DI), Y9
+	VPXOR Y10, Y10, Y10
+	LONG $0x505542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm5, ymm9
+	VPSHUFB Y7, Y3, Y7
+	VPBROADCASTD 8(DI), Y5
+	LONG $0x504562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm7, ymm5
+	VPAND Y0, Y6, Y5
+	VPSRLW $4, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 4(DI), Y7
+	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
+	VPSHUFB Y6, Y3, Y6
+	VPBROADCASTD 12(DI), Y5
+	LONG $0x504d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm6, ymm5
+	VPSHUFB constants<>+704(SB), Y2, Y5
+	VPSLLD $20, Y5, Y5
+	VPADDD constants<>+1504(SB), Y5, Y5
+	VADDPS Y5, Y5, Y6
+	VSUBPS constants<>+1536(SB), Y6, Y6
+	VMINPS Y6, Y5, Y5
+	VPBROADCASTD 16(DI), Y6
+	VPBROADCASTD 20(DI), Y7
+	VMULPS constants<>+128(SB), Y7, Y7
+	VCVTDQ2PS Y10, Y10
+	VFMADD213PS Y7, Y6, Y10
+	VFMADD231PS Y10, Y5, Y1
+	ADDQ $24, DI
+	VPAND Y0, Y8, Y5
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 0(DI), Y6
+	VPXOR Y7, Y7, Y7
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPSHUFB Y8, Y3, Y8
+	VPBROADCASTD 8(DI), Y5
+	LONG $0x503de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm8, ymm5
+	VPAND Y0, Y4, Y5
+	VPSRLW $4, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 4(DI), Y6
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPSHUFB Y4, Y3, Y4
+	VPBROADCASTD 12(DI), Y5
+	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
+	VPSHUFB constants<>+768(SB), Y2, Y4
+	VPSLLD $20, Y4, Y4
+	VPADDD constants<>+1504(SB), Y4, Y4
+	VADDPS Y4, Y4, Y5
+	VSUBPS constants<>+1536(SB), Y5, Y5
+	VMINPS Y5, Y4, Y4
+	VPBROADCASTD 16(DI), Y5
+	VPBROADCASTD 20(DI), Y6
+	VMULPS constants<>+128(SB), Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VFMADD213PS Y6, Y5, Y7
+	VFMADD231PS Y7, Y4, Y1
+	VMOVDQU 20(CX), X4
+	VINSERTI128 $1, 20(DX), Y4, Y4
+	VMOVDQU 20(CX)(AX*1), X5
+	VINSERTI128 $1, 20(DX)(AX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y4, Y6
+	VPUNPCKHDQ Y5, Y4, Y4
+	VMOVDQU 20(CX)(AX*2), X5
+	VINSERTI128 $1, 20(DX)(AX*2), Y5, Y5
+	VMOVDQU 20(CX)(BX*1), X7
+	VINSERTI128 $1, 20(DX)(BX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y5, Y8
+	VPUNPCKHDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y8, Y6, Y7
+	VPUNPCKHQDQ Y8, Y6, Y6
+	VPUNPCKLQDQ Y5, Y4, Y8
+	VPUNPCKHQDQ Y5, Y4, Y4
+	ADDQ $24, DI
+	VPAND Y0, Y7, Y5
+	VPSRLW $4, Y7, Y7
+	VPAND Y0, Y7, Y7
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 0(DI), Y9
+	VPXOR Y10, Y10, Y10
+	LONG $0x505542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm5, ymm9
+	VPSHUFB Y7, Y3, Y7
+	VPBROADCASTD 8(DI), Y5
+	LONG $0x504562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm7, ymm5
+	VPAND Y0, Y6, Y5
+	VPSRLW $4, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 4(DI), Y7
+	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
+	VPSHUFB Y6, Y3, Y6
+	VPBROADCASTD 12(DI), Y5
+	LONG $0x504d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm6, ymm5
+	VPSHUFB constants<>+736(SB), Y2, Y5
+	VPSLLD $20, Y5, Y5
+	VPADDD constants<>+1504(SB), Y5, Y5
+	VADDPS Y5, Y5, Y6
+	VSUBPS constants<>+1536(SB), Y6, Y6
+	VMINPS Y6, Y5, Y5
+	VPBROADCASTD 16(DI), Y6
+	VPBROADCASTD 20(DI), Y7
+	VMULPS constants<>+128(SB), Y7, Y7
+	VCVTDQ2PS Y10, Y10
+	VFMADD213PS Y7, Y6, Y10
+	VFMADD231PS Y10, Y5, Y1
+	ADDQ $24, DI
+	VPAND Y0, Y8, Y5
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 0(DI), Y6
+	VPXOR Y7, Y7, Y7
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPSHUFB Y8, Y3, Y8
+	VPBROADCASTD 8(DI), Y5
+	LONG $0x503de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm8, ymm5
+	VPAND Y0, Y4, Y5
+	VPSRLW $4, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 4(DI), Y6
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPSHUFB Y4, Y3, Y4
+	VPBROADCASTD 12(DI), Y5
+	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
+	VPSHUFB constants<>+800(SB), Y2, Y4
+	VPSLLD $20, Y4, Y4
+	VPADDD constants<>+1504(SB), Y4, Y4
+	VADDPS Y4, Y4, Y5
+	VSUBPS constants<>+1536(SB), Y5, Y5
+	VMINPS Y5, Y4, Y4
+	VPBROADCASTD 16(DI), Y5
+	VPBROADCASTD 20(DI), Y6
+	VMULPS constants<>+128(SB), Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VFMADD213PS Y6, Y5, Y7
+	VFMADD231PS Y7, Y4, Y1
+	ADDQ $36, CX
+	ADDQ $36, DX
+	ADDQ $24, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackNVFP4(SB), NOSPLIT, $0-32
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	TESTQ $1, DI
+	JNE label2
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label2:
+	VMOVDQU 0(CX), X1
+	VINSERTI128 $1, 0(DX), Y1, Y1
+	VMOVDQU 0(CX)(AX*1), X2
+	VINSERTI128 $1, 0(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y1
+	VMOVDQU 0(CX)(AX*2), X2
+	VINSERTI128 $1, 0(DX)(AX*2), Y2, Y2
+	VMOVDQU 0(CX)(BX*1), X3
+	VINSERTI128 $1, 0(DX)(BX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y2
+	VPUNPCKLQDQ Y2, Y1, Y1
+	VPXOR constants<>+1440(SB), Y1, Y2
+	VPMINUB constants<>+0(SB), Y2, Y2
+	VPMULLW constants<>+1472(SB), Y2, Y2
+	VPAND Y2, Y1, Y1
+	VMOVDQU constants<>+544(SB), Y2
+	VMOVDQU 4(CX), X3
+	VINSERTI128 $1, 4(DX), Y3, Y3
+	VMOVDQU 4(CX)(AX*1), X4
+	VINSERTI128 $1, 4(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 4(CX)(AX*2), X4
+	VINSERTI128 $1, 4(DX)(AX*2), Y4, Y4
+	VMOVDQU 4(CX)(BX*1), X6
+	VINSERTI128 $1, 4(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VPAND Y0, Y6, Y4
+	VPSRLW $4, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU Y4, 0(SI)
+	VPSHUFB Y6, Y2, Y6
+	VMOVDQU Y6, 64(SI)
+	VPAND Y0, Y5, Y4
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU Y4, 32(SI)
+	VPSHUFB Y5, Y2, Y5
+	VMOVDQU Y5, 96(SI)
+	VPSHUFB constants<>+704(SB), Y1, Y4
+	VPSLLD $20, Y4, Y4
+	VPADDD constants<>+1504(SB), Y4, Y4
+	VADDPS Y4, Y4, Y5
+	VSUBPS constants<>+1536(SB), Y5, Y5
+	VMINPS Y5, Y4, Y4
+	VMOVDQU Y4, 128(SI)
+	ADDQ $320, SI
+	VPAND Y0, Y7, Y4
+	VPSRLW $4, Y7, Y7
+	VPAND Y0, Y7, Y7
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU Y4, 0(SI)
+	VPSHUFB Y7, Y2, Y7
+	VMOVDQU Y7, 64(SI)
+	VPAND Y0, Y3, Y4
+	VPSRLW $4, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU Y4, 32(SI)
+	VPSHUFB Y3, Y2, Y3
+	VMOVDQU Y3, 96(SI)
+	VPSHUFB constants<>+768(SB), Y1, Y3
+	VPSLLD $20, Y3, Y3
+	VPADDD constants<>+1504(SB), Y3, Y3
+	VADDPS Y3, Y3, Y4
+	VSUBPS constants<>+1536(SB), Y4, Y4
+	VMINPS Y4, Y3, Y3
+	VMOVDQU Y3, 128(SI)
+	VMOVDQU 20(CX), X3
+	VINSERTI128 $1, 20(DX), Y3, Y3
+	VMOVDQU 20(CX)(AX*1), X4
+	VINSERTI128 $1, 20(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 20(CX)(AX*2), X4
+	VINSERTI128 $1, 20(DX)(AX*2), Y4, Y4
+	VMOVDQU 20(CX)(BX*1), X6
+	VINSERTI128 $1, 20(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	ADDQ $320, SI
+	VPAND Y0, Y6, Y4
+	VPSRLW $4, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU Y4, 0(SI)
+	VPSHUFB Y6, Y2, Y6
+	VMOVDQU Y6, 64(SI)
+	VPAND Y0, Y5, Y4
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU Y4, 32(SI)
+	VPSHUFB Y5, Y2, Y5
+	VMOVDQU Y5, 96(SI)
+	VPSHUFB constants<>+736(SB), Y1, Y4
+	VPSLLD $20, Y4, Y4
+	VPADDD constants<>+1504(SB), Y4, Y4
+	VADDPS Y4, Y4, Y5
+	VSUBPS constants<>+1536(SB), Y5, Y5
+	VMINPS Y5, Y4, Y4
+	VMOVDQU Y4, 128(SI)
+	ADDQ $320, SI
+	VPAND Y0, Y7, Y4
+	VPSRLW $4, Y7, Y7
+	VPAND Y0, Y7, Y7
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU Y4, 0(SI)
+	VPSHUFB Y7, Y2, Y7
+	VMOVDQU Y7, 64(SI)
+	VPAND Y0, Y3, Y4
+	VPSRLW $4, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU Y4, 32(SI)
+	VPSHUFB Y3, Y2, Y3
+	VMOVDQU Y3, 96(SI)
+	VPSHUFB constants<>+800(SB), Y1, Y3
+	VPSLLD $20, Y3, Y3
+	VPADDD constants<>+1504(SB), Y3, Y3
+	VADDPS Y3, Y3, Y4
+	VSUBPS constants<>+1536(SB), Y4, Y4
+	VMINPS Y4, Y3, Y3
+	VMOVDQU Y3, 128(SI)
+	ADDQ $36, CX
+	ADDQ $36, DX
+	ADDQ $320, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorTQ10(SB), $448-56
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	TESTQ $1, R8
+	JNE label3
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label3:
+	VMOVDQU constants<>+1568(SB), Y2
+	VPBROADCASTD 288(DI), Y3
+	VPMADDWD Y3, Y2, Y2
+	VMOVDQU constants<>+1568(SB), Y3
+	VPBROADCASTD 292(DI), Y4
+	VPMADDWD Y4, Y3, Y3
+	VPADDD Y3, Y2, Y2
+	VMOVDQU constants<>+1568(SB), Y3
+	VPBROADCASTD 296(DI), Y4
+	VPMADDWD Y4, Y3, Y3
+	VPADDD Y3, Y2, Y2
+	VMOVDQU constants<>+1568(SB), Y3
+	VPBROADCASTD 300(DI), Y4
+	VPMADDWD Y4, Y3, Y3
+	VPADDD Y3, Y2, Y2
+	VMOVDQU 0(CX), X3
+	VINSERTI128 $1, 0(DX), Y3, Y3
+	VMOVDQU 0(CX)(AX*1), X4
+	VINSERTI128 $1, 0(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 0(CX)(AX*2), X4
+	VINSERTI128 $1, 0(DX)(AX*2), Y4, Y4
+	VMOVDQU 0(CX)(BX*1), X6
+	VINSERTI128 $1, 0(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VMOVDQU Y6, 0(R13)
+	VMOVDQU Y5, 32(R13)
+	VMOVDQU Y7, 64(R13)
+	VMOVDQU Y3, 96(R13)
+	VMOVDQU 16(CX), X3
+	VINSERTI128 $1, 16(DX), Y3, Y3
+	VMOVDQU 16(CX)(AX*1), X4
+	VINSERTI128 $1, 16(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 16(CX)(AX*2), X4
+	VINSERTI128 $1, 16(DX)(AX*2), Y4, Y4
+	VMOVDQU 16(CX)(BX*1), X6
+	VINSERTI128 $1, 16(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VMOVDQU Y6, 128(R13)
+	VMOVDQU Y5, 160(R13)
+	VMOVDQU Y7, 192(R13)
+	VMOVDQU Y3, 224(R13)
+	VMOVDQU 32(CX), X3
+	VINSERTI128 $1, 32(DX), Y3, Y3
+	VMOVDQU 32(CX)(AX*1), X4
+	VINSERTI128 $1, 32(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 32(CX)(AX*2), X4
+	VINSERTI128 $1, 32(DX)(AX*2), Y4, Y4
+	VMOVDQU 32(CX)(BX*1), X6
+	VINSERTI128 $1, 32(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VMOVDQU Y6, 256(R13)
+	VMOVDQU Y5, 288(R13)
+	VMOVDQU Y7, 320(R13)
+	VMOVDQU Y3, 352(R13)
+	VMOVDQU 36(CX), X3
+	VINSERTI128 $1, 36(DX), Y3, Y3
+	VMOVDQU 36(CX)(AX*1), X4
+	VINSERTI128 $1, 36(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 36(CX)(AX*2), X4
+	VINSERTI128 $1, 36(DX)(AX*2), Y4, Y4
+	VMOVDQU 36(CX)(BX*1), X6
+	VINSERTI128 $1, 36(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VMOVDQU Y3, 384(R13)
+	VMOVDQU 0(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 0(DI), Y7
+	VPXOR Y8, Y8, Y8
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 32(DI), Y7
+	VPXOR Y9, Y9, Y9
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 64(DI), Y7
+	VPXOR Y10, Y10, Y10
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 96(DI), Y7
+	VPXOR Y11, Y11, Y11
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 128(DI), Y7
+	VPXOR Y12, Y12, Y12
+	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
+	VMOVDQU 32(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 4(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 36(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 68(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 100(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 132(DI), Y7
+	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
+	VMOVDQU 64(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 8(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 40(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 72(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 104(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 136(DI), Y7
+	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
+	VMOVDQU 96(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 12(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 44(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 76(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 108(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 140(DI), Y7
+	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
+	VMOVDQU 128(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 16(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 48(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 80(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 112(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 144(DI), Y7
+	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
+	VMOVDQU 160(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 20(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 52(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 84(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 116(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 148(DI), Y7
+	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
+	VMOVDQU 192(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 24(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 56(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 88(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 120(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 152(DI), Y7
+	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
+	VMOVDQU 224(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 28(DI), Y7
+	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
+	VMOVDQU constants<>+576(SB), Y6
+	VPMULLD Y6, Y8, Y8
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 60(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VMOVDQU constants<>+576(SB), Y6
+	VPMULLD Y6, Y9, Y9
+	VPADDD Y9, Y8, Y8
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 92(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+576(SB), Y6
+	VPMULLD Y6, Y10, Y10
+	VPADDD Y10, Y8, Y8
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 124(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VMOVDQU constants<>+576(SB), Y6
+	VPMULLD Y6, Y11, Y11
+	VPADDD Y11, Y8, Y8
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 156(DI), Y7
+	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
+	VMOVDQU constants<>+576(SB), Y6
+	VPMULLD Y6, Y12, Y12
+	VPADDD Y12, Y8, Y8
+	VMOVDQU 256(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 160(DI), Y7
+	VPXOR Y9, Y9, Y9
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 176(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 192(DI), Y7
+	VPXOR Y10, Y10, Y10
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 208(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 224(DI), Y7
+	VPXOR Y11, Y11, Y11
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VMOVDQU 288(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 164(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 180(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 196(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 212(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 228(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VMOVDQU 320(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 168(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 184(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 200(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 216(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 232(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VMOVDQU 352(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 172(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 188(DI), Y7
+	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
+	VMOVDQU constants<>+576(SB), Y6
+	VPMULLD Y6, Y9, Y9
+	VPADDD Y9, Y8, Y8
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 204(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 220(DI), Y7
+	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
+	VMOVDQU constants<>+576(SB), Y6
+	VPMULLD Y6, Y10, Y10
+	VPADDD Y10, Y8, Y8
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 236(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VMOVDQU 384(R13), Y3
+	VPSRLW $8, Y3, Y4
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 240(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 244(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VPAND constants<>+1280(SB), Y3, Y3
+	VPAND constants<>+1280(SB), Y4, Y4
+	VPMULLW constants<>+1664(SB), Y3, Y3
+	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPSRLW $8, Y3, Y5
+	VPAND constants<>+1696(SB), Y4, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU constants<>+1600(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 248(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VMOVDQU constants<>+1632(SB), Y6
+	VPSHUFB Y5, Y6, Y6
+	VPBROADCASTD 252(DI), Y7
+	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
+	VMOVDQU constants<>+576(SB), Y6
+	VPMULLD Y6, Y11, Y11
+	VPADDD Y11, Y8, Y8
+	VPXOR Y3, Y3, Y3
+	VPINSRW $0, 52(CX), X3, X3
+	VPINSRW $1, 52(CX)(AX*1), X3, X3
+	VPINSRW $2, 52(CX)(AX*2), X3, X3
+	VPINSRW $3, 52(CX)(BX*1), X3, X3
+	VPINSRW $4, 52(DX), X3, X3
+	VPINSRW $5, 52(DX)(AX*1), X3, X3
+	VPINSRW $6, 52(DX)(AX*2), X3, X3
+	VPINSRW $7, 52(DX)(BX*1), X3, X3
+	VCVTPH2PS X3, Y3
+	VMULPS constants<>+1728(SB), Y3, Y4
+	VPBROADCASTD 304(DI), Y5
+	VCVTDQ2PS Y8, Y8
+	VCVTDQ2PS Y2, Y2
+	VMULPS Y4, Y2, Y2
+	VFMSUB132PS Y3, Y2, Y8
+	VFMADD231PS Y8, Y5, Y1
+	ADDQ $54, CX
+	ADDQ $54, DX
+	ADDQ $372, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackTQ10(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackTQ10(SB), $448-32
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	TESTQ $1, DI
+	JNE label2
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label2:
+	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y1, 2304(SI)
+	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y1, 2336(SI)
+	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y1, 2368(SI)
+	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y1, 2400(SI)
+	VMOVDQU 0(CX), X1
+	VINSERTI128 $1, 0(DX), Y1, Y1
+	VMOVDQU 0(CX)(AX*1), X2
+	VINSERTI128 $1, 0(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 0(CX)(AX*2), X2
+	VINSERTI128 $1, 0(DX)(AX*2), Y2, Y2
+	VMOVDQU 0(CX)(BX*1), X4
+	VINSERTI128 $1, 0(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, 0(R13)
+	VMOVDQU Y3, 32(R13)
+	VMOVDQU Y5, 64(R13)
+	VMOVDQU Y1, 96(R13)
+	VMOVDQU 16(CX), X1
+	VINSERTI128 $1, 16(DX), Y1, Y1
+	VMOVDQU 16(CX)(AX*1), X2
+	VINSERTI128 $1, 16(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 16(CX)(AX*2), X2
+	VINSERTI128 $1, 16(DX)(AX*2), Y2, Y2
+	VMOVDQU 16(CX)(BX*1), X4
+	VINSERTI128 $1, 16(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, 128(R13)
+	VMOVDQU Y3, 160(R13)
+	VMOVDQU Y5, 192(R13)
+	VMOVDQU Y1, 224(R13)
+	VMOVDQU 32(CX), X1
+	VINSERTI128 $1, 32(DX), Y1, Y1
+	VMOVDQU 32(CX)(AX*1), X2
+	VINSERTI128 $1, 32(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 32(CX)(AX*2), X2
+	VINSERTI128 $1, 32(DX)(AX*2), Y2, Y2
+	VMOVDQU 32(CX)(BX*1), X4
+	VINSERTI128 $1, 32(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, 256(R13)
+	VMOVDQU Y3, 288(R13)
+	VMOVDQU Y5, 320(R13)
+	VMOVDQU Y1, 352(R13)
+	VMOVDQU 36(CX), X1
+	VINSERTI128 $1, 36(DX), Y1, Y1
+	VMOVDQU 36(CX)(AX*1), X2
+	VINSERTI128 $1, 36(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 36(CX)(AX*2), X2
+	VINSERTI128 $1, 36(DX)(AX*2), Y2, Y2
+	VMOVDQU 36(CX)(BX*1), X4
+	VINSERTI128 $1, 36(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y1, 384(R13)
+	VMOVDQU 0(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 0(SI)
+	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y4, 256(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 288(SI)
+	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y4, 544(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 576(SI)
+	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y4, 832(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 864(SI)
+	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y4, 1120(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1152(SI)
+	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y4, 1408(SI)
+	VMOVDQU 32(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 32(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 320(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 608(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 896(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1184(SI)
+	VMOVDQU 64(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 64(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 352(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 640(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 928(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1216(SI)
+	VMOVDQU 96(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 96(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 384(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 672(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 960(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1248(SI)
+	VMOVDQU 128(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 128(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 416(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 704(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 992(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1280(SI)
+	VMOVDQU 160(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 160(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 448(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 736(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1024(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1312(SI)
+	VMOVDQU 192(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 192(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 480(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 768(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1056(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1344(SI)
+	VMOVDQU 224(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 224(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 512(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 800(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1088(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1376(SI)
+	VMOVDQU 256(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1440(SI)
+	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y4, 1696(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1568(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1728(SI)
+	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y4, 1984(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1856(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 2016(SI)
+	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y4, 2272(SI)
+	VMOVDQU 288(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1472(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1600(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1760(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1888(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 2048(SI)
+	VMOVDQU 320(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1504(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1632(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1792(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1920(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 2080(SI)
+	VMOVDQU 352(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1536(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1664(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1824(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 1952(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 2112(SI)
+	VMOVDQU 384(R13), Y1
+	VPSRLW $8, Y1, Y2
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 2144(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 2176(SI)
+	VPAND constants<>+1280(SB), Y1, Y1
+	VPAND constants<>+1280(SB), Y2, Y2
+	VPMULLW constants<>+1664(SB), Y1, Y1
+	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPSRLW $8, Y1, Y3
+	VPAND constants<>+1696(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU constants<>+1600(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 2208(SI)
+	VMOVDQU constants<>+1632(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VMOVDQU Y4, 2240(SI)
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 52(CX), X1, X1
+	VPINSRW $1, 52(CX)(AX*1), X1, X1
+	VPINSRW $2, 52(CX)(AX*2), X1, X1
+	VPINSRW $3, 52(CX)(BX*1), X1, X1
+	VPINSRW $4, 52(DX), X1, X1
+	VPINSRW $5, 52(DX)(AX*1), X1, X1
+	VPINSRW $6, 52(DX)(AX*2), X1, X1
+	VPINSRW $7, 52(DX)(BX*1), X1, X1
+	VCVTPH2PS X1, Y1
+	VMULPS constants<>+1728(SB), Y1, Y2
+	VMOVDQU Y1, 2432(SI)
+	VMOVDQU Y2, 2464(SI)
+	ADDQ $54, CX
+	ADDQ $54, DX
+	ADDQ $4992, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorTQ20(SB), NOSPLIT, $0-56
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	VMOVDQU constants<>+1568(SB), Y2
+	VPBROADCASTD 288(DI), Y3
+	VPMADDWD Y3, Y2, Y2
+	VMOVDQU constants<>+1568(SB), Y3
+	VPBROADCASTD 292(DI), Y4
+	VPMADDWD Y4, Y3, Y3
+	VPADDD Y3, Y2, Y2
+	VMOVDQU constants<>+1568(SB), Y3
+	VPBROADCASTD 296(DI), Y4
+	VPMADDWD Y4, Y3, Y3
+	VPADDD Y3, Y2, Y2
+	VMOVDQU constants<>+1568(SB), Y3
+	VPBROADCASTD 300(DI), Y4
+	VPMADDWD Y4, Y3, Y3
+	VPADDD Y3, Y2, Y2
+	VMOVDQU 0(CX), X3
+	VINSERTI128 $1, 0(DX), Y3, Y3
+	VMOVDQU 0(CX)(AX*1), X4
+	VINSERTI128 $1, 0(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 0(CX)(AX*2), X4
+	VINSERTI128 $1, 0(DX)(AX*2), Y4, Y4
+	VMOVDQU 0(CX)(BX*1), X6
+	VINSERTI128 $1, 0(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VMOVDQU Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 320(CX)
+	VPBROADCASTD 0(DI), Y8
+	VPXOR Y9, Y9, Y9
+	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
+	VMOVDQU Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 4(DI), Y8
+	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
+	VMOVDQU Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 320(CX)(AX*1)
+	VPBROADCASTD 8(DI), Y8
+	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
+	VMOVDQU Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 12(DI), Y8
+	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
+	VPSRLW $2, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 320(CX)(AX*2)
+	VPBROADCASTD 32(DI), Y8
+	VPXOR Y10, Y10, Y10
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VPSRLW $2, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 36(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VPSRLW $2, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 320(CX)(BX*1)
+	VPBROADCASTD 40(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VPSRLW $2, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 44(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VPSRLW $4, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 320(DX)
+	VPBROADCASTD 64(DI), Y8
+	VPXOR Y11, Y11, Y11
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $4, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 68(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $4, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 320(DX)(AX*1)
+	VPBROADCASTD 72(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $4, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 76(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $6, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 320(DX)(AX*2)
+	VPBROADCASTD 96(DI), Y8
+	VPXOR Y12, Y12, Y12
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $6, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 100(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $6, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 320(DX)(BX*1)
+	VPBROADCASTD 104(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $6, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 108(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VMOVDQU 16(CX), X3
+	VINSERTI128 $1, 16(DX), Y3, Y3
+	VMOVDQU 16(CX)(AX*1), X4
+	VINSERTI128 $1, 16(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 16(CX)(AX*2), X4
+	VINSERTI128 $1, 16(DX)(AX*2), Y4, Y4
+	VMOVDQU 16(CX)(BX*1), X6
+	VINSERTI128 $1, 16(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VMOVDQU Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 384(CX)
+	VPBROADCASTD 16(DI), Y8
+	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
+	VMOVDQU Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 20(DI), Y8
+	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
+	VMOVDQU Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 384(CX)(AX*1)
+	VPBROADCASTD 24(DI), Y8
+	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
+	VMOVDQU Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 28(DI), Y8
+	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
+	VMOVDQU constants<>+576(SB), Y4
+	VPMULLD Y4, Y9, Y9
+	VPSRLW $2, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 384(CX)(AX*2)
+	VPBROADCASTD 48(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VPSRLW $2, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 52(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VPSRLW $2, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 384(CX)(BX*1)
+	VPBROADCASTD 56(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VPSRLW $2, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 60(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VMOVDQU constants<>+576(SB), Y4
+	VPMULLD Y4, Y10, Y10
+	VPADDD Y10, Y9, Y9
+	VPSRLW $4, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 384(DX)
+	VPBROADCASTD 80(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $4, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 84(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $4, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 384(DX)(AX*1)
+	VPBROADCASTD 88(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $4, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 92(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VMOVDQU constants<>+576(SB), Y4
+	VPMULLD Y4, Y11, Y11
+	VPADDD Y11, Y9, Y9
+	VPSRLW $6, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 384(DX)(AX*2)
+	VPBROADCASTD 112(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $6, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 116(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $6, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	PREFETCHT0 384(DX)(BX*1)
+	VPBROADCASTD 120(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $6, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 124(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VMOVDQU constants<>+576(SB), Y4
+	VPMULLD Y4, Y12, Y12
+	VPADDD Y12, Y9, Y9
+	VMOVDQU 32(CX), X3
+	VINSERTI128 $1, 32(DX), Y3, Y3
+	VMOVDQU 32(CX)(AX*1), X4
+	VINSERTI128 $1, 32(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 32(CX)(AX*2), X4
+	VINSERTI128 $1, 32(DX)(AX*2), Y4, Y4
+	VMOVDQU 32(CX)(BX*1), X6
+	VINSERTI128 $1, 32(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VMOVDQU Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 128(DI), Y8
+	VPXOR Y10, Y10, Y10
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VMOVDQU Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 132(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VMOVDQU Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 136(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VMOVDQU Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 140(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VPSRLW $2, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 160(DI), Y8
+	VPXOR Y11, Y11, Y11
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $2, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 164(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $2, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 168(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $2, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 172(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $4, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 192(DI), Y8
+	VPXOR Y12, Y12, Y12
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $4, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 196(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $4, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 200(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $4, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 204(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $6, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 224(DI), Y8
+	VPXOR Y13, Y13, Y13
+	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
+	VPSRLW $6, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 228(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
+	VPSRLW $6, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 232(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
+	VPSRLW $6, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 236(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
+	VMOVDQU 48(CX), X3
+	VINSERTI128 $1, 48(DX), Y3, Y3
+	VMOVDQU 48(CX)(AX*1), X4
+	VINSERTI128 $1, 48(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 48(CX)(AX*2), X4
+	VINSERTI128 $1, 48(DX)(AX*2), Y4, Y4
+	VMOVDQU 48(CX)(BX*1), X6
+	VINSERTI128 $1, 48(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VMOVDQU Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 144(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VMOVDQU Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 148(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VMOVDQU Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 152(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VMOVDQU Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 156(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
+	VMOVDQU constants<>+576(SB), Y4
+	VPMULLD Y4, Y10, Y10
+	VPADDD Y10, Y9, Y9
+	VPSRLW $2, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 176(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $2, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 180(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $2, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 184(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VPSRLW $2, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 188(DI), Y8
+	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
+	VMOVDQU constants<>+576(SB), Y4
+	VPMULLD Y4, Y11, Y11
+	VPADDD Y11, Y9, Y9
+	VPSRLW $4, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 208(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $4, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 212(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $4, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 216(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VPSRLW $4, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 220(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
+	VMOVDQU constants<>+576(SB), Y4
+	VPMULLD Y4, Y12, Y12
+	VPADDD Y12, Y9, Y9
+	VPSRLW $6, Y6, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 240(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
+	VPSRLW $6, Y5, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 244(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
+	VPSRLW $6, Y7, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 248(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
+	VPSRLW $6, Y3, Y4
+	VPAND constants<>+32(SB), Y4, Y4
+	VPBROADCASTD 252(DI), Y8
+	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
+	VMOVDQU constants<>+576(SB), Y4
+	VPMULLD Y4, Y13, Y13
+	VPADDD Y13, Y9, Y9
+	VPXOR Y3, Y3, Y3
+	VPINSRW $0, 64(CX), X3, X3
+	VPINSRW $1, 64(CX)(AX*1), X3, X3
+	VPINSRW $2, 64(CX)(AX*2), X3, X3
+	VPINSRW $3, 64(CX)(BX*1), X3, X3
+	VPINSRW $4, 64(DX), X3, X3
+	VPINSRW $5, 64(DX)(AX*1), X3, X3
+	VPINSRW $6, 64(DX)(AX*2), X3, X3
+	VPINSRW $7, 64(DX)(BX*1), X3, X3
+	VCVTPH2PS X3, Y3
+	VMULPS constants<>+1728(SB), Y3, Y4
+	VPBROADCASTD 304(DI), Y5
+	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y2, Y2
+	VMULPS Y4, Y2, Y2
+	VFMSUB132PS Y3, Y2, Y9
+	VFMADD231PS Y9, Y5, Y1
+	ADDQ $66, CX
+	ADDQ $66, DX
+	ADDQ $372, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackTQ20(SB), NOSPLIT, $0-32
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y1, 2304(SI)
+	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y1, 2336(SI)
+	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y1, 2368(SI)
+	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y1, 2400(SI)
+	VMOVDQU 0(CX), X1
+	VINSERTI128 $1, 0(DX), Y1, Y1
+	VMOVDQU 0(CX)(AX*1), X2
+	VINSERTI128 $1, 0(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 0(CX)(AX*2), X2
+	VINSERTI128 $1, 0(DX)(AX*2), Y2, Y2
+	VMOVDQU 0(CX)(BX*1), X4
+	VINSERTI128 $1, 0(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 320(CX)
+	VMOVDQU Y2, 0(SI)
+	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y2, 256(SI)
+	VMOVDQU Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 32(SI)
+	VMOVDQU Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 320(CX)(AX*1)
+	VMOVDQU Y2, 64(SI)
+	VMOVDQU Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 96(SI)
+	VPSRLW $2, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 320(CX)(AX*2)
+	VMOVDQU Y2, 288(SI)
+	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y2, 544(SI)
+	VPSRLW $2, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 320(SI)
+	VPSRLW $2, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 320(CX)(BX*1)
+	VMOVDQU Y2, 352(SI)
+	VPSRLW $2, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 384(SI)
+	VPSRLW $4, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 320(DX)
+	VMOVDQU Y2, 576(SI)
+	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y2, 832(SI)
+	VPSRLW $4, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 608(SI)
+	VPSRLW $4, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 320(DX)(AX*1)
+	VMOVDQU Y2, 640(SI)
+	VPSRLW $4, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 672(SI)
+	VPSRLW $6, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 320(DX)(AX*2)
+	VMOVDQU Y2, 864(SI)
+	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y2, 1120(SI)
+	VPSRLW $6, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 896(SI)
+	VPSRLW $6, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 320(DX)(BX*1)
+	VMOVDQU Y2, 928(SI)
+	VPSRLW $6, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 960(SI)
+	VMOVDQU 16(CX), X1
+	VINSERTI128 $1, 16(DX), Y1, Y1
+	VMOVDQU 16(CX)(AX*1), X2
+	VINSERTI128 $1, 16(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 16(CX)(AX*2), X2
+	VINSERTI128 $1, 16(DX)(AX*2), Y2, Y2
+	VMOVDQU 16(CX)(BX*1), X4
+	VINSERTI128 $1, 16(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 384(CX)
+	VMOVDQU Y2, 128(SI)
+	VMOVDQU Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 160(SI)
+	VMOVDQU Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 384(CX)(AX*1)
+	VMOVDQU Y2, 192(SI)
+	VMOVDQU Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 224(SI)
+	VPSRLW $2, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 384(CX)(AX*2)
+	VMOVDQU Y2, 416(SI)
+	VPSRLW $2, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 448(SI)
+	VPSRLW $2, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 384(CX)(BX*1)
+	VMOVDQU Y2, 480(SI)
+	VPSRLW $2, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 512(SI)
+	VPSRLW $4, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 384(DX)
+	VMOVDQU Y2, 704(SI)
+	VPSRLW $4, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 736(SI)
+	VPSRLW $4, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 384(DX)(AX*1)
+	VMOVDQU Y2, 768(SI)
+	VPSRLW $4, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 800(SI)
+	VPSRLW $6, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 384(DX)(AX*2)
+	VMOVDQU Y2, 992(SI)
+	VPSRLW $6, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1024(SI)
+	VPSRLW $6, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	PREFETCHT0 384(DX)(BX*1)
+	VMOVDQU Y2, 1056(SI)
+	VPSRLW $6, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1088(SI)
+	VMOVDQU 32(CX), X1
+	VINSERTI128 $1, 32(DX), Y1, Y1
+	VMOVDQU 32(CX)(AX*1), X2
+	VINSERTI128 $1, 32(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 32(CX)(AX*2), X2
+	VINSERTI128 $1, 32(DX)(AX*2), Y2, Y2
+	VMOVDQU 32(CX)(BX*1), X4
+	VINSERTI128 $1, 32(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1152(SI)
+	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y2, 1408(SI)
+	VMOVDQU Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1184(SI)
+	VMOVDQU Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1216(SI)
+	VMOVDQU Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1248(SI)
+	VPSRLW $2, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1440(SI)
+	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y2, 1696(SI)
+	VPSRLW $2, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1472(SI)
+	VPSRLW $2, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1504(SI)
+	VPSRLW $2, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1536(SI)
+	VPSRLW $4, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1728(SI)
+	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y2, 1984(SI)
+	VPSRLW $4, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1760(SI)
+	VPSRLW $4, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1792(SI)
+	VPSRLW $4, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1824(SI)
+	VPSRLW $6, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 2016(SI)
+	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y2, 2272(SI)
+	VPSRLW $6, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 2048(SI)
+	VPSRLW $6, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 2080(SI)
+	VPSRLW $6, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 2112(SI)
+	VMOVDQU 48(CX), X1
+	VINSERTI128 $1, 48(DX), Y1, Y1
+	VMOVDQU 48(CX)(AX*1), X2
+	VINSERTI128 $1, 48(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 48(CX)(AX*2), X2
+	VINSERTI128 $1, 48(DX)(AX*2), Y2, Y2
+	VMOVDQU 48(CX)(BX*1), X4
+	VINSERTI128 $1, 48(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1280(SI)
+	VMOVDQU Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1312(SI)
+	VMOVDQU Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1344(SI)
+	VMOVDQU Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1376(SI)
+	VPSRLW $2, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1568(SI)
+	VPSRLW $2, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1600(SI)
+	VPSRLW $2, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1632(SI)
+	VPSRLW $2, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1664(SI)
+	VPSRLW $4, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1856(SI)
+	VPSRLW $4, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1888(SI)
+	VPSRLW $4, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1920(SI)
+	VPSRLW $4, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 1952(SI)
+	VPSRLW $6, Y4, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 2144(SI)
+	VPSRLW $6, Y3, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 2176(SI)
+	VPSRLW $6, Y5, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 2208(SI)
+	VPSRLW $6, Y1, Y2
+	VPAND constants<>+32(SB), Y2, Y2
+	VMOVDQU Y2, 2240(SI)
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 64(CX), X1, X1
+	VPINSRW $1, 64(CX)(AX*1), X1, X1
+	VPINSRW $2, 64(CX)(AX*2), X1, X1
+	VPINSRW $3, 64(CX)(BX*1), X1, X1
+	VPINSRW $4, 64(DX), X1, X1
+	VPINSRW $5, 64(DX)(AX*1), X1, X1
+	VPINSRW $6, 64(DX)(AX*2), X1, X1
+	VPINSRW $7, 64(DX)(BX*1), X1, X1
+	VCVTPH2PS X1, Y1
+	VMULPS constants<>+1728(SB), Y1, Y2
+	VMOVDQU Y1, 2432(SI)
+	VMOVDQU Y2, 2464(SI)
+	ADDQ $66, CX
+	ADDQ $66, DX
+	ADDQ $4992, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorIQ1S(SB), $1088-56
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	TESTQ $1, R8
+	JNE label3
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label3:
+	VMOVDQU 34(CX), X2
+	VINSERTI128 $1, 34(DX), Y2, Y2
+	VMOVDQU 34(CX)(AX*1), X3
+	VINSERTI128 $1, 34(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 34(CX)(AX*2), X3
+	VINSERTI128 $1, 34(DX)(AX*2), Y3, Y3
+	VMOVDQU 34(CX)(BX*1), X5
+	VINSERTI128 $1, 34(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSHUFB constants<>+1760(SB), Y5, Y3
+	VPMULLW constants<>+1792(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSRLW $14, Y5, Y7
+	VPSHUFB constants<>+704(SB), Y3, Y8
+	VMOVDQU Y8, 96(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y8
+	VMOVDQU Y8, 224(R13)
+	VPAND constants<>+1792(SB), Y7, Y7
+	VPADDW constants<>+1824(SB), Y7, Y7
+	VPMULLW Y7, Y3, Y3
+	VPBROADCASTD 288(DI), Y8
+	VPMADDWD Y8, Y3, Y3
+	VPAND constants<>+1856(SB), Y5, Y5
+	VPSHUFB constants<>+1888(SB), Y5, Y7
+	VPSLLD $10, Y7, Y8
+	VPOR Y8, Y7, Y7
+	VPAND constants<>+1920(SB), Y7, Y7
+	VPSLLD $5, Y7, Y8
+	VPOR Y8, Y7, Y7
+	VPAND constants<>+1952(SB), Y7, Y7
+	VMOVDQU 2(CX), X8
+	VINSERTI128 $1, 2(DX), Y8, Y8
+	VMOVDQU 2(CX)(AX*1), X9
+	VINSERTI128 $1, 2(DX)(AX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y8, Y10
+	VPUNPCKHDQ Y9, Y8, Y8
+	VMOVDQU 2(CX)(AX*2), X9
+	VINSERTI128 $1, 2(DX)(AX*2), Y9, Y9
+	VMOVDQU 2(CX)(BX*1), X11
+	VINSERTI128 $1, 2(DX)(BX*1), Y11, Y11
+	VPUNPCKLDQ Y11, Y9, Y12
+	VPUNPCKHDQ Y11, Y9, Y9
+	VPUNPCKLQDQ Y12, Y10, Y11
+	VPUNPCKHQDQ Y12, Y10, Y10
+	VPUNPCKLQDQ Y9, Y8, Y12
+	VPUNPCKHQDQ Y9, Y8, Y8
+	VPUNPCKLBW Y7, Y11, Y9
+	VPUNPCKHBW Y7, Y11, Y11
+	VMOVDQU Y9, 0(R13)
+	VMOVDQU Y11, 32(R13)
+	VPSHUFB constants<>+1984(SB), Y5, Y7
+	VPSLLD $10, Y7, Y9
+	VPOR Y9, Y7, Y7
+	VPAND constants<>+1920(SB), Y7, Y7
+	VPSLLD $5, Y7, Y9
+	VPOR Y9, Y7, Y7
+	VPAND constants<>+1952(SB), Y7, Y7
+	VPUNPCKLBW Y7, Y10, Y9
+	VPUNPCKHBW Y7, Y10, Y10
+	VMOVDQU Y9, 128(R13)
+	VMOVDQU Y10, 160(R13)
+	VPSHUFB constants<>+1760(SB), Y4, Y5
+	VPMULLW constants<>+1792(SB), Y5, Y5
+	VPSRLW $12, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSRLW $14, Y4, Y7
+	VPSHUFB constants<>+704(SB), Y5, Y9
+	VMOVDQU Y9, 352(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y9
+	VMOVDQU Y9, 480(R13)
+	VPAND constants<>+1792(SB), Y7, Y7
+	VPADDW constants<>+1824(SB), Y7, Y7
+	VPMULLW Y7, Y5, Y5
+	VPBROADCASTD 292(DI), Y9
+	VPMADDWD Y9, Y5, Y5
+	VPADDD Y5, Y3, Y3
+	VPAND constants<>+1856(SB), Y4, Y4
+	VPSHUFB constants<>+1888(SB), Y4, Y5
+	VPSLLD $10, Y5, Y7
+	VPOR Y7, Y5, Y5
+	VPAND constants<>+1920(SB), Y5, Y5
+	VPSLLD $5, Y5, Y7
+	VPOR Y7, Y5, Y5
+	VPAND constants<>+1952(SB), Y5, Y5
+	VPUNPCKLBW Y5, Y12, Y7
+	VPUNPCKHBW Y5, Y12, Y12
+	VMOVDQU Y7, 256(R13)
+	VMOVDQU Y12, 288(R13)
+	VPSHUFB constants<>+1984(SB), Y4, Y5
+	VPSLLD $10, Y5, Y7
+	VPOR Y7, Y5, Y5
+	VPAND constants<>+1920(SB), Y5, Y5
+	VPSLLD $5, Y5, Y7
+	VPOR Y7, Y5, Y5
+	VPAND constants<>+1952(SB), Y5, Y5
+	VPUNPCKLBW Y5, Y8, Y7
+	VPUNPCKHBW Y5, Y8, Y8
+	VMOVDQU Y7, 384(R13)
+	VMOVDQU Y8, 416(R13)
+	VPSHUFB constants<>+1760(SB), Y6, Y4
+	VPMULLW constants<>+1792(SB), Y4, Y4
+	VPSRLW $12, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSRLW $14, Y6, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y7
+	VMOVDQU Y7, 608(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y7
+	VMOVDQU Y7, 736(R13)
+	VPAND constants<>+1792(SB), Y5, Y5
+	VPADDW constants<>+1824(SB), Y5, Y5
+	VPMULLW Y5, Y4, Y4
+	VPBROADCASTD 296(DI), Y7
+	VPMADDWD Y7, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPAND constants<>+1856(SB), Y6, Y6
+	VPSHUFB constants<>+1888(SB), Y6, Y4
+	VPSLLD $10, Y4, Y5
+	VPOR Y5, Y4, Y4
+	VPAND constants<>+1920(SB), Y4, Y4
+	VPSLLD $5, Y4, Y5
+	VPOR Y5, Y4, Y4
+	VPAND constants<>+1952(SB), Y4, Y4
+	VMOVDQU 18(CX), X5
+	VINSERTI128 $1, 18(DX), Y5, Y5
+	VMOVDQU 18(CX)(AX*1), X7
+	VINSERTI128 $1, 18(DX)(AX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y5, Y8
+	VPUNPCKHDQ Y7, Y5, Y5
+	VMOVDQU 18(CX)(AX*2), X7
+	VINSERTI128 $1, 18(DX)(AX*2), Y7, Y7
+	VMOVDQU 18(CX)(BX*1), X9
+	VINSERTI128 $1, 18(DX)(BX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y7, Y10
+	VPUNPCKHDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y10, Y8, Y9
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y7, Y5, Y10
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLBW Y4, Y9, Y7
+	VPUNPCKHBW Y4, Y9, Y9
+	VMOVDQU Y7, 512(R13)
+	VMOVDQU Y9, 544(R13)
+	VPSHUFB constants<>+1984(SB), Y6, Y4
+	VPSLLD $10, Y4, Y7
+	VPOR Y7, Y4, Y4
+	VPAND constants<>+1920(SB), Y4, Y4
+	VPSLLD $5, Y4, Y7
+	VPOR Y7, Y4, Y4
+	VPAND constants<>+1952(SB), Y4, Y4
+	VPUNPCKLBW Y4, Y8, Y7
+	VPUNPCKHBW Y4, Y8, Y8
+	VMOVDQU Y7, 640(R13)
+	VMOVDQU Y8, 672(R13)
+	VPSHUFB constants<>+1760(SB), Y2, Y4
+	VPMULLW constants<>+1792(SB), Y4, Y4
+	VPSRLW $12, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSRLW $14, Y2, Y6
+	VPSHUFB constants<>+704(SB), Y4, Y7
+	VMOVDQU Y7, 864(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y7
+	VMOVDQU Y7, 992(R13)
+	VPAND constants<>+1792(SB), Y6, Y6
+	VPADDW constants<>+1824(SB), Y6, Y6
+	VPMULLW Y6, Y4, Y4
+	VPBROADCASTD 300(DI), Y7
+	VPMADDWD Y7, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPAND constants<>+1856(SB), Y2, Y2
+	VPSHUFB constants<>+1888(SB), Y2, Y4
+	VPSLLD $10, Y4, Y6
+	VPOR Y6, Y4, Y4
+	VPAND constants<>+1920(SB), Y4, Y4
+	VPSLLD $5, Y4, Y6
+	VPOR Y6, Y4, Y4
+	VPAND constants<>+1952(SB), Y4, Y4
+	VPUNPCKLBW Y4, Y10, Y6
+	VPUNPCKHBW Y4, Y10, Y10
+	VMOVDQU Y6, 768(R13)
+	VMOVDQU Y10, 800(R13)
+	VPSHUFB constants<>+1984(SB), Y2, Y4
+	VPSLLD $10, Y4, Y6
+	VPOR Y6, Y4, Y4
+	VPAND constants<>+1920(SB), Y4, Y4
+	VPSLLD $5, Y4, Y6
+	VPOR Y6, Y4, Y4
+	VPAND constants<>+1952(SB), Y4, Y4
+	VPUNPCKLBW Y4, Y5, Y6
+	VPUNPCKHBW Y4, Y5, Y5
+	VMOVDQU Y6, 896(R13)
+	VMOVDQU Y5, 928(R13)
+	LEAQ 0(R13), R9
+	LEAQ ·gridIQ1S+0(SB), R10
+	VPXOR Y2, Y2, Y2
+	MOVQ $8, 1024(R13)
+	PCALIGN $32
+label4:
+	MOVWLZX 0(R9), R11
+	VMOVD 0(R10)(R11*4), X4
+	MOVWLZX 8(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X4, X4
+	MOVWLZX 32(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X4, X4
+	MOVWLZX 40(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X4, X4
+	MOVWLZX 16(R9), R11
+	VMOVD 0(R10)(R11*4), X5
+	MOVWLZX 24(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X5, X5
+	MOVWLZX 48(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X5, X5
+	MOVWLZX 56(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X5, X5
+	VINSERTI128 $1, X5, Y4, Y4
+	VPAND Y0, Y4, Y5
+	VPSRLW $4, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VPBROADCASTD 0(DI), Y6
+	VPXOR Y7, Y7, Y7
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPBROADCASTD 4(DI), Y5
+	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
+	MOVWLZX 2(R9), R11
+	VMOVD 0(R10)(R11*4), X4
+	MOVWLZX 10(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X4, X4
+	MOVWLZX 34(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X4, X4
+	MOVWLZX 42(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X4, X4
+	MOVWLZX 18(R9), R11
+	VMOVD 0(R10)(R11*4), X5
+	MOVWLZX 26(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X5, X5
+	MOVWLZX 50(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X5, X5
+	MOVWLZX 58(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X5, X5
+	VINSERTI128 $1, X5, Y4, Y4
+	VPAND Y0, Y4, Y5
+	VPSRLW $4, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VPBROADCASTD 8(DI), Y6
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPBROADCASTD 12(DI), Y5
+	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
+	MOVWLZX 4(R9), R11
+	VMOVD 0(R10)(R11*4), X4
+	MOVWLZX 12(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X4, X4
+	MOVWLZX 36(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X4, X4
+	MOVWLZX 44(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X4, X4
+	MOVWLZX 20(R9), R11
+	VMOVD 0(R10)(R11*4), X5
+	MOVWLZX 28(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X5, X5
+	MOVWLZX 52(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X5, X5
+	MOVWLZX 60(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X5, X5
+	VINSERTI128 $1, X5, Y4, Y4
+	VPAND Y0, Y4, Y5
+	VPSRLW $4, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VPBROADCASTD 16(DI), Y6
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPBROADCASTD 20(DI), Y5
+	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
+	MOVWLZX 6(R9), R11
+	VMOVD 0(R10)(R11*4), X4
+	MOVWLZX 14(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X4, X4
+	MOVWLZX 38(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X4, X4
+	MOVWLZX 46(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X4, X4
+	MOVWLZX 22(R9), R11
+	VMOVD 0(R10)(R11*4), X5
+	MOVWLZX 30(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X5, X5
+	MOVWLZX 54(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X5, X5
+	MOVWLZX 62(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X5, X5
+	VINSERTI128 $1, X5, Y4, Y4
+	VPAND Y0, Y4, Y5
+	VPSRLW $4, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VPBROADCASTD 24(DI), Y6
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPBROADCASTD 28(DI), Y5
+	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
+	VMOVDQU 96(R9), Y4
+	VPMULLD Y4, Y7, Y7
+	VPADDD Y7, Y2, Y2
+	ADDQ $128, R9
+	ADDQ $32, DI
+	SUBQ $1, 1024(R13)
+	JGT label4
+	ADDQ $-256, DI
+	VPXOR Y4, Y4, Y4
+	VPINSRW $0, 0(CX), X4, X4
+	VPINSRW $1, 0(CX)(AX*1), X4, X4
+	VPINSRW $2, 0(CX)(AX*2), X4, X4
+	VPINSRW $3, 0(CX)(BX*1), X4, X4
+	VPINSRW $4, 0(DX), X4, X4
+	VPINSRW $5, 0(DX)(AX*1), X4, X4
+	VPINSRW $6, 0(DX)(AX*2), X4, X4
+	VPINSRW $7, 0(DX)(BX*1), X4, X4
+	VCVTPH2PS X4, Y4
+	VMULPS constants<>+2016(SB), Y4, Y4
+	VMULPS constants<>+2048(SB), Y4, Y5
+	VPBROADCASTD 304(DI), Y6
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VMULPS Y5, Y3, Y3
+	VFMSUB132PS Y4, Y3, Y2
+	VFMADD231PS Y2, Y6, Y1
+	ADDQ $50, CX
+	ADDQ $50, DX
+	ADDQ $372, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackIQ1S(SB), $1088-32
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	TESTQ $1, DI
+	JNE label2
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label2:
+	VMOVDQU 34(CX), X1
+	VINSERTI128 $1, 34(DX), Y1, Y1
+	VMOVDQU 34(CX)(AX*1), X2
+	VINSERTI128 $1, 34(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 34(CX)(AX*2), X2
+	VINSERTI128 $1, 34(DX)(AX*2), Y2, Y2
+	VMOVDQU 34(CX)(BX*1), X4
+	VINSERTI128 $1, 34(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSHUFB constants<>+1760(SB), Y4, Y2
+	VPMULLW constants<>+1792(SB), Y2, Y2
+	VPSRLW $12, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSRLW $14, Y4, Y6
+	VPSHUFB constants<>+704(SB), Y2, Y7
+	VMOVDQU Y7, 96(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y7
+	VMOVDQU Y7, 224(R13)
+	VPAND constants<>+1792(SB), Y6, Y6
+	VPADDW constants<>+1824(SB), Y6, Y6
+	VPMULLW Y6, Y2, Y2
+	VMOVDQU Y2, 2304(SI)
+	VPAND constants<>+1856(SB), Y4, Y4
+	VPSHUFB constants<>+1888(SB), Y4, Y2
+	VPSLLD $10, Y2, Y6
+	VPOR Y6, Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
+	VPSLLD $5, Y2, Y6
+	VPOR Y6, Y2, Y2
+	VPAND constants<>+1952(SB), Y2, Y2
+	VMOVDQU 2(CX), X6
+	VINSERTI128 $1, 2(DX), Y6, Y6
+	VMOVDQU 2(CX)(AX*1), X7
+	VINSERTI128 $1, 2(DX)(AX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y6, Y8
+	VPUNPCKHDQ Y7, Y6, Y6
+	VMOVDQU 2(CX)(AX*2), X7
+	VINSERTI128 $1, 2(DX)(AX*2), Y7, Y7
+	VMOVDQU 2(CX)(BX*1), X9
+	VINSERTI128 $1, 2(DX)(BX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y7, Y10
+	VPUNPCKHDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y10, Y8, Y9
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y7, Y6, Y10
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLBW Y2, Y9, Y7
+	VPUNPCKHBW Y2, Y9, Y9
+	VMOVDQU Y7, 0(R13)
+	VMOVDQU Y9, 32(R13)
+	VPSHUFB constants<>+1984(SB), Y4, Y2
+	VPSLLD $10, Y2, Y7
+	VPOR Y7, Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
+	VPSLLD $5, Y2, Y7
+	VPOR Y7, Y2, Y2
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y8, Y7
+	VPUNPCKHBW Y2, Y8, Y8
+	VMOVDQU Y7, 128(R13)
+	VMOVDQU Y8, 160(R13)
+	VPSHUFB constants<>+1760(SB), Y3, Y2
+	VPMULLW constants<>+1792(SB), Y2, Y2
+	VPSRLW $12, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSRLW $14, Y3, Y4
+	VPSHUFB constants<>+704(SB), Y2, Y7
+	VMOVDQU Y7, 352(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y7
+	VMOVDQU Y7, 480(R13)
+	VPAND constants<>+1792(SB), Y4, Y4
+	VPADDW constants<>+1824(SB), Y4, Y4
+	VPMULLW Y4, Y2, Y2
+	VMOVDQU Y2, 2336(SI)
+	VPAND constants<>+1856(SB), Y3, Y3
+	VPSHUFB constants<>+1888(SB), Y3, Y2
+	VPSLLD $10, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
+	VPSLLD $5, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y10, Y4
+	VPUNPCKHBW Y2, Y10, Y10
+	VMOVDQU Y4, 256(R13)
+	VMOVDQU Y10, 288(R13)
+	VPSHUFB constants<>+1984(SB), Y3, Y2
+	VPSLLD $10, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
+	VPSLLD $5, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y6, Y4
+	VPUNPCKHBW Y2, Y6, Y6
+	VMOVDQU Y4, 384(R13)
+	VMOVDQU Y6, 416(R13)
+	VPSHUFB constants<>+1760(SB), Y5, Y2
+	VPMULLW constants<>+1792(SB), Y2, Y2
+	VPSRLW $12, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSRLW $14, Y5, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y4
+	VMOVDQU Y4, 608(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y4
+	VMOVDQU Y4, 736(R13)
+	VPAND constants<>+1792(SB), Y3, Y3
+	VPADDW constants<>+1824(SB), Y3, Y3
+	VPMULLW Y3, Y2, Y2
+	VMOVDQU Y2, 2368(SI)
+	VPAND constants<>+1856(SB), Y5, Y5
+	VPSHUFB constants<>+1888(SB), Y5, Y2
+	VPSLLD $10, Y2, Y3
+	VPOR Y3, Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
+	VPSLLD $5, Y2, Y3
+	VPOR Y3, Y2, Y2
+	VPAND constants<>+1952(SB), Y2, Y2
+	VMOVDQU 18(CX), X3
+	VINSERTI128 $1, 18(DX), Y3, Y3
+	VMOVDQU 18(CX)(AX*1), X4
+	VINSERTI128 $1, 18(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y6
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 18(CX)(AX*2), X4
+	VINSERTI128 $1, 18(DX)(AX*2), Y4, Y4
+	VMOVDQU 18(CX)(BX*1), X7
+	VINSERTI128 $1, 18(DX)(BX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y4, Y8
+	VPUNPCKHDQ Y7, Y4, Y4
+	VPUNPCKLQDQ Y8, Y6, Y7
+	VPUNPCKHQDQ Y8, Y6, Y6
+	VPUNPCKLQDQ Y4, Y3, Y8
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VPUNPCKLBW Y2, Y7, Y4
+	VPUNPCKHBW Y2, Y7, Y7
+	VMOVDQU Y4, 512(R13)
+	VMOVDQU Y7, 544(R13)
+	VPSHUFB constants<>+1984(SB), Y5, Y2
+	VPSLLD $10, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
+	VPSLLD $5, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y6, Y4
+	VPUNPCKHBW Y2, Y6, Y6
+	VMOVDQU Y4, 640(R13)
+	VMOVDQU Y6, 672(R13)
+	VPSHUFB constants<>+1760(SB), Y1, Y2
+	VPMULLW constants<>+1792(SB), Y2, Y2
+	VPSRLW $12, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSRLW $14, Y1, Y4
+	VPSHUFB constants<>+704(SB), Y2, Y5
+	VMOVDQU Y5, 864(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y5
+	VMOVDQU Y5, 992(R13)
+	VPAND constants<>+1792(SB), Y4, Y4
+	VPADDW constants<>+1824(SB), Y4, Y4
+	VPMULLW Y4, Y2, Y2
+	VMOVDQU Y2, 2400(SI)
+	VPAND constants<>+1856(SB), Y1, Y1
+	VPSHUFB constants<>+1888(SB), Y1, Y2
+	VPSLLD $10, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
+	VPSLLD $5, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y8, Y4
+	VPUNPCKHBW Y2, Y8, Y8
+	VMOVDQU Y4, 768(R13)
+	VMOVDQU Y8, 800(R13)
+	VPSHUFB constants<>+1984(SB), Y1, Y2
+	VPSLLD $10, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
+	VPSLLD $5, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y3, Y4
+	VPUNPCKHBW Y2, Y3, Y3
+	VMOVDQU Y4, 896(R13)
+	VMOVDQU Y3, 928(R13)
+	LEAQ 0(R13), R8
+	LEAQ ·gridIQ1S+0(SB), R9
+	MOVQ $8, 1024(R13)
+	PCALIGN $32
+label3:
+	MOVWLZX 0(R8), R10
+	VMOVD 0(R9)(R10*4), X1
+	MOVWLZX 8(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X1, X1
+	MOVWLZX 32(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X1, X1
+	MOVWLZX 40(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X1, X1
+	MOVWLZX 16(R8), R10
+	VMOVD 0(R9)(R10*4), X2
+	MOVWLZX 24(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X2, X2
+	MOVWLZX 48(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X2, X2
+	MOVWLZX 56(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X2, X2
+	VINSERTI128 $1, X2, Y1, Y1
+	VPAND Y0, Y1, Y2
+	VPSRLW $4, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU Y2, 0(SI)
+	VMOVDQU 96(R8), Y2
+	VMOVDQU Y2, 256(SI)
+	VMOVDQU Y1, 32(SI)
+	MOVWLZX 2(R8), R10
+	VMOVD 0(R9)(R10*4), X1
+	MOVWLZX 10(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X1, X1
+	MOVWLZX 34(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X1, X1
+	MOVWLZX 42(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X1, X1
+	MOVWLZX 18(R8), R10
+	VMOVD 0(R9)(R10*4), X2
+	MOVWLZX 26(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X2, X2
+	MOVWLZX 50(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X2, X2
+	MOVWLZX 58(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X2, X2
+	VINSERTI128 $1, X2, Y1, Y1
+	VPAND Y0, Y1, Y2
+	VPSRLW $4, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU Y2, 64(SI)
+	VMOVDQU Y1, 96(SI)
+	MOVWLZX 4(R8), R10
+	VMOVD 0(R9)(R10*4), X1
+	MOVWLZX 12(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X1, X1
+	MOVWLZX 36(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X1, X1
+	MOVWLZX 44(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X1, X1
+	MOVWLZX 20(R8), R10
+	VMOVD 0(R9)(R10*4), X2
+	MOVWLZX 28(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X2, X2
+	MOVWLZX 52(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X2, X2
+	MOVWLZX 60(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X2, X2
+	VINSERTI128 $1, X2, Y1, Y1
+	VPAND Y0, Y1, Y2
+	VPSRLW $4, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU Y2, 128(SI)
+	VMOVDQU Y1, 160(SI)
+	MOVWLZX 6(R8), R10
+	VMOVD 0(R9)(R10*4), X1
+	MOVWLZX 14(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X1, X1
+	MOVWLZX 38(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X1, X1
+	MOVWLZX 46(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X1, X1
+	MOVWLZX 22(R8), R10
+	VMOVD 0(R9)(R10*4), X2
+	MOVWLZX 30(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X2, X2
+	MOVWLZX 54(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X2, X2
+	MOVWLZX 62(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X2, X2
+	VINSERTI128 $1, X2, Y1, Y1
+	VPAND Y0, Y1, Y2
+	VPSRLW $4, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU Y2, 192(SI)
+	VMOVDQU Y1, 224(SI)
+	ADDQ $128, R8
+	ADDQ $288, SI
+	SUBQ $1, 1024(R13)
+	JGT label3
+	ADDQ $-2304, SI
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 0(CX), X1, X1
+	VPINSRW $1, 0(CX)(AX*1), X1, X1
+	VPINSRW $2, 0(CX)(AX*2), X1, X1
+	VPINSRW $3, 0(CX)(BX*1), X1, X1
+	VPINSRW $4, 0(DX), X1, X1
+	VPINSRW $5, 0(DX)(AX*1), X1, X1
+	VPINSRW $6, 0(DX)(AX*2), X1, X1
+	VPINSRW $7, 0(DX)(BX*1), X1, X1
+	VCVTPH2PS X1, Y1
+	VMULPS constants<>+2016(SB), Y1, Y1
+	VMULPS constants<>+2048(SB), Y1, Y2
+	VMOVDQU Y1, 2432(SI)
+	VMOVDQU Y2, 2464(SI)
+	ADDQ $50, CX
+	ADDQ $50, DX
+	ADDQ $4992, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorIQ1M(SB), $1376-56
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	TESTQ $1, R8
+	JNE label3
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label3:
+	VPXOR Y2, Y2, Y2
+	VMOVDQU 40(CX), X3
+	VINSERTI128 $1, 40(DX), Y3, Y3
+	VMOVDQU 40(CX)(AX*1), X4
+	VINSERTI128 $1, 40(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y5
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 40(CX)(AX*2), X4
+	VINSERTI128 $1, 40(DX)(AX*2), Y4, Y4
+	VMOVDQU 40(CX)(BX*1), X6
+	VINSERTI128 $1, 40(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y4, Y7
+	VPUNPCKHDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y4, Y3, Y7
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y7, Y4
+	VPMULLW constants<>+2112(SB), Y4, Y4
+	VPSRLW $12, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 96(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 128(R13)
+	VPBROADCASTD 256(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPSHUFB constants<>+2080(SB), Y7, Y5
+	VPMULLW constants<>+2144(SB), Y5, Y5
+	VPSRLW $12, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y6
+	VMOVDQU Y6, 256(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y6
+	VMOVDQU Y6, 288(R13)
+	VPBROADCASTD 260(DI), Y6
+	VPMADDWD Y6, Y5, Y5
+	VPADDD Y5, Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y7, Y5
+	VPMULLW constants<>+2112(SB), Y5, Y5
+	VPSRLW $12, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y6
+	VMOVDQU Y6, 416(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y6
+	VMOVDQU Y6, 448(R13)
+	VPBROADCASTD 264(DI), Y6
+	VPMADDWD Y6, Y5, Y5
+	VPADDD Y5, Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y7, Y5
+	VPMULLW constants<>+2144(SB), Y5, Y5
+	VPSRLW $12, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y6
+	VMOVDQU Y6, 576(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y6
+	VMOVDQU Y6, 608(R13)
+	VPBROADCASTD 268(DI), Y6
+	VPMADDWD Y6, Y5, Y5
+	VPADDD Y5, Y4, Y4
+	VPSRLW $12, Y7, Y7
+	VPSLLW $0, Y7, Y7
+	VPOR Y7, Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y3, Y5
+	VPMULLW constants<>+2112(SB), Y5, Y5
+	VPSRLW $12, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y6
+	VMOVDQU Y6, 736(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y6
+	VMOVDQU Y6, 768(R13)
+	VPBROADCASTD 272(DI), Y6
+	VPMADDWD Y6, Y5, Y5
+	VPADDD Y5, Y4, Y4
+	VPSHUFB constants<>+2080(SB), Y3, Y5
+	VPMULLW constants<>+2144(SB), Y5, Y5
+	VPSRLW $12, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y6
+	VMOVDQU Y6, 896(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y6
+	VMOVDQU Y6, 928(R13)
+	VPBROADCASTD 276(DI), Y6
+	VPMADDWD Y6, Y5, Y5
+	VPADDD Y5, Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y3, Y5
+	VPMULLW constants<>+2112(SB), Y5, Y5
+	VPSRLW $12, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y6
+	VMOVDQU Y6, 1056(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y6
+	VMOVDQU Y6, 1088(R13)
+	VPBROADCASTD 280(DI), Y6
+	VPMADDWD Y6, Y5, Y5
+	VPADDD Y5, Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y3, Y5
+	VPMULLW constants<>+2144(SB), Y5, Y5
+	VPSRLW $12, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y6
+	VMOVDQU Y6, 1216(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y6
+	VMOVDQU Y6, 1248(R13)
+	VPBROADCASTD 284(DI), Y6
+	VPMADDWD Y6, Y5, Y5
+	VPADDD Y5, Y4, Y4
+	VPSRLW $12, Y3, Y3
+	VPSLLW $8, Y3, Y3
+	VPOR Y3, Y2, Y2
+	VPSRLD $12, Y2, Y3
+	VPAND constants<>+2208(SB), Y3, Y5
+	VPOR Y5, Y2, Y2
+	VMOVDQU Y2, 1280(R13)
+	VMOVDQU 32(CX), X2
+	VINSERTI128 $1, 32(DX), Y2, Y2
+	VMOVDQU 32(CX)(AX*1), X3
+	VINSERTI128 $1, 32(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y5
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 32(CX)(AX*2), X3
+	VINSERTI128 $1, 32(DX)(AX*2), Y3, Y3
+	VMOVDQU 32(CX)(BX*1), X6
+	VINSERTI128 $1, 32(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y3, Y7
+	VPUNPCKHDQ Y6, Y3, Y3
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y3, Y2, Y7
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSHUFB constants<>+640(SB), Y6, Y3
+	VPSLLD $4, Y3, Y8
+	VPOR Y8, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2240(SB), Y8
+	VPSHUFB Y3, Y8, Y8
+	VMOVDQU Y8, 64(R13)
+	VPAND constants<>+1952(SB), Y3, Y3
+	VMOVDQU 0(CX), X8
+	VINSERTI128 $1, 0(DX), Y8, Y8
+	VMOVDQU 0(CX)(AX*1), X9
+	VINSERTI128 $1, 0(DX)(AX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y8, Y10
+	VPUNPCKHDQ Y9, Y8, Y8
+	VMOVDQU 0(CX)(AX*2), X9
+	VINSERTI128 $1, 0(DX)(AX*2), Y9, Y9
+	VMOVDQU 0(CX)(BX*1), X11
+	VINSERTI128 $1, 0(DX)(BX*1), Y11, Y11
+	VPUNPCKLDQ Y11, Y9, Y12
+	VPUNPCKHDQ Y11, Y9, Y9
+	VPUNPCKLQDQ Y12, Y10, Y11
+	VPUNPCKHQDQ Y12, Y10, Y10
+	VPUNPCKLQDQ Y9, Y8, Y12
+	VPUNPCKHQDQ Y9, Y8, Y8
+	VPUNPCKLBW Y3, Y11, Y9
+	VPUNPCKHBW Y3, Y11, Y11
+	VMOVDQU Y9, 0(R13)
+	VMOVDQU Y11, 32(R13)
+	VPSHUFB constants<>+672(SB), Y6, Y3
+	VPSLLD $4, Y3, Y9
+	VPOR Y9, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2240(SB), Y9
+	VPSHUFB Y3, Y9, Y9
+	VMOVDQU Y9, 224(R13)
+	VPAND constants<>+1952(SB), Y3, Y3
+	VPUNPCKLBW Y3, Y10, Y9
+	VPUNPCKHBW Y3, Y10, Y10
+	VMOVDQU Y9, 160(R13)
+	VMOVDQU Y10, 192(R13)
+	VPSHUFB constants<>+640(SB), Y5, Y3
+	VPSLLD $4, Y3, Y6
+	VPOR Y6, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2240(SB), Y6
+	VPSHUFB Y3, Y6, Y6
+	VMOVDQU Y6, 384(R13)
+	VPAND constants<>+1952(SB), Y3, Y3
+	VPUNPCKLBW Y3, Y12, Y6
+	VPUNPCKHBW Y3, Y12, Y12
+	VMOVDQU Y6, 320(R13)
+	VMOVDQU Y12, 352(R13)
+	VPSHUFB constants<>+672(SB), Y5, Y3
+	VPSLLD $4, Y3, Y6
+	VPOR Y6, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2240(SB), Y6
+	VPSHUFB Y3, Y6, Y6
+	VMOVDQU Y6, 544(R13)
+	VPAND constants<>+1952(SB), Y3, Y3
+	VPUNPCKLBW Y3, Y8, Y6
+	VPUNPCKHBW Y3, Y8, Y8
+	VMOVDQU Y6, 480(R13)
+	VMOVDQU Y8, 512(R13)
+	VPSHUFB constants<>+640(SB), Y7, Y3
+	VPSLLD $4, Y3, Y5
+	VPOR Y5, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2240(SB), Y5
+	VPSHUFB Y3, Y5, Y5
+	VMOVDQU Y5, 704(R13)
+	VPAND constants<>+1952(SB), Y3, Y3
+	VMOVDQU 16(CX), X5
+	VINSERTI128 $1, 16(DX), Y5, Y5
+	VMOVDQU 16(CX)(AX*1), X6
+	VINSERTI128 $1, 16(DX)(AX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y5, Y8
+	VPUNPCKHDQ Y6, Y5, Y5
+	VMOVDQU 16(CX)(AX*2), X6
+	VINSERTI128 $1, 16(DX)(AX*2), Y6, Y6
+	VMOVDQU 16(CX)(BX*1), X9
+	VINSERTI128 $1, 16(DX)(BX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y6, Y10
+	VPUNPCKHDQ Y9, Y6, Y6
+	VPUNPCKLQDQ Y10, Y8, Y9
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y6, Y5, Y10
+	VPUNPCKHQDQ Y6, Y5, Y5
+	VPUNPCKLBW Y3, Y9, Y6
+	VPUNPCKHBW Y3, Y9, Y9
+	VMOVDQU Y6, 640(R13)
+	VMOVDQU Y9, 672(R13)
+	VPSHUFB constants<>+672(SB), Y7, Y3
+	VPSLLD $4, Y3, Y6
+	VPOR Y6, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2240(SB), Y6
+	VPSHUFB Y3, Y6, Y6
+	VMOVDQU Y6, 864(R13)
+	VPAND constants<>+1952(SB), Y3, Y3
+	VPUNPCKLBW Y3, Y8, Y6
+	VPUNPCKHBW Y3, Y8, Y8
+	VMOVDQU Y6, 800(R13)
+	VMOVDQU Y8, 832(R13)
+	VPSHUFB constants<>+640(SB), Y2, Y3
+	VPSLLD $4, Y3, Y6
+	VPOR Y6, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2240(SB), Y6
+	VPSHUFB Y3, Y6, Y6
+	VMOVDQU Y6, 1024(R13)
+	VPAND constants<>+1952(SB), Y3, Y3
+	VPUNPCKLBW Y3, Y10, Y6
+	VPUNPCKHBW Y3, Y10, Y10
+	VMOVDQU Y6, 960(R13)
+	VMOVDQU Y10, 992(R13)
+	VPSHUFB constants<>+672(SB), Y2, Y3
+	VPSLLD $4, Y3, Y6
+	VPOR Y6, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2240(SB), Y6
+	VPSHUFB Y3, Y6, Y6
+	VMOVDQU Y6, 1184(R13)
+	VPAND constants<>+1952(SB), Y3, Y3
+	VPUNPCKLBW Y3, Y5, Y6
+	VPUNPCKHBW Y3, Y5, Y5
+	VMOVDQU Y6, 1120(R13)
+	VMOVDQU Y5, 1152(R13)
+	LEAQ 0(R13), R9
+	LEAQ ·gridIQ1S+0(SB), R10
+	VPXOR Y2, Y2, Y2
+	MOVQ $8, 1312(R13)
+	PCALIGN $32
+label4:
+	MOVWLZX 0(R9), R11
+	VMOVD 0(R10)(R11*4), X3
+	MOVWLZX 8(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X3, X3
+	MOVWLZX 32(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X3, X3
+	MOVWLZX 40(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X3, X3
+	MOVWLZX 16(R9), R11
+	VMOVD 0(R10)(R11*4), X5
+	MOVWLZX 24(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X5, X5
+	MOVWLZX 48(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X5, X5
+	MOVWLZX 56(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X5, X5
+	VINSERTI128 $1, X5, Y3, Y3
+	VMOVDQU 64(R9), Y5
+	VPSHUFB constants<>+192(SB), Y5, Y5
+	VPOR Y5, Y3, Y3
+	VPAND Y0, Y3, Y5
+	VPSRLW $4, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VPBROADCASTD 0(DI), Y6
+	VPXOR Y7, Y7, Y7
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPBROADCASTD 4(DI), Y5
+	LONG $0x5065e2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm3, ymm5
+	MOVWLZX 2(R9), R11
+	VMOVD 0(R10)(R11*4), X3
+	MOVWLZX 10(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X3, X3
+	MOVWLZX 34(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X3, X3
+	MOVWLZX 42(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X3, X3
+	MOVWLZX 18(R9), R11
+	VMOVD 0(R10)(R11*4), X5
+	MOVWLZX 26(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X5, X5
+	MOVWLZX 50(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X5, X5
+	MOVWLZX 58(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X5, X5
+	VINSERTI128 $1, X5, Y3, Y3
+	VMOVDQU 64(R9), Y5
+	VPSHUFB constants<>+288(SB), Y5, Y5
+	VPOR Y5, Y3, Y3
+	VPAND Y0, Y3, Y5
+	VPSRLW $4, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VPBROADCASTD 8(DI), Y6
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPBROADCASTD 12(DI), Y5
+	LONG $0x5065e2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm3, ymm5
+	VMOVDQU 96(R9), Y3
+	VPMULLD Y3, Y7, Y7
+	VPADDD Y7, Y2, Y2
+	MOVWLZX 4(R9), R11
+	VMOVD 0(R10)(R11*4), X3
+	MOVWLZX 12(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X3, X3
+	MOVWLZX 36(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X3, X3
+	MOVWLZX 44(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X3, X3
+	MOVWLZX 20(R9), R11
+	VMOVD 0(R10)(R11*4), X5
+	MOVWLZX 28(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X5, X5
+	MOVWLZX 52(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X5, X5
+	MOVWLZX 60(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X5, X5
+	VINSERTI128 $1, X5, Y3, Y3
+	VMOVDQU 64(R9), Y5
+	VPSHUFB constants<>+256(SB), Y5, Y5
+	VPOR Y5, Y3, Y3
+	VPAND Y0, Y3, Y5
+	VPSRLW $4, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VPBROADCASTD 16(DI), Y6
+	VPXOR Y7, Y7, Y7
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPBROADCASTD 20(DI), Y5
+	LONG $0x5065e2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm3, ymm5
+	MOVWLZX 6(R9), R11
+	VMOVD 0(R10)(R11*4), X3
+	MOVWLZX 14(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X3, X3
+	MOVWLZX 38(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X3, X3
+	MOVWLZX 46(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X3, X3
+	MOVWLZX 22(R9), R11
+	VMOVD 0(R10)(R11*4), X5
+	MOVWLZX 30(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X5, X5
+	MOVWLZX 54(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X5, X5
+	MOVWLZX 62(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X5, X5
+	VINSERTI128 $1, X5, Y3, Y3
+	VMOVDQU 64(R9), Y5
+	VPSHUFB constants<>+320(SB), Y5, Y5
+	VPOR Y5, Y3, Y3
+	VPAND Y0, Y3, Y5
+	VPSRLW $4, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VPBROADCASTD 24(DI), Y6
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPBROADCASTD 28(DI), Y5
+	LONG $0x5065e2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm3, ymm5
+	VMOVDQU 128(R9), Y3
+	VPMULLD Y3, Y7, Y7
+	VPADDD Y7, Y2, Y2
+	ADDQ $160, R9
+	ADDQ $32, DI
+	SUBQ $1, 1312(R13)
+	JGT label4
+	ADDQ $-256, DI
+	VPXOR Y3, Y3, Y3
+	VPINSRW $0, 1280(R13), X3, X3
+	VPINSRW $1, 1284(R13), X3, X3
+	VPINSRW $2, 1288(R13), X3, X3
+	VPINSRW $3, 1292(R13), X3, X3
+	VPINSRW $4, 1296(R13), X3, X3
+	VPINSRW $5, 1300(R13), X3, X3
+	VPINSRW $6, 1304(R13), X3, X3
+	VPINSRW $7, 1308(R13), X3, X3
+	VCVTPH2PS X3, Y3
+	VMULPS constants<>+2016(SB), Y3, Y3
+	VMULPS constants<>+2272(SB), Y3, Y5
+	VPBROADCASTD 304(DI), Y6
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y4, Y4
+	VMULPS Y5, Y4, Y4
+	VFMSUB132PS Y3, Y4, Y2
+	VFMADD231PS Y2, Y6, Y1
+	ADDQ $56, CX
+	ADDQ $56, DX
+	ADDQ $372, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackIQ1M(SB), $1376-32
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	TESTQ $1, DI
+	JNE label2
+	PREFETCHT0 320(CX)
+	PREFETCHT0 320(CX)(AX*1)
+	PREFETCHT0 320(CX)(AX*2)
+	PREFETCHT0 320(CX)(BX*1)
+	PREFETCHT0 320(DX)
+	PREFETCHT0 320(DX)(AX*1)
+	PREFETCHT0 320(DX)(AX*2)
+	PREFETCHT0 320(DX)(BX*1)
+label2:
+	VPXOR Y1, Y1, Y1
+	VMOVDQU 40(CX), X2
+	VINSERTI128 $1, 40(DX), Y2, Y2
+	VMOVDQU 40(CX)(AX*1), X3
+	VINSERTI128 $1, 40(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 40(CX)(AX*2), X3
+	VINSERTI128 $1, 40(DX)(AX*2), Y3, Y3
+	VMOVDQU 40(CX)(BX*1), X5
+	VINSERTI128 $1, 40(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y6, Y3
+	VPMULLW constants<>+2112(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 96(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 128(R13)
+	VMOVDQU Y3, 2560(SI)
+	VPSHUFB constants<>+2080(SB), Y6, Y3
+	VPMULLW constants<>+2144(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 256(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 288(R13)
+	VMOVDQU Y3, 2592(SI)
+	VPSHUFB constants<>+2176(SB), Y6, Y3
+	VPMULLW constants<>+2112(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 416(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 448(R13)
+	VMOVDQU Y3, 2624(SI)
+	VPSHUFB constants<>+2176(SB), Y6, Y3
+	VPMULLW constants<>+2144(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 576(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 608(R13)
+	VMOVDQU Y3, 2656(SI)
+	VPSRLW $12, Y6, Y6
+	VPSLLW $0, Y6, Y6
+	VPOR Y6, Y1, Y1
+	VPSHUFB constants<>+2080(SB), Y2, Y3
+	VPMULLW constants<>+2112(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 736(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 768(R13)
+	VMOVDQU Y3, 2688(SI)
+	VPSHUFB constants<>+2080(SB), Y2, Y3
+	VPMULLW constants<>+2144(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 896(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 928(R13)
+	VMOVDQU Y3, 2720(SI)
+	VPSHUFB constants<>+2176(SB), Y2, Y3
+	VPMULLW constants<>+2112(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 1056(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 1088(R13)
+	VMOVDQU Y3, 2752(SI)
+	VPSHUFB constants<>+2176(SB), Y2, Y3
+	VPMULLW constants<>+2144(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 1216(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 1248(R13)
+	VMOVDQU Y3, 2784(SI)
+	VPSRLW $12, Y2, Y2
+	VPSLLW $8, Y2, Y2
+	VPOR Y2, Y1, Y1
+	VPSRLD $12, Y1, Y2
+	VPAND constants<>+2208(SB), Y2, Y3
+	VPOR Y3, Y1, Y1
+	VMOVDQU Y1, 1280(R13)
+	VMOVDQU 32(CX), X1
+	VINSERTI128 $1, 32(DX), Y1, Y1
+	VMOVDQU 32(CX)(AX*1), X2
+	VINSERTI128 $1, 32(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 32(CX)(AX*2), X2
+	VINSERTI128 $1, 32(DX)(AX*2), Y2, Y2
+	VMOVDQU 32(CX)(BX*1), X4
+	VINSERTI128 $1, 32(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSHUFB constants<>+640(SB), Y4, Y2
+	VPSLLD $4, Y2, Y6
+	VPOR Y6, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2240(SB), Y6
+	VPSHUFB Y2, Y6, Y6
+	VMOVDQU Y6, 64(R13)
+	VPAND constants<>+1952(SB), Y2, Y2
+	VMOVDQU 0(CX), X6
+	VINSERTI128 $1, 0(DX), Y6, Y6
+	VMOVDQU 0(CX)(AX*1), X7
+	VINSERTI128 $1, 0(DX)(AX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y6, Y8
+	VPUNPCKHDQ Y7, Y6, Y6
+	VMOVDQU 0(CX)(AX*2), X7
+	VINSERTI128 $1, 0(DX)(AX*2), Y7, Y7
+	VMOVDQU 0(CX)(BX*1), X9
+	VINSERTI128 $1, 0(DX)(BX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y7, Y10
+	VPUNPCKHDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y10, Y8, Y9
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y7, Y6, Y10
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLBW Y2, Y9, Y7
+	VPUNPCKHBW Y2, Y9, Y9
+	VMOVDQU Y7, 0(R13)
+	VMOVDQU Y9, 32(R13)
+	VPSHUFB constants<>+672(SB), Y4, Y2
+	VPSLLD $4, Y2, Y7
+	VPOR Y7, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2240(SB), Y7
+	VPSHUFB Y2, Y7, Y7
+	VMOVDQU Y7, 224(R13)
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y8, Y7
+	VPUNPCKHBW Y2, Y8, Y8
+	VMOVDQU Y7, 160(R13)
+	VMOVDQU Y8, 192(R13)
+	VPSHUFB constants<>+640(SB), Y3, Y2
+	VPSLLD $4, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2240(SB), Y4
+	VPSHUFB Y2, Y4, Y4
+	VMOVDQU Y4, 384(R13)
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y10, Y4
+	VPUNPCKHBW Y2, Y10, Y10
+	VMOVDQU Y4, 320(R13)
+	VMOVDQU Y10, 352(R13)
+	VPSHUFB constants<>+672(SB), Y3, Y2
+	VPSLLD $4, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2240(SB), Y4
+	VPSHUFB Y2, Y4, Y4
+	VMOVDQU Y4, 544(R13)
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y6, Y4
+	VPUNPCKHBW Y2, Y6, Y6
+	VMOVDQU Y4, 480(R13)
+	VMOVDQU Y6, 512(R13)
+	VPSHUFB constants<>+640(SB), Y5, Y2
+	VPSLLD $4, Y2, Y3
+	VPOR Y3, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2240(SB), Y3
+	VPSHUFB Y2, Y3, Y3
+	VMOVDQU Y3, 704(R13)
+	VPAND constants<>+1952(SB), Y2, Y2
+	VMOVDQU 16(CX), X3
+	VINSERTI128 $1, 16(DX), Y3, Y3
+	VMOVDQU 16(CX)(AX*1), X4
+	VINSERTI128 $1, 16(DX)(AX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y3, Y6
+	VPUNPCKHDQ Y4, Y3, Y3
+	VMOVDQU 16(CX)(AX*2), X4
+	VINSERTI128 $1, 16(DX)(AX*2), Y4, Y4
+	VMOVDQU 16(CX)(BX*1), X7
+	VINSERTI128 $1, 16(DX)(BX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y4, Y8
+	VPUNPCKHDQ Y7, Y4, Y4
+	VPUNPCKLQDQ Y8, Y6, Y7
+	VPUNPCKHQDQ Y8, Y6, Y6
+	VPUNPCKLQDQ Y4, Y3, Y8
+	VPUNPCKHQDQ Y4, Y3, Y3
+	VPUNPCKLBW Y2, Y7, Y4
+	VPUNPCKHBW Y2, Y7, Y7
+	VMOVDQU Y4, 640(R13)
+	VMOVDQU Y7, 672(R13)
+	VPSHUFB constants<>+672(SB), Y5, Y2
+	VPSLLD $4, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2240(SB), Y4
+	VPSHUFB Y2, Y4, Y4
+	VMOVDQU Y4, 864(R13)
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y6, Y4
+	VPUNPCKHBW Y2, Y6, Y6
+	VMOVDQU Y4, 800(R13)
+	VMOVDQU Y6, 832(R13)
+	VPSHUFB constants<>+640(SB), Y1, Y2
+	VPSLLD $4, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2240(SB), Y4
+	VPSHUFB Y2, Y4, Y4
+	VMOVDQU Y4, 1024(R13)
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y8, Y4
+	VPUNPCKHBW Y2, Y8, Y8
+	VMOVDQU Y4, 960(R13)
+	VMOVDQU Y8, 992(R13)
+	VPSHUFB constants<>+672(SB), Y1, Y2
+	VPSLLD $4, Y2, Y4
+	VPOR Y4, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2240(SB), Y4
+	VPSHUFB Y2, Y4, Y4
+	VMOVDQU Y4, 1184(R13)
+	VPAND constants<>+1952(SB), Y2, Y2
+	VPUNPCKLBW Y2, Y3, Y4
+	VPUNPCKHBW Y2, Y3, Y3
+	VMOVDQU Y4, 1120(R13)
+	VMOVDQU Y3, 1152(R13)
+	LEAQ 0(R13), R8
+	LEAQ ·gridIQ1S+0(SB), R9
+	MOVQ $8, 1312(R13)
+	PCALIGN $32
+label3:
+	MOVWLZX 0(R8), R10
+	VMOVD 0(R9)(R10*4), X1
+	MOVWLZX 8(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X1, X1
+	MOVWLZX 32(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X1, X1
+	MOVWLZX 40(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X1, X1
+	MOVWLZX 16(R8), R10
+	VMOVD 0(R9)(R10*4), X2
+	MOVWLZX 24(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X2, X2
+	MOVWLZX 48(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X2, X2
+	MOVWLZX 56(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X2, X2
+	VINSERTI128 $1, X2, Y1, Y1
+	VMOVDQU 64(R8), Y2
+	VPSHUFB constants<>+192(SB), Y2, Y2
+	VPOR Y2, Y1, Y1
+	VPAND Y0, Y1, Y2
+	VPSRLW $4, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU Y2, 0(SI)
+	VMOVDQU 96(R8), Y2
+	VMOVDQU Y2, 128(SI)
+	VMOVDQU Y1, 32(SI)
+	MOVWLZX 2(R8), R10
+	VMOVD 0(R9)(R10*4), X1
+	MOVWLZX 10(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X1, X1
+	MOVWLZX 34(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X1, X1
+	MOVWLZX 42(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X1, X1
+	MOVWLZX 18(R8), R10
+	VMOVD 0(R9)(R10*4), X2
+	MOVWLZX 26(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X2, X2
+	MOVWLZX 50(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X2, X2
+	MOVWLZX 58(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X2, X2
+	VINSERTI128 $1, X2, Y1, Y1
+	VMOVDQU 64(R8), Y2
+	VPSHUFB constants<>+288(SB), Y2, Y2
+	VPOR Y2, Y1, Y1
+	VPAND Y0, Y1, Y2
+	VPSRLW $4, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU Y2, 64(SI)
+	VMOVDQU Y1, 96(SI)
+	MOVWLZX 4(R8), R10
+	VMOVD 0(R9)(R10*4), X1
+	MOVWLZX 12(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X1, X1
+	MOVWLZX 36(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X1, X1
+	MOVWLZX 44(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X1, X1
+	MOVWLZX 20(R8), R10
+	VMOVD 0(R9)(R10*4), X2
+	MOVWLZX 28(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X2, X2
+	MOVWLZX 52(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X2, X2
+	MOVWLZX 60(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X2, X2
+	VINSERTI128 $1, X2, Y1, Y1
+	VMOVDQU 64(R8), Y2
+	VPSHUFB constants<>+256(SB), Y2, Y2
+	VPOR Y2, Y1, Y1
+	VPAND Y0, Y1, Y2
+	VPSRLW $4, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU Y2, 160(SI)
+	VMOVDQU 128(R8), Y2
+	VMOVDQU Y2, 288(SI)
+	VMOVDQU Y1, 192(SI)
+	MOVWLZX 6(R8), R10
+	VMOVD 0(R9)(R10*4), X1
+	MOVWLZX 14(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X1, X1
+	MOVWLZX 38(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X1, X1
+	MOVWLZX 46(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X1, X1
+	MOVWLZX 22(R8), R10
+	VMOVD 0(R9)(R10*4), X2
+	MOVWLZX 30(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X2, X2
+	MOVWLZX 54(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X2, X2
+	MOVWLZX 62(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X2, X2
+	VINSERTI128 $1, X2, Y1, Y1
+	VMOVDQU 64(R8), Y2
+	VPSHUFB constants<>+320(SB), Y2, Y2
+	VPOR Y2, Y1, Y1
+	VPAND Y0, Y1, Y2
+	VPSRLW $4, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU Y2, 224(SI)
+	VMOVDQU Y1, 256(SI)
+	ADDQ $160, R8
+	ADDQ $320, SI
+	SUBQ $1, 1312(R13)
+	JGT label3
+	ADDQ $-2560, SI
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 1280(R13), X1, X1
+	VPINSRW $1, 1284(R13), X1, X1
+	VPINSRW $2, 1288(R13), X1, X1
+	VPINSRW $3, 1292(R13), X1, X1
+	VPINSRW $4, 1296(R13), X1, X1
+	VPINSRW $5, 1300(R13), X1, X1
+	VPINSRW $6, 1304(R13), X1, X1
+	VPINSRW $7, 1308(R13), X1, X1
+	VCVTPH2PS X1, Y1
+	VMULPS constants<>+2016(SB), Y1, Y1
+	VMULPS constants<>+2272(SB), Y1, Y2
+	VMOVDQU Y1, 2816(SI)
+	VMOVDQU Y2, 2848(SI)
+	ADDQ $56, CX
+	ADDQ $56, DX
+	ADDQ $5760, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorIQ2XXS(SB), $1088-56
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	VMOVDQU 2(CX), X2
+	VINSERTI128 $1, 2(DX), Y2, Y2
+	VMOVDQU 2(CX)(AX*1), X3
+	VINSERTI128 $1, 2(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 2(CX)(AX*2), X3
+	VINSERTI128 $1, 2(DX)(AX*2), Y3, Y3
+	VMOVDQU 2(CX)(BX*1), X5
+	VINSERTI128 $1, 2(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y5, Y7
+	VPUNPCKHBW Y3, Y5, Y5
+	VMOVDQU Y7, 0(R13)
+	PREFETCHT0 320(CX)
+	VMOVDQU Y5, 32(R13)
+	PREFETCHT0 320(CX)(AX*1)
+	VPSRLD $16, Y4, Y3
+	VPAND constants<>+2304(SB), Y4, Y5
+	VPSLLD $2, Y4, Y4
+	VPAND constants<>+2336(SB), Y4, Y7
+	VPOR Y7, Y5, Y5
+	VPAND constants<>+2368(SB), Y5, Y4
+	VPADDW Y4, Y5, Y5
+	VPSRLW $4, Y5, Y4
+	VPXOR Y5, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y7
+	VPSHUFB Y4, Y7, Y7
+	VPOR Y7, Y5, Y5
+	VMOVDQU Y5, 64(R13)
+	PREFETCHT0 320(CX)(AX*2)
+	VPXOR Y4, Y4, Y4
+	VPUNPCKLBW Y4, Y6, Y5
+	VPUNPCKHBW Y4, Y6, Y6
+	VMOVDQU Y5, 128(R13)
+	PREFETCHT0 320(CX)(BX*1)
+	VMOVDQU Y6, 160(R13)
+	PREFETCHT0 320(DX)
+	VPAND constants<>+2432(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VPSHUFB constants<>+1760(SB), Y3, Y4
+	VPMULLW constants<>+1568(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 96(R13)
+	PREFETCHT0 320(DX)(AX*1)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 224(R13)
+	PREFETCHT0 320(DX)(AX*2)
+	VPBROADCASTD 288(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPAND constants<>+2304(SB), Y2, Y3
+	VPSLLD $2, Y2, Y2
+	VPAND constants<>+2336(SB), Y2, Y5
+	VPOR Y5, Y3, Y3
+	VPAND constants<>+2368(SB), Y3, Y2
+	VPADDW Y2, Y3, Y3
+	VPSRLW $4, Y3, Y2
+	VPXOR Y3, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2400(SB), Y5
+	VPSHUFB Y2, Y5, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU Y3, 192(R13)
+	PREFETCHT0 320(DX)(BX*1)
+	VMOVDQU 18(CX), X2
+	VINSERTI128 $1, 18(DX), Y2, Y2
+	VMOVDQU 18(CX)(AX*1), X3
+	VINSERTI128 $1, 18(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y5
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 18(CX)(AX*2), X3
+	VINSERTI128 $1, 18(DX)(AX*2), Y3, Y3
+	VMOVDQU 18(CX)(BX*1), X6
+	VINSERTI128 $1, 18(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y3, Y7
+	VPUNPCKHDQ Y6, Y3, Y3
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y3, Y2, Y7
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y6, Y8
+	VPUNPCKHBW Y3, Y6, Y6
+	VMOVDQU Y8, 256(R13)
+	PREFETCHT0 384(CX)
+	VMOVDQU Y6, 288(R13)
+	PREFETCHT0 384(CX)(AX*1)
+	VPSRLD $16, Y5, Y3
+	VPAND constants<>+2304(SB), Y5, Y6
+	VPSLLD $2, Y5, Y5
+	VPAND constants<>+2336(SB), Y5, Y8
+	VPOR Y8, Y6, Y6
+	VPAND constants<>+2368(SB), Y6, Y5
+	VPADDW Y5, Y6, Y6
+	VPSRLW $4, Y6, Y5
+	VPXOR Y6, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VMOVDQU constants<>+2400(SB), Y8
+	VPSHUFB Y5, Y8, Y8
+	VPOR Y8, Y6, Y6
+	VMOVDQU Y6, 320(R13)
+	PREFETCHT0 384(CX)(AX*2)
+	VPXOR Y5, Y5, Y5
+	VPUNPCKLBW Y5, Y7, Y6
+	VPUNPCKHBW Y5, Y7, Y7
+	VMOVDQU Y6, 384(R13)
+	PREFETCHT0 384(CX)(BX*1)
+	VMOVDQU Y7, 416(R13)
+	PREFETCHT0 384(DX)
+	VPAND constants<>+2432(SB), Y2, Y5
+	VPOR Y5, Y3, Y3
+	VPSHUFB constants<>+1760(SB), Y3, Y5
+	VPMULLW constants<>+1568(SB), Y5, Y5
+	VPSRLW $11, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y6
+	VMOVDQU Y6, 352(R13)
+	PREFETCHT0 384(DX)(AX*1)
+	VPSHUFB constants<>+736(SB), Y5, Y6
+	VMOVDQU Y6, 480(R13)
+	PREFETCHT0 384(DX)(AX*2)
+	VPBROADCASTD 292(DI), Y6
+	VPMADDWD Y6, Y5, Y5
+	VPADDD Y5, Y4, Y4
+	VPAND constants<>+2304(SB), Y2, Y3
+	VPSLLD $2, Y2, Y2
+	VPAND constants<>+2336(SB), Y2, Y5
+	VPOR Y5, Y3, Y3
+	VPAND constants<>+2368(SB), Y3, Y2
+	VPADDW Y2, Y3, Y3
+	VPSRLW $4, Y3, Y2
+	VPXOR Y3, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2400(SB), Y5
+	VPSHUFB Y2, Y5, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU Y3, 448(R13)
+	PREFETCHT0 384(DX)(BX*1)
+	VMOVDQU 34(CX), X2
+	VINSERTI128 $1, 34(DX), Y2, Y2
+	VMOVDQU 34(CX)(AX*1), X3
+	VINSERTI128 $1, 34(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y5
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 34(CX)(AX*2), X3
+	VINSERTI128 $1, 34(DX)(AX*2), Y3, Y3
+	VMOVDQU 34(CX)(BX*1), X6
+	VINSERTI128 $1, 34(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y3, Y7
+	VPUNPCKHDQ Y6, Y3, Y3
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y3, Y2, Y7
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y6, Y8
+	VPUNPCKHBW Y3, Y6, Y6
+	VMOVDQU Y8, 512(R13)
+	VMOVDQU Y6, 544(R13)
+	VPSRLD $16, Y5, Y3
+	VPAND constants<>+2304(SB), Y5, Y6
+	VPSLLD $2, Y5, Y5
+	VPAND constants<>+2336(SB), Y5, Y8
+	VPOR Y8, Y6, Y6
+	VPAND constants<>+2368(SB), Y6, Y5
+	VPADDW Y5, Y6, Y6
+	VPSRLW $4, Y6, Y5
+	VPXOR Y6, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VMOVDQU constants<>+2400(SB), Y8
+	VPSHUFB Y5, Y8, Y8
+	VPOR Y8, Y6, Y6
+	VMOVDQU Y6, 576(R13)
+	VPXOR Y5, Y5, Y5
+	VPUNPCKLBW Y5, Y7, Y6
+	VPUNPCKHBW Y5, Y7, Y7
+	VMOVDQU Y6, 640(R13)
+	VMOVDQU Y7, 672(R13)
+	VPAND constants<>+2432(SB), Y2, Y5
+	VPOR Y5, Y3, Y3
+	VPSHUFB constants<>+1760(SB), Y3, Y5
+	VPMULLW constants<>+1568(SB), Y5, Y5
+	VPSRLW $11, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y6
+	VMOVDQU Y6, 608(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y6
+	VMOVDQU Y6, 736(R13)
+	VPBROADCASTD 296(DI), Y6
+	VPMADDWD Y6, Y5, Y5
+	VPADDD Y5, Y4, Y4
+	VPAND constants<>+2304(SB), Y2, Y3
+	VPSLLD $2, Y2, Y2
+	VPAND constants<>+2336(SB), Y2, Y5
+	VPOR Y5, Y3, Y3
+	VPAND constants<>+2368(SB), Y3, Y2
+	VPADDW Y2, Y3, Y3
+	VPSRLW $4, Y3, Y2
+	VPXOR Y3, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2400(SB), Y5
+	VPSHUFB Y2, Y5, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU Y3, 704(R13)
+	VMOVDQU 50(CX), X2
+	VINSERTI128 $1, 50(DX), Y2, Y2
+	VMOVDQU 50(CX)(AX*1), X3
+	VINSERTI128 $1, 50(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y5
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 50(CX)(AX*2), X3
+	VINSERTI128 $1, 50(DX)(AX*2), Y3, Y3
+	VMOVDQU 50(CX)(BX*1), X6
+	VINSERTI128 $1, 50(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y3, Y7
+	VPUNPCKHDQ Y6, Y3, Y3
+	VPUNPCKLQDQ Y7, Y5, Y6
+	VPUNPCKHQDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y3, Y2, Y7
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y6, Y8
+	VPUNPCKHBW Y3, Y6, Y6
+	VMOVDQU Y8, 768(R13)
+	VMOVDQU Y6, 800(R13)
+	VPSRLD $16, Y5, Y3
+	VPAND constants<>+2304(SB), Y5, Y6
+	VPSLLD $2, Y5, Y5
+	VPAND constants<>+2336(SB), Y5, Y8
+	VPOR Y8, Y6, Y6
+	VPAND constants<>+2368(SB), Y6, Y5
+	VPADDW Y5, Y6, Y6
+	VPSRLW $4, Y6, Y5
+	VPXOR Y6, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VMOVDQU constants<>+2400(SB), Y8
+	VPSHUFB Y5, Y8, Y8
+	VPOR Y8, Y6, Y6
+	VMOVDQU Y6, 832(R13)
+	VPXOR Y5, Y5, Y5
+	VPUNPCKLBW Y5, Y7, Y6
+	VPUNPCKHBW Y5, Y7, Y7
+	VMOVDQU Y6, 896(R13)
+	VMOVDQU Y7, 928(R13)
+	VPAND constants<>+2432(SB), Y2, Y5
+	VPOR Y5, Y3, Y3
+	VPSHUFB constants<>+1760(SB), Y3, Y5
+	VPMULLW constants<>+1568(SB), Y5, Y5
+	VPSRLW $11, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y6
+	VMOVDQU Y6, 864(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y6
+	VMOVDQU Y6, 992(R13)
+	VPBROADCASTD 300(DI), Y6
+	VPMADDWD Y6, Y5, Y5
+	VPADDD Y5, Y4, Y4
+	VPAND constants<>+2304(SB), Y2, Y3
+	VPSLLD $2, Y2, Y2
+	VPAND constants<>+2336(SB), Y2, Y5
+	VPOR Y5, Y3, Y3
+	VPAND constants<>+2368(SB), Y3, Y2
+	VPADDW Y2, Y3, Y3
+	VPSRLW $4, Y3, Y2
+	VPXOR Y3, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2400(SB), Y5
+	VPSHUFB Y2, Y5, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU Y3, 960(R13)
+	VMOVDQU constants<>+2464(SB), Y2
+	VMOVDQU constants<>+2496(SB), Y3
+	VMOVDQU constants<>+2528(SB), Y5
+	VMOVDQU constants<>+2560(SB), Y6
+	LEAQ 0(R13), R9
+	LEAQ ·gridIQ2XXS+0(SB), R10
+	VPXOR Y7, Y7, Y7
+	MOVQ $8, 1024(R13)
+	PCALIGN $32
+label3:
+	MOVWLZX 0(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 8(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 32(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 40(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 16(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 24(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 48(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 56(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+192(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y3, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 0(DI), Y10
+	VPXOR Y11, Y11, Y11
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 4(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 2(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 10(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 34(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 42(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 18(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 26(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 50(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 58(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+288(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y3, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 8(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 12(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 4(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 12(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 36(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 44(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 20(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 28(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 52(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 60(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+256(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y3, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 16(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 20(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 6(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 14(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 38(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 46(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 22(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 30(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 54(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 62(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+320(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y3, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 24(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 28(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VMOVDQU 96(R9), Y8
+	VPMULLD Y8, Y11, Y11
+	VPADDD Y11, Y7, Y7
+	ADDQ $128, R9
+	ADDQ $32, DI
+	SUBQ $1, 1024(R13)
+	JGT label3
+	ADDQ $-256, DI
+	VPXOR Y2, Y2, Y2
+	VPINSRW $0, 0(CX), X2, X2
+	VPINSRW $1, 0(CX)(AX*1), X2, X2
+	VPINSRW $2, 0(CX)(AX*2), X2, X2
+	VPINSRW $3, 0(CX)(BX*1), X2, X2
+	VPINSRW $4, 0(DX), X2, X2
+	VPINSRW $5, 0(DX)(AX*1), X2, X2
+	VPINSRW $6, 0(DX)(AX*2), X2, X2
+	VPINSRW $7, 0(DX)(BX*1), X2, X2
+	VCVTPH2PS X2, Y2
+	VMULPS constants<>+2592(SB), Y2, Y2
+	VMULPS constants<>+2624(SB), Y2, Y3
+	VPBROADCASTD 304(DI), Y5
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y4, Y4
+	VMULPS Y3, Y4, Y4
+	VFMSUB132PS Y2, Y4, Y7
+	VFMADD231PS Y7, Y5, Y1
+	ADDQ $66, CX
+	ADDQ $66, DX
+	ADDQ $372, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackIQ2XXS(SB), $1088-32
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	VMOVDQU 2(CX), X1
+	VINSERTI128 $1, 2(DX), Y1, Y1
+	VMOVDQU 2(CX)(AX*1), X2
+	VINSERTI128 $1, 2(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 2(CX)(AX*2), X2
+	VINSERTI128 $1, 2(DX)(AX*2), Y2, Y2
+	VMOVDQU 2(CX)(BX*1), X4
+	VINSERTI128 $1, 2(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y4, Y6
+	VPUNPCKHBW Y2, Y4, Y4
+	VMOVDQU Y6, 0(R13)
+	PREFETCHT0 320(CX)
+	VMOVDQU Y4, 32(R13)
+	PREFETCHT0 320(CX)(AX*1)
+	VPSRLD $16, Y3, Y2
+	VPAND constants<>+2304(SB), Y3, Y4
+	VPSLLD $2, Y3, Y3
+	VPAND constants<>+2336(SB), Y3, Y6
+	VPOR Y6, Y4, Y4
+	VPAND constants<>+2368(SB), Y4, Y3
+	VPADDW Y3, Y4, Y4
+	VPSRLW $4, Y4, Y3
+	VPXOR Y4, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2400(SB), Y6
+	VPSHUFB Y3, Y6, Y6
+	VPOR Y6, Y4, Y4
+	VMOVDQU Y4, 64(R13)
+	PREFETCHT0 320(CX)(AX*2)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y5, Y4
+	VPUNPCKHBW Y3, Y5, Y5
+	VMOVDQU Y4, 128(R13)
+	PREFETCHT0 320(CX)(BX*1)
+	VMOVDQU Y5, 160(R13)
+	PREFETCHT0 320(DX)
+	VPAND constants<>+2432(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPSRLW $11, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 96(R13)
+	PREFETCHT0 320(DX)(AX*1)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 224(R13)
+	PREFETCHT0 320(DX)(AX*2)
+	VMOVDQU Y3, 2304(SI)
+	VPAND constants<>+2304(SB), Y1, Y2
+	VPSLLD $2, Y1, Y1
+	VPAND constants<>+2336(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPAND constants<>+2368(SB), Y2, Y1
+	VPADDW Y1, Y2, Y2
+	VPSRLW $4, Y2, Y1
+	VPXOR Y2, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU constants<>+2400(SB), Y3
+	VPSHUFB Y1, Y3, Y3
+	VPOR Y3, Y2, Y2
+	VMOVDQU Y2, 192(R13)
+	PREFETCHT0 320(DX)(BX*1)
+	VMOVDQU 18(CX), X1
+	VINSERTI128 $1, 18(DX), Y1, Y1
+	VMOVDQU 18(CX)(AX*1), X2
+	VINSERTI128 $1, 18(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 18(CX)(AX*2), X2
+	VINSERTI128 $1, 18(DX)(AX*2), Y2, Y2
+	VMOVDQU 18(CX)(BX*1), X4
+	VINSERTI128 $1, 18(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y4, Y6
+	VPUNPCKHBW Y2, Y4, Y4
+	VMOVDQU Y6, 256(R13)
+	PREFETCHT0 384(CX)
+	VMOVDQU Y4, 288(R13)
+	PREFETCHT0 384(CX)(AX*1)
+	VPSRLD $16, Y3, Y2
+	VPAND constants<>+2304(SB), Y3, Y4
+	VPSLLD $2, Y3, Y3
+	VPAND constants<>+2336(SB), Y3, Y6
+	VPOR Y6, Y4, Y4
+	VPAND constants<>+2368(SB), Y4, Y3
+	VPADDW Y3, Y4, Y4
+	VPSRLW $4, Y4, Y3
+	VPXOR Y4, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2400(SB), Y6
+	VPSHUFB Y3, Y6, Y6
+	VPOR Y6, Y4, Y4
+	VMOVDQU Y4, 320(R13)
+	PREFETCHT0 384(CX)(AX*2)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y5, Y4
+	VPUNPCKHBW Y3, Y5, Y5
+	VMOVDQU Y4, 384(R13)
+	PREFETCHT0 384(CX)(BX*1)
+	VMOVDQU Y5, 416(R13)
+	PREFETCHT0 384(DX)
+	VPAND constants<>+2432(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPSRLW $11, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 352(R13)
+	PREFETCHT0 384(DX)(AX*1)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 480(R13)
+	PREFETCHT0 384(DX)(AX*2)
+	VMOVDQU Y3, 2336(SI)
+	VPAND constants<>+2304(SB), Y1, Y2
+	VPSLLD $2, Y1, Y1
+	VPAND constants<>+2336(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPAND constants<>+2368(SB), Y2, Y1
+	VPADDW Y1, Y2, Y2
+	VPSRLW $4, Y2, Y1
+	VPXOR Y2, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU constants<>+2400(SB), Y3
+	VPSHUFB Y1, Y3, Y3
+	VPOR Y3, Y2, Y2
+	VMOVDQU Y2, 448(R13)
+	PREFETCHT0 384(DX)(BX*1)
+	VMOVDQU 34(CX), X1
+	VINSERTI128 $1, 34(DX), Y1, Y1
+	VMOVDQU 34(CX)(AX*1), X2
+	VINSERTI128 $1, 34(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 34(CX)(AX*2), X2
+	VINSERTI128 $1, 34(DX)(AX*2), Y2, Y2
+	VMOVDQU 34(CX)(BX*1), X4
+	VINSERTI128 $1, 34(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y4, Y6
+	VPUNPCKHBW Y2, Y4, Y4
+	VMOVDQU Y6, 512(R13)
+	VMOVDQU Y4, 544(R13)
+	VPSRLD $16, Y3, Y2
+	VPAND constants<>+2304(SB), Y3, Y4
+	VPSLLD $2, Y3, Y3
+	VPAND constants<>+2336(SB), Y3, Y6
+	VPOR Y6, Y4, Y4
+	VPAND constants<>+2368(SB), Y4, Y3
+	VPADDW Y3, Y4, Y4
+	VPSRLW $4, Y4, Y3
+	VPXOR Y4, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2400(SB), Y6
+	VPSHUFB Y3, Y6, Y6
+	VPOR Y6, Y4, Y4
+	VMOVDQU Y4, 576(R13)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y5, Y4
+	VPUNPCKHBW Y3, Y5, Y5
+	VMOVDQU Y4, 640(R13)
+	VMOVDQU Y5, 672(R13)
+	VPAND constants<>+2432(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPSRLW $11, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 608(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 736(R13)
+	VMOVDQU Y3, 2368(SI)
+	VPAND constants<>+2304(SB), Y1, Y2
+	VPSLLD $2, Y1, Y1
+	VPAND constants<>+2336(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPAND constants<>+2368(SB), Y2, Y1
+	VPADDW Y1, Y2, Y2
+	VPSRLW $4, Y2, Y1
+	VPXOR Y2, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU constants<>+2400(SB), Y3
+	VPSHUFB Y1, Y3, Y3
+	VPOR Y3, Y2, Y2
+	VMOVDQU Y2, 704(R13)
+	VMOVDQU 50(CX), X1
+	VINSERTI128 $1, 50(DX), Y1, Y1
+	VMOVDQU 50(CX)(AX*1), X2
+	VINSERTI128 $1, 50(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 50(CX)(AX*2), X2
+	VINSERTI128 $1, 50(DX)(AX*2), Y2, Y2
+	VMOVDQU 50(CX)(BX*1), X4
+	VINSERTI128 $1, 50(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y4, Y6
+	VPUNPCKHBW Y2, Y4, Y4
+	VMOVDQU Y6, 768(R13)
+	VMOVDQU Y4, 800(R13)
+	VPSRLD $16, Y3, Y2
+	VPAND constants<>+2304(SB), Y3, Y4
+	VPSLLD $2, Y3, Y3
+	VPAND constants<>+2336(SB), Y3, Y6
+	VPOR Y6, Y4, Y4
+	VPAND constants<>+2368(SB), Y4, Y3
+	VPADDW Y3, Y4, Y4
+	VPSRLW $4, Y4, Y3
+	VPXOR Y4, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2400(SB), Y6
+	VPSHUFB Y3, Y6, Y6
+	VPOR Y6, Y4, Y4
+	VMOVDQU Y4, 832(R13)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y5, Y4
+	VPUNPCKHBW Y3, Y5, Y5
+	VMOVDQU Y4, 896(R13)
+	VMOVDQU Y5, 928(R13)
+	VPAND constants<>+2432(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPSRLW $11, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 864(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 992(R13)
+	VMOVDQU Y3, 2400(SI)
+	VPAND constants<>+2304(SB), Y1, Y2
+	VPSLLD $2, Y1, Y1
+	VPAND constants<>+2336(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPAND constants<>+2368(SB), Y2, Y1
+	VPADDW Y1, Y2, Y2
+	VPSRLW $4, Y2, Y1
+	VPXOR Y2, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU constants<>+2400(SB), Y3
+	VPSHUFB Y1, Y3, Y3
+	VPOR Y3, Y2, Y2
+	VMOVDQU Y2, 960(R13)
+	VMOVDQU constants<>+2464(SB), Y1
+	VMOVDQU constants<>+2496(SB), Y2
+	VMOVDQU constants<>+2528(SB), Y3
+	VMOVDQU constants<>+2560(SB), Y4
+	LEAQ 0(R13), R8
+	LEAQ ·gridIQ2XXS+0(SB), R9
+	MOVQ $8, 1024(R13)
+	PCALIGN $32
+label2:
+	MOVWLZX 0(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 8(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 32(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 40(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 16(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 24(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 48(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 56(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+192(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 0(SI)
+	VMOVDQU 96(R8), Y6
+	VMOVDQU Y6, 256(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 32(SI)
+	MOVWLZX 2(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 10(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 34(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 42(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 18(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 26(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 50(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 58(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+288(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 64(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 96(SI)
+	MOVWLZX 4(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 12(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 36(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 44(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 20(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 28(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 52(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 60(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+256(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 128(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 160(SI)
+	MOVWLZX 6(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 14(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 38(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 46(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 22(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 30(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 54(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 62(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+320(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 192(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 224(SI)
+	ADDQ $128, R8
+	ADDQ $288, SI
+	SUBQ $1, 1024(R13)
+	JGT label2
+	ADDQ $-2304, SI
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 0(CX), X1, X1
+	VPINSRW $1, 0(CX)(AX*1), X1, X1
+	VPINSRW $2, 0(CX)(AX*2), X1, X1
+	VPINSRW $3, 0(CX)(BX*1), X1, X1
+	VPINSRW $4, 0(DX), X1, X1
+	VPINSRW $5, 0(DX)(AX*1), X1, X1
+	VPINSRW $6, 0(DX)(AX*2), X1, X1
+	VPINSRW $7, 0(DX)(BX*1), X1, X1
+	VCVTPH2PS X1, Y1
+	VMULPS constants<>+2592(SB), Y1, Y1
+	VMULPS constants<>+2624(SB), Y1, Y2
+	VMOVDQU Y1, 2432(SI)
+	VMOVDQU Y2, 2464(SI)
+	ADDQ $66, CX
+	ADDQ $66, DX
+	ADDQ $4992, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorIQ2XS(SB), $1344-56
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	VMOVDQU 2(CX), X2
+	VINSERTI128 $1, 2(DX), Y2, Y2
+	VMOVDQU 2(CX)(AX*1), X3
+	VINSERTI128 $1, 2(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 2(CX)(AX*2), X3
+	VINSERTI128 $1, 2(DX)(AX*2), Y3, Y3
+	VMOVDQU 2(CX)(BX*1), X5
+	VINSERTI128 $1, 2(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSRLW $9, Y5, Y3
+	VPSRLW $1, Y4, Y7
+	VPAND constants<>+2656(SB), Y7, Y8
+	VPOR Y8, Y3, Y3
+	VPSHUFB constants<>+2688(SB), Y3, Y3
+	VPSRLW $4, Y3, Y7
+	VPXOR Y3, Y7, Y7
+	VPAND Y0, Y7, Y7
+	VMOVDQU constants<>+2400(SB), Y8
+	VPSHUFB Y7, Y8, Y8
+	VPOR Y8, Y3, Y3
+	VMOVDQU Y3, 64(R13)
+	PREFETCHT0 320(CX)
+	VPAND constants<>+2720(SB), Y5, Y5
+	VPAND constants<>+2720(SB), Y4, Y4
+	VPUNPCKLDQ Y4, Y5, Y3
+	VPUNPCKHDQ Y4, Y5, Y5
+	VMOVDQU Y3, 0(R13)
+	PREFETCHT0 320(CX)(AX*1)
+	VMOVDQU Y5, 32(R13)
+	PREFETCHT0 320(CX)(AX*2)
+	VPSRLW $9, Y6, Y3
+	VPSRLW $1, Y2, Y4
+	VPAND constants<>+2656(SB), Y4, Y5
+	VPOR Y5, Y3, Y3
+	VPSHUFB constants<>+2688(SB), Y3, Y3
+	VPSRLW $4, Y3, Y4
+	VPXOR Y3, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y5
+	VPSHUFB Y4, Y5, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU Y3, 224(R13)
+	PREFETCHT0 320(CX)(BX*1)
+	VPAND constants<>+2720(SB), Y6, Y6
+	VPAND constants<>+2720(SB), Y2, Y2
+	VPUNPCKLDQ Y2, Y6, Y3
+	VPUNPCKHDQ Y2, Y6, Y6
+	VMOVDQU Y3, 160(R13)
+	PREFETCHT0 320(DX)
+	VMOVDQU Y6, 192(R13)
+	PREFETCHT0 320(DX)(AX*1)
+	VMOVDQU 18(CX), X2
+	VINSERTI128 $1, 18(DX), Y2, Y2
+	VMOVDQU 18(CX)(AX*1), X3
+	VINSERTI128 $1, 18(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 18(CX)(AX*2), X3
+	VINSERTI128 $1, 18(DX)(AX*2), Y3, Y3
+	VMOVDQU 18(CX)(BX*1), X5
+	VINSERTI128 $1, 18(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSRLW $9, Y5, Y3
+	VPSRLW $1, Y4, Y7
+	VPAND constants<>+2656(SB), Y7, Y8
+	VPOR Y8, Y3, Y3
+	VPSHUFB constants<>+2688(SB), Y3, Y3
+	VPSRLW $4, Y3, Y7
+	VPXOR Y3, Y7, Y7
+	VPAND Y0, Y7, Y7
+	VMOVDQU constants<>+2400(SB), Y8
+	VPSHUFB Y7, Y8, Y8
+	VPOR Y8, Y3, Y3
+	VMOVDQU Y3, 384(R13)
+	PREFETCHT0 320(DX)(AX*2)
+	VPAND constants<>+2720(SB), Y5, Y5
+	VPAND constants<>+2720(SB), Y4, Y4
+	VPUNPCKLDQ Y4, Y5, Y3
+	VPUNPCKHDQ Y4, Y5, Y5
+	VMOVDQU Y3, 320(R13)
+	PREFETCHT0 320(DX)(BX*1)
+	VMOVDQU Y5, 352(R13)
+	PREFETCHT0 384(CX)
+	VPSRLW $9, Y6, Y3
+	VPSRLW $1, Y2, Y4
+	VPAND constants<>+2656(SB), Y4, Y5
+	VPOR Y5, Y3, Y3
+	VPSHUFB constants<>+2688(SB), Y3, Y3
+	VPSRLW $4, Y3, Y4
+	VPXOR Y3, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y5
+	VPSHUFB Y4, Y5, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU Y3, 544(R13)
+	PREFETCHT0 384(CX)(AX*1)
+	VPAND constants<>+2720(SB), Y6, Y6
+	VPAND constants<>+2720(SB), Y2, Y2
+	VPUNPCKLDQ Y2, Y6, Y3
+	VPUNPCKHDQ Y2, Y6, Y6
+	VMOVDQU Y3, 480(R13)
+	PREFETCHT0 384(CX)(AX*2)
+	VMOVDQU Y6, 512(R13)
+	PREFETCHT0 384(CX)(BX*1)
+	VMOVDQU 34(CX), X2
+	VINSERTI128 $1, 34(DX), Y2, Y2
+	VMOVDQU 34(CX)(AX*1), X3
+	VINSERTI128 $1, 34(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 34(CX)(AX*2), X3
+	VINSERTI128 $1, 34(DX)(AX*2), Y3, Y3
+	VMOVDQU 34(CX)(BX*1), X5
+	VINSERTI128 $1, 34(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSRLW $9, Y5, Y3
+	VPSRLW $1, Y4, Y7
+	VPAND constants<>+2656(SB), Y7, Y8
+	VPOR Y8, Y3, Y3
+	VPSHUFB constants<>+2688(SB), Y3, Y3
+	VPSRLW $4, Y3, Y7
+	VPXOR Y3, Y7, Y7
+	VPAND Y0, Y7, Y7
+	VMOVDQU constants<>+2400(SB), Y8
+	VPSHUFB Y7, Y8, Y8
+	VPOR Y8, Y3, Y3
+	VMOVDQU Y3, 704(R13)
+	PREFETCHT0 384(DX)
+	VPAND constants<>+2720(SB), Y5, Y5
+	VPAND constants<>+2720(SB), Y4, Y4
+	VPUNPCKLDQ Y4, Y5, Y3
+	VPUNPCKHDQ Y4, Y5, Y5
+	VMOVDQU Y3, 640(R13)
+	PREFETCHT0 384(DX)(AX*1)
+	VMOVDQU Y5, 672(R13)
+	PREFETCHT0 384(DX)(AX*2)
+	VPSRLW $9, Y6, Y3
+	VPSRLW $1, Y2, Y4
+	VPAND constants<>+2656(SB), Y4, Y5
+	VPOR Y5, Y3, Y3
+	VPSHUFB constants<>+2688(SB), Y3, Y3
+	VPSRLW $4, Y3, Y4
+	VPXOR Y3, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y5
+	VPSHUFB Y4, Y5, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU Y3, 864(R13)
+	PREFETCHT0 384(DX)(BX*1)
+	VPAND constants<>+2720(SB), Y6, Y6
+	VPAND constants<>+2720(SB), Y2, Y2
+	VPUNPCKLDQ Y2, Y6, Y3
+	VPUNPCKHDQ Y2, Y6, Y6
+	VMOVDQU Y3, 800(R13)
+	VMOVDQU Y6, 832(R13)
+	VMOVDQU 50(CX), X2
+	VINSERTI128 $1, 50(DX), Y2, Y2
+	VMOVDQU 50(CX)(AX*1), X3
+	VINSERTI128 $1, 50(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 50(CX)(AX*2), X3
+	VINSERTI128 $1, 50(DX)(AX*2), Y3, Y3
+	VMOVDQU 50(CX)(BX*1), X5
+	VINSERTI128 $1, 50(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSRLW $9, Y5, Y3
+	VPSRLW $1, Y4, Y7
+	VPAND constants<>+2656(SB), Y7, Y8
+	VPOR Y8, Y3, Y3
+	VPSHUFB constants<>+2688(SB), Y3, Y3
+	VPSRLW $4, Y3, Y7
+	VPXOR Y3, Y7, Y7
+	VPAND Y0, Y7, Y7
+	VMOVDQU constants<>+2400(SB), Y8
+	VPSHUFB Y7, Y8, Y8
+	VPOR Y8, Y3, Y3
+	VMOVDQU Y3, 1024(R13)
+	VPAND constants<>+2720(SB), Y5, Y5
+	VPAND constants<>+2720(SB), Y4, Y4
+	VPUNPCKLDQ Y4, Y5, Y3
+	VPUNPCKHDQ Y4, Y5, Y5
+	VMOVDQU Y3, 960(R13)
+	VMOVDQU Y5, 992(R13)
+	VPSRLW $9, Y6, Y3
+	VPSRLW $1, Y2, Y4
+	VPAND constants<>+2656(SB), Y4, Y5
+	VPOR Y5, Y3, Y3
+	VPSHUFB constants<>+2688(SB), Y3, Y3
+	VPSRLW $4, Y3, Y4
+	VPXOR Y3, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y5
+	VPSHUFB Y4, Y5, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU Y3, 1184(R13)
+	VPAND constants<>+2720(SB), Y6, Y6
+	VPAND constants<>+2720(SB), Y2, Y2
+	VPUNPCKLDQ Y2, Y6, Y3
+	VPUNPCKHDQ Y2, Y6, Y6
+	VMOVDQU Y3, 1120(R13)
+	VMOVDQU Y6, 1152(R13)
+	VMOVDQU 58(CX), X2
+	VINSERTI128 $1, 58(DX), Y2, Y2
+	VMOVDQU 58(CX)(AX*1), X3
+	VINSERTI128 $1, 58(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 58(CX)(AX*2), X3
+	VINSERTI128 $1, 58(DX)(AX*2), Y3, Y3
+	VMOVDQU 58(CX)(BX*1), X5
+	VINSERTI128 $1, 58(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y6, Y3
+	VPMULLW constants<>+2752(SB), Y3, Y3
+	VPSRLW $11, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 96(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 128(R13)
+	VPBROADCASTD 256(DI), Y4
+	VPMADDWD Y4, Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y6, Y4
+	VPMULLW constants<>+2784(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 256(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 288(R13)
+	VPBROADCASTD 260(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y6, Y4
+	VPMULLW constants<>+2752(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 416(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 448(R13)
+	VPBROADCASTD 264(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y6, Y4
+	VPMULLW constants<>+2784(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 576(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 608(R13)
+	VPBROADCASTD 268(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y2, Y4
+	VPMULLW constants<>+2752(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 736(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 768(R13)
+	VPBROADCASTD 272(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y2, Y4
+	VPMULLW constants<>+2784(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 896(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 928(R13)
+	VPBROADCASTD 276(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2752(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 1056(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 1088(R13)
+	VPBROADCASTD 280(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2784(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 1216(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 1248(R13)
+	VPBROADCASTD 284(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VMOVDQU constants<>+2464(SB), Y2
+	VMOVDQU constants<>+2496(SB), Y4
+	VMOVDQU constants<>+2528(SB), Y5
+	VMOVDQU constants<>+2560(SB), Y6
+	LEAQ 0(R13), R9
+	LEAQ ·gridIQ2XS+0(SB), R10
+	VPXOR Y7, Y7, Y7
+	MOVQ $8, 1280(R13)
+	PCALIGN $32
+label3:
+	MOVWLZX 0(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 8(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 32(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 40(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 16(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 24(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 48(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 56(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+192(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 0(DI), Y10
+	VPXOR Y11, Y11, Y11
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 4(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 2(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 10(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 34(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 42(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 18(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 26(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 50(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 58(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+288(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 8(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 12(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VMOVDQU 96(R9), Y8
+	VPMULLD Y8, Y11, Y11
+	VPADDD Y11, Y7, Y7
+	MOVWLZX 4(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 12(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 36(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 44(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 20(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 28(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 52(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 60(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+256(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 16(DI), Y10
+	VPXOR Y11, Y11, Y11
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 20(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 6(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 14(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 38(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 46(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 22(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 30(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 54(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 62(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+320(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 24(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 28(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VMOVDQU 128(R9), Y8
+	VPMULLD Y8, Y11, Y11
+	VPADDD Y11, Y7, Y7
+	ADDQ $160, R9
+	ADDQ $32, DI
+	SUBQ $1, 1280(R13)
+	JGT label3
+	ADDQ $-256, DI
+	VPXOR Y2, Y2, Y2
+	VPINSRW $0, 0(CX), X2, X2
+	VPINSRW $1, 0(CX)(AX*1), X2, X2
+	VPINSRW $2, 0(CX)(AX*2), X2, X2
+	VPINSRW $3, 0(CX)(BX*1), X2, X2
+	VPINSRW $4, 0(DX), X2, X2
+	VPINSRW $5, 0(DX)(AX*1), X2, X2
+	VPINSRW $6, 0(DX)(AX*2), X2, X2
+	VPINSRW $7, 0(DX)(BX*1), X2, X2
+	VCVTPH2PS X2, Y2
+	VMULPS constants<>+2592(SB), Y2, Y2
+	VMULPS constants<>+2624(SB), Y2, Y4
+	VPBROADCASTD 304(DI), Y5
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y3, Y3
+	VMULPS Y4, Y3, Y3
+	VFMSUB132PS Y2, Y3, Y7
+	VFMADD231PS Y7, Y5, Y1
+	ADDQ $74, CX
+	ADDQ $74, DX
+	ADDQ $372, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackIQ2XS(SB), $1344-32
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	VMOVDQU 2(CX), X1
+	VINSERTI128 $1, 2(DX), Y1, Y1
+	VMOVDQU 2(CX)(AX*1), X2
+	VINSERTI128 $1, 2(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 2(CX)(AX*2), X2
+	VINSERTI128 $1, 2(DX)(AX*2), Y2, Y2
+	VMOVDQU 2(CX)(BX*1), X4
+	VINSERTI128 $1, 2(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSRLW $9, Y4, Y2
+	VPSRLW $1, Y3, Y6
+	VPAND constants<>+2656(SB), Y6, Y7
+	VPOR Y7, Y2, Y2
+	VPSHUFB constants<>+2688(SB), Y2, Y2
+	VPSRLW $4, Y2, Y6
+	VPXOR Y2, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VMOVDQU constants<>+2400(SB), Y7
+	VPSHUFB Y6, Y7, Y7
+	VPOR Y7, Y2, Y2
+	VMOVDQU Y2, 64(R13)
+	PREFETCHT0 320(CX)
+	VPAND constants<>+2720(SB), Y4, Y4
+	VPAND constants<>+2720(SB), Y3, Y3
+	VPUNPCKLDQ Y3, Y4, Y2
+	VPUNPCKHDQ Y3, Y4, Y4
+	VMOVDQU Y2, 0(R13)
+	PREFETCHT0 320(CX)(AX*1)
+	VMOVDQU Y4, 32(R13)
+	PREFETCHT0 320(CX)(AX*2)
+	VPSRLW $9, Y5, Y2
+	VPSRLW $1, Y1, Y3
+	VPAND constants<>+2656(SB), Y3, Y4
+	VPOR Y4, Y2, Y2
+	VPSHUFB constants<>+2688(SB), Y2, Y2
+	VPSRLW $4, Y2, Y3
+	VPXOR Y2, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2400(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VPOR Y4, Y2, Y2
+	VMOVDQU Y2, 224(R13)
+	PREFETCHT0 320(CX)(BX*1)
+	VPAND constants<>+2720(SB), Y5, Y5
+	VPAND constants<>+2720(SB), Y1, Y1
+	VPUNPCKLDQ Y1, Y5, Y2
+	VPUNPCKHDQ Y1, Y5, Y5
+	VMOVDQU Y2, 160(R13)
+	PREFETCHT0 320(DX)
+	VMOVDQU Y5, 192(R13)
+	PREFETCHT0 320(DX)(AX*1)
+	VMOVDQU 18(CX), X1
+	VINSERTI128 $1, 18(DX), Y1, Y1
+	VMOVDQU 18(CX)(AX*1), X2
+	VINSERTI128 $1, 18(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 18(CX)(AX*2), X2
+	VINSERTI128 $1, 18(DX)(AX*2), Y2, Y2
+	VMOVDQU 18(CX)(BX*1), X4
+	VINSERTI128 $1, 18(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSRLW $9, Y4, Y2
+	VPSRLW $1, Y3, Y6
+	VPAND constants<>+2656(SB), Y6, Y7
+	VPOR Y7, Y2, Y2
+	VPSHUFB constants<>+2688(SB), Y2, Y2
+	VPSRLW $4, Y2, Y6
+	VPXOR Y2, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VMOVDQU constants<>+2400(SB), Y7
+	VPSHUFB Y6, Y7, Y7
+	VPOR Y7, Y2, Y2
+	VMOVDQU Y2, 384(R13)
+	PREFETCHT0 320(DX)(AX*2)
+	VPAND constants<>+2720(SB), Y4, Y4
+	VPAND constants<>+2720(SB), Y3, Y3
+	VPUNPCKLDQ Y3, Y4, Y2
+	VPUNPCKHDQ Y3, Y4, Y4
+	VMOVDQU Y2, 320(R13)
+	PREFETCHT0 320(DX)(BX*1)
+	VMOVDQU Y4, 352(R13)
+	PREFETCHT0 384(CX)
+	VPSRLW $9, Y5, Y2
+	VPSRLW $1, Y1, Y3
+	VPAND constants<>+2656(SB), Y3, Y4
+	VPOR Y4, Y2, Y2
+	VPSHUFB constants<>+2688(SB), Y2, Y2
+	VPSRLW $4, Y2, Y3
+	VPXOR Y2, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2400(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VPOR Y4, Y2, Y2
+	VMOVDQU Y2, 544(R13)
+	PREFETCHT0 384(CX)(AX*1)
+	VPAND constants<>+2720(SB), Y5, Y5
+	VPAND constants<>+2720(SB), Y1, Y1
+	VPUNPCKLDQ Y1, Y5, Y2
+	VPUNPCKHDQ Y1, Y5, Y5
+	VMOVDQU Y2, 480(R13)
+	PREFETCHT0 384(CX)(AX*2)
+	VMOVDQU Y5, 512(R13)
+	PREFETCHT0 384(CX)(BX*1)
+	VMOVDQU 34(CX), X1
+	VINSERTI128 $1, 34(DX), Y1, Y1
+	VMOVDQU 34(CX)(AX*1), X2
+	VINSERTI128 $1, 34(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 34(CX)(AX*2), X2
+	VINSERTI128 $1, 34(DX)(AX*2), Y2, Y2
+	VMOVDQU 34(CX)(BX*1), X4
+	VINSERTI128 $1, 34(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSRLW $9, Y4, Y2
+	VPSRLW $1, Y3, Y6
+	VPAND constants<>+2656(SB), Y6, Y7
+	VPOR Y7, Y2, Y2
+	VPSHUFB constants<>+2688(SB), Y2, Y2
+	VPSRLW $4, Y2, Y6
+	VPXOR Y2, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VMOVDQU constants<>+2400(SB), Y7
+	VPSHUFB Y6, Y7, Y7
+	VPOR Y7, Y2, Y2
+	VMOVDQU Y2, 704(R13)
+	PREFETCHT0 384(DX)
+	VPAND constants<>+2720(SB), Y4, Y4
+	VPAND constants<>+2720(SB), Y3, Y3
+	VPUNPCKLDQ Y3, Y4, Y2
+	VPUNPCKHDQ Y3, Y4, Y4
+	VMOVDQU Y2, 640(R13)
+	PREFETCHT0 384(DX)(AX*1)
+	VMOVDQU Y4, 672(R13)
+	PREFETCHT0 384(DX)(AX*2)
+	VPSRLW $9, Y5, Y2
+	VPSRLW $1, Y1, Y3
+	VPAND constants<>+2656(SB), Y3, Y4
+	VPOR Y4, Y2, Y2
+	VPSHUFB constants<>+2688(SB), Y2, Y2
+	VPSRLW $4, Y2, Y3
+	VPXOR Y2, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2400(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VPOR Y4, Y2, Y2
+	VMOVDQU Y2, 864(R13)
+	PREFETCHT0 384(DX)(BX*1)
+	VPAND constants<>+2720(SB), Y5, Y5
+	VPAND constants<>+2720(SB), Y1, Y1
+	VPUNPCKLDQ Y1, Y5, Y2
+	VPUNPCKHDQ Y1, Y5, Y5
+	VMOVDQU Y2, 800(R13)
+	VMOVDQU Y5, 832(R13)
+	VMOVDQU 50(CX), X1
+	VINSERTI128 $1, 50(DX), Y1, Y1
+	VMOVDQU 50(CX)(AX*1), X2
+	VINSERTI128 $1, 50(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 50(CX)(AX*2), X2
+	VINSERTI128 $1, 50(DX)(AX*2), Y2, Y2
+	VMOVDQU 50(CX)(BX*1), X4
+	VINSERTI128 $1, 50(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSRLW $9, Y4, Y2
+	VPSRLW $1, Y3, Y6
+	VPAND constants<>+2656(SB), Y6, Y7
+	VPOR Y7, Y2, Y2
+	VPSHUFB constants<>+2688(SB), Y2, Y2
+	VPSRLW $4, Y2, Y6
+	VPXOR Y2, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VMOVDQU constants<>+2400(SB), Y7
+	VPSHUFB Y6, Y7, Y7
+	VPOR Y7, Y2, Y2
+	VMOVDQU Y2, 1024(R13)
+	VPAND constants<>+2720(SB), Y4, Y4
+	VPAND constants<>+2720(SB), Y3, Y3
+	VPUNPCKLDQ Y3, Y4, Y2
+	VPUNPCKHDQ Y3, Y4, Y4
+	VMOVDQU Y2, 960(R13)
+	VMOVDQU Y4, 992(R13)
+	VPSRLW $9, Y5, Y2
+	VPSRLW $1, Y1, Y3
+	VPAND constants<>+2656(SB), Y3, Y4
+	VPOR Y4, Y2, Y2
+	VPSHUFB constants<>+2688(SB), Y2, Y2
+	VPSRLW $4, Y2, Y3
+	VPXOR Y2, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2400(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VPOR Y4, Y2, Y2
+	VMOVDQU Y2, 1184(R13)
+	VPAND constants<>+2720(SB), Y5, Y5
+	VPAND constants<>+2720(SB), Y1, Y1
+	VPUNPCKLDQ Y1, Y5, Y2
+	VPUNPCKHDQ Y1, Y5, Y5
+	VMOVDQU Y2, 1120(R13)
+	VMOVDQU Y5, 1152(R13)
+	VMOVDQU 58(CX), X1
+	VINSERTI128 $1, 58(DX), Y1, Y1
+	VMOVDQU 58(CX)(AX*1), X2
+	VINSERTI128 $1, 58(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 58(CX)(AX*2), X2
+	VINSERTI128 $1, 58(DX)(AX*2), Y2, Y2
+	VMOVDQU 58(CX)(BX*1), X4
+	VINSERTI128 $1, 58(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSHUFB constants<>+2080(SB), Y5, Y2
+	VPMULLW constants<>+2752(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 96(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 128(R13)
+	VMOVDQU Y2, 2560(SI)
+	VPSHUFB constants<>+2080(SB), Y5, Y2
+	VPMULLW constants<>+2784(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 256(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 288(R13)
+	VMOVDQU Y2, 2592(SI)
+	VPSHUFB constants<>+2176(SB), Y5, Y2
+	VPMULLW constants<>+2752(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 416(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 448(R13)
+	VMOVDQU Y2, 2624(SI)
+	VPSHUFB constants<>+2176(SB), Y5, Y2
+	VPMULLW constants<>+2784(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 576(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 608(R13)
+	VMOVDQU Y2, 2656(SI)
+	VPSHUFB constants<>+2080(SB), Y1, Y2
+	VPMULLW constants<>+2752(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 736(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 768(R13)
+	VMOVDQU Y2, 2688(SI)
+	VPSHUFB constants<>+2080(SB), Y1, Y2
+	VPMULLW constants<>+2784(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 896(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 928(R13)
+	VMOVDQU Y2, 2720(SI)
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2752(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 1056(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 1088(R13)
+	VMOVDQU Y2, 2752(SI)
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2784(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 1216(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 1248(R13)
+	VMOVDQU Y2, 2784(SI)
+	VMOVDQU constants<>+2464(SB), Y1
+	VMOVDQU constants<>+2496(SB), Y2
+	VMOVDQU constants<>+2528(SB), Y3
+	VMOVDQU constants<>+2560(SB), Y4
+	LEAQ 0(R13), R8
+	LEAQ ·gridIQ2XS+0(SB), R9
+	MOVQ $8, 1280(R13)
+	PCALIGN $32
+label2:
+	MOVWLZX 0(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 8(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 32(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 40(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 16(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 24(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 48(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 56(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+192(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 0(SI)
+	VMOVDQU 96(R8), Y6
+	VMOVDQU Y6, 128(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 32(SI)
+	MOVWLZX 2(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 10(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 34(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 42(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 18(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 26(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 50(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 58(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+288(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 64(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 96(SI)
+	MOVWLZX 4(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 12(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 36(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 44(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 20(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 28(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 52(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 60(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+256(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 160(SI)
+	VMOVDQU 128(R8), Y6
+	VMOVDQU Y6, 288(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 192(SI)
+	MOVWLZX 6(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 14(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 38(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 46(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 22(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 30(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 54(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 62(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+320(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 224(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 256(SI)
+	ADDQ $160, R8
+	ADDQ $320, SI
+	SUBQ $1, 1280(R13)
+	JGT label2
+	ADDQ $-2560, SI
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 0(CX), X1, X1
+	VPINSRW $1, 0(CX)(AX*1), X1, X1
+	VPINSRW $2, 0(CX)(AX*2), X1, X1
+	VPINSRW $3, 0(CX)(BX*1), X1, X1
+	VPINSRW $4, 0(DX), X1, X1
+	VPINSRW $5, 0(DX)(AX*1), X1, X1
+	VPINSRW $6, 0(DX)(AX*2), X1, X1
+	VPINSRW $7, 0(DX)(BX*1), X1, X1
+	VCVTPH2PS X1, Y1
+	VMULPS constants<>+2592(SB), Y1, Y1
+	VMULPS constants<>+2624(SB), Y1, Y2
+	VMOVDQU Y1, 2816(SI)
+	VMOVDQU Y2, 2848(SI)
+	ADDQ $74, CX
+	ADDQ $74, DX
+	ADDQ $5760, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorIQ2S(SB), $1344-56
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	VMOVDQU 66(CX), X2
+	VINSERTI128 $1, 66(DX), Y2, Y2
+	VMOVDQU 66(CX)(AX*1), X3
+	VINSERTI128 $1, 66(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 66(CX)(AX*2), X3
+	VINSERTI128 $1, 66(DX)(AX*2), Y3, Y3
+	VMOVDQU 66(CX)(BX*1), X5
+	VINSERTI128 $1, 66(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPAND constants<>+1280(SB), Y5, Y2
+	VPSRLW $8, Y5, Y5
+	VPSLLD $4, Y2, Y3
+	VPOR Y3, Y2, Y2
+	VPSLLD $4, Y5, Y3
+	VPOR Y3, Y5, Y5
+	VMOVDQU constants<>+2816(SB), Y3
+	VPSHUFB constants<>+1344(SB), Y2, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VMOVDQU 2(CX), X7
+	VINSERTI128 $1, 2(DX), Y7, Y7
+	VMOVDQU 2(CX)(AX*1), X8
+	VINSERTI128 $1, 2(DX)(AX*1), Y8, Y8
+	VPUNPCKLDQ Y8, Y7, Y9
+	VPUNPCKHDQ Y8, Y7, Y7
+	VMOVDQU 2(CX)(AX*2), X8
+	VINSERTI128 $1, 2(DX)(AX*2), Y8, Y8
+	VMOVDQU 2(CX)(BX*1), X10
+	VINSERTI128 $1, 2(DX)(BX*1), Y10, Y10
+	VPUNPCKLDQ Y10, Y8, Y11
+	VPUNPCKHDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y11, Y9, Y10
+	VPUNPCKHQDQ Y11, Y9, Y9
+	VPUNPCKLQDQ Y8, Y7, Y11
+	VPUNPCKHQDQ Y8, Y7, Y7
+	VPUNPCKLBW Y6, Y10, Y8
+	VPUNPCKHBW Y6, Y10, Y10
+	VMOVDQU Y8, 0(R13)
+	PREFETCHT0 320(CX)
+	VMOVDQU Y10, 32(R13)
+	PREFETCHT0 320(CX)(AX*1)
+	VPSHUFB constants<>+1344(SB), Y5, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VPUNPCKLBW Y6, Y9, Y8
+	VPUNPCKHBW Y6, Y9, Y9
+	VMOVDQU Y8, 160(R13)
+	PREFETCHT0 320(CX)(AX*2)
+	VMOVDQU Y9, 192(R13)
+	PREFETCHT0 320(CX)(BX*1)
+	VPSHUFB constants<>+1408(SB), Y2, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VPUNPCKLBW Y6, Y11, Y8
+	VPUNPCKHBW Y6, Y11, Y11
+	VMOVDQU Y8, 320(R13)
+	PREFETCHT0 320(DX)
+	VMOVDQU Y11, 352(R13)
+	PREFETCHT0 320(DX)(AX*1)
+	VPSHUFB constants<>+1408(SB), Y5, Y6
+	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VPUNPCKLBW Y6, Y7, Y8
+	VPUNPCKHBW Y6, Y7, Y7
+	VMOVDQU Y8, 480(R13)
+	PREFETCHT0 320(DX)(AX*2)
+	VMOVDQU Y7, 512(R13)
+	PREFETCHT0 320(DX)(BX*1)
+	VPAND constants<>+1280(SB), Y4, Y2
+	VPSRLW $8, Y4, Y4
+	VPSLLD $4, Y2, Y3
+	VPOR Y3, Y2, Y2
+	VPSLLD $4, Y4, Y3
+	VPOR Y3, Y4, Y4
+	VMOVDQU constants<>+2816(SB), Y3
+	VPSHUFB constants<>+1344(SB), Y2, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VMOVDQU 18(CX), X6
+	VINSERTI128 $1, 18(DX), Y6, Y6
+	VMOVDQU 18(CX)(AX*1), X7
+	VINSERTI128 $1, 18(DX)(AX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y6, Y8
+	VPUNPCKHDQ Y7, Y6, Y6
+	VMOVDQU 18(CX)(AX*2), X7
+	VINSERTI128 $1, 18(DX)(AX*2), Y7, Y7
+	VMOVDQU 18(CX)(BX*1), X9
+	VINSERTI128 $1, 18(DX)(BX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y7, Y10
+	VPUNPCKHDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y10, Y8, Y9
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y7, Y6, Y10
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLBW Y5, Y9, Y7
+	VPUNPCKHBW Y5, Y9, Y9
+	VMOVDQU Y7, 640(R13)
+	PREFETCHT0 384(CX)
+	VMOVDQU Y9, 672(R13)
+	PREFETCHT0 384(CX)(AX*1)
+	VPSHUFB constants<>+1344(SB), Y4, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VPUNPCKLBW Y5, Y8, Y7
+	VPUNPCKHBW Y5, Y8, Y8
+	VMOVDQU Y7, 800(R13)
+	PREFETCHT0 384(CX)(AX*2)
+	VMOVDQU Y8, 832(R13)
+	PREFETCHT0 384(CX)(BX*1)
+	VPSHUFB constants<>+1408(SB), Y2, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VPUNPCKLBW Y5, Y10, Y7
+	VPUNPCKHBW Y5, Y10, Y10
+	VMOVDQU Y7, 960(R13)
+	PREFETCHT0 384(DX)
+	VMOVDQU Y10, 992(R13)
+	PREFETCHT0 384(DX)(AX*1)
+	VPSHUFB constants<>+1408(SB), Y4, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VPUNPCKLBW Y5, Y6, Y7
+	VPUNPCKHBW Y5, Y6, Y6
+	VMOVDQU Y7, 1120(R13)
+	PREFETCHT0 384(DX)(AX*2)
+	VMOVDQU Y6, 1152(R13)
+	PREFETCHT0 384(DX)(BX*1)
+	VMOVDQU 34(CX), X2
+	VINSERTI128 $1, 34(DX), Y2, Y2
+	VMOVDQU 34(CX)(AX*1), X3
+	VINSERTI128 $1, 34(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 34(CX)(AX*2), X3
+	VINSERTI128 $1, 34(DX)(AX*2), Y3, Y3
+	VMOVDQU 34(CX)(BX*1), X5
+	VINSERTI128 $1, 34(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VMOVDQU Y5, 64(R13)
+	VMOVDQU Y4, 224(R13)
+	VMOVDQU Y6, 384(R13)
+	VMOVDQU Y2, 544(R13)
+	VMOVDQU 50(CX), X2
+	VINSERTI128 $1, 50(DX), Y2, Y2
+	VMOVDQU 50(CX)(AX*1), X3
+	VINSERTI128 $1, 50(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 50(CX)(AX*2), X3
+	VINSERTI128 $1, 50(DX)(AX*2), Y3, Y3
+	VMOVDQU 50(CX)(BX*1), X5
+	VINSERTI128 $1, 50(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VMOVDQU Y5, 704(R13)
+	VMOVDQU Y4, 864(R13)
+	VMOVDQU Y6, 1024(R13)
+	VMOVDQU Y2, 1184(R13)
+	VMOVDQU 66(CX), X2
+	VINSERTI128 $1, 66(DX), Y2, Y2
+	VMOVDQU 66(CX)(AX*1), X3
+	VINSERTI128 $1, 66(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 66(CX)(AX*2), X3
+	VINSERTI128 $1, 66(DX)(AX*2), Y3, Y3
+	VMOVDQU 66(CX)(BX*1), X5
+	VINSERTI128 $1, 66(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y6, Y3
+	VPMULLW constants<>+2752(SB), Y3, Y3
+	VPSRLW $11, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 96(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 128(R13)
+	VPBROADCASTD 256(DI), Y4
+	VPMADDWD Y4, Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y6, Y4
+	VPMULLW constants<>+2784(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 256(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 288(R13)
+	VPBROADCASTD 260(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y6, Y4
+	VPMULLW constants<>+2752(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 416(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 448(R13)
+	VPBROADCASTD 264(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y6, Y4
+	VPMULLW constants<>+2784(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 576(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 608(R13)
+	VPBROADCASTD 268(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y2, Y4
+	VPMULLW constants<>+2752(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 736(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 768(R13)
+	VPBROADCASTD 272(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y2, Y4
+	VPMULLW constants<>+2784(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 896(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 928(R13)
+	VPBROADCASTD 276(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2752(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 1056(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 1088(R13)
+	VPBROADCASTD 280(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2784(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 1216(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 1248(R13)
+	VPBROADCASTD 284(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VMOVDQU constants<>+2464(SB), Y2
+	VMOVDQU constants<>+2496(SB), Y4
+	VMOVDQU constants<>+2528(SB), Y5
+	VMOVDQU constants<>+2560(SB), Y6
+	LEAQ 0(R13), R9
+	LEAQ ·gridIQ2S+0(SB), R10
+	VPXOR Y7, Y7, Y7
+	MOVQ $8, 1280(R13)
+	PCALIGN $32
+label3:
+	MOVWLZX 0(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 8(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 32(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 40(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 16(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 24(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 48(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 56(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+192(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 0(DI), Y10
+	VPXOR Y11, Y11, Y11
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 4(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 2(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 10(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 34(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 42(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 18(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 26(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 50(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 58(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+288(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 8(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 12(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VMOVDQU 96(R9), Y8
+	VPMULLD Y8, Y11, Y11
+	VPADDD Y11, Y7, Y7
+	MOVWLZX 4(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 12(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 36(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 44(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 20(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 28(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 52(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 60(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+256(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 16(DI), Y10
+	VPXOR Y11, Y11, Y11
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 20(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 6(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 14(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 38(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 46(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 22(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 30(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 54(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 62(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	VMOVDQU 64(R9), Y9
+	VPSHUFB constants<>+320(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 24(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 28(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VMOVDQU 128(R9), Y8
+	VPMULLD Y8, Y11, Y11
+	VPADDD Y11, Y7, Y7
+	ADDQ $160, R9
+	ADDQ $32, DI
+	SUBQ $1, 1280(R13)
+	JGT label3
+	ADDQ $-256, DI
+	VPXOR Y2, Y2, Y2
+	VPINSRW $0, 0(CX), X2, X2
+	VPINSRW $1, 0(CX)(AX*1), X2, X2
+	VPINSRW $2, 0(CX)(AX*2), X2, X2
+	VPINSRW $3, 0(CX)(BX*1), X2, X2
+	VPINSRW $4, 0(DX), X2, X2
+	VPINSRW $5, 0(DX)(AX*1), X2, X2
+	VPINSRW $6, 0(DX)(AX*2), X2, X2
+	VPINSRW $7, 0(DX)(BX*1), X2, X2
+	VCVTPH2PS X2, Y2
+	VMULPS constants<>+2592(SB), Y2, Y2
+	VMULPS constants<>+2624(SB), Y2, Y4
+	VPBROADCASTD 304(DI), Y5
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y3, Y3
+	VMULPS Y4, Y3, Y3
+	VFMSUB132PS Y2, Y3, Y7
+	VFMADD231PS Y7, Y5, Y1
+	ADDQ $82, CX
+	ADDQ $82, DX
+	ADDQ $372, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackIQ2S(SB), $1344-32
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	VMOVDQU 66(CX), X1
+	VINSERTI128 $1, 66(DX), Y1, Y1
+	VMOVDQU 66(CX)(AX*1), X2
+	VINSERTI128 $1, 66(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 66(CX)(AX*2), X2
+	VINSERTI128 $1, 66(DX)(AX*2), Y2, Y2
+	VMOVDQU 66(CX)(BX*1), X4
+	VINSERTI128 $1, 66(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPAND constants<>+1280(SB), Y4, Y1
+	VPSRLW $8, Y4, Y4
+	VPSLLD $4, Y1, Y2
+	VPOR Y2, Y1, Y1
+	VPSLLD $4, Y4, Y2
+	VPOR Y2, Y4, Y4
+	VMOVDQU constants<>+2816(SB), Y2
+	VPSHUFB constants<>+1344(SB), Y1, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VMOVDQU 2(CX), X6
+	VINSERTI128 $1, 2(DX), Y6, Y6
+	VMOVDQU 2(CX)(AX*1), X7
+	VINSERTI128 $1, 2(DX)(AX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y6, Y8
+	VPUNPCKHDQ Y7, Y6, Y6
+	VMOVDQU 2(CX)(AX*2), X7
+	VINSERTI128 $1, 2(DX)(AX*2), Y7, Y7
+	VMOVDQU 2(CX)(BX*1), X9
+	VINSERTI128 $1, 2(DX)(BX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y7, Y10
+	VPUNPCKHDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y10, Y8, Y9
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y7, Y6, Y10
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLBW Y5, Y9, Y7
+	VPUNPCKHBW Y5, Y9, Y9
+	VMOVDQU Y7, 0(R13)
+	PREFETCHT0 320(CX)
+	VMOVDQU Y9, 32(R13)
+	PREFETCHT0 320(CX)(AX*1)
+	VPSHUFB constants<>+1344(SB), Y4, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VPUNPCKLBW Y5, Y8, Y7
+	VPUNPCKHBW Y5, Y8, Y8
+	VMOVDQU Y7, 160(R13)
+	PREFETCHT0 320(CX)(AX*2)
+	VMOVDQU Y8, 192(R13)
+	PREFETCHT0 320(CX)(BX*1)
+	VPSHUFB constants<>+1408(SB), Y1, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VPUNPCKLBW Y5, Y10, Y7
+	VPUNPCKHBW Y5, Y10, Y10
+	VMOVDQU Y7, 320(R13)
+	PREFETCHT0 320(DX)
+	VMOVDQU Y10, 352(R13)
+	PREFETCHT0 320(DX)(AX*1)
+	VPSHUFB constants<>+1408(SB), Y4, Y5
+	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VPUNPCKLBW Y5, Y6, Y7
+	VPUNPCKHBW Y5, Y6, Y6
+	VMOVDQU Y7, 480(R13)
+	PREFETCHT0 320(DX)(AX*2)
+	VMOVDQU Y6, 512(R13)
+	PREFETCHT0 320(DX)(BX*1)
+	VPAND constants<>+1280(SB), Y3, Y1
+	VPSRLW $8, Y3, Y3
+	VPSLLD $4, Y1, Y2
+	VPOR Y2, Y1, Y1
+	VPSLLD $4, Y3, Y2
+	VPOR Y2, Y3, Y3
+	VMOVDQU constants<>+2816(SB), Y2
+	VPSHUFB constants<>+1344(SB), Y1, Y4
+	VPAND constants<>+1376(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU 18(CX), X5
+	VINSERTI128 $1, 18(DX), Y5, Y5
+	VMOVDQU 18(CX)(AX*1), X6
+	VINSERTI128 $1, 18(DX)(AX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y5, Y7
+	VPUNPCKHDQ Y6, Y5, Y5
+	VMOVDQU 18(CX)(AX*2), X6
+	VINSERTI128 $1, 18(DX)(AX*2), Y6, Y6
+	VMOVDQU 18(CX)(BX*1), X8
+	VINSERTI128 $1, 18(DX)(BX*1), Y8, Y8
+	VPUNPCKLDQ Y8, Y6, Y9
+	VPUNPCKHDQ Y8, Y6, Y6
+	VPUNPCKLQDQ Y9, Y7, Y8
+	VPUNPCKHQDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y6, Y5, Y9
+	VPUNPCKHQDQ Y6, Y5, Y5
+	VPUNPCKLBW Y4, Y8, Y6
+	VPUNPCKHBW Y4, Y8, Y8
+	VMOVDQU Y6, 640(R13)
+	PREFETCHT0 384(CX)
+	VMOVDQU Y8, 672(R13)
+	PREFETCHT0 384(CX)(AX*1)
+	VPSHUFB constants<>+1344(SB), Y3, Y4
+	VPAND constants<>+1376(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VPUNPCKLBW Y4, Y7, Y6
+	VPUNPCKHBW Y4, Y7, Y7
+	VMOVDQU Y6, 800(R13)
+	PREFETCHT0 384(CX)(AX*2)
+	VMOVDQU Y7, 832(R13)
+	PREFETCHT0 384(CX)(BX*1)
+	VPSHUFB constants<>+1408(SB), Y1, Y4
+	VPAND constants<>+1376(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VPUNPCKLBW Y4, Y9, Y6
+	VPUNPCKHBW Y4, Y9, Y9
+	VMOVDQU Y6, 960(R13)
+	PREFETCHT0 384(DX)
+	VMOVDQU Y9, 992(R13)
+	PREFETCHT0 384(DX)(AX*1)
+	VPSHUFB constants<>+1408(SB), Y3, Y4
+	VPAND constants<>+1376(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VPUNPCKLBW Y4, Y5, Y6
+	VPUNPCKHBW Y4, Y5, Y5
+	VMOVDQU Y6, 1120(R13)
+	PREFETCHT0 384(DX)(AX*2)
+	VMOVDQU Y5, 1152(R13)
+	PREFETCHT0 384(DX)(BX*1)
+	VMOVDQU 34(CX), X1
+	VINSERTI128 $1, 34(DX), Y1, Y1
+	VMOVDQU 34(CX)(AX*1), X2
+	VINSERTI128 $1, 34(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 34(CX)(AX*2), X2
+	VINSERTI128 $1, 34(DX)(AX*2), Y2, Y2
+	VMOVDQU 34(CX)(BX*1), X4
+	VINSERTI128 $1, 34(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, 64(R13)
+	VMOVDQU Y3, 224(R13)
+	VMOVDQU Y5, 384(R13)
+	VMOVDQU Y1, 544(R13)
+	VMOVDQU 50(CX), X1
+	VINSERTI128 $1, 50(DX), Y1, Y1
+	VMOVDQU 50(CX)(AX*1), X2
+	VINSERTI128 $1, 50(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 50(CX)(AX*2), X2
+	VINSERTI128 $1, 50(DX)(AX*2), Y2, Y2
+	VMOVDQU 50(CX)(BX*1), X4
+	VINSERTI128 $1, 50(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, 704(R13)
+	VMOVDQU Y3, 864(R13)
+	VMOVDQU Y5, 1024(R13)
+	VMOVDQU Y1, 1184(R13)
+	VMOVDQU 66(CX), X1
+	VINSERTI128 $1, 66(DX), Y1, Y1
+	VMOVDQU 66(CX)(AX*1), X2
+	VINSERTI128 $1, 66(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 66(CX)(AX*2), X2
+	VINSERTI128 $1, 66(DX)(AX*2), Y2, Y2
+	VMOVDQU 66(CX)(BX*1), X4
+	VINSERTI128 $1, 66(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSHUFB constants<>+2080(SB), Y5, Y2
+	VPMULLW constants<>+2752(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 96(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 128(R13)
+	VMOVDQU Y2, 2560(SI)
+	VPSHUFB constants<>+2080(SB), Y5, Y2
+	VPMULLW constants<>+2784(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 256(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 288(R13)
+	VMOVDQU Y2, 2592(SI)
+	VPSHUFB constants<>+2176(SB), Y5, Y2
+	VPMULLW constants<>+2752(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 416(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 448(R13)
+	VMOVDQU Y2, 2624(SI)
+	VPSHUFB constants<>+2176(SB), Y5, Y2
+	VPMULLW constants<>+2784(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 576(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 608(R13)
+	VMOVDQU Y2, 2656(SI)
+	VPSHUFB constants<>+2080(SB), Y1, Y2
+	VPMULLW constants<>+2752(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 736(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 768(R13)
+	VMOVDQU Y2, 2688(SI)
+	VPSHUFB constants<>+2080(SB), Y1, Y2
+	VPMULLW constants<>+2784(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 896(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 928(R13)
+	VMOVDQU Y2, 2720(SI)
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2752(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 1056(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 1088(R13)
+	VMOVDQU Y2, 2752(SI)
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2784(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 1216(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 1248(R13)
+	VMOVDQU Y2, 2784(SI)
+	VMOVDQU constants<>+2464(SB), Y1
+	VMOVDQU constants<>+2496(SB), Y2
+	VMOVDQU constants<>+2528(SB), Y3
+	VMOVDQU constants<>+2560(SB), Y4
+	LEAQ 0(R13), R8
+	LEAQ ·gridIQ2S+0(SB), R9
+	MOVQ $8, 1280(R13)
+	PCALIGN $32
+label2:
+	MOVWLZX 0(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 8(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 32(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 40(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 16(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 24(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 48(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 56(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+192(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 0(SI)
+	VMOVDQU 96(R8), Y6
+	VMOVDQU Y6, 128(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 32(SI)
+	MOVWLZX 2(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 10(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 34(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 42(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 18(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 26(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 50(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 58(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+288(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 64(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 96(SI)
+	MOVWLZX 4(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 12(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 36(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 44(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 20(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 28(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 52(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 60(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+256(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 160(SI)
+	VMOVDQU 128(R8), Y6
+	VMOVDQU Y6, 288(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 192(SI)
+	MOVWLZX 6(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 14(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 38(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 46(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 22(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 30(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 54(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 62(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	VMOVDQU 64(R8), Y6
+	VPSHUFB constants<>+320(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 224(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 256(SI)
+	ADDQ $160, R8
+	ADDQ $320, SI
+	SUBQ $1, 1280(R13)
+	JGT label2
+	ADDQ $-2560, SI
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 0(CX), X1, X1
+	VPINSRW $1, 0(CX)(AX*1), X1, X1
+	VPINSRW $2, 0(CX)(AX*2), X1, X1
+	VPINSRW $3, 0(CX)(BX*1), X1, X1
+	VPINSRW $4, 0(DX), X1, X1
+	VPINSRW $5, 0(DX)(AX*1), X1, X1
+	VPINSRW $6, 0(DX)(AX*2), X1, X1
+	VPINSRW $7, 0(DX)(BX*1), X1, X1
+	VCVTPH2PS X1, Y1
+	VMULPS constants<>+2592(SB), Y1, Y1
+	VMULPS constants<>+2624(SB), Y1, Y2
+	VMOVDQU Y1, 2816(SI)
+	VMOVDQU Y2, 2848(SI)
+	ADDQ $82, CX
+	ADDQ $82, DX
+	ADDQ $5760, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorIQ3XXS(SB), $1600-56
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	VMOVDQU 2(CX), X2
+	VINSERTI128 $1, 2(DX), Y2, Y2
+	VMOVDQU 2(CX)(AX*1), X3
+	VINSERTI128 $1, 2(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 2(CX)(AX*2), X3
+	VINSERTI128 $1, 2(DX)(AX*2), Y3, Y3
+	VMOVDQU 2(CX)(BX*1), X5
+	VINSERTI128 $1, 2(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y5, Y7
+	VPUNPCKHBW Y3, Y5, Y5
+	VMOVDQU Y7, 0(R13)
+	PREFETCHT0 320(CX)
+	VMOVDQU Y5, 32(R13)
+	PREFETCHT0 320(CX)(AX*1)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y4, Y5
+	VPUNPCKHBW Y3, Y4, Y4
+	VMOVDQU Y5, 64(R13)
+	PREFETCHT0 320(CX)(AX*2)
+	VMOVDQU Y4, 96(R13)
+	PREFETCHT0 320(CX)(BX*1)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y6, Y4
+	VPUNPCKHBW Y3, Y6, Y6
+	VMOVDQU Y4, 192(R13)
+	PREFETCHT0 320(DX)
+	VMOVDQU Y6, 224(R13)
+	PREFETCHT0 320(DX)(AX*1)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y2, Y4
+	VPUNPCKHBW Y3, Y2, Y2
+	VMOVDQU Y4, 256(R13)
+	PREFETCHT0 320(DX)(AX*2)
+	VMOVDQU Y2, 288(R13)
+	PREFETCHT0 320(DX)(BX*1)
+	VMOVDQU 18(CX), X2
+	VINSERTI128 $1, 18(DX), Y2, Y2
+	VMOVDQU 18(CX)(AX*1), X3
+	VINSERTI128 $1, 18(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 18(CX)(AX*2), X3
+	VINSERTI128 $1, 18(DX)(AX*2), Y3, Y3
+	VMOVDQU 18(CX)(BX*1), X5
+	VINSERTI128 $1, 18(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y5, Y7
+	VPUNPCKHBW Y3, Y5, Y5
+	VMOVDQU Y7, 384(R13)
+	PREFETCHT0 384(CX)
+	VMOVDQU Y5, 416(R13)
+	PREFETCHT0 384(CX)(AX*1)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y4, Y5
+	VPUNPCKHBW Y3, Y4, Y4
+	VMOVDQU Y5, 448(R13)
+	PREFETCHT0 384(CX)(AX*2)
+	VMOVDQU Y4, 480(R13)
+	PREFETCHT0 384(CX)(BX*1)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y6, Y4
+	VPUNPCKHBW Y3, Y6, Y6
+	VMOVDQU Y4, 576(R13)
+	PREFETCHT0 384(DX)
+	VMOVDQU Y6, 608(R13)
+	PREFETCHT0 384(DX)(AX*1)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y2, Y4
+	VPUNPCKHBW Y3, Y2, Y2
+	VMOVDQU Y4, 640(R13)
+	PREFETCHT0 384(DX)(AX*2)
+	VMOVDQU Y2, 672(R13)
+	PREFETCHT0 384(DX)(BX*1)
+	VMOVDQU 34(CX), X2
+	VINSERTI128 $1, 34(DX), Y2, Y2
+	VMOVDQU 34(CX)(AX*1), X3
+	VINSERTI128 $1, 34(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 34(CX)(AX*2), X3
+	VINSERTI128 $1, 34(DX)(AX*2), Y3, Y3
+	VMOVDQU 34(CX)(BX*1), X5
+	VINSERTI128 $1, 34(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y5, Y7
+	VPUNPCKHBW Y3, Y5, Y5
+	VMOVDQU Y7, 768(R13)
+	VMOVDQU Y5, 800(R13)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y4, Y5
+	VPUNPCKHBW Y3, Y4, Y4
+	VMOVDQU Y5, 832(R13)
+	VMOVDQU Y4, 864(R13)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y6, Y4
+	VPUNPCKHBW Y3, Y6, Y6
+	VMOVDQU Y4, 960(R13)
+	VMOVDQU Y6, 992(R13)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y2, Y4
+	VPUNPCKHBW Y3, Y2, Y2
+	VMOVDQU Y4, 1024(R13)
+	VMOVDQU Y2, 1056(R13)
+	VMOVDQU 50(CX), X2
+	VINSERTI128 $1, 50(DX), Y2, Y2
+	VMOVDQU 50(CX)(AX*1), X3
+	VINSERTI128 $1, 50(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 50(CX)(AX*2), X3
+	VINSERTI128 $1, 50(DX)(AX*2), Y3, Y3
+	VMOVDQU 50(CX)(BX*1), X5
+	VINSERTI128 $1, 50(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y5, Y7
+	VPUNPCKHBW Y3, Y5, Y5
+	VMOVDQU Y7, 1152(R13)
+	VMOVDQU Y5, 1184(R13)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y4, Y5
+	VPUNPCKHBW Y3, Y4, Y4
+	VMOVDQU Y5, 1216(R13)
+	VMOVDQU Y4, 1248(R13)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y6, Y4
+	VPUNPCKHBW Y3, Y6, Y6
+	VMOVDQU Y4, 1344(R13)
+	VMOVDQU Y6, 1376(R13)
+	VPXOR Y3, Y3, Y3
+	VPUNPCKLBW Y3, Y2, Y4
+	VPUNPCKHBW Y3, Y2, Y2
+	VMOVDQU Y4, 1408(R13)
+	VMOVDQU Y2, 1440(R13)
+	VMOVDQU 66(CX), X2
+	VINSERTI128 $1, 66(DX), Y2, Y2
+	VMOVDQU 66(CX)(AX*1), X3
+	VINSERTI128 $1, 66(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 66(CX)(AX*2), X3
+	VINSERTI128 $1, 66(DX)(AX*2), Y3, Y3
+	VMOVDQU 66(CX)(BX*1), X5
+	VINSERTI128 $1, 66(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSRLD $16, Y5, Y3
+	VPAND constants<>+2304(SB), Y5, Y7
+	VPSLLD $2, Y5, Y5
+	VPAND constants<>+2336(SB), Y5, Y8
+	VPOR Y8, Y7, Y7
+	VPAND constants<>+2368(SB), Y7, Y5
+	VPADDW Y5, Y7, Y7
+	VPSRLW $4, Y7, Y5
+	VPXOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VMOVDQU constants<>+2400(SB), Y8
+	VPSHUFB Y5, Y8, Y8
+	VPOR Y8, Y7, Y7
+	VMOVDQU Y7, 128(R13)
+	VPAND constants<>+2432(SB), Y4, Y5
+	VPOR Y5, Y3, Y3
+	VPSHUFB constants<>+1760(SB), Y3, Y5
+	VPMULLW constants<>+1568(SB), Y5, Y5
+	VPSRLW $11, Y5, Y5
+	VPOR constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+704(SB), Y5, Y7
+	VMOVDQU Y7, 160(R13)
+	VPSHUFB constants<>+736(SB), Y5, Y7
+	VMOVDQU Y7, 352(R13)
+	VPBROADCASTD 288(DI), Y7
+	VPMADDWD Y7, Y5, Y5
+	VPAND constants<>+2304(SB), Y4, Y3
+	VPSLLD $2, Y4, Y4
+	VPAND constants<>+2336(SB), Y4, Y7
+	VPOR Y7, Y3, Y3
+	VPAND constants<>+2368(SB), Y3, Y4
+	VPADDW Y4, Y3, Y3
+	VPSRLW $4, Y3, Y4
+	VPXOR Y3, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y7
+	VPSHUFB Y4, Y7, Y7
+	VPOR Y7, Y3, Y3
+	VMOVDQU Y3, 320(R13)
+	VPSRLD $16, Y6, Y3
+	VPAND constants<>+2304(SB), Y6, Y4
+	VPSLLD $2, Y6, Y6
+	VPAND constants<>+2336(SB), Y6, Y7
+	VPOR Y7, Y4, Y4
+	VPAND constants<>+2368(SB), Y4, Y6
+	VPADDW Y6, Y4, Y4
+	VPSRLW $4, Y4, Y6
+	VPXOR Y4, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VMOVDQU constants<>+2400(SB), Y7
+	VPSHUFB Y6, Y7, Y7
+	VPOR Y7, Y4, Y4
+	VMOVDQU Y4, 512(R13)
+	VPAND constants<>+2432(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VPSHUFB constants<>+1760(SB), Y3, Y4
+	VPMULLW constants<>+1568(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y6
+	VMOVDQU Y6, 544(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y6
+	VMOVDQU Y6, 736(R13)
+	VPBROADCASTD 292(DI), Y6
+	VPMADDWD Y6, Y4, Y4
+	VPADDD Y4, Y5, Y5
+	VPAND constants<>+2304(SB), Y2, Y3
+	VPSLLD $2, Y2, Y2
+	VPAND constants<>+2336(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VPAND constants<>+2368(SB), Y3, Y2
+	VPADDW Y2, Y3, Y3
+	VPSRLW $4, Y3, Y2
+	VPXOR Y3, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2400(SB), Y4
+	VPSHUFB Y2, Y4, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU Y3, 704(R13)
+	VMOVDQU 82(CX), X2
+	VINSERTI128 $1, 82(DX), Y2, Y2
+	VMOVDQU 82(CX)(AX*1), X3
+	VINSERTI128 $1, 82(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 82(CX)(AX*2), X3
+	VINSERTI128 $1, 82(DX)(AX*2), Y3, Y3
+	VMOVDQU 82(CX)(BX*1), X6
+	VINSERTI128 $1, 82(DX)(BX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y3, Y7
+	VPUNPCKHDQ Y6, Y3, Y3
+	VPUNPCKLQDQ Y7, Y4, Y6
+	VPUNPCKHQDQ Y7, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y7
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSRLD $16, Y6, Y3
+	VPAND constants<>+2304(SB), Y6, Y8
+	VPSLLD $2, Y6, Y6
+	VPAND constants<>+2336(SB), Y6, Y9
+	VPOR Y9, Y8, Y8
+	VPAND constants<>+2368(SB), Y8, Y6
+	VPADDW Y6, Y8, Y8
+	VPSRLW $4, Y8, Y6
+	VPXOR Y8, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VMOVDQU constants<>+2400(SB), Y9
+	VPSHUFB Y6, Y9, Y9
+	VPOR Y9, Y8, Y8
+	VMOVDQU Y8, 896(R13)
+	VPAND constants<>+2432(SB), Y4, Y6
+	VPOR Y6, Y3, Y3
+	VPSHUFB constants<>+1760(SB), Y3, Y6
+	VPMULLW constants<>+1568(SB), Y6, Y6
+	VPSRLW $11, Y6, Y6
+	VPOR constants<>+1568(SB), Y6, Y6
+	VPSHUFB constants<>+704(SB), Y6, Y8
+	VMOVDQU Y8, 928(R13)
+	VPSHUFB constants<>+736(SB), Y6, Y8
+	VMOVDQU Y8, 1120(R13)
+	VPBROADCASTD 296(DI), Y8
+	VPMADDWD Y8, Y6, Y6
+	VPADDD Y6, Y5, Y5
+	VPAND constants<>+2304(SB), Y4, Y3
+	VPSLLD $2, Y4, Y4
+	VPAND constants<>+2336(SB), Y4, Y6
+	VPOR Y6, Y3, Y3
+	VPAND constants<>+2368(SB), Y3, Y4
+	VPADDW Y4, Y3, Y3
+	VPSRLW $4, Y3, Y4
+	VPXOR Y3, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y6
+	VPSHUFB Y4, Y6, Y6
+	VPOR Y6, Y3, Y3
+	VMOVDQU Y3, 1088(R13)
+	VPSRLD $16, Y7, Y3
+	VPAND constants<>+2304(SB), Y7, Y4
+	VPSLLD $2, Y7, Y7
+	VPAND constants<>+2336(SB), Y7, Y6
+	VPOR Y6, Y4, Y4
+	VPAND constants<>+2368(SB), Y4, Y7
+	VPADDW Y7, Y4, Y4
+	VPSRLW $4, Y4, Y6
+	VPXOR Y4, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VMOVDQU constants<>+2400(SB), Y7
+	VPSHUFB Y6, Y7, Y7
+	VPOR Y7, Y4, Y4
+	VMOVDQU Y4, 1280(R13)
+	VPAND constants<>+2432(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VPSHUFB constants<>+1760(SB), Y3, Y4
+	VPMULLW constants<>+1568(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y6
+	VMOVDQU Y6, 1312(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y6
+	VMOVDQU Y6, 1504(R13)
+	VPBROADCASTD 300(DI), Y6
+	VPMADDWD Y6, Y4, Y4
+	VPADDD Y4, Y5, Y5
+	VPAND constants<>+2304(SB), Y2, Y3
+	VPSLLD $2, Y2, Y2
+	VPAND constants<>+2336(SB), Y2, Y4
+	VPOR Y4, Y3, Y3
+	VPAND constants<>+2368(SB), Y3, Y2
+	VPADDW Y2, Y3, Y3
+	VPSRLW $4, Y3, Y2
+	VPXOR Y3, Y2, Y2
+	VPAND Y0, Y2, Y2
+	VMOVDQU constants<>+2400(SB), Y4
+	VPSHUFB Y2, Y4, Y4
+	VPOR Y4, Y3, Y3
+	VMOVDQU Y3, 1472(R13)
+	VMOVDQU constants<>+2848(SB), Y2
+	VMOVDQU constants<>+2496(SB), Y3
+	VMOVDQU constants<>+2528(SB), Y4
+	VMOVDQU constants<>+2560(SB), Y6
+	LEAQ 0(R13), R9
+	LEAQ ·gridIQ3XXS+0(SB), R10
+	VPXOR Y7, Y7, Y7
+	MOVQ $8, 1536(R13)
+	PCALIGN $32
+label3:
+	MOVWLZX 0(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 8(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 32(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 40(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 16(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 24(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 48(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 56(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	MOVWLZX 2(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 10(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 34(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 42(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	MOVWLZX 18(R9), R11
+	VMOVD 0(R10)(R11*4), X10
+	MOVWLZX 26(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X10, X10
+	MOVWLZX 50(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X10, X10
+	MOVWLZX 58(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X10, X10
+	VINSERTI128 $1, X10, Y9, Y9
+	VPSLLD $4, Y9, Y9
+	VPOR Y9, Y8, Y8
+	VMOVDQU 128(R9), Y9
+	VPSHUFB constants<>+192(SB), Y9, Y9
+	VPAND Y4, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y3, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 0(DI), Y10
+	VPXOR Y11, Y11, Y11
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 4(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 4(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 12(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 36(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 44(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 20(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 28(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 52(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 60(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	MOVWLZX 6(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 14(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 38(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 46(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	MOVWLZX 22(R9), R11
+	VMOVD 0(R10)(R11*4), X10
+	MOVWLZX 30(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X10, X10
+	MOVWLZX 54(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X10, X10
+	MOVWLZX 62(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X10, X10
+	VINSERTI128 $1, X10, Y9, Y9
+	VPSLLD $4, Y9, Y9
+	VPOR Y9, Y8, Y8
+	VMOVDQU 128(R9), Y9
+	VPSHUFB constants<>+288(SB), Y9, Y9
+	VPAND Y4, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y3, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 8(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 12(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 64(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 72(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 96(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 104(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 80(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 88(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 112(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 120(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	MOVWLZX 66(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 74(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 98(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 106(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	MOVWLZX 82(R9), R11
+	VMOVD 0(R10)(R11*4), X10
+	MOVWLZX 90(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X10, X10
+	MOVWLZX 114(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X10, X10
+	MOVWLZX 122(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X10, X10
+	VINSERTI128 $1, X10, Y9, Y9
+	VPSLLD $4, Y9, Y9
+	VPOR Y9, Y8, Y8
+	VMOVDQU 128(R9), Y9
+	VPSHUFB constants<>+256(SB), Y9, Y9
+	VPAND Y4, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y3, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 16(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 20(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 68(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 76(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 100(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 108(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 84(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 92(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 116(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 124(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	MOVWLZX 70(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 78(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 102(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 110(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	MOVWLZX 86(R9), R11
+	VMOVD 0(R10)(R11*4), X10
+	MOVWLZX 94(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X10, X10
+	MOVWLZX 118(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X10, X10
+	MOVWLZX 126(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X10, X10
+	VINSERTI128 $1, X10, Y9, Y9
+	VPSLLD $4, Y9, Y9
+	VPOR Y9, Y8, Y8
+	VMOVDQU 128(R9), Y9
+	VPSHUFB constants<>+320(SB), Y9, Y9
+	VPAND Y4, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y3, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 24(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 28(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VMOVDQU 160(R9), Y8
+	VPMULLD Y8, Y11, Y11
+	VPADDD Y11, Y7, Y7
+	ADDQ $192, R9
+	ADDQ $32, DI
+	SUBQ $1, 1536(R13)
+	JGT label3
+	ADDQ $-256, DI
+	VPXOR Y2, Y2, Y2
+	VPINSRW $0, 0(CX), X2, X2
+	VPINSRW $1, 0(CX)(AX*1), X2, X2
+	VPINSRW $2, 0(CX)(AX*2), X2, X2
+	VPINSRW $3, 0(CX)(BX*1), X2, X2
+	VPINSRW $4, 0(DX), X2, X2
+	VPINSRW $5, 0(DX)(AX*1), X2, X2
+	VPINSRW $6, 0(DX)(AX*2), X2, X2
+	VPINSRW $7, 0(DX)(BX*1), X2, X2
+	VCVTPH2PS X2, Y2
+	VMULPS constants<>+2016(SB), Y2, Y2
+	VMULPS constants<>+2624(SB), Y2, Y3
+	VPBROADCASTD 304(DI), Y4
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y5, Y5
+	VMULPS Y3, Y5, Y5
+	VFMSUB132PS Y2, Y5, Y7
+	VFMADD231PS Y7, Y4, Y1
+	ADDQ $98, CX
+	ADDQ $98, DX
+	ADDQ $372, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackIQ3XXS(SB), $1600-32
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	VMOVDQU 2(CX), X1
+	VINSERTI128 $1, 2(DX), Y1, Y1
+	VMOVDQU 2(CX)(AX*1), X2
+	VINSERTI128 $1, 2(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 2(CX)(AX*2), X2
+	VINSERTI128 $1, 2(DX)(AX*2), Y2, Y2
+	VMOVDQU 2(CX)(BX*1), X4
+	VINSERTI128 $1, 2(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y4, Y6
+	VPUNPCKHBW Y2, Y4, Y4
+	VMOVDQU Y6, 0(R13)
+	PREFETCHT0 320(CX)
+	VMOVDQU Y4, 32(R13)
+	PREFETCHT0 320(CX)(AX*1)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y3, Y4
+	VPUNPCKHBW Y2, Y3, Y3
+	VMOVDQU Y4, 64(R13)
+	PREFETCHT0 320(CX)(AX*2)
+	VMOVDQU Y3, 96(R13)
+	PREFETCHT0 320(CX)(BX*1)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y5, Y3
+	VPUNPCKHBW Y2, Y5, Y5
+	VMOVDQU Y3, 192(R13)
+	PREFETCHT0 320(DX)
+	VMOVDQU Y5, 224(R13)
+	PREFETCHT0 320(DX)(AX*1)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y1, Y3
+	VPUNPCKHBW Y2, Y1, Y1
+	VMOVDQU Y3, 256(R13)
+	PREFETCHT0 320(DX)(AX*2)
+	VMOVDQU Y1, 288(R13)
+	PREFETCHT0 320(DX)(BX*1)
+	VMOVDQU 18(CX), X1
+	VINSERTI128 $1, 18(DX), Y1, Y1
+	VMOVDQU 18(CX)(AX*1), X2
+	VINSERTI128 $1, 18(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 18(CX)(AX*2), X2
+	VINSERTI128 $1, 18(DX)(AX*2), Y2, Y2
+	VMOVDQU 18(CX)(BX*1), X4
+	VINSERTI128 $1, 18(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y4, Y6
+	VPUNPCKHBW Y2, Y4, Y4
+	VMOVDQU Y6, 384(R13)
+	PREFETCHT0 384(CX)
+	VMOVDQU Y4, 416(R13)
+	PREFETCHT0 384(CX)(AX*1)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y3, Y4
+	VPUNPCKHBW Y2, Y3, Y3
+	VMOVDQU Y4, 448(R13)
+	PREFETCHT0 384(CX)(AX*2)
+	VMOVDQU Y3, 480(R13)
+	PREFETCHT0 384(CX)(BX*1)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y5, Y3
+	VPUNPCKHBW Y2, Y5, Y5
+	VMOVDQU Y3, 576(R13)
+	PREFETCHT0 384(DX)
+	VMOVDQU Y5, 608(R13)
+	PREFETCHT0 384(DX)(AX*1)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y1, Y3
+	VPUNPCKHBW Y2, Y1, Y1
+	VMOVDQU Y3, 640(R13)
+	PREFETCHT0 384(DX)(AX*2)
+	VMOVDQU Y1, 672(R13)
+	PREFETCHT0 384(DX)(BX*1)
+	VMOVDQU 34(CX), X1
+	VINSERTI128 $1, 34(DX), Y1, Y1
+	VMOVDQU 34(CX)(AX*1), X2
+	VINSERTI128 $1, 34(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 34(CX)(AX*2), X2
+	VINSERTI128 $1, 34(DX)(AX*2), Y2, Y2
+	VMOVDQU 34(CX)(BX*1), X4
+	VINSERTI128 $1, 34(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y4, Y6
+	VPUNPCKHBW Y2, Y4, Y4
+	VMOVDQU Y6, 768(R13)
+	VMOVDQU Y4, 800(R13)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y3, Y4
+	VPUNPCKHBW Y2, Y3, Y3
+	VMOVDQU Y4, 832(R13)
+	VMOVDQU Y3, 864(R13)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y5, Y3
+	VPUNPCKHBW Y2, Y5, Y5
+	VMOVDQU Y3, 960(R13)
+	VMOVDQU Y5, 992(R13)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y1, Y3
+	VPUNPCKHBW Y2, Y1, Y1
+	VMOVDQU Y3, 1024(R13)
+	VMOVDQU Y1, 1056(R13)
+	VMOVDQU 50(CX), X1
+	VINSERTI128 $1, 50(DX), Y1, Y1
+	VMOVDQU 50(CX)(AX*1), X2
+	VINSERTI128 $1, 50(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 50(CX)(AX*2), X2
+	VINSERTI128 $1, 50(DX)(AX*2), Y2, Y2
+	VMOVDQU 50(CX)(BX*1), X4
+	VINSERTI128 $1, 50(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y4, Y6
+	VPUNPCKHBW Y2, Y4, Y4
+	VMOVDQU Y6, 1152(R13)
+	VMOVDQU Y4, 1184(R13)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y3, Y4
+	VPUNPCKHBW Y2, Y3, Y3
+	VMOVDQU Y4, 1216(R13)
+	VMOVDQU Y3, 1248(R13)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y5, Y3
+	VPUNPCKHBW Y2, Y5, Y5
+	VMOVDQU Y3, 1344(R13)
+	VMOVDQU Y5, 1376(R13)
+	VPXOR Y2, Y2, Y2
+	VPUNPCKLBW Y2, Y1, Y3
+	VPUNPCKHBW Y2, Y1, Y1
+	VMOVDQU Y3, 1408(R13)
+	VMOVDQU Y1, 1440(R13)
+	VMOVDQU 66(CX), X1
+	VINSERTI128 $1, 66(DX), Y1, Y1
+	VMOVDQU 66(CX)(AX*1), X2
+	VINSERTI128 $1, 66(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 66(CX)(AX*2), X2
+	VINSERTI128 $1, 66(DX)(AX*2), Y2, Y2
+	VMOVDQU 66(CX)(BX*1), X4
+	VINSERTI128 $1, 66(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSRLD $16, Y4, Y2
+	VPAND constants<>+2304(SB), Y4, Y6
+	VPSLLD $2, Y4, Y4
+	VPAND constants<>+2336(SB), Y4, Y7
+	VPOR Y7, Y6, Y6
+	VPAND constants<>+2368(SB), Y6, Y4
+	VPADDW Y4, Y6, Y6
+	VPSRLW $4, Y6, Y4
+	VPXOR Y6, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y7
+	VPSHUFB Y4, Y7, Y7
+	VPOR Y7, Y6, Y6
+	VMOVDQU Y6, 128(R13)
+	VPAND constants<>+2432(SB), Y3, Y4
+	VPOR Y4, Y2, Y2
+	VPSHUFB constants<>+1760(SB), Y2, Y4
+	VPMULLW constants<>+1568(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y6
+	VMOVDQU Y6, 160(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y6
+	VMOVDQU Y6, 352(R13)
+	VMOVDQU Y4, 2304(SI)
+	VPAND constants<>+2304(SB), Y3, Y2
+	VPSLLD $2, Y3, Y3
+	VPAND constants<>+2336(SB), Y3, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+2368(SB), Y2, Y3
+	VPADDW Y3, Y2, Y2
+	VPSRLW $4, Y2, Y3
+	VPXOR Y2, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2400(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VPOR Y4, Y2, Y2
+	VMOVDQU Y2, 320(R13)
+	VPSRLD $16, Y5, Y2
+	VPAND constants<>+2304(SB), Y5, Y3
+	VPSLLD $2, Y5, Y5
+	VPAND constants<>+2336(SB), Y5, Y4
+	VPOR Y4, Y3, Y3
+	VPAND constants<>+2368(SB), Y3, Y5
+	VPADDW Y5, Y3, Y3
+	VPSRLW $4, Y3, Y4
+	VPXOR Y3, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y5
+	VPSHUFB Y4, Y5, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU Y3, 512(R13)
+	VPAND constants<>+2432(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPSRLW $11, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 544(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 736(R13)
+	VMOVDQU Y3, 2336(SI)
+	VPAND constants<>+2304(SB), Y1, Y2
+	VPSLLD $2, Y1, Y1
+	VPAND constants<>+2336(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPAND constants<>+2368(SB), Y2, Y1
+	VPADDW Y1, Y2, Y2
+	VPSRLW $4, Y2, Y1
+	VPXOR Y2, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU constants<>+2400(SB), Y3
+	VPSHUFB Y1, Y3, Y3
+	VPOR Y3, Y2, Y2
+	VMOVDQU Y2, 704(R13)
+	VMOVDQU 82(CX), X1
+	VINSERTI128 $1, 82(DX), Y1, Y1
+	VMOVDQU 82(CX)(AX*1), X2
+	VINSERTI128 $1, 82(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 82(CX)(AX*2), X2
+	VINSERTI128 $1, 82(DX)(AX*2), Y2, Y2
+	VMOVDQU 82(CX)(BX*1), X4
+	VINSERTI128 $1, 82(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSRLD $16, Y4, Y2
+	VPAND constants<>+2304(SB), Y4, Y6
+	VPSLLD $2, Y4, Y4
+	VPAND constants<>+2336(SB), Y4, Y7
+	VPOR Y7, Y6, Y6
+	VPAND constants<>+2368(SB), Y6, Y4
+	VPADDW Y4, Y6, Y6
+	VPSRLW $4, Y6, Y4
+	VPXOR Y6, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y7
+	VPSHUFB Y4, Y7, Y7
+	VPOR Y7, Y6, Y6
+	VMOVDQU Y6, 896(R13)
+	VPAND constants<>+2432(SB), Y3, Y4
+	VPOR Y4, Y2, Y2
+	VPSHUFB constants<>+1760(SB), Y2, Y4
+	VPMULLW constants<>+1568(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y6
+	VMOVDQU Y6, 928(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y6
+	VMOVDQU Y6, 1120(R13)
+	VMOVDQU Y4, 2368(SI)
+	VPAND constants<>+2304(SB), Y3, Y2
+	VPSLLD $2, Y3, Y3
+	VPAND constants<>+2336(SB), Y3, Y4
+	VPOR Y4, Y2, Y2
+	VPAND constants<>+2368(SB), Y2, Y3
+	VPADDW Y3, Y2, Y2
+	VPSRLW $4, Y2, Y3
+	VPXOR Y2, Y3, Y3
+	VPAND Y0, Y3, Y3
+	VMOVDQU constants<>+2400(SB), Y4
+	VPSHUFB Y3, Y4, Y4
+	VPOR Y4, Y2, Y2
+	VMOVDQU Y2, 1088(R13)
+	VPSRLD $16, Y5, Y2
+	VPAND constants<>+2304(SB), Y5, Y3
+	VPSLLD $2, Y5, Y5
+	VPAND constants<>+2336(SB), Y5, Y4
+	VPOR Y4, Y3, Y3
+	VPAND constants<>+2368(SB), Y3, Y5
+	VPADDW Y5, Y3, Y3
+	VPSRLW $4, Y3, Y4
+	VPXOR Y3, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VMOVDQU constants<>+2400(SB), Y5
+	VPSHUFB Y4, Y5, Y5
+	VPOR Y5, Y3, Y3
+	VMOVDQU Y3, 1280(R13)
+	VPAND constants<>+2432(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPSRLW $11, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 1312(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 1504(R13)
+	VMOVDQU Y3, 2400(SI)
+	VPAND constants<>+2304(SB), Y1, Y2
+	VPSLLD $2, Y1, Y1
+	VPAND constants<>+2336(SB), Y1, Y3
+	VPOR Y3, Y2, Y2
+	VPAND constants<>+2368(SB), Y2, Y1
+	VPADDW Y1, Y2, Y2
+	VPSRLW $4, Y2, Y1
+	VPXOR Y2, Y1, Y1
+	VPAND Y0, Y1, Y1
+	VMOVDQU constants<>+2400(SB), Y3
+	VPSHUFB Y1, Y3, Y3
+	VPOR Y3, Y2, Y2
+	VMOVDQU Y2, 1472(R13)
+	VMOVDQU constants<>+2848(SB), Y1
+	VMOVDQU constants<>+2496(SB), Y2
+	VMOVDQU constants<>+2528(SB), Y3
+	VMOVDQU constants<>+2560(SB), Y4
+	LEAQ 0(R13), R8
+	LEAQ ·gridIQ3XXS+0(SB), R9
+	MOVQ $8, 1536(R13)
+	PCALIGN $32
+label2:
+	MOVWLZX 0(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 8(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 32(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 40(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 16(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 24(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 48(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 56(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	MOVWLZX 2(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 10(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 34(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 42(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	MOVWLZX 18(R8), R10
+	VMOVD 0(R9)(R10*4), X7
+	MOVWLZX 26(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X7, X7
+	MOVWLZX 50(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X7, X7
+	MOVWLZX 58(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X7, X7
+	VINSERTI128 $1, X7, Y6, Y6
+	VPSLLD $4, Y6, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU 128(R8), Y6
+	VPSHUFB constants<>+192(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 0(SI)
+	VMOVDQU 160(R8), Y6
+	VMOVDQU Y6, 256(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 32(SI)
+	MOVWLZX 4(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 12(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 36(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 44(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 20(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 28(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 52(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 60(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	MOVWLZX 6(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 14(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 38(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 46(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	MOVWLZX 22(R8), R10
+	VMOVD 0(R9)(R10*4), X7
+	MOVWLZX 30(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X7, X7
+	MOVWLZX 54(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X7, X7
+	MOVWLZX 62(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X7, X7
+	VINSERTI128 $1, X7, Y6, Y6
+	VPSLLD $4, Y6, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU 128(R8), Y6
+	VPSHUFB constants<>+288(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 64(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 96(SI)
+	MOVWLZX 64(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 72(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 96(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 104(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 80(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 88(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 112(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 120(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	MOVWLZX 66(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 74(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 98(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 106(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	MOVWLZX 82(R8), R10
+	VMOVD 0(R9)(R10*4), X7
+	MOVWLZX 90(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X7, X7
+	MOVWLZX 114(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X7, X7
+	MOVWLZX 122(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X7, X7
+	VINSERTI128 $1, X7, Y6, Y6
+	VPSLLD $4, Y6, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU 128(R8), Y6
+	VPSHUFB constants<>+256(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 128(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 160(SI)
+	MOVWLZX 68(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 76(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 100(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 108(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 84(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 92(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 116(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 124(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	MOVWLZX 70(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 78(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 102(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 110(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	MOVWLZX 86(R8), R10
+	VMOVD 0(R9)(R10*4), X7
+	MOVWLZX 94(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X7, X7
+	MOVWLZX 118(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X7, X7
+	MOVWLZX 126(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X7, X7
+	VINSERTI128 $1, X7, Y6, Y6
+	VPSLLD $4, Y6, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU 128(R8), Y6
+	VPSHUFB constants<>+320(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 192(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 224(SI)
+	ADDQ $192, R8
+	ADDQ $288, SI
+	SUBQ $1, 1536(R13)
+	JGT label2
+	ADDQ $-2304, SI
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 0(CX), X1, X1
+	VPINSRW $1, 0(CX)(AX*1), X1, X1
+	VPINSRW $2, 0(CX)(AX*2), X1, X1
+	VPINSRW $3, 0(CX)(BX*1), X1, X1
+	VPINSRW $4, 0(DX), X1, X1
+	VPINSRW $5, 0(DX)(AX*1), X1, X1
+	VPINSRW $6, 0(DX)(AX*2), X1, X1
+	VPINSRW $7, 0(DX)(BX*1), X1, X1
+	VCVTPH2PS X1, Y1
+	VMULPS constants<>+2016(SB), Y1, Y1
+	VMULPS constants<>+2624(SB), Y1, Y2
+	VMOVDQU Y1, 2432(SI)
+	VMOVDQU Y2, 2464(SI)
+	ADDQ $98, CX
+	ADDQ $98, DX
+	ADDQ $4992, SI
+	SUBQ $1, DI
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorIQ3S(SB), $1600-56
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	MOVQ y+0(FP), SI
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	PCALIGN $32
+label1:
+	VPXOR Y1, Y1, Y1
+	MOVQ x+32(FP), DI
+	MOVQ blocks+40(FP), R8
+	PCALIGN $32
+label2:
+	VMOVDQU 66(CX), X2
+	VINSERTI128 $1, 66(DX), Y2, Y2
+	VMOVDQU 66(CX)(AX*1), X3
+	VINSERTI128 $1, 66(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 66(CX)(AX*2), X3
+	VINSERTI128 $1, 66(DX)(AX*2), Y3, Y3
+	VMOVDQU 66(CX)(BX*1), X5
+	VINSERTI128 $1, 66(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSRLW $4, Y5, Y2
+	VMOVDQU constants<>+2880(SB), Y3
+	VPSHUFB constants<>+192(SB), Y5, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VMOVDQU 2(CX), X7
+	VINSERTI128 $1, 2(DX), Y7, Y7
+	VMOVDQU 2(CX)(AX*1), X8
+	VINSERTI128 $1, 2(DX)(AX*1), Y8, Y8
+	VPUNPCKLDQ Y8, Y7, Y9
+	VPUNPCKHDQ Y8, Y7, Y7
+	VMOVDQU 2(CX)(AX*2), X8
+	VINSERTI128 $1, 2(DX)(AX*2), Y8, Y8
+	VMOVDQU 2(CX)(BX*1), X10
+	VINSERTI128 $1, 2(DX)(BX*1), Y10, Y10
+	VPUNPCKLDQ Y10, Y8, Y11
+	VPUNPCKHDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y11, Y9, Y10
+	VPUNPCKHQDQ Y11, Y9, Y9
+	VPUNPCKLQDQ Y8, Y7, Y11
+	VPUNPCKHQDQ Y8, Y7, Y7
+	VPUNPCKLBW Y6, Y10, Y8
+	VPUNPCKHBW Y6, Y10, Y10
+	VMOVDQU Y8, 0(R13)
+	PREFETCHT0 320(CX)
+	VMOVDQU Y10, 32(R13)
+	PREFETCHT0 320(CX)(AX*1)
+	VPSHUFB constants<>+192(SB), Y2, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VPUNPCKLBW Y6, Y9, Y8
+	VPUNPCKHBW Y6, Y9, Y9
+	VMOVDQU Y8, 64(R13)
+	PREFETCHT0 320(CX)(AX*2)
+	VMOVDQU Y9, 96(R13)
+	PREFETCHT0 320(CX)(BX*1)
+	VPSHUFB constants<>+288(SB), Y5, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VPUNPCKLBW Y6, Y11, Y8
+	VPUNPCKHBW Y6, Y11, Y11
+	VMOVDQU Y8, 192(R13)
+	PREFETCHT0 320(DX)
+	VMOVDQU Y11, 224(R13)
+	PREFETCHT0 320(DX)(AX*1)
+	VPSHUFB constants<>+288(SB), Y2, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VPUNPCKLBW Y6, Y7, Y8
+	VPUNPCKHBW Y6, Y7, Y7
+	VMOVDQU Y8, 256(R13)
+	PREFETCHT0 320(DX)(AX*2)
+	VMOVDQU Y7, 288(R13)
+	PREFETCHT0 320(DX)(BX*1)
+	VPSHUFB constants<>+256(SB), Y5, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VMOVDQU 18(CX), X7
+	VINSERTI128 $1, 18(DX), Y7, Y7
+	VMOVDQU 18(CX)(AX*1), X8
+	VINSERTI128 $1, 18(DX)(AX*1), Y8, Y8
+	VPUNPCKLDQ Y8, Y7, Y9
+	VPUNPCKHDQ Y8, Y7, Y7
+	VMOVDQU 18(CX)(AX*2), X8
+	VINSERTI128 $1, 18(DX)(AX*2), Y8, Y8
+	VMOVDQU 18(CX)(BX*1), X10
+	VINSERTI128 $1, 18(DX)(BX*1), Y10, Y10
+	VPUNPCKLDQ Y10, Y8, Y11
+	VPUNPCKHDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y11, Y9, Y10
+	VPUNPCKHQDQ Y11, Y9, Y9
+	VPUNPCKLQDQ Y8, Y7, Y11
+	VPUNPCKHQDQ Y8, Y7, Y7
+	VPUNPCKLBW Y6, Y10, Y8
+	VPUNPCKHBW Y6, Y10, Y10
+	VMOVDQU Y8, 384(R13)
+	PREFETCHT0 384(CX)
+	VMOVDQU Y10, 416(R13)
+	PREFETCHT0 384(CX)(AX*1)
+	VPSHUFB constants<>+256(SB), Y2, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VPUNPCKLBW Y6, Y9, Y8
+	VPUNPCKHBW Y6, Y9, Y9
+	VMOVDQU Y8, 448(R13)
+	PREFETCHT0 384(CX)(AX*2)
+	VMOVDQU Y9, 480(R13)
+	PREFETCHT0 384(CX)(BX*1)
+	VPSHUFB constants<>+320(SB), Y5, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VPUNPCKLBW Y6, Y11, Y8
+	VPUNPCKHBW Y6, Y11, Y11
+	VMOVDQU Y8, 576(R13)
+	PREFETCHT0 384(DX)
+	VMOVDQU Y11, 608(R13)
+	PREFETCHT0 384(DX)(AX*1)
+	VPSHUFB constants<>+320(SB), Y2, Y6
+	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y6, Y3, Y6
+	VPUNPCKLBW Y6, Y7, Y8
+	VPUNPCKHBW Y6, Y7, Y7
+	VMOVDQU Y8, 640(R13)
+	PREFETCHT0 384(DX)(AX*2)
+	VMOVDQU Y7, 672(R13)
+	PREFETCHT0 384(DX)(BX*1)
+	VPSRLW $4, Y4, Y2
+	VMOVDQU constants<>+2880(SB), Y3
+	VPSHUFB constants<>+192(SB), Y4, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VMOVDQU 34(CX), X6
+	VINSERTI128 $1, 34(DX), Y6, Y6
+	VMOVDQU 34(CX)(AX*1), X7
+	VINSERTI128 $1, 34(DX)(AX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y6, Y8
+	VPUNPCKHDQ Y7, Y6, Y6
+	VMOVDQU 34(CX)(AX*2), X7
+	VINSERTI128 $1, 34(DX)(AX*2), Y7, Y7
+	VMOVDQU 34(CX)(BX*1), X9
+	VINSERTI128 $1, 34(DX)(BX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y7, Y10
+	VPUNPCKHDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y10, Y8, Y9
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y7, Y6, Y10
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLBW Y5, Y9, Y7
+	VPUNPCKHBW Y5, Y9, Y9
+	VMOVDQU Y7, 768(R13)
+	VMOVDQU Y9, 800(R13)
+	VPSHUFB constants<>+192(SB), Y2, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VPUNPCKLBW Y5, Y8, Y7
+	VPUNPCKHBW Y5, Y8, Y8
+	VMOVDQU Y7, 832(R13)
+	VMOVDQU Y8, 864(R13)
+	VPSHUFB constants<>+288(SB), Y4, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VPUNPCKLBW Y5, Y10, Y7
+	VPUNPCKHBW Y5, Y10, Y10
+	VMOVDQU Y7, 960(R13)
+	VMOVDQU Y10, 992(R13)
+	VPSHUFB constants<>+288(SB), Y2, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VPUNPCKLBW Y5, Y6, Y7
+	VPUNPCKHBW Y5, Y6, Y6
+	VMOVDQU Y7, 1024(R13)
+	VMOVDQU Y6, 1056(R13)
+	VPSHUFB constants<>+256(SB), Y4, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VMOVDQU 50(CX), X6
+	VINSERTI128 $1, 50(DX), Y6, Y6
+	VMOVDQU 50(CX)(AX*1), X7
+	VINSERTI128 $1, 50(DX)(AX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y6, Y8
+	VPUNPCKHDQ Y7, Y6, Y6
+	VMOVDQU 50(CX)(AX*2), X7
+	VINSERTI128 $1, 50(DX)(AX*2), Y7, Y7
+	VMOVDQU 50(CX)(BX*1), X9
+	VINSERTI128 $1, 50(DX)(BX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y7, Y10
+	VPUNPCKHDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y10, Y8, Y9
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y7, Y6, Y10
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLBW Y5, Y9, Y7
+	VPUNPCKHBW Y5, Y9, Y9
+	VMOVDQU Y7, 1152(R13)
+	VMOVDQU Y9, 1184(R13)
+	VPSHUFB constants<>+256(SB), Y2, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VPUNPCKLBW Y5, Y8, Y7
+	VPUNPCKHBW Y5, Y8, Y8
+	VMOVDQU Y7, 1216(R13)
+	VMOVDQU Y8, 1248(R13)
+	VPSHUFB constants<>+320(SB), Y4, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VPUNPCKLBW Y5, Y10, Y7
+	VPUNPCKHBW Y5, Y10, Y10
+	VMOVDQU Y7, 1344(R13)
+	VMOVDQU Y10, 1376(R13)
+	VPSHUFB constants<>+320(SB), Y2, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y3, Y5
+	VPUNPCKLBW Y5, Y6, Y7
+	VPUNPCKHBW Y5, Y6, Y6
+	VMOVDQU Y7, 1408(R13)
+	VMOVDQU Y6, 1440(R13)
+	VMOVDQU 74(CX), X2
+	VINSERTI128 $1, 74(DX), Y2, Y2
+	VMOVDQU 74(CX)(AX*1), X3
+	VINSERTI128 $1, 74(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 74(CX)(AX*2), X3
+	VINSERTI128 $1, 74(DX)(AX*2), Y3, Y3
+	VMOVDQU 74(CX)(BX*1), X5
+	VINSERTI128 $1, 74(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VMOVDQU Y5, 128(R13)
+	VMOVDQU Y4, 320(R13)
+	VMOVDQU Y6, 512(R13)
+	VMOVDQU Y2, 704(R13)
+	VMOVDQU 90(CX), X2
+	VINSERTI128 $1, 90(DX), Y2, Y2
+	VMOVDQU 90(CX)(AX*1), X3
+	VINSERTI128 $1, 90(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 90(CX)(AX*2), X3
+	VINSERTI128 $1, 90(DX)(AX*2), Y3, Y3
+	VMOVDQU 90(CX)(BX*1), X5
+	VINSERTI128 $1, 90(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VMOVDQU Y5, 896(R13)
+	VMOVDQU Y4, 1088(R13)
+	VMOVDQU Y6, 1280(R13)
+	VMOVDQU Y2, 1472(R13)
+	VMOVDQU 94(CX), X2
+	VINSERTI128 $1, 94(DX), Y2, Y2
+	VMOVDQU 94(CX)(AX*1), X3
+	VINSERTI128 $1, 94(DX)(AX*1), Y3, Y3
+	VPUNPCKLDQ Y3, Y2, Y4
+	VPUNPCKHDQ Y3, Y2, Y2
+	VMOVDQU 94(CX)(AX*2), X3
+	VINSERTI128 $1, 94(DX)(AX*2), Y3, Y3
+	VMOVDQU 94(CX)(BX*1), X5
+	VINSERTI128 $1, 94(DX)(BX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y3, Y6
+	VPUNPCKHDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y6, Y4, Y5
+	VPUNPCKHQDQ Y6, Y4, Y4
+	VPUNPCKLQDQ Y3, Y2, Y6
+	VPUNPCKHQDQ Y3, Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y2, Y3
+	VPMULLW constants<>+2752(SB), Y3, Y3
+	VPSRLW $11, Y3, Y3
+	VPOR constants<>+1568(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 160(R13)
+	VPSHUFB constants<>+736(SB), Y3, Y4
+	VMOVDQU Y4, 352(R13)
+	VPBROADCASTD 288(DI), Y4
+	VPMADDWD Y4, Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y2, Y4
+	VPMULLW constants<>+2784(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 544(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 736(R13)
+	VPBROADCASTD 292(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2752(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 928(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 1120(R13)
+	VPBROADCASTD 296(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2784(SB), Y4, Y4
+	VPSRLW $11, Y4, Y4
+	VPOR constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+704(SB), Y4, Y5
+	VMOVDQU Y5, 1312(R13)
+	VPSHUFB constants<>+736(SB), Y4, Y5
+	VMOVDQU Y5, 1504(R13)
+	VPBROADCASTD 300(DI), Y5
+	VPMADDWD Y5, Y4, Y4
+	VPADDD Y4, Y3, Y3
+	VMOVDQU constants<>+2912(SB), Y2
+	VMOVDQU constants<>+2496(SB), Y4
+	VMOVDQU constants<>+2528(SB), Y5
+	VMOVDQU constants<>+2560(SB), Y6
+	LEAQ 0(R13), R9
+	LEAQ ·gridIQ3S+0(SB), R10
+	VPXOR Y7, Y7, Y7
+	MOVQ $8, 1536(R13)
+	PCALIGN $32
+label3:
+	MOVWLZX 0(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 8(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 32(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 40(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 16(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 24(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 48(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 56(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	MOVWLZX 2(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 10(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 34(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 42(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	MOVWLZX 18(R9), R11
+	VMOVD 0(R10)(R11*4), X10
+	MOVWLZX 26(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X10, X10
+	MOVWLZX 50(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X10, X10
+	MOVWLZX 58(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X10, X10
+	VINSERTI128 $1, X10, Y9, Y9
+	VPSLLD $4, Y9, Y9
+	VPOR Y9, Y8, Y8
+	VMOVDQU 128(R9), Y9
+	VPSHUFB constants<>+192(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 0(DI), Y10
+	VPXOR Y11, Y11, Y11
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 4(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 4(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 12(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 36(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 44(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 20(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 28(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 52(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 60(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	MOVWLZX 6(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 14(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 38(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 46(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	MOVWLZX 22(R9), R11
+	VMOVD 0(R10)(R11*4), X10
+	MOVWLZX 30(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X10, X10
+	MOVWLZX 54(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X10, X10
+	MOVWLZX 62(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X10, X10
+	VINSERTI128 $1, X10, Y9, Y9
+	VPSLLD $4, Y9, Y9
+	VPOR Y9, Y8, Y8
+	VMOVDQU 128(R9), Y9
+	VPSHUFB constants<>+288(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 8(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 12(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 64(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 72(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 96(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 104(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 80(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 88(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 112(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 120(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	MOVWLZX 66(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 74(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 98(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 106(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	MOVWLZX 82(R9), R11
+	VMOVD 0(R10)(R11*4), X10
+	MOVWLZX 90(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X10, X10
+	MOVWLZX 114(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X10, X10
+	MOVWLZX 122(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X10, X10
+	VINSERTI128 $1, X10, Y9, Y9
+	VPSLLD $4, Y9, Y9
+	VPOR Y9, Y8, Y8
+	VMOVDQU 128(R9), Y9
+	VPSHUFB constants<>+256(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 16(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 20(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	MOVWLZX 68(R9), R11
+	VMOVD 0(R10)(R11*4), X8
+	MOVWLZX 76(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X8, X8
+	MOVWLZX 100(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X8, X8
+	MOVWLZX 108(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X8, X8
+	MOVWLZX 84(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 92(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 116(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 124(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	VINSERTI128 $1, X9, Y8, Y8
+	MOVWLZX 70(R9), R11
+	VMOVD 0(R10)(R11*4), X9
+	MOVWLZX 78(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X9, X9
+	MOVWLZX 102(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X9, X9
+	MOVWLZX 110(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X9, X9
+	MOVWLZX 86(R9), R11
+	VMOVD 0(R10)(R11*4), X10
+	MOVWLZX 94(R9), R11
+	VPINSRD $1, 0(R10)(R11*4), X10, X10
+	MOVWLZX 118(R9), R11
+	VPINSRD $2, 0(R10)(R11*4), X10, X10
+	MOVWLZX 126(R9), R11
+	VPINSRD $3, 0(R10)(R11*4), X10, X10
+	VINSERTI128 $1, X10, Y9, Y9
+	VPSLLD $4, Y9, Y9
+	VPOR Y9, Y8, Y8
+	VMOVDQU 128(R9), Y9
+	VPSHUFB constants<>+320(SB), Y9, Y9
+	VPAND Y5, Y9, Y9
+	VPADDD Y6, Y9, Y9
+	VPAND Y4, Y9, Y10
+	VPOR Y10, Y8, Y8
+	VPAND Y0, Y8, Y9
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y9, Y2, Y9
+	VPBROADCASTD 24(DI), Y10
+	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
+	VPSHUFB Y8, Y2, Y8
+	VPBROADCASTD 28(DI), Y9
+	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
+	VMOVDQU 160(R9), Y8
+	VPMULLD Y8, Y11, Y11
+	VPADDD Y11, Y7, Y7
+	ADDQ $192, R9
+	ADDQ $32, DI
+	SUBQ $1, 1536(R13)
+	JGT label3
+	ADDQ $-256, DI
+	VPXOR Y2, Y2, Y2
+	VPINSRW $0, 0(CX), X2, X2
+	VPINSRW $1, 0(CX)(AX*1), X2, X2
+	VPINSRW $2, 0(CX)(AX*2), X2, X2
+	VPINSRW $3, 0(CX)(BX*1), X2, X2
+	VPINSRW $4, 0(DX), X2, X2
+	VPINSRW $5, 0(DX)(AX*1), X2, X2
+	VPINSRW $6, 0(DX)(AX*2), X2, X2
+	VPINSRW $7, 0(DX)(BX*1), X2, X2
+	VCVTPH2PS X2, Y2
+	VMULPS constants<>+128(SB), Y2, Y2
+	VMULPS constants<>+2944(SB), Y2, Y4
+	VPBROADCASTD 304(DI), Y5
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y3, Y3
+	VMULPS Y4, Y3, Y3
+	VFMSUB132PS Y2, Y3, Y7
+	VFMADD231PS Y7, Y5, Y1
+	ADDQ $110, CX
+	ADDQ $110, DX
+	ADDQ $372, DI
+	SUBQ $1, R8
+	JGT label2
+	VMOVDQU Y1, 0(SI)
+	ADDQ $32, SI
+	ADDQ skip+24(FP), CX
+	ADDQ skip+24(FP), DX
+	SUBQ $1, strips+48(FP)
+	JGT label1
+	VZEROUPPER
+	RET
+
+// func avxvnniPackIQ3S(panel *byte, w *byte, stride int, blocks int)
+TEXT ·avxvnniPackIQ3S(SB), $1600-32
+	LEAQ 31(SP), R13
+	ANDQ $-32, R13
+	MOVQ stride+16(FP), AX
+	LEAQ 0(AX)(AX*2), BX
+	VMOVDQU constants<>+64(SB), Y0
+	MOVQ panel+0(FP), SI
+	MOVQ w+8(FP), CX
+	LEAQ 0(CX)(AX*4), DX
+	MOVQ blocks+24(FP), DI
+	PCALIGN $32
+label1:
+	VMOVDQU 66(CX), X1
+	VINSERTI128 $1, 66(DX), Y1, Y1
+	VMOVDQU 66(CX)(AX*1), X2
+	VINSERTI128 $1, 66(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 66(CX)(AX*2), X2
+	VINSERTI128 $1, 66(DX)(AX*2), Y2, Y2
+	VMOVDQU 66(CX)(BX*1), X4
+	VINSERTI128 $1, 66(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSRLW $4, Y4, Y1
+	VMOVDQU constants<>+2880(SB), Y2
+	VPSHUFB constants<>+192(SB), Y4, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VMOVDQU 2(CX), X6
+	VINSERTI128 $1, 2(DX), Y6, Y6
+	VMOVDQU 2(CX)(AX*1), X7
+	VINSERTI128 $1, 2(DX)(AX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y6, Y8
+	VPUNPCKHDQ Y7, Y6, Y6
+	VMOVDQU 2(CX)(AX*2), X7
+	VINSERTI128 $1, 2(DX)(AX*2), Y7, Y7
+	VMOVDQU 2(CX)(BX*1), X9
+	VINSERTI128 $1, 2(DX)(BX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y7, Y10
+	VPUNPCKHDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y10, Y8, Y9
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y7, Y6, Y10
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLBW Y5, Y9, Y7
+	VPUNPCKHBW Y5, Y9, Y9
+	VMOVDQU Y7, 0(R13)
+	PREFETCHT0 320(CX)
+	VMOVDQU Y9, 32(R13)
+	PREFETCHT0 320(CX)(AX*1)
+	VPSHUFB constants<>+192(SB), Y1, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VPUNPCKLBW Y5, Y8, Y7
+	VPUNPCKHBW Y5, Y8, Y8
+	VMOVDQU Y7, 64(R13)
+	PREFETCHT0 320(CX)(AX*2)
+	VMOVDQU Y8, 96(R13)
+	PREFETCHT0 320(CX)(BX*1)
+	VPSHUFB constants<>+288(SB), Y4, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VPUNPCKLBW Y5, Y10, Y7
+	VPUNPCKHBW Y5, Y10, Y10
+	VMOVDQU Y7, 192(R13)
+	PREFETCHT0 320(DX)
+	VMOVDQU Y10, 224(R13)
+	PREFETCHT0 320(DX)(AX*1)
+	VPSHUFB constants<>+288(SB), Y1, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VPUNPCKLBW Y5, Y6, Y7
+	VPUNPCKHBW Y5, Y6, Y6
+	VMOVDQU Y7, 256(R13)
+	PREFETCHT0 320(DX)(AX*2)
+	VMOVDQU Y6, 288(R13)
+	PREFETCHT0 320(DX)(BX*1)
+	VPSHUFB constants<>+256(SB), Y4, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VMOVDQU 18(CX), X6
+	VINSERTI128 $1, 18(DX), Y6, Y6
+	VMOVDQU 18(CX)(AX*1), X7
+	VINSERTI128 $1, 18(DX)(AX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y6, Y8
+	VPUNPCKHDQ Y7, Y6, Y6
+	VMOVDQU 18(CX)(AX*2), X7
+	VINSERTI128 $1, 18(DX)(AX*2), Y7, Y7
+	VMOVDQU 18(CX)(BX*1), X9
+	VINSERTI128 $1, 18(DX)(BX*1), Y9, Y9
+	VPUNPCKLDQ Y9, Y7, Y10
+	VPUNPCKHDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y10, Y8, Y9
+	VPUNPCKHQDQ Y10, Y8, Y8
+	VPUNPCKLQDQ Y7, Y6, Y10
+	VPUNPCKHQDQ Y7, Y6, Y6
+	VPUNPCKLBW Y5, Y9, Y7
+	VPUNPCKHBW Y5, Y9, Y9
+	VMOVDQU Y7, 384(R13)
+	PREFETCHT0 384(CX)
+	VMOVDQU Y9, 416(R13)
+	PREFETCHT0 384(CX)(AX*1)
+	VPSHUFB constants<>+256(SB), Y1, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VPUNPCKLBW Y5, Y8, Y7
+	VPUNPCKHBW Y5, Y8, Y8
+	VMOVDQU Y7, 448(R13)
+	PREFETCHT0 384(CX)(AX*2)
+	VMOVDQU Y8, 480(R13)
+	PREFETCHT0 384(CX)(BX*1)
+	VPSHUFB constants<>+320(SB), Y4, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VPUNPCKLBW Y5, Y10, Y7
+	VPUNPCKHBW Y5, Y10, Y10
+	VMOVDQU Y7, 576(R13)
+	PREFETCHT0 384(DX)
+	VMOVDQU Y10, 608(R13)
+	PREFETCHT0 384(DX)(AX*1)
+	VPSHUFB constants<>+320(SB), Y1, Y5
+	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y5, Y2, Y5
+	VPUNPCKLBW Y5, Y6, Y7
+	VPUNPCKHBW Y5, Y6, Y6
+	VMOVDQU Y7, 640(R13)
+	PREFETCHT0 384(DX)(AX*2)
+	VMOVDQU Y6, 672(R13)
+	PREFETCHT0 384(DX)(BX*1)
+	VPSRLW $4, Y3, Y1
+	VMOVDQU constants<>+2880(SB), Y2
+	VPSHUFB constants<>+192(SB), Y3, Y4
+	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU 34(CX), X5
+	VINSERTI128 $1, 34(DX), Y5, Y5
+	VMOVDQU 34(CX)(AX*1), X6
+	VINSERTI128 $1, 34(DX)(AX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y5, Y7
+	VPUNPCKHDQ Y6, Y5, Y5
+	VMOVDQU 34(CX)(AX*2), X6
+	VINSERTI128 $1, 34(DX)(AX*2), Y6, Y6
+	VMOVDQU 34(CX)(BX*1), X8
+	VINSERTI128 $1, 34(DX)(BX*1), Y8, Y8
+	VPUNPCKLDQ Y8, Y6, Y9
+	VPUNPCKHDQ Y8, Y6, Y6
+	VPUNPCKLQDQ Y9, Y7, Y8
+	VPUNPCKHQDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y6, Y5, Y9
+	VPUNPCKHQDQ Y6, Y5, Y5
+	VPUNPCKLBW Y4, Y8, Y6
+	VPUNPCKHBW Y4, Y8, Y8
+	VMOVDQU Y6, 768(R13)
+	VMOVDQU Y8, 800(R13)
+	VPSHUFB constants<>+192(SB), Y1, Y4
+	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VPUNPCKLBW Y4, Y7, Y6
+	VPUNPCKHBW Y4, Y7, Y7
+	VMOVDQU Y6, 832(R13)
+	VMOVDQU Y7, 864(R13)
+	VPSHUFB constants<>+288(SB), Y3, Y4
+	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VPUNPCKLBW Y4, Y9, Y6
+	VPUNPCKHBW Y4, Y9, Y9
+	VMOVDQU Y6, 960(R13)
+	VMOVDQU Y9, 992(R13)
+	VPSHUFB constants<>+288(SB), Y1, Y4
+	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VPUNPCKLBW Y4, Y5, Y6
+	VPUNPCKHBW Y4, Y5, Y5
+	VMOVDQU Y6, 1024(R13)
+	VMOVDQU Y5, 1056(R13)
+	VPSHUFB constants<>+256(SB), Y3, Y4
+	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VMOVDQU 50(CX), X5
+	VINSERTI128 $1, 50(DX), Y5, Y5
+	VMOVDQU 50(CX)(AX*1), X6
+	VINSERTI128 $1, 50(DX)(AX*1), Y6, Y6
+	VPUNPCKLDQ Y6, Y5, Y7
+	VPUNPCKHDQ Y6, Y5, Y5
+	VMOVDQU 50(CX)(AX*2), X6
+	VINSERTI128 $1, 50(DX)(AX*2), Y6, Y6
+	VMOVDQU 50(CX)(BX*1), X8
+	VINSERTI128 $1, 50(DX)(BX*1), Y8, Y8
+	VPUNPCKLDQ Y8, Y6, Y9
+	VPUNPCKHDQ Y8, Y6, Y6
+	VPUNPCKLQDQ Y9, Y7, Y8
+	VPUNPCKHQDQ Y9, Y7, Y7
+	VPUNPCKLQDQ Y6, Y5, Y9
+	VPUNPCKHQDQ Y6, Y5, Y5
+	VPUNPCKLBW Y4, Y8, Y6
+	VPUNPCKHBW Y4, Y8, Y8
+	VMOVDQU Y6, 1152(R13)
+	VMOVDQU Y8, 1184(R13)
+	VPSHUFB constants<>+256(SB), Y1, Y4
+	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VPUNPCKLBW Y4, Y7, Y6
+	VPUNPCKHBW Y4, Y7, Y7
+	VMOVDQU Y6, 1216(R13)
+	VMOVDQU Y7, 1248(R13)
+	VPSHUFB constants<>+320(SB), Y3, Y4
+	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VPUNPCKLBW Y4, Y9, Y6
+	VPUNPCKHBW Y4, Y9, Y9
+	VMOVDQU Y6, 1344(R13)
+	VMOVDQU Y9, 1376(R13)
+	VPSHUFB constants<>+320(SB), Y1, Y4
+	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y4, Y2, Y4
+	VPUNPCKLBW Y4, Y5, Y6
+	VPUNPCKHBW Y4, Y5, Y5
+	VMOVDQU Y6, 1408(R13)
+	VMOVDQU Y5, 1440(R13)
+	VMOVDQU 74(CX), X1
+	VINSERTI128 $1, 74(DX), Y1, Y1
+	VMOVDQU 74(CX)(AX*1), X2
+	VINSERTI128 $1, 74(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 74(CX)(AX*2), X2
+	VINSERTI128 $1, 74(DX)(AX*2), Y2, Y2
+	VMOVDQU 74(CX)(BX*1), X4
+	VINSERTI128 $1, 74(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, 128(R13)
+	VMOVDQU Y3, 320(R13)
+	VMOVDQU Y5, 512(R13)
+	VMOVDQU Y1, 704(R13)
+	VMOVDQU 90(CX), X1
+	VINSERTI128 $1, 90(DX), Y1, Y1
+	VMOVDQU 90(CX)(AX*1), X2
+	VINSERTI128 $1, 90(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 90(CX)(AX*2), X2
+	VINSERTI128 $1, 90(DX)(AX*2), Y2, Y2
+	VMOVDQU 90(CX)(BX*1), X4
+	VINSERTI128 $1, 90(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU Y4, 896(R13)
+	VMOVDQU Y3, 1088(R13)
+	VMOVDQU Y5, 1280(R13)
+	VMOVDQU Y1, 1472(R13)
+	VMOVDQU 94(CX), X1
+	VINSERTI128 $1, 94(DX), Y1, Y1
+	VMOVDQU 94(CX)(AX*1), X2
+	VINSERTI128 $1, 94(DX)(AX*1), Y2, Y2
+	VPUNPCKLDQ Y2, Y1, Y3
+	VPUNPCKHDQ Y2, Y1, Y1
+	VMOVDQU 94(CX)(AX*2), X2
+	VINSERTI128 $1, 94(DX)(AX*2), Y2, Y2
+	VMOVDQU 94(CX)(BX*1), X4
+	VINSERTI128 $1, 94(DX)(BX*1), Y4, Y4
+	VPUNPCKLDQ Y4, Y2, Y5
+	VPUNPCKHDQ Y4, Y2, Y2
+	VPUNPCKLQDQ Y5, Y3, Y4
+	VPUNPCKHQDQ Y5, Y3, Y3
+	VPUNPCKLQDQ Y2, Y1, Y5
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VPSHUFB constants<>+2080(SB), Y1, Y2
+	VPMULLW constants<>+2752(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 160(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 352(R13)
+	VMOVDQU Y2, 2304(SI)
+	VPSHUFB constants<>+2080(SB), Y1, Y2
+	VPMULLW constants<>+2784(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 544(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 736(R13)
+	VMOVDQU Y2, 2336(SI)
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2752(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 928(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 1120(R13)
+	VMOVDQU Y2, 2368(SI)
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2784(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1568(SB), Y2, Y2
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 1312(R13)
+	VPSHUFB constants<>+736(SB), Y2, Y3
+	VMOVDQU Y3, 1504(R13)
+	VMOVDQU Y2, 2400(SI)
+	VMOVDQU constants<>+2912(SB), Y1
+	VMOVDQU constants<>+2496(SB), Y2
+	VMOVDQU constants<>+2528(SB), Y3
+	VMOVDQU constants<>+2560(SB), Y4
+	LEAQ 0(R13), R8
+	LEAQ ·gridIQ3S+0(SB), R9
+	MOVQ $8, 1536(R13)
+	PCALIGN $32
+label2:
+	MOVWLZX 0(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 8(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 32(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 40(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 16(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 24(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 48(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 56(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	MOVWLZX 2(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 10(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 34(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 42(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	MOVWLZX 18(R8), R10
+	VMOVD 0(R9)(R10*4), X7
+	MOVWLZX 26(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X7, X7
+	MOVWLZX 50(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X7, X7
+	MOVWLZX 58(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X7, X7
+	VINSERTI128 $1, X7, Y6, Y6
+	VPSLLD $4, Y6, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU 128(R8), Y6
+	VPSHUFB constants<>+192(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 0(SI)
+	VMOVDQU 160(R8), Y6
+	VMOVDQU Y6, 256(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 32(SI)
+	MOVWLZX 4(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 12(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 36(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 44(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 20(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 28(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 52(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 60(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	MOVWLZX 6(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 14(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 38(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 46(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	MOVWLZX 22(R8), R10
+	VMOVD 0(R9)(R10*4), X7
+	MOVWLZX 30(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X7, X7
+	MOVWLZX 54(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X7, X7
+	MOVWLZX 62(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X7, X7
+	VINSERTI128 $1, X7, Y6, Y6
+	VPSLLD $4, Y6, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU 128(R8), Y6
+	VPSHUFB constants<>+288(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 64(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 96(SI)
+	MOVWLZX 64(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 72(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 96(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 104(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 80(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 88(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 112(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 120(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	MOVWLZX 66(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 74(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 98(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 106(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	MOVWLZX 82(R8), R10
+	VMOVD 0(R9)(R10*4), X7
+	MOVWLZX 90(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X7, X7
+	MOVWLZX 114(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X7, X7
+	MOVWLZX 122(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X7, X7
+	VINSERTI128 $1, X7, Y6, Y6
+	VPSLLD $4, Y6, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU 128(R8), Y6
+	VPSHUFB constants<>+256(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 128(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 160(SI)
+	MOVWLZX 68(R8), R10
+	VMOVD 0(R9)(R10*4), X5
+	MOVWLZX 76(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X5, X5
+	MOVWLZX 100(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X5, X5
+	MOVWLZX 108(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X5, X5
+	MOVWLZX 84(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 92(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 116(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 124(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	VINSERTI128 $1, X6, Y5, Y5
+	MOVWLZX 70(R8), R10
+	VMOVD 0(R9)(R10*4), X6
+	MOVWLZX 78(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X6, X6
+	MOVWLZX 102(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X6, X6
+	MOVWLZX 110(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X6, X6
+	MOVWLZX 86(R8), R10
+	VMOVD 0(R9)(R10*4), X7
+	MOVWLZX 94(R8), R10
+	VPINSRD $1, 0(R9)(R10*4), X7, X7
+	MOVWLZX 118(R8), R10
+	VPINSRD $2, 0(R9)(R10*4), X7, X7
+	MOVWLZX 126(R8), R10
+	VPINSRD $3, 0(R9)(R10*4), X7, X7
+	VINSERTI128 $1, X7, Y6, Y6
+	VPSLLD $4, Y6, Y6
+	VPOR Y6, Y5, Y5
+	VMOVDQU 128(R8), Y6
+	VPSHUFB constants<>+320(SB), Y6, Y6
+	VPAND Y3, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPAND Y2, Y6, Y7
+	VPOR Y7, Y5, Y5
+	VPAND Y0, Y5, Y6
+	VPSRLW $4, Y5, Y5
+	VPAND Y0, Y5, Y5
+	VPSHUFB Y6, Y1, Y6
+	VMOVDQU Y6, 192(SI)
+	VPSHUFB Y5, Y1, Y5
+	VMOVDQU Y5, 224(SI)
+	ADDQ $192, R8
+	ADDQ $288, SI
+	SUBQ $1, 1536(R13)
+	JGT label2
+	ADDQ $-2304, SI
+	VPXOR Y1, Y1, Y1
+	VPINSRW $0, 0(CX), X1, X1
+	VPINSRW $1, 0(CX)(AX*1), X1, X1
+	VPINSRW $2, 0(CX)(AX*2), X1, X1
+	VPINSRW $3, 0(CX)(BX*1), X1, X1
+	VPINSRW $4, 0(DX), X1, X1
+	VPINSRW $5, 0(DX)(AX*1), X1, X1
+	VPINSRW $6, 0(DX)(AX*2), X1, X1
+	VPINSRW $7, 0(DX)(BX*1), X1, X1
+	VCVTPH2PS X1, Y1
+	VMULPS constants<>+128(SB), Y1, Y1
+	VMULPS constants<>+2944(SB), Y1, Y2
+	VMOVDQU Y1, 2432(SI)
+	VMOVDQU Y2, 2464(SI)
+	ADDQ $110, CX
+	ADDQ $110, DX
+	ADDQ $4992, SI
 	SUBQ $1, DI
 	JGT label1
 	VZEROUPPER

@@ -5,8 +5,8 @@ import (
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
 
-// Weights without a kernel of their own are decoded to float32, once for all
-// tokens, and their activations stay in float32.
+// Where no kernel takes the weights as they are (the portable set, floats of an odd
+// width), they are decoded to float32 once for all tokens, and activations stay in float32.
 
 // decodedBytes is room for a strip of floats, and for one row's codes and scales.
 func decodedBytes(cols int) int { return 4*layout.FloatRows*cols + unpackedBytes(cols) }
@@ -39,13 +39,17 @@ func (s *Set) multiplyDecoded(p *Product, scratch []byte) {
 }
 
 func (s *Set) decode(t quant.Type, y []float32, row, scratch []byte) {
-	if s.floats == nil || t.BlockValues() == 1 || t.HasOffsets() {
+	switch n := s.whole(len(y)); {
+	case n > 0 && s.floats.widen[t] != nil:
+		s.floats.widen[t](&y[0], first(row, t.RowBytes(n)), n)
+		quant.Decode(t, y[n:], row[t.RowBytes(n):])
+	case n > 0 && t.Quantized() && !t.HasOffsets():
+		codes, scales := View[int8](scratch[:n]), View[float32](scratch[n:])
+		quant.Unpack(t, codes, scales, nil, row)
+		s.floats.expand(&y[0], &codes[0], first(scales, n/quant.GroupValues), n)
+	default:
 		quant.Decode(t, y, row)
-		return
 	}
-	codes, scales := View[int8](scratch[:len(y)]), View[float32](scratch[len(y):])
-	quant.Unpack(t, codes, scales, nil, row)
-	s.floats.expand(&y[0], &codes[0], first(scales, len(y)/quant.GroupValues), len(y))
 }
 
 // dot keeps four sums, so that each addition need not wait for the last.

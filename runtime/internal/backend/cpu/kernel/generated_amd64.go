@@ -11,7 +11,7 @@ func avx512vnniSet() *Set {
 	return &Set{
 		Name:      "avx512vnni",
 		quantized: avx512vnniQuantized(),
-		quantize:  map[Format]quantizeFunc{Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
 		floats:    avx512Floats(),
 		peak:      avx512vnniPeak,
 	}
@@ -96,6 +96,78 @@ func avx512vnniQuantized() map[quant.Type]*quantizedKernels {
 			vector: avx512vnniVectorQ6K,
 			pack:   avx512vnniPackQ6K,
 			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+		},
+		quant.Q1_0: {
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
+			vector: avx512vnniVectorQ10,
+			pack:   avx512vnniPackQ10,
+			tiles:  []tileFunc{avx512vnniTileQ40x1, avx512vnniTileQ40x2, avx512vnniTileQ40x3, avx512vnniTileQ40x4},
+		},
+		quant.Q2_0: {
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
+			vector: avx512vnniVectorQ20,
+			pack:   avx512vnniPackQ20,
+			tiles:  []tileFunc{avx512vnniTileQ40x1, avx512vnniTileQ40x2, avx512vnniTileQ40x3, avx512vnniTileQ40x4},
+		},
+		quant.NVFP4: {
+			format: HalfBlocks, stripRows: 16, strips: 2, stripBytes: 320,
+			vector: avx512vnniVectorNVFP4,
+			pack:   avx512vnniPackNVFP4,
+			tiles:  []tileFunc{avx512vnniTileNVFP4x1, avx512vnniTileNVFP4x2, avx512vnniTileNVFP4x3, avx512vnniTileNVFP4x4},
+		},
+		quant.TQ1_0: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512vnniVectorTQ10,
+			pack:   avx512vnniPackTQ10,
+			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+		},
+		quant.TQ2_0: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512vnniVectorTQ20,
+			pack:   avx512vnniPackTQ20,
+			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+		},
+		quant.IQ1_S: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512vnniVectorIQ1S,
+			pack:   avx512vnniPackIQ1S,
+			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+		},
+		quant.IQ1_M: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			vector: avx512vnniVectorIQ1M,
+			pack:   avx512vnniPackIQ1M,
+			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+		},
+		quant.IQ2_XXS: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512vnniVectorIQ2XXS,
+			pack:   avx512vnniPackIQ2XXS,
+			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+		},
+		quant.IQ2_XS: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			vector: avx512vnniVectorIQ2XS,
+			pack:   avx512vnniPackIQ2XS,
+			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+		},
+		quant.IQ2_S: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			vector: avx512vnniVectorIQ2S,
+			pack:   avx512vnniPackIQ2S,
+			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+		},
+		quant.IQ3_XXS: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512vnniVectorIQ3XXS,
+			pack:   avx512vnniPackIQ3XXS,
+			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+		},
+		quant.IQ3_S: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512vnniVectorIQ3S,
+			pack:   avx512vnniPackIQ3S,
+			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
 		},
 	}
 }
@@ -253,11 +325,95 @@ func avx512vnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blo
 //go:noescape
 func avx512vnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
+//go:noescape
+func avx512vnniVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackTQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackIQ3S(panel *byte, w *byte, stride int, blocks int)
+
 func avx512Set() *Set {
 	return &Set{
 		Name:      "avx512",
 		quantized: avx512Quantized(),
-		quantize:  map[Format]quantizeFunc{Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
 		floats:    avx512Floats(),
 		peak:      avx512Peak,
 	}
@@ -343,6 +499,78 @@ func avx512Quantized() map[quant.Type]*quantizedKernels {
 			pack:   avx512PackQ6K,
 			tiles:  []tileFunc{avx512TileQ6Kx1, avx512TileQ6Kx2, avx512TileQ6Kx3, avx512TileQ6Kx4},
 		},
+		quant.Q1_0: {
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
+			vector: avx512VectorQ10,
+			pack:   avx512PackQ10,
+			tiles:  []tileFunc{avx512TileQ40x1, avx512TileQ40x2, avx512TileQ40x3, avx512TileQ40x4},
+		},
+		quant.Q2_0: {
+			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
+			vector: avx512VectorQ20,
+			pack:   avx512PackQ20,
+			tiles:  []tileFunc{avx512TileQ40x1, avx512TileQ40x2, avx512TileQ40x3, avx512TileQ40x4},
+		},
+		quant.NVFP4: {
+			format: HalfBlocks, stripRows: 16, strips: 2, stripBytes: 320,
+			vector: avx512VectorNVFP4,
+			pack:   avx512PackNVFP4,
+			tiles:  []tileFunc{avx512TileNVFP4x1, avx512TileNVFP4x2, avx512TileNVFP4x3, avx512TileNVFP4x4},
+		},
+		quant.TQ1_0: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512VectorTQ10,
+			pack:   avx512PackTQ10,
+			tiles:  []tileFunc{avx512TileQ4Kx1, avx512TileQ4Kx2, avx512TileQ4Kx3, avx512TileQ4Kx4},
+		},
+		quant.TQ2_0: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512VectorTQ20,
+			pack:   avx512PackTQ20,
+			tiles:  []tileFunc{avx512TileQ4Kx1, avx512TileQ4Kx2, avx512TileQ4Kx3, avx512TileQ4Kx4},
+		},
+		quant.IQ1_S: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512VectorIQ1S,
+			pack:   avx512PackIQ1S,
+			tiles:  []tileFunc{avx512TileQ4Kx1, avx512TileQ4Kx2, avx512TileQ4Kx3, avx512TileQ4Kx4},
+		},
+		quant.IQ1_M: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			vector: avx512VectorIQ1M,
+			pack:   avx512PackIQ1M,
+			tiles:  []tileFunc{avx512TileQ2Kx1, avx512TileQ2Kx2, avx512TileQ2Kx3, avx512TileQ2Kx4},
+		},
+		quant.IQ2_XXS: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512VectorIQ2XXS,
+			pack:   avx512PackIQ2XXS,
+			tiles:  []tileFunc{avx512TileIQ2XXSx1, avx512TileIQ2XXSx2, avx512TileIQ2XXSx3, avx512TileIQ2XXSx4},
+		},
+		quant.IQ2_XS: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			vector: avx512VectorIQ2XS,
+			pack:   avx512PackIQ2XS,
+			tiles:  []tileFunc{avx512TileIQ2XSx1, avx512TileIQ2XSx2, avx512TileIQ2XSx3, avx512TileIQ2XSx4},
+		},
+		quant.IQ2_S: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
+			vector: avx512VectorIQ2S,
+			pack:   avx512PackIQ2S,
+			tiles:  []tileFunc{avx512TileIQ2XSx1, avx512TileIQ2XSx2, avx512TileIQ2XSx3, avx512TileIQ2XSx4},
+		},
+		quant.IQ3_XXS: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512VectorIQ3XXS,
+			pack:   avx512PackIQ3XXS,
+			tiles:  []tileFunc{avx512TileIQ2XXSx1, avx512TileIQ2XXSx2, avx512TileIQ2XXSx3, avx512TileIQ2XXSx4},
+		},
+		quant.IQ3_S: {
+			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
+			vector: avx512VectorIQ3S,
+			pack:   avx512PackIQ3S,
+			tiles:  []tileFunc{avx512TileQ4Kx1, avx512TileQ4Kx2, avx512TileQ4Kx3, avx512TileQ4Kx4},
+		},
 	}
 }
 
@@ -350,9 +578,10 @@ func avx512Floats() *floatKernels {
 	return &floatKernels{
 		lanes: 16,
 		dots: map[quant.Type][]dotFunc{
-			quant.F32:  {avx512DotF32x1, avx512DotF32x2, avx512DotF32x3},
-			quant.F16:  {avx512DotF16x1, avx512DotF16x2, avx512DotF16x3},
-			quant.BF16: {avx512DotBF16x1, avx512DotBF16x2, avx512DotBF16x3},
+			quant.F32:     {avx512DotF32x1, avx512DotF32x2, avx512DotF32x3},
+			quant.F16:     {avx512DotF16x1, avx512DotF16x2, avx512DotF16x3},
+			quant.BF16:    {avx512DotBF16x1, avx512DotBF16x2, avx512DotBF16x3},
+			quant.F8_E4M3: {avx512DotF8E4M3x1, avx512DotF8E4M3x2},
 		},
 		scores:         []scoresFunc{avx512Scores1, avx512Scores2, avx512Scores3, avx512Scores4, avx512Scores5, avx512Scores6},
 		mix:            []mixFunc{avx512Mix1, avx512Mix2, avx512Mix3, avx512Mix4, avx512Mix5, avx512Mix6},
@@ -365,6 +594,7 @@ func avx512Floats() *floatKernels {
 		gate:           avx512Gate,
 		higherGate:     avx512HigherGate,
 		delta:          avx512Delta,
+		widen:          map[quant.Type]widenFunc{quant.F16: avx512WidenF16, quant.F8_E4M3: avx512WidenF8E4M3},
 		expand:         avx512Expand,
 		expandTile:     avx512ExpandTile,
 		rotateAdjacent: avx512RotateAdjacent,
@@ -563,6 +793,114 @@ func avx512VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx512PackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
+func avx512VectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512TileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512VectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackNVFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackTQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackTQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackIQ1S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackIQ1M(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512TileIQ2XXSx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XXSx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XXSx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XXSx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512VectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512TileIQ2XSx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XSx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XSx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XSx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512VectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackIQ2S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackIQ3S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
 func avx512DotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
@@ -588,6 +926,12 @@ func avx512DotBF16x2(y *float32, yStride int, w *byte, stride int, skip int, x *
 
 //go:noescape
 func avx512DotBF16x3(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+
+//go:noescape
+func avx512DotF8E4M3x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+
+//go:noescape
+func avx512DotF8E4M3x2(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
 func avx512Scores1(scores *float32, q *float32, keys *uint16, table *int32, pages int, width int)
@@ -650,6 +994,12 @@ func avx512HigherGate(y *float32, x *float32, up *float32, n int, curve *layout.
 func avx512Delta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)
 
 //go:noescape
+func avx512WidenF16(y *float32, x *byte, n int)
+
+//go:noescape
+func avx512WidenF8E4M3(y *float32, x *byte, n int)
+
+//go:noescape
 func avx512Expand(y *float32, codes *int8, scales *float32, n int)
 
 //go:noescape
@@ -668,7 +1018,7 @@ func avxvnniSet() *Set {
 	return &Set{
 		Name:      "avxvnni",
 		quantized: avxvnniQuantized(),
-		quantize:  map[Format]quantizeFunc{Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
 		floats:    avx2Floats(),
 		peak:      avxvnniPeak,
 	}
@@ -753,6 +1103,78 @@ func avxvnniQuantized() map[quant.Type]*quantizedKernels {
 			vector: avxvnniVectorQ6K,
 			pack:   avxvnniPackQ6K,
 			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+		},
+		quant.Q1_0: {
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
+			vector: avxvnniVectorQ10,
+			pack:   avxvnniPackQ10,
+			tiles:  []tileFunc{avxvnniTileQ40x1, avxvnniTileQ40x2, avxvnniTileQ40x3, avxvnniTileQ40x4},
+		},
+		quant.Q2_0: {
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
+			vector: avxvnniVectorQ20,
+			pack:   avxvnniPackQ20,
+			tiles:  []tileFunc{avxvnniTileQ40x1, avxvnniTileQ40x2, avxvnniTileQ40x3, avxvnniTileQ40x4},
+		},
+		quant.NVFP4: {
+			format: HalfBlocks, stripRows: 8, strips: 2, stripBytes: 160,
+			vector: avxvnniVectorNVFP4,
+			pack:   avxvnniPackNVFP4,
+			tiles:  []tileFunc{avxvnniTileNVFP4x1, avxvnniTileNVFP4x2, avxvnniTileNVFP4x3, avxvnniTileNVFP4x4},
+		},
+		quant.TQ1_0: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avxvnniVectorTQ10,
+			pack:   avxvnniPackTQ10,
+			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+		},
+		quant.TQ2_0: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avxvnniVectorTQ20,
+			pack:   avxvnniPackTQ20,
+			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+		},
+		quant.IQ1_S: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avxvnniVectorIQ1S,
+			pack:   avxvnniPackIQ1S,
+			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+		},
+		quant.IQ1_M: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			vector: avxvnniVectorIQ1M,
+			pack:   avxvnniPackIQ1M,
+			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+		},
+		quant.IQ2_XXS: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avxvnniVectorIQ2XXS,
+			pack:   avxvnniPackIQ2XXS,
+			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+		},
+		quant.IQ2_XS: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			vector: avxvnniVectorIQ2XS,
+			pack:   avxvnniPackIQ2XS,
+			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+		},
+		quant.IQ2_S: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			vector: avxvnniVectorIQ2S,
+			pack:   avxvnniPackIQ2S,
+			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+		},
+		quant.IQ3_XXS: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avxvnniVectorIQ3XXS,
+			pack:   avxvnniPackIQ3XXS,
+			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+		},
+		quant.IQ3_S: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avxvnniVectorIQ3S,
+			pack:   avxvnniPackIQ3S,
+			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
 		},
 	}
 }
@@ -910,11 +1332,95 @@ func avxvnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks
 //go:noescape
 func avxvnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
+//go:noescape
+func avxvnniVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackTQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackIQ3S(panel *byte, w *byte, stride int, blocks int)
+
 func avx2Set() *Set {
 	return &Set{
 		Name:      "avx2",
 		quantized: avx2Quantized(),
-		quantize:  map[Format]quantizeFunc{Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
 		floats:    avx2Floats(),
 		peak:      avx2Peak,
 	}
@@ -1000,6 +1506,78 @@ func avx2Quantized() map[quant.Type]*quantizedKernels {
 			pack:   avx2PackQ6K,
 			tiles:  []tileFunc{avx2TileQ6Kx1, avx2TileQ6Kx2, avx2TileQ6Kx3, avx2TileQ6Kx4},
 		},
+		quant.Q1_0: {
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
+			vector: avx2VectorQ10,
+			pack:   avx2PackQ10,
+			tiles:  []tileFunc{avx2TileQ40x1, avx2TileQ40x2, avx2TileQ40x3, avx2TileQ40x4},
+		},
+		quant.Q2_0: {
+			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
+			vector: avx2VectorQ20,
+			pack:   avx2PackQ20,
+			tiles:  []tileFunc{avx2TileQ40x1, avx2TileQ40x2, avx2TileQ40x3, avx2TileQ40x4},
+		},
+		quant.NVFP4: {
+			format: HalfBlocks, stripRows: 8, strips: 2, stripBytes: 160,
+			vector: avx2VectorNVFP4,
+			pack:   avx2PackNVFP4,
+			tiles:  []tileFunc{avx2TileNVFP4x1, avx2TileNVFP4x2, avx2TileNVFP4x3, avx2TileNVFP4x4},
+		},
+		quant.TQ1_0: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avx2VectorTQ10,
+			pack:   avx2PackTQ10,
+			tiles:  []tileFunc{avx2TileQ4Kx1, avx2TileQ4Kx2, avx2TileQ4Kx3, avx2TileQ4Kx4},
+		},
+		quant.TQ2_0: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avx2VectorTQ20,
+			pack:   avx2PackTQ20,
+			tiles:  []tileFunc{avx2TileQ4Kx1, avx2TileQ4Kx2, avx2TileQ4Kx3, avx2TileQ4Kx4},
+		},
+		quant.IQ1_S: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avx2VectorIQ1S,
+			pack:   avx2PackIQ1S,
+			tiles:  []tileFunc{avx2TileQ4Kx1, avx2TileQ4Kx2, avx2TileQ4Kx3, avx2TileQ4Kx4},
+		},
+		quant.IQ1_M: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			vector: avx2VectorIQ1M,
+			pack:   avx2PackIQ1M,
+			tiles:  []tileFunc{avx2TileQ2Kx1, avx2TileQ2Kx2, avx2TileQ2Kx3, avx2TileQ2Kx4},
+		},
+		quant.IQ2_XXS: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avx2VectorIQ2XXS,
+			pack:   avx2PackIQ2XXS,
+			tiles:  []tileFunc{avx2TileIQ2XXSx1, avx2TileIQ2XXSx2, avx2TileIQ2XXSx3, avx2TileIQ2XXSx4},
+		},
+		quant.IQ2_XS: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			vector: avx2VectorIQ2XS,
+			pack:   avx2PackIQ2XS,
+			tiles:  []tileFunc{avx2TileIQ2XSx1, avx2TileIQ2XSx2, avx2TileIQ2XSx3, avx2TileIQ2XSx4},
+		},
+		quant.IQ2_S: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
+			vector: avx2VectorIQ2S,
+			pack:   avx2PackIQ2S,
+			tiles:  []tileFunc{avx2TileIQ2XSx1, avx2TileIQ2XSx2, avx2TileIQ2XSx3, avx2TileIQ2XSx4},
+		},
+		quant.IQ3_XXS: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avx2VectorIQ3XXS,
+			pack:   avx2PackIQ3XXS,
+			tiles:  []tileFunc{avx2TileIQ2XXSx1, avx2TileIQ2XXSx2, avx2TileIQ2XXSx3, avx2TileIQ2XXSx4},
+		},
+		quant.IQ3_S: {
+			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
+			vector: avx2VectorIQ3S,
+			pack:   avx2PackIQ3S,
+			tiles:  []tileFunc{avx2TileQ4Kx1, avx2TileQ4Kx2, avx2TileQ4Kx3, avx2TileQ4Kx4},
+		},
 	}
 }
 
@@ -1007,14 +1585,14 @@ func avx2Floats() *floatKernels {
 	return &floatKernels{
 		lanes: 8,
 		dots: map[quant.Type][]dotFunc{
-			quant.F32:  {avx2DotF32x1, avx2DotF32x2, avx2DotF32x3},
-			quant.F16:  {avx2DotF16x1, avx2DotF16x2, avx2DotF16x3},
-			quant.BF16: {avx2DotBF16x1, avx2DotBF16x2, avx2DotBF16x3},
+			quant.F32:     {avx2DotF32x1, avx2DotF32x2, avx2DotF32x3},
+			quant.F16:     {avx2DotF16x1, avx2DotF16x2, avx2DotF16x3},
+			quant.BF16:    {avx2DotBF16x1, avx2DotBF16x2, avx2DotBF16x3},
+			quant.F8_E4M3: {avx2DotF8E4M3x1, avx2DotF8E4M3x2},
 		},
 		scores: []scoresFunc{avx2Scores1, avx2Scores2, avx2Scores3},
 		mix:    []mixFunc{avx2Mix1, avx2Mix2, avx2Mix3},
 		shorts: &shortKernels{
-			widen: avx2WidenHalves,
 			round: avx2RoundShorts,
 			tiles: []shortTileFunc{avx2ShortTile1, avx2ShortTile2, avx2ShortTile3, avx2ShortTile4, avx2ShortTile5, avx2ShortTile6},
 		},
@@ -1026,6 +1604,7 @@ func avx2Floats() *floatKernels {
 		gate:           avx2Gate,
 		higherGate:     avx2HigherGate,
 		delta:          avx2Delta,
+		widen:          map[quant.Type]widenFunc{quant.F16: avx2WidenF16, quant.F8_E4M3: avx2WidenF8E4M3},
 		expand:         avx2Expand,
 		expandTile:     avx2ExpandTile,
 		rotateAdjacent: avx2RotateAdjacent,
@@ -1224,6 +1803,114 @@ func avx2VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func avx2PackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
+func avx2VectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2TileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2VectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackNVFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackTQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackTQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackIQ1S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackIQ1M(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2TileIQ2XXSx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileIQ2XXSx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileIQ2XXSx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileIQ2XXSx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2VectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2TileIQ2XSx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileIQ2XSx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileIQ2XSx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileIQ2XSx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2VectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackIQ2S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackIQ3S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
 func avx2DotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
@@ -1251,6 +1938,12 @@ func avx2DotBF16x2(y *float32, yStride int, w *byte, stride int, skip int, x *fl
 func avx2DotBF16x3(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
+func avx2DotF8E4M3x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+
+//go:noescape
+func avx2DotF8E4M3x2(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+
+//go:noescape
 func avx2Scores1(scores *float32, q *float32, keys *uint16, table *int32, pages int, width int)
 
 //go:noescape
@@ -1267,9 +1960,6 @@ func avx2Mix2(y *float32, weights *float32, values *uint16, table *int32, positi
 
 //go:noescape
 func avx2Mix3(y *float32, weights *float32, values *uint16, table *int32, positions int)
-
-//go:noescape
-func avx2WidenHalves(y *float32, x *byte, n int)
 
 //go:noescape
 func avx2RoundShorts(y *byte, x *float32, n int, factor float32)
@@ -1317,6 +2007,12 @@ func avx2HigherGate(y *float32, x *float32, up *float32, n int, curve *layout.Cu
 func avx2Delta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)
 
 //go:noescape
+func avx2WidenF16(y *float32, x *byte, n int)
+
+//go:noescape
+func avx2WidenF8E4M3(y *float32, x *byte, n int)
+
+//go:noescape
 func avx2Expand(y *float32, codes *int8, scales *float32, n int)
 
 //go:noescape
@@ -1330,6 +2026,9 @@ func avx2RotateHalves(y *float32, x *float32, partner *float32, cos *float32, si
 
 //go:noescape
 func avx2ToHalves(y *uint16, x *float32, n int)
+
+//go:noescape
+func avx2QuantizeHalfBlocks(records *byte, stride int, x *float32, blocks int)
 
 //go:noescape
 func avx2QuantizeBlocks(records *byte, stride int, x *float32, blocks int)

@@ -11,7 +11,7 @@ func i8mmSet() *Set {
 	return &Set{
 		Name:      "i8mm",
 		quantized: i8mmQuantized(),
-		quantize:  map[Format]quantizeFunc{Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
 		floats:    neonFloats(),
 		peak:      i8mmPeak,
 	}
@@ -96,6 +96,78 @@ func i8mmQuantized() map[quant.Type]*quantizedKernels {
 			vector: i8mmVectorQ6K,
 			pack:   i8mmPackQ6K,
 			tiles:  []tileFunc{i8mmTileQ2Kx1, i8mmTileQ2Kx2, i8mmTileQ2Kx3, i8mmTileQ2Kx4},
+		},
+		quant.Q1_0: {
+			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
+			vector: i8mmVectorQ10,
+			pack:   i8mmPackQ10,
+			tiles:  []tileFunc{i8mmTileQ40x1, i8mmTileQ40x2, i8mmTileQ40x3, i8mmTileQ40x4},
+		},
+		quant.Q2_0: {
+			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
+			vector: i8mmVectorQ20,
+			pack:   i8mmPackQ20,
+			tiles:  []tileFunc{i8mmTileQ40x1, i8mmTileQ40x2, i8mmTileQ40x3, i8mmTileQ40x4},
+		},
+		quant.NVFP4: {
+			format: HalfBlocks, stripRows: 4, strips: 2, stripBytes: 80,
+			vector: i8mmVectorNVFP4,
+			pack:   i8mmPackNVFP4,
+			tiles:  []tileFunc{i8mmTileNVFP4x1, i8mmTileNVFP4x2, i8mmTileNVFP4x3, i8mmTileNVFP4x4},
+		},
+		quant.TQ1_0: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: i8mmVectorTQ10,
+			pack:   i8mmPackTQ10,
+			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+		},
+		quant.TQ2_0: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: i8mmVectorTQ20,
+			pack:   i8mmPackTQ20,
+			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+		},
+		quant.IQ1_S: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: i8mmVectorIQ1S,
+			pack:   i8mmPackIQ1S,
+			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+		},
+		quant.IQ1_M: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
+			vector: i8mmVectorIQ1M,
+			pack:   i8mmPackIQ1M,
+			tiles:  []tileFunc{i8mmTileQ2Kx1, i8mmTileQ2Kx2, i8mmTileQ2Kx3, i8mmTileQ2Kx4},
+		},
+		quant.IQ2_XXS: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: i8mmVectorIQ2XXS,
+			pack:   i8mmPackIQ2XXS,
+			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+		},
+		quant.IQ2_XS: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
+			vector: i8mmVectorIQ2XS,
+			pack:   i8mmPackIQ2XS,
+			tiles:  []tileFunc{i8mmTileQ2Kx1, i8mmTileQ2Kx2, i8mmTileQ2Kx3, i8mmTileQ2Kx4},
+		},
+		quant.IQ2_S: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
+			vector: i8mmVectorIQ2S,
+			pack:   i8mmPackIQ2S,
+			tiles:  []tileFunc{i8mmTileQ2Kx1, i8mmTileQ2Kx2, i8mmTileQ2Kx3, i8mmTileQ2Kx4},
+		},
+		quant.IQ3_XXS: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: i8mmVectorIQ3XXS,
+			pack:   i8mmPackIQ3XXS,
+			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+		},
+		quant.IQ3_S: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: i8mmVectorIQ3S,
+			pack:   i8mmPackIQ3S,
+			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
 		},
 	}
 }
@@ -253,11 +325,95 @@ func i8mmVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 //go:noescape
 func i8mmPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
+//go:noescape
+func i8mmVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackTQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackTQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackIQ3S(panel *byte, w *byte, stride int, blocks int)
+
 func sdotSet() *Set {
 	return &Set{
 		Name:      "sdot",
 		quantized: sdotQuantized(),
-		quantize:  map[Format]quantizeFunc{Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
 		floats:    neonFloats(),
 		peak:      sdotPeak,
 	}
@@ -342,6 +498,78 @@ func sdotQuantized() map[quant.Type]*quantizedKernels {
 			vector: sdotVectorQ6K,
 			pack:   sdotPackQ6K,
 			tiles:  []tileFunc{sdotTileQ2Kx1, sdotTileQ2Kx2, sdotTileQ2Kx3, sdotTileQ2Kx4},
+		},
+		quant.Q1_0: {
+			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
+			vector: sdotVectorQ10,
+			pack:   sdotPackQ10,
+			tiles:  []tileFunc{sdotTileQ40x1, sdotTileQ40x2, sdotTileQ40x3, sdotTileQ40x4},
+		},
+		quant.Q2_0: {
+			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
+			vector: sdotVectorQ20,
+			pack:   sdotPackQ20,
+			tiles:  []tileFunc{sdotTileQ40x1, sdotTileQ40x2, sdotTileQ40x3, sdotTileQ40x4},
+		},
+		quant.NVFP4: {
+			format: HalfBlocks, stripRows: 4, strips: 2, stripBytes: 80,
+			vector: sdotVectorNVFP4,
+			pack:   sdotPackNVFP4,
+			tiles:  []tileFunc{sdotTileNVFP4x1, sdotTileNVFP4x2, sdotTileNVFP4x3, sdotTileNVFP4x4},
+		},
+		quant.TQ1_0: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: sdotVectorTQ10,
+			pack:   sdotPackTQ10,
+			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+		},
+		quant.TQ2_0: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: sdotVectorTQ20,
+			pack:   sdotPackTQ20,
+			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+		},
+		quant.IQ1_S: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: sdotVectorIQ1S,
+			pack:   sdotPackIQ1S,
+			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+		},
+		quant.IQ1_M: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
+			vector: sdotVectorIQ1M,
+			pack:   sdotPackIQ1M,
+			tiles:  []tileFunc{sdotTileQ2Kx1, sdotTileQ2Kx2, sdotTileQ2Kx3, sdotTileQ2Kx4},
+		},
+		quant.IQ2_XXS: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: sdotVectorIQ2XXS,
+			pack:   sdotPackIQ2XXS,
+			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+		},
+		quant.IQ2_XS: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
+			vector: sdotVectorIQ2XS,
+			pack:   sdotPackIQ2XS,
+			tiles:  []tileFunc{sdotTileQ2Kx1, sdotTileQ2Kx2, sdotTileQ2Kx3, sdotTileQ2Kx4},
+		},
+		quant.IQ2_S: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
+			vector: sdotVectorIQ2S,
+			pack:   sdotPackIQ2S,
+			tiles:  []tileFunc{sdotTileQ2Kx1, sdotTileQ2Kx2, sdotTileQ2Kx3, sdotTileQ2Kx4},
+		},
+		quant.IQ3_XXS: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: sdotVectorIQ3XXS,
+			pack:   sdotPackIQ3XXS,
+			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+		},
+		quant.IQ3_S: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: sdotVectorIQ3S,
+			pack:   sdotPackIQ3S,
+			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
 		},
 	}
 }
@@ -499,11 +727,95 @@ func sdotVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 //go:noescape
 func sdotPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
+//go:noescape
+func sdotVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackTQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackTQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackIQ3S(panel *byte, w *byte, stride int, blocks int)
+
 func neonSet() *Set {
 	return &Set{
 		Name:      "neon",
 		quantized: neonQuantized(),
-		quantize:  map[Format]quantizeFunc{Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
 		floats:    neonFloats(),
 		peak:      neonPeak,
 	}
@@ -589,6 +901,78 @@ func neonQuantized() map[quant.Type]*quantizedKernels {
 			pack:   neonPackQ6K,
 			tiles:  []tileFunc{neonTileQ2Kx1, neonTileQ2Kx2, neonTileQ2Kx3, neonTileQ2Kx4},
 		},
+		quant.Q1_0: {
+			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
+			vector: neonVectorQ10,
+			pack:   neonPackQ10,
+			tiles:  []tileFunc{neonTileQ40x1, neonTileQ40x2, neonTileQ40x3, neonTileQ40x4},
+		},
+		quant.Q2_0: {
+			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
+			vector: neonVectorQ20,
+			pack:   neonPackQ20,
+			tiles:  []tileFunc{neonTileQ40x1, neonTileQ40x2, neonTileQ40x3, neonTileQ40x4},
+		},
+		quant.NVFP4: {
+			format: HalfBlocks, stripRows: 4, strips: 2, stripBytes: 80,
+			vector: neonVectorNVFP4,
+			pack:   neonPackNVFP4,
+			tiles:  []tileFunc{neonTileNVFP4x1, neonTileNVFP4x2, neonTileNVFP4x3, neonTileNVFP4x4},
+		},
+		quant.TQ1_0: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: neonVectorTQ10,
+			pack:   neonPackTQ10,
+			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+		},
+		quant.TQ2_0: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: neonVectorTQ20,
+			pack:   neonPackTQ20,
+			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+		},
+		quant.IQ1_S: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: neonVectorIQ1S,
+			pack:   neonPackIQ1S,
+			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+		},
+		quant.IQ1_M: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
+			vector: neonVectorIQ1M,
+			pack:   neonPackIQ1M,
+			tiles:  []tileFunc{neonTileQ2Kx1, neonTileQ2Kx2, neonTileQ2Kx3, neonTileQ2Kx4},
+		},
+		quant.IQ2_XXS: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: neonVectorIQ2XXS,
+			pack:   neonPackIQ2XXS,
+			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+		},
+		quant.IQ2_XS: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
+			vector: neonVectorIQ2XS,
+			pack:   neonPackIQ2XS,
+			tiles:  []tileFunc{neonTileQ2Kx1, neonTileQ2Kx2, neonTileQ2Kx3, neonTileQ2Kx4},
+		},
+		quant.IQ2_S: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
+			vector: neonVectorIQ2S,
+			pack:   neonPackIQ2S,
+			tiles:  []tileFunc{neonTileQ2Kx1, neonTileQ2Kx2, neonTileQ2Kx3, neonTileQ2Kx4},
+		},
+		quant.IQ3_XXS: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: neonVectorIQ3XXS,
+			pack:   neonPackIQ3XXS,
+			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+		},
+		quant.IQ3_S: {
+			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
+			vector: neonVectorIQ3S,
+			pack:   neonPackIQ3S,
+			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+		},
 	}
 }
 
@@ -596,9 +980,10 @@ func neonFloats() *floatKernels {
 	return &floatKernels{
 		lanes: 4,
 		dots: map[quant.Type][]dotFunc{
-			quant.F32:  {neonDotF32x1, neonDotF32x2, neonDotF32x3},
-			quant.F16:  {neonDotF16x1, neonDotF16x2, neonDotF16x3},
-			quant.BF16: {neonDotBF16x1, neonDotBF16x2, neonDotBF16x3},
+			quant.F32:     {neonDotF32x1, neonDotF32x2, neonDotF32x3},
+			quant.F16:     {neonDotF16x1, neonDotF16x2, neonDotF16x3},
+			quant.BF16:    {neonDotBF16x1, neonDotBF16x2, neonDotBF16x3},
+			quant.F8_E4M3: {neonDotF8E4M3x1, neonDotF8E4M3x2},
 		},
 		scores:         []scoresFunc{neonScores1, neonScores2, neonScores3},
 		mix:            []mixFunc{neonMix1, neonMix2, neonMix3},
@@ -611,6 +996,7 @@ func neonFloats() *floatKernels {
 		gate:           neonGate,
 		higherGate:     neonHigherGate,
 		delta:          neonDelta,
+		widen:          map[quant.Type]widenFunc{quant.F16: neonWidenF16, quant.F8_E4M3: neonWidenF8E4M3},
 		expand:         neonExpand,
 		expandTile:     neonExpandTile,
 		rotateAdjacent: neonRotateAdjacent,
@@ -773,6 +1159,90 @@ func neonVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func neonPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
+func neonVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackTQ10(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackTQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackIQ3S(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
 func neonDotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
@@ -798,6 +1268,12 @@ func neonDotBF16x2(y *float32, yStride int, w *byte, stride int, skip int, x *fl
 
 //go:noescape
 func neonDotBF16x3(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+
+//go:noescape
+func neonDotF8E4M3x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+
+//go:noescape
+func neonDotF8E4M3x2(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
 func neonScores1(scores *float32, q *float32, keys *uint16, table *int32, pages int, width int)
@@ -842,6 +1318,12 @@ func neonHigherGate(y *float32, x *float32, up *float32, n int, curve *layout.Cu
 func neonDelta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)
 
 //go:noescape
+func neonWidenF16(y *float32, x *byte, n int)
+
+//go:noescape
+func neonWidenF8E4M3(y *float32, x *byte, n int)
+
+//go:noescape
 func neonExpand(y *float32, codes *int8, scales *float32, n int)
 
 //go:noescape
@@ -855,6 +1337,9 @@ func neonRotateHalves(y *float32, x *float32, partner *float32, cos *float32, si
 
 //go:noescape
 func neonToHalves(y *uint16, x *float32, n int)
+
+//go:noescape
+func neonQuantizeHalfBlocks(records *byte, stride int, x *float32, blocks int)
 
 //go:noescape
 func neonQuantizeBlocks(records *byte, stride int, x *float32, blocks int)

@@ -78,45 +78,157 @@ DATA constants<>+576(SB)/8, $0x1010101010101010
 DATA constants<>+584(SB)/8, $0x1010101010101010
 DATA constants<>+592(SB)/8, $0x4200000042000000
 DATA constants<>+600(SB)/8, $0x4200000042000000
-DATA constants<>+608(SB)/8, $0xff800000ff800000
-DATA constants<>+616(SB)/8, $0xff800000ff800000
-DATA constants<>+624(SB)/8, $0xc2800000c2800000
-DATA constants<>+632(SB)/8, $0xc2800000c2800000
-DATA constants<>+640(SB)/8, $0x0000000000000000
-DATA constants<>+648(SB)/8, $0x0000000000000000
-DATA constants<>+656(SB)/8, $0x58a1848958a18489
-DATA constants<>+664(SB)/8, $0x58a1848958a18489
-DATA constants<>+672(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+680(SB)/8, $0x5a2ec3ff5a2ec3ff
-DATA constants<>+688(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+696(SB)/8, $0x5b9d955b5b9d955b
-DATA constants<>+704(SB)/8, $0x5ce358475ce35847
-DATA constants<>+712(SB)/8, $0x5ce358475ce35847
-DATA constants<>+720(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+728(SB)/8, $0x5df5fdf05df5fdf0
-DATA constants<>+736(SB)/8, $0x5eb172185eb17218
-DATA constants<>+744(SB)/8, $0x5eb172185eb17218
-DATA constants<>+752(SB)/8, $0x5f0000005f000000
-DATA constants<>+760(SB)/8, $0x5f0000005f000000
-DATA constants<>+768(SB)/8, $0x0000004000000040
-DATA constants<>+776(SB)/8, $0x0000004000000040
-DATA constants<>+784(SB)/8, $0x42c8000042c80000
-DATA constants<>+792(SB)/8, $0x42c8000042c80000
-DATA constants<>+800(SB)/8, $0x3f8000003f800000
-DATA constants<>+808(SB)/8, $0x3f8000003f800000
-DATA constants<>+816(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+824(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+832(SB)/8, $0x0da242600da24260
-DATA constants<>+840(SB)/8, $0x0da242600da24260
-DATA constants<>+848(SB)/8, $0x42fe000042fe0000
-DATA constants<>+856(SB)/8, $0x42fe000042fe0000
-DATA constants<>+864(SB)/8, $0x3c0102043c010204
-DATA constants<>+872(SB)/8, $0x3c0102043c010204
-DATA constants<>+880(SB)/8, $0xc1000000c1000000
-DATA constants<>+888(SB)/8, $0xc1000000c1000000
-DATA constants<>+896(SB)/8, $0xffffffe0ffffffe0
-DATA constants<>+904(SB)/8, $0xffffffe0ffffffe0
-GLOBL constants<>(SB), RODATA|NOPTR, $912
+DATA constants<>+608(SB)/8, $0x0000000900090907
+DATA constants<>+616(SB)/8, $0x0000000000000009
+DATA constants<>+624(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+632(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+640(SB)/8, $0x000000080a090807
+DATA constants<>+648(SB)/8, $0x0000000a00000009
+DATA constants<>+656(SB)/8, $0x0505040401010000
+DATA constants<>+664(SB)/8, $0x0d0d0c0c09090808
+DATA constants<>+672(SB)/8, $0x0c030c030c030c03
+DATA constants<>+680(SB)/8, $0x0c030c030c030c03
+DATA constants<>+688(SB)/8, $0x0707060603030202
+DATA constants<>+696(SB)/8, $0x0f0f0e0e0b0b0a0a
+DATA constants<>+704(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+712(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+720(SB)/8, $0x007f007f007f007f
+DATA constants<>+728(SB)/8, $0x007f007f007f007f
+DATA constants<>+736(SB)/8, $0x3b8000003b800000
+DATA constants<>+744(SB)/8, $0x3b8000003b800000
+DATA constants<>+752(SB)/8, $0x3c0000003c000000
+DATA constants<>+760(SB)/8, $0x3c0000003c000000
+DATA constants<>+768(SB)/8, $0x0001000100010001
+DATA constants<>+776(SB)/8, $0x0001000100010001
+DATA constants<>+784(SB)/8, $0x0202010101000000
+DATA constants<>+792(SB)/8, $0x0000000000000002
+DATA constants<>+800(SB)/8, $0x0100020100020100
+DATA constants<>+808(SB)/8, $0x0000000000000002
+DATA constants<>+816(SB)/8, $0x0009000900090009
+DATA constants<>+824(SB)/8, $0x0009000900090009
+DATA constants<>+832(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+840(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+848(SB)/8, $0x3f8000003f800000
+DATA constants<>+856(SB)/8, $0x3f8000003f800000
+DATA constants<>+864(SB)/8, $0x0706050403020100
+DATA constants<>+872(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+880(SB)/8, $0x0002000200020002
+DATA constants<>+888(SB)/8, $0x0002000200020002
+DATA constants<>+896(SB)/8, $0x0007000700070007
+DATA constants<>+904(SB)/8, $0x0007000700070007
+DATA constants<>+912(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+920(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+928(SB)/8, $0x8484050480800100
+DATA constants<>+936(SB)/8, $0x8c8c0d0c88880908
+DATA constants<>+944(SB)/8, $0x003f003f003f003f
+DATA constants<>+952(SB)/8, $0x003f003f003f003f
+DATA constants<>+960(SB)/8, $0x0707070707070707
+DATA constants<>+968(SB)/8, $0x0707070707070707
+DATA constants<>+976(SB)/8, $0x8484070680800302
+DATA constants<>+984(SB)/8, $0x8c8c0f0e88880b0a
+DATA constants<>+992(SB)/8, $0x3e8000003e800000
+DATA constants<>+1000(SB)/8, $0x3e8000003e800000
+DATA constants<>+1008(SB)/8, $0x3f0000003f000000
+DATA constants<>+1016(SB)/8, $0x3f0000003f000000
+DATA constants<>+1024(SB)/8, $0x0504050401000100
+DATA constants<>+1032(SB)/8, $0x0d0c0d0c09080908
+DATA constants<>+1040(SB)/8, $0x0400200004002000
+DATA constants<>+1048(SB)/8, $0x0400200004002000
+DATA constants<>+1056(SB)/8, $0x0010008000100080
+DATA constants<>+1064(SB)/8, $0x0010008000100080
+DATA constants<>+1072(SB)/8, $0x0706070603020302
+DATA constants<>+1080(SB)/8, $0x0f0e0f0e0b0a0b0a
+DATA constants<>+1088(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+1096(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+1104(SB)/8, $0x1111111111111111
+DATA constants<>+1112(SB)/8, $0x0000000000000000
+DATA constants<>+1120(SB)/8, $0x4090000040900000
+DATA constants<>+1128(SB)/8, $0x4090000040900000
+DATA constants<>+1136(SB)/8, $0x00003fff00003fff
+DATA constants<>+1144(SB)/8, $0x00003fff00003fff
+DATA constants<>+1152(SB)/8, $0x3fff00003fff0000
+DATA constants<>+1160(SB)/8, $0x3fff00003fff0000
+DATA constants<>+1168(SB)/8, $0x3f803f803f803f80
+DATA constants<>+1176(SB)/8, $0x3f803f803f803f80
+DATA constants<>+1184(SB)/8, $0x8000008000808000
+DATA constants<>+1192(SB)/8, $0x0080800080000080
+DATA constants<>+1200(SB)/8, $0xffff0000ffff0000
+DATA constants<>+1208(SB)/8, $0xffff0000ffff0000
+DATA constants<>+1216(SB)/8, $0x00000000006b5948
+DATA constants<>+1224(SB)/8, $0x0000000000152738
+DATA constants<>+1232(SB)/8, $0x8888888888888888
+DATA constants<>+1240(SB)/8, $0x8888888888888888
+DATA constants<>+1248(SB)/8, $0x8844221188442211
+DATA constants<>+1256(SB)/8, $0x8844221188442211
+DATA constants<>+1264(SB)/8, $0x0044667700446677
+DATA constants<>+1272(SB)/8, $0x0044667700446677
+DATA constants<>+1280(SB)/8, $0x3e0000003e000000
+DATA constants<>+1288(SB)/8, $0x3e0000003e000000
+DATA constants<>+1296(SB)/8, $0x4280000042800000
+DATA constants<>+1304(SB)/8, $0x4280000042800000
+DATA constants<>+1312(SB)/8, $0x7f007f007f007f00
+DATA constants<>+1320(SB)/8, $0x7f007f007f007f00
+DATA constants<>+1328(SB)/8, $0x0705060403010200
+DATA constants<>+1336(SB)/8, $0x0f0d0e0c0b090a08
+DATA constants<>+1344(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+1352(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+1360(SB)/8, $0x0100100001001000
+DATA constants<>+1368(SB)/8, $0x0100100001001000
+DATA constants<>+1376(SB)/8, $0x0001001000010010
+DATA constants<>+1384(SB)/8, $0x0001001000010010
+DATA constants<>+1392(SB)/8, $0x0000000103020100
+DATA constants<>+1400(SB)/8, $0x0000000300000002
+DATA constants<>+1408(SB)/8, $0x7e746c645c544c44
+DATA constants<>+1416(SB)/8, $0x020c141c242c343c
+DATA constants<>+1424(SB)/8, $0x0000000100010100
+DATA constants<>+1432(SB)/8, $0x0000000000000001
+DATA constants<>+1440(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+1448(SB)/8, $0x0001020304050607
+DATA constants<>+1456(SB)/8, $0x40f0000040f00000
+DATA constants<>+1464(SB)/8, $0x40f0000040f00000
+DATA constants<>+1472(SB)/8, $0x0080008000800080
+DATA constants<>+1480(SB)/8, $0x0080008000800080
+DATA constants<>+1488(SB)/8, $0x4000400040004000
+DATA constants<>+1496(SB)/8, $0x4000400040004000
+DATA constants<>+1504(SB)/8, $0x4380000043800000
+DATA constants<>+1512(SB)/8, $0x4380000043800000
+DATA constants<>+1520(SB)/8, $0xff800000ff800000
+DATA constants<>+1528(SB)/8, $0xff800000ff800000
+DATA constants<>+1536(SB)/8, $0xc2800000c2800000
+DATA constants<>+1544(SB)/8, $0xc2800000c2800000
+DATA constants<>+1552(SB)/8, $0x0000000000000000
+DATA constants<>+1560(SB)/8, $0x0000000000000000
+DATA constants<>+1568(SB)/8, $0x58a1848958a18489
+DATA constants<>+1576(SB)/8, $0x58a1848958a18489
+DATA constants<>+1584(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+1592(SB)/8, $0x5a2ec3ff5a2ec3ff
+DATA constants<>+1600(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+1608(SB)/8, $0x5b9d955b5b9d955b
+DATA constants<>+1616(SB)/8, $0x5ce358475ce35847
+DATA constants<>+1624(SB)/8, $0x5ce358475ce35847
+DATA constants<>+1632(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+1640(SB)/8, $0x5df5fdf05df5fdf0
+DATA constants<>+1648(SB)/8, $0x5eb172185eb17218
+DATA constants<>+1656(SB)/8, $0x5eb172185eb17218
+DATA constants<>+1664(SB)/8, $0x5f0000005f000000
+DATA constants<>+1672(SB)/8, $0x5f0000005f000000
+DATA constants<>+1680(SB)/8, $0x0000004000000040
+DATA constants<>+1688(SB)/8, $0x0000004000000040
+DATA constants<>+1696(SB)/8, $0x42c8000042c80000
+DATA constants<>+1704(SB)/8, $0x42c8000042c80000
+DATA constants<>+1712(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1720(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1728(SB)/8, $0x0da242600da24260
+DATA constants<>+1736(SB)/8, $0x0da242600da24260
+DATA constants<>+1744(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1752(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1760(SB)/8, $0x3c0102043c010204
+DATA constants<>+1768(SB)/8, $0x3c0102043c010204
+DATA constants<>+1776(SB)/8, $0xc1000000c1000000
+DATA constants<>+1784(SB)/8, $0xc1000000c1000000
+DATA constants<>+1792(SB)/8, $0xffffffe0ffffffe0
+DATA constants<>+1800(SB)/8, $0xffffffe0ffffffe0
+GLOBL constants<>(SB), RODATA|NOPTR, $1808
 
 // func neonPeak(rounds int) (products int)
 TEXT ·neonPeak(SB), NOSPLIT, $0-16
@@ -8252,14 +8364,13 @@ label3:
 	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
 	MOVD R2, R5
-	ADD $1024, R2, R6
-	MOVD R3, R7
-	MOVD $64, R9
+	MOVD R3, R6
+	MOVD $64, R8
 	PCALIGN $32
 label4:
 	FMOVQ 0(R5), F4
 	FMOVQ 1440(R5), F5
-	FMOVQ 0(R7), F6
+	FMOVQ 0(R6), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4e0404df // dup v31.4s, v6.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -8308,15 +8419,15 @@ label4:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 0(R6), F4
+	FMOVQ 64(R5), F4
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
-	FMOVQ 1440(R6), F4
+	FMOVQ 1504(R5), F4
 	WORD $0x4ea49d08 // mul v8.4s, v8.4s, v4.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	FMOVQ 64(R5), F4
-	FMOVQ 1504(R5), F5
-	FMOVQ 16(R7), F6
+	FMOVQ 80(R5), F4
+	FMOVQ 1520(R5), F5
+	FMOVQ 16(R6), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4e0404df // dup v31.4s, v6.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -8329,32 +8440,32 @@ label4:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 80(R5), F4
-	FMOVQ 1520(R5), F5
-	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
-	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
-	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
-	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
-	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
-	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
 	FMOVQ 96(R5), F4
 	FMOVQ 1536(R5), F5
-	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
-	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
 	FMOVQ 112(R5), F4
 	FMOVQ 1552(R5), F5
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 128(R5), F4
+	FMOVQ 1568(R5), F5
 	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -8365,16 +8476,15 @@ label4:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 16(R6), F4
+	FMOVQ 144(R5), F4
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
-	FMOVQ 1456(R6), F4
+	FMOVQ 1584(R5), F4
 	WORD $0x4ea49d08 // mul v8.4s, v8.4s, v4.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	ADD $128, R5
+	ADD $160, R5
 	ADD $32, R6
-	ADD $32, R7
-	SUBS $8, R9
+	SUBS $8, R8
 	BGT label4
 	FMOVS 256(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -8537,14 +8647,13 @@ label3:
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
 	MOVD R3, R6
-	ADD $1024, R3, R7
-	MOVD R4, R8
-	MOVD $64, R10
+	MOVD R4, R7
+	MOVD $64, R9
 	PCALIGN $32
 label4:
 	FMOVQ 0(R6), F8
 	FMOVQ 1440(R6), F9
-	FMOVQ 0(R8), F10
+	FMOVQ 0(R7), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04055f // dup v31.4s, v10.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -8557,7 +8666,7 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 372(R8), F13
+	FMOVQ 372(R7), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -8636,19 +8745,19 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 0(R7), F8
+	FMOVQ 64(R6), F8
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
 	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
 	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
-	FMOVQ 1440(R7), F8
+	FMOVQ 1504(R6), F8
 	WORD $0x4ea89d8c // mul v12.4s, v12.4s, v8.4s
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
 	WORD $0x4ea89def // mul v15.4s, v15.4s, v8.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	FMOVQ 64(R6), F8
-	FMOVQ 1504(R6), F9
-	FMOVQ 16(R8), F10
+	FMOVQ 80(R6), F8
+	FMOVQ 1520(R6), F9
+	FMOVQ 16(R7), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04055f // dup v31.4s, v10.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -8661,7 +8770,7 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 388(R8), F13
+	FMOVQ 388(R7), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -8674,52 +8783,52 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 80(R6), F8
-	FMOVQ 1520(R6), F9
-	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
-	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
-	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
-	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
-	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
-	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
-	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bee // sadalp v14.4s, v31.8h
-	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
-	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
-	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bef // sadalp v15.4s, v31.8h
 	FMOVQ 96(R6), F8
 	FMOVQ 1536(R6), F9
-	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bee // sadalp v14.4s, v31.8h
-	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
 	FMOVQ 112(R6), F8
 	FMOVQ 1552(R6), F9
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 128(R6), F8
+	FMOVQ 1568(R6), F9
 	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -8740,20 +8849,19 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 16(R7), F8
+	FMOVQ 144(R6), F8
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
 	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
 	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
-	FMOVQ 1456(R7), F8
+	FMOVQ 1584(R6), F8
 	WORD $0x4ea89d8c // mul v12.4s, v12.4s, v8.4s
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
 	WORD $0x4ea89def // mul v15.4s, v15.4s, v8.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	ADD $128, R6
+	ADD $160, R6
 	ADD $32, R7
-	ADD $32, R8
-	SUBS $8, R10
+	SUBS $8, R9
 	BGT label4
 	FMOVS 256(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -9042,14 +9150,13 @@ label3:
 	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
 	MOVD R4, R7
-	ADD $1024, R4, R8
-	MOVD R5, R9
-	MOVD $64, R11
+	MOVD R5, R8
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	FMOVQ 0(R7), F12
 	FMOVQ 1440(R7), F13
-	FMOVQ 0(R9), F14
+	FMOVQ 0(R8), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -9062,7 +9169,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	FMOVQ 372(R9), F17
+	FMOVQ 372(R8), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -9075,7 +9182,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 744(R9), F20
+	FMOVQ 744(R8), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -9184,23 +9291,23 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 0(R8), F12
+	FMOVQ 64(R7), F12
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
 	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
 	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
-	FMOVQ 1440(R8), F12
+	FMOVQ 1504(R7), F12
 	WORD $0x4eac9e10 // mul v16.4s, v16.4s, v12.4s
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x4eac9e73 // mul v19.4s, v19.4s, v12.4s
 	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
 	WORD $0x4eac9ed6 // mul v22.4s, v22.4s, v12.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	FMOVQ 64(R7), F12
-	FMOVQ 1504(R7), F13
-	FMOVQ 16(R9), F14
+	FMOVQ 80(R7), F12
+	FMOVQ 1520(R7), F13
+	FMOVQ 16(R8), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -9213,7 +9320,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	FMOVQ 388(R9), F17
+	FMOVQ 388(R8), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -9226,7 +9333,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 760(R9), F20
+	FMOVQ 760(R8), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -9239,72 +9346,72 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 80(R7), F12
-	FMOVQ 1520(R7), F13
-	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
-	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
-	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
-	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
-	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
-	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
-	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
-	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
-	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
-	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
-	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
-	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
-	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
-	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
 	FMOVQ 96(R7), F12
 	FMOVQ 1536(R7), F13
-	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
 	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
 	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
 	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
 	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
 	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
-	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
 	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
 	FMOVQ 112(R7), F12
 	FMOVQ 1552(R7), F13
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 128(R7), F12
+	FMOVQ 1568(R7), F13
 	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
 	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
@@ -9335,24 +9442,23 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 16(R8), F12
+	FMOVQ 144(R7), F12
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
 	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
 	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
-	FMOVQ 1456(R8), F12
+	FMOVQ 1584(R7), F12
 	WORD $0x4eac9e10 // mul v16.4s, v16.4s, v12.4s
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x4eac9e73 // mul v19.4s, v19.4s, v12.4s
 	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
 	WORD $0x4eac9ed6 // mul v22.4s, v22.4s, v12.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	ADD $128, R7
+	ADD $160, R7
 	ADD $32, R8
-	ADD $32, R9
-	SUBS $8, R11
+	SUBS $8, R10
 	BGT label4
 	FMOVS 256(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
@@ -9769,14 +9875,13 @@ label3:
 	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
 	MOVD R5, R8
-	ADD $1024, R5, R9
-	MOVD R6, R10
-	MOVD $64, R12
+	MOVD R6, R9
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	FMOVQ 0(R8), F15
 	FMOVQ 1440(R8), F16
-	FMOVQ 0(R10), F17
+	FMOVQ 0(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -9789,7 +9894,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 372(R10), F20
+	FMOVQ 372(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -9802,7 +9907,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 744(R10), F23
+	FMOVQ 744(R9), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -9815,7 +9920,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
-	FMOVQ 1116(R10), F26
+	FMOVQ 1116(R9), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4e04075f // dup v31.4s, v26.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -9954,7 +10059,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
-	FMOVQ 0(R9), F15
+	FMOVQ 64(R8), F15
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
@@ -9963,7 +10068,7 @@ label4:
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
 	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
 	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
-	FMOVQ 1440(R9), F15
+	FMOVQ 1504(R8), F15
 	WORD $0x4eaf9e73 // mul v19.4s, v19.4s, v15.4s
 	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
 	WORD $0x4eaf9ed6 // mul v22.4s, v22.4s, v15.4s
@@ -9972,9 +10077,9 @@ label4:
 	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
 	WORD $0x4eaf9f9c // mul v28.4s, v28.4s, v15.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
-	FMOVQ 64(R8), F15
-	FMOVQ 1504(R8), F16
-	FMOVQ 16(R10), F17
+	FMOVQ 80(R8), F15
+	FMOVQ 1520(R8), F16
+	FMOVQ 16(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -9987,7 +10092,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 388(R10), F20
+	FMOVQ 388(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -10000,7 +10105,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 760(R10), F23
+	FMOVQ 760(R9), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -10013,7 +10118,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
-	FMOVQ 1132(R10), F26
+	FMOVQ 1132(R9), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4e04075f // dup v31.4s, v26.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -10026,92 +10131,92 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
-	FMOVQ 80(R8), F15
-	FMOVQ 1520(R8), F16
-	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
-	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
-	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
-	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
-	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
-	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
-	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
-	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
-	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
-	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
-	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
-	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
-	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
-	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
-	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
-	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
-	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
-	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
-	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
-	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
-	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
-	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
-	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
 	FMOVQ 96(R8), F15
 	FMOVQ 1536(R8), F16
-	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
 	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
-	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
 	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
-	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
 	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
-	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
-	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
 	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
 	FMOVQ 112(R8), F15
 	FMOVQ 1552(R8), F16
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 128(R8), F15
+	FMOVQ 1568(R8), F16
 	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
@@ -10152,7 +10257,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
-	FMOVQ 16(R9), F15
+	FMOVQ 144(R8), F15
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
@@ -10161,7 +10266,7 @@ label4:
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
 	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
 	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
-	FMOVQ 1456(R9), F15
+	FMOVQ 1584(R8), F15
 	WORD $0x4eaf9e73 // mul v19.4s, v19.4s, v15.4s
 	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
 	WORD $0x4eaf9ed6 // mul v22.4s, v22.4s, v15.4s
@@ -10170,10 +10275,9 @@ label4:
 	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
 	WORD $0x4eaf9f9c // mul v28.4s, v28.4s, v15.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
-	ADD $128, R8
+	ADD $160, R8
 	ADD $32, R9
-	ADD $32, R10
-	SUBS $8, R12
+	SUBS $8, R11
 	BGT label4
 	FMOVS 256(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
@@ -11591,7 +11695,7 @@ label1:
 	FMOVQ 0(R13), F2
 	FMOVQ 336(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1024(R5)
+	FMOVQ F2, 64(R5)
 	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -11608,65 +11712,65 @@ label1:
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F2, 128(R5)
+	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 352(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1056(R5)
+	FMOVQ F2, 224(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 144(R5)
+	FMOVQ F2, 176(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 160(R5)
+	FMOVQ F2, 192(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 176(R5)
+	FMOVQ F2, 208(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	PRFM 320(R3), PLDL1KEEP
-	FMOVQ F2, 256(R5)
+	FMOVQ F2, 320(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 336(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1088(R5)
+	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 272(R5)
+	FMOVQ F2, 336(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 288(R5)
+	FMOVQ F2, 352(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 304(R5)
+	FMOVQ F2, 368(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F2, 384(R5)
+	FMOVQ F2, 480(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 352(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1120(R5)
+	FMOVQ F2, 544(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 400(R5)
+	FMOVQ F2, 496(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 416(R5)
+	FMOVQ F2, 512(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 432(R5)
+	FMOVQ F2, 528(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -11683,86 +11787,86 @@ label1:
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F2, 64(R5)
+	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 368(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1040(R5)
+	FMOVQ F2, 144(R5)
 	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 80(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 96(R5)
+	FMOVQ F2, 112(R5)
 	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 112(R5)
+	FMOVQ F2, 128(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ F2, 192(R5)
+	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 384(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1072(R5)
+	FMOVQ F2, 304(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 208(R5)
+	FMOVQ F2, 256(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 224(R5)
+	FMOVQ F2, 272(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 240(R5)
+	FMOVQ F2, 288(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F2, 320(R5)
+	FMOVQ F2, 400(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 368(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1104(R5)
+	FMOVQ F2, 464(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 336(R5)
+	FMOVQ F2, 416(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 352(R5)
+	FMOVQ F2, 432(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 368(R5)
+	FMOVQ F2, 448(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F2, 448(R5)
+	FMOVQ F2, 560(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 384(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1136(R5)
+	FMOVQ F2, 624(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 464(R5)
+	FMOVQ F2, 576(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 480(R5)
+	FMOVQ F2, 592(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 496(R5)
+	FMOVQ F2, 608(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -11778,83 +11882,83 @@ label1:
 	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 512(R5)
+	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 336(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1152(R5)
+	FMOVQ F2, 704(R5)
 	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 528(R5)
+	FMOVQ F2, 656(R5)
 	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 544(R5)
+	FMOVQ F2, 672(R5)
 	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 560(R5)
+	FMOVQ F2, 688(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 640(R5)
+	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 352(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1184(R5)
+	FMOVQ F2, 864(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 656(R5)
+	FMOVQ F2, 816(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 672(R5)
+	FMOVQ F2, 832(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 688(R5)
+	FMOVQ F2, 848(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 768(R5)
+	FMOVQ F2, 960(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 336(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1216(R5)
+	FMOVQ F2, 1024(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 784(R5)
+	FMOVQ F2, 976(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 800(R5)
+	FMOVQ F2, 992(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 816(R5)
+	FMOVQ F2, 1008(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 896(R5)
+	FMOVQ F2, 1120(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 352(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1248(R5)
+	FMOVQ F2, 1184(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 912(R5)
+	FMOVQ F2, 1136(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 928(R5)
+	FMOVQ F2, 1152(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 944(R5)
+	FMOVQ F2, 1168(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -11870,67 +11974,67 @@ label1:
 	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 576(R5)
+	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 368(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1168(R5)
+	FMOVQ F2, 784(R5)
 	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 592(R5)
+	FMOVQ F2, 736(R5)
 	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 608(R5)
+	FMOVQ F2, 752(R5)
 	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 624(R5)
+	FMOVQ F2, 768(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 704(R5)
+	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 384(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1200(R5)
+	FMOVQ F2, 944(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 720(R5)
+	FMOVQ F2, 896(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 736(R5)
+	FMOVQ F2, 912(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 752(R5)
+	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 832(R5)
+	FMOVQ F2, 1040(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 368(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1232(R5)
+	FMOVQ F2, 1104(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 848(R5)
+	FMOVQ F2, 1056(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 864(R5)
+	FMOVQ F2, 1072(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 880(R5)
+	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 960(R5)
+	FMOVQ F2, 1200(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 384(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
@@ -11938,15 +12042,15 @@ label1:
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 976(R5)
+	FMOVQ F2, 1216(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 992(R5)
+	FMOVQ F2, 1232(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ F2, 1008(R5)
+	FMOVQ F2, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 80(R1), R20
 	VMOV R20, V1.H[0]
@@ -13391,7 +13495,7 @@ label1:
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1024(R5)
+	FMOVQ F2, 64(R5)
 	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13428,13 +13532,13 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F2, 128(R5)
+	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 496(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1056(R5)
+	FMOVQ F2, 224(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13443,7 +13547,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 144(R5)
+	FMOVQ F2, 176(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13452,7 +13556,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 160(R5)
+	FMOVQ F2, 192(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13461,7 +13565,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 176(R5)
+	FMOVQ F2, 208(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13470,13 +13574,13 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
-	FMOVQ F2, 256(R5)
+	FMOVQ F2, 320(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 480(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1088(R5)
+	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13484,7 +13588,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 272(R5)
+	FMOVQ F2, 336(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13492,7 +13596,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 288(R5)
+	FMOVQ F2, 352(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13500,7 +13604,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 304(R5)
+	FMOVQ F2, 368(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13510,13 +13614,13 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F2, 384(R5)
+	FMOVQ F2, 480(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 496(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1120(R5)
+	FMOVQ F2, 544(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13525,7 +13629,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 400(R5)
+	FMOVQ F2, 496(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13534,7 +13638,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 416(R5)
+	FMOVQ F2, 512(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13543,7 +13647,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 432(R5)
+	FMOVQ F2, 528(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13565,13 +13669,13 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F2, 64(R5)
+	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 512(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1040(R5)
+	FMOVQ F2, 144(R5)
 	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13580,7 +13684,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 80(R5)
+	FMOVQ F2, 96(R5)
 	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13589,7 +13693,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 96(R5)
+	FMOVQ F2, 112(R5)
 	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13598,7 +13702,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 112(R5)
+	FMOVQ F2, 128(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13608,13 +13712,13 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ F2, 192(R5)
+	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 528(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1072(R5)
+	FMOVQ F2, 304(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13623,7 +13727,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 208(R5)
+	FMOVQ F2, 256(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13632,7 +13736,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 224(R5)
+	FMOVQ F2, 272(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13641,7 +13745,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 240(R5)
+	FMOVQ F2, 288(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13650,13 +13754,13 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F2, 320(R5)
+	FMOVQ F2, 400(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 512(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1104(R5)
+	FMOVQ F2, 464(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13664,7 +13768,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 336(R5)
+	FMOVQ F2, 416(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13672,7 +13776,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 352(R5)
+	FMOVQ F2, 432(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13680,7 +13784,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 368(R5)
+	FMOVQ F2, 448(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13690,13 +13794,13 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F2, 448(R5)
+	FMOVQ F2, 560(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 528(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1136(R5)
+	FMOVQ F2, 624(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13705,7 +13809,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 464(R5)
+	FMOVQ F2, 576(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13714,7 +13818,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 480(R5)
+	FMOVQ F2, 592(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13723,7 +13827,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 496(R5)
+	FMOVQ F2, 608(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13744,13 +13848,13 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 512(R5)
+	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 480(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1152(R5)
+	FMOVQ F2, 704(R5)
 	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13759,7 +13863,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 528(R5)
+	FMOVQ F2, 656(R5)
 	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13768,7 +13872,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 544(R5)
+	FMOVQ F2, 672(R5)
 	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13777,7 +13881,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 560(R5)
+	FMOVQ F2, 688(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13786,13 +13890,13 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 640(R5)
+	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 496(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1184(R5)
+	FMOVQ F2, 864(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13801,7 +13905,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 656(R5)
+	FMOVQ F2, 816(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13810,7 +13914,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 672(R5)
+	FMOVQ F2, 832(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13819,7 +13923,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 688(R5)
+	FMOVQ F2, 848(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13828,13 +13932,13 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 768(R5)
+	FMOVQ F2, 960(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 480(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1216(R5)
+	FMOVQ F2, 1024(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13843,7 +13947,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 784(R5)
+	FMOVQ F2, 976(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13852,7 +13956,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 800(R5)
+	FMOVQ F2, 992(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13861,7 +13965,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 816(R5)
+	FMOVQ F2, 1008(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13870,13 +13974,13 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 896(R5)
+	FMOVQ F2, 1120(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 496(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1248(R5)
+	FMOVQ F2, 1184(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13885,7 +13989,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 912(R5)
+	FMOVQ F2, 1136(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13894,7 +13998,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 928(R5)
+	FMOVQ F2, 1152(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13903,7 +14007,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 944(R5)
+	FMOVQ F2, 1168(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13924,13 +14028,13 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 576(R5)
+	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 512(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1168(R5)
+	FMOVQ F2, 784(R5)
 	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13939,7 +14043,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 592(R5)
+	FMOVQ F2, 736(R5)
 	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13948,7 +14052,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 608(R5)
+	FMOVQ F2, 752(R5)
 	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13957,7 +14061,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 624(R5)
+	FMOVQ F2, 768(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13966,13 +14070,13 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 704(R5)
+	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 528(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1200(R5)
+	FMOVQ F2, 944(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13981,7 +14085,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 720(R5)
+	FMOVQ F2, 896(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13990,7 +14094,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 736(R5)
+	FMOVQ F2, 912(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -13999,7 +14103,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 752(R5)
+	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -14008,13 +14112,13 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 832(R5)
+	FMOVQ F2, 1040(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 512(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1232(R5)
+	FMOVQ F2, 1104(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -14023,7 +14127,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 848(R5)
+	FMOVQ F2, 1056(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -14032,7 +14136,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 864(R5)
+	FMOVQ F2, 1072(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -14041,7 +14145,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 880(R5)
+	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -14050,7 +14154,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 960(R5)
+	FMOVQ F2, 1200(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 528(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
@@ -14065,7 +14169,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 976(R5)
+	FMOVQ F2, 1216(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -14074,7 +14178,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 992(R5)
+	FMOVQ F2, 1232(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
 	FMOVQ 16(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
@@ -14083,7 +14187,7 @@ label1:
 	FMOVQ 464(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1008(R5)
+	FMOVQ F2, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 108(R1), R20
 	VMOV R20, V1.H[0]
@@ -14132,14 +14236,13 @@ label3:
 	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
 	MOVD R2, R5
-	ADD $1024, R2, R6
-	MOVD R3, R7
-	MOVD $64, R9
+	MOVD R3, R6
+	MOVD $64, R8
 	PCALIGN $32
 label4:
 	FMOVQ 0(R5), F4
 	FMOVQ 1248(R5), F5
-	FMOVQ 0(R7), F6
+	FMOVQ 0(R6), F6
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4e0404df // dup v31.4s, v6.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -14190,7 +14293,7 @@ label4:
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
 	FMOVQ 64(R5), F4
 	FMOVQ 1312(R5), F5
-	FMOVQ 16(R7), F6
+	FMOVQ 16(R6), F6
 	WORD $0x4e0404df // dup v31.4s, v6.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -14237,16 +14340,15 @@ label4:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 0(R6), F4
+	FMOVQ 128(R5), F4
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
-	FMOVQ 1248(R6), F4
+	FMOVQ 1376(R5), F4
 	WORD $0x4ea49d08 // mul v8.4s, v8.4s, v4.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	ADD $128, R5
-	ADD $16, R6
-	ADD $32, R7
-	SUBS $8, R9
+	ADD $144, R5
+	ADD $32, R6
+	SUBS $8, R8
 	BGT label4
 	FMOVS 288(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -14361,14 +14463,13 @@ label3:
 	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
 	MOVD R3, R6
-	ADD $1024, R3, R7
-	MOVD R4, R8
-	MOVD $64, R10
+	MOVD R4, R7
+	MOVD $64, R9
 	PCALIGN $32
 label4:
 	FMOVQ 0(R6), F8
 	FMOVQ 1248(R6), F9
-	FMOVQ 0(R8), F10
+	FMOVQ 0(R7), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04055f // dup v31.4s, v10.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -14381,7 +14482,7 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 372(R8), F13
+	FMOVQ 372(R7), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -14462,7 +14563,7 @@ label4:
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
 	FMOVQ 64(R6), F8
 	FMOVQ 1312(R6), F9
-	FMOVQ 16(R8), F10
+	FMOVQ 16(R7), F10
 	WORD $0x4e04055f // dup v31.4s, v10.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -14473,7 +14574,7 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 388(R8), F13
+	FMOVQ 388(R7), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -14550,20 +14651,19 @@ label4:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 0(R7), F8
+	FMOVQ 128(R6), F8
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
 	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
 	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
-	FMOVQ 1248(R7), F8
+	FMOVQ 1376(R6), F8
 	WORD $0x4ea89d8c // mul v12.4s, v12.4s, v8.4s
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
 	WORD $0x4ea89def // mul v15.4s, v15.4s, v8.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	ADD $128, R6
-	ADD $16, R7
-	ADD $32, R8
-	SUBS $8, R10
+	ADD $144, R6
+	ADD $32, R7
+	SUBS $8, R9
 	BGT label4
 	FMOVS 288(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -14756,14 +14856,13 @@ label3:
 	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
 	MOVD R4, R7
-	ADD $1024, R4, R8
-	MOVD R5, R9
-	MOVD $64, R11
+	MOVD R5, R8
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	FMOVQ 0(R7), F12
 	FMOVQ 1248(R7), F13
-	FMOVQ 0(R9), F14
+	FMOVQ 0(R8), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -14776,7 +14875,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	FMOVQ 372(R9), F17
+	FMOVQ 372(R8), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -14789,7 +14888,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 744(R9), F20
+	FMOVQ 744(R8), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
@@ -14900,7 +14999,7 @@ label4:
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
 	FMOVQ 64(R7), F12
 	FMOVQ 1312(R7), F13
-	FMOVQ 16(R9), F14
+	FMOVQ 16(R8), F14
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
 	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
@@ -14911,7 +15010,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	FMOVQ 388(R9), F17
+	FMOVQ 388(R8), F17
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
 	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
@@ -14922,7 +15021,7 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 760(R9), F20
+	FMOVQ 760(R8), F20
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
 	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
@@ -15029,24 +15128,23 @@ label4:
 	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 0(R8), F12
+	FMOVQ 128(R7), F12
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
 	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
 	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
-	FMOVQ 1248(R8), F12
+	FMOVQ 1376(R7), F12
 	WORD $0x4eac9e10 // mul v16.4s, v16.4s, v12.4s
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x4eac9e73 // mul v19.4s, v19.4s, v12.4s
 	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
 	WORD $0x4eac9ed6 // mul v22.4s, v22.4s, v12.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	ADD $128, R7
-	ADD $16, R8
-	ADD $32, R9
-	SUBS $8, R11
+	ADD $144, R7
+	ADD $32, R8
+	SUBS $8, R10
 	BGT label4
 	FMOVS 288(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
@@ -15319,14 +15417,13 @@ label3:
 	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
 	MOVD R5, R8
-	ADD $1024, R5, R9
-	MOVD R6, R10
-	MOVD $64, R12
+	MOVD R6, R9
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	FMOVQ 0(R8), F15
 	FMOVQ 1248(R8), F16
-	FMOVQ 0(R10), F17
+	FMOVQ 0(R9), F17
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -15339,7 +15436,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 372(R10), F20
+	FMOVQ 372(R9), F20
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -15352,7 +15449,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 744(R10), F23
+	FMOVQ 744(R9), F23
 	WORD $0x6f00e418 // movi v24.2d, #0
 	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -15365,7 +15462,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
-	FMOVQ 1116(R10), F26
+	FMOVQ 1116(R9), F26
 	WORD $0x6f00e41b // movi v27.2d, #0
 	WORD $0x4e04075f // dup v31.4s, v26.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
@@ -15506,7 +15603,7 @@ label4:
 	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
 	FMOVQ 64(R8), F15
 	FMOVQ 1312(R8), F16
-	FMOVQ 16(R10), F17
+	FMOVQ 16(R9), F17
 	WORD $0x4e04063f // dup v31.4s, v17.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
@@ -15517,7 +15614,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
-	FMOVQ 388(R10), F20
+	FMOVQ 388(R9), F20
 	WORD $0x4e04069f // dup v31.4s, v20.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
@@ -15528,7 +15625,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
-	FMOVQ 760(R10), F23
+	FMOVQ 760(R9), F23
 	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
@@ -15539,7 +15636,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
-	FMOVQ 1132(R10), F26
+	FMOVQ 1132(R9), F26
 	WORD $0x4e04075f // dup v31.4s, v26.s[0]
 	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
 	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
@@ -15676,7 +15773,7 @@ label4:
 	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
-	FMOVQ 0(R9), F15
+	FMOVQ 128(R8), F15
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
@@ -15685,7 +15782,7 @@ label4:
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
 	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
 	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
-	FMOVQ 1248(R9), F15
+	FMOVQ 1376(R8), F15
 	WORD $0x4eaf9e73 // mul v19.4s, v19.4s, v15.4s
 	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
 	WORD $0x4eaf9ed6 // mul v22.4s, v22.4s, v15.4s
@@ -15694,10 +15791,9 @@ label4:
 	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
 	WORD $0x4eaf9f9c // mul v28.4s, v28.4s, v15.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
-	ADD $128, R8
-	ADD $16, R9
-	ADD $32, R10
-	SUBS $8, R12
+	ADD $144, R8
+	ADD $32, R9
+	SUBS $8, R11
 	BGT label4
 	FMOVS 288(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
@@ -16789,28 +16885,28 @@ label1:
 	FMOVQ 0(R13), F2
 	FMOVQ 336(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1024(R5)
+	FMOVQ F2, 128(R5)
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F4, 128(R5)
+	FMOVQ F4, 144(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 368(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1040(R5)
+	FMOVQ F2, 272(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ F2, 16(R5)
-	FMOVQ F3, 144(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ F2, 32(R5)
-	FMOVQ F5, 160(R5)
+	FMOVQ F5, 176(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ F2, 48(R5)
-	FMOVQ F1, 176(R5)
+	FMOVQ F1, 192(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16829,22 +16925,22 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 64(R5)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F4, 192(R5)
+	FMOVQ F4, 208(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ F2, 80(R5)
-	FMOVQ F3, 208(R5)
+	FMOVQ F3, 224(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ F2, 96(R5)
-	FMOVQ F5, 224(R5)
+	FMOVQ F5, 240(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ F2, 112(R5)
-	FMOVQ F1, 240(R5)
+	FMOVQ F1, 256(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16861,32 +16957,32 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F2, 256(R5)
+	FMOVQ F2, 288(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 352(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1056(R5)
+	FMOVQ F2, 416(R5)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ F4, 384(R5)
+	FMOVQ F4, 432(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 384(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1072(R5)
+	FMOVQ F2, 560(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 272(R5)
-	FMOVQ F3, 400(R5)
+	FMOVQ F2, 304(R5)
+	FMOVQ F3, 448(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 288(R5)
-	FMOVQ F5, 416(R5)
+	FMOVQ F2, 320(R5)
+	FMOVQ F5, 464(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 304(R5)
-	FMOVQ F1, 432(R5)
+	FMOVQ F2, 336(R5)
+	FMOVQ F1, 480(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16903,24 +16999,24 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F2, 320(R5)
+	FMOVQ F2, 352(R5)
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F4, 448(R5)
+	FMOVQ F4, 496(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 336(R5)
-	FMOVQ F3, 464(R5)
+	FMOVQ F2, 368(R5)
+	FMOVQ F3, 512(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 352(R5)
-	FMOVQ F5, 480(R5)
+	FMOVQ F2, 384(R5)
+	FMOVQ F5, 528(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 368(R5)
-	FMOVQ F1, 496(R5)
+	FMOVQ F2, 400(R5)
+	FMOVQ F1, 544(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16937,32 +17033,32 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	PRFM 448(R1), PLDL1KEEP
-	FMOVQ F2, 512(R5)
+	FMOVQ F2, 576(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 336(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1088(R5)
+	FMOVQ F2, 704(R5)
 	PRFM 448(R2), PLDL1KEEP
-	FMOVQ F4, 640(R5)
+	FMOVQ F4, 720(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 368(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1104(R5)
+	FMOVQ F2, 848(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 528(R5)
-	FMOVQ F3, 656(R5)
+	FMOVQ F2, 592(R5)
+	FMOVQ F3, 736(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 544(R5)
-	FMOVQ F5, 672(R5)
+	FMOVQ F2, 608(R5)
+	FMOVQ F5, 752(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 560(R5)
-	FMOVQ F1, 688(R5)
+	FMOVQ F2, 624(R5)
+	FMOVQ F1, 768(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16979,24 +17075,24 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	PRFM 448(R3), PLDL1KEEP
-	FMOVQ F2, 576(R5)
+	FMOVQ F2, 640(R5)
 	PRFM 448(R4), PLDL1KEEP
-	FMOVQ F4, 704(R5)
+	FMOVQ F4, 784(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 592(R5)
-	FMOVQ F3, 720(R5)
+	FMOVQ F2, 656(R5)
+	FMOVQ F3, 800(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 608(R5)
-	FMOVQ F5, 736(R5)
+	FMOVQ F2, 672(R5)
+	FMOVQ F5, 816(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 624(R5)
-	FMOVQ F1, 752(R5)
+	FMOVQ F2, 688(R5)
+	FMOVQ F1, 832(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -17012,12 +17108,12 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ F2, 768(R5)
+	FMOVQ F2, 864(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 352(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1120(R5)
-	FMOVQ F4, 896(R5)
+	FMOVQ F2, 992(R5)
+	FMOVQ F4, 1008(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 384(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
@@ -17025,18 +17121,18 @@ label1:
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 784(R5)
-	FMOVQ F3, 912(R5)
+	FMOVQ F2, 880(R5)
+	FMOVQ F3, 1024(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 800(R5)
-	FMOVQ F5, 928(R5)
+	FMOVQ F2, 896(R5)
+	FMOVQ F5, 1040(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 816(R5)
-	FMOVQ F1, 944(R5)
+	FMOVQ F2, 912(R5)
+	FMOVQ F1, 1056(R5)
 	FMOVQ 128(R1), F1
 	FMOVQ 128(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -17052,23 +17148,23 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ F2, 832(R5)
-	FMOVQ F4, 960(R5)
+	FMOVQ F2, 928(R5)
+	FMOVQ F4, 1072(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 848(R5)
-	FMOVQ F3, 976(R5)
+	FMOVQ F2, 944(R5)
+	FMOVQ F3, 1088(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 864(R5)
-	FMOVQ F5, 992(R5)
+	FMOVQ F2, 960(R5)
+	FMOVQ F5, 1104(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 880(R5)
-	FMOVQ F1, 1008(R5)
+	FMOVQ F2, 976(R5)
+	FMOVQ F1, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -18273,18 +18369,18 @@ label1:
 	FMOVQ 0(R13), F2
 	FMOVQ 336(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1024(R5)
+	FMOVQ F2, 128(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F4, 128(R5)
+	FMOVQ F4, 144(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 368(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1040(R5)
+	FMOVQ F2, 272(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -18299,7 +18395,7 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 144(R5)
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -18314,7 +18410,7 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 160(R5)
+	FMOVQ F5, 176(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -18329,7 +18425,7 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 176(R5)
+	FMOVQ F1, 192(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -18358,7 +18454,7 @@ label1:
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F4, 192(R5)
+	FMOVQ F4, 208(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -18373,7 +18469,7 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 208(R5)
+	FMOVQ F3, 224(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -18388,7 +18484,7 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 224(R5)
+	FMOVQ F5, 240(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -18403,7 +18499,7 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 240(R5)
+	FMOVQ F1, 256(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -18425,22 +18521,22 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F2, 256(R5)
+	FMOVQ F2, 288(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 352(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1056(R5)
+	FMOVQ F2, 416(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ F4, 384(R5)
+	FMOVQ F4, 432(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 384(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1072(R5)
+	FMOVQ F2, 560(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -18449,13 +18545,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 272(R5)
+	FMOVQ F2, 304(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 400(R5)
+	FMOVQ F3, 448(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -18464,13 +18560,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 288(R5)
+	FMOVQ F2, 320(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 416(R5)
+	FMOVQ F5, 464(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -18479,13 +18575,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 304(R5)
+	FMOVQ F2, 336(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 432(R5)
+	FMOVQ F1, 480(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -18507,14 +18603,14 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F2, 320(R5)
+	FMOVQ F2, 352(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F4, 448(R5)
+	FMOVQ F4, 496(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -18523,13 +18619,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 336(R5)
+	FMOVQ F2, 368(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 464(R5)
+	FMOVQ F3, 512(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -18538,13 +18634,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 352(R5)
+	FMOVQ F2, 384(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 480(R5)
+	FMOVQ F5, 528(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -18553,13 +18649,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 368(R5)
+	FMOVQ F2, 400(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 496(R5)
+	FMOVQ F1, 544(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -18580,22 +18676,22 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R1), PLDL1KEEP
-	FMOVQ F2, 512(R5)
+	FMOVQ F2, 576(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 336(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1088(R5)
+	FMOVQ F2, 704(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R2), PLDL1KEEP
-	FMOVQ F4, 640(R5)
+	FMOVQ F4, 720(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 368(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1104(R5)
+	FMOVQ F2, 848(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -18603,13 +18699,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 528(R5)
+	FMOVQ F2, 592(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 656(R5)
+	FMOVQ F3, 736(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -18617,13 +18713,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 544(R5)
+	FMOVQ F2, 608(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 672(R5)
+	FMOVQ F5, 752(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -18631,13 +18727,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 560(R5)
+	FMOVQ F2, 624(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 688(R5)
+	FMOVQ F1, 768(R5)
 	FMOVQ 128(R1), F1
 	FMOVQ 128(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -18658,14 +18754,14 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R3), PLDL1KEEP
-	FMOVQ F2, 576(R5)
+	FMOVQ F2, 640(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R4), PLDL1KEEP
-	FMOVQ F4, 704(R5)
+	FMOVQ F4, 784(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -18673,13 +18769,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 592(R5)
+	FMOVQ F2, 656(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 720(R5)
+	FMOVQ F3, 800(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -18687,13 +18783,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 608(R5)
+	FMOVQ F2, 672(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 736(R5)
+	FMOVQ F5, 816(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -18701,13 +18797,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 624(R5)
+	FMOVQ F2, 688(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 752(R5)
+	FMOVQ F1, 832(R5)
 	FMOVQ 144(R1), F1
 	FMOVQ 144(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -18728,17 +18824,17 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 768(R5)
+	FMOVQ F2, 864(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 352(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	FMOVQ F2, 1120(R5)
+	FMOVQ F2, 992(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	FMOVQ F4, 896(R5)
+	FMOVQ F4, 1008(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 384(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
@@ -18751,13 +18847,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 784(R5)
+	FMOVQ F2, 880(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 912(R5)
+	FMOVQ F3, 1024(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -18766,13 +18862,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 800(R5)
+	FMOVQ F2, 896(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 928(R5)
+	FMOVQ F5, 1040(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -18781,13 +18877,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 816(R5)
+	FMOVQ F2, 912(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 944(R5)
+	FMOVQ F1, 1056(R5)
 	FMOVQ 160(R1), F1
 	FMOVQ 160(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -18808,13 +18904,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 832(R5)
+	FMOVQ F2, 928(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	FMOVQ F4, 960(R5)
+	FMOVQ F4, 1072(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -18823,13 +18919,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 848(R5)
+	FMOVQ F2, 944(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 976(R5)
+	FMOVQ F3, 1088(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -18838,13 +18934,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 864(R5)
+	FMOVQ F2, 960(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 992(R5)
+	FMOVQ F5, 1104(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -18853,13 +18949,13 @@ label1:
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 880(R5)
+	FMOVQ F2, 976(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
 	FMOVQ 576(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1008(R5)
+	FMOVQ F1, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -20200,19 +20296,19 @@ label1:
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1024(R5)
+	FMOVQ F2, 64(R5)
 	FMOVQ 64(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F4, 256(R5)
+	FMOVQ F4, 320(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 480(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1088(R5)
+	FMOVQ F2, 384(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -20226,7 +20322,7 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 272(R5)
+	FMOVQ F3, 336(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -20240,7 +20336,7 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 288(R5)
+	FMOVQ F5, 352(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -20254,7 +20350,7 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 304(R5)
+	FMOVQ F1, 368(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -20276,26 +20372,26 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
-	FMOVQ F2, 128(R5)
+	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 496(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1056(R5)
+	FMOVQ F2, 224(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F4, 384(R5)
+	FMOVQ F4, 480(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 496(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1120(R5)
+	FMOVQ F2, 544(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -20304,13 +20400,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 144(R5)
+	FMOVQ F2, 176(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 400(R5)
+	FMOVQ F3, 496(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -20319,13 +20415,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 160(R5)
+	FMOVQ F2, 192(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 416(R5)
+	FMOVQ F5, 512(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -20334,13 +20430,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 176(R5)
+	FMOVQ F2, 208(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 432(R5)
+	FMOVQ F1, 528(R5)
 	FMOVQ 144(R1), F1
 	FMOVQ 144(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -20378,25 +20474,25 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F2, 64(R5)
+	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 512(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1040(R5)
+	FMOVQ F2, 144(R5)
 	FMOVQ 128(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ F4, 320(R5)
+	FMOVQ F4, 400(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 512(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1104(R5)
+	FMOVQ F2, 464(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -20405,12 +20501,12 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 80(R5)
+	FMOVQ F2, 96(R5)
 	FMOVQ 144(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 336(R5)
+	FMOVQ F3, 416(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -20419,12 +20515,12 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 96(R5)
+	FMOVQ F2, 112(R5)
 	FMOVQ 160(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 352(R5)
+	FMOVQ F5, 432(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -20433,12 +20529,12 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 112(R5)
+	FMOVQ F2, 128(R5)
 	FMOVQ 176(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 368(R5)
+	FMOVQ F1, 448(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -20460,26 +20556,26 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F2, 192(R5)
+	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
 	FMOVQ 528(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1072(R5)
+	FMOVQ F2, 304(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F4, 448(R5)
+	FMOVQ F4, 560(R5)
 	FMOVQ 16(R13), F2
 	FMOVQ 528(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1136(R5)
+	FMOVQ F2, 624(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -20488,13 +20584,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 208(R5)
+	FMOVQ F2, 256(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 464(R5)
+	FMOVQ F3, 576(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -20503,13 +20599,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 224(R5)
+	FMOVQ F2, 272(R5)
 	FMOVQ 160(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 480(R5)
+	FMOVQ F5, 592(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -20518,13 +20614,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 240(R5)
+	FMOVQ F2, 288(R5)
 	FMOVQ 176(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 496(R5)
+	FMOVQ F1, 608(R5)
 	FMOVQ 160(R1), F1
 	FMOVQ 160(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -20562,25 +20658,25 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R1), PLDL1KEEP
-	FMOVQ F2, 512(R5)
+	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 480(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1152(R5)
+	FMOVQ F2, 704(R5)
 	FMOVQ 192(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R2), PLDL1KEEP
-	FMOVQ F4, 768(R5)
+	FMOVQ F4, 960(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 480(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1216(R5)
+	FMOVQ F2, 1024(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -20589,12 +20685,12 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 528(R5)
+	FMOVQ F2, 656(R5)
 	FMOVQ 208(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 784(R5)
+	FMOVQ F3, 976(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -20603,12 +20699,12 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 544(R5)
+	FMOVQ F2, 672(R5)
 	FMOVQ 224(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 800(R5)
+	FMOVQ F5, 992(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -20617,12 +20713,12 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 560(R5)
+	FMOVQ F2, 688(R5)
 	FMOVQ 240(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 816(R5)
+	FMOVQ F1, 1008(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -20644,26 +20740,26 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R3), PLDL1KEEP
-	FMOVQ F2, 640(R5)
+	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 496(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1184(R5)
+	FMOVQ F2, 864(R5)
 	FMOVQ 192(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R4), PLDL1KEEP
-	FMOVQ F4, 896(R5)
+	FMOVQ F4, 1120(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 496(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1248(R5)
+	FMOVQ F2, 1184(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -20672,13 +20768,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 656(R5)
+	FMOVQ F2, 816(R5)
 	FMOVQ 208(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 912(R5)
+	FMOVQ F3, 1136(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -20687,13 +20783,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 672(R5)
+	FMOVQ F2, 832(R5)
 	FMOVQ 224(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 928(R5)
+	FMOVQ F5, 1152(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -20702,13 +20798,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 688(R5)
+	FMOVQ F2, 848(R5)
 	FMOVQ 240(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 944(R5)
+	FMOVQ F1, 1168(R5)
 	FMOVQ 176(R1), F1
 	FMOVQ 176(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -20746,25 +20842,25 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 512(R1), PLDL1KEEP
-	FMOVQ F2, 576(R5)
+	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 512(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1168(R5)
+	FMOVQ F2, 784(R5)
 	FMOVQ 256(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 512(R2), PLDL1KEEP
-	FMOVQ F4, 832(R5)
+	FMOVQ F4, 1040(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 512(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1232(R5)
+	FMOVQ F2, 1104(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -20773,12 +20869,12 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 592(R5)
+	FMOVQ F2, 736(R5)
 	FMOVQ 272(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 848(R5)
+	FMOVQ F3, 1056(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -20787,12 +20883,12 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 608(R5)
+	FMOVQ F2, 752(R5)
 	FMOVQ 288(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 864(R5)
+	FMOVQ F5, 1072(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -20801,12 +20897,12 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 624(R5)
+	FMOVQ F2, 768(R5)
 	FMOVQ 304(R13), F2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 880(R5)
+	FMOVQ F1, 1088(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -20828,20 +20924,20 @@ label1:
 	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 512(R3), PLDL1KEEP
-	FMOVQ F2, 704(R5)
+	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
 	FMOVQ 528(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ F2, 1200(R5)
+	FMOVQ F2, 944(R5)
 	FMOVQ 256(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 512(R4), PLDL1KEEP
-	FMOVQ F4, 960(R5)
+	FMOVQ F4, 1200(R5)
 	FMOVQ 48(R13), F2
 	FMOVQ 528(R19), F30
 	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
@@ -20856,13 +20952,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 720(R5)
+	FMOVQ F2, 896(R5)
 	FMOVQ 272(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 976(R5)
+	FMOVQ F3, 1216(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
@@ -20871,13 +20967,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 736(R5)
+	FMOVQ F2, 912(R5)
 	FMOVQ 288(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 992(R5)
+	FMOVQ F5, 1232(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
@@ -20886,13 +20982,13 @@ label1:
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 752(R5)
+	FMOVQ F2, 928(R5)
 	FMOVQ 304(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	FMOVQ 400(R19), F30
 	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1008(R5)
+	FMOVQ F1, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 208(R1), R20
 	VMOV R20, V1.H[0]
@@ -20912,6 +21008,12737 @@ label1:
 	ADD $210, R3
 	ADD $210, R4
 	ADD $2880, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorQ10(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	TST $3, R7
+	BNE label3
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label3:
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ 2(R1), F3
+	FMOVQ 2(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 2(R3), F4
+	FMOVQ 2(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	FMOVQ 608(R19), F8
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	FMOVQ 0(R6), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	FMOVQ 16(R6), F10
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
+	FMOVS 32(R6), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	FMOVS 36(R6), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4eac1d9f // orr v31.16b, v12.16b, v12.16b
+	WORD $0x4e2bcd5f // fmla v31.4s, v10.4s, v11.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4e2bcd21 // fmla v1.4s, v9.4s, v11.4s
+	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
+	FMOVQ 608(R19), F6
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	ADD $40, R6
+	FMOVQ 0(R6), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04053f // dup v31.4s, v9.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	WORD $0x4e14053f // dup v31.4s, v9.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	FMOVQ 16(R6), F9
+	WORD $0x4e04053f // dup v31.4s, v9.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	WORD $0x4e14053f // dup v31.4s, v9.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4ea21c48 // orr v8.16b, v2.16b, v2.16b
+	FMOVS 32(R6), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	FMOVS 36(R6), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
+	WORD $0x4e2acd3f // fmla v31.4s, v9.4s, v10.4s
+	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
+	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
+	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
+	FMOVQ 608(R19), F5
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	ADD $40, R6
+	FMOVQ 0(R6), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	FMOVQ 16(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4ea21c46 // orr v6.16b, v2.16b, v2.16b
+	FMOVS 32(R6), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVS 36(R6), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4eaa1d5f // orr v31.16b, v10.16b, v10.16b
+	WORD $0x4e29cd1f // fmla v31.4s, v8.4s, v9.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	FMOVQ 608(R19), F5
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	ADD $40, R6
+	FMOVQ 0(R6), F7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	FMOVQ 16(R6), F7
+	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	WORD $0x4ea21c46 // orr v6.16b, v2.16b, v2.16b
+	FMOVS 32(R6), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVS 36(R6), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
+	WORD $0x4e28ccff // fmla v31.4s, v7.4s, v8.4s
+	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
+	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
+	ADD $18, R1
+	ADD $18, R2
+	ADD $18, R3
+	ADD $18, R4
+	ADD $40, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackQ10(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ10(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	TST $3, R6
+	BNE label2
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label2:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 2(R1), F2
+	FMOVQ 2(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 2(R3), F3
+	FMOVQ 2(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
+	FMOVQ 608(R19), F7
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 0(R5)
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 16(R5)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 32(R5)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 48(R5)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 64(R5)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 80(R5)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 96(R5)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 112(R5)
+	WORD $0x4ea11c28 // orr v8.16b, v1.16b, v1.16b
+	FMOVQ F8, 128(R5)
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	FMOVQ 608(R19), F5
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	ADD $288, R5
+	FMOVQ F7, 0(R5)
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 16(R5)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 32(R5)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 48(R5)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 64(R5)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 80(R5)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 96(R5)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 112(R5)
+	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
+	FMOVQ F7, 128(R5)
+	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
+	FMOVQ 608(R19), F4
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	ADD $288, R5
+	FMOVQ F5, 0(R5)
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 16(R5)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 32(R5)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 64(R5)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 80(R5)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 96(R5)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 112(R5)
+	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	FMOVQ F5, 128(R5)
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	FMOVQ 608(R19), F4
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	ADD $288, R5
+	FMOVQ F5, 0(R5)
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 16(R5)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 32(R5)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 64(R5)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 80(R5)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 96(R5)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 112(R5)
+	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	FMOVQ F5, 128(R5)
+	ADD $18, R1
+	ADD $18, R2
+	ADD $18, R3
+	ADD $18, R4
+	ADD $288, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorQ20(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	TST $3, R7
+	BNE label3
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label3:
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ 2(R1), F3
+	FMOVQ 2(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 2(R3), F4
+	FMOVQ 2(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4f245488 // shl v8.4s, v4.4s, #4
+	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
+	WORD $0x4f2454c8 // shl v8.4s, v6.4s, #4
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	FMOVQ 640(R19), F8
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	FMOVQ 0(R6), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
+	WORD $0x4f245486 // shl v6.4s, v4.4s, #4
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4f2454a6 // shl v6.4s, v5.4s, #4
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 640(R19), F6
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	FMOVQ 16(R6), F9
+	WORD $0x4e04053f // dup v31.4s, v9.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	WORD $0x4e14053f // dup v31.4s, v9.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
+	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4ea21c48 // orr v8.16b, v2.16b, v2.16b
+	FMOVS 32(R6), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	FMOVS 36(R6), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4eaa1d5f // orr v31.16b, v10.16b, v10.16b
+	WORD $0x4e2bcd3f // fmla v31.4s, v9.4s, v11.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1ce4 // and v4.16b, v7.16b, v30.16b
+	WORD $0x6f1804e7 // ushr v7.8h, v7.8h, #8
+	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4f2454e5 // shl v5.4s, v7.4s, #4
+	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
+	FMOVQ 640(R19), F5
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	ADD $40, R6
+	FMOVQ 0(R6), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x6f180463 // ushr v3.8h, v3.8h, #8
+	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 640(R19), F5
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	FMOVQ 16(R6), F7
+	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
+	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4ea21c46 // orr v6.16b, v2.16b, v2.16b
+	FMOVS 32(R6), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVS 36(R6), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4ea81d1f // orr v31.16b, v8.16b, v8.16b
+	WORD $0x4e29ccff // fmla v31.4s, v7.4s, v9.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
+	ADD $18, R1
+	ADD $18, R2
+	ADD $18, R3
+	ADD $18, R4
+	ADD $40, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackQ20(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ20(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	TST $3, R6
+	BNE label2
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label2:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 2(R1), F2
+	FMOVQ 2(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 2(R3), F3
+	FMOVQ 2(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1ca3 // and v3.16b, v5.16b, v30.16b
+	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
+	WORD $0x4f245467 // shl v7.4s, v3.4s, #4
+	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	WORD $0x4f2454a7 // shl v7.4s, v5.4s, #4
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	FMOVQ 640(R19), F7
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 0(R5)
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 16(R5)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 32(R5)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 48(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	FMOVQ 640(R19), F5
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 64(R5)
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 80(R5)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 96(R5)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 112(R5)
+	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
+	FMOVQ F7, 128(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1cc3 // and v3.16b, v6.16b, v30.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4f2454c4 // shl v4.4s, v6.4s, #4
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	FMOVQ 640(R19), F4
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	ADD $288, R5
+	FMOVQ F5, 0(R5)
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 16(R5)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 32(R5)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x6f180442 // ushr v2.8h, v2.8h, #8
+	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 640(R19), F4
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 64(R5)
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 80(R5)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 96(R5)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 112(R5)
+	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	FMOVQ F5, 128(R5)
+	ADD $18, R1
+	ADD $18, R2
+	ADD $18, R3
+	ADD $18, R4
+	ADD $288, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileNVFP4x1(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	MOVD panel+16(FP), R2
+	PCALIGN $32
+label1:
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ea21c40 // orr v0.16b, v2.16b, v2.16b
+	WORD $0x4ea21c41 // orr v1.16b, v2.16b, v2.16b
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+label2:
+	MOVD x+24(FP), R3
+	MOVD blocks+32(FP), R4
+	PCALIGN $32
+label3:
+	FMOVQ 0(R2), F2
+	FMOVQ 80(R2), F3
+	FMOVQ 0(R3), F4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e04049f // dup v31.4s, v4.s[0]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be5 // sadalp v5.4s, v31.8h
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4e04049f // dup v31.4s, v4.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be6 // sadalp v6.4s, v31.8h
+	FMOVQ 16(R2), F2
+	FMOVQ 96(R2), F3
+	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be5 // sadalp v5.4s, v31.8h
+	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be6 // sadalp v6.4s, v31.8h
+	FMOVQ 32(R2), F2
+	FMOVQ 112(R2), F3
+	WORD $0x4e14049f // dup v31.4s, v4.s[2]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be5 // sadalp v5.4s, v31.8h
+	WORD $0x4e14049f // dup v31.4s, v4.s[2]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be6 // sadalp v6.4s, v31.8h
+	FMOVQ 48(R2), F2
+	FMOVQ 128(R2), F3
+	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be5 // sadalp v5.4s, v31.8h
+	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be6 // sadalp v6.4s, v31.8h
+	FMOVQ 64(R2), F2
+	FMOVQ 144(R2), F3
+	FMOVS 16(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS 20(R3), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
+	WORD $0x4e25cc9f // fmla v31.4s, v4.4s, v5.4s
+	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
+	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
+	WORD $0x4e26cc9f // fmla v31.4s, v4.4s, v6.4s
+	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
+	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
+	ADD $160, R2
+	ADD $24, R3
+	SUBS $1, R4
+	BGT label3
+	FMOVQ F0, 0(R1)
+	FMOVQ F1, 16(R1)
+	ADD $32, R1
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileNVFP4x2(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	ADD R0<<0, R1, R2
+	MOVD panel+16(FP), R3
+	PCALIGN $32
+label1:
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
+	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
+	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+label2:
+	MOVD x+24(FP), R4
+	MOVD blocks+32(FP), R5
+	PCALIGN $32
+label3:
+	FMOVQ 0(R3), F4
+	FMOVQ 80(R3), F5
+	FMOVQ 0(R4), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 24(R4), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04053f // dup v31.4s, v9.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04053f // dup v31.4s, v9.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 16(R3), F4
+	FMOVQ 96(R3), F5
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 32(R3), F4
+	FMOVQ 112(R3), F5
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	WORD $0x4e14053f // dup v31.4s, v9.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e14053f // dup v31.4s, v9.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 48(R3), F4
+	FMOVQ 128(R3), F5
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 64(R3), F4
+	FMOVQ 144(R3), F5
+	FMOVS 16(R4), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 20(R4), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
+	WORD $0x4e27ccdf // fmla v31.4s, v6.4s, v7.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
+	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
+	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	FMOVS 40(R4), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 44(R4), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
+	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
+	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
+	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
+	WORD $0x4e2bccdf // fmla v31.4s, v6.4s, v11.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
+	ADD $160, R3
+	ADD $48, R4
+	SUBS $1, R5
+	BGT label3
+	FMOVQ F0, 0(R1)
+	FMOVQ F1, 16(R1)
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	ADD $32, R1
+	ADD $32, R2
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileNVFP4x3(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	MOVD panel+16(FP), R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4ea61cc0 // orr v0.16b, v6.16b, v6.16b
+	WORD $0x4ea61cc1 // orr v1.16b, v6.16b, v6.16b
+	WORD $0x4ea61cc2 // orr v2.16b, v6.16b, v6.16b
+	WORD $0x4ea61cc3 // orr v3.16b, v6.16b, v6.16b
+	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
+	WORD $0x4ea61cc5 // orr v5.16b, v6.16b, v6.16b
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F5
+label2:
+	MOVD x+24(FP), R5
+	MOVD blocks+32(FP), R6
+	PCALIGN $32
+label3:
+	FMOVQ 0(R4), F6
+	FMOVQ 80(R4), F7
+	FMOVQ 0(R5), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 24(R5), F11
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e04057f // dup v31.4s, v11.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4e04057f // dup v31.4s, v11.s[0]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	FMOVQ 48(R5), F14
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 16(R4), F6
+	FMOVQ 96(R4), F7
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e0c057f // dup v31.4s, v11.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e0c057f // dup v31.4s, v11.s[1]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 32(R4), F6
+	FMOVQ 112(R4), F7
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e14057f // dup v31.4s, v11.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e14057f // dup v31.4s, v11.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 48(R4), F6
+	FMOVQ 128(R4), F7
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e1c057f // dup v31.4s, v11.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1c057f // dup v31.4s, v11.s[3]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 64(R4), F6
+	FMOVQ 144(R4), F7
+	FMOVS 16(R5), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVS 20(R5), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
+	WORD $0x4e29cd1f // fmla v31.4s, v8.4s, v9.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
+	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
+	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
+	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
+	FMOVS 40(R5), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVS 44(R5), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
+	WORD $0x4e2ccd1f // fmla v31.4s, v8.4s, v12.4s
+	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
+	WORD $0x4e2cccc2 // fmla v2.4s, v6.4s, v12.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
+	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
+	FMOVS 64(R5), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVS 68(R5), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
+	WORD $0x4e2fcd1f // fmla v31.4s, v8.4s, v15.4s
+	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
+	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
+	WORD $0x4e30cd1f // fmla v31.4s, v8.4s, v16.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
+	ADD $160, R4
+	ADD $72, R5
+	SUBS $1, R6
+	BGT label3
+	FMOVQ F0, 0(R1)
+	FMOVQ F1, 16(R1)
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileNVFP4x4(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD panel+16(FP), R5
+	PCALIGN $32
+label1:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
+	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4ea81d05 // orr v5.16b, v8.16b, v8.16b
+	WORD $0x4ea81d06 // orr v6.16b, v8.16b, v8.16b
+	WORD $0x4ea81d07 // orr v7.16b, v8.16b, v8.16b
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F5
+	FMOVQ 0(R4), F6
+	FMOVQ 16(R4), F7
+label2:
+	MOVD x+24(FP), R6
+	MOVD blocks+32(FP), R7
+	PCALIGN $32
+label3:
+	FMOVQ 0(R5), F8
+	FMOVQ 80(R5), F9
+	FMOVQ 0(R6), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 24(R6), F13
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 48(R6), F16
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x4e04061f // dup v31.4s, v16.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf1 // sadalp v17.4s, v31.8h
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x4e04061f // dup v31.4s, v16.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	FMOVQ 72(R6), F19
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x4e04067f // dup v31.4s, v19.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf4 // sadalp v20.4s, v31.8h
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x4e04067f // dup v31.4s, v19.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	FMOVQ 16(R5), F8
+	FMOVQ 96(R5), F9
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e0c061f // dup v31.4s, v16.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf1 // sadalp v17.4s, v31.8h
+	WORD $0x4e0c061f // dup v31.4s, v16.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e0c067f // dup v31.4s, v19.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf4 // sadalp v20.4s, v31.8h
+	WORD $0x4e0c067f // dup v31.4s, v19.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	FMOVQ 32(R5), F8
+	FMOVQ 112(R5), F9
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e14061f // dup v31.4s, v16.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf1 // sadalp v17.4s, v31.8h
+	WORD $0x4e14061f // dup v31.4s, v16.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14067f // dup v31.4s, v19.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf4 // sadalp v20.4s, v31.8h
+	WORD $0x4e14067f // dup v31.4s, v19.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	FMOVQ 48(R5), F8
+	FMOVQ 128(R5), F9
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1c061f // dup v31.4s, v16.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf1 // sadalp v17.4s, v31.8h
+	WORD $0x4e1c061f // dup v31.4s, v16.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e1c067f // dup v31.4s, v19.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf4 // sadalp v20.4s, v31.8h
+	WORD $0x4e1c067f // dup v31.4s, v19.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	FMOVQ 64(R5), F8
+	FMOVQ 144(R5), F9
+	FMOVS 16(R6), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	FMOVS 20(R6), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4ead1dbf // orr v31.16b, v13.16b, v13.16b
+	WORD $0x4e2bcd5f // fmla v31.4s, v10.4s, v11.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4e2bcd00 // fmla v0.4s, v8.4s, v11.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ead1dbf // orr v31.16b, v13.16b, v13.16b
+	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
+	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
+	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
+	FMOVS 40(R6), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	FMOVS 44(R6), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
+	WORD $0x4e2ecd5f // fmla v31.4s, v10.4s, v14.4s
+	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
+	WORD $0x4e2ecd02 // fmla v2.4s, v8.4s, v14.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
+	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
+	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
+	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
+	FMOVS 64(R6), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	FMOVS 68(R6), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
+	WORD $0x4e31cd5f // fmla v31.4s, v10.4s, v17.4s
+	WORD $0x4ebf1ff1 // orr v17.16b, v31.16b, v31.16b
+	WORD $0x4e31cd04 // fmla v4.4s, v8.4s, v17.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
+	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
+	FMOVS 88(R6), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	FMOVS 92(R6), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
+	WORD $0x4e34cd5f // fmla v31.4s, v10.4s, v20.4s
+	WORD $0x4ebf1ff4 // orr v20.16b, v31.16b, v31.16b
+	WORD $0x4e34cd06 // fmla v6.4s, v8.4s, v20.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
+	WORD $0x4e35cd5f // fmla v31.4s, v10.4s, v21.4s
+	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
+	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
+	ADD $160, R5
+	ADD $96, R6
+	SUBS $1, R7
+	BGT label3
+	FMOVQ F0, 0(R1)
+	FMOVQ F1, 16(R1)
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 0(R4)
+	FMOVQ F7, 16(R4)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorNVFP4(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	TST $1, R7
+	BNE label3
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label3:
+	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F3
+	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R3), F3
+	FMOVQ 0(R4), F4
+	WORD $0x4e843863 // zip1 v3.4s, v3.4s, v4.4s
+	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
+	FMOVQ 704(R19), F30
+	WORD $0x6e3e1c43 // eor v3.16b, v2.16b, v30.16b
+	FMOVQ 0(R19), F30
+	WORD $0x6e3e6c63 // umin v3.16b, v3.16b, v30.16b
+	FMOVQ 720(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	FMOVQ 256(R19), F3
+	FMOVQ 4(R1), F4
+	FMOVQ 4(R2), F5
+	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
+	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
+	FMOVQ 4(R3), F5
+	FMOVQ 4(R4), F7
+	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4ec838c7 // zip1 v7.2d, v6.2d, v8.2d
+	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
+	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
+	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	FMOVQ 0(R6), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04053f // dup v31.4s, v9.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
+	WORD $0x4e14053f // dup v31.4s, v9.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	WORD $0x4f3454a5 // shl v5.4s, v5.4s, #20
+	FMOVQ 736(R19), F30
+	WORD $0x4ebe84a5 // add v5.4s, v5.4s, v30.4s
+	WORD $0x4e25d4a6 // fadd v6.4s, v5.4s, v5.4s
+	FMOVQ 752(R19), F30
+	WORD $0x4ebed4c6 // fsub v6.4s, v6.4s, v30.4s
+	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
+	FMOVS 16(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 20(R6), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
+	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
+	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
+	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
+	ADD $24, R6
+	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	FMOVQ 0(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e080068 // tbl v8.16b, {v3.16b}, v8.16b
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e040064 // tbl v4.16b, {v3.16b}, v4.16b
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	FMOVQ 368(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
+	FMOVQ 736(R19), F30
+	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
+	FMOVQ 752(R19), F30
+	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	FMOVS 16(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS 20(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4ea61cdf // orr v31.16b, v6.16b, v6.16b
+	WORD $0x4e27ccbf // fmla v31.4s, v5.4s, v7.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
+	FMOVQ 20(R1), F4
+	FMOVQ 20(R2), F5
+	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
+	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
+	FMOVQ 20(R3), F5
+	FMOVQ 20(R4), F7
+	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4ec838c7 // zip1 v7.2d, v6.2d, v8.2d
+	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
+	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
+	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
+	ADD $24, R6
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	FMOVQ 0(R6), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04053f // dup v31.4s, v9.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
+	WORD $0x4e14053f // dup v31.4s, v9.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	WORD $0x4f3454a5 // shl v5.4s, v5.4s, #20
+	FMOVQ 736(R19), F30
+	WORD $0x4ebe84a5 // add v5.4s, v5.4s, v30.4s
+	WORD $0x4e25d4a6 // fadd v6.4s, v5.4s, v5.4s
+	FMOVQ 752(R19), F30
+	WORD $0x4ebed4c6 // fsub v6.4s, v6.4s, v30.4s
+	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
+	FMOVS 16(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 20(R6), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
+	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
+	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
+	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
+	ADD $24, R6
+	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	FMOVQ 0(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e080068 // tbl v8.16b, {v3.16b}, v8.16b
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e040064 // tbl v4.16b, {v3.16b}, v4.16b
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	FMOVQ 384(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
+	FMOVQ 736(R19), F30
+	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
+	FMOVQ 752(R19), F30
+	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	FMOVS 16(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS 20(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4ea61cdf // orr v31.16b, v6.16b, v6.16b
+	WORD $0x4e27ccbf // fmla v31.4s, v5.4s, v7.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
+	ADD $36, R1
+	ADD $36, R2
+	ADD $36, R3
+	ADD $36, R4
+	ADD $24, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackNVFP4(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	TST $1, R6
+	BNE label2
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label2:
+	FMOVQ 0(R1), F1
+	FMOVQ 0(R2), F2
+	WORD $0x4e823821 // zip1 v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
+	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
+	FMOVQ 704(R19), F30
+	WORD $0x6e3e1c22 // eor v2.16b, v1.16b, v30.16b
+	FMOVQ 0(R19), F30
+	WORD $0x6e3e6c42 // umin v2.16b, v2.16b, v30.16b
+	FMOVQ 720(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	FMOVQ 256(R19), F2
+	FMOVQ 4(R1), F3
+	FMOVQ 4(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 4(R3), F4
+	FMOVQ 4(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 0(R5)
+	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
+	FMOVQ F6, 32(R5)
+	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 16(R5)
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
+	FMOVQ 736(R19), F30
+	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
+	FMOVQ 752(R19), F30
+	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	FMOVQ F4, 64(R5)
+	ADD $160, R5
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 0(R5)
+	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
+	FMOVQ F7, 32(R5)
+	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 16(R5)
+	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
+	FMOVQ F3, 48(R5)
+	FMOVQ 368(R19), F30
+	WORD $0x4e1e0023 // tbl v3.16b, {v1.16b}, v30.16b
+	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
+	FMOVQ 736(R19), F30
+	WORD $0x4ebe8463 // add v3.4s, v3.4s, v30.4s
+	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
+	FMOVQ 752(R19), F30
+	WORD $0x4ebed484 // fsub v4.4s, v4.4s, v30.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	FMOVQ F3, 64(R5)
+	FMOVQ 20(R1), F3
+	FMOVQ 20(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 20(R3), F4
+	FMOVQ 20(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	ADD $160, R5
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 0(R5)
+	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
+	FMOVQ F6, 32(R5)
+	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 16(R5)
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
+	FMOVQ 736(R19), F30
+	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
+	FMOVQ 752(R19), F30
+	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	FMOVQ F4, 64(R5)
+	ADD $160, R5
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 0(R5)
+	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
+	FMOVQ F7, 32(R5)
+	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 16(R5)
+	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
+	FMOVQ F3, 48(R5)
+	FMOVQ 384(R19), F30
+	WORD $0x4e1e0023 // tbl v3.16b, {v1.16b}, v30.16b
+	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
+	FMOVQ 736(R19), F30
+	WORD $0x4ebe8463 // add v3.4s, v3.4s, v30.4s
+	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
+	FMOVQ 752(R19), F30
+	WORD $0x4ebed484 // fsub v4.4s, v4.4s, v30.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	FMOVQ F3, 64(R5)
+	ADD $36, R1
+	ADD $36, R2
+	ADD $36, R3
+	ADD $36, R4
+	ADD $160, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorTQ10(SB), $224-56
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	TST $1, R7
+	BNE label3
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label3:
+	FMOVQ 768(R19), F2
+	FMOVS 288(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
+	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
+	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
+	FMOVQ 768(R19), F3
+	FMOVS 292(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 768(R19), F3
+	FMOVS 296(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 768(R19), F3
+	FMOVS 300(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R1), F3
+	FMOVQ 0(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R3), F4
+	FMOVQ 0(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	FMOVQ F6, 0(R13)
+	FMOVQ F5, 16(R13)
+	FMOVQ F7, 32(R13)
+	FMOVQ F3, 48(R13)
+	FMOVQ 16(R1), F3
+	FMOVQ 16(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R3), F4
+	FMOVQ 16(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	FMOVQ F6, 64(R13)
+	FMOVQ F5, 80(R13)
+	FMOVQ F7, 96(R13)
+	FMOVQ F3, 112(R13)
+	FMOVQ 32(R1), F3
+	FMOVQ 32(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R3), F4
+	FMOVQ 32(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	FMOVQ F6, 128(R13)
+	FMOVQ F5, 144(R13)
+	FMOVQ F7, 160(R13)
+	FMOVQ F3, 176(R13)
+	FMOVQ 36(R1), F3
+	FMOVQ 36(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 36(R3), F4
+	FMOVQ 36(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	FMOVQ F3, 192(R13)
+	FMOVQ 0(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 0(R6), F7
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 32(R6), F9
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04053f // dup v31.4s, v9.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 64(R6), F11
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e04057f // dup v31.4s, v11.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 96(R6), F13
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 128(R6), F15
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x4e0405ff // dup v31.4s, v15.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 16(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c057f // dup v31.4s, v11.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c05ff // dup v31.4s, v15.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 32(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e14053f // dup v31.4s, v9.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e14057f // dup v31.4s, v11.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1405ff // dup v31.4s, v15.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 48(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c057f // dup v31.4s, v11.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c05ff // dup v31.4s, v15.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 64(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 16(R6), F7
+	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 48(R6), F9
+	WORD $0x4e04053f // dup v31.4s, v9.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 80(R6), F11
+	WORD $0x4e04057f // dup v31.4s, v11.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 112(R6), F13
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 144(R6), F15
+	WORD $0x4e0405ff // dup v31.4s, v15.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 80(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c057f // dup v31.4s, v11.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c05ff // dup v31.4s, v15.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 96(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e14053f // dup v31.4s, v9.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e14057f // dup v31.4s, v11.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1405ff // dup v31.4s, v15.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 112(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 272(R19), F6
+	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 272(R19), F6
+	WORD $0x4ea69d4a // mul v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c057f // dup v31.4s, v11.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 272(R19), F6
+	WORD $0x4ea69d8c // mul v12.4s, v12.4s, v6.4s
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	FMOVQ 272(R19), F6
+	WORD $0x4ea69dce // mul v14.4s, v14.4s, v6.4s
+	WORD $0x4eae8508 // add v8.4s, v8.4s, v14.4s
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c05ff // dup v31.4s, v15.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 272(R19), F6
+	WORD $0x4ea69e10 // mul v16.4s, v16.4s, v6.4s
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	FMOVQ 128(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 160(R6), F7
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 176(R6), F10
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 192(R6), F11
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e04057f // dup v31.4s, v11.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 208(R6), F13
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 224(R6), F14
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 144(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c057f // dup v31.4s, v11.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 160(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e14057f // dup v31.4s, v11.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 176(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 272(R19), F6
+	WORD $0x4ea69d29 // mul v9.4s, v9.4s, v6.4s
+	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c057f // dup v31.4s, v11.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 272(R19), F6
+	WORD $0x4ea69d8c // mul v12.4s, v12.4s, v6.4s
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 192(R13), F3
+	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	FMOVQ 240(R6), F7
+	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 784(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 800(R19), F6
+	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
+	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 272(R19), F6
+	WORD $0x4ea69def // mul v15.4s, v15.4s, v6.4s
+	WORD $0x4eaf8508 // add v8.4s, v8.4s, v15.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVHU 52(R1), R20
+	VMOV R20, V3.H[0]
+	MOVHU 52(R2), R20
+	VMOV R20, V3.H[1]
+	MOVHU 52(R3), R20
+	VMOV R20, V3.H[2]
+	MOVHU 52(R4), R20
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVQ 848(R19), F30
+	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	FMOVS 304(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
+	WORD $0x4e23cd1f // fmla v31.4s, v8.4s, v3.4s
+	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
+	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
+	ADD $54, R1
+	ADD $54, R2
+	ADD $54, R3
+	ADD $54, R4
+	ADD $372, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackTQ10(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackTQ10(SB), $224-32
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	TST $1, R6
+	BNE label2
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label2:
+	FMOVQ 768(R19), F1
+	FMOVQ F1, 1152(R5)
+	FMOVQ 768(R19), F1
+	FMOVQ F1, 1168(R5)
+	FMOVQ 768(R19), F1
+	FMOVQ F1, 1184(R5)
+	FMOVQ 768(R19), F1
+	FMOVQ F1, 1200(R5)
+	FMOVQ 0(R1), F1
+	FMOVQ 0(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 0(R13)
+	FMOVQ F3, 16(R13)
+	FMOVQ F5, 32(R13)
+	FMOVQ F1, 48(R13)
+	FMOVQ 16(R1), F1
+	FMOVQ 16(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 64(R13)
+	FMOVQ F3, 80(R13)
+	FMOVQ F5, 96(R13)
+	FMOVQ F1, 112(R13)
+	FMOVQ 32(R1), F1
+	FMOVQ 32(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 128(R13)
+	FMOVQ F3, 144(R13)
+	FMOVQ F5, 160(R13)
+	FMOVQ F1, 176(R13)
+	FMOVQ 36(R1), F1
+	FMOVQ 36(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 36(R3), F2
+	FMOVQ 36(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F1, 192(R13)
+	FMOVQ 0(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 0(R5)
+	FMOVQ 272(R19), F4
+	FMOVQ F4, 128(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 144(R5)
+	FMOVQ 272(R19), F4
+	FMOVQ F4, 272(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 288(R5)
+	FMOVQ 272(R19), F4
+	FMOVQ F4, 416(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 432(R5)
+	FMOVQ 272(R19), F4
+	FMOVQ F4, 560(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 576(R5)
+	FMOVQ 272(R19), F4
+	FMOVQ F4, 704(R5)
+	FMOVQ 16(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 16(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 160(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 304(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 448(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 592(R5)
+	FMOVQ 32(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 176(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 320(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 464(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 608(R5)
+	FMOVQ 48(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 192(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 336(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 480(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 624(R5)
+	FMOVQ 64(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 64(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 208(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 352(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 496(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 640(R5)
+	FMOVQ 80(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 80(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 224(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 368(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 512(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 656(R5)
+	FMOVQ 96(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 96(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 240(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 384(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 528(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 672(R5)
+	FMOVQ 112(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 112(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 256(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 400(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 544(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 688(R5)
+	FMOVQ 128(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 720(R5)
+	FMOVQ 272(R19), F4
+	FMOVQ F4, 848(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 784(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 864(R5)
+	FMOVQ 272(R19), F4
+	FMOVQ F4, 992(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 928(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1008(R5)
+	FMOVQ 272(R19), F4
+	FMOVQ F4, 1136(R5)
+	FMOVQ 144(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 736(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 800(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 880(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 944(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1024(R5)
+	FMOVQ 160(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 752(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 816(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 896(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 960(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1040(R5)
+	FMOVQ 176(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 768(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 832(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 912(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 976(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1056(R5)
+	FMOVQ 192(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1072(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1088(R5)
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
+	FMOVQ 816(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	FMOVQ 832(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 784(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1104(R5)
+	FMOVQ 800(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1120(R5)
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 52(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 52(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 52(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 52(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 848(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVQ F1, 1216(R5)
+	FMOVQ F2, 1232(R5)
+	ADD $54, R1
+	ADD $54, R2
+	ADD $54, R3
+	ADD $54, R4
+	ADD $2496, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorTQ20(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	FMOVQ 768(R19), F2
+	FMOVS 288(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
+	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
+	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
+	FMOVQ 768(R19), F3
+	FMOVS 292(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 768(R19), F3
+	FMOVS 296(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 768(R19), F3
+	FMOVS 300(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R1), F3
+	FMOVQ 0(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R3), F4
+	FMOVQ 0(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ 0(R6), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	PRFM 320(R2), PLDL1KEEP
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	PRFM 320(R3), PLDL1KEEP
+	FMOVQ 64(R6), F8
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ 96(R6), F8
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 16(R1), F3
+	FMOVQ 16(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R3), F4
+	FMOVQ 16(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ 16(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 272(R19), F4
+	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
+	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ 48(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 272(R19), F4
+	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ 80(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 272(R19), F4
+	WORD $0x4ea49d6b // mul v11.4s, v11.4s, v4.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ 112(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 272(R19), F4
+	WORD $0x4ea49d8c // mul v12.4s, v12.4s, v4.4s
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	FMOVQ 32(R1), F3
+	FMOVQ 32(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R3), F4
+	FMOVQ 32(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 128(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 160(R6), F8
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 192(R6), F8
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 224(R6), F8
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R3), F4
+	FMOVQ 48(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 144(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 272(R19), F4
+	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 176(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 272(R19), F4
+	WORD $0x4ea49d6b // mul v11.4s, v11.4s, v4.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 208(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 272(R19), F4
+	WORD $0x4ea49d8c // mul v12.4s, v12.4s, v4.4s
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 240(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bed // sadalp v13.4s, v31.8h
+	FMOVQ 272(R19), F4
+	WORD $0x4ea49dad // mul v13.4s, v13.4s, v4.4s
+	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVHU 64(R1), R20
+	VMOV R20, V3.H[0]
+	MOVHU 64(R2), R20
+	VMOV R20, V3.H[1]
+	MOVHU 64(R3), R20
+	VMOV R20, V3.H[2]
+	MOVHU 64(R4), R20
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVQ 848(R19), F30
+	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	FMOVS 304(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
+	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
+	ADD $66, R1
+	ADD $66, R2
+	ADD $66, R3
+	ADD $66, R4
+	ADD $372, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackTQ20(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackTQ20(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	FMOVQ 768(R19), F1
+	FMOVQ F1, 1152(R5)
+	FMOVQ 768(R19), F1
+	FMOVQ F1, 1168(R5)
+	FMOVQ 768(R19), F1
+	FMOVQ F1, 1184(R5)
+	FMOVQ 768(R19), F1
+	FMOVQ F1, 1200(R5)
+	FMOVQ 0(R1), F1
+	FMOVQ 0(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F2, 0(R5)
+	FMOVQ 272(R19), F2
+	FMOVQ F2, 128(R5)
+	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 16(R5)
+	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 32(R5)
+	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 48(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	PRFM 320(R2), PLDL1KEEP
+	FMOVQ F2, 144(R5)
+	FMOVQ 272(R19), F2
+	FMOVQ F2, 272(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 160(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 176(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 192(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	PRFM 320(R3), PLDL1KEEP
+	FMOVQ F2, 288(R5)
+	FMOVQ 272(R19), F2
+	FMOVQ F2, 416(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 304(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 320(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 336(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ F2, 432(R5)
+	FMOVQ 272(R19), F2
+	FMOVQ F2, 560(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 448(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 464(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 480(R5)
+	FMOVQ 16(R1), F1
+	FMOVQ 16(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F2, 64(R5)
+	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 80(R5)
+	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 96(R5)
+	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 112(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ F2, 208(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 224(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 240(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 256(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F2, 352(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 368(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 384(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 400(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ F2, 496(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 512(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 528(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 544(R5)
+	FMOVQ 32(R1), F1
+	FMOVQ 32(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 576(R5)
+	FMOVQ 272(R19), F2
+	FMOVQ F2, 704(R5)
+	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 592(R5)
+	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 608(R5)
+	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 624(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 720(R5)
+	FMOVQ 272(R19), F2
+	FMOVQ F2, 848(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 736(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 752(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 768(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 864(R5)
+	FMOVQ 272(R19), F2
+	FMOVQ F2, 992(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 880(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 896(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 912(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 1008(R5)
+	FMOVQ 272(R19), F2
+	FMOVQ F2, 1136(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 1024(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 1040(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 1056(R5)
+	FMOVQ 48(R1), F1
+	FMOVQ 48(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 640(R5)
+	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 656(R5)
+	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 672(R5)
+	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 688(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 784(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 800(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 816(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 832(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 928(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 944(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 960(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 976(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 1072(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 1088(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 1104(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	FMOVQ 16(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ F2, 1120(R5)
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 64(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 64(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 64(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 64(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 848(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVQ F1, 1216(R5)
+	FMOVQ F2, 1232(R5)
+	ADD $66, R1
+	ADD $66, R2
+	ADD $66, R3
+	ADD $66, R4
+	ADD $2496, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorIQ1S(SB), $544-56
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	TST $1, R7
+	BNE label3
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label3:
+	FMOVQ 34(R1), F2
+	FMOVQ 34(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 34(R3), F3
+	FMOVQ 34(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
+	FMOVQ 880(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	WORD $0x6f1204a7 // ushr v7.8h, v5.8h, #14
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	FMOVQ F8, 48(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	FMOVQ F8, 112(R13)
+	FMOVQ 880(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	FMOVQ 896(R19), F30
+	WORD $0x4e7e84e7 // add v7.8h, v7.8h, v30.8h
+	WORD $0x4e679c63 // mul v3.8h, v3.8h, v7.8h
+	FMOVS 288(R6), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x0e68c07f // smull v31.4s, v3.4h, v8.4h
+	WORD $0x4e68c063 // smull2 v3.4s, v3.8h, v8.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	FMOVQ 912(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 928(R19), F30
+	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	WORD $0x4f2a54e8 // shl v8.4s, v7.4s, #10
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4f2554e8 // shl v8.4s, v7.4s, #5
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	FMOVQ 2(R1), F8
+	FMOVQ 2(R2), F9
+	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
+	WORD $0x4e897908 // zip2 v8.4s, v8.4s, v9.4s
+	FMOVQ 2(R3), F9
+	FMOVQ 2(R4), F11
+	WORD $0x4e8b392c // zip1 v12.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4ecc394b // zip1 v11.2d, v10.2d, v12.2d
+	WORD $0x4ecc794a // zip2 v10.2d, v10.2d, v12.2d
+	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
+	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4e073969 // zip1 v9.16b, v11.16b, v7.16b
+	WORD $0x4e07796b // zip2 v11.16b, v11.16b, v7.16b
+	FMOVQ F9, 0(R13)
+	FMOVQ F11, 16(R13)
+	FMOVQ 976(R19), F30
+	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	WORD $0x4f2a54e9 // shl v9.4s, v7.4s, #10
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4f2554e9 // shl v9.4s, v7.4s, #5
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e073949 // zip1 v9.16b, v10.16b, v7.16b
+	WORD $0x4e07794a // zip2 v10.16b, v10.16b, v7.16b
+	FMOVQ F9, 64(R13)
+	FMOVQ F10, 80(R13)
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 880(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	WORD $0x6f120487 // ushr v7.8h, v4.8h, #14
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a9 // tbl v9.16b, {v5.16b}, v30.16b
+	FMOVQ F9, 176(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a9 // tbl v9.16b, {v5.16b}, v30.16b
+	FMOVQ F9, 240(R13)
+	FMOVQ 880(R19), F30
+	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	FMOVQ 896(R19), F30
+	WORD $0x4e7e84e7 // add v7.8h, v7.8h, v30.8h
+	WORD $0x4e679ca5 // mul v5.8h, v5.8h, v7.8h
+	FMOVS 292(R6), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e69c0bf // smull v31.4s, v5.4h, v9.4h
+	WORD $0x4e69c0a5 // smull2 v5.4s, v5.8h, v9.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	FMOVQ 912(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 928(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e053987 // zip1 v7.16b, v12.16b, v5.16b
+	WORD $0x4e05798c // zip2 v12.16b, v12.16b, v5.16b
+	FMOVQ F7, 128(R13)
+	FMOVQ F12, 144(R13)
+	FMOVQ 976(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
+	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
+	FMOVQ F7, 192(R13)
+	FMOVQ F8, 208(R13)
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	FMOVQ 880(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	WORD $0x6f1204c5 // ushr v5.8h, v6.8h, #14
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	FMOVQ F7, 304(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	FMOVQ F7, 368(R13)
+	FMOVQ 880(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 896(R19), F30
+	WORD $0x4e7e84a5 // add v5.8h, v5.8h, v30.8h
+	WORD $0x4e659c84 // mul v4.8h, v4.8h, v5.8h
+	FMOVS 296(R6), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x0e67c09f // smull v31.4s, v4.4h, v7.4h
+	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 912(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	FMOVQ 928(R19), F30
+	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	WORD $0x4f2a5485 // shl v5.4s, v4.4s, #10
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4f255485 // shl v5.4s, v4.4s, #5
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 18(R1), F5
+	FMOVQ 18(R2), F7
+	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	FMOVQ 18(R3), F7
+	FMOVQ 18(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738aa // zip1 v10.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4e043927 // zip1 v7.16b, v9.16b, v4.16b
+	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
+	FMOVQ F7, 256(R13)
+	FMOVQ F9, 272(R13)
+	FMOVQ 976(R19), F30
+	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	WORD $0x4f2a5487 // shl v7.4s, v4.4s, #10
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4f255487 // shl v7.4s, v4.4s, #5
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e043907 // zip1 v7.16b, v8.16b, v4.16b
+	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
+	FMOVQ F7, 320(R13)
+	FMOVQ F8, 336(R13)
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 880(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	WORD $0x6f120446 // ushr v6.8h, v2.8h, #14
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	FMOVQ F7, 432(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	FMOVQ F7, 496(R13)
+	FMOVQ 880(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	FMOVQ 896(R19), F30
+	WORD $0x4e7e84c6 // add v6.8h, v6.8h, v30.8h
+	WORD $0x4e669c84 // mul v4.8h, v4.8h, v6.8h
+	FMOVS 300(R6), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x0e67c09f // smull v31.4s, v4.4h, v7.4h
+	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 912(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 928(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e043946 // zip1 v6.16b, v10.16b, v4.16b
+	WORD $0x4e04794a // zip2 v10.16b, v10.16b, v4.16b
+	FMOVQ F6, 384(R13)
+	FMOVQ F10, 400(R13)
+	FMOVQ 976(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
+	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
+	FMOVQ F6, 448(R13)
+	FMOVQ F5, 464(R13)
+	ADD $0, R13, R8
+	MOVD $·gridIQ1S+0(SB), R9
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVD $8, R20
+	MOVD R20, 512(R13)
+	PCALIGN $32
+label4:
+	MOVHU 0(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F4
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[1]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[2]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[3]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 0(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	MOVHU 2(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F4
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[1]
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[2]
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[3]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	MOVHU 4(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F4
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[2]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[3]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 16(R6), F6
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	MOVHU 6(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F4
+	MOVHU 14(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[1]
+	MOVHU 22(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[2]
+	MOVHU 30(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V4.S[3]
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	FMOVQ 48(R8), F4
+	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	ADD $64, R8
+	ADD $32, R6
+	MOVD 512(R13), R20
+	SUBS $1, R20
+	MOVD R20, 512(R13)
+	BGT label4
+	ADD $-256, R6
+	WORD $0x6f00e404 // movi v4.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V4.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V4.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V4.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V4.H[3]
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVQ 992(R19), F30
+	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
+	FMOVQ 1008(R19), F30
+	WORD $0x6e3edc85 // fmul v5.4s, v4.4s, v30.4s
+	FMOVS 304(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e24cc5f // fmla v31.4s, v2.4s, v4.4s
+	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
+	WORD $0x4e22ccc1 // fmla v1.4s, v6.4s, v2.4s
+	ADD $50, R1
+	ADD $50, R2
+	ADD $50, R3
+	ADD $50, R4
+	ADD $372, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ1S(SB), $544-32
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	TST $1, R6
+	BNE label2
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label2:
+	FMOVQ 34(R1), F1
+	FMOVQ 34(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 34(R3), F2
+	FMOVQ 34(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	FMOVQ 880(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x6f120486 // ushr v6.8h, v4.8h, #14
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	FMOVQ F7, 48(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	FMOVQ F7, 112(R13)
+	FMOVQ 880(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	FMOVQ 896(R19), F30
+	WORD $0x4e7e84c6 // add v6.8h, v6.8h, v30.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	FMOVQ F2, 1152(R5)
+	FMOVQ 912(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 928(R19), F30
+	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4f2a5446 // shl v6.4s, v2.4s, #10
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4f255446 // shl v6.4s, v2.4s, #5
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 2(R1), F6
+	FMOVQ 2(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 2(R3), F7
+	FMOVQ 2(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e023927 // zip1 v7.16b, v9.16b, v2.16b
+	WORD $0x4e027929 // zip2 v9.16b, v9.16b, v2.16b
+	FMOVQ F7, 0(R13)
+	FMOVQ F9, 16(R13)
+	FMOVQ 976(R19), F30
+	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4f2a5447 // shl v7.4s, v2.4s, #10
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4f255447 // shl v7.4s, v2.4s, #5
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
+	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
+	FMOVQ F7, 64(R13)
+	FMOVQ F8, 80(R13)
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	FMOVQ 880(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x6f120464 // ushr v4.8h, v3.8h, #14
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	FMOVQ F7, 176(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	FMOVQ F7, 240(R13)
+	FMOVQ 880(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 896(R19), F30
+	WORD $0x4e7e8484 // add v4.8h, v4.8h, v30.8h
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	FMOVQ F2, 1168(R5)
+	FMOVQ 912(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 928(R19), F30
+	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
+	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
+	FMOVQ F4, 128(R13)
+	FMOVQ F10, 144(R13)
+	FMOVQ 976(R19), F30
+	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
+	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
+	FMOVQ F4, 192(R13)
+	FMOVQ F6, 208(R13)
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	FMOVQ 880(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x6f1204a3 // ushr v3.8h, v5.8h, #14
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ F4, 304(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ F4, 368(R13)
+	FMOVQ 880(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 896(R19), F30
+	WORD $0x4e7e8463 // add v3.8h, v3.8h, v30.8h
+	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
+	FMOVQ F2, 1184(R5)
+	FMOVQ 912(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 928(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4f2a5443 // shl v3.4s, v2.4s, #10
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4f255443 // shl v3.4s, v2.4s, #5
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 18(R1), F3
+	FMOVQ 18(R2), F4
+	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 18(R3), F4
+	FMOVQ 18(R4), F7
+	WORD $0x4e873888 // zip1 v8.4s, v4.4s, v7.4s
+	WORD $0x4e877884 // zip2 v4.4s, v4.4s, v7.4s
+	WORD $0x4ec838c7 // zip1 v7.2d, v6.2d, v8.2d
+	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
+	WORD $0x4ec43868 // zip1 v8.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e0238e4 // zip1 v4.16b, v7.16b, v2.16b
+	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
+	FMOVQ F4, 256(R13)
+	FMOVQ F7, 272(R13)
+	FMOVQ 976(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
+	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
+	FMOVQ F4, 320(R13)
+	FMOVQ F6, 336(R13)
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 880(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x6f120424 // ushr v4.8h, v1.8h, #14
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ F5, 432(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ F5, 496(R13)
+	FMOVQ 880(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 896(R19), F30
+	WORD $0x4e7e8484 // add v4.8h, v4.8h, v30.8h
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	FMOVQ F2, 1200(R5)
+	FMOVQ 912(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	FMOVQ 928(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
+	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
+	FMOVQ F4, 384(R13)
+	FMOVQ F8, 400(R13)
+	FMOVQ 976(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 944(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
+	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
+	FMOVQ F4, 448(R13)
+	FMOVQ F3, 464(R13)
+	ADD $0, R13, R7
+	MOVD $·gridIQ1S+0(SB), R8
+	MOVD $8, R20
+	MOVD R20, 512(R13)
+	PCALIGN $32
+label3:
+	MOVHU 0(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F1
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[1]
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[2]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[3]
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 0(R5)
+	FMOVQ 48(R7), F2
+	FMOVQ F2, 128(R5)
+	FMOVQ F1, 16(R5)
+	MOVHU 2(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F1
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[1]
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[2]
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[3]
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 32(R5)
+	FMOVQ F1, 48(R5)
+	MOVHU 4(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F1
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[2]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[3]
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 64(R5)
+	FMOVQ F1, 80(R5)
+	MOVHU 6(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F1
+	MOVHU 14(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[1]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[3]
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 96(R5)
+	FMOVQ F1, 112(R5)
+	ADD $64, R7
+	ADD $144, R5
+	MOVD 512(R13), R20
+	SUBS $1, R20
+	MOVD R20, 512(R13)
+	BGT label3
+	ADD $-1152, R5
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 992(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ 1008(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVQ F1, 1216(R5)
+	FMOVQ F2, 1232(R5)
+	ADD $50, R1
+	ADD $50, R2
+	ADD $50, R3
+	ADD $50, R4
+	ADD $2496, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorIQ1M(SB), $688-56
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	TST $1, R7
+	BNE label3
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label3:
+	WORD $0x6f00e402 // movi v2.2d, #0
+	FMOVQ 40(R1), F3
+	FMOVQ 40(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 40(R3), F4
+	FMOVQ 40(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00e4 // tbl v4.16b, {v7.16b}, v30.16b
+	FMOVQ 1040(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 48(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 64(R13)
+	FMOVS 256(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00e5 // tbl v5.16b, {v7.16b}, v30.16b
+	FMOVQ 1056(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 128(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 144(R13)
+	FMOVS 260(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00e5 // tbl v5.16b, {v7.16b}, v30.16b
+	FMOVQ 1040(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 208(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 224(R13)
+	FMOVS 264(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00e5 // tbl v5.16b, {v7.16b}, v30.16b
+	FMOVQ 1056(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 288(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 304(R13)
+	FMOVS 268(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f1404e7 // ushr v7.8h, v7.8h, #12
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 1040(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 368(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 384(R13)
+	FMOVS 272(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 1056(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 448(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 464(R13)
+	FMOVS 276(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 1040(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 528(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 544(R13)
+	FMOVS 280(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 1056(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 608(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 624(R13)
+	FMOVS 284(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4f185463 // shl v3.8h, v3.8h, #8
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
+	FMOVQ 1088(R19), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	FMOVQ F2, 640(R13)
+	FMOVQ 32(R1), F2
+	FMOVQ 32(R2), F3
+	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 32(R3), F3
+	FMOVQ 32(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ 304(R19), F30
+	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	WORD $0x4f245468 // shl v8.4s, v3.4s, #4
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1104(R19), F8
+	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
+	FMOVQ F8, 32(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 0(R1), F8
+	FMOVQ 0(R2), F9
+	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
+	WORD $0x4e897908 // zip2 v8.4s, v8.4s, v9.4s
+	FMOVQ 0(R3), F9
+	FMOVQ 0(R4), F11
+	WORD $0x4e8b392c // zip1 v12.4s, v9.4s, v11.4s
+	WORD $0x4e8b7929 // zip2 v9.4s, v9.4s, v11.4s
+	WORD $0x4ecc394b // zip1 v11.2d, v10.2d, v12.2d
+	WORD $0x4ecc794a // zip2 v10.2d, v10.2d, v12.2d
+	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
+	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4e033969 // zip1 v9.16b, v11.16b, v3.16b
+	WORD $0x4e03796b // zip2 v11.16b, v11.16b, v3.16b
+	FMOVQ F9, 0(R13)
+	FMOVQ F11, 16(R13)
+	FMOVQ 320(R19), F30
+	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	WORD $0x4f245469 // shl v9.4s, v3.4s, #4
+	WORD $0x4ea91c63 // orr v3.16b, v3.16b, v9.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1104(R19), F9
+	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
+	FMOVQ F9, 112(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e033949 // zip1 v9.16b, v10.16b, v3.16b
+	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
+	FMOVQ F9, 80(R13)
+	FMOVQ F10, 96(R13)
+	FMOVQ 304(R19), F30
+	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
+	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
+	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1104(R19), F6
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	FMOVQ F6, 192(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e033986 // zip1 v6.16b, v12.16b, v3.16b
+	WORD $0x4e03798c // zip2 v12.16b, v12.16b, v3.16b
+	FMOVQ F6, 160(R13)
+	FMOVQ F12, 176(R13)
+	FMOVQ 320(R19), F30
+	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
+	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
+	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1104(R19), F6
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	FMOVQ F6, 272(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e033906 // zip1 v6.16b, v8.16b, v3.16b
+	WORD $0x4e037908 // zip2 v8.16b, v8.16b, v3.16b
+	FMOVQ F6, 240(R13)
+	FMOVQ F8, 256(R13)
+	FMOVQ 304(R19), F30
+	WORD $0x4e1e00e3 // tbl v3.16b, {v7.16b}, v30.16b
+	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1104(R19), F5
+	WORD $0x4e0300a5 // tbl v5.16b, {v5.16b}, v3.16b
+	FMOVQ F5, 352(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	FMOVQ 16(R1), F5
+	FMOVQ 16(R2), F6
+	WORD $0x4e8638a8 // zip1 v8.4s, v5.4s, v6.4s
+	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
+	FMOVQ 16(R3), F6
+	FMOVQ 16(R4), F9
+	WORD $0x4e8938ca // zip1 v10.4s, v6.4s, v9.4s
+	WORD $0x4e8978c6 // zip2 v6.4s, v6.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec638aa // zip1 v10.2d, v5.2d, v6.2d
+	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e033926 // zip1 v6.16b, v9.16b, v3.16b
+	WORD $0x4e037929 // zip2 v9.16b, v9.16b, v3.16b
+	FMOVQ F6, 320(R13)
+	FMOVQ F9, 336(R13)
+	FMOVQ 320(R19), F30
+	WORD $0x4e1e00e3 // tbl v3.16b, {v7.16b}, v30.16b
+	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
+	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1104(R19), F6
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	FMOVQ F6, 432(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e033906 // zip1 v6.16b, v8.16b, v3.16b
+	WORD $0x4e037908 // zip2 v8.16b, v8.16b, v3.16b
+	FMOVQ F6, 400(R13)
+	FMOVQ F8, 416(R13)
+	FMOVQ 304(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
+	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1104(R19), F6
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	FMOVQ F6, 512(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e033946 // zip1 v6.16b, v10.16b, v3.16b
+	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
+	FMOVQ F6, 480(R13)
+	FMOVQ F10, 496(R13)
+	FMOVQ 320(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
+	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1104(R19), F6
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	FMOVQ F6, 592(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e0338a6 // zip1 v6.16b, v5.16b, v3.16b
+	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	FMOVQ F6, 560(R13)
+	FMOVQ F5, 576(R13)
+	ADD $0, R13, R8
+	MOVD $·gridIQ1S+0(SB), R9
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVD $8, R20
+	MOVD R20, 656(R13)
+	PCALIGN $32
+label4:
+	MOVHU 0(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F3
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[1]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[2]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[3]
+	FMOVQ 32(R8), F5
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 0(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	MOVHU 2(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F3
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[1]
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[2]
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[3]
+	FMOVQ 32(R8), F5
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	FMOVQ 48(R8), F3
+	WORD $0x4ea39ce7 // mul v7.4s, v7.4s, v3.4s
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	MOVHU 4(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F3
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[2]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[3]
+	FMOVQ 32(R8), F5
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 16(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	MOVHU 6(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F3
+	MOVHU 14(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[1]
+	MOVHU 22(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[2]
+	MOVHU 30(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V3.S[3]
+	FMOVQ 32(R8), F5
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	FMOVQ 64(R8), F3
+	WORD $0x4ea39ce7 // mul v7.4s, v7.4s, v3.4s
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	ADD $80, R8
+	ADD $32, R6
+	MOVD 656(R13), R20
+	SUBS $1, R20
+	MOVD R20, 656(R13)
+	BGT label4
+	ADD $-256, R6
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVHU 640(R13), R20
+	VMOV R20, V3.H[0]
+	MOVHU 644(R13), R20
+	VMOV R20, V3.H[1]
+	MOVHU 648(R13), R20
+	VMOV R20, V3.H[2]
+	MOVHU 652(R13), R20
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVQ 992(R19), F30
+	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
+	FMOVQ 1120(R19), F30
+	WORD $0x6e3edc65 // fmul v5.4s, v3.4s, v30.4s
+	FMOVS 304(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
+	WORD $0x4e23cc5f // fmla v31.4s, v2.4s, v3.4s
+	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
+	WORD $0x4e22ccc1 // fmla v1.4s, v6.4s, v2.4s
+	ADD $56, R1
+	ADD $56, R2
+	ADD $56, R3
+	ADD $56, R4
+	ADD $372, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ1M(SB), $688-32
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	TST $1, R6
+	BNE label2
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label2:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 40(R1), F2
+	FMOVQ 40(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 40(R3), F3
+	FMOVQ 40(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	FMOVQ 1040(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 48(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 64(R13)
+	FMOVQ F3, 1280(R5)
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	FMOVQ 1056(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 128(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 144(R13)
+	FMOVQ F3, 1296(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	FMOVQ 1040(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 208(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 224(R13)
+	FMOVQ F3, 1312(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	FMOVQ 1056(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 288(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 304(R13)
+	FMOVQ F3, 1328(R5)
+	WORD $0x6f1404c6 // ushr v6.8h, v6.8h, #12
+	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 1040(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 368(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 384(R13)
+	FMOVQ F3, 1344(R5)
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 1056(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 448(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 464(R13)
+	FMOVQ F3, 1360(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 1040(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 528(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 544(R13)
+	FMOVQ F3, 1376(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 1056(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 608(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 624(R13)
+	FMOVQ F3, 1392(R5)
+	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
+	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6f340422 // ushr v2.4s, v1.4s, #12
+	FMOVQ 1088(R19), F30
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	FMOVQ F1, 640(R13)
+	FMOVQ 32(R1), F1
+	FMOVQ 32(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ 304(R19), F30
+	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4f245446 // shl v6.4s, v2.4s, #4
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1104(R19), F6
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	FMOVQ F6, 32(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 0(R1), F6
+	FMOVQ 0(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 0(R3), F7
+	FMOVQ 0(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e023927 // zip1 v7.16b, v9.16b, v2.16b
+	WORD $0x4e027929 // zip2 v9.16b, v9.16b, v2.16b
+	FMOVQ F7, 0(R13)
+	FMOVQ F9, 16(R13)
+	FMOVQ 320(R19), F30
+	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4f245447 // shl v7.4s, v2.4s, #4
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1104(R19), F7
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	FMOVQ F7, 112(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
+	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
+	FMOVQ F7, 80(R13)
+	FMOVQ F8, 96(R13)
+	FMOVQ 304(R19), F30
+	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1104(R19), F4
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 192(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
+	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
+	FMOVQ F4, 160(R13)
+	FMOVQ F10, 176(R13)
+	FMOVQ 320(R19), F30
+	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1104(R19), F4
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 272(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
+	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
+	FMOVQ F4, 240(R13)
+	FMOVQ F6, 256(R13)
+	FMOVQ 304(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1104(R19), F3
+	WORD $0x4e020063 // tbl v3.16b, {v3.16b}, v2.16b
+	FMOVQ F3, 352(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	FMOVQ 16(R1), F3
+	FMOVQ 16(R2), F4
+	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R3), F4
+	FMOVQ 16(R4), F7
+	WORD $0x4e873888 // zip1 v8.4s, v4.4s, v7.4s
+	WORD $0x4e877884 // zip2 v4.4s, v4.4s, v7.4s
+	WORD $0x4ec838c7 // zip1 v7.2d, v6.2d, v8.2d
+	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
+	WORD $0x4ec43868 // zip1 v8.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e0238e4 // zip1 v4.16b, v7.16b, v2.16b
+	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
+	FMOVQ F4, 320(R13)
+	FMOVQ F7, 336(R13)
+	FMOVQ 320(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1104(R19), F4
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 432(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
+	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
+	FMOVQ F4, 400(R13)
+	FMOVQ F6, 416(R13)
+	FMOVQ 304(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1104(R19), F4
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 512(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
+	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
+	FMOVQ F4, 480(R13)
+	FMOVQ F8, 496(R13)
+	FMOVQ 320(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1104(R19), F4
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 592(R13)
+	FMOVQ 960(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
+	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
+	FMOVQ F4, 560(R13)
+	FMOVQ F3, 576(R13)
+	ADD $0, R13, R7
+	MOVD $·gridIQ1S+0(SB), R8
+	MOVD $8, R20
+	MOVD R20, 656(R13)
+	PCALIGN $32
+label3:
+	MOVHU 0(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F1
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[1]
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[2]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[3]
+	FMOVQ 32(R7), F2
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 0(R5)
+	FMOVQ 48(R7), F2
+	FMOVQ F2, 64(R5)
+	FMOVQ F1, 16(R5)
+	MOVHU 2(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F1
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[1]
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[2]
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[3]
+	FMOVQ 32(R7), F2
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 32(R5)
+	FMOVQ F1, 48(R5)
+	MOVHU 4(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F1
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[2]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[3]
+	FMOVQ 32(R7), F2
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 80(R5)
+	FMOVQ 64(R7), F2
+	FMOVQ F2, 144(R5)
+	FMOVQ F1, 96(R5)
+	MOVHU 6(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F1
+	MOVHU 14(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[1]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V1.S[3]
+	FMOVQ 32(R7), F2
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 112(R5)
+	FMOVQ F1, 128(R5)
+	ADD $80, R7
+	ADD $160, R5
+	MOVD 656(R13), R20
+	SUBS $1, R20
+	MOVD R20, 656(R13)
+	BGT label3
+	ADD $-1280, R5
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 640(R13), R20
+	VMOV R20, V1.H[0]
+	MOVHU 644(R13), R20
+	VMOV R20, V1.H[1]
+	MOVHU 648(R13), R20
+	VMOV R20, V1.H[2]
+	MOVHU 652(R13), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 992(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ 1120(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVQ F1, 1408(R5)
+	FMOVQ F2, 1424(R5)
+	ADD $56, R1
+	ADD $56, R2
+	ADD $56, R3
+	ADD $56, R4
+	ADD $2880, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorIQ2XXS(SB), $544-56
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	FMOVQ 2(R1), F2
+	FMOVQ 2(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 2(R3), F3
+	FMOVQ 2(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338a7 // zip1 v7.16b, v5.16b, v3.16b
+	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	FMOVQ F7, 0(R13)
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F5, 16(R13)
+	PRFM 320(R2), PLDL1KEEP
+	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4e6484a5 // add v5.8h, v5.8h, v4.8h
+	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
+	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F7
+	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	FMOVQ F5, 32(R13)
+	PRFM 320(R3), PLDL1KEEP
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4e0438c5 // zip1 v5.16b, v6.16b, v4.16b
+	WORD $0x4e0478c6 // zip2 v6.16b, v6.16b, v4.16b
+	FMOVQ F5, 64(R13)
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ F6, 80(R13)
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 48(R13)
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 112(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVS 288(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1184(R19), F5
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 96(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ 18(R1), F2
+	FMOVQ 18(R2), F3
+	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 18(R3), F3
+	FMOVQ 18(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338c8 // zip1 v8.16b, v6.16b, v3.16b
+	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
+	FMOVQ F8, 128(R13)
+	FMOVQ F6, 144(R13)
+	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1ca6 // and v6.16b, v5.16b, v30.16b
+	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1cc5 // and v5.16b, v6.16b, v30.16b
+	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
+	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 1184(R19), F8
+	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	FMOVQ F6, 160(R13)
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e0538e6 // zip1 v6.16b, v7.16b, v5.16b
+	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
+	FMOVQ F6, 192(R13)
+	FMOVQ F7, 208(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 176(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 240(R13)
+	FMOVS 292(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1184(R19), F5
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 224(R13)
+	FMOVQ 34(R1), F2
+	FMOVQ 34(R2), F3
+	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 34(R3), F3
+	FMOVQ 34(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338c8 // zip1 v8.16b, v6.16b, v3.16b
+	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
+	FMOVQ F8, 256(R13)
+	FMOVQ F6, 272(R13)
+	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1ca6 // and v6.16b, v5.16b, v30.16b
+	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1cc5 // and v5.16b, v6.16b, v30.16b
+	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
+	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 1184(R19), F8
+	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	FMOVQ F6, 288(R13)
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e0538e6 // zip1 v6.16b, v7.16b, v5.16b
+	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
+	FMOVQ F6, 320(R13)
+	FMOVQ F7, 336(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 304(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 368(R13)
+	FMOVS 296(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1184(R19), F5
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 352(R13)
+	FMOVQ 50(R1), F2
+	FMOVQ 50(R2), F3
+	WORD $0x4e833845 // zip1 v5.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 50(R3), F3
+	FMOVQ 50(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338c8 // zip1 v8.16b, v6.16b, v3.16b
+	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
+	FMOVQ F8, 384(R13)
+	FMOVQ F6, 400(R13)
+	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1ca6 // and v6.16b, v5.16b, v30.16b
+	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1cc5 // and v5.16b, v6.16b, v30.16b
+	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
+	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 1184(R19), F8
+	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	FMOVQ F6, 416(R13)
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e0538e6 // zip1 v6.16b, v7.16b, v5.16b
+	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
+	FMOVQ F6, 448(R13)
+	FMOVQ F7, 464(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 432(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ F6, 496(R13)
+	FMOVS 300(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c0bf // smull v31.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1184(R19), F5
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 480(R13)
+	FMOVQ 1216(R19), F2
+	FMOVQ 1232(R19), F3
+	FMOVQ 1248(R19), F5
+	FMOVQ 1264(R19), F6
+	ADD $0, R13, R8
+	MOVD $·gridIQ2XXS+0(SB), R9
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD $8, R20
+	MOVD R20, 512(R13)
+	PCALIGN $32
+label3:
+	MOVHU 0(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	FMOVQ 0(R6), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 2(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 4(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	FMOVQ 16(R6), F10
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 6(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 14(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 22(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 30(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 48(R8), F8
+	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	ADD $64, R8
+	ADD $32, R6
+	MOVD 512(R13), R20
+	SUBS $1, R20
+	MOVD R20, 512(R13)
+	BGT label3
+	ADD $-256, R6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ 1280(R19), F30
+	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	FMOVQ 1296(R19), F30
+	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
+	FMOVS 304(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	WORD $0x6ea0f89f // fneg v31.4s, v4.4s
+	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	ADD $66, R1
+	ADD $66, R2
+	ADD $66, R3
+	ADD $66, R4
+	ADD $372, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ2XXS(SB), $544-32
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	FMOVQ 2(R1), F1
+	FMOVQ 2(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 2(R3), F2
+	FMOVQ 2(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
+	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
+	FMOVQ F6, 0(R13)
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F4, 16(R13)
+	PRFM 320(R2), PLDL1KEEP
+	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1184(R19), F6
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ F4, 32(R13)
+	PRFM 320(R3), PLDL1KEEP
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338a4 // zip1 v4.16b, v5.16b, v3.16b
+	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	FMOVQ F4, 64(R13)
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ F5, 80(R13)
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 48(R13)
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 112(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F3, 1152(R5)
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 1184(R19), F3
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 96(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ 18(R1), F1
+	FMOVQ 18(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 18(R3), F2
+	FMOVQ 18(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
+	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
+	FMOVQ F6, 128(R13)
+	FMOVQ F4, 144(R13)
+	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1184(R19), F6
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ F4, 160(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338a4 // zip1 v4.16b, v5.16b, v3.16b
+	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	FMOVQ F4, 192(R13)
+	FMOVQ F5, 208(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 176(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 240(R13)
+	FMOVQ F3, 1168(R5)
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 1184(R19), F3
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 224(R13)
+	FMOVQ 34(R1), F1
+	FMOVQ 34(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 34(R3), F2
+	FMOVQ 34(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
+	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
+	FMOVQ F6, 256(R13)
+	FMOVQ F4, 272(R13)
+	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1184(R19), F6
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ F4, 288(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338a4 // zip1 v4.16b, v5.16b, v3.16b
+	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	FMOVQ F4, 320(R13)
+	FMOVQ F5, 336(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 304(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 368(R13)
+	FMOVQ F3, 1184(R5)
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 1184(R19), F3
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 352(R13)
+	FMOVQ 50(R1), F1
+	FMOVQ 50(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 50(R3), F2
+	FMOVQ 50(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
+	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
+	FMOVQ F6, 384(R13)
+	FMOVQ F4, 400(R13)
+	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1184(R19), F6
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ F4, 416(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338a4 // zip1 v4.16b, v5.16b, v3.16b
+	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	FMOVQ F4, 448(R13)
+	FMOVQ F5, 464(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 432(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 496(R13)
+	FMOVQ F3, 1200(R5)
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 1184(R19), F3
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 480(R13)
+	FMOVQ 1216(R19), F1
+	FMOVQ 1232(R19), F2
+	FMOVQ 1248(R19), F3
+	FMOVQ 1264(R19), F4
+	ADD $0, R13, R7
+	MOVD $·gridIQ2XXS+0(SB), R8
+	MOVD $8, R20
+	MOVD R20, 512(R13)
+	PCALIGN $32
+label2:
+	MOVHU 0(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 0(R5)
+	FMOVQ 48(R7), F6
+	FMOVQ F6, 128(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 16(R5)
+	MOVHU 2(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 32(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	MOVHU 4(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 64(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 80(R5)
+	MOVHU 6(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 14(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 96(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 112(R5)
+	ADD $64, R7
+	ADD $144, R5
+	MOVD 512(R13), R20
+	SUBS $1, R20
+	MOVD R20, 512(R13)
+	BGT label2
+	ADD $-1152, R5
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 1280(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ 1296(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVQ F1, 1216(R5)
+	FMOVQ F2, 1232(R5)
+	ADD $66, R1
+	ADD $66, R2
+	ADD $66, R3
+	ADD $66, R4
+	ADD $2496, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorIQ2XS(SB), $672-56
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	FMOVQ 2(R1), F2
+	FMOVQ 2(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 2(R3), F3
+	FMOVQ 2(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
+	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 1184(R19), F8
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	FMOVQ F3, 32(R13)
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
+	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
+	FMOVQ F3, 0(R13)
+	PRFM 320(R2), PLDL1KEEP
+	FMOVQ F5, 16(R13)
+	PRFM 320(R3), PLDL1KEEP
+	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
+	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F5
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 112(R13)
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
+	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
+	FMOVQ F3, 80(R13)
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F6, 96(R13)
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ 18(R1), F2
+	FMOVQ 18(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 18(R3), F3
+	FMOVQ 18(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
+	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 1184(R19), F8
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	FMOVQ F3, 192(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
+	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
+	FMOVQ F3, 160(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ F5, 176(R13)
+	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
+	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F5
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 272(R13)
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
+	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
+	FMOVQ F3, 240(R13)
+	FMOVQ F6, 256(R13)
+	FMOVQ 34(R1), F2
+	FMOVQ 34(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 34(R3), F3
+	FMOVQ 34(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
+	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 1184(R19), F8
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	FMOVQ F3, 352(R13)
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
+	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
+	FMOVQ F3, 320(R13)
+	FMOVQ F5, 336(R13)
+	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
+	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F5
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 432(R13)
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
+	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
+	FMOVQ F3, 400(R13)
+	FMOVQ F6, 416(R13)
+	FMOVQ 50(R1), F2
+	FMOVQ 50(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 50(R3), F3
+	FMOVQ 50(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
+	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 1184(R19), F8
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	FMOVQ F3, 512(R13)
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
+	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
+	FMOVQ F3, 480(R13)
+	FMOVQ F5, 496(R13)
+	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
+	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F5
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 592(R13)
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
+	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
+	FMOVQ F3, 560(R13)
+	FMOVQ F6, 576(R13)
+	FMOVQ 58(R1), F2
+	FMOVQ 58(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 58(R3), F3
+	FMOVQ 58(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 48(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 64(R13)
+	FMOVS 256(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 128(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 144(R13)
+	FMOVS 260(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 208(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 224(R13)
+	FMOVS 264(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 288(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 304(R13)
+	FMOVS 268(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 368(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 384(R13)
+	FMOVS 272(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 448(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 464(R13)
+	FMOVS 276(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 528(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 544(R13)
+	FMOVS 280(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 608(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 624(R13)
+	FMOVS 284(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1216(R19), F2
+	FMOVQ 1232(R19), F4
+	FMOVQ 1248(R19), F5
+	FMOVQ 1264(R19), F6
+	ADD $0, R13, R8
+	MOVD $·gridIQ2XS+0(SB), R9
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD $8, R20
+	MOVD R20, 640(R13)
+	PCALIGN $32
+label3:
+	MOVHU 0(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	FMOVQ 0(R6), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 2(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 48(R8), F8
+	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	MOVHU 4(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	FMOVQ 16(R6), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 6(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 14(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 22(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 30(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 64(R8), F8
+	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	ADD $80, R8
+	ADD $32, R6
+	MOVD 640(R13), R20
+	SUBS $1, R20
+	MOVD R20, 640(R13)
+	BGT label3
+	ADD $-256, R6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ 1280(R19), F30
+	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	FMOVQ 1296(R19), F30
+	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
+	FMOVS 304(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	ADD $74, R1
+	ADD $74, R2
+	ADD $74, R3
+	ADD $74, R4
+	ADD $372, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ2XS(SB), $672-32
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	FMOVQ 2(R1), F1
+	FMOVQ 2(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 2(R3), F2
+	FMOVQ 2(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
+	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 1184(R19), F7
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 32(R13)
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
+	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
+	FMOVQ F2, 0(R13)
+	PRFM 320(R2), PLDL1KEEP
+	FMOVQ F4, 16(R13)
+	PRFM 320(R3), PLDL1KEEP
+	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
+	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1184(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 112(R13)
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
+	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
+	FMOVQ F2, 80(R13)
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F5, 96(R13)
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ 18(R1), F1
+	FMOVQ 18(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 18(R3), F2
+	FMOVQ 18(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
+	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 1184(R19), F7
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 192(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
+	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
+	FMOVQ F2, 160(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ F4, 176(R13)
+	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
+	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1184(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 272(R13)
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
+	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
+	FMOVQ F2, 240(R13)
+	FMOVQ F5, 256(R13)
+	FMOVQ 34(R1), F1
+	FMOVQ 34(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 34(R3), F2
+	FMOVQ 34(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
+	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 1184(R19), F7
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 352(R13)
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
+	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
+	FMOVQ F2, 320(R13)
+	FMOVQ F4, 336(R13)
+	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
+	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1184(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 432(R13)
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
+	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
+	FMOVQ F2, 400(R13)
+	FMOVQ F5, 416(R13)
+	FMOVQ 50(R1), F1
+	FMOVQ 50(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 50(R3), F2
+	FMOVQ 50(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
+	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 1184(R19), F7
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 512(R13)
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
+	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
+	FMOVQ F2, 480(R13)
+	FMOVQ F4, 496(R13)
+	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
+	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
+	FMOVQ 1312(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 1328(R19), F30
+	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1184(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 592(R13)
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	FMOVQ 1344(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
+	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
+	FMOVQ F2, 560(R13)
+	FMOVQ F5, 576(R13)
+	FMOVQ 58(R1), F1
+	FMOVQ 58(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 58(R3), F2
+	FMOVQ 58(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 48(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 64(R13)
+	FMOVQ F2, 1280(R5)
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 128(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 144(R13)
+	FMOVQ F2, 1296(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 208(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 224(R13)
+	FMOVQ F2, 1312(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 288(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 304(R13)
+	FMOVQ F2, 1328(R5)
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 368(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 384(R13)
+	FMOVQ F2, 1344(R5)
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 448(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 464(R13)
+	FMOVQ F2, 1360(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 528(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 544(R13)
+	FMOVQ F2, 1376(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 608(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 624(R13)
+	FMOVQ F2, 1392(R5)
+	FMOVQ 1216(R19), F1
+	FMOVQ 1232(R19), F2
+	FMOVQ 1248(R19), F3
+	FMOVQ 1264(R19), F4
+	ADD $0, R13, R7
+	MOVD $·gridIQ2XS+0(SB), R8
+	MOVD $8, R20
+	MOVD R20, 640(R13)
+	PCALIGN $32
+label2:
+	MOVHU 0(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 0(R5)
+	FMOVQ 48(R7), F6
+	FMOVQ F6, 64(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 16(R5)
+	MOVHU 2(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 32(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	MOVHU 4(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 80(R5)
+	FMOVQ 64(R7), F6
+	FMOVQ F6, 144(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 96(R5)
+	MOVHU 6(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 14(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 112(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 128(R5)
+	ADD $80, R7
+	ADD $160, R5
+	MOVD 640(R13), R20
+	SUBS $1, R20
+	MOVD R20, 640(R13)
+	BGT label2
+	ADD $-1280, R5
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 1280(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ 1296(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVQ F1, 1408(R5)
+	FMOVQ F2, 1424(R5)
+	ADD $74, R1
+	ADD $74, R2
+	ADD $74, R3
+	ADD $74, R4
+	ADD $2880, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorIQ2S(SB), $672-56
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	FMOVQ 66(R1), F2
+	FMOVQ 66(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 66(R3), F3
+	FMOVQ 66(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1ca2 // and v2.16b, v5.16b, v30.16b
+	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
+	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4f2454a3 // shl v3.4s, v5.4s, #4
+	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
+	FMOVQ 1392(R19), F3
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	FMOVQ 2(R1), F7
+	FMOVQ 2(R2), F8
+	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
+	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
+	FMOVQ 2(R3), F8
+	FMOVQ 2(R4), F10
+	WORD $0x4e8a390b // zip1 v11.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4ecb392a // zip1 v10.2d, v9.2d, v11.2d
+	WORD $0x4ecb7929 // zip2 v9.2d, v9.2d, v11.2d
+	WORD $0x4ec838eb // zip1 v11.2d, v7.2d, v8.2d
+	WORD $0x4ec878e7 // zip2 v7.2d, v7.2d, v8.2d
+	WORD $0x4e063948 // zip1 v8.16b, v10.16b, v6.16b
+	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
+	FMOVQ F8, 0(R13)
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F10, 16(R13)
+	PRFM 320(R2), PLDL1KEEP
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
+	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
+	FMOVQ F8, 80(R13)
+	PRFM 320(R3), PLDL1KEEP
+	FMOVQ F9, 96(R13)
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
+	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
+	FMOVQ F8, 160(R13)
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F11, 176(R13)
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
+	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
+	FMOVQ F8, 240(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F7, 256(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c82 // and v2.16b, v4.16b, v30.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4f245483 // shl v3.4s, v4.4s, #4
+	WORD $0x4ea31c84 // orr v4.16b, v4.16b, v3.16b
+	FMOVQ 1392(R19), F3
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	FMOVQ 18(R1), F6
+	FMOVQ 18(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 18(R3), F7
+	FMOVQ 18(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
+	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
+	FMOVQ F7, 320(R13)
+	FMOVQ F9, 336(R13)
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
+	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
+	FMOVQ F7, 400(R13)
+	FMOVQ F8, 416(R13)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
+	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
+	FMOVQ F7, 480(R13)
+	FMOVQ F10, 496(R13)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
+	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
+	FMOVQ F7, 560(R13)
+	FMOVQ F6, 576(R13)
+	FMOVQ 34(R1), F2
+	FMOVQ 34(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 34(R3), F3
+	FMOVQ 34(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ F5, 32(R13)
+	FMOVQ F4, 112(R13)
+	FMOVQ F6, 192(R13)
+	FMOVQ F2, 272(R13)
+	FMOVQ 50(R1), F2
+	FMOVQ 50(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 50(R3), F3
+	FMOVQ 50(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ F5, 352(R13)
+	FMOVQ F4, 432(R13)
+	FMOVQ F6, 512(R13)
+	FMOVQ F2, 592(R13)
+	FMOVQ 66(R1), F2
+	FMOVQ 66(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 66(R3), F3
+	FMOVQ 66(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 48(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 64(R13)
+	FMOVS 256(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 128(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 144(R13)
+	FMOVS 260(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 208(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 224(R13)
+	FMOVS 264(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 288(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 304(R13)
+	FMOVS 268(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 368(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 384(R13)
+	FMOVS 272(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 448(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 464(R13)
+	FMOVS 276(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 528(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 544(R13)
+	FMOVS 280(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 608(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 624(R13)
+	FMOVS 284(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1216(R19), F2
+	FMOVQ 1232(R19), F4
+	FMOVQ 1248(R19), F5
+	FMOVQ 1264(R19), F6
+	ADD $0, R13, R8
+	MOVD $·gridIQ2S+0(SB), R9
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD $8, R20
+	MOVD R20, 640(R13)
+	PCALIGN $32
+label3:
+	MOVHU 0(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	FMOVQ 0(R6), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 2(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 48(R8), F8
+	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	MOVHU 4(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	FMOVQ 16(R6), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 6(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 14(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 22(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 30(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	FMOVQ 32(R8), F9
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 64(R8), F8
+	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	ADD $80, R8
+	ADD $32, R6
+	MOVD 640(R13), R20
+	SUBS $1, R20
+	MOVD R20, 640(R13)
+	BGT label3
+	ADD $-256, R6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ 1280(R19), F30
+	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	FMOVQ 1296(R19), F30
+	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
+	FMOVS 304(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	ADD $82, R1
+	ADD $82, R2
+	ADD $82, R3
+	ADD $82, R4
+	ADD $372, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ2S(SB), $672-32
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	FMOVQ 66(R1), F1
+	FMOVQ 66(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 66(R3), F2
+	FMOVQ 66(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c81 // and v1.16b, v4.16b, v30.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4f245482 // shl v2.4s, v4.4s, #4
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	FMOVQ 1392(R19), F2
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	FMOVQ 2(R1), F6
+	FMOVQ 2(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 2(R3), F7
+	FMOVQ 2(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
+	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
+	FMOVQ F7, 0(R13)
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F9, 16(R13)
+	PRFM 320(R2), PLDL1KEEP
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
+	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
+	FMOVQ F7, 80(R13)
+	PRFM 320(R3), PLDL1KEEP
+	FMOVQ F8, 96(R13)
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
+	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
+	FMOVQ F7, 160(R13)
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F10, 176(R13)
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
+	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
+	FMOVQ F7, 240(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F6, 256(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ 624(R19), F30
+	WORD $0x4e3e1c61 // and v1.16b, v3.16b, v30.16b
+	WORD $0x6f180463 // ushr v3.8h, v3.8h, #8
+	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4f245462 // shl v2.4s, v3.4s, #4
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ 1392(R19), F2
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ 18(R1), F5
+	FMOVQ 18(R2), F6
+	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
+	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
+	FMOVQ 18(R3), F6
+	FMOVQ 18(R4), F8
+	WORD $0x4e8838c9 // zip1 v9.4s, v6.4s, v8.4s
+	WORD $0x4e8878c6 // zip2 v6.4s, v6.4s, v8.4s
+	WORD $0x4ec938e8 // zip1 v8.2d, v7.2d, v9.2d
+	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
+	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
+	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
+	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
+	FMOVQ F6, 320(R13)
+	FMOVQ F8, 336(R13)
+	FMOVQ 656(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
+	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
+	FMOVQ F6, 400(R13)
+	FMOVQ F7, 416(R13)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
+	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
+	FMOVQ F6, 480(R13)
+	FMOVQ F9, 496(R13)
+	FMOVQ 688(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ 672(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
+	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
+	FMOVQ F6, 560(R13)
+	FMOVQ F5, 576(R13)
+	FMOVQ 34(R1), F1
+	FMOVQ 34(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 34(R3), F2
+	FMOVQ 34(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 32(R13)
+	FMOVQ F3, 112(R13)
+	FMOVQ F5, 192(R13)
+	FMOVQ F1, 272(R13)
+	FMOVQ 50(R1), F1
+	FMOVQ 50(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 50(R3), F2
+	FMOVQ 50(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 352(R13)
+	FMOVQ F3, 432(R13)
+	FMOVQ F5, 512(R13)
+	FMOVQ F1, 592(R13)
+	FMOVQ 66(R1), F1
+	FMOVQ 66(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 66(R3), F2
+	FMOVQ 66(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 48(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 64(R13)
+	FMOVQ F2, 1280(R5)
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 128(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 144(R13)
+	FMOVQ F2, 1296(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 208(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 224(R13)
+	FMOVQ F2, 1312(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 288(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 304(R13)
+	FMOVQ F2, 1328(R5)
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 368(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 384(R13)
+	FMOVQ F2, 1344(R5)
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 448(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 464(R13)
+	FMOVQ F2, 1360(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 528(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 544(R13)
+	FMOVQ F2, 1376(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 608(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 624(R13)
+	FMOVQ F2, 1392(R5)
+	FMOVQ 1216(R19), F1
+	FMOVQ 1232(R19), F2
+	FMOVQ 1248(R19), F3
+	FMOVQ 1264(R19), F4
+	ADD $0, R13, R7
+	MOVD $·gridIQ2S+0(SB), R8
+	MOVD $8, R20
+	MOVD R20, 640(R13)
+	PCALIGN $32
+label2:
+	MOVHU 0(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 0(R5)
+	FMOVQ 48(R7), F6
+	FMOVQ F6, 64(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 16(R5)
+	MOVHU 2(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 32(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	MOVHU 4(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 80(R5)
+	FMOVQ 64(R7), F6
+	FMOVQ F6, 144(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 96(R5)
+	MOVHU 6(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 14(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	FMOVQ 32(R7), F6
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 112(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 128(R5)
+	ADD $80, R7
+	ADD $160, R5
+	MOVD 640(R13), R20
+	SUBS $1, R20
+	MOVD R20, 640(R13)
+	BGT label2
+	ADD $-1280, R5
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 1280(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ 1296(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVQ F1, 1408(R5)
+	FMOVQ F2, 1424(R5)
+	ADD $82, R1
+	ADD $82, R2
+	ADD $82, R3
+	ADD $82, R4
+	ADD $2880, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorIQ3XXS(SB), $800-56
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	FMOVQ 2(R1), F2
+	FMOVQ 2(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 2(R3), F3
+	FMOVQ 2(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338a7 // zip1 v7.16b, v5.16b, v3.16b
+	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	FMOVQ F7, 0(R13)
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F5, 16(R13)
+	PRFM 320(R2), PLDL1KEEP
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e033885 // zip1 v5.16b, v4.16b, v3.16b
+	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
+	FMOVQ F5, 32(R13)
+	PRFM 320(R3), PLDL1KEEP
+	FMOVQ F4, 48(R13)
+	PRFM 320(R4), PLDL1KEEP
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338c4 // zip1 v4.16b, v6.16b, v3.16b
+	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
+	FMOVQ F4, 96(R13)
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F6, 112(R13)
+	PRFM 384(R2), PLDL1KEEP
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e033844 // zip1 v4.16b, v2.16b, v3.16b
+	WORD $0x4e037842 // zip2 v2.16b, v2.16b, v3.16b
+	FMOVQ F4, 128(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F2, 144(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ 18(R1), F2
+	FMOVQ 18(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 18(R3), F3
+	FMOVQ 18(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338a7 // zip1 v7.16b, v5.16b, v3.16b
+	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	FMOVQ F7, 192(R13)
+	FMOVQ F5, 208(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e033885 // zip1 v5.16b, v4.16b, v3.16b
+	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
+	FMOVQ F5, 224(R13)
+	FMOVQ F4, 240(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338c4 // zip1 v4.16b, v6.16b, v3.16b
+	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
+	FMOVQ F4, 288(R13)
+	FMOVQ F6, 304(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e033844 // zip1 v4.16b, v2.16b, v3.16b
+	WORD $0x4e037842 // zip2 v2.16b, v2.16b, v3.16b
+	FMOVQ F4, 320(R13)
+	FMOVQ F2, 336(R13)
+	FMOVQ 34(R1), F2
+	FMOVQ 34(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 34(R3), F3
+	FMOVQ 34(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338a7 // zip1 v7.16b, v5.16b, v3.16b
+	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	FMOVQ F7, 384(R13)
+	FMOVQ F5, 400(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e033885 // zip1 v5.16b, v4.16b, v3.16b
+	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
+	FMOVQ F5, 416(R13)
+	FMOVQ F4, 432(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338c4 // zip1 v4.16b, v6.16b, v3.16b
+	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
+	FMOVQ F4, 480(R13)
+	FMOVQ F6, 496(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e033844 // zip1 v4.16b, v2.16b, v3.16b
+	WORD $0x4e037842 // zip2 v2.16b, v2.16b, v3.16b
+	FMOVQ F4, 512(R13)
+	FMOVQ F2, 528(R13)
+	FMOVQ 50(R1), F2
+	FMOVQ 50(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 50(R3), F3
+	FMOVQ 50(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338a7 // zip1 v7.16b, v5.16b, v3.16b
+	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
+	FMOVQ F7, 576(R13)
+	FMOVQ F5, 592(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e033885 // zip1 v5.16b, v4.16b, v3.16b
+	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
+	FMOVQ F5, 608(R13)
+	FMOVQ F4, 624(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e0338c4 // zip1 v4.16b, v6.16b, v3.16b
+	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
+	FMOVQ F4, 672(R13)
+	FMOVQ F6, 688(R13)
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x4e033844 // zip1 v4.16b, v2.16b, v3.16b
+	WORD $0x4e037842 // zip2 v2.16b, v2.16b, v3.16b
+	FMOVQ F4, 704(R13)
+	FMOVQ F2, 720(R13)
+	FMOVQ 66(R1), F2
+	FMOVQ 66(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 66(R3), F3
+	FMOVQ 66(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1ca7 // and v7.16b, v5.16b, v30.16b
+	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1ce5 // and v5.16b, v7.16b, v30.16b
+	WORD $0x4e6584e7 // add v7.8h, v7.8h, v5.8h
+	WORD $0x6f1c04e5 // ushr v5.8h, v7.8h, #4
+	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 1184(R19), F8
+	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 64(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	FMOVQ F7, 80(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	FMOVQ F7, 176(R13)
+	FMOVS 288(R6), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
+	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F7
+	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
+	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	FMOVQ F3, 160(R13)
+	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
+	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 1184(R19), F7
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	FMOVQ F4, 256(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ F6, 272(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ F6, 368(R13)
+	FMOVS 292(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c09f // smull v31.4s, v4.4h, v6.4h
+	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1184(R19), F4
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 352(R13)
+	FMOVQ 82(R1), F2
+	FMOVQ 82(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 82(R3), F3
+	FMOVQ 82(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1cc8 // and v8.16b, v6.16b, v30.16b
+	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1cc9 // and v9.16b, v6.16b, v30.16b
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1d06 // and v6.16b, v8.16b, v30.16b
+	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
+	WORD $0x6f1c0506 // ushr v6.8h, v8.8h, #4
+	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 1184(R19), F9
+	WORD $0x4e060129 // tbl v9.16b, {v9.16b}, v6.16b
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	FMOVQ F8, 448(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9cc6 // mul v6.8h, v6.8h, v30.8h
+	WORD $0x6f1504c6 // ushr v6.8h, v6.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1cc6 // orr v6.16b, v6.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e00c8 // tbl v8.16b, {v6.16b}, v30.16b
+	FMOVQ F8, 464(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e00c8 // tbl v8.16b, {v6.16b}, v30.16b
+	FMOVQ F8, 560(R13)
+	FMOVS 296(R6), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x0e68c0df // smull v31.4s, v6.4h, v8.4h
+	WORD $0x4e68c0c6 // smull2 v6.4s, v6.8h, v8.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F6
+	WORD $0x4e0400c6 // tbl v6.16b, {v6.16b}, v4.16b
+	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	FMOVQ F3, 544(R13)
+	WORD $0x6f3004e3 // ushr v3.4s, v7.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1ce4 // and v4.16b, v7.16b, v30.16b
+	WORD $0x4f2254e7 // shl v7.4s, v7.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1ce6 // and v6.16b, v7.16b, v30.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e678484 // add v4.8h, v4.8h, v7.8h
+	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 1184(R19), F7
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
+	FMOVQ F4, 640(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ F6, 656(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ F6, 752(R13)
+	FMOVS 300(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e66c09f // smull v31.4s, v4.4h, v6.4h
+	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 1184(R19), F4
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 736(R13)
+	FMOVQ 1408(R19), F2
+	FMOVQ 1232(R19), F3
+	FMOVQ 1248(R19), F4
+	FMOVQ 1264(R19), F6
+	ADD $0, R13, R8
+	MOVD $·gridIQ3XXS+0(SB), R9
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD $8, R20
+	MOVD R20, 768(R13)
+	PCALIGN $32
+label3:
+	MOVHU 0(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	MOVHU 2(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	FMOVQ 64(R8), F9
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	FMOVQ 0(R6), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 4(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	MOVHU 6(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 14(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 22(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 30(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	FMOVQ 64(R8), F9
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 32(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 40(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 48(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 56(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	MOVHU 34(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 42(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 50(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 58(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	FMOVQ 64(R8), F9
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	FMOVQ 16(R6), F10
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 36(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 44(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 52(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 60(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	MOVHU 38(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 46(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 54(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 62(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	FMOVQ 64(R8), F9
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 80(R8), F8
+	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	ADD $96, R8
+	ADD $32, R6
+	MOVD 768(R13), R20
+	SUBS $1, R20
+	MOVD R20, 768(R13)
+	BGT label3
+	ADD $-256, R6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ 992(R19), F30
+	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	FMOVQ 1296(R19), F30
+	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
+	FMOVS 304(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
+	ADD $98, R1
+	ADD $98, R2
+	ADD $98, R3
+	ADD $98, R4
+	ADD $372, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ3XXS(SB), $800-32
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	FMOVQ 2(R1), F1
+	FMOVQ 2(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 2(R3), F2
+	FMOVQ 2(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
+	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
+	FMOVQ F6, 0(R13)
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F4, 16(R13)
+	PRFM 320(R2), PLDL1KEEP
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
+	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
+	FMOVQ F4, 32(R13)
+	PRFM 320(R3), PLDL1KEEP
+	FMOVQ F3, 48(R13)
+	PRFM 320(R4), PLDL1KEEP
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e0238a3 // zip1 v3.16b, v5.16b, v2.16b
+	WORD $0x4e0278a5 // zip2 v5.16b, v5.16b, v2.16b
+	FMOVQ F3, 96(R13)
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F5, 112(R13)
+	PRFM 384(R2), PLDL1KEEP
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023823 // zip1 v3.16b, v1.16b, v2.16b
+	WORD $0x4e027821 // zip2 v1.16b, v1.16b, v2.16b
+	FMOVQ F3, 128(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F1, 144(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ 18(R1), F1
+	FMOVQ 18(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 18(R3), F2
+	FMOVQ 18(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
+	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
+	FMOVQ F6, 192(R13)
+	FMOVQ F4, 208(R13)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
+	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
+	FMOVQ F4, 224(R13)
+	FMOVQ F3, 240(R13)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e0238a3 // zip1 v3.16b, v5.16b, v2.16b
+	WORD $0x4e0278a5 // zip2 v5.16b, v5.16b, v2.16b
+	FMOVQ F3, 288(R13)
+	FMOVQ F5, 304(R13)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023823 // zip1 v3.16b, v1.16b, v2.16b
+	WORD $0x4e027821 // zip2 v1.16b, v1.16b, v2.16b
+	FMOVQ F3, 320(R13)
+	FMOVQ F1, 336(R13)
+	FMOVQ 34(R1), F1
+	FMOVQ 34(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 34(R3), F2
+	FMOVQ 34(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
+	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
+	FMOVQ F6, 384(R13)
+	FMOVQ F4, 400(R13)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
+	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
+	FMOVQ F4, 416(R13)
+	FMOVQ F3, 432(R13)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e0238a3 // zip1 v3.16b, v5.16b, v2.16b
+	WORD $0x4e0278a5 // zip2 v5.16b, v5.16b, v2.16b
+	FMOVQ F3, 480(R13)
+	FMOVQ F5, 496(R13)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023823 // zip1 v3.16b, v1.16b, v2.16b
+	WORD $0x4e027821 // zip2 v1.16b, v1.16b, v2.16b
+	FMOVQ F3, 512(R13)
+	FMOVQ F1, 528(R13)
+	FMOVQ 50(R1), F1
+	FMOVQ 50(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 50(R3), F2
+	FMOVQ 50(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
+	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
+	FMOVQ F6, 576(R13)
+	FMOVQ F4, 592(R13)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
+	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
+	FMOVQ F4, 608(R13)
+	FMOVQ F3, 624(R13)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e0238a3 // zip1 v3.16b, v5.16b, v2.16b
+	WORD $0x4e0278a5 // zip2 v5.16b, v5.16b, v2.16b
+	FMOVQ F3, 672(R13)
+	FMOVQ F5, 688(R13)
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4e023823 // zip1 v3.16b, v1.16b, v2.16b
+	WORD $0x4e027821 // zip2 v1.16b, v1.16b, v2.16b
+	FMOVQ F3, 704(R13)
+	FMOVQ F1, 720(R13)
+	FMOVQ 66(R1), F1
+	FMOVQ 66(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 66(R3), F2
+	FMOVQ 66(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F7
+	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 64(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ F6, 80(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ F6, 176(R13)
+	FMOVQ F4, 1152(R5)
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1184(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 160(R13)
+	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1ca3 // and v3.16b, v5.16b, v30.16b
+	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F5
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 256(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 272(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 368(R13)
+	FMOVQ F3, 1168(R5)
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 1184(R19), F3
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 352(R13)
+	FMOVQ 82(R1), F1
+	FMOVQ 82(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 82(R3), F2
+	FMOVQ 82(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F7
+	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 448(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ F6, 464(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	FMOVQ F6, 560(R13)
+	FMOVQ F4, 1184(R5)
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 1184(R19), F4
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 544(R13)
+	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1ca3 // and v3.16b, v5.16b, v30.16b
+	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 1184(R19), F5
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 640(R13)
+	FMOVQ 1200(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 864(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 768(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 656(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 752(R13)
+	FMOVQ F3, 1200(R5)
+	FMOVQ 1136(R19), F30
+	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	FMOVQ 1152(R19), F30
+	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ 1168(R19), F30
+	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 1184(R19), F3
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 736(R13)
+	FMOVQ 1408(R19), F1
+	FMOVQ 1232(R19), F2
+	FMOVQ 1248(R19), F3
+	FMOVQ 1264(R19), F4
+	ADD $0, R13, R7
+	MOVD $·gridIQ3XXS+0(SB), R8
+	MOVD $8, R20
+	MOVD R20, 768(R13)
+	PCALIGN $32
+label2:
+	MOVHU 0(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	MOVHU 2(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 64(R7), F6
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 0(R5)
+	FMOVQ 80(R7), F6
+	FMOVQ F6, 128(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 16(R5)
+	MOVHU 4(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	MOVHU 6(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 14(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 64(R7), F6
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 32(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	MOVHU 32(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 40(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 48(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 56(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	MOVHU 34(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 42(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 50(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 58(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 64(R7), F6
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 64(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 80(R5)
+	MOVHU 36(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 44(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 52(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 60(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	MOVHU 38(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 46(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 54(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 62(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 64(R7), F6
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 96(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 112(R5)
+	ADD $96, R7
+	ADD $144, R5
+	MOVD 768(R13), R20
+	SUBS $1, R20
+	MOVD R20, 768(R13)
+	BGT label2
+	ADD $-1152, R5
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 992(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ 1296(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVQ F1, 1216(R5)
+	FMOVQ F2, 1232(R5)
+	ADD $98, R1
+	ADD $98, R2
+	ADD $98, R3
+	ADD $98, R4
+	ADD $2496, R5
+	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorIQ3S(SB), $800-56
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	MOVD y+0(FP), R5
+	FMOVQ 32(R19), F0
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	FMOVQ 66(R1), F2
+	FMOVQ 66(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 66(R3), F3
+	FMOVQ 66(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	FMOVQ 1424(R19), F3
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	FMOVQ 2(R1), F7
+	FMOVQ 2(R2), F8
+	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
+	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
+	FMOVQ 2(R3), F8
+	FMOVQ 2(R4), F10
+	WORD $0x4e8a390b // zip1 v11.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4ecb392a // zip1 v10.2d, v9.2d, v11.2d
+	WORD $0x4ecb7929 // zip2 v9.2d, v9.2d, v11.2d
+	WORD $0x4ec838eb // zip1 v11.2d, v7.2d, v8.2d
+	WORD $0x4ec878e7 // zip2 v7.2d, v7.2d, v8.2d
+	WORD $0x4e063948 // zip1 v8.16b, v10.16b, v6.16b
+	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
+	FMOVQ F8, 0(R13)
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F10, 16(R13)
+	PRFM 320(R2), PLDL1KEEP
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
+	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
+	FMOVQ F8, 32(R13)
+	PRFM 320(R3), PLDL1KEEP
+	FMOVQ F9, 48(R13)
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
+	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
+	FMOVQ F8, 96(R13)
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F11, 112(R13)
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
+	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
+	FMOVQ F8, 128(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F7, 144(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	FMOVQ 18(R1), F7
+	FMOVQ 18(R2), F8
+	WORD $0x4e8838e9 // zip1 v9.4s, v7.4s, v8.4s
+	WORD $0x4e8878e7 // zip2 v7.4s, v7.4s, v8.4s
+	FMOVQ 18(R3), F8
+	FMOVQ 18(R4), F10
+	WORD $0x4e8a390b // zip1 v11.4s, v8.4s, v10.4s
+	WORD $0x4e8a7908 // zip2 v8.4s, v8.4s, v10.4s
+	WORD $0x4ecb392a // zip1 v10.2d, v9.2d, v11.2d
+	WORD $0x4ecb7929 // zip2 v9.2d, v9.2d, v11.2d
+	WORD $0x4ec838eb // zip1 v11.2d, v7.2d, v8.2d
+	WORD $0x4ec878e7 // zip2 v7.2d, v7.2d, v8.2d
+	WORD $0x4e063948 // zip1 v8.16b, v10.16b, v6.16b
+	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
+	FMOVQ F8, 192(R13)
+	FMOVQ F10, 208(R13)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
+	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
+	FMOVQ F8, 224(R13)
+	FMOVQ F9, 240(R13)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
+	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
+	FMOVQ F8, 288(R13)
+	FMOVQ F11, 304(R13)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
+	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
+	FMOVQ F8, 320(R13)
+	FMOVQ F7, 336(R13)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	FMOVQ 1424(R19), F3
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	FMOVQ 34(R1), F6
+	FMOVQ 34(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 34(R3), F7
+	FMOVQ 34(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
+	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
+	FMOVQ F7, 384(R13)
+	FMOVQ F9, 400(R13)
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
+	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
+	FMOVQ F7, 416(R13)
+	FMOVQ F8, 432(R13)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
+	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
+	FMOVQ F7, 480(R13)
+	FMOVQ F10, 496(R13)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
+	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
+	FMOVQ F7, 512(R13)
+	FMOVQ F6, 528(R13)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	FMOVQ 50(R1), F6
+	FMOVQ 50(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 50(R3), F7
+	FMOVQ 50(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
+	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
+	FMOVQ F7, 576(R13)
+	FMOVQ F9, 592(R13)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
+	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
+	FMOVQ F7, 608(R13)
+	FMOVQ F8, 624(R13)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
+	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
+	FMOVQ F7, 672(R13)
+	FMOVQ F10, 688(R13)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
+	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
+	FMOVQ F7, 704(R13)
+	FMOVQ F6, 720(R13)
+	FMOVQ 74(R1), F2
+	FMOVQ 74(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 74(R3), F3
+	FMOVQ 74(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ F5, 64(R13)
+	FMOVQ F4, 160(R13)
+	FMOVQ F6, 256(R13)
+	FMOVQ F2, 352(R13)
+	FMOVQ 90(R1), F2
+	FMOVQ 90(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 90(R3), F3
+	FMOVQ 90(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ F5, 448(R13)
+	FMOVQ F4, 544(R13)
+	FMOVQ F6, 640(R13)
+	FMOVQ F2, 736(R13)
+	FMOVQ 94(R1), F2
+	FMOVQ 94(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 94(R3), F3
+	FMOVQ 94(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 80(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ F4, 176(R13)
+	FMOVS 288(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 272(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 368(R13)
+	FMOVS 292(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 464(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 560(R13)
+	FMOVS 296(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 656(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ F5, 752(R13)
+	FMOVS 300(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
+	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
+	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 1440(R19), F2
+	FMOVQ 1232(R19), F4
+	FMOVQ 1248(R19), F5
+	FMOVQ 1264(R19), F6
+	ADD $0, R13, R8
+	MOVD $·gridIQ3S+0(SB), R9
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD $8, R20
+	MOVD R20, 768(R13)
+	PCALIGN $32
+label3:
+	MOVHU 0(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	MOVHU 2(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	FMOVQ 64(R8), F9
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	FMOVQ 0(R6), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 4(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	MOVHU 6(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 14(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 22(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 30(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	FMOVQ 64(R8), F9
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 32(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 40(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 48(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 56(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	MOVHU 34(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 42(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 50(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 58(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	FMOVQ 64(R8), F9
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	FMOVQ 16(R6), F10
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	MOVHU 36(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F8
+	MOVHU 44(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[1]
+	MOVHU 52(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[2]
+	MOVHU 60(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V8.S[3]
+	MOVHU 38(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 46(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 54(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 62(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	FMOVQ 64(R8), F9
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
+	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
+	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 80(R8), F8
+	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	ADD $96, R8
+	ADD $32, R6
+	MOVD 768(R13), R20
+	SUBS $1, R20
+	MOVD R20, 768(R13)
+	BGT label3
+	ADD $-256, R6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	FMOVQ 1456(R19), F30
+	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
+	FMOVS 304(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6ea0f87f // fneg v31.4s, v3.4s
+	WORD $0x4e22ccff // fmla v31.4s, v7.4s, v2.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	ADD $110, R1
+	ADD $110, R2
+	ADD $110, R3
+	ADD $110, R4
+	ADD $372, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackIQ3S(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ3S(SB), $800-32
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	MOVD stride+16(FP), R0
+	FMOVQ 32(R19), F0
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	FMOVQ 66(R1), F1
+	FMOVQ 66(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 66(R3), F2
+	FMOVQ 66(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f1c0481 // ushr v1.8h, v4.8h, #4
+	FMOVQ 1424(R19), F2
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	FMOVQ 2(R1), F6
+	FMOVQ 2(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 2(R3), F7
+	FMOVQ 2(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
+	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
+	FMOVQ F7, 0(R13)
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F9, 16(R13)
+	PRFM 320(R2), PLDL1KEEP
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
+	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
+	FMOVQ F7, 32(R13)
+	PRFM 320(R3), PLDL1KEEP
+	FMOVQ F8, 48(R13)
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
+	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
+	FMOVQ F7, 96(R13)
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F10, 112(R13)
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
+	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
+	FMOVQ F7, 128(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F6, 144(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	FMOVQ 18(R1), F6
+	FMOVQ 18(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 18(R3), F7
+	FMOVQ 18(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
+	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
+	FMOVQ F7, 192(R13)
+	FMOVQ F9, 208(R13)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
+	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
+	FMOVQ F7, 224(R13)
+	FMOVQ F8, 240(R13)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
+	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
+	FMOVQ F7, 288(R13)
+	FMOVQ F10, 304(R13)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
+	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
+	FMOVQ F7, 320(R13)
+	FMOVQ F6, 336(R13)
+	WORD $0x6f1c0461 // ushr v1.8h, v3.8h, #4
+	FMOVQ 1424(R19), F2
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ 34(R1), F5
+	FMOVQ 34(R2), F6
+	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
+	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
+	FMOVQ 34(R3), F6
+	FMOVQ 34(R4), F8
+	WORD $0x4e8838c9 // zip1 v9.4s, v6.4s, v8.4s
+	WORD $0x4e8878c6 // zip2 v6.4s, v6.4s, v8.4s
+	WORD $0x4ec938e8 // zip1 v8.2d, v7.2d, v9.2d
+	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
+	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
+	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
+	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
+	FMOVQ F6, 384(R13)
+	FMOVQ F8, 400(R13)
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
+	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
+	FMOVQ F6, 416(R13)
+	FMOVQ F7, 432(R13)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
+	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
+	FMOVQ F6, 480(R13)
+	FMOVQ F9, 496(R13)
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
+	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
+	FMOVQ F6, 512(R13)
+	FMOVQ F5, 528(R13)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ 50(R1), F5
+	FMOVQ 50(R2), F6
+	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
+	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
+	FMOVQ 50(R3), F6
+	FMOVQ 50(R4), F8
+	WORD $0x4e8838c9 // zip1 v9.4s, v6.4s, v8.4s
+	WORD $0x4e8878c6 // zip2 v6.4s, v6.4s, v8.4s
+	WORD $0x4ec938e8 // zip1 v8.2d, v7.2d, v9.2d
+	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
+	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
+	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
+	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
+	FMOVQ F6, 576(R13)
+	FMOVQ F8, 592(R13)
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
+	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
+	FMOVQ F6, 608(R13)
+	FMOVQ F7, 624(R13)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
+	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
+	FMOVQ F6, 672(R13)
+	FMOVQ F9, 688(R13)
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	FMOVQ 112(R19), F30
+	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
+	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
+	FMOVQ F6, 704(R13)
+	FMOVQ F5, 720(R13)
+	FMOVQ 74(R1), F1
+	FMOVQ 74(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 74(R3), F2
+	FMOVQ 74(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 64(R13)
+	FMOVQ F3, 160(R13)
+	FMOVQ F5, 256(R13)
+	FMOVQ F1, 352(R13)
+	FMOVQ 90(R1), F1
+	FMOVQ 90(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 90(R3), F2
+	FMOVQ 90(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 448(R13)
+	FMOVQ F3, 544(R13)
+	FMOVQ F5, 640(R13)
+	FMOVQ F1, 736(R13)
+	FMOVQ 94(R1), F1
+	FMOVQ 94(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 94(R3), F2
+	FMOVQ 94(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 80(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 176(R13)
+	FMOVQ F2, 1152(R5)
+	FMOVQ 1024(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 272(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 368(R13)
+	FMOVQ F2, 1168(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1360(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 464(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 560(R13)
+	FMOVQ F2, 1184(R5)
+	FMOVQ 1072(R19), F30
+	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	FMOVQ 1376(R19), F30
+	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	FMOVQ 768(R19), F30
+	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	FMOVQ 336(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 656(R13)
+	FMOVQ 352(R19), F30
+	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	FMOVQ F3, 752(R13)
+	FMOVQ F2, 1200(R5)
+	FMOVQ 1440(R19), F1
+	FMOVQ 1232(R19), F2
+	FMOVQ 1248(R19), F3
+	FMOVQ 1264(R19), F4
+	ADD $0, R13, R7
+	MOVD $·gridIQ3S+0(SB), R8
+	MOVD $8, R20
+	MOVD R20, 768(R13)
+	PCALIGN $32
+label2:
+	MOVHU 0(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	MOVHU 2(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 64(R7), F6
+	FMOVQ 96(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 0(R5)
+	FMOVQ 80(R7), F6
+	FMOVQ F6, 128(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 16(R5)
+	MOVHU 4(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	MOVHU 6(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 14(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 64(R7), F6
+	FMOVQ 144(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 32(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	MOVHU 32(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 40(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 48(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 56(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	MOVHU 34(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 42(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 50(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 58(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 64(R7), F6
+	FMOVQ 128(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 64(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 80(R5)
+	MOVHU 36(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F5
+	MOVHU 44(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 52(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[2]
+	MOVHU 60(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V5.S[3]
+	MOVHU 38(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 46(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 54(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 62(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ 64(R7), F6
+	FMOVQ 160(R19), F30
+	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 96(R5)
+	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
+	FMOVQ F5, 112(R5)
+	ADD $96, R7
+	ADD $144, R5
+	MOVD 768(R13), R20
+	SUBS $1, R20
+	MOVD R20, 768(R13)
+	BGT label2
+	ADD $-1152, R5
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 64(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ 1456(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVQ F1, 1216(R5)
+	FMOVQ F2, 1232(R5)
+	ADD $110, R1
+	ADD $110, R2
+	ADD $110, R3
+	ADD $110, R4
+	ADD $2496, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -21627,6 +34454,219 @@ label2:
 	BGT label1
 	RET
 
+// func neonDotF8E4M3x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+TEXT ·neonDotF8E4M3x1(SB), NOSPLIT, $0-72
+	MOVD $constants<>(SB), R19
+	MOVD stride+24(FP), R0
+	MOVD xStride+48(FP), R5
+	MOVD y+0(FP), R7
+	MOVD w+16(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD x+40(FP), R6
+	MOVD cols+56(FP), R9
+	PCALIGN $32
+label2:
+	FMOVQ 0(R6), F4
+	FMOVS 0(R1), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x4f1754a5 // shl v5.8h, v5.8h, #7
+	FMOVQ 1472(R19), F30
+	WORD $0x4e7e84a6 // add v6.8h, v5.8h, v30.8h
+	FMOVQ 1488(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVQ 1504(R19), F30
+	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	FMOVS 0(R2), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x4f1754a5 // shl v5.8h, v5.8h, #7
+	FMOVQ 1472(R19), F30
+	WORD $0x4e7e84a6 // add v6.8h, v5.8h, v30.8h
+	FMOVQ 1488(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVQ 1504(R19), F30
+	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	FMOVS 0(R3), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x4f1754a5 // shl v5.8h, v5.8h, #7
+	FMOVQ 1472(R19), F30
+	WORD $0x4e7e84a6 // add v6.8h, v5.8h, v30.8h
+	FMOVQ 1488(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVQ 1504(R19), F30
+	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	FMOVS 0(R4), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x4f1754a5 // shl v5.8h, v5.8h, #7
+	FMOVQ 1472(R19), F30
+	WORD $0x4e7e84a6 // add v6.8h, v5.8h, v30.8h
+	FMOVQ 1488(R19), F30
+	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVQ 1504(R19), F30
+	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	ADD $16, R6
+	SUBS $4, R9
+	BGT label2
+	MOVD R7, R8
+	WORD $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
+	WORD $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
+	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R8)
+	MOVD yStride+8(FP), R20
+	ADD R20, R8
+	ADD $16, R7
+	MOVD skip+32(FP), R20
+	ADD R20, R1
+	MOVD skip+32(FP), R20
+	ADD R20, R2
+	MOVD skip+32(FP), R20
+	ADD R20, R3
+	MOVD skip+32(FP), R20
+	ADD R20, R4
+	MOVD strips+64(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+64(FP)
+	BGT label1
+	RET
+
+// func neonDotF8E4M3x2(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
+TEXT ·neonDotF8E4M3x2(SB), NOSPLIT, $0-72
+	MOVD $constants<>(SB), R19
+	MOVD stride+24(FP), R0
+	MOVD xStride+48(FP), R5
+	MOVD y+0(FP), R8
+	MOVD w+16(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD x+40(FP), R6
+	ADD R5<<0, R6, R7
+	MOVD cols+56(FP), R10
+	PCALIGN $32
+label2:
+	FMOVQ 0(R6), F8
+	FMOVQ 0(R7), F9
+	FMOVS 0(R1), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x4f17554a // shl v10.8h, v10.8h, #7
+	FMOVQ 1472(R19), F30
+	WORD $0x4e7e854b // add v11.8h, v10.8h, v30.8h
+	FMOVQ 1488(R19), F30
+	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVQ 1504(R19), F30
+	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
+	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	FMOVS 0(R2), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x4f17554a // shl v10.8h, v10.8h, #7
+	FMOVQ 1472(R19), F30
+	WORD $0x4e7e854b // add v11.8h, v10.8h, v30.8h
+	FMOVQ 1488(R19), F30
+	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVQ 1504(R19), F30
+	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
+	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	FMOVS 0(R3), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x4f17554a // shl v10.8h, v10.8h, #7
+	FMOVQ 1472(R19), F30
+	WORD $0x4e7e854b // add v11.8h, v10.8h, v30.8h
+	FMOVQ 1488(R19), F30
+	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVQ 1504(R19), F30
+	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
+	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	FMOVS 0(R4), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x4f17554a // shl v10.8h, v10.8h, #7
+	FMOVQ 1472(R19), F30
+	WORD $0x4e7e854b // add v11.8h, v10.8h, v30.8h
+	FMOVQ 1488(R19), F30
+	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVQ 1504(R19), F30
+	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
+	WORD $0x4e2acd03 // fmla v3.4s, v8.4s, v10.4s
+	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
+	ADD $4, R1
+	ADD $4, R2
+	ADD $4, R3
+	ADD $4, R4
+	ADD $16, R6
+	ADD $16, R7
+	SUBS $4, R10
+	BGT label2
+	MOVD R8, R9
+	WORD $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
+	WORD $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
+	WORD $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R9)
+	MOVD yStride+8(FP), R20
+	ADD R20, R9
+	WORD $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
+	WORD $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
+	WORD $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
+	FMOVQ F4, 0(R9)
+	MOVD yStride+8(FP), R20
+	ADD R20, R9
+	ADD $16, R8
+	MOVD skip+32(FP), R20
+	ADD R20, R1
+	MOVD skip+32(FP), R20
+	ADD R20, R2
+	MOVD skip+32(FP), R20
+	ADD R20, R3
+	MOVD skip+32(FP), R20
+	ADD R20, R4
+	MOVD strips+64(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+64(FP)
+	BGT label1
+	RET
+
 // func neonScores1(scores *float32, q *float32, keys *uint16, table *int32, pages int, width int)
 TEXT ·neonScores1(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R19
@@ -22254,14 +35294,14 @@ label2:
 // func neonSoftmax(x *float32, n int) (highest float32, total float32)
 TEXT ·neonSoftmax(SB), NOSPLIT, $0-24
 	MOVD $constants<>(SB), R19
-	FMOVQ 608(R19), F0
-	FMOVQ 608(R19), F1
-	FMOVQ 608(R19), F2
-	FMOVQ 608(R19), F3
-	FMOVQ 608(R19), F4
-	FMOVQ 608(R19), F5
-	FMOVQ 608(R19), F6
-	FMOVQ 608(R19), F7
+	FMOVQ 1520(R19), F0
+	FMOVQ 1520(R19), F1
+	FMOVQ 1520(R19), F2
+	FMOVQ 1520(R19), F3
+	FMOVQ 1520(R19), F4
+	FMOVQ 1520(R19), F5
+	FMOVQ 1520(R19), F6
+	FMOVQ 1520(R19), F7
 	MOVD x+0(FP), R0
 	MOVD n+8(FP), R1
 	PCALIGN $32
@@ -22298,15 +35338,15 @@ label1:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	FMOVS F0, highest+16(FP)
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	FMOVQ 624(R19), F1
-	FMOVQ 640(R19), F2
-	FMOVQ 640(R19), F3
-	FMOVQ 640(R19), F4
-	FMOVQ 640(R19), F5
-	FMOVQ 640(R19), F6
-	FMOVQ 640(R19), F7
-	FMOVQ 640(R19), F8
-	FMOVQ 640(R19), F9
+	FMOVQ 1536(R19), F1
+	FMOVQ 1552(R19), F2
+	FMOVQ 1552(R19), F3
+	FMOVQ 1552(R19), F4
+	FMOVQ 1552(R19), F5
+	FMOVQ 1552(R19), F6
+	FMOVQ 1552(R19), F7
+	FMOVQ 1552(R19), F8
+	FMOVQ 1552(R19), F9
 	MOVD x+0(FP), R0
 	MOVD n+8(FP), R1
 	PCALIGN $32
@@ -22317,26 +35357,26 @@ label2:
 	WORD $0x4e21a94b // fcvtns v11.4s, v10.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
-	FMOVQ 656(R19), F12
-	FMOVQ 672(R19), F31
+	FMOVQ 1568(R19), F12
+	FMOVQ 1584(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 688(R19), F31
+	FMOVQ 1600(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 704(R19), F31
+	FMOVQ 1616(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 720(R19), F31
+	FMOVQ 1632(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 736(R19), F31
+	FMOVQ 1648(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 752(R19), F31
+	FMOVQ 1664(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 768(R19), F30
+	FMOVQ 1680(R19), F30
 	WORD $0x4ebe856b // add v11.4s, v11.4s, v30.4s
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
@@ -22348,26 +35388,26 @@ label2:
 	WORD $0x4e21a94b // fcvtns v11.4s, v10.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
-	FMOVQ 656(R19), F12
-	FMOVQ 672(R19), F31
+	FMOVQ 1568(R19), F12
+	FMOVQ 1584(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 688(R19), F31
+	FMOVQ 1600(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 704(R19), F31
+	FMOVQ 1616(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 720(R19), F31
+	FMOVQ 1632(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 736(R19), F31
+	FMOVQ 1648(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 752(R19), F31
+	FMOVQ 1664(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 768(R19), F30
+	FMOVQ 1680(R19), F30
 	WORD $0x4ebe856b // add v11.4s, v11.4s, v30.4s
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
@@ -22379,26 +35419,26 @@ label2:
 	WORD $0x4e21a94b // fcvtns v11.4s, v10.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
-	FMOVQ 656(R19), F12
-	FMOVQ 672(R19), F31
+	FMOVQ 1568(R19), F12
+	FMOVQ 1584(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 688(R19), F31
+	FMOVQ 1600(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 704(R19), F31
+	FMOVQ 1616(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 720(R19), F31
+	FMOVQ 1632(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 736(R19), F31
+	FMOVQ 1648(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 752(R19), F31
+	FMOVQ 1664(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 768(R19), F30
+	FMOVQ 1680(R19), F30
 	WORD $0x4ebe856b // add v11.4s, v11.4s, v30.4s
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
@@ -22410,26 +35450,26 @@ label2:
 	WORD $0x4e21a94b // fcvtns v11.4s, v10.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
-	FMOVQ 656(R19), F12
-	FMOVQ 672(R19), F31
+	FMOVQ 1568(R19), F12
+	FMOVQ 1584(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 688(R19), F31
+	FMOVQ 1600(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 704(R19), F31
+	FMOVQ 1616(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 720(R19), F31
+	FMOVQ 1632(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 736(R19), F31
+	FMOVQ 1648(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 752(R19), F31
+	FMOVQ 1664(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 768(R19), F30
+	FMOVQ 1680(R19), F30
 	WORD $0x4ebe856b // add v11.4s, v11.4s, v30.4s
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
@@ -22441,26 +35481,26 @@ label2:
 	WORD $0x4e21a94b // fcvtns v11.4s, v10.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
-	FMOVQ 656(R19), F12
-	FMOVQ 672(R19), F31
+	FMOVQ 1568(R19), F12
+	FMOVQ 1584(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 688(R19), F31
+	FMOVQ 1600(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 704(R19), F31
+	FMOVQ 1616(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 720(R19), F31
+	FMOVQ 1632(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 736(R19), F31
+	FMOVQ 1648(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 752(R19), F31
+	FMOVQ 1664(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 768(R19), F30
+	FMOVQ 1680(R19), F30
 	WORD $0x4ebe856b // add v11.4s, v11.4s, v30.4s
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
@@ -22472,26 +35512,26 @@ label2:
 	WORD $0x4e21a94b // fcvtns v11.4s, v10.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
-	FMOVQ 656(R19), F12
-	FMOVQ 672(R19), F31
+	FMOVQ 1568(R19), F12
+	FMOVQ 1584(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 688(R19), F31
+	FMOVQ 1600(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 704(R19), F31
+	FMOVQ 1616(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 720(R19), F31
+	FMOVQ 1632(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 736(R19), F31
+	FMOVQ 1648(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 752(R19), F31
+	FMOVQ 1664(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 768(R19), F30
+	FMOVQ 1680(R19), F30
 	WORD $0x4ebe856b // add v11.4s, v11.4s, v30.4s
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
@@ -22503,26 +35543,26 @@ label2:
 	WORD $0x4e21a94b // fcvtns v11.4s, v10.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
-	FMOVQ 656(R19), F12
-	FMOVQ 672(R19), F31
+	FMOVQ 1568(R19), F12
+	FMOVQ 1584(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 688(R19), F31
+	FMOVQ 1600(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 704(R19), F31
+	FMOVQ 1616(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 720(R19), F31
+	FMOVQ 1632(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 736(R19), F31
+	FMOVQ 1648(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 752(R19), F31
+	FMOVQ 1664(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 768(R19), F30
+	FMOVQ 1680(R19), F30
 	WORD $0x4ebe856b // add v11.4s, v11.4s, v30.4s
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
@@ -22534,26 +35574,26 @@ label2:
 	WORD $0x4e21a94b // fcvtns v11.4s, v10.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x4eacd54a // fsub v10.4s, v10.4s, v12.4s
-	FMOVQ 656(R19), F12
-	FMOVQ 672(R19), F31
+	FMOVQ 1568(R19), F12
+	FMOVQ 1584(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 688(R19), F31
+	FMOVQ 1600(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 704(R19), F31
+	FMOVQ 1616(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 720(R19), F31
+	FMOVQ 1632(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 736(R19), F31
+	FMOVQ 1648(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 752(R19), F31
+	FMOVQ 1664(R19), F31
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
-	FMOVQ 768(R19), F30
+	FMOVQ 1680(R19), F30
 	WORD $0x4ebe856b // add v11.4s, v11.4s, v30.4s
 	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
@@ -22669,7 +35709,7 @@ label1:
 // func neonGate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
 TEXT ·neonGate(SB), NOSPLIT, $0-40
 	MOVD $constants<>(SB), R19
-	FMOVQ 624(R19), F0
+	FMOVQ 1536(R19), F0
 	MOVD curve+32(FP), R0
 	FMOVS 0(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
@@ -22705,7 +35745,7 @@ label1:
 	WORD $0x4e2ccd7f // fmla v31.4s, v11.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x6e2bdd8c // fmul v12.4s, v12.4s, v11.4s
-	FMOVQ 784(R19), F30
+	FMOVQ 1696(R19), F30
 	WORD $0x4ebef58c // fmin v12.4s, v12.4s, v30.4s
 	WORD $0x4ea61cdf // orr v31.16b, v6.16b, v6.16b
 	WORD $0x4e2bccbf // fmla v31.4s, v5.4s, v11.4s
@@ -22714,30 +35754,30 @@ label1:
 	WORD $0x4e21a98d // fcvtns v13.4s, v12.4s
 	WORD $0x4e21d9ae // scvtf v14.4s, v13.4s
 	WORD $0x4eaed58c // fsub v12.4s, v12.4s, v14.4s
-	FMOVQ 656(R19), F14
-	FMOVQ 672(R19), F31
+	FMOVQ 1568(R19), F14
+	FMOVQ 1584(R19), F31
 	WORD $0x4e2ecd9f // fmla v31.4s, v12.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 688(R19), F31
+	FMOVQ 1600(R19), F31
 	WORD $0x4e2ecd9f // fmla v31.4s, v12.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 704(R19), F31
+	FMOVQ 1616(R19), F31
 	WORD $0x4e2ecd9f // fmla v31.4s, v12.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 720(R19), F31
+	FMOVQ 1632(R19), F31
 	WORD $0x4e2ecd9f // fmla v31.4s, v12.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 736(R19), F31
+	FMOVQ 1648(R19), F31
 	WORD $0x4e2ecd9f // fmla v31.4s, v12.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 752(R19), F31
+	FMOVQ 1664(R19), F31
 	WORD $0x4e2ecd9f // fmla v31.4s, v12.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 768(R19), F30
+	FMOVQ 1680(R19), F30
 	WORD $0x4ebe85ad // add v13.4s, v13.4s, v30.4s
 	WORD $0x4f3755ad // shl v13.4s, v13.4s, #23
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
-	FMOVQ 800(R19), F30
+	FMOVQ 848(R19), F30
 	WORD $0x4e3ed5ce // fadd v14.4s, v14.4s, v30.4s
 	WORD $0x6e2efd6b // fdiv v11.4s, v11.4s, v14.4s
 	WORD $0x4e27d56b // fadd v11.4s, v11.4s, v7.4s
@@ -22757,7 +35797,7 @@ label1:
 // func neonHigherGate(y *float32, x *float32, up *float32, n int, curve *layout.Curve)
 TEXT ·neonHigherGate(SB), NOSPLIT, $0-40
 	MOVD $constants<>(SB), R19
-	FMOVQ 624(R19), F0
+	FMOVQ 1536(R19), F0
 	MOVD curve+32(FP), R0
 	FMOVS 0(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
@@ -22809,7 +35849,7 @@ label1:
 	WORD $0x4e2dcd7f // fmla v31.4s, v11.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x6e2bddad // fmul v13.4s, v13.4s, v11.4s
-	FMOVQ 784(R19), F30
+	FMOVQ 1696(R19), F30
 	WORD $0x4ebef5ad // fmin v13.4s, v13.4s, v30.4s
 	WORD $0x4ea61cdf // orr v31.16b, v6.16b, v6.16b
 	WORD $0x4e2bccbf // fmla v31.4s, v5.4s, v11.4s
@@ -22818,30 +35858,30 @@ label1:
 	WORD $0x4e21a9ac // fcvtns v12.4s, v13.4s
 	WORD $0x4e21d98e // scvtf v14.4s, v12.4s
 	WORD $0x4eaed5ad // fsub v13.4s, v13.4s, v14.4s
-	FMOVQ 656(R19), F14
-	FMOVQ 672(R19), F31
+	FMOVQ 1568(R19), F14
+	FMOVQ 1584(R19), F31
 	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 688(R19), F31
+	FMOVQ 1600(R19), F31
 	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 704(R19), F31
+	FMOVQ 1616(R19), F31
 	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 720(R19), F31
+	FMOVQ 1632(R19), F31
 	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 736(R19), F31
+	FMOVQ 1648(R19), F31
 	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 752(R19), F31
+	FMOVQ 1664(R19), F31
 	WORD $0x4e2ecdbf // fmla v31.4s, v13.4s, v14.4s
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
-	FMOVQ 768(R19), F30
+	FMOVQ 1680(R19), F30
 	WORD $0x4ebe858c // add v12.4s, v12.4s, v30.4s
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
 	WORD $0x6e2cddce // fmul v14.4s, v14.4s, v12.4s
-	FMOVQ 800(R19), F30
+	FMOVQ 848(R19), F30
 	WORD $0x4e3ed5ce // fadd v14.4s, v14.4s, v30.4s
 	WORD $0x6e2efd6b // fdiv v11.4s, v11.4s, v14.4s
 	WORD $0x4e27d56b // fadd v11.4s, v11.4s, v7.4s
@@ -23004,6 +36044,49 @@ label2:
 	FMOVQ F13, 80(R0)
 	FMOVQ F14, 96(R0)
 	FMOVQ F15, 112(R0)
+	RET
+
+// func neonWidenF16(y *float32, x *byte, n int)
+TEXT ·neonWidenF16(SB), NOSPLIT, $0-24
+	MOVD $constants<>(SB), R19
+	MOVD x+8(FP), R0
+	MOVD y+0(FP), R1
+	MOVD n+16(FP), R2
+	PCALIGN $32
+label1:
+	FMOVD 0(R0), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ F0, 0(R1)
+	ADD $8, R0
+	ADD $16, R1
+	SUBS $4, R2
+	BGT label1
+	RET
+
+// func neonWidenF8E4M3(y *float32, x *byte, n int)
+TEXT ·neonWidenF8E4M3(SB), NOSPLIT, $0-24
+	MOVD $constants<>(SB), R19
+	MOVD x+8(FP), R0
+	MOVD y+0(FP), R1
+	MOVD n+16(FP), R2
+	PCALIGN $32
+label1:
+	FMOVS 0(R0), F0
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x4f175400 // shl v0.8h, v0.8h, #7
+	FMOVQ 1472(R19), F30
+	WORD $0x4e7e8401 // add v1.8h, v0.8h, v30.8h
+	FMOVQ 1488(R19), F30
+	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ 1504(R19), F30
+	WORD $0x6e3edc00 // fmul v0.4s, v0.4s, v30.4s
+	FMOVQ F0, 0(R1)
+	ADD $4, R0
+	ADD $16, R1
+	SUBS $4, R2
+	BGT label1
 	RET
 
 // func neonExpand(y *float32, codes *int8, scales *float32, n int)
@@ -23217,6 +36300,73 @@ label1:
 	BGT label1
 	RET
 
+// func neonQuantizeHalfBlocks(records *byte, stride int, x *float32, blocks int)
+TEXT ·neonQuantizeHalfBlocks(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R19
+	MOVD records+0(FP), R0
+	MOVD x+16(FP), R1
+	MOVD blocks+24(FP), R2
+	PCALIGN $32
+label1:
+	FMOVQ 1712(R19), F0
+	FMOVQ 1728(R19), F1
+	FMOVQ 0(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 16(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	WORD $0x6e014020 // ext v0.16b, v1.16b, v1.16b, #8
+	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
+	FMOVQ 1744(R19), F0
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	FMOVQ 1760(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ 0(R1), F30
+	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
+	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	FMOVQ 16(R1), F30
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
+	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
+	FMOVQ 32(R1), F30
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	FMOVQ 48(R1), F30
+	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4ea58466 // add v6.4s, v3.4s, v5.4s
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
+	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
+	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 0(R0)
+	WORD $0x6e044082 // ext v2.16b, v4.16b, v4.16b, #8
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4ea00882 // rev64 v2.4s, v4.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVQ 1776(R19), F30
+	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
+	FMOVS F1, 16(R0)
+	FMOVS F4, 20(R0)
+	MOVD stride+8(FP), R20
+	ADD R20, R0
+	ADD $64, R1
+	SUBS $1, R2
+	BGT label1
+	RET
+
 // func neonQuantizeBlocks(records *byte, stride int, x *float32, blocks int)
 TEXT ·neonQuantizeBlocks(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
@@ -23225,8 +36375,8 @@ TEXT ·neonQuantizeBlocks(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R2
 	PCALIGN $32
 label1:
-	FMOVQ 816(R19), F0
-	FMOVQ 832(R19), F1
+	FMOVQ 1712(R19), F0
+	FMOVQ 1728(R19), F1
 	FMOVQ 0(R1), F30
 	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
 	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
@@ -23255,10 +36405,10 @@ label1:
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
-	FMOVQ 848(R19), F0
+	FMOVQ 1744(R19), F0
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	FMOVQ 864(R19), F30
+	FMOVQ 1760(R19), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ 0(R1), F30
 	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
@@ -23305,7 +36455,7 @@ label1:
 	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	FMOVQ 880(R19), F30
+	FMOVQ 1776(R19), F30
 	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
 	FMOVS F1, 32(R0)
 	FMOVS F4, 36(R0)
@@ -23324,8 +36474,8 @@ TEXT ·neonQuantizeSupers(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R2
 	PCALIGN $32
 label1:
-	FMOVQ 816(R19), F0
-	FMOVQ 832(R19), F1
+	FMOVQ 1712(R19), F0
+	FMOVQ 1728(R19), F1
 	FMOVQ 0(R1), F30
 	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
 	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
@@ -23522,10 +36672,10 @@ label1:
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
-	FMOVQ 848(R19), F0
+	FMOVQ 1744(R19), F0
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	FMOVQ 864(R19), F30
+	FMOVQ 1760(R19), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVS F1, 304(R0)
 	FMOVQ 0(R1), F30
@@ -23611,9 +36761,9 @@ label1:
 	FMOVD F2, 256(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 288(R0)
-	FMOVQ 896(R19), F30
+	FMOVQ 1792(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 896(R19), F30
+	FMOVQ 1792(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 308(R0)
@@ -23700,9 +36850,9 @@ label1:
 	FMOVD F2, 264(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 292(R0)
-	FMOVQ 896(R19), F30
+	FMOVQ 1792(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 896(R19), F30
+	FMOVQ 1792(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 324(R0)
@@ -23789,9 +36939,9 @@ label1:
 	FMOVD F2, 272(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 296(R0)
-	FMOVQ 896(R19), F30
+	FMOVQ 1792(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 896(R19), F30
+	FMOVQ 1792(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 340(R0)
@@ -23878,9 +37028,9 @@ label1:
 	FMOVD F2, 280(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 300(R0)
-	FMOVQ 896(R19), F30
+	FMOVQ 1792(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 896(R19), F30
+	FMOVQ 1792(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 356(R0)

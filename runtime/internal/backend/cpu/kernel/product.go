@@ -74,7 +74,8 @@ func (s *Set) Multiply(p Product, scratch []byte) {
 		return
 	}
 	stripRows, rowBytes := s.Streams(p.Type, p.Cols), p.Type.RowBytes(p.Cols)
-	if stripRows == 0 {
+	// F8 is slow to widen, so many tokens share that work. The sums are the same.
+	if stripRows == 0 || p.Type == quant.F8_E4M3 && p.Tokens > layout.TileTokens && p.Spread == 0 {
 		s.multiplyDecoded(&p, scratch)
 		return
 	}

@@ -90,6 +90,23 @@ func checkMultiply(t *testing.T, s *Set, weights quant.Type) {
 	}
 }
 
+func TestEveryByteFloatIsExact(t *testing.T) {
+	var row [256]byte
+	for i := range row {
+		row[i] = byte(i)
+	}
+	var got, want [len(row)]float32
+	quant.Decode(quant.F8_E4M3, want[:], row[:])
+	for _, s := range Available() {
+		s.decode(quant.F8_E4M3, got[:], row[:], nil)
+		for i := range row {
+			if fmt.Sprint(got[i]) != fmt.Sprint(want[i]) { // as text, which tells -0 from 0 and matches NaN
+				t.Errorf("%s: byte %#x is %g, want %g", s.Name, i, got[i], want[i])
+			}
+		}
+	}
+}
+
 func TestSelfTestFindsAWrongKernel(t *testing.T) {
 	s := Available()[0]
 	if s.floats == nil {

@@ -11,7 +11,7 @@ import (
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
 
-// SelfTest compares the set's products and attention with plain Go, in well under
+// SelfTest compares the set's products and attention with plain Go, in about
 // a millisecond. It guards against a CPU or an emulator that claims instructions
 // which it gets wrong.
 func (s *Set) SelfTest() error {
@@ -50,11 +50,11 @@ func newSelfTest(s *Set) *selfTest {
 		Set: s, rng: rand.New(rand.NewPCG(1, 1)),
 		x: Rows{make([]float32, testTokens*testCols), testCols}, y: Rows{make([]float32, testTokens*RowUnit), RowUnit},
 		decoded: make([]float32, testCols), weights: make([]byte, RowUnit*4*testCols),
-		records: make([]byte, testTokens*max(Blocks.RowBytes(testCols), Supers.RowBytes(testCols))), scratch: make([]byte, ScratchBytes(quant.F32, testCols)),
+		records: make([]byte, testTokens*max(HalfBlocks.RowBytes(testCols), Supers.RowBytes(testCols))), scratch: make([]byte, ScratchBytes(quant.F32, testCols)),
 	}
 	// Whole numbers, with the largest code in every block, lose nothing when they are rounded.
 	for i := range t.x.Data {
-		if t.x.Data[i] = float32(t.rng.IntN(2*layout.MaxCode) - layout.MaxCode); i%layout.BlockValues == 0 {
+		if t.x.Data[i] = float32(t.rng.IntN(2*layout.MaxCode) - layout.MaxCode); i%layout.HalfBlockValues == 0 {
 			t.x.Data[i] = layout.MaxCode
 		}
 	}

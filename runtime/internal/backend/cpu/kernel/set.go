@@ -55,6 +55,7 @@ type (
 	quantizeFunc func(records *byte, stride int, x *float32, blocks int)
 	tileFunc     func(y *float32, yStride int, panel, x *byte, blocks, panels, resume int)
 	dotFunc      func(y *float32, yStride int, w *byte, stride, skip int, x *float32, xStride, cols, strips int)
+	widenFunc    func(y *float32, x *byte, n int)
 	scoresFunc   func(scores, q *float32, keys *uint16, table *int32, pages, width int)
 	mixFunc      func(y, weights *float32, values *uint16, table *int32, positions int)
 )
@@ -84,6 +85,7 @@ type floatKernels struct {
 	softmax func(x *float32, n int) (highest, total float32)
 
 	delta      func(v, state, q, k *float32, width int, decay, rate float32)
+	widen      map[quant.Type]widenFunc
 	expand     func(y *float32, codes *int8, scales *float32, n int)
 	expandTile func(y *uint16, codes *byte, rowScales, columnScales *uint16)
 

@@ -14,7 +14,6 @@ import (
 type shortTileFunc func(y *float32, yStride int, panel, x *byte, xStride, cols int)
 
 type shortKernels struct {
-	widen func(y *float32, x *byte, n int)
 	round func(y *byte, x *float32, n int, factor float32)
 	tiles []shortTileFunc // for one token, for two...
 }
@@ -90,12 +89,7 @@ func (s *Set) packShorts(panel []byte, p *Product, top int, scratch []byte) {
 	stride := shortRowBytes(p.Cols)
 	floats, unpacked := View[float32](scratch[shortRows*stride:][:4*p.Cols]), scratch[roundUp(shortRows*stride+4*p.Cols, 64):]
 	for row := range min(shortRows, p.Rows-top) {
-		weights, widened := p.Weights[(top+row)*p.Type.RowBytes(p.Cols):], 0
-		if p.Type == quant.F16 && s.whole(p.Cols) > 0 {
-			widened = s.whole(p.Cols)
-			s.floats.shorts.widen(&floats[0], first(weights, 2*widened), widened)
-		}
-		s.decode(p.Type, floats[widened:], weights[2*widened:], unpacked)
+		s.decode(p.Type, floats, p.Weights[(top+row)*p.Type.RowBytes(p.Cols):], unpacked)
 		s.roundShorts(scratch[row*stride:], floats)
 	}
 	// A word is two codes, or the scale.

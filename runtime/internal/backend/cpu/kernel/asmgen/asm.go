@@ -64,7 +64,7 @@ type asm struct {
 }
 
 // evexNames has the instructions that AVX-512 spells differently.
-var evexNames = map[string]string{"VPAND": "VPANDD", "VPOR": "VPORD", "VPXOR": "VPXORD", "VMOVDQU": "VMOVDQU32"}
+var evexNames = map[string]string{"VPAND": "VPANDD", "VPOR": "VPORD", "VPXOR": "VPXORD", "VMOVDQU": "VMOVDQU32", "VINSERTI128": "VINSERTI32X4"}
 
 func (a *asm) op(name string, operands ...operand) {
 	if evex, ok := evexNames[name]; ok && a.wide() {
@@ -187,6 +187,17 @@ func (a *asm) loop(counter operand, step int, body func()) {
 	body()
 	a.op("SUBQ", step, counter)
 	a.op("JGT", top)
+}
+
+// walk runs the body several times, moves the pointer on after each, and at last puts it back.
+func (a *asm) walk(pointer gpr, times, by int, body func()) {
+	counter := a.slot()
+	a.op("MOVQ", times, counter)
+	a.loop(counter, 1, func() {
+		body()
+		a.advance(by, pointer)
+	})
+	a.advance(-times*by, pointer)
 }
 
 // advance adds the same amount to several pointers.

@@ -15,15 +15,19 @@ const dotTokens = 3
 // in the same order for any number of tokens.
 func (f *file) floatDots() []string {
 	var entries []string
-	for _, t := range []quant.Type{quant.F32, quant.F16, quant.BF16} {
-		entries = append(entries, fmt.Sprintf("quant.%s: %s", t, variants(dotTokens, func(tokens int) string { return f.dot(t, tokens) })))
+	for _, t := range []quant.Type{quant.F32, quant.F16, quant.BF16, quant.F8_E4M3} {
+		most := dotTokens
+		if t == quant.F8_E4M3 { // widening it takes a second register
+			most--
+		}
+		entries = append(entries, fmt.Sprintf("quant.%s: %s", t, variants(most, func(tokens int) string { return f.dot(t, tokens) })))
 	}
 	return entries
 }
 
 func (f *file) dot(t quant.Type, tokens int) string {
 	const parameters = "y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int"
-	return f.function(fmt.Sprintf("Dot%sx%d", t, tokens), parameters, "", func(a *asm) {
+	return f.function(fmt.Sprintf("Dot%sx%d", weightType{Type: t}.label(), tokens), parameters, "", func(a *asm) {
 		w, x := a.rowSet(layout.FloatRows, "stride"), a.rowSet(tokens, "xStride")
 		y, out, cols := a.loadArgument("y"), a.gpr(), a.gpr()
 		a.point(w, a.argument("w"))
@@ -84,6 +88,8 @@ func (a *asm) loadFloats(t quant.Type, from operand) vec {
 	switch t {
 	case quant.F16:
 		return a.result("VCVTPH2PS", from)
+	case quant.F8_E4M3:
+		return a.loadByteFloats(from)
 	case quant.BF16:
 		v := a.result("VPMOVZXWD", from)
 		a.op("VPSLLD", 16, v, v)

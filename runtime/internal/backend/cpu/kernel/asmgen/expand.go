@@ -5,7 +5,30 @@ import (
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
 
-// The kernels in this file turn signed bytes and their scales into floats.
+// The kernels in this file turn small floats, or signed bytes and their scales, into floats.
+
+func (f *file) widenFloats(t quant.Type) string {
+	return f.function("Widen"+weightType{Type: t}.label(), "y *float32, x *byte, n int", "", func(a *asm) {
+		x := a.loadArgument("x")
+		a.eachVector([]string{"y"}, func(at map[string]operand) {
+			a.store(a.loadFloats(t, x.at(0)), at["y"])
+			a.advance(t.RowBytes(a.lanes()), x)
+		})
+	})
+}
+
+// loadByteFloats reads E4M3 numbers by way of F16, in which their exponent's bias is 8 too large.
+func (a *asm) loadByteFloats(from operand) vec {
+	v, top := a.vec(), a.vec()
+	defer a.free(top)
+	a.op("VPMOVSXBW", from, v.half())
+	a.op("VPSLLW", 7, v.half(), v.half())
+	// The exponent's top bit, now a copy of the sign, must be set in a NaN alone: only there does adding one carry into it.
+	a.op("VPADDW", a.int16s(1<<7), v.half(), top.half())
+	a.update("VPXOR", a.update("VPAND", a.int16s(1<<14), top.half()), v.half())
+	a.op("VCVTPH2PS", v.half(), v)
+	return a.update("VMULPS", a.floats(256), v)
+}
 
 func (a *asm) loadCodes(from operand) vec {
 	v := a.result("VPMOVSXBD", from)

@@ -17,11 +17,11 @@ func (a *asm) addProduct(result operand, x, y vec) {
 
 // blockFactors loads the scale of a block record, and its offset unless the codes are signed.
 func (a *asm) blockFactors(t weightType, x gpr, record int) (scale vec, offset operand) {
-	scale = a.broadcast(x.at(record + layout.BlockScale))
+	scale = a.broadcast(x.at(record + t.record().values + layout.BlockScale))
 	if t.signed(a.isa) {
 		return scale, nil
 	}
-	v := a.broadcast(x.at(record + layout.BlockOffset))
+	v := a.broadcast(x.at(record + t.record().values + layout.BlockOffset))
 	if t.center > layout.BlockCenter {
 		a.update("VMULPS", a.floats(float64(t.center/layout.BlockCenter)), v)
 	}

@@ -10,8 +10,8 @@ func (p *packer) putPaired(step int, v vec) {
 		return
 	}
 	upper, lower := p.u.interleave("DQ", p.waiting[step-1], v)
-	p.put(step-1, upper)
-	p.put(step, lower)
+	p.put(p.t.codesAt(0, step-1), upper)
+	p.put(p.t.codesAt(0, step), lower)
 }
 
 // multiplyPaired is multiply. An odd token is paired with itself.
@@ -21,12 +21,12 @@ func (t *tile) multiplyPaired(panel, x gpr, first int) {
 	for quad := first; quad < first+t.t.run(t.isa); quad += 4 {
 		eights := make([][2]vec, pairs)
 		for pair := range eights {
-			codes := func(token int) vec { return t.load(x.at(min(token, t.tokens-1)*t.t.recordBytes() + 4*quad)) }
+			codes := func(token int) vec { return t.load(x.at(min(token, t.tokens-1)*t.t.record().bytes + 4*quad)) }
 			eights[pair][0], eights[pair][1] = t.interleave("QDQ", codes(2*pair), codes(2*pair+1))
 		}
 		for strip := range t.layout.strips {
 			for i := range 4 {
-				weights := t.load(t.at(panel, strip, quad+i))
+				weights := t.load(t.at(panel, strip, t.t.codesAt(0, quad+i)))
 				for pair := range eights {
 					t.op("SMMLA", weights, eights[pair][i/2], sums[pair][2*strip+i%2])
 				}

@@ -22,15 +22,16 @@ var plainForms = map[string]form{
 	"VPUNPCKLDQ": zip1Words, "VPUNPCKHDQ": zip2Words, "VPUNPCKLQDQ": zip1Longs, "VPUNPCKHQDQ": zip2Longs,
 	"VPACKSSDW": uzp1Shorts, "VPACKSSWB": uzp1Bytes, // nothing that is packed needs saturating
 	"VPADDD": add, "VPSUBD": sub, "VPSUBB": subBytes, "VPSUBUSW": uqsubShorts, "VPMULLD": mul, "VPMAXSD": smax,
+	"VPUNPCKLBW": zip1Bytes, "VPUNPCKHBW": zip2Bytes, "VPADDW": addShorts, "VPMULLW": mulShorts, "VPMINUB": uminBytes,
 	"VPHADDD": addp, "VPHADDW": addpShorts, "VHADDPS": faddp,
 	"VADDPS": fadd, "VSUBPS": fsub, "VMULPS": fmul, "VMULSS": fmul, "VDIVPS": fdiv, "VDIVSS": fdiv, "VMINPS": fmin, "VMAXPS": fmax,
-	"VFMADD231PS": fmla, "VCVTDQ2PS": scvtf, "VCVTPS2DQ": fcvtns, "VCVTPH2PS": fcvtl, "VPMOVZXWD": uxtl, "SMMLA": smmla,
+	"VFMADD231PS": fmla, "VCVTDQ2PS": scvtf, "VCVTPS2DQ": fcvtns, "VCVTPH2PS": fcvtl, "VPMOVZXWD": uxtl, "VPMOVSXBW": sxtlBytes, "SMMLA": smmla,
 }
 
 // narrowMoves has the move for each mnemonic whose memory operand is less than a vector.
 var narrowMoves = map[string]string{
 	"VCVTPH2PS": "FMOVD", "VCVTPS2PH": "FMOVD", "VPMOVZXWD": "FMOVD", "VMOVQ": "FMOVD",
-	"VPMOVSXBD": "FMOVS", "VMOVSS": "FMOVS", "VMOVD": "FMOVS", "VBROADCASTSS": "FMOVS", "VPBROADCASTD": "FMOVS",
+	"VPMOVSXBW": "FMOVS", "VPMOVSXBD": "FMOVS", "VMOVSS": "FMOVS", "VMOVD": "FMOVS", "VBROADCASTSS": "FMOVS", "VPBROADCASTD": "FMOVS",
 }
 
 // lower emits an instruction whose operands are in Go's order.
@@ -74,8 +75,17 @@ func (a *asm) fetch(name string, o operand, into vec) vec {
 	if at.symbol == constants {
 		at = address{base: constantBase, offset: at.offset}
 	}
-	a.line(moveFor(name), at, floatName(into))
+	a.line(moveFor(name), a.withoutIndex(at), floatName(into))
 	return into
+}
+
+// withoutIndex adds up an address that has an index, and so no offset.
+func (a *asm) withoutIndex(at address) address {
+	if at.index == "" {
+		return at
+	}
+	a.lowerScalar("LEAQ", []operand{at, spareGPR})
+	return address{base: spareGPR}
 }
 
 func (a *asm) copyVec(to, from vec) {
@@ -86,7 +96,7 @@ func (a *asm) copyVec(to, from vec) {
 
 func (a *asm) lowerVector(name string, o []operand, d vec) {
 	switch name {
-	case "VMOVDQU":
+	case "VMOVDQU", "VMOVD":
 		a.copyVec(d, a.fetch(name, o[0], d))
 	case "VBROADCASTSS", "VPBROADCASTD":
 		a.encode(dupLane(0), d, a.fetch(name, o[0], d))
@@ -96,6 +106,8 @@ func (a *asm) lowerVector(name string, o []operand, d vec) {
 	case "VPINSRW":
 		a.line("MOVHU", o[1], spareGPR)
 		a.line("VMOV", spareGPR, vectorName(d, "H[%d]", o[0]))
+	case "VPINSRD":
+		a.line("VLD1", a.withoutIndex(o[1].(address)), vectorName(d, "S[%d]", o[0]))
 	case "VPMOVSXBD":
 		a.encode(sxtlBytes, d, a.fetch(name, o[0], d))
 		a.encode(sxtlShorts, d, d)
@@ -154,9 +166,12 @@ func (a *asm) lowerScalar(name string, o []operand) {
 		}
 		a.line("MOVD", o...)
 	case "LEAQ":
-		if at := o[0].(address); at.index != "" {
+		switch at := o[0].(address); {
+		case at.symbol != "":
+			a.line("MOVD", "$"+at.String(), o[1])
+		case at.index != "":
 			a.line("ADD", shifted(at.index, bits.TrailingZeros(uint(at.scale))), at.base, o[1])
-		} else {
+		default:
 			a.line("ADD", at.offset, at.base, o[1])
 		}
 	case "ADDQ":
@@ -174,15 +189,10 @@ func (a *asm) lowerScalar(name string, o []operand) {
 	case "CMOVQLT":
 		a.line("CSEL", "LT", o[0], o[1], o[1])
 	case "PREFETCHT0":
-		at := o[0].(address)
-		if at.index != "" {
-			a.lowerScalar("LEAQ", []operand{at, spareGPR})
-			at = address{base: spareGPR}
-		}
-		a.line("PRFM", at, "PLDL1KEEP")
+		a.line("PRFM", a.withoutIndex(o[0].(address)), "PLDL1KEEP")
 	default:
 		a.line(map[string]string{
-			"MOVLQSX": "MOVW", "SHLQ": "LSL", "TESTQ": "TST", "JGT": "BGT", "JNE": "BNE", "JEQ": "BEQ", "PCALIGN": "PCALIGN",
+			"MOVLQSX": "MOVW", "MOVWLZX": "MOVHU", "SHLQ": "LSL", "TESTQ": "TST", "JGT": "BGT", "JNE": "BNE", "JEQ": "BEQ", "PCALIGN": "PCALIGN",
 		}[name], o...)
 	}
 }

@@ -27,11 +27,15 @@ func (p *packer) codes(plane, step int, v vec) {
 	if p.i8mm {
 		p.putPaired(step, v)
 	} else {
-		p.put(plane*p.t.steps()+step, v)
+		p.put(p.t.codesAt(plane, step), v)
 	}
 	if group := step / p.t.groupSteps(); p.t.super() && step%p.t.groupSteps() == 0 {
-		p.put(p.layout.subScales+group, p.u.subScale(group))
+		p.put(p.t.subScaleAt(group), p.u.subScale(group))
 	}
+}
+
+func (p *packer) repeat(steps int, body func()) {
+	p.walk(p.panel, p.t.steps()/steps, p.t.codesAt(0, steps)*p.bytes, body)
 }
 
 func (p *packer) subOffsets(pair int, v vec) { p.put(p.layout.subOffsets+pair, v) }

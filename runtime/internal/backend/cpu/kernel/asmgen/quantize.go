@@ -24,10 +24,10 @@ func (a *asm) findScale(x gpr, values int) (scale, inverse vec) {
 	return a.update("VMULSS", a.floats(1.0/layout.MaxCode), largest.xmm()), inverse
 }
 
-// round32 stores the codes of 32 values, and returns int32 lanes that add up to the sum of each half.
-func (a *asm) round32(records, x gpr, first int, inverse vec) (sums [2]total) {
+// round stores the codes of 16 or 32 values, and returns int32 lanes that add up to the sum of each 16.
+func (a *asm) round(records, x gpr, first, values int, inverse vec) (sums [2]total) {
 	var words []vec
-	for at := 0; at < 32; at += 2 * a.lanes() {
+	for at := 0; at < values; at += 2 * a.lanes() {
 		var codes [2]vec
 		for i := range codes {
 			codes[i] = a.result("VMULPS", x.at(4*(first+at)+i*a.bytes), inverse)
@@ -38,36 +38,41 @@ func (a *asm) round32(records, x gpr, first int, inverse vec) (sums [2]total) {
 		a.free(codes[1])
 	}
 	for i := 0; i < len(words); i += 2 {
-		codes := a.update("VPACKSSWB", words[i+1], words[i])
+		second := words[min(i+1, len(words)-1)]
+		codes := a.update("VPACKSSWB", second, words[i])
 		if a.bytes == 32 { // packing works within 128-bit halves, which leaves the groups of four out of order
-			a.op("VMOVDQU", a.int32s(0, 4, 1, 5, 2, 6, 3, 7), words[i+1])
-			a.op("VPERMD", codes, words[i+1], codes)
+			order := a.load(a.int32s(0, 4, 1, 5, 2, 6, 3, 7))
+			a.op("VPERMD", codes, order, codes)
+			a.free(order)
 		}
-		a.store(codes, records.at(first+i/2*a.bytes))
-		a.free(words[i+1])
+		a.store(vec{codes.number, min(a.bytes, values)}, records.at(first+i/2*a.bytes))
+		a.free(second)
 	}
 	return sums
 }
 
-func (f *file) quantizeBlocks() {
-	f.function("QuantizeBlocks", quantizeParameters, "", func(a *asm) {
+func (f *file) quantizeBlocks(r record) {
+	f.function("Quantize"+r.format, quantizeParameters, "", func(a *asm) {
 		records, x := a.loadArgument("records"), a.loadArgument("x")
 		a.loop(a.loadArgument("blocks"), 1, func() {
-			scale, inverse := a.findScale(x, layout.BlockValues)
-			sums := a.round32(records, x, 0, inverse)
-			a.reduce("VPADDD", a.update("VPADDD", sums[1].vec, sums[0].vec))
+			scale, inverse := a.findScale(x, r.values)
+			sums := a.round(records, x, 0, r.values, inverse)
+			if sums[1].started {
+				a.addTo(&sums[0], sums[1].vec)
+			}
+			a.reduce("VPADDD", sums[0].vec)
 			offset := sums[0].xmm()
 			a.op("VCVTDQ2PS", offset, offset)
 			a.update("VMULSS", a.floats(-layout.BlockCenter), a.update("VMULSS", scale, offset))
-			a.op("VMOVSS", scale, records.at(layout.BlockScale))
-			a.op("VMOVSS", offset, records.at(layout.BlockOffset))
+			a.op("VMOVSS", scale, records.at(r.values+layout.BlockScale))
+			a.op("VMOVSS", offset, records.at(r.values+layout.BlockOffset))
 			a.advance(a.argument("stride"), records)
-			a.advance(4*layout.BlockValues, x)
+			a.advance(4*r.values, x)
 		})
 	})
 }
 
-// pairSums reduces round32's sums to four: for each half, that of the first two of every four codes, and of the others.
+// pairSums reduces round's sums to four: for each half, that of the first two of every four codes, and of the others.
 func (a *asm) pairSums(halves [2]total) vec {
 	sums, upper := a.update("VPHADDD", halves[1].vec, halves[0].vec), halves[1].xmm()
 	defer a.free(upper)
@@ -85,7 +90,7 @@ func (f *file) quantizeSupers() {
 			scale, inverse := a.findScale(x, layout.SuperValues)
 			a.op("VMOVSS", scale, records.at(layout.SuperScale))
 			for quarter := range 4 {
-				first, second := a.pairSums(a.round32(records, x, 64*quarter, inverse)), a.pairSums(a.round32(records, x, 64*quarter+32, inverse))
+				first, second := a.pairSums(a.round(records, x, 64*quarter, 32, inverse)), a.pairSums(a.round(records, x, 64*quarter+32, 32, inverse))
 				sums := a.vec().xmm()
 				a.op("VPHADDD", second, first, sums)
 				a.op("VMOVQ", a.update("VPACKSSDW", sums, sums), records.at(layout.SuperSums16+8*quarter))

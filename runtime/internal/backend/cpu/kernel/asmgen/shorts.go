@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 
-	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
 
@@ -17,18 +16,8 @@ func (f *file) shortKernels() string {
 	if f.name != "avx2" {
 		return "nil"
 	}
-	return fmt.Sprintf("&shortKernels{\nwiden: %s,\nround: %s,\ntiles: []shortTileFunc%s,\n}",
-		f.widenHalves(), f.roundShorts(), variants(layout.ShortTokens, f.shortTile))
-}
-
-func (f *file) widenHalves() string {
-	return f.function("WidenHalves", "y *float32, x *byte, n int", "", func(a *asm) {
-		x := a.loadArgument("x")
-		a.eachVector([]string{"y"}, func(at map[string]operand) {
-			a.store(a.loadFloats(quant.F16, x.at(0)), at["y"])
-			a.advance(a.bytes/2, x)
-		})
-	})
+	return fmt.Sprintf("&shortKernels{\nround: %s,\ntiles: []shortTileFunc%s,\n}",
+		f.roundShorts(), variants(layout.ShortTokens, f.shortTile))
 }
 
 // roundShorts emits y = round(x * factor). Packing shuffles the columns, those of weights and of tokens alike.

@@ -50,12 +50,8 @@ type strip struct {
 func (s strip) gather(row, offset int) vec {
 	v := s.vec()
 	s.op("VMOVDQU", s.rows.at(row, offset), v.xmm())
-	insert := "VINSERTI128"
-	if s.wide() {
-		insert = "VINSERTI32X4"
-	}
 	for quarter := 1; quarter < s.bytes/16; quarter++ {
-		s.op(insert, quarter, s.rows.at(row+4*quarter, offset), v, v)
+		s.op("VINSERTI128", quarter, s.rows.at(row+4*quarter, offset), v, v)
 	}
 	return v
 }
@@ -87,12 +83,41 @@ func (s strip) word(offset int) vec {
 	return low("QDQ", low("DQ", s.gather(0, offset), s.gather(1, offset)), low("DQ", s.gather(2, offset), s.gather(3, offset)))
 }
 
-// shorts reads 16 bits from each row, into the lower half of a vector.
-func (s strip) shorts(offset int) vec {
+// A column says where each row has some number.
+type column func(row int) operand
+
+func (s strip) column(offset int) column {
+	return func(row int) operand { return s.rows.at(row, offset) }
+}
+
+// scatteredWords reads 32 bits for each row.
+func (s strip) scatteredWords(at column) vec {
+	var parts []vec
+	for row := range s.lanes() {
+		if row%4 == 0 {
+			parts = append(parts, s.vec())
+			s.op("VMOVD", at(row), parts[row/4].xmm())
+		} else {
+			s.op("VPINSRD", row%4, at(row), parts[row/4].xmm(), parts[row/4].xmm())
+		}
+	}
+	for i := 0; i+1 < len(parts); i += 2 {
+		s.op("VINSERTI128", 1, parts[i+1].xmm(), parts[i].ymm(), parts[i].ymm())
+		s.free(parts[i+1])
+	}
+	if s.wide() {
+		s.op("VINSERTI64X4", 1, parts[2].ymm(), parts[0], parts[0])
+		s.free(parts[2])
+	}
+	return parts[0]
+}
+
+// shorts reads 16 bits for each row, into the lower half of a vector.
+func (s strip) shorts(at column) vec {
 	eight := func(first int) vec {
 		v := s.zero()
 		for i := range min(8, s.lanes()) {
-			s.op("VPINSRW", i, s.rows.at(first+i, offset), v.xmm(), v.xmm())
+			s.op("VPINSRW", i, at(first+i), v.xmm(), v.xmm())
 		}
 		return v
 	}
@@ -106,8 +131,10 @@ func (s strip) shorts(offset int) vec {
 }
 
 // halves reads an F16 from each row, as float32.
-func (s strip) halves(offset int) vec {
-	v := s.shorts(offset)
+func (s strip) halves(offset int) vec { return s.halvesAt(s.column(offset)) }
+
+func (s strip) halvesAt(at column) vec {
+	v := s.shorts(at)
 	s.op("VCVTPH2PS", v.half(), v)
 	return v
 }

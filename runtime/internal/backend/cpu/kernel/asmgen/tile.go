@@ -51,7 +51,7 @@ func (t *tile) emit() {
 				t.block()
 			}
 			t.advance(t.layout.strips*t.layout.vectors*t.bytes, t.panel)
-			t.advance(t.tokens*t.t.recordBytes(), t.x)
+			t.advance(t.tokens*t.t.record().bytes, t.x)
 		})
 		t.each(func(token, strip int) { t.move(t.results[token][strip], y.at(token, strip*t.bytes)) })
 		t.advance(t.layout.strips*t.bytes, y.bases...)
@@ -119,13 +119,13 @@ func (t *tile) multiply(panel, x gpr, first int) {
 		return
 	}
 	for step := first; step < first+t.t.run(t.isa); step++ {
-		second := t.at(panel, 1, step)
+		second := t.at(panel, 1, t.t.codesAt(0, step))
 		if t.layout.strips == 1 {
-			second = t.at(panel, 0, t.t.steps()+step)
+			second = t.at(panel, 0, t.t.codesAt(1, step))
 		}
-		weights := []vec{t.load(t.at(panel, 0, step)), t.load(second)}
+		weights := []vec{t.load(t.at(panel, 0, t.t.codesAt(0, step))), t.load(second)}
 		for token := range t.tokens {
-			codes := t.activations(x, token*t.t.recordBytes(), step)
+			codes := t.activations(x, token*t.t.record().bytes, step)
 			for i, w := range weights {
 				t.multiplyAdd(&t.sums[token][i], w, codes)
 			}
@@ -151,7 +151,7 @@ func (t *tile) block() {
 		scales = append(scales, t.load(t.at(t.panel, strip, t.layout.scale)))
 	}
 	for token := range t.tokens {
-		xScale, xOffset := t.blockFactors(t.t, t.x, token*layout.BlockBytes)
+		xScale, xOffset := t.blockFactors(t.t, t.x, token*t.t.record().bytes)
 		for strip, scale := range scales {
 			var sum total
 			for plane := range t.t.planes(t.isa) {
@@ -176,14 +176,13 @@ func (t *tile) block() {
 // superBlock loops over 32 values at a time, which keeps the code within the decoded-instruction cache.
 func (t *tile) superBlock() {
 	const steps = 8
-	codes, subScales, x, centers, count := t.gpr(), t.gpr(), t.gpr(), t.gpr(), t.gpr()
+	codes, x, centers, count := t.gpr(), t.gpr(), t.gpr(), t.gpr()
 	wraps := t.t.wraps(t.isa)
 	if wraps {
 		t.op("LEAQ", t.x.at(layout.SuperCenters), centers)
 	}
 	t.clear(&t.totals)
 	t.op("MOVQ", t.panel, codes)
-	t.op("LEAQ", t.at(t.panel, 0, t.layout.subScales), subScales)
 	t.op("MOVQ", t.x, x)
 	t.op("MOVQ", t.t.steps(), count)
 	t.loop(count, steps, func() {
@@ -193,15 +192,14 @@ func (t *tile) superBlock() {
 				t.center(centers.at(token*layout.SuperBytes+first/t.t.groupSteps()*4), t.sums[token][0].vec, t.sums[token][1].vec)
 			}
 			for strip := range t.layout.strips {
-				subScale := t.load(t.at(subScales, strip, first/t.t.groupSteps()))
+				subScale := t.load(t.at(codes, strip, t.t.subScaleAt(first/t.t.groupSteps())))
 				for token := range t.tokens {
 					t.addToTotal(t.totals[token][strip], t.widen(&t.sums[token][strip], subScale))
 				}
 				t.free(subScale)
 			}
 		}
-		t.advance(steps*t.bytes, codes)
-		t.advance(steps/t.t.groupSteps()*t.bytes, subScales)
+		t.advance(t.t.codesAt(0, steps)*t.bytes, codes)
 		t.advance(4*steps, x)
 		if wraps {
 			t.advance(steps/t.t.groupSteps()*4, centers)

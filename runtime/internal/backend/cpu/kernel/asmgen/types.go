@@ -13,7 +13,7 @@ import (
 // In a block of 32, a weight is scale*(code-center), or with no center,
 // scale*code + offset. In a super-block of 256, it is
 // scale*subScale*code - offset*subOffset, with small integers for each group.
-// IQ4_XS counts as eight blocks of 32.
+// Any other type counts as several blocks of 32, or for NVFP4, of 16.
 type weightType struct {
 	quant.Type
 	bits   int
@@ -36,26 +36,47 @@ var weightTypes = []weightType{
 	{Type: quant.Q4_K, bits: 4, group: 32, unpack: unpackQ4K},
 	{Type: quant.Q5_K, bits: 5, group: 32, unpack: unpackQ5K},
 	{Type: quant.Q6_K, bits: 6, group: 16, unpack: unpackQ6K},
+	{Type: quant.Q1_0, bits: 4, center: 8, unpack: unpackQ10},
+	{Type: quant.Q2_0, bits: 4, center: 8, unpack: unpackQ20},
+	{Type: quant.NVFP4, bits: 5, center: 16, unpack: unpackNVFP4},
+	{Type: quant.TQ1_0, bits: 2, group: 32, unpack: unpackTQ10},
+	{Type: quant.TQ2_0, bits: 2, group: 32, unpack: unpackTQ20},
+	{Type: quant.IQ1_S, bits: 4, group: 32, unpack: unpackIQ1S},
+	{Type: quant.IQ1_M, bits: 4, group: 16, unpack: unpackIQ1M},
+	{Type: quant.IQ2_XXS, bits: 7, group: 32, unpack: unpackIQ2XXS},
+	{Type: quant.IQ2_XS, bits: 7, group: 16, unpack: unpackIQ2XS},
+	{Type: quant.IQ2_S, bits: 7, group: 16, unpack: unpackIQ2S},
+	{Type: quant.IQ3_XXS, bits: 7, group: 32, unpack: unpackIQ3XXS},
+	{Type: quant.IQ3_S, bits: 4, group: 32, unpack: unpackIQ3S},
+}
+
+// A record is a kind of rounded activations, under its name in package kernel.
+type record struct {
+	format        string
+	values, bytes int
+}
+
+var (
+	halfBlockRecord = record{"HalfBlocks", layout.HalfBlockValues, layout.HalfBlockBytes}
+	blockRecord     = record{"Blocks", layout.BlockValues, layout.BlockBytes}
+	superRecord     = record{"Supers", layout.SuperValues, layout.SuperBytes}
+)
+
+func (t weightType) record() record {
+	switch {
+	case t.super():
+		return superRecord
+	case t.Type == quant.NVFP4:
+		return halfBlockRecord
+	}
+	return blockRecord
 }
 
 func (t weightType) label() string { return strings.ReplaceAll(t.String(), "_", "") }
 func (t weightType) super() bool   { return t.group > 0 }
 
 // steps is the number of code vectors in a block: each has four values of every row.
-func (t weightType) steps() int {
-	if t.super() {
-		return layout.SuperValues / 4
-	}
-	return layout.BlockValues / 4
-}
-
-// format names the type's records in package kernel.
-func (t weightType) format() string {
-	if t.super() {
-		return "Supers"
-	}
-	return "Blocks"
-}
+func (t weightType) steps() int { return t.record().values / 4 }
 
 // groupSteps is the number of code vectors that share all their factors.
 func (t weightType) groupSteps() int {
@@ -63,13 +84,6 @@ func (t weightType) groupSteps() int {
 		return t.group / 4
 	}
 	return t.steps()
-}
-
-func (t weightType) recordBytes() int {
-	if t.super() {
-		return layout.SuperBytes
-	}
-	return layout.BlockBytes
 }
 
 // signed codes have no center. arm64 multiplies signed bytes, which smaller codes are anyway.
@@ -100,21 +114,31 @@ func (t weightType) run(set isa) int {
 }
 
 // A panelLayout places one block of one strip, counted in vectors. The codes
-// come first, plane after plane. A panel holds a block of each strip in turn.
+// come first: plane after plane, or in a super-block, each group's before its
+// sub-scale. A panel holds a block of each strip in turn.
 type panelLayout struct {
-	subScales, subOffsets, scale, offset int
-	vectors                              int
+	subOffsets, scale, offset int
+	vectors                   int
 	// strips times planes is two: the weight vectors of a tile.
 	strips int
 }
+
+// codesAt is the place of a step's codes in a panel.
+func (t weightType) codesAt(plane, step int) int {
+	if t.super() {
+		return step + step/t.groupSteps()
+	}
+	return plane*t.steps() + step
+}
+
+func (t weightType) subScaleAt(group int) int { return t.codesAt(0, (group+1)*t.groupSteps()) - 1 }
 
 func (t weightType) panel(set isa) panelLayout {
 	groups := 0
 	if t.super() {
 		groups = t.BlockValues() / t.group
 	}
-	p := panelLayout{subScales: t.steps() * t.planes(set), strips: 2 / t.planes(set)}
-	p.subOffsets = p.subScales + groups
+	p := panelLayout{subOffsets: t.steps()*t.planes(set) + groups, strips: 2 / t.planes(set)}
 	p.scale = p.subOffsets
 	if !t.wraps(set) {
 		p.scale += groups / 2

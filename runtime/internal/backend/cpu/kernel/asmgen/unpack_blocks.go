@@ -5,7 +5,7 @@ import (
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
 
-// This file has the weight types with a scale for each 32 values. Package quant documents their encodings.
+// This file has the weight types that count as blocks of 32 or 16. Package quant documents their encodings.
 
 // eachNibble hands over the 16 bytes of nibbles of a block, a step at a time.
 func (u *unpacker) eachNibble(offset int, take func(step int, v vec)) {
@@ -83,8 +83,34 @@ func unpackQ80(u *unpacker) {
 	u.factors(u.halves(0), nil)
 }
 
-// levelCodes emits 16 bytes of nibbles that are indices into the type's codebook.
-func (u *unpacker) levelCodes(offset int) {
+// bitCodes emits a block of an F16 and 16 bytes, from each word of which spread makes that many steps.
+func (u *unpacker) bitCodes(steps int, spread func(word vec, take func(i int, v vec))) {
+	scale := u.halves(0)
+	for w, word := range u.words(2) {
+		spread(word, func(i int, v vec) {
+			step := w*steps + i
+			if step > 0 && step%8 == 0 {
+				u.next()
+			}
+			u.codes(0, step%8, v)
+			if step%8 == 7 {
+				u.factors(u.load(scale), nil)
+			}
+		})
+	}
+	u.free(scale)
+}
+
+func unpackQ10(u *unpacker) {
+	u.bitCodes(8, func(word vec, take func(int, vec)) { u.eachBit(word, layout.BlockCenter-1, layout.BlockCenter+1, take) })
+}
+
+func unpackQ20(u *unpacker) {
+	u.bitCodes(4, func(word vec, take func(int, vec)) { u.eachBitPair(word, layout.BlockCenter-1, take) })
+}
+
+// levelTables returns the codes of the type's codebook, in a table for each plane.
+func (u *unpacker) levelTables() []vec {
 	levels, _ := quant.Codebook(u.t.Type)
 	tables := make([]vec, u.t.planes(u.isa))
 	for plane := range tables {
@@ -100,14 +126,22 @@ func (u *unpacker) levelCodes(offset int) {
 			table = append(table, code)
 		}
 		tables[plane] = u.load(u.constant(table...))
-		defer u.free(tables[plane])
 	}
+	return tables
+}
+
+// levelCodes emits 16 bytes of nibbles that are indices into the type's codebook.
+func (u *unpacker) levelCodes(offset int) {
+	tables := u.levelTables()
 	u.eachNibble(offset, func(step int, v vec) {
 		for plane, table := range tables {
 			u.codes(plane, step, u.result("VPSHUFB", v, table))
 		}
 		u.free(v)
 	})
+	for _, table := range tables {
+		u.free(table)
+	}
 }
 
 func unpackIQ4NL(u *unpacker) {
@@ -135,9 +169,42 @@ func unpackIQ4XS(u *unpacker) {
 // unpackMXFP4 takes the two smallest scales, which are subnormal, for zero.
 func unpackMXFP4(u *unpacker) {
 	u.levelCodes(1)
-	scale := u.shorts(0)
+	scale := u.shorts(u.column(0))
 	u.op("VPMOVZXWD", scale.half(), scale)
 	u.update("VPSUBUSW", u.int32s(1), u.update("VPAND", u.int32s(0xff), scale))
 	u.op("VPSLLD", 23, scale, scale)
 	u.factors(scale, nil)
+}
+
+func unpackNVFP4(u *unpacker) {
+	// The byte 0x7f, a NaN, counts as zero.
+	scales := u.word(0)
+	isNumber := u.update("VPMINUB", u.constant(1), u.result("VPXOR", u.constant(0x7f), scales))
+	u.update("VPAND", u.update("VPMULLW", u.int16s(0x7f), isNumber), scales)
+	u.free(isNumber)
+	table := u.levelTables()[0]
+	u.eachWord(4, 8, func(i int, word vec) {
+		if i > 0 && i%2 == 0 {
+			u.next()
+		}
+		low, high := u.nibbles(word)
+		u.codes(0, i%2, u.translate(low, table))
+		u.codes(0, 2+i%2, u.translate(high, table))
+		if i%2 == 1 {
+			u.factors(u.halvedByteFloat(scales, i/2), nil)
+		}
+	})
+	u.free(scales, table)
+}
+
+// halvedByteFloat returns half of an E4M3 without a sign, from a byte of a word.
+func (u *unpacker) halvedByteFloat(word vec, b int) vec {
+	const exponentGap = 127 - 7 - 1
+	v := u.result("VPSHUFB", u.laneShuffle(b, zeroByte, zeroByte, zeroByte), word)
+	u.op("VPSLLD", 20, v, v)
+	u.update("VPADDD", u.int32s(exponentGap<<23), v)
+	// That gave a subnormal a leading one. Taking it away lowers no other number.
+	subnormal := u.update("VSUBPS", u.floats(0x1p-7), u.result("VADDPS", v, v))
+	defer u.free(subnormal)
+	return u.update("VMINPS", subnormal, v)
 }

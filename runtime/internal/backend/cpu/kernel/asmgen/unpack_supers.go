@@ -26,11 +26,15 @@ func (u *unpacker) sixBitFactors() {
 
 // unsignedSubScale takes a group's byte from words that have one for each group.
 func (u *unpacker) unsignedSubScale(words []operand, group int) vec {
-	b, again := group%4, group%4
+	return u.update("VPSHUFB", u.subScaleShuffle(group%4), u.load(words[group/4]))
+}
+
+// subScaleShuffle brings a byte of each lane into the form that widen takes.
+func (u *unpacker) subScaleShuffle(b int) operand {
 	if u.dots {
-		again = zeroByte
+		return u.laneShuffle(b, zeroByte, zeroByte, zeroByte)
 	}
-	return u.update("VPSHUFB", u.laneShuffle(b, zeroByte, again, zeroByte), u.load(words[group/4]))
+	return u.laneShuffle(b, zeroByte, b, zeroByte)
 }
 
 // superCodes emits the 128 bytes of nibbles of Q4_K and Q5_K, with fifth bits if there are any.
@@ -81,13 +85,13 @@ func (u *unpacker) signedSubScales(scales []operand) {
 	}
 }
 
-func (u *unpacker) centeredFactors(offset int) {
-	scale := u.halves(offset)
+// centeredFactors emits the factors of weights that are scale*subScale*(code-center).
+func (u *unpacker) centeredFactors(scale vec, center float64) {
 	if u.t.wraps(u.isa) {
 		u.factors(scale, nil)
 		return
 	}
-	u.factors(scale, u.result("VMULPS", u.floats(float64(int(1)<<(u.t.bits-1))), scale))
+	u.factors(scale, u.result("VMULPS", u.floats(center), scale))
 }
 
 func unpackQ6K(u *unpacker) {
@@ -107,7 +111,7 @@ func unpackQ6K(u *unpacker) {
 			}
 		}
 	}
-	u.centeredFactors(scale)
+	u.centeredFactors(u.halves(scale), 32)
 }
 
 // pairCodes emits the 64 bytes of bit pairs of Q2_K and Q3_K, with third bits if there are any.
@@ -152,5 +156,60 @@ func unpackQ3K(u *unpacker) {
 	u.free(w[0], w[1], w[2], w[3])
 	u.signedSubScales(scales)
 	u.pairCodes(32, append(u.spillWords(0), u.spillWords(16)...))
-	u.centeredFactors(108)
+	u.centeredFactors(u.halves(108), 4)
+}
+
+// unitSubScales serves the types that have one scale for the whole super-block.
+func (u *unpacker) unitSubScales() {
+	for pair := range 4 {
+		u.subOffsets(pair, u.load(u.int16s(1)))
+	}
+	u.subScale = func(int) vec {
+		if u.dots {
+			return u.load(u.int32s(1))
+		}
+		return u.load(u.int16s(1))
+	}
+}
+
+func unpackTQ20(u *unpacker) {
+	u.unitSubScales()
+	u.pairCodes(0, nil)
+	u.centeredFactors(u.halves(64), 1)
+}
+
+func unpackTQ10(u *unpacker) {
+	u.unitSubScales()
+	var words []operand
+	u.eachWord(0, 13, func(_ int, word vec) { words = append(words, u.spill(word)) })
+	step := 0
+	for _, run := range []struct{ words, digits int }{{8, 5}, {4, 5}, {1, 4}} {
+		for i, word := range words[:run.words] {
+			u.eachTernaryDigit(word, run.digits, func(digit int, v vec) { u.codes(0, step+digit*run.words+i, v) })
+		}
+		words, step = words[run.words:], step+run.digits*run.words
+	}
+	u.centeredFactors(u.halves(52), 1)
+}
+
+// eachTernaryDigit hands over the first digits of bytes that are fractions of 256. Nine times
+// a fraction has two digits above its point, and the fraction for the next two below.
+func (u *unpacker) eachTernaryDigit(word operand, digits int, take func(digit int, v vec)) {
+	tables := [2]operand{u.constant(0, 0, 0, 1, 1, 1, 2, 2, 2, 0, 0, 0, 0, 0, 0, 0), u.constant(0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 0, 0, 0, 0, 0, 0)}
+	even := u.load(word)
+	odd := u.result("VPSRLW", 8, even)
+	for first := 0; first < digits; first += 2 {
+		u.update("VPAND", u.int16s(0xff), even)
+		if first > 0 {
+			u.update("VPAND", u.int16s(0xff), odd)
+		}
+		u.update("VPMULLW", u.int16s(9), even)
+		u.update("VPMULLW", u.int16s(9), odd)
+		both := u.merge(u.result("VPSRLW", 8, even), odd, u.int16s(0xff00))
+		for i, table := range tables[:min(2, digits-first)] {
+			take(first+i, u.update("VPSHUFB", both, u.load(table)))
+		}
+		u.free(both)
+	}
+	u.free(even, odd)
 }

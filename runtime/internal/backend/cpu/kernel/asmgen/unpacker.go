@@ -1,11 +1,16 @@
 package main
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // A consumer takes over the vectors of one block of a strip.
 type consumer interface {
 	// codes has values 4*step to 4*step+3 of each row.
 	codes(plane, step int, v vec)
+	// repeat emits a loop over a super-block, whose body hands over that many steps as if they were the first.
+	repeat(steps int, body func())
 	// subOffsets has those of groups 2*pair and 2*pair+1, as int16.
 	subOffsets(pair int, v vec)
 	// factors comes last, in float32. A type with a center has a nil offset.
@@ -109,6 +114,76 @@ func (u *unpacker) withBits(v vec, source operand, from int, mask byte) vec {
 	field := u.field(source, from, mask)
 	defer u.free(field)
 	return u.update("VPOR", field, v)
+}
+
+// eachWord hands over n words from an offset, and reads nothing past the block.
+func (u *unpacker) eachWord(offset, n int, take func(i int, word vec)) {
+	for first := 0; first < n; first += 4 {
+		early := roundUp(max(0, offset+4*first+16-u.t.BlockBytes()), 4) / 4
+		words := u.words(offset + 4*(first-early))
+		wanted := words[early:min(4, early+n-first)]
+		for _, word := range words {
+			if !slices.Contains(wanted, word) {
+				u.free(word)
+			}
+		}
+		for i, word := range wanted {
+			take(first+i, word)
+		}
+	}
+}
+
+// eachBit hands over the 32 bits of a word, which it consumes, as eight vectors of a byte for each bit.
+func (u *unpacker) eachBit(word vec, off, on byte, take func(i int, v vec)) {
+	nibbles := [2]vec{word, u.result("VPSRLW", 4, word)}
+	table := u.load(u.constant(off, on, on, 0, on, 0, 0, 0, on, 0, 0, 0, 0, 0, 0, 0))
+	for i := range 8 {
+		v := u.result("VPSHUFB", u.laneShuffle(i/2, i/2, i/2, i/2), nibbles[i%2])
+		take(i, u.translate(u.update("VPAND", u.constant(1, 2, 4, 8), v), table))
+	}
+	u.free(nibbles[0], nibbles[1], table)
+}
+
+// eachBitPair is eachBit for fields of two bits, to each of which it adds a base.
+func (u *unpacker) eachBitPair(word vec, base byte, take func(i int, v vec)) {
+	// Each byte becomes two, with one of its nibbles at the bottom of each.
+	bytes := [2]vec{u.result("VPAND", u.int16s(0xff), word), word}
+	u.op("VPSRLW", 8, word, word)
+	for _, v := range bytes {
+		u.orShifted(v, 4)
+	}
+	table := u.load(u.constant(base, base+1, base+2, base+3, base+1, 0, 0, 0, base+2, 0, 0, 0, base+3, 0, 0, 0))
+	for i := range 4 {
+		b := i / 2 * 2
+		v := u.result("VPSHUFB", u.laneShuffle(b, b, b+1, b+1), bytes[i%2])
+		take(i, u.translate(u.update("VPAND", u.constant(3, 12), v), table))
+	}
+	u.free(bytes[0], bytes[1], table)
+}
+
+// translate replaces each byte of v, which is below 16, by that byte of a table.
+func (u *unpacker) translate(v, table vec) vec {
+	u.op("VPSHUFB", v, table, v)
+	return v
+}
+
+// merge emits "v |= source & mask".
+func (u *unpacker) merge(v, source vec, mask operand) vec {
+	if u.wide() {
+		const firstOrBothOthers = 0xf8
+		u.op("VPTERNLOGD", firstOrBothOthers, mask, source, v)
+		return v
+	}
+	bits := u.result("VPAND", mask, source)
+	defer u.free(bits)
+	return u.update("VPOR", bits, v)
+}
+
+// orShifted emits "v |= v << by".
+func (u *unpacker) orShifted(v vec, by int) vec {
+	shifted := u.result("VPSLLD", by, v)
+	defer u.free(shifted)
+	return u.update("VPOR", shifted, v)
 }
 
 // spillWords puts words on the stack, where the few AVX2 registers call for it.

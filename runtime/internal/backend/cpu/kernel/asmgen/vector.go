@@ -16,7 +16,7 @@ func (f *file) vector(t weightType) string {
 			a.op("MOVQ", a.argument("x"), x)
 			a.op("MOVQ", a.argument("blocks"), blocks)
 			u.eachBlock(blocks, &multiplier{asm: a, t: t, u: u, x: x, result: result, sums: make(map[int]*sum)}, func() {
-				a.advance(t.recordBytes(), x)
+				a.advance(t.record().bytes, x)
 			})
 			a.store(result, y.at(0))
 			a.advance(a.bytes, y)
@@ -64,6 +64,11 @@ func (m *multiplier) codes(plane, step int, v vec) {
 	default:
 		m.addTo(&m.total, m.widenPlane(s, plane))
 	}
+}
+
+func (m *multiplier) repeat(steps int, body func()) {
+	m.addTo(&m.total, m.zero())
+	m.walk(m.x, m.t.steps()/steps, 4*steps, body)
 }
 
 func (m *multiplier) subOffsets(pair int, v vec) {

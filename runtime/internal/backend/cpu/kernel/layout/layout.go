@@ -12,14 +12,19 @@ const (
 	MaxCode = 127
 )
 
-// A block record serves the weight types with blocks of 32.
+// A block record serves the weight types with a scale for each 32 values, or for a multiple
+// of 32. A half-block record serves NVFP4, which has one for each 16. Both have two
+// factors, whose places count from the end of the codes.
 const (
-	BlockValues = 32
-	BlockScale  = 32 // float32
+	BlockValues     = 32
+	BlockBytes      = 40
+	HalfBlockValues = 16
+	HalfBlockBytes  = 24
+
+	BlockScale = 0 // float32
 	// BlockOffset holds, as a float32, -BlockCenter * scale * the sum of the
 	// codes: what Q4_0 must add for keeping its weights unsigned.
-	BlockOffset = 36
-	BlockBytes  = 40
+	BlockOffset = 4
 	BlockCenter = 8
 )
 
