@@ -104,7 +104,7 @@ func (a *Adapter) readGGUF(file *gguf.File) error {
 		}
 		shape := slices.Clone(t.Shape)
 		slices.Reverse(shape)
-		found.add(target, half == "b", factor{origin: origin{a.shard, t.Name, t.Type, file.Offset(i)}, shape: shape})
+		found.add(target, half == "b", factor{origin: origin{shard: a.shard, name: t.Name, kind: t.Type, offset: file.Offset(i)}, shape: shape})
 	}
 	alpha, _ := file.Metadata.Float("adapter.lora.alpha")
 	for _, target := range sortedKeys(found) {

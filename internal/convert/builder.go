@@ -12,6 +12,7 @@ import (
 type builder struct {
 	*mapper
 	*config
+	files    *reader
 	metadata gguf.Metadata
 	notes    []string // for the user
 	root     string   // starts the names of the language model's tensors
@@ -23,6 +24,13 @@ type builder struct {
 
 // set adds one of the architecture's keys.
 func (b *builder) set(key string, value any) { b.metadata[b.family.name+"."+key] = value }
+
+// become chooses another architecture than the family's, before any key is set.
+func (b *builder) become(name string) {
+	f := *b.family
+	f.name = name
+	b.family, b.metadata["general.architecture"] = &f, name
+}
 
 // check blames config.json for err, if there is one.
 func (b *builder) check(err error) {
@@ -48,6 +56,12 @@ func (b *builder) requireActivation(given string, supported ...string) {
 	b.require(slices.Contains(supported, given), "the activation %.40q is not supported; %s uses %s", given, b.family.name, supported[0])
 }
 
+func (b *builder) requireLayerTypes(known ...string) {
+	for _, kind := range b.LayerTypes {
+		b.require(slices.Contains(known, kind), "layers of the type %.40q are not supported in %s", kind, b.family.name)
+	}
+}
+
 // findRoot takes the first prefix under which there is the given tensor.
 func (b *builder) findRoot(tensor string, prefixes ...string) {
 	b.root = prefixes[max(slices.IndexFunc(prefixes, func(prefix string) bool { return b.has(prefix + tensor) }), 0)]
@@ -57,7 +71,9 @@ func (b *builder) describeSizes() {
 	b.set("block_count", b.Layers)
 	b.set("context_length", b.Context)
 	b.set("embedding_length", b.Width)
-	b.set("feed_forward_length", b.FeedForward)
+	if b.FeedForward > 0 { // Experts have a width of their own.
+		b.set("feed_forward_length", b.FeedForward)
+	}
 	b.set("attention.head_count", b.Heads)
 }
 
@@ -84,9 +100,27 @@ type layer struct {
 func (b *builder) layers(name string) []layer {
 	layers := make([]layer, b.Layers)
 	for i := range layers {
-		layers[i] = layer{b, i, fmt.Sprintf("blk.%d.", i), fmt.Sprintf("%s%s.%d.", b.root, name, i)}
+		layers[i] = b.layer(name, i)
 	}
 	return layers
+}
+
+func (b *builder) layer(name string, index int) layer {
+	return layer{b, index, fmt.Sprintf("blk.%d.", index), fmt.Sprintf("%s%s.%d.", b.root, name, index)}
+}
+
+// within goes down into one of the block's modules in transformers.
+func (l layer) within(module string) layer {
+	l.from += module
+	return l
+}
+
+// either returns the usual name of a module, unless the block has one with the other.
+func (l layer) either(usual, other string) string {
+	if l.has(l.from + other + ".weight") {
+		return other
+	}
+	return usual
 }
 
 func (l layer) add(name, source string, t traits, shape ...uint32) {

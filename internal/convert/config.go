@@ -3,9 +3,11 @@ package convert
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
+	"regexp"
+	"slices"
+	"strings"
 )
 
 const configFile = "config.json"
@@ -27,6 +29,9 @@ type config struct {
 	Activation    string   `json:"hidden_act"`
 	TiedOutput    bool     `json:"tie_word_embeddings"`
 	Causal        *bool    `json:"is_causal"`
+	Experts       uint32   `json:"num_experts"`
+	ExpertsUsed   uint32   `json:"num_experts_per_tok"`
+	ExpertWidth   uint32   `json:"moe_intermediate_size"`
 	Bidirectional any      `json:"use_bidirectional_attention"`
 
 	// transformers 5 writes rope_parameters in place of the others.
@@ -48,21 +53,48 @@ type config struct {
 
 // identity is read first, since other families give the same keys other types.
 type identity struct {
-	Architectures []string `json:"architectures"`
-	ModelType     string   `json:"model_type"`
-	Quantization  any      `json:"quantization_config"`
-	TiedOutput    bool     `json:"tie_word_embeddings"`
+	Architectures []string      `json:"architectures"`
+	ModelType     string        `json:"model_type"`
+	Quantization  *quantization `json:"quantization_config"`
+	TiedOutput    bool          `json:"tie_word_embeddings"`
 	// Text holds the language model's keys, in a model that also sees or hears.
 	Text object `json:"text_config"`
 }
 
 type object = map[string]json.RawMessage
 
-// gpt2Keys are the older spellings that Nomic's models use.
-var gpt2Keys = map[string]string{
-	"n_layer": "num_hidden_layers", "n_embd": "hidden_size", "n_inner": "intermediate_size", "n_head": "num_attention_heads",
-	"n_positions": "max_position_embeddings", "layer_norm_epsilon": "layer_norm_eps", "rotary_emb_base": "rope_theta",
+// synonyms are other spellings of the keys above, in the named families or in all.
+var synonyms = []struct{ other, key, families string }{
+	{"num_local_experts", "num_experts", ""},
+	{"n_routed_experts", "num_experts", ""},
+	{"top_k_experts", "num_experts_per_tok", "gemma4"},
+	{"expert_intermediate_size", "moe_intermediate_size", "gemma4"},
+	{"n_layer", "num_hidden_layers", "gpt2 nomic-bert"},
+	{"n_embd", "hidden_size", "gpt2 nomic-bert"},
+	{"n_inner", "intermediate_size", "gpt2 nomic-bert"},
+	{"n_head", "num_attention_heads", "gpt2 nomic-bert"},
+	{"n_positions", "max_position_embeddings", "gpt2 nomic-bert"},
+	{"layer_norm_epsilon", "layer_norm_eps", "gpt2 nomic-bert"},
+	{"rotary_emb_base", "rope_theta", "nomic-bert"},
+	{"norm_eps", "rms_norm_eps", "lfm2 lfm2moe lfm3"},
+	{"tie_embedding", "tie_word_embeddings", "lfm2 lfm2moe"},
+	{"block_ff_dim", "intermediate_size", "lfm2"},
+	{"layer_norm_epsilon", "rms_norm_eps", "nemotron_h"},
+	{"attention_head_dim", "head_dim", "nemotron_h"},
+	{"layers_block_type", "layer_types", "nemotron_h granitehybrid"},
 }
+
+func respell(keys object, family string) {
+	for _, s := range synonyms {
+		applies := s.families == "" || slices.Contains(strings.Fields(s.families), family)
+		if value := keys[s.other]; applies && value != nil && string(value) != "null" {
+			keys[s.key] = value
+		}
+	}
+}
+
+// infinity finds what Python writes for a limit that is none, which is not JSON.
+const infinity = `([,:]\s*)Infinity\b`
 
 func readConfig(files *reader) (*config, error) {
 	if !files.has(configFile) && IsPEFT(files) {
@@ -82,6 +114,7 @@ func readConfig(files *reader) (*config, error) {
 }
 
 func parseConfig(text []byte) (c *config, err error) {
+	text = regexp.MustCompile(infinity).ReplaceAll(text, []byte("${1}null"))
 	var id identity
 	if err := decodeJSON(text, &id); err != nil {
 		return nil, err
@@ -91,19 +124,15 @@ func parseConfig(text []byte) (c *config, err error) {
 	if c.family, defaults, err = id.findFamily(c.class); err != nil {
 		return nil, err
 	}
-	if id.Quantization != nil {
-		return nil, errors.New("the weights are quantized already (quantization_config); use the original model or a GGUF of it")
+	if err := id.Quantization.check(); err != nil {
+		return nil, err
 	}
 	var keys object
 	if err := cmp.Or(json.Unmarshal([]byte(defaults), &keys), json.Unmarshal(text, &keys)); err != nil {
 		return nil, err
 	}
 	maps.Copy(keys, id.Text)
-	for old, current := range gpt2Keys {
-		if value, ok := keys[old]; ok && c.family.name == "nomic-bert" {
-			keys[current] = value
-		}
-	}
+	respell(keys, c.family.name)
 	if c.text, err = json.Marshal(keys); err != nil {
 		return nil, err
 	}
@@ -116,12 +145,13 @@ func parseConfig(text []byte) (c *config, err error) {
 
 // complete fills in what may be left out, and checks the whole.
 func (c *config) complete() error {
+	c.Layers = cmp.Or(c.Layers, uint32(len(c.LayerTypes)))
 	c.KVHeads = cmp.Or(c.KVHeads, c.Heads)
 	c.HeadWidth = cmp.Or(c.HeadWidth, c.Width/max(c.Heads, 1))
 	err := cmp.Or(
 		checkSize("num_hidden_layers", c.Layers, maxLayers),
 		checkSize("hidden_size", c.Width, 1<<18),
-		checkSize("intermediate_size", c.FeedForward, 1<<20),
+		checkSize("intermediate_size", max(c.FeedForward, c.ExpertWidth, 1), 1<<20),
 		checkSize("num_attention_heads", c.Heads, maxHeads),
 		checkSize("num_key_value_heads", c.KVHeads, c.Heads),
 		checkSize("head_dim", c.HeadWidth, maxHeadWidth),

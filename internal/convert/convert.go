@@ -61,10 +61,9 @@ func NewPlan(ctx context.Context, folder Folder, o Options) (*Plan, error) {
 		"general.architecture":         config.family.name,
 		"general.name":                 o.Name,
 		"general.type":                 "model",
-		"general.file_type":            fileTypes[o.Type],
 		"general.quantization_version": uint32(2),
 	}
-	b := &builder{mapper: newMapper(p.shards), config: config, metadata: metadata}
+	b := &builder{mapper: newMapper(p.shards), config: config, files: files, metadata: metadata}
 	if err := describePooling(files, b); err != nil {
 		return nil, err
 	}
@@ -128,8 +127,7 @@ func (p *Plan) place(metadata gguf.Metadata) (err error) {
 func (p *Plan) Fetch(ctx context.Context) ([]string, error) {
 	paths := slices.Clone(p.smallFiles)
 	for _, s := range p.shards {
-		var err error
-		if s.path, err = s.folder.Fetch(ctx, s.name); err != nil {
+		if err := s.fetch(ctx); err != nil {
 			return nil, err
 		}
 		paths = append(paths, s.path)

@@ -68,8 +68,8 @@ func TestRefuses(t *testing.T) {
 			"has no config.json":                         {remove(configFile)},
 			"config.json: the JSON is damaged":           {cut(configFile, 20)},
 			"config.json: this is an HTML page":          {write(configFile, "<!DOCTYPE html>")},
-			`architecture "GPT2LMHeadModel"`:             {set(configFile, "architectures", `["GPT2LMHeadModel"]`)},
-			"quantized already":                          {set(configFile, "quantization_config", `{}`)},
+			`"MptForCausalLM" is not supported; these`:   {set(configFile, "architectures", `["MptForCausalLM"]`)},
+			`quantized already, by "awq"`:                {set(configFile, "quantization_config", `{"quant_method":"awq"}`)},
 			`activation "gelu"`:                          {set(configFile, "hidden_act", `"gelu"`)},
 			"num_attention_heads must be":                {set(configFile, "num_attention_heads", "0")},
 			"vocab_size must be":                         {set(configFile, "vocab_size", "4000000000")},
@@ -109,7 +109,39 @@ func TestRefuses(t *testing.T) {
 			"bidirectional":               {set(configFile, "use_bidirectional_attention", "true")},
 			"lists 1 layers of 4":         {set(configFile, "layer_types", `["full_attention"]`)},
 		},
-		"gemma4": {"mixture of experts": {set(configFile, "enable_moe_block", "true")}},
+		"gemma2":  {"every other layer": {set(configFile, "layer_types", `["full_attention", "full_attention"]`)}},
+		"gemma4":  {"the number of experts must be": {set(configFile, "enable_moe_block", "true")}},
+		"gpt2":    {"scale_attn_by_inverse_layer_idx": {set(configFile, "scale_attn_by_inverse_layer_idx", "true")}},
+		"gpt-oss": {"swiglu_limit 7": {set(configFile, "swiglu_limit", "10")}},
+		"gpt-oss-mxfp4": {
+			`bytes of "I8"`: {replace(weightsFile, `"U8"`, `"I8"`)},
+			"48 values cannot be MXFP4": {set(configFile, "intermediate_size", "48"), replace("fixture.json", "gate_up_proj_blocks\": [3, 192", "gate_up_proj_blocks\": [3, 96"),
+				replace("fixture.json", "gate_up_proj_scales\": [3, 192", "gate_up_proj_scales\": [3, 96"), newWeights},
+		},
+		"deepseek2": {
+			"must equal its mscale_all_dim": {replace(configFile, `"mscale": 0.707`, `"mscale": 1`)},
+			"rope_interleave":               {set(configFile, "rope_interleave", "false")},
+			`scoring_func "tanh"`:           {set(configFile, "scoring_func", `"tanh"`)},
+		},
+		"deepseek3-fp8": {
+			`type "F8_E5M2"`:                        {replace(weightsFile, "F8_E4M3", "F8_E5M2")},
+			"down_proj.weight_scale_inv is missing": {replace(weightsFile, "down_proj.weight_scale_inv", "down_proj.weight_scale_INV")},
+			"does not fit an FP8 matrix":            {replace("fixture.json", `down_proj.weight_scale_inv": [1, 2]`, `down_proj.weight_scale_inv": [3, 2]`), newWeights},
+		},
+		"granitehybrid": {
+			`type "sliding_attention"`: {set(configFile, "layer_types", `["mamba", "sliding_attention"]`)},
+			"time_step_limit of 0.1":   {set(configFile, "time_step_limit", "[0, 0.1]")},
+		},
+		"lfm2moe": {"routed_scaling_factor of 1": {set(configFile, "routed_scaling_factor", "2")}},
+		"nemotron_h": {
+			"lists 3 layers of 4":         {set(configFile, "hybrid_override_pattern", `"M-*"`)},
+			"dense layers beside experts": {set(configFile, "hybrid_override_pattern", `"M-*E"`)},
+		},
+		"qwen3moe": {
+			"without norm_topk_prob":                {set(configFile, "norm_topk_prob", "false")},
+			"dense layers beside experts":           {set(configFile, "mlp_only_layers", "[0]")},
+			"experts.2.gate_proj.weight is missing": {replace(weightsFile, "experts.2.gate_proj", "experts.7.gate_proj")},
+		},
 		"phi3":   {"must have 8 values": {set(configFile, "partial_rotary_factor", "1")}},
 		"qwen35": {"cannot share 4": {replace(configFile, `"linear_num_key_heads": 2`, `"linear_num_key_heads": 4`)}},
 		"mistral": {
@@ -141,6 +173,11 @@ func TestMetadataVariants(t *testing.T) {
 		// 1 / (1 + 0.1 ln 4)
 		{"llama3", "llama.rope.scaling.attn_factor", float32(0.87824886), []mutation{set(configFile, "rope_scaling", `{"type":"yarn","factor":4,"attention_factor":1}`)}},
 		{"qwen2", "qwen2.context_length", uint32(64), []mutation{set(configFile, "use_sliding_window", "true")}},
+		{"granitehybrid", "granitehybrid.ssm.state_size", uint32(16), []mutation{replace(configFile, "{", `{"time_step_limit": [0.0, Infinity], `)}},
+		{"nemotron_h", "nemotron_h.block_count", uint32(4), []mutation{
+			set(configFile, "num_hidden_layers", "null"), set(configFile, "layers_block_type", `["linear_attention", "mlp", "full_attention", "mlp"]`),
+		}},
+		{"lfm2", "lfm2.shortconv.l_cache", uint32(3), []mutation{set(configFile, "layer_types", "null"), set(configFile, "full_attn_idxs", "[1]")}},
 		{"bert", "bert.pooling_type", lastPooling, []mutation{write("pooling/config.json", `{"pooling_mode":"lasttoken"}`)}},
 		{"llama3", templateKey, "a\nb\n", []mutation{write(templateFile, "\ufeffa\r\nb\r\n")}},
 		{"llama3", templateKey, "b", []mutation{remove(templateFile), set("chat_template.json", "chat_template", `"b"`)}},

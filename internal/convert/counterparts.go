@@ -18,11 +18,16 @@ var (
 	}
 	// ownModules add to those or replace them.
 	ownModules = map[string]map[string]string{
-		"llama": nil, "mistral3": nil, "qwen2": nil, "qwen3": nil, "qwen3vl": nil, "gemma3": nil,
-		"phi3": {"attn_qkv": "self_attn.qkv_proj", "ffn_up": "mlp.gate_up_proj"},
+		"mistral3": nil, "smollm3": nil, "qwen2": nil, "qwen3": nil, "qwen3vl": nil, "gemma2": nil, "gemma3": nil, "apertus": nil,
+		"llama":      {"ffn_gate_inp": "block_sparse_moe.gate"},
+		"qwen3moe":   {"ffn_gate_inp": "mlp.gate"},
+		"qwen3vlmoe": {"ffn_gate_inp": "mlp.gate"},
+		"gpt-oss":    {"ffn_gate_inp": "mlp.router"},
+		"glm4":       {"ffn_up": "mlp.gate_up_proj"},
+		"phi3":       {"attn_qkv": "self_attn.qkv_proj", "ffn_up": "mlp.gate_up_proj"},
 		"gemma4": {
 			"per_layer_token_embd": "embed_tokens_per_layer", "per_layer_model_proj": "per_layer_model_projection",
-			"inp_gate": "per_layer_input_gate", "proj": "per_layer_projection",
+			"inp_gate": "per_layer_input_gate", "proj": "per_layer_projection", "ffn_gate_inp": "router.proj",
 		},
 		"qwen35": {
 			"attn_qkv": "linear_attn.in_proj_qkv", "attn_gate": "linear_attn.in_proj_z", "ssm_beta": "linear_attn.in_proj_b",
@@ -42,20 +47,20 @@ var (
 	ownLayers = map[string]string{"bert": "encoder.layer", "nomic-bert": "encoder.layers"}
 )
 
-// sourceCounterparts are those of tensors that come from safetensors.
-func sourceCounterparts(tensors []tensor) map[string]counterpart {
-	counterparts := map[string]counterpart{}
+// sourceCounterparts are those of tensors that come from safetensors, but for stacks of matrices.
+func sourceCounterparts(tensors []tensor) map[string][]counterpart {
+	counterparts := map[string][]counterpart{}
 	for _, t := range tensors {
-		if t.shard != nil {
-			counterparts[shortName(t.name)] = counterpart{t.Name, t.traits}
+		if name := shortName(t.name); t.shard != nil && len(t.Shape) < 3 {
+			counterparts[name] = append(counterparts[name], counterpart{t.Name, t.traits})
 		}
 	}
 	return counterparts
 }
 
 // ggufCounterparts are those of a GGUF model's matrices and their biases, or nil
-// for an architecture that does not convert.
-func ggufCounterparts(file *gguf.File) map[string]counterpart {
+// for an architecture without a table of modules.
+func ggufCounterparts(file *gguf.File) map[string][]counterpart {
 	architecture, _ := file.Metadata.String("general.architecture")
 	own, known := ownModules[architecture]
 	if !known {
@@ -65,7 +70,7 @@ func ggufCounterparts(file *gguf.File) map[string]counterpart {
 	if name, found := ownLayers[architecture]; found {
 		layers = name
 	}
-	counterparts := map[string]counterpart{}
+	counterparts := map[string][]counterpart{}
 	for _, t := range file.Tensors {
 		prefix, name := "", t.Name
 		if parts := strings.SplitN(name, ".", 3); len(parts) == 3 && parts[0] == "blk" {
@@ -77,7 +82,7 @@ func ggufCounterparts(file *gguf.File) map[string]counterpart {
 			source, found = decoderModules[name[:dot]]
 		}
 		if order, fits := orderIn(file.Metadata, architecture, name[:dot], t); found && fits {
-			counterparts[prefix+source+name[dot:]] = counterpart{t.Name, order}
+			counterparts[prefix+source+name[dot:]] = []counterpart{{t.Name, order}}
 		}
 	}
 	return counterparts
@@ -92,7 +97,7 @@ func orderIn(metadata gguf.Metadata, architecture, module string, t gguf.Tensor)
 	}
 	rows := t.Shape[len(t.Shape)-1]
 	switch {
-	case (architecture == "llama" || architecture == "mistral3") && (module == "attn_q" || module == "attn_k"):
+	case slices.Contains([]string{"llama", "mistral3", "smollm3"}, architecture) && (module == "attn_q" || module == "attn_k"):
 		heads := key("attention.head_count")
 		if shared := key("attention.head_count_kv"); module == "attn_k" && shared > 0 {
 			heads = shared

@@ -24,13 +24,36 @@ const gemmaDefaults = `"hidden_size":2304, "intermediate_size":9216, "num_attent
 var families = []family{
 	{"llama", []string{"LlamaForCausalLM", "llama"}, `{}`, llama},
 	{"llama", []string{"MistralForCausalLM", "mistral"}, `{}`, mistral},
+	{"llama", []string{"MixtralForCausalLM", "mixtral"}, mixtralDefaults, mixtral},
 	{"mistral3", []string{"Mistral3ForConditionalGeneration", "Ministral3ForCausalLM", "mistral3", "ministral3"}, `{}`, mistral3},
 	{"qwen2", []string{"Qwen2ForCausalLM", "Qwen2Model", "qwen2"}, `{"max_position_embeddings":32768}`, qwen2},
 	{"qwen3", []string{"Qwen3ForCausalLM", "Qwen3Model", "qwen3"}, `{"max_position_embeddings":32768, "head_dim":128}`, qwen3},
+	{"qwen3moe", []string{"Qwen3MoeForCausalLM", "qwen3_moe"}, `{"max_position_embeddings":32768, "num_key_value_heads":4}`, qwen3},
 	{"qwen3vl", []string{"Qwen3VLForConditionalGeneration", "qwen3_vl"}, `{"max_position_embeddings":128000, "head_dim":128, "rope_theta":5e5}`, qwen3vl},
+	{"qwen3vlmoe", []string{"Qwen3VLMoeForConditionalGeneration", "qwen3_vl_moe"}, `{"max_position_embeddings":128000, "rope_theta":5e5, "norm_topk_prob":true}`, qwen3vl},
+	{"qwen3next", []string{"Qwen3NextForCausalLM", "qwen3_next"}, qwen35Defaults, qwen3Next},
 	{"qwen35", []string{"Qwen3_5ForConditionalGeneration", "Qwen3_5ForCausalLM", "qwen3_5", "qwen3_5_text"}, qwen35Defaults, qwen35},
+	{"qwen35moe", []string{"Qwen3_5MoeForConditionalGeneration", "Qwen3_5MoeForCausalLM", "qwen3_5_moe", "qwen3_5_moe_text"}, qwen35Defaults, qwen35},
+	{"gemma2", []string{"Gemma2ForCausalLM", "gemma2"}, gemma2Defaults, gemma2},
 	{"gemma3", []string{"Gemma3ForConditionalGeneration", "Gemma3ForCausalLM", "gemma3"}, gemma3Defaults, gemma3},
 	{"gemma4", []string{"Gemma4ForConditionalGeneration", "Gemma4ForCausalLM", "gemma4"}, gemma4Defaults, gemma4},
+	{"gemma4", []string{"Gemma4UnifiedForConditionalGeneration", "Gemma4UnifiedForCausalLM", "gemma4_unified"}, gemma4UnifiedDefaults, gemma4Unified},
+	{"granite", []string{"GraniteForCausalLM", "granite"}, graniteDefaults, granite},
+	{"granitemoe", []string{"GraniteMoeForCausalLM", "GraniteMoeSharedForCausalLM", "granitemoe", "granitemoeshared"}, graniteDefaults, graniteMoE},
+	{"granitehybrid", []string{"GraniteMoeHybridForCausalLM", "granitemoehybrid"}, graniteHybridDefaults, graniteHybrid},
+	{"nemotron_h", []string{"NemotronHForCausalLM", "nemotron_h"}, nemotronHDefaults, nemotronH},
+	{"lfm2", []string{"Lfm2ForCausalLM", "lfm2"}, lfm2Defaults, lfm2},
+	{"lfm2moe", []string{"Lfm2MoeForCausalLM", "lfm2_moe"}, lfm2MoEDefaults, lfm2MoE},
+	{"lfm3", []string{"Lfm3ForCausalLM", "lfm3"}, lfm3Defaults, lfm3},
+	{"glm4", []string{"Glm4ForCausalLM", "glm4"}, glm4Defaults, glm4},
+	{"glm4moe", []string{"Glm4MoeForCausalLM", "glm4_moe"}, glm4MoEDefaults, glm4MoE},
+	{"deepseek2", []string{"DeepseekV2ForCausalLM", "deepseek_v2"}, deepSeek2Defaults, deepSeek2},
+	{"deepseek2", []string{"DeepseekV3ForCausalLM", "deepseek_v3"}, deepSeek3Defaults, deepSeek2},
+	{"deepseek2", []string{"Glm4MoeLiteForCausalLM", "glm4_moe_lite"}, glm4MoELiteDefaults, deepSeek2},
+	{"gpt-oss", []string{"GptOssForCausalLM", "gpt_oss"}, gptOSSDefaults, gptOSS},
+	{"gpt2", []string{"GPT2LMHeadModel", "gpt2"}, gpt2Defaults, gpt2},
+	{"smollm3", []string{"SmolLM3ForCausalLM", "smollm3"}, smolLM3Defaults, smolLM3},
+	{"apertus", []string{"ApertusForCausalLM", "apertus"}, apertusDefaults, apertus},
 	{"phi3", []string{"Phi3ForCausalLM", "phi3"}, `{"max_position_embeddings":4096, "original_max_position_embeddings":4096, "rms_norm_eps":1e-5}`, phi3},
 	{"bert", []string{"BertModel", "BertForMaskedLM", "bert"}, bertDefaults, bert},
 	{"bert", []string{"BertForSequenceClassification"}, bertDefaults, bertReranker},
@@ -83,6 +106,7 @@ func findFamily(class string) (*family, error) {
 		}
 		names = append(names, f.name)
 	}
-	return nil, fmt.Errorf("the architecture %.80q does not convert, only dense %s do; use a GGUF of the model",
-		class, strings.Join(slices.Compact(names), ", "))
+	// Every architecture that runs is here, so a GGUF of the model is no way out.
+	slices.Sort(names)
+	return nil, fmt.Errorf("the architecture %.80q is not supported; these are: %s", class, strings.Join(slices.Compact(names), ", "))
 }

@@ -7,19 +7,13 @@ const gemma3Defaults = `{` + gemmaDefaults + `, "num_hidden_layers":26, "vocab_s
 
 func gemma3(b *builder) {
 	var c struct {
-		Period      uint32  `json:"sliding_window_pattern"`
-		QueryScalar float64 `json:"query_pre_attn_scalar"`
+		Period uint32 `json:"sliding_window_pattern"`
 	}
 	b.read(&c)
 	b.beginGemma()
 	b.describeHeadWidth(b.HeadWidth, "")
 	b.wholeRope("linear", "yarn")
-	// GGUF has no key for the scale of attention: runtimes know the 27B model by its depth.
-	scalar := b.HeadWidth
-	if b.Layers == 62 {
-		scalar = b.Width / b.Heads
-	}
-	b.require(c.QueryScalar == float64(scalar), "a query_pre_attn_scalar of %g is not supported; it must be %d", c.QueryScalar, scalar)
+	b.requireQueryScalar(62)
 	if sliding := b.isLocal(c.Period); !slices.Equal(sliding, periodic(b.Layers, 6)) {
 		b.set("attention.sliding_window_pattern", sliding)
 	}
@@ -40,7 +34,13 @@ func gemmaEmbedding(b *builder) {
 	b.set("attention.causal", false)
 }
 
+// beginGemma is for the generations whose windows have a RoPE of their own.
 func (b *builder) beginGemma() {
+	b.require(b.beginAnyGemma() == 0, "attn_logit_softcapping is not supported")
+	b.set("rope.freq_base_swa", float32(b.LocalRopeBase))
+}
+
+func (b *builder) beginAnyGemma() (attentionCap float32) {
 	var c struct {
 		Activation   string  `json:"hidden_activation"`
 		LogitCap     float32 `json:"final_logit_softcapping"`
@@ -48,13 +48,26 @@ func (b *builder) beginGemma() {
 	}
 	b.read(&c)
 	b.requireActivation(c.Activation, "gelu_pytorch_tanh")
-	b.require(c.AttentionCap == 0, "attn_logit_softcapping is not supported")
 	b.beginDecoder()
 	b.set("attention.sliding_window", b.SlidingWindow)
-	b.set("rope.freq_base_swa", float32(b.LocalRopeBase))
 	if c.LogitCap != 0 {
 		b.set("final_logit_softcapping", c.LogitCap)
 	}
+	return c.AttentionCap
+}
+
+// requireQueryScalar checks the scale of attention. GGUF has no key for it:
+// runtimes know the 27B model by its depth.
+func (b *builder) requireQueryScalar(layersOf27B uint32) {
+	var c struct {
+		Scalar float64 `json:"query_pre_attn_scalar"`
+	}
+	b.read(&c)
+	scalar := b.HeadWidth
+	if b.Layers == layersOf27B {
+		scalar = b.Width / b.Heads
+	}
+	b.require(c.Scalar == float64(scalar), "a query_pre_attn_scalar of %g is not supported; it must be %d", c.Scalar, scalar)
 }
 
 func (l layer) gemmaNorms(norm traits) {

@@ -8,9 +8,12 @@ import (
 	"mkbundle/internal/gguf"
 )
 
-const gemma4Defaults = `{` + gemmaDefaults + `, "num_hidden_layers":30, "vocab_size":262144, "sliding_window":512,
-	"global_head_dim":512, "hidden_size_per_layer_input":256,
-	"rope_parameters":{"full_attention":{"rope_type":"proportional", "partial_rotary_factor":0.25}}}`
+const (
+	anyGemma4Defaults = gemmaDefaults + `, "num_hidden_layers":30, "vocab_size":262144, "global_head_dim":512,
+		"rope_parameters":{"full_attention":{"rope_type":"proportional", "partial_rotary_factor":0.25}}`
+	gemma4Defaults        = `{` + anyGemma4Defaults + `, "sliding_window":512, "hidden_size_per_layer_input":256}`
+	gemma4UnifiedDefaults = `{` + anyGemma4Defaults + `, "sliding_window":1024, "max_position_embeddings":262144}`
+)
 
 type gemma4Config struct {
 	SharedLayers  uint32 `json:"num_kv_shared_layers"`
@@ -33,7 +36,6 @@ type gemma4Head struct {
 func gemma4(b *builder) {
 	var c gemma4Config
 	b.read(&c)
-	b.require(!c.Experts, "a mixture of experts does not convert; use a GGUF of the model")
 	b.require(c.SharedLayers < b.Layers, "num_kv_shared_layers must be less than num_hidden_layers")
 	b.beginGemma()
 	local, global := gemma4Head{b.HeadWidth, b.KVHeads}, c.globalHead(b)
@@ -58,6 +60,9 @@ func gemma4(b *builder) {
 		l.gemmaNorms(traits{})
 		l.gemma4Attention(head, shares, c.KeysAreValues && !sliding[l.index])
 		l.feedForward(width)
+		if c.Experts {
+			l.gemma4Experts()
+		}
 		l.gemma4Ending(c.InputWidth)
 	}
 	if global.KVHeads != local.KVHeads {
@@ -67,6 +72,12 @@ func gemma4(b *builder) {
 		b.set("feed_forward_length", hidden)
 	}
 	b.endDecoder(traits{})
+}
+
+// gemma4Unified takes pictures and sound without an encoder, which no tower here can stand for.
+func gemma4Unified(b *builder) {
+	gemma4(b)
+	b.notes = []string{"The parts for pictures and sound are left out, so the model takes only text"}
 }
 
 // globalHead is the shape of attention in the layers without a window.
@@ -92,16 +103,11 @@ func (c *gemma4Config) describe(b *builder, sliding []bool, global gemma4Head) {
 	b.describeHeadWidth(b.HeadWidth, "_swa")
 	b.set("rope.dimension_count", global.Width)
 	b.set("rope.dimension_count_swa", b.HeadWidth)
-	b.describeRope("proportional")
-	b.require(cmp.Or(b.Rope.Factor, 1) == 1, "a factor is not supported in proportional RoPE")
-	// The slower pairs of global layers do not turn, which a huge divisor stands for.
-	divisors := slices.Repeat([]float32{1e30}, int(min(global.Width, maxHeadWidth)/2))
-	for pair := range divisors {
-		if float64(2*pair+2) <= float64(global.Width)*b.Rope.Fraction {
-			divisors[pair] = 1
-		}
+	b.proportionalRope(global.Width)
+	if c.Experts {
+		b.describeExperts()
+		b.set("expert_feed_forward_length", b.ExpertWidth)
 	}
-	b.computed("rope_freqs.weight", divisors)
 }
 
 func (l layer) gemma4Attention(head gemma4Head, sharesCache, keysAreValues bool) {
@@ -119,6 +125,18 @@ func (l layer) gemma4Attention(head gemma4Head, sharesCache, keysAreValues bool)
 	if !keysAreValues {
 		l.module("attn_v", "self_attn.v_proj", traits{}, keys, l.Width)
 	}
+}
+
+// gemma4Experts work beside the dense block. GGUF keeps their gates and up projections together.
+func (l layer) gemma4Experts() {
+	l.router("router.proj")
+	l.add("ffn_gate_inp.scale", "router.scale", traits{}, l.Width)
+	l.add("ffn_gate_up_exps.weight", "experts.gate_up_proj", traits{}, l.Experts, 2*l.ExpertWidth, l.Width)
+	l.add("ffn_down_exps.weight", "experts.down_proj", traits{}, l.Experts, l.Width, l.ExpertWidth)
+	l.add("ffn_down_exps.scale", "router.per_expert_scale", traits{}, l.Experts)
+	l.module("post_ffw_norm_1", "post_feedforward_layernorm_1", traits{}, l.Width)
+	l.module("pre_ffw_norm_2", "pre_feedforward_layernorm_2", traits{}, l.Width)
+	l.module("post_ffw_norm_2", "post_feedforward_layernorm_2", traits{}, l.Width)
 }
 
 // gemma4Ending adds what mixes in a layer's own embedding, and its output's scale.

@@ -14,6 +14,7 @@ type generation struct {
 	MinP          *float32 `json:"min_p"`
 	RepeatPenalty *float32 `json:"repetition_penalty"`
 	EndTokens     tokenIDs `json:"eos_token_id"`
+	Suppressed    []int32  `json:"suppress_tokens"`
 }
 
 func readGeneration(files *reader) (g generation, err error) {
@@ -27,6 +28,9 @@ func (g generation) describe(metadata gguf.Metadata) {
 	setIfGiven(metadata, "general.sampling.top_p", g.TopP)
 	setIfGiven(metadata, "general.sampling.min_p", g.MinP)
 	setIfGiven(metadata, "general.sampling.penalty_repeat", g.RepeatPenalty)
+	if len(g.Suppressed) > 0 {
+		metadata[tokenizerPrefix+"suppress_tokens"] = g.Suppressed
+	}
 }
 
 func setIfGiven[T any](metadata gguf.Metadata, key string, value *T) {

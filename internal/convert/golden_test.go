@@ -20,12 +20,23 @@ import (
 var fixtures = map[string]int{
 	"llama3": 3, "mistral": 1, "mistral3": 1, "qwen2": 1, "qwen3": 2, "qwen3vl": 1, "qwen35": 1,
 	"gemma3": 1, "gemma4": 1, "gemma4-large": 1, "phi3": 1, "bert": 1, "nomic-bert": 1,
+	"granite": 1, "granite4": 1, "granitemoe": 1, "granitehybrid": 1, "smollm3": 1, "gpt2": 1, "gemma2": 1, "glm4": 1, "apertus": 2,
+	"mixtral": 2, "qwen3moe": 1, "qwen3vlmoe": 1, "qwen35moe": 1, "qwen3next": 1, "gemma4-experts": 1, "gemma4-unified": 1, "gpt-oss": 1,
+	"lfm2": 1, "lfm2moe": 1, "glm4moe": 1, "glm4moelite": 1, "deepseek2": 1, "deepseek3": 1,
 }
 
 func TestMatchesLlamaCpp(t *testing.T) {
 	for name, shards := range fixtures {
 		t.Run(name, func(t *testing.T) {
 			compareWithGolden(t, name, Directory(converttest.NewFolder(t, "testdata/"+name, shards).Write(t)), Types()...)
+		})
+	}
+}
+
+func TestQuantizedCheckpointsMatchLlamaCpp(t *testing.T) {
+	for _, name := range []string{"gpt-oss-mxfp4", "deepseek3-fp8"} {
+		t.Run(name, func(t *testing.T) {
+			compareWithGolden(t, name, Directory(converttest.NewFolder(t, "testdata/"+name, 2).Write(t)), Types()...)
 		})
 	}
 }
@@ -95,7 +106,10 @@ func compareConversions(t *testing.T, name string, convert func(quant.Type) (*gg
 			t.Errorf("only llama.cpp has %s", line)
 		}
 	}
-	defaults := []string{"tokenizer.ggml.add_space_prefix bool true", "tokenizer.ggml.add_eos_token bool false"}
+	defaults := []string{
+		"tokenizer.ggml.add_space_prefix bool true", "tokenizer.ggml.add_eos_token bool false",
+		"gemma2.rope.freq_base float32 0x461c4000", "deepseek2.expert_weights_norm bool false",
+	}
 	for _, line := range got {
 		if !slices.Contains(want, line) && !slices.Contains(defaults, line) {
 			t.Errorf("only we have %s", line)
@@ -125,7 +139,11 @@ func describeKey(metadata gguf.Metadata, key string) string {
 func describeTensors(file *gguf.File, withPowers bool) (lines []string) {
 	digest := sha256.New()
 	for _, t := range slices.SortedFunc(slices.Values(file.Tensors), func(a, b gguf.Tensor) int { return strings.Compare(a.Name, b.Name) }) {
-		fmt.Fprint(digest, t.Name, " ", t.Type, " ", t.Shape)
+		shape := t.Shape
+		if len(shape) == 2 && shape[1] == 1 { // llama-quantize drops that dimension.
+			shape = shape[:1]
+		}
+		fmt.Fprint(digest, t.Name, " ", t.Type, " ", shape)
 		if t.Name != "rope_freqs.weight" && !strings.HasSuffix(t.Name, "ssm_a") {
 			digest.Write(t.Data)
 			continue

@@ -1,25 +1,51 @@
 package convert
 
+import "strings"
+
 func llama(b *builder) {
-	b.requireActivation(b.Activation, "silu", "swish")
-	b.beginDecoder()
+	b.beginLlama()
 	b.describeHeadWidth(b.HeadWidth, "")
-	b.set("vocab_size", b.Vocab)
-	b.set("rope.dimension_count", b.HeadWidth)
-	b.wholeRope("linear", "yarn", "llama3")
-	if b.Rope.Type == "llama3" {
-		b.computed("rope_freqs.weight", b.Rope.divisors(int(b.HeadWidth)))
-	}
 	for _, l := range b.layers("layers") {
 		l.llamaBlock(neighbourPairs(int(b.HeadWidth)))
 	}
 	b.endDecoder(traits{})
 }
 
+func (b *builder) beginLlama() {
+	b.requireActivation(b.Activation, "silu", "swish")
+	b.beginDecoder()
+	b.llamaRope()
+}
+
+func (b *builder) llamaRope() {
+	b.set("vocab_size", b.Vocab)
+	b.set("rope.dimension_count", b.HeadWidth)
+	b.wholeRope("linear", "yarn", "llama3")
+	if b.Rope.Type == "llama3" {
+		b.computed("rope_freqs.weight", b.Rope.divisors(int(b.HeadWidth)))
+	}
+}
+
 // mistral reads the sliding window, which a llama's config.json may have too.
 func mistral(b *builder) {
 	llama(b)
 	b.endContextAtWindow()
+}
+
+const mixtralDefaults = `{"max_position_embeddings":131072, "num_key_value_heads":8, "rms_norm_eps":1e-5, "rope_theta":1e6}`
+
+func mixtral(b *builder) {
+	b.beginLlama()
+	b.describeHeadWidth(b.HeadWidth, "")
+	b.describeExperts()
+	b.endContextAtWindow()
+	for _, l := range b.layers("layers") {
+		l.llamaAttention(neighbourPairs(int(b.HeadWidth)))
+		block := l.within(strings.TrimSuffix(l.either("block_sparse_moe.gate", "mlp.gate"), "gate"))
+		block.router("gate")
+		block.experts("experts.", numbered, b.FeedForward, b.Width)
+	}
+	b.endDecoder(traits{})
 }
 
 func mistral3(b *builder) {

@@ -21,14 +21,6 @@ type tensor struct {
 	replaced bool      // by an adapter's tensor
 }
 
-// origin is a tensor in an input file.
-type origin struct {
-	shard  *shard
-	name   string
-	kind   quant.Type
-	offset int64
-}
-
 // stored is a tensor as a shard lists it.
 type stored struct {
 	shard  *shard
@@ -40,8 +32,10 @@ type traits struct {
 	sourceRow    func(row int) int // a vector's values are its rows
 	sourceColumn func(column int) int
 	adjust       func(float32) float32
-	// rowLength is what those take as a row, if that is more than the innermost dimension.
+	// rowLength is what those take as a row, if that is not the innermost dimension.
 	rowLength int
+	// sourceRows is how many rows the source has, if the tensor takes only some.
+	sourceRows int
 	// exact marks a small matrix that stays F32, as vectors do.
 	exact bool
 	// delicate marks a matrix that keeps its type rather than get fewer than eight bits.
@@ -89,32 +83,119 @@ func (m *mapper) ignoreAll(prefix string) int {
 	return before - len(m.unused)
 }
 
-// add takes a tensor, whose shape is given outermost first. The kernel of a
-// depthwise convolution loses its middle dimension.
-func (m *mapper) add(name, source string, t traits, lengths ...uint32) {
+func (m *mapper) hasShape(source string, lengths ...uint32) bool {
+	return slices.Equal(m.unused[source].source.Shape, ints(lengths...))
+}
+
+// either returns the usual name, unless there is a tensor with the other.
+func (m *mapper) either(usual, other string) string {
+	if m.has(other) {
+		return other
+	}
+	return usual
+}
+
+func ints(lengths ...uint32) []int {
 	shape := make([]int, len(lengths))
 	for i, length := range lengths {
 		shape[i] = int(length)
 	}
+	return shape
+}
+
+// take claims a tensor, whose shape is given outermost first.
+func (m *mapper) take(source string, lengths ...uint32) origin {
+	shape := ints(lengths...)
+	if fp8 := quant.F8_E4M3; m.unused[source].source.DType == fp8.String() && len(shape) > 1 {
+		bytes := m.takeBytes(source, fp8.String(), shape)
+		bytes.kind = fp8
+		return m.takeFP8(bytes, shape)
+	}
+	return m.takeFloats(source, shape)
+}
+
+func (m *mapper) takeFloats(source string, shape []int) origin {
+	from, found := m.unused[source]
+	kind, isFloat := from.source.Type()
+	if found && !isFloat {
+		m.fail("tensor %s has the type %.20q; only F32, F16, BF16 and matrices of F8_E4M3 can be converted", source, from.source.DType)
+	}
+	return m.claim(source, kind, shape)
+}
+
+// takeBytes is for the types of one byte, whose sizes no one has checked yet.
+func (m *mapper) takeBytes(source, dtype string, shape []int) origin {
+	from := m.unused[source].source
+	taken, size := m.claim(source, quant.F32, shape), 1.0
+	for _, length := range shape {
+		size *= float64(length)
+	}
+	if from.DType != dtype || float64(from.Size) != size {
+		m.fail("tensor %s has %d bytes of %.20q, and needs %.0f of %s", source, from.Size, from.DType, size, dtype)
+	}
+	return taken
+}
+
+func (m *mapper) claim(source string, kind quant.Type, shape []int) origin {
 	from, found := m.unused[source]
 	delete(m.unused, source)
-	kind, isFloat := from.source.Type()
-	switch {
-	case !found:
+	if !found {
 		m.fail("tensor %s is missing; the weights are incomplete or do not match %s", source, configFile)
-	case !isFloat:
-		m.fail("tensor %s has the type %.20q; only F32, F16 and BF16 can be converted", source, from.source.DType)
-	case !slices.Equal(from.source.Shape, shape) || from.source.Size == 0:
+	} else if !slices.Equal(from.source.Shape, shape) || from.source.Size == 0 {
 		m.fail("tensor %s has the shape %.80s, but %s implies %v", source, fmt.Sprint(from.source.Shape), configFile, shape)
 	}
-	if len(shape) == 3 {
-		shape = slices.Delete(shape, 1, 2)
+	return origin{shard: from.shard, name: source, kind: kind, offset: from.source.Offset}
+}
+
+// takeTransposed takes a stack of matrices, and exchanges their rows and columns.
+func (m *mapper) takeTransposed(source string, count, rows, columns uint32) origin {
+	return m.take(source, count, rows, columns).transposed(rows, columns, rows)
+}
+
+// takeStack takes a module's matrix from each of the numbered experts under prefix.
+func (m *mapper) takeStack(prefix, module string, count, rows, columns uint32) origin {
+	var parts []origin
+	for i := 0; i < int(count) && m.err == nil; i++ {
+		part := m.take(fmt.Sprintf("%s%d.%s.weight", prefix, i, module), rows, columns)
+		if parts = append(parts, part); part.kind != parts[0].kind {
+			m.fail("tensor %s is %s, and the first expert's is %s", part.name, part.kind, parts[0].kind)
+		}
 	}
+	if len(parts) == 0 {
+		return origin{}
+	}
+	first := parts[0]
+	view := stack{parts, int64(rows) * int64(first.kind.RowBytes(int(columns)))}
+	return origin{shard: first.shard, name: prefix + "*." + module + ".weight", kind: first.kind, view: view}
+}
+
+// put lists an output tensor, whose shape is given outermost first.
+func (m *mapper) put(name string, from origin, t traits, lengths ...uint32) {
+	m.tensors = append(m.tensors, tensor{Tensor: gguf.Tensor{Name: name, Type: quant.F32}, traits: t, origin: from})
+	m.reshape(lengths...)
+}
+
+// putPart lists a matrix that has only some of its source's rows.
+func (m *mapper) putPart(name string, from origin, t traits, rows, sourceRows, columns uint32) {
+	t.sourceRows = int(sourceRows)
+	m.put(name, from, t, rows, columns)
+}
+
+// reshape gives the last tensor another shape, outermost first.
+func (m *mapper) reshape(lengths ...uint32) {
+	shape := ints(lengths...)
 	slices.Reverse(shape)
-	m.tensors = append(m.tensors, tensor{
-		Tensor: gguf.Tensor{Name: name, Type: quant.F32, Shape: shape},
-		traits: t, origin: origin{from.shard, source, kind, from.source.Offset},
-	})
+	m.last().Shape = shape
+}
+
+func (m *mapper) last() *tensor { return &m.tensors[len(m.tensors)-1] }
+
+// add takes a tensor and lists it. The kernel of a depthwise convolution loses its middle dimension.
+func (m *mapper) add(name, source string, t traits, lengths ...uint32) {
+	m.put(name, m.take(source, lengths...), t, lengths...)
+	if len(lengths) == 3 && lengths[1] == 1 {
+		m.reshape(lengths[0], lengths[2])
+	}
 }
 
 // module takes a matrix's or a norm's weight, and its bias if it has one.
@@ -131,8 +212,8 @@ func (m *mapper) module(name, source string, t traits, shape ...uint32) {
 
 // keepRows leaves the tensor that was added last with only so many rows, which its sourceRow chooses.
 func (m *mapper) keepRows(rows uint32) {
-	t := &m.tensors[len(m.tensors)-1]
-	t.Shape[len(t.Shape)-1] = int(rows)
+	t := m.last()
+	t.sourceRows, t.Shape[len(t.Shape)-1] = t.Shape[len(t.Shape)-1], int(rows)
 }
 
 // computed puts a vector before all other tensors, so that a plan's head holds it.

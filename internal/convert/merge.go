@@ -23,8 +23,9 @@ type counterpart struct {
 type merger struct {
 	*Plan
 	metadata gguf.Metadata
-	// counterparts has its keys by shortName. It is nil if they are not known.
-	counterparts map[string]counterpart
+	// counterparts has its keys by shortName, and several for a matrix that GGUF
+	// has in parts. It is nil if they are not known.
+	counterparts map[string][]counterpart
 }
 
 // shortName drops the prefixes of a tensor's name that depend on the class which
@@ -32,7 +33,7 @@ type merger struct {
 func shortName(name string) string {
 	for {
 		first, rest, _ := strings.Cut(name, ".")
-		if first != "model" && first != "language_model" && first != "bert" {
+		if first != "model" && first != "language_model" && first != "bert" && first != "transformer" && first != "backbone" {
 			return name
 		}
 		name = rest
@@ -65,15 +66,17 @@ func (m *merger) mergeOne(a *Adapter) error {
 	// The base's own tensors come first, since the output may be tied to one of them.
 	for _, isBase := range []bool{true, false} {
 		for _, c := range a.changes {
-			target, needed := counterpart{name: c.target}, true
+			targets, needed := []counterpart{{name: c.target}}, true
 			if a.architecture == "" {
-				target, needed = m.counterpartOf(c.target)
+				targets, needed = m.counterpartsOf(c.target)
 			}
 			if c.isBase != isBase || !needed {
 				continue
 			}
-			if err := m.apply(c, target); err != nil {
-				return err
+			for _, target := range targets {
+				if err := m.apply(c, target); err != nil {
+					return err
+				}
 			}
 			merged++
 		}
@@ -84,13 +87,16 @@ func (m *merger) mergeOne(a *Adapter) error {
 	return nil
 }
 
-// counterpartOf reports false for the parts of a model that are left out of GGUF.
-func (m *merger) counterpartOf(name string) (_ counterpart, needed bool) {
+// counterpartsOf reports false for the parts of a model that are left out of GGUF.
+func (m *merger) counterpartsOf(name string) (_ []counterpart, needed bool) {
 	name = shortName(name)
 	if name == "lm_head.weight" {
-		return counterpart{name: outputTensor}, true
+		return []counterpart{{name: outputTensor}}, true
 	}
 	c, found := m.counterparts[name]
+	if !found {
+		c = []counterpart{{}} // No tensor has that name, so it is refused.
+	}
 	isIn := func(part string) bool { return strings.HasPrefix(name, part) }
 	return c, found || !isVision(name) && !slices.ContainsFunc(audioParts, isIn) && !isIn("mtp.") && !isIn("pooler.")
 }
@@ -121,6 +127,12 @@ func (m *merger) apply(c change, target counterpart) error {
 	}
 	shape := slices.Clone(t.Shape)
 	slices.Reverse(shape)
+	if target.sourceRows > 0 {
+		shape[0] = target.sourceRows
+	}
+	if _, isTransposed := t.view.(*transposition); isTransposed && c.whole != nil {
+		return fmt.Errorf("it replaces %.120q, which is stored transposed and takes only low-rank changes", c.target)
+	}
 	if given := c.shape(); !slices.Equal(given, shape) {
 		return fmt.Errorf("it gives %.120q the shape %.80s, and the model's is %v; is it another model's adapter, or does it add tokens?", c.target, fmt.Sprint(given), shape)
 	}

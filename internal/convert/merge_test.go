@@ -39,12 +39,19 @@ func newTuning(t testing.TB, fixture string) *tuning {
 func (u *tuning) adapt(module string, rank int, scale float64) {
 	weights := u.merged[module+".weight"]
 	rows, columns := weights.Shape[0], weights.Shape[1]
-	u.adapter.Adapt(module, rank, rows, columns)
+	isConv1D := strings.Contains(module, ".c_") // PEFT adapts GPT-2's as if they were not transposed.
+	if isConv1D {
+		u.adapter.Adapt(module, rank, columns, rows)
+	} else {
+		u.adapter.Adapt(module, rank, rows, columns)
+	}
 	half := func(name string) []float32 { return u.adapter[peftPrefix+module+name].Values }
 	a, b := half(".lora_A.weight"), half(".lora_B.weight")
 	term := func(row, k, column int) float32 { return b[row*rank+k] * a[k*columns+column] }
 	if converttest.IsEmbedding(module) {
 		a, b = half(".lora_embedding_A"), half(".lora_embedding_B")
+	}
+	if converttest.IsEmbedding(module) || isConv1D {
 		term = func(row, k, column int) float32 { return b[column*rank+k] * a[k*rows+row] }
 	}
 	values := slices.Clone(weights.Values)
@@ -94,7 +101,7 @@ func sameWeights(t *testing.T, label string, got, want *gguf.File) {
 // untie makes the expected model keep the base's embedding as its output.
 func (u *tuning) untie() {
 	for name, tensor := range u.merged {
-		if _, found := u.merged["lm_head.weight"]; !found && strings.HasSuffix(name, "embed_tokens.weight") && u.merged["language_model.lm_head.weight"].Shape == nil {
+		if _, found := u.merged["lm_head.weight"]; !found && (strings.HasSuffix(name, "embed_tokens.weight") || name == "transformer.wte.weight") && u.merged["language_model.lm_head.weight"].Shape == nil {
 			u.merged["lm_head.weight"] = tensor
 		}
 	}
@@ -106,10 +113,14 @@ func TestEveryMatrixOfEveryFamilyIsMerged(t *testing.T) {
 			u := newTuning(t, name)
 			plan := must(NewPlan(t.Context(), u.base, Options{Type: quant.F16}))(t)
 			u.untie()
+			modules := map[string]bool{}
 			for _, tensor := range plan.tensors {
-				if len(u.merged[tensor.name].Shape) == 2 {
-					u.adapt(strings.TrimSuffix(tensor.name, ".weight"), 5, 1.5)
+				if module, found := strings.CutSuffix(tensor.name, ".weight"); found && len(u.merged[tensor.name].Shape) == 2 && len(tensor.Shape) == 2 {
+					modules[module] = true
 				}
+			}
+			for module := range modules {
+				u.adapt(module, 5, 1.5)
 			}
 			u.check(t, must(u.peft(t, `"r": 5, "lora_alpha": 7.5`))(t))
 		})

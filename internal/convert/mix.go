@@ -27,57 +27,82 @@ func MixName(t quant.Type) string {
 // fileTypes holds llama.cpp's numbers for general.file_type.
 var fileTypes = map[quant.Type]uint32{quant.F16: 1, quant.Q4_0: 2, quant.Q8_0: 7, quant.Q4_K: 15, quant.Q5_K: 17, quant.Q6_K: 18, quant.BF16: 32}
 
+// mxfp4FileType is that of floats beside experts in MXFP4.
+const mxfp4FileType = uint32(38)
+
 // mix gives more bits to the matrices that lose most by few.
 type mix struct {
 	base quant.Type
 	// output names the tensors that give the logits.
 	output []string
 	// values and downs list the value and down projections, by depth.
-	values, downs []string
+	values, downs   []string
+	layers, experts int
 	// narrowValues says that the value projections are a very small part of the model.
 	narrowValues bool
 }
 
-// chooseTypes sets the type of each matrix.
+// chooseTypes sets the type of each matrix, and that of the file.
 func chooseTypes(tensors []tensor, base quant.Type, metadata gguf.Metadata) {
 	m := mix{base: base, output: []string{embeddingTensor, "per_layer_token_embd.weight"}}
 	architecture, _ := metadata.String("general.architecture")
-	layers, _ := metadata.Int(architecture + ".block_count")
+	m.layers, _ = metadata.Int(architecture + ".block_count")
+	m.experts, _ = metadata.Int(architecture + ".expert_count")
 	heads, _ := metadata.Int(architecture + ".attention.head_count")
 	kvHeads, _ := metadata.Int(architecture + ".attention.head_count_kv")
-	m.narrowValues = layers == 80 && (architecture == "qwen2" || architecture == "llama" && kvHeads < heads)
+	m.narrowValues = m.layers == 80 && (architecture == "qwen2" || architecture == "llama" && kvHeads < heads)
 	for _, t := range tensors {
 		switch {
 		case !t.isMixed():
 		case t.Name == outputTensor:
 			m.output = []string{t.Name}
-		case strings.HasSuffix(t.Name, ".attn_v.weight"), strings.HasSuffix(t.Name, ".attn_qkv.weight"):
+		case t.is("attn_v", "attn_qkv", "attn_qkv_gate", "attn_kv_b"):
 			m.values = append(m.values, t.Name)
-		case strings.HasSuffix(t.Name, ".ffn_down.weight"), strings.HasSuffix(t.Name, ".ffn_down_exps.weight"):
+		case t.is("ffn_down", "ffn_down_exps", "ffn_down_shexp"):
 			m.downs = append(m.downs, t.Name)
 		}
 	}
 	slices.SortStableFunc(m.values, byDepth)
 	slices.SortStableFunc(m.downs, byDepth)
+	metadata["general.file_type"] = fileTypes[base]
 	for i := range tensors {
-		if t := &tensors[i]; t.isMixed() {
+		switch t := &tensors[i]; {
+		case isMXFP4Experts(t.Name, t.kind):
+			if t.Type = t.kind; !base.Quantized() {
+				metadata["general.file_type"] = mxfp4FileType
+			}
+		case t.isMixed():
 			t.Type = fitting(m.wanted(t), t.Shape[0])
 		}
 	}
 }
 
+// isMXFP4Experts holds for weights that were trained in that type, which no other would improve.
+func isMXFP4Experts(name string, kind quant.Type) bool {
+	return kind == quant.MXFP4 && strings.HasSuffix(name, "_exps.weight")
+}
+
+// is holds for the matrices of a layer's named modules.
+func (t *tensor) is(modules ...string) bool {
+	return slices.ContainsFunc(modules, func(module string) bool { return strings.HasSuffix(t.Name, "."+module+".weight") })
+}
+
 // isMixed holds for the tensors whose type a mix chooses.
 func (t *tensor) isMixed() bool { return len(t.Shape) > 1 && !t.exact }
 
-func byDepth(a, b string) int {
-	depth := func(name string) (layer int) {
-		_, _ = fmt.Sscanf(name, "blk.%d.", &layer) // It stays zero outside the layers.
-		return layer
-	}
-	return cmp.Compare(depth(a), depth(b))
+func depth(name string) (layer int) {
+	_, _ = fmt.Sscanf(name, "blk.%d.", &layer) // It stays zero outside the layers.
+	return layer
 }
 
+func byDepth(a, b string) int { return cmp.Compare(depth(a), depth(b)) }
+
 func (m mix) wanted(t *tensor) quant.Type {
+	value, down := slices.Index(m.values, t.Name), slices.Index(m.downs, t.Name)
+	if down >= 0 && m.experts > 1 {
+		down = depth(t.Name)
+	}
+	isMixtral := m.experts == 8 // Its attention is a very small part of it.
 	switch {
 	case !m.base.Quantized() || m.base == quant.Q8_0:
 		return m.base
@@ -85,21 +110,20 @@ func (m mix) wanted(t *tensor) quant.Type {
 		return t.kind
 	case slices.Contains(m.output, t.Name):
 		return quant.Q6_K
+	case isMixtral && (value >= 0 || t.is("attn_k")):
+		return quant.Q8_0
 	case m.base == quant.Q4_0:
 		return m.base
-	case favoured(m.values, t.Name), favoured(m.downs, t.Name):
+	case favoured(value, len(m.values)), favoured(down, m.layers):
 		return quant.Q6_K
-	case m.base == quant.Q4_K && m.narrowValues && slices.Contains(m.values, t.Name):
+	case m.base == quant.Q4_K && (m.narrowValues && value >= 0 || isMixtral && t.is("attn_output")):
 		return quant.Q5_K
 	}
 	return m.base
 }
 
-// favoured holds for the first and last eighth of a list, and every third between.
-func favoured(names []string, name string) bool {
-	i, n := slices.Index(names, name), len(names)
-	return i >= 0 && (i < n/8 || i >= 7*n/8 || (i-n/8)%3 == 2)
-}
+// favoured holds for the first and last eighth of n places, and every third between.
+func favoured(i, n int) bool { return i >= 0 && (i < n/8 || i >= 7*n/8 || (i-n/8)%3 == 2) }
 
 // fitting returns a type at least as good whose blocks divide a row.
 func fitting(t quant.Type, rowLength int) quant.Type {

@@ -160,7 +160,7 @@ func (c *peftConfig) changes(s *shard) (changes []change, err error) {
 		if !isFloat {
 			return nil, fmt.Errorf("tensor %.120q has the type %.20q; only F32, F16 and BF16 can be merged", t.Name, t.DType)
 		}
-		f, name := factor{origin: origin{s, t.Name, kind, t.Offset}, shape: t.Shape}, strings.TrimPrefix(t.Name, peftPrefix)
+		f, name := factor{origin: origin{shard: s, name: t.Name, kind: kind, offset: t.Offset}, shape: t.Shape}, strings.TrimPrefix(t.Name, peftPrefix)
 		if match := half.FindStringSubmatch(name); match != nil {
 			f.transposed = match[2] != ""
 			found.add(match[1], match[3] == "B", f)

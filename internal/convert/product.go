@@ -89,12 +89,11 @@ func (f factor) read(first, rows int, sourceRow func(int) int) (values []float32
 // their rows keep their order.
 func (f factor) readColumns(values []float32, first, count int) error {
 	stored, length := f.shape[0], f.shape[1]
-	data, part := make([]byte, f.kind.RowBytes(count)), make([]float32, count)
+	part := make([]float32, count)
 	for row := range stored {
-		if _, err := f.shard.data.ReadAt(data, f.offset+int64(f.kind.RowBytes(row*length+first))); err != nil {
+		if err := f.readValues(part, row*length+first); err != nil {
 			return err
 		}
-		quant.Decode(f.kind, part, data)
 		for i, value := range part {
 			values[i*stored+row] = value
 		}

@@ -23,6 +23,7 @@ type tower struct {
 var towers = []tower{
 	{[]string{"Idefics3ForConditionalGeneration", "SmolVLMForConditionalGeneration", "idefics3", "smolvlm"}, idefics3Defaults, idefics3Tower},
 	{[]string{"Qwen3VLForConditionalGeneration", "Qwen3_5ForConditionalGeneration", "qwen3_vl", "qwen3_5"}, qwenTowerDefaults, qwenTower},
+	{[]string{"Qwen3VLMoeForConditionalGeneration", "Qwen3_5MoeForConditionalGeneration", "qwen3_vl_moe", "qwen3_5_moe"}, qwenTowerDefaults, qwenTower},
 	{[]string{"Gemma3ForConditionalGeneration", "gemma3"}, siglipDefaults, gemma3Tower},
 	{[]string{"Gemma4ForConditionalGeneration", "gemma4"}, gemma4TowerDefaults, gemma4Tower},
 	{[]string{"Mistral3ForConditionalGeneration", "mistral3"}, pixtralDefaults, pixtralTower},
@@ -54,7 +55,6 @@ type towerBuilder struct {
 	*builder
 	vision       towerConfig
 	preprocessor preprocessor
-	files        *reader
 	mix          quant.Type
 }
 
@@ -74,7 +74,7 @@ func NewProjectorPlan(ctx context.Context, folder Folder, o Options) (*Plan, err
 	if p.shards, err = readShards(files); err != nil {
 		return nil, err
 	}
-	b := &towerBuilder{builder: &builder{mapper: newMapper(p.shards), config: config}, files: files, mix: o.Type}
+	b := &towerBuilder{builder: &builder{mapper: newMapper(p.shards), config: config, files: files}, mix: o.Type}
 	if !slices.ContainsFunc(sortedKeys(b.unused), isVision) {
 		return nil, nil
 	}
@@ -82,7 +82,7 @@ func NewProjectorPlan(ctx context.Context, folder Folder, o Options) (*Plan, err
 		b.mix = quant.Q8_0
 	}
 	b.metadata = gguf.Metadata{
-		"general.architecture": "clip", "general.name": o.Name, "general.type": "mmproj", "general.file_type": fileTypes[b.mix],
+		"general.architecture": "clip", "general.name": o.Name, "general.type": "mmproj",
 		"general.quantization_version": uint32(2), "clip.has_vision_encoder": true,
 	}
 	if err := b.readPreprocessor(); err != nil {
@@ -106,7 +106,7 @@ func NewProjectorPlan(ctx context.Context, folder Folder, o Options) (*Plan, err
 // isVision holds for the tensors of a tower and its projector.
 func isVision(tensor string) bool {
 	part, _, _ := strings.Cut(strings.TrimPrefix(tensor, "model."), ".")
-	return slices.Contains([]string{"visual", "vision_tower", "vision_model", "multi_modal_projector", "connector", "embed_vision", "image_newline"}, part)
+	return slices.Contains([]string{"visual", "vision_tower", "vision_model", "multi_modal_projector", "connector", "embed_vision", "vision_embedder", "image_newline"}, part)
 }
 
 // readPreprocessor lets the file that transformers 5 writes overrule the older one.
@@ -190,14 +190,3 @@ func (b *towerBuilder) outer(name string) string {
 
 // unquantized is for the matrices that llama.cpp takes only as floats.
 func (b *towerBuilder) unquantized() traits { return traits{exact: b.mix != quant.F16} }
-
-// reshape gives the last tensor another shape, outermost first.
-func (m *mapper) reshape(lengths ...uint32) {
-	shape := make([]int, len(lengths))
-	for i, length := range lengths {
-		shape[len(shape)-1-i] = int(length)
-	}
-	m.last().Shape = shape
-}
-
-func (m *mapper) last() *tensor { return &m.tensors[len(m.tensors)-1] }

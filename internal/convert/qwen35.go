@@ -2,7 +2,7 @@ package convert
 
 import "math"
 
-const qwen35Defaults = `{"max_position_embeddings":32768, "head_dim":256, "partial_rotary_factor":0.25, "full_attention_interval":4,
+const qwen35Defaults = `{"max_position_embeddings":32768, "head_dim":256, "partial_rotary_factor":0.25, "full_attention_interval":4, "norm_topk_prob":true,
 	"linear_conv_kernel_dim":4, "linear_key_head_dim":128, "linear_value_head_dim":128, "linear_num_key_heads":16, "linear_num_value_heads":32}`
 
 // deltaNet is the shape of Qwen3.5's recurrent layers.
@@ -16,24 +16,31 @@ type deltaNet struct {
 }
 
 func qwen35(b *builder) {
+	b.describeSections(11, 11, 10)
+	b.qwenHybrid(deltaNet.add)
+}
+
+func qwen3Next(b *builder) { b.qwenHybrid(deltaNet.addGrouped) }
+
+func (b *builder) qwenHybrid(addRecurrent func(deltaNet, layer)) {
 	var d deltaNet
 	b.read(&d)
 	d.describe(b)
 	b.beginQwen()
 	b.describeHeadWidth(b.HeadWidth, "")
 	b.partialRope("linear", "yarn")
-	b.describeSections(11, 11, 10)
+	feedForward := b.qwenFeedForward()
 	recurrent := b.isLocal(d.Interval)
 	b.set("attention.recurrent_layers", recurrent)
 	for _, l := range b.layers("layers") {
 		l.module("attn_norm", "input_layernorm", plusOne, b.Width)
 		if recurrent[l.index] {
-			d.add(l)
+			addRecurrent(d, l.within("linear_attn."))
 		} else {
 			l.gatedAttention()
 		}
 		l.module("post_attention_norm", "post_attention_layernorm", plusOne, b.Width)
-		l.feedForward(b.FeedForward)
+		feedForward(l)
 	}
 	b.endDecoder(plusOne)
 }
@@ -63,7 +70,6 @@ func (d deltaNet) describe(b *builder) {
 }
 
 func (d deltaNet) add(l layer) {
-	l.from += "linear_attn."
 	start, values := 2*d.KeyHeads*d.KeyWidth, d.ValueHeads*d.ValueWidth // Queries and keys come before the values.
 	channels, heads := d.tiled(start, d.ValueWidth), d.tiled(0, 1)
 	l.module("attn_qkv", "in_proj_qkv", traits{sourceRow: channels}, start+values, l.Width)
@@ -75,6 +81,34 @@ func (d deltaNet) add(l layer) {
 	l.add("ssm_a", "A_log", traits{sourceRow: heads, adjust: negatedExp}, d.ValueHeads)
 	l.module("ssm_norm", "norm", traits{}, d.ValueWidth)
 	l.module("ssm_out", "out_proj", traits{sourceColumn: d.tiled(0, d.ValueWidth)}, l.Width, values)
+}
+
+// addGrouped is Qwen3-Next's layer. Its value heads keep their order, and one matrix has,
+// for each key head, the rows of a query, a key, its values and their gates.
+func (d deltaNet) addGrouped(l layer) {
+	keys, values := d.KeyHeads*d.KeyWidth, d.ValueHeads*d.ValueWidth
+	own := values / max(d.KeyHeads, 1)
+	period, rows := 2*d.KeyWidth+2*own, 2*keys+2*values
+	query, key, value := runs(0, d.KeyWidth, period), runs(d.KeyWidth, d.KeyWidth, period), runs(2*d.KeyWidth, own, period)
+	channels := func(row int) int {
+		switch keys := int(keys); {
+		case row < keys:
+			return query.sourceRow(row)
+		case row < 2*keys:
+			return key.sourceRow(row - keys)
+		default:
+			return value.sourceRow(row - 2*keys)
+		}
+	}
+	fused := l.take(l.from+"in_proj_qkvz.weight", rows, l.Width)
+	l.putPart(l.to+"attn_qkv.weight", fused, traits{sourceRow: channels}, 2*keys+values, rows, l.Width)
+	l.putPart(l.to+"attn_gate.weight", fused, runs(period-own, own, period), values, rows, l.Width)
+	l.module("ssm_ba", "in_proj_ba", traits{}, 2*d.ValueHeads, l.Width)
+	l.module("ssm_conv1d", "conv1d", traits{exact: true}, 2*keys+values, 1, d.Kernel)
+	l.add("ssm_dt.bias", "dt_bias", traits{}, d.ValueHeads)
+	l.add("ssm_a", "A_log", traits{adjust: negatedExp}, d.ValueHeads)
+	l.module("ssm_norm", "norm", traits{}, d.ValueWidth)
+	l.module("ssm_out", "out_proj", traits{}, l.Width, values)
 }
 
 // tiled finds the source of each index, where value heads of the given width

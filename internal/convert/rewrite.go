@@ -32,7 +32,7 @@ func NewRewrite(base Base, mix *quant.Type, adapters []*Adapter) (*Plan, error) 
 	input := &shard{label: base.Label, data: p.base, inOrder: true}
 	for i, t := range file.Tensors {
 		t.Data, t.Name = nil, strings.Clone(t.Name) // The plan outlives the head.
-		p.tensors = append(p.tensors, tensor{Tensor: t, traits: ggufTraits(t), origin: origin{input, t.Name, t.Type, file.Offset(i)}})
+		p.tensors = append(p.tensors, tensor{Tensor: t, traits: ggufTraits(t), origin: origin{shard: input, name: t.Name, kind: t.Type, offset: file.Offset(i)}})
 	}
 	slices.SortStableFunc(p.tensors, func(a, b tensor) int { return cmp.Compare(a.offset, b.offset) })
 	m := merger{p, file.Metadata, ggufCounterparts(file)}
@@ -56,7 +56,7 @@ func ggufTraits(t gguf.Tensor) traits {
 	has := func(part string) bool { return strings.Contains(t.Name, part) }
 	small := []string{"_norm.", "ffn_gate_inp", "position_embd", "token_types", "ssm_conv1d", "shortconv.conv", "cls.output"}
 	return traits{
-		exact:    !strings.HasSuffix(t.Name, ".weight") || slices.ContainsFunc(small, has) || dialect.IsBesideText(t),
+		exact:    !strings.HasSuffix(t.Name, ".weight") || slices.ContainsFunc(small, has) || dialect.IsBesideText(t) || isMXFP4Experts(t.Name, t.Type),
 		delicate: has("per_layer_model_proj") || t.Name == "cls.weight",
 	}
 }
@@ -67,7 +67,7 @@ func (p *Plan) requantize(mix quant.Type, metadata gguf.Metadata) error {
 			return fmt.Errorf("tensor %.80q is %s, and quantizing it again would lose much; --quant takes safetensors, or a GGUF file in F32, F16, BF16 or Q8_0", t.Name, t.kind)
 		}
 	}
-	metadata["general.file_type"], metadata["general.quantization_version"] = fileTypes[mix], uint32(2)
+	metadata["general.quantization_version"] = uint32(2)
 	chooseTypes(p.tensors, mix, metadata)
 	return nil
 }

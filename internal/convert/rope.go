@@ -65,6 +65,19 @@ func (b *builder) partialRope(scalings ...string) uint32 {
 	return width
 }
 
+// proportionalRope turns only the faster pairs of a head. A huge divisor stands for the others.
+func (b *builder) proportionalRope(headWidth uint32) {
+	b.describeRope("proportional")
+	b.require(cmp.Or(b.Rope.Factor, 1) == 1, "a factor is not supported in proportional RoPE")
+	divisors := slices.Repeat([]float32{1e30}, int(min(headWidth, maxHeadWidth)/2))
+	for pair := range divisors {
+		if float64(2*pair+2) <= float64(headWidth)*b.Rope.Fraction {
+			divisors[pair] = 1
+		}
+	}
+	b.computed("rope_freqs.weight", divisors)
+}
+
 func (b *builder) describeRope(scalings ...string) {
 	r := b.Rope
 	scalings = append(scalings, "default")

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -101,6 +102,13 @@ func readShard(files *reader, name string) (*shard, error) {
 	s := newShard(files.Folder, name, head[:length])
 	s.tensors = tensors
 	return s, nil
+}
+
+func (s *shard) fetch(ctx context.Context) (err error) {
+	if s.path == "" {
+		s.path, err = s.folder.Fetch(ctx, s.name)
+	}
+	return err
 }
 
 // open also makes sure that the plan is this file's: it was made from bytes

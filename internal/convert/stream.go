@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -36,6 +37,9 @@ func (ring window) convert(w io.Writer, t *tensor) error {
 	defer func() {
 		for i := range ring {
 			ring[i].working.Wait()
+		}
+		if columns, isTransposed := t.view.(*transposition); isTransposed {
+			columns.band = nil
 		}
 	}()
 	if t.isUnchanged() {
@@ -79,14 +83,14 @@ func (t *tensor) columns() int {
 	if len(t.Shape) == 1 {
 		return 1
 	}
-	return max(t.Shape[0], t.rowLength)
+	return cmp.Or(t.rowLength, t.Shape[0])
 }
 
 func (c *chunk) start(t *tensor, terms []term, first, rows int) {
 	count := rows * t.columns()
 	c.in, c.values, c.out = resize(c.in, t.kind.RowBytes(count)), resize(c.values, count), resize(c.out, t.Type.RowBytes(count))
 	read := sync.OnceValue(func() error { return t.readRows(c.in, first, t.kind.RowBytes(t.columns()), t.sourceRow) })
-	if t.shard.inOrder {
+	if _, isTransposed := t.view.(*transposition); isTransposed || t.shard.inOrder {
 		_ = read() // The worker gets the result.
 	}
 	c.working.Go(func() {
@@ -99,6 +103,10 @@ func (c *chunk) start(t *tensor, terms []term, first, rows int) {
 }
 
 func (c *chunk) convert(t *tensor, terms []term, first int) error {
+	if t.Type == quant.MXFP4 {
+		copy(c.out, c.in)
+		return nil
+	}
 	quant.Decode(t.kind, c.values, c.in)
 	t.transform(c.values, t.columns())
 	for _, term := range terms {
@@ -110,23 +118,6 @@ func (c *chunk) convert(t *tensor, terms []term, first int) error {
 		return err
 	}
 	return quant.Encode(t.Type, c.out, c.values)
-}
-
-// readRows fills data with the rows from first on, which sourceRow may choose.
-func (o origin) readRows(data []byte, first, rowBytes int, sourceRow func(int) int) error {
-	read := func(data []byte, row int) error {
-		_, err := o.shard.data.ReadAt(data, o.offset+int64(row)*int64(rowBytes))
-		return err
-	}
-	if sourceRow == nil {
-		return read(data, first)
-	}
-	for i := range len(data) / rowBytes {
-		if err := read(data[i*rowBytes:][:rowBytes], sourceRow(first+i)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (t traits) transform(values []float32, columns int) {

@@ -34,7 +34,6 @@ func gemma4Tower(b *towerBuilder) {
 	b.add("v.patch_embd.weight", b.root+"patch_embedder.input_proj.weight", patches, v.Width, uint32(3*pixels))
 	b.reshape(v.Width, 3, v.PatchSize, v.PatchSize)
 	b.add("v.position_embd.weight", b.root+"patch_embedder.position_embedding_table", traits{exact: true}, 2, c.Positions, v.Width)
-	b.reshape(2, c.Positions, v.Width)
 
 	for _, l := range b.blocks("encoder.layers") {
 		product := func(name, source string, rows, columns uint32) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"mkbundle/internal/quant"
@@ -63,10 +64,36 @@ func (f Folder) fixture(t testing.TB) (described fixture) {
 type Tensor struct {
 	Shape  []int
 	Values []float32
+	// ByteType, unless empty, is the type of a quantized tensor, whose Values are its bytes.
+	ByteType string
+}
+
+func (tensor Tensor) encode(t testing.TB, kind quant.Type) (dtype string, data []byte) {
+	t.Helper()
+	if tensor.ByteType == "" {
+		data = make([]byte, kind.RowBytes(len(tensor.Values)))
+		must(t, quant.Encode(kind, data, tensor.Values))
+		return kind.String(), data
+	}
+	for _, value := range tensor.Values {
+		data = append(data, byte(value))
+	}
+	return tensor.ByteType, data
+}
+
+// asBytes makes a byte of each value's highest bits.
+func (tensor Tensor) asBytes(dtype string, adjust func(byte) byte) Tensor {
+	for i, value := range tensor.Values {
+		tensor.Values[i] = float32(adjust(byte(int32(value*0x1p25) >> 16)))
+	}
+	tensor.ByteType = dtype
+	return tensor
 }
 
 // NewTensor computes values from a name.
-func NewTensor(name string, shape ...int) Tensor { return Tensor{shape, hashedValues(name, shape)} }
+func NewTensor(name string, shape ...int) Tensor {
+	return Tensor{Shape: shape, Values: hashedValues(name, shape)}
+}
 
 // Safetensors returns a file of tensors.
 func Safetensors(t testing.TB, kind quant.Type, tensors map[string]Tensor) []byte {
@@ -74,9 +101,8 @@ func Safetensors(t testing.TB, kind quant.Type, tensors map[string]Tensor) []byt
 	var data []byte
 	entries := map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(tensors)) {
-		encoded := make([]byte, kind.RowBytes(len(tensors[name].Values)))
-		must(t, quant.Encode(kind, encoded, tensors[name].Values))
-		entries[name] = map[string]any{"dtype": kind.String(), "shape": tensors[name].Shape, "data_offsets": []int{len(data), len(data) + len(encoded)}}
+		dtype, encoded := tensors[name].encode(t, kind)
+		entries[name] = map[string]any{"dtype": dtype, "shape": tensors[name].Shape, "data_offsets": []int{len(data), len(data) + len(encoded)}}
 		data = append(data, encoded...)
 	}
 	header, err := json.Marshal(entries)
@@ -94,7 +120,16 @@ func (f Folder) Weights(t testing.TB) (map[string]Tensor, quant.Type) {
 		shapes = c.shapes()
 	}
 	for name, shape := range shapes {
-		tensors[name] = NewTensor(name, shape...)
+		tensor := NewTensor(name, shape...)
+		switch {
+		case strings.HasSuffix(name, "_blocks"):
+			tensor = tensor.asBytes("U8", func(codes byte) byte { return codes })
+		case strings.HasSuffix(name, "_scales"):
+			tensor = tensor.asBytes("U8", func(exponent byte) byte { return 120 + exponent%4 })
+		case shapes[name+"_scale_inv"] != nil:
+			tensor = tensor.asBytes("F8_E4M3", func(code byte) byte { return code &^ 0x40 }) // below 2
+		}
+		tensors[name] = tensor
 	}
 	return tensors, map[string]quant.Type{"bfloat16": quant.BF16, "float16": quant.F16, "float32": quant.F32}[c.Type]
 }

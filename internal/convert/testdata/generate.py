@@ -34,7 +34,7 @@ SOURCE, QUANTIZE, REAL_MODELS = (Path(argument) for argument in sys.argv[1:4])
 sys.path[:0] = [str(SOURCE), str(SOURCE / "gguf-py")]
 
 import gguf  # noqa: E402
-from conversion import base, get_model_class, qwen  # noqa: E402
+from conversion import base, get_model_class, glm, qwen  # noqa: E402
 
 RECOGNIZE = base.TextModel.get_vocab_base_pre
 MIXES = ["Q6_K", "Q5_K_M", "Q4_K_M", "Q4_0"]
@@ -131,6 +131,11 @@ def weights(folder: Path) -> dict[str, torch.Tensor]:
         bits = (bits ^ bits >> 15) * np.uint32(2246822519)
         values = (bits.view(np.int32) >> 8).astype(np.float32) * np.float32(2.0**-25)
         tensors[name] = torch.from_numpy(values).reshape(shape).to(config.dtype)
+        codes = torch.from_numpy((bits >> 24).astype(np.uint8)).reshape(shape)
+        if name.endswith(("_blocks", "_scales")):
+            tensors[name] = codes if name.endswith("_blocks") else 120 + codes % 4
+        elif name + "_scale_inv" in shapes:
+            tensors[name] = (codes & 0xBF).view(torch.float8_e4m3fn)
     return tensors
 
 
@@ -148,9 +153,10 @@ def describe_key(field: gguf.ReaderField) -> str:
 def describe_tensors(reader: gguf.GGUFReader, with_powers: bool) -> list[str]:
     digest, lines = hashlib.sha256(), []
     for tensor in sorted(reader.tensors, key=lambda tensor: tensor.name):
-        digest.update(f"{tensor.name} {tensor.tensor_type.name} [{' '.join(map(str, tensor.shape))}]".encode())
+        shape = tensor.shape[:1] if list(tensor.shape[1:]) == [1] else tensor.shape  # llama-quantize drops that dimension.
+        digest.update(f"{tensor.name} {tensor.tensor_type.name} [{' '.join(map(str, shape))}]".encode())
         if tensor.name.endswith(("rope_freqs.weight", "ssm_a")):  # torch's float32 powers are not exact
-            lines.append(tensor.name + " " + " ".join(f"{value:.4e}" for value in tensor.data))
+            lines.append(tensor.name + " " + " ".join(f"{value:.4e}" for value in tensor.data.flat))
         else:
             digest.update(tensor.data.tobytes())
     return [*lines * with_powers, f"{len(reader.tensors)} tensors sha256:{digest.hexdigest()[:16]}"]
@@ -163,12 +169,13 @@ def record(name: str, folder: Path, scratch: Path) -> None:
     for kind in ["F16", "BF16", "Q8_0", *MIXES]:
         path = scratch / f"{kind}.gguf"
         if kind in MIXES:
-            subprocess.run([QUANTIZE, scratch / "F32.gguf", path, kind], check=True, capture_output=True)
+            kept = ["--tensor-type", "exps=mxfp4"] * name.endswith("mxfp4")
+            subprocess.run([QUANTIZE, *kept, scratch / "F32.gguf", path, kind], check=True, capture_output=True)
         else:
             converter(folder, gguf.LlamaFileType[f"MOSTLY_{kind}"], path).write()
         reader = gguf.GGUFReader(path)
         lines += [f"{kind}: {line}" for line in [describe_key(reader.fields["general.file_type"]), *describe_tensors(reader, kind == "F16")]]
-    prefixes = (reader.fields["general.architecture"].contents() + ".", "tokenizer.", "general.architecture", "general.sampling.", "general.quantization_version")
+    prefixes = (reader.fields["general.architecture"].contents() + ".", "tokenizer.", "xielu.", "general.architecture", "general.sampling.", "general.quantization_version")
     # llama.cpp reads these only for rerankers, and for BPE without bytes.
     unread = ("tokenizer.ggml.add_sep_token", "tokenizer.ggml.metaspace.prepend_scheme")
     lines += [describe_key(field) for key, field in reader.fields.items() if key.startswith(prefixes) and key not in unread]
@@ -193,8 +200,10 @@ def fresh(name: str) -> Path:
 def main() -> None:
     names = sys.argv[4:] or ["smollm2", "minilm", "llama3", "mistral", *FAMILIES]
     # Older releases of llama.cpp read neither merged inputs nor draft layers.
-    qwen.Qwen3_5TextModel._SHARED_INPUT_MERGES = ()
-    qwen.Qwen3_5TextModel.no_mtp = True
+    qwen.Qwen3_5TextModel._SHARED_INPUT_MERGES = qwen.Qwen3_5MoeTextModel._SHARED_INPUT_MERGES = ()
+    base.ModelBase.no_mtp = True
+    # These look for GLM's own special tokens.
+    glm.Glm4Model.set_vocab = base.TextModel._set_vocab_glm = base.TextModel._set_vocab_gpt2
     for name, make in [("llama3", make_llama3), ("mistral", make_mistral), ("wordpiece", make_wordpiece), ("characters", make_characters)]:
         make(fresh(name))
     with tempfile.TemporaryDirectory() as temporary:
