@@ -25,7 +25,7 @@ template <int WIDTH> DEVICE void start_plane(const Attend &a, TensorShared<WIDTH
   const Words *from = (const Words *)head_in_page(a.cache, page, plane, blockIdx.y) + cell_of(0, position);
   UNROLL for (int j = 0; j < WIDTH / CHUNK; j += TENSOR_THREADS / STEP) {
     int chunk = j + threadIdx.x / STEP;
-    bool inside = chunk * CHUNK < a.cache.head_width;
+    bool inside = chunk * CHUNK < a.cache.widths[KEYS];
     start_copy(&shared.planes[plane][chunk][threadIdx.x % STEP], inside ? from + chunk * PAGE_TOKENS : from,
                inside && holds(range, position));
   }
@@ -53,7 +53,7 @@ template <int WIDTH> DEVICE void attend_on_tensor_cores(const Attend &a, TensorS
     const float *from = a.queries + place_of(a, run, query) + own_column;
     UNROLL for (int chunk = 0; chunk < WIDTH / CHUNK; chunk++) {
       Pair two = {};
-      if (chunk * CHUNK + own_column < a.cache.head_width) two = *(const Pair *)(from + chunk * CHUNK);
+      if (chunk * CHUNK + own_column < a.cache.widths[KEYS]) two = *(const Pair *)(from + chunk * CHUNK);
       queries[chunk / 2].at[chunk % 2 * 2 + side] = to_halves(two.first, two.second);
     }
   }
@@ -109,7 +109,7 @@ template <int WIDTH> DEVICE void attend_on_tensor_cores(const Attend &a, TensorS
     Result result = finish_query(a, task, query, running[side]);
     UNROLL for (int chunk = 0; chunk < WIDTH / CHUNK; chunk++) {
       int column = chunk * CHUNK + own_column;
-      if (column >= a.cache.head_width) break;
+      if (column >= a.cache.widths[KEYS]) break;
       *(Pair *)(result.sums + column) = {sums[chunk][2 * side] * result.scale, sums[chunk][2 * side + 1] * result.scale};
     }
   }

@@ -49,8 +49,8 @@ DEVICE void add_values(Floats (&sums)[LANE_QUERIES], const PlainShared &shared) 
 }
 
 DEVICE void attend_plainly(const Attend &a, PlainShared &shared) {
-  int width = a.cache.head_width, slices = divide_up(width, SLICE_COLUMNS);
-  Task task = task_of_block(a, PLAIN_QUERIES, slices);
+  int width = a.cache.widths[KEYS], slices = divide_up(width, SLICE_COLUMNS);
+  Task task = task_of_block(a, PLAIN_QUERIES, divide_up(a.cache.widths[VALUES], SLICE_COLUMNS));
   Range range = task.range;
   await_inputs();
   if (is_empty(range)) return;
@@ -116,7 +116,7 @@ DEVICE void attend_plainly(const Attend &a, PlainShared &shared) {
   int column = task.slice * SLICE_COLUMNS + 4 * lane;
   UNROLL for (int q = 0; q < LANE_QUERIES; q++) {
     running[q].second = sum_lanes<32>(running[q].second);
-    if (task.first + first_slot + q > task.last || column >= width) continue;
+    if (task.first + first_slot + q > task.last || column >= a.cache.widths[VALUES]) continue;
     Result result = finish_query(a, task, query_of(q), running[q]);
     UNROLL for (int i = 0; i < 4; i++) sums[q].at[i] *= result.scale;
     *(Floats *)(result.sums + column) = sums[q];

@@ -7,7 +7,7 @@
 #pragma once
 #include "attention.cuh"
 
-constexpr int SPLIT_THREADS = 256, SPLIT_QUERIES = 4, WIDEST_HEAD = 512;
+constexpr int SPLIT_THREADS = 256, SPLIT_QUERIES = 4, WIDEST_HEAD = 576;
 constexpr int KEY_WAYS = SPLIT_THREADS / SPLIT_STEP, VALUE_LANES = 16, LANE_POSITIONS = SPLIT_STEP / VALUE_LANES;
 
 struct SplitShared {
@@ -63,7 +63,7 @@ template <int N, int MASK> DEVICE void fold(float *values) {
 }
 
 template <int KEY_LOADS> DEVICE void attend_single_row(const Attend &a, const Cache &cache, SplitShared &shared) {
-  int width = cache.head_width, chunks = divide_up(width, CHUNK);
+  int width = cache.widths[VALUES], chunks = divide_up(width, CHUNK), key_chunks = divide_up(cache.widths[KEYS], CHUNK);
   Task task = task_of_block(a, SPLIT_QUERIES, divide_up(width, SLICE_COLUMNS));
   const Run &run = task.run;
   Range range = task.range;
@@ -75,8 +75,8 @@ template <int KEY_LOADS> DEVICE void attend_single_row(const Attend &a, const Ca
   // Queries past the last repeat it, and are not written.
   int own_query = lesser(first + threadIdx.x / 32, last);
   bool weighs = threadIdx.x / 32 < SPLIT_QUERIES;
-  for (int i = threadIdx.x % 32; weighs && i < 2 * chunks; i += 32) {
-    shared.queries[threadIdx.x / 32][i] = 4 * i < width ? load_floats(a.queries + place_of(a, run, own_query) + 4 * i) : Floats{};
+  for (int i = threadIdx.x % 32; weighs && i < 2 * key_chunks; i += 32) {
+    shared.queries[threadIdx.x / 32][i] = 4 * i < cache.widths[KEYS] ? load_floats(a.queries + place_of(a, run, own_query) + 4 * i) : Floats{};
   }
   __syncthreads();
 
@@ -95,7 +95,7 @@ template <int KEY_LOADS> DEVICE void attend_single_row(const Attend &a, const Ca
     int place = threadIdx.x % SPLIT_STEP;
     const u8 *keys = head_in_page(cache, place < PAGE_TOKENS ? pages[0] : pages[1], KEYS, blockIdx.y);
     UNROLL for (int j = 0; j < 2; j++) pages[j] = page_of(a, run, range, start + SPLIT_STEP + j * PAGE_TOKENS);
-    score_position<KEY_LOADS>(shared, cache, keys, chunks, holds(range, start + place));
+    score_position<KEY_LOADS>(shared, cache, keys, key_chunks, holds(range, start + place));
     __syncthreads();
     if (weighs) weigh_step(a, run, own_query, shared, running, range, start);
     __syncthreads();
@@ -137,7 +137,7 @@ KERNEL(64, 1) join_splits(Attend a) {
   Run run = a.runs[blockIdx.z];
   await_inputs();
   if (int(blockIdx.y) >= run.rows) return;
-  int column = 4 * (blockIdx.x * 64 + threadIdx.x), width = a.cache.head_width;
+  int column = 4 * (blockIdx.x * 64 + threadIdx.x), width = a.cache.widths[VALUES];
   int inside = lesser(column, a.out.width - 4), head = inside / width;
   int splits = divide(a, run).splits;
   u64 first = first_split_of(a, blockIdx.z, blockIdx.y, head);

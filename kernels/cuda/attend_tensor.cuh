@@ -1,4 +1,4 @@
-// Attention on matrix hardware, for heads up to WIDTH wide. A block takes 64 queries.
+// Attention on matrix hardware, for keys and values of one width, up to WIDTH. A block takes 64 queries.
 #pragma once
 #include "attention.cuh"
 

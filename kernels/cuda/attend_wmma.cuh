@@ -76,7 +76,7 @@ template <int WIDTH> DEVICE void attend_on_tensor_cores(const Attend &a, TensorS
   Range range = task.range;
   await_inputs();
   if (is_empty(range)) return;
-  int h = threadIdx.x / 16 % 2, slot = threadIdx.x / 32 * 16 + threadIdx.x % 16, width = a.cache.head_width;
+  int h = threadIdx.x / 16 % 2, slot = threadIdx.x / 32 * 16 + threadIdx.x % 16, width = a.cache.widths[KEYS];
   bool busy = task.first + slot / 16 * 16 <= task.last;
 
   // Queries past the last repeat it, and are not written.

@@ -14,7 +14,7 @@
 #include "operand.cuh"
 
 struct Attend {
-  const float *queries; // laid out as out
+  const float *queries;
   const Run *runs;
   const int *page_table; // starts at the cache's group
   const float *sinks; // may be null
@@ -49,9 +49,10 @@ DEVICE Range visible(const Attend &a, const Run &run, int first, int last) {
 
 DEVICE int head_of(const Attend &a, int query) { return blockIdx.y * a.group + query % a.group; }
 
-// place_of returns where a query starts in the queries and in the output.
-DEVICE u64 place_of(const Attend &a, const Run &run, int query) {
-  return u64(run.first_row + query / a.group) * a.out.stride + head_of(a, query) * a.cache.head_width;
+// place_of returns where a query starts in the queries, or with VALUES, in the output.
+DEVICE u64 place_of(const Attend &a, const Run &run, int query, Plane plane = KEYS) {
+  int width = a.cache.widths[plane];
+  return u64(run.first_row + query / a.group) * stride_of(a.cache.heads * a.group * width) + head_of(a, query) * width;
 }
 
 // page_of is safe for a position outside the range, which is then not to be read.
@@ -125,16 +126,16 @@ struct Result {
 // finish_query takes a query's maximum and sum. All that call it for one query write the same.
 DEVICE Result finish_query(const Attend &a, const Task &t, int query, Pair running) {
   int head = head_of(a, query);
-  if (a.splits == 0) return {a.out.floats + place_of(a, t.run, query), final_scale(a, head, running.first, running.second)};
+  if (a.splits == 0) return {a.out.floats + place_of(a, t.run, query, VALUES), final_scale(a, head, running.first, running.second)};
   u64 split = first_split_of(a, t.run_index, query / a.group, head) + t.split;
   a.split_scores[split] = running;
-  return {a.split_sums + split * a.cache.head_width, 1};
+  return {a.split_sums + split * a.cache.widths[VALUES], 1};
 }
 
 // load_visible is load_chunk, but gives zeros past the head, and outside the range. The
 // cache may hold NaN there, which a weight of zero would not cancel.
 DEVICE Words load_visible(const Attend &a, Range range, int page, Plane plane, int chunk, int position) {
-  if (chunk * CHUNK >= a.cache.head_width || !holds(range, position)) return {};
+  if (chunk * CHUNK >= a.cache.widths[plane] || !holds(range, position)) return {};
   return load_chunk(a.cache, head_in_page(a.cache, page, plane, blockIdx.y), plane, chunk, position);
 }
 

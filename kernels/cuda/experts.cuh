@@ -1,7 +1,7 @@
 // What a mixture of experts needs around its products. Each row makes `used`
 // choices, and each choice has a place: a row of the products' inputs and outputs.
 //
-//   route            chooses, and gives choice i place i and a block of its own
+//   route            chooses or reads the choices, and gives choice i place i and a block of its own
 //   sort_choices     for prefill, gives each expert adjacent places and blocks for them
 //   scatter_rows     copies each row to its places, as an operand
 //   mix_experts      sums each row's places, weighted
@@ -9,6 +9,7 @@
 // A place that no choice has holds anything, like a padding row.
 #pragma once
 #include "panels.cuh"
+#include "route.cuh"
 #include "rows.cuh"
 
 struct Choice {
@@ -18,50 +19,36 @@ struct Choice {
 };
 
 struct Mixture {
-  const float *in; // the scores for route, and otherwise rows as wide as out
+  Router router;
+  float *routes;   // the result of an op.Route, or null
+  const float *in; // rows as wide as out
   const Row *rows;
-  Choice *choices; // [row][used]
+  Choice *choices; // [row][used], or null for a Route alone
   Share *shares;
   Output out;
   int row_count, experts, used;
   int share_count, share_tokens;
 };
 
-struct Candidate { float score; int expert; };
-
-DEVICE bool precedes(Candidate a, Candidate b) { return a.score > b.score || (a.score == b.score && a.expert < b.expert); }
-
-// next_best gives 32 lanes the first candidate that comes after previous. NaN
-// counts as the lowest score, so that there always is one.
-DEVICE Candidate next_best(const Mixture &a, const float *scores, Candidate previous) {
-  Candidate best = {-infinity(), a.experts};
-  for (int e = threadIdx.x % 32; e < a.experts; e += 32) {
-    Candidate c = {fmaxf(scores[e], -infinity()), e};
-    if (precedes(previous, c) && precedes(c, best)) best = c;
-  }
-  UNROLL for (int mask = 16; mask > 0; mask /= 2) {
-    Candidate other = {shuffle_xor(best.score, mask), int(shuffle_xor(u32(best.expert), mask))};
-    if (precedes(other, best)) best = other;
-  }
-  return best;
-}
-
 // Grid: rows / 2. 32 lanes take a row, and lane k keeps its choice k.
 KERNEL(64, 1) route(Mixture a) {
   int lane = threadIdx.x % 32, row = 2 * blockIdx.x + threadIdx.x / 32;
   await_inputs();
-  const float *scores = a.in + u64(lesser(row, a.row_count - 1)) * stride_of(a.experts);
-  Candidate best = {infinity(), -1}, own = {-infinity(), -1};
-  for (int k = 0; k < a.used; k++) {
-    best = next_best(a, scores, best);
-    if (k == lane) own = best;
-  }
-  float weight = power_of_two((own.score - max_lanes<32>(own.score)) * LOG2_E);
-  weight *= reciprocal(sum_lanes<32>(weight));
+  Chosen own = {};
+  if (a.router.scores) own = choose(a.router, a.router.scores + u64(lesser(row, a.row_count - 1)) * stride_of(a.experts), a.experts, a.used);
   if (row >= a.row_count || lane >= a.used) return;
+  if (a.routes) {
+    Pair &pair = ((Pair *)(a.routes + u64(row) * stride_of(2 * a.used)))[lane];
+    if (a.router.scores) {
+      pair = {float(own.expert), own.weight};
+    } else {
+      own = {pair.first >= 0 && pair.first < float(a.experts) ? int(pair.first) : 0, pair.second};
+    }
+  }
+  if (!a.choices) return;
   int i = row * a.used + lane;
   bool padding = a.rows[row].span < 0;
-  a.choices[i] = {padding ? -1 : own.expert, i, weight};
+  a.choices[i] = {padding ? -1 : own.expert, i, own.weight};
   if (a.shares) a.shares[i] = {own.expert, i, padding ? i : i + 1};
 }
 

@@ -3,6 +3,7 @@
 #include "attend_split.cuh"
 #include "attend_tensor.cuh"
 #include "experts.cuh"
+#include "heads.cuh"
 #include "multiply_plain.cuh"
 #include "multiply_tensor.cuh"
 #include "multiply_vectors.cuh"
@@ -21,4 +22,5 @@
   X(rotate_and_store)                                                                        \
   X(attend_split) X(attend_split_q8) X(join_splits) X(attend_plain) X(attend_tensor_64)      \
   X(attend_tensor_128) X(attend_tensor_256) X(route) X(sort_choices) X(scatter_rows)         \
-  X(mix_experts) X(convolve) X(keep_last_rows) X(delta_rule_128) X(delta_rule_512)
+  X(mix_experts) X(convolve) X(keep_last_rows) X(delta_rule_128) X(delta_rule_512)          \
+  X(selective_scan) X(concat) X(scatter_heads) X(gather_heads)

@@ -5,11 +5,11 @@
 #include "rows.cuh"
 
 struct Convolve {
-  const float *in, *weights; // weights: [tap][column], unpadded
-  float *out, *state;        // a slot: [the last taps - 1 rows][column], unpadded
+  const float *in, *weights, *bias; // weights: [tap][column], unpadded; bias may be null
+  float *out, *state;               // a slot: [the last taps - 1 rows][column], unpadded
   const Row *rows;
   const Span *spans;
-  int width, taps;
+  int width, taps, activation;
 };
 
 // input_at returns a column of a span's row i, which is in the state if i is negative.
@@ -24,11 +24,11 @@ KERNEL(ROW_THREADS, 1) convolve(Convolve a) {
   await_inputs();
   if (index < 0 || column >= a.width) return;
   Span span = a.spans[index];
-  float sum = 0;
+  float sum = a.bias ? a.bias[column] : 0.0f;
   for (int k = 0; k < a.taps; k++) {
     sum += a.weights[k * a.width + column] * input_at(a, span, row - span.first_row - (a.taps - 1) + k, column);
   }
-  a.out[u64(row) * stride_of(a.width) + column] = activate(SILU, sum);
+  a.out[u64(row) * stride_of(a.width) + column] = activate(a.activation, sum);
 }
 
 // Grid: (columns / 256, spans). It follows convolve. Rows only move towards the
@@ -47,7 +47,7 @@ struct Delta {
   const float *in, *alpha, *beta, *decay, *decay_bias;
   float *out, *state; // a slot: [head][j][i], the transpose of each matrix S
   const Span *spans;
-  int heads, key_heads, head_width;
+  int heads, key_heads, head_width, grouped;
   float epsilon;
 };
 
@@ -63,6 +63,7 @@ template <int LANES> DEVICE void apply_delta_rule(const Delta &a) {
   if (span.rows == 0) return;
   int width = a.head_width, head = blockIdx.y, lane = threadIdx.x % LANES;
   int column = (blockIdx.x * DELTA_THREADS + threadIdx.x) / LANES, j = lesser(column, width - 1);
+  int key_head = a.grouped ? head / (a.heads / a.key_heads) : head % a.key_heads;
   // Lanes past the last column only take part in the exchanges.
   int length = column < width ? width : 0;
   auto column_in = [&](int slot) { return a.state + ((u64(slot) * a.heads + head) * width + j) * width; };
@@ -79,8 +80,8 @@ template <int LANES> DEVICE void apply_delta_rule(const Delta &a) {
   if (span.from >= 0) load(s, column_in(span.from));
   ROLLED for (int row = span.first_row; row < span.first_row + span.rows; row++) {
     const float *in = a.in + u64(row) * stride_of((2 * a.key_heads + a.heads) * width);
-    load(q, in + head % a.key_heads * width);
-    load(k, in + (a.key_heads + head % a.key_heads) * width);
+    load(q, in + key_head * width);
+    load(k, in + (a.key_heads + key_head) * width);
     float v = in[(2 * a.key_heads + head) * width + j];
     int gate = row * stride_of(a.heads) + head;
     float decay = power_of_two(a.decay[head] * softplus(a.alpha[gate] + a.decay_bias[head]) * LOG2_E);
@@ -97,3 +98,43 @@ template <int LANES> DEVICE void apply_delta_rule(const Delta &a) {
 
 KERNEL(DELTA_THREADS, 1) delta_rule_128(Delta a) { apply_delta_rule<128 / DELTA_VALUES>(a); }
 KERNEL(DELTA_THREADS, 1) delta_rule_512(Delta a) { apply_delta_rule<512 / DELTA_VALUES>(a); }
+
+struct Scan {
+  const float *in, *dt, *decay, *step_bias, *skip;
+  float *out, *state; // a slot: [head][j][i], the transpose of each matrix S
+  const Span *spans;
+  int heads, head_width, groups, state_size;
+};
+
+constexpr int SCAN_THREADS = 128, SCAN_LANES = 16, SCAN_VALUES = 16;
+
+// Mamba-2, dealt as the delta rule is. Grid: (columns * SCAN_LANES / 128, spans).
+KERNEL(SCAN_THREADS, 1) selective_scan(Scan a) {
+  Span span = a.spans[blockIdx.y];
+  await_inputs();
+  if (span.rows == 0) return;
+  int width = a.heads * a.head_width, lane = threadIdx.x % SCAN_LANES;
+  int column = (blockIdx.x * SCAN_THREADS + threadIdx.x) / SCAN_LANES, j = lesser(column, width - 1), head = j / a.head_width;
+  int length = column < width ? a.state_size : 0, vectors = a.groups * a.state_size;
+  auto each_value = [&](auto visit) {
+    UNROLL for (int n = 0; n < SCAN_VALUES; n++) {
+      if (lane + n * SCAN_LANES < length) visit(n, lane + n * SCAN_LANES);
+    }
+  };
+  auto column_in = [&](int slot) { return a.state + (u64(slot) * width + j) * a.state_size; };
+
+  float s[SCAN_VALUES] = {};
+  if (span.from >= 0) each_value([&](int n, int i) { s[n] = column_in(span.from)[i]; });
+  ROLLED for (int row = span.first_row; row < span.first_row + span.rows; row++) {
+    const float *in = a.in + u64(row) * stride_of(width + 2 * vectors), *b = in + width + head / (a.heads / a.groups) * a.state_size;
+    float x = in[j], step = softplus(a.dt[row * stride_of(a.heads) + head] + a.step_bias[head]);
+    float decay = power_of_two(a.decay[head] * step * LOG2_E), y = 0;
+    each_value([&](int n, int i) {
+      s[n] = s[n] * decay + b[i] * (x * step);
+      y += b[vectors + i] * s[n];
+    });
+    y = sum_lanes<SCAN_LANES>(y) + a.skip[head] * x;
+    if (lane == 0 && column < width) a.out[u64(row) * stride_of(width) + column] = y;
+  }
+  each_value([&](int n, int i) { column_in(span.to)[i] = s[n]; });
+}

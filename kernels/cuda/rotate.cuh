@@ -33,7 +33,7 @@ DEVICE float rotated(const Rotation &r, int row, int column, const Row &place) {
 
 struct Rotate {
   Rotation queries, keys; // either may have a width of zero
-  const float *values;    // laid out as the keys
+  const float *values;    // null for a latent cache
   float *out;             // the rotated queries
   const Row *rows;
   Cache cache;
@@ -52,9 +52,11 @@ KERNEL(256, 1) rotate_and_store(Rotate a) {
     if (column < a.queries.width) a.out[u64(row) * stride_of(a.queries.width) + column] = rotated(a.queries, row, column, place);
     return;
   }
-  bool live = column - first_key < a.keys.width;
-  column = live ? column - first_key : 0;
-  float value = a.values[u64(row) * stride_of(a.keys.width) + column];
-  store_value(a.cache, KEYS, slot, column, rotated(a.keys, row, column, place), live);
-  store_value(a.cache, VALUES, slot, column, value, live);
+  column -= first_key;
+  // Values are never wider than keys.
+  int value_width = a.cache.heads * a.cache.widths[VALUES];
+  int key_column = column < a.keys.width ? column : 0, value_column = column < value_width ? column : 0;
+  float value = a.values ? a.values[u64(row) * stride_of(value_width) + value_column] : 0.0f;
+  store_value(a.cache, KEYS, slot, key_column, rotated(a.keys, row, key_column, place), column < a.keys.width);
+  if (a.values) store_value(a.cache, VALUES, slot, value_column, value, column < value_width);
 }

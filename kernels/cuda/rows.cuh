@@ -35,7 +35,7 @@ KERNEL(ROW_THREADS, 1) embed(Embed a) {
   });
 }
 
-enum Operation { COPY, ACTIVATE, ADD, SCALE, GATE, CLAMP, MASK };
+enum Operation { COPY, ACTIVATE, ADD, SCALE, GATE, CLAMP, MASK, XIELU };
 
 struct Combine {
   const float *first;
@@ -43,16 +43,17 @@ struct Combine {
   const int *sources;  // the input row of each output row; null for the same row
   Output out;
   int operation, second_width, activation;
-  float cap, low, high;
+  float constants[3]; // a cap; the two ends of a clamp; or op.XIELU's fields
 };
 
 DEVICE float combined(const Combine &a, float first, float second) {
   switch (a.operation) {
-  case ACTIVATE: return a.cap * activate(a.activation, first * reciprocal(a.cap));
+  case ACTIVATE: return a.constants[0] * activate(a.activation, first * reciprocal(a.constants[0]));
+  case XIELU: return xielu(first, a.constants[0], a.constants[1], a.constants[2]);
   case ADD: return first + second;
   case SCALE: return first * second;
   case GATE: return gated(a.activation, second, first);
-  case CLAMP: return first < a.low ? a.low : first > a.high ? a.high : first;
+  case CLAMP: return first < a.constants[0] ? a.constants[0] : first > a.constants[1] ? a.constants[1] : first;
   case MASK: return second == 0 ? first : 0;
   default: return first;
   }
@@ -65,7 +66,12 @@ KERNEL(ROW_THREADS, 1) combine(Combine a) {
   Floats v = load_floats(a.first + u64(source) * a.out.stride + at), other = {};
   if (a.second) {
     const float *second = a.second + (a.operation == SCALE ? 0 : u64(row) * stride_of(a.second_width));
-    other = a.second_width == 1 ? Floats{{*second, *second, *second, *second}} : load_floats(second + at);
+    if (a.second_width == a.out.width) {
+      other = load_floats(second + at);
+    } else {
+      int run = a.out.width / a.second_width;
+      UNROLL for (int i = 0; i < 4; i++) other.at[i] = second[lesser(at + i, a.out.width - 1) / run];
+    }
   }
   UNROLL for (int i = 0; i < 4; i++) v.at[i] = combined(a, v.at[i], other.at[i]);
   write_four(a.out, row, own_columns(), v, true);
@@ -84,6 +90,25 @@ KERNEL(ROW_THREADS, 1) slice(Slice a) {
   UNROLL for (int i = 0; i < 4; i++) {
     int column = lesser(own_columns() + i, a.out.width - 1);
     v.at[i] = in[column / a.run * a.stride + column % a.run];
+  }
+  write_four(a.out, blockIdx.y, own_columns(), v, true);
+}
+
+struct Concat {
+  const float *first, *second;
+  Output out;
+  int heads, first_head; // the width of a head of first
+};
+
+KERNEL(ROW_THREADS, 1) concat(Concat a) {
+  await_inputs();
+  int both = a.out.width / a.heads, second_head = both - a.first_head;
+  const float *first = a.first + u64(blockIdx.y) * stride_of(a.heads * a.first_head);
+  const float *second = a.second + u64(blockIdx.y) * stride_of(a.heads * second_head);
+  Floats v;
+  UNROLL for (int i = 0; i < 4; i++) {
+    int column = lesser(own_columns() + i, a.out.width - 1), head = column / both, at = column % both;
+    v.at[i] = at < a.first_head ? first[head * a.first_head + at] : second[head * second_head + at - a.first_head];
   }
   write_four(a.out, blockIdx.y, own_columns(), v, true);
 }

@@ -55,10 +55,10 @@ func (p Part) Work() (w Work) {
 				}
 			}
 			switch f := o.Func.(type) {
-			case *op.MatMul:
-				add(*f.Weights, 1, 1)
+			case *op.MatMul, *op.HeadMatMul:
+				add(*o.Weights(), 1, 1)
 			case *op.Experts:
-				for _, bank := range []*op.Bank{&f.Gate, &f.Up, &f.Down} {
+				for _, bank := range f.Banks() {
 					add(bank.Expert(0), f.Used, f.Count)
 				}
 			}

@@ -80,5 +80,8 @@ func (h *Header) Context(p *plan.Plan) int {
 	if h.engine.Context > 0 {
 		return h.engine.Context
 	}
+	if h.Graph.LearnedPositions {
+		return min(p.Context, h.Graph.TrainedContext)
+	}
 	return p.Context
 }

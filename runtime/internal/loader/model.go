@@ -1,7 +1,6 @@
 package loader
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +63,8 @@ func (h *Header) Load(ctx context.Context, d *Devices) (*Model, error) {
 	}
 	if trained := h.Graph.TrainedContext; min(h.Config.Context, m.Engine.Context()) > trained {
 		d.Events.notef("%s was trained on %d tokens, and a conversation that goes beyond them gets worse answers", h.Config.Name, trained)
+	} else if h.Config.Context > trained && !h.Graph.Bidirectional && h.Graph.LearnedPositions {
+		d.Events.notef("%s knows only %d positions, so no conversation can be longer", h.Config.Name, trained)
 	}
 	return m, nil
 }
@@ -94,7 +95,7 @@ func (m *Model) start(d *Devices) (err error) {
 		m.Chat = m.Chat.WithVision(m.Vision)
 	}
 	o := m.engine
-	o.Context, o.Suppress = cmp.Or(o.Context, m.Runner.Plan().Context), sample.Suppressed(m.Metadata)
+	o.Context, o.Suppress = m.Context(m.Runner.Plan()), sample.Suppressed(m.Metadata)
 	m.Engine, err = engine.New(watchedRunner{m.Runner, m.weights}, m.Tokenizer, o)
 	return err
 }

@@ -51,7 +51,7 @@ func (s scope) attend(q, k, v op.Value) op.Value { return s.attendBy(s.attention
 
 // attendBy takes queries, keys and values, or queries alone for a cache that an earlier layer fills.
 func (s scope) attendBy(f *op.Attention, in ...op.Value) op.Value {
-	return s.record("attn", f, in[0].Width, in...)
+	return s.record("attn", f, f.Heads*f.Cache.ValueWidth(), in...)
 }
 
 func inverseRoot(n int) float64 { return 1 / math.Sqrt(float64(n)) }

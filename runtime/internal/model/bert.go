@@ -13,7 +13,7 @@ func bert(b *builder) { bertBiased(b, nil) }
 // bertBiased is bert with an op.Attention's DistanceBias, unless that is nil.
 func bertBiased(b *builder, distanceBias []float32) {
 	b.model.Bidirectional = true
-	x := b.add(bertEmbed(b), b.lookUp("position_embd", op.ByPosition, b.model.TrainedContext, b.width))
+	x := b.withPositions(bertEmbed(b))
 	x = b.layerNorm(x, "token_embd_norm")
 	for l := range b.layers() {
 		attention := l.attention()
@@ -42,7 +42,6 @@ func bertEmbed(b *builder) op.Value {
 		return x
 	}
 	types := b.matrix("token_types.weight", b.width, anySize)
-	b.model.Pairs = types.Rows > 1
 	if types.Rows == 1 {
 		// RoBERTa has one type for both texts of a pair.
 		types.Rows, types.Data = 2, slices.Repeat(types.Data, 2)

@@ -34,7 +34,7 @@ type scope struct {
 	b      *builder
 	prefix string
 	layer  int
-	// The shape of the layer's attention, which an architecture may change.
+	// The shape of the layer's attention, which an architecture may change. A layer without has no keyHeads.
 	heads, keyHeads, headWidth, window int
 }
 
@@ -70,7 +70,8 @@ func (b *builder) headSize(suffix string, fallback int) int {
 		b.fail("attention heads are %d wide; the limit is %d", width, op.MaxHeadWidth)
 		return op.MaxHeadWidth
 	}
-	if n := b.size("attention.value_length"+suffix, width); n != width {
+	// Latent attention reads the widths of its own.
+	if n := b.size("attention.value_length"+suffix, width); n != width && !b.states("attention.kv_lora_rank") {
 		b.fail("values of %d with keys of %d are not supported", n, width)
 	}
 	return width
@@ -92,7 +93,10 @@ func (b *builder) layers() iter.Seq[scope] {
 		for i := 0; i < b.blocks && b.err == nil; i++ {
 			l := b.block(i)
 			l.heads = l.size("attention.head_count", required)
-			if l.keyHeads = l.size("attention.head_count_kv", l.heads); l.heads%l.keyHeads != 0 {
+			if l.keyHeads = l.heads; b.states("attention.head_count_kv") {
+				l.keyHeads = l.count("attention.head_count_kv")
+			}
+			if l.keyHeads > 0 && l.heads%l.keyHeads != 0 {
 				b.fail("%d attention heads cannot share %d key heads evenly", l.heads, l.keyHeads)
 			}
 			if !yield(l) {

@@ -25,9 +25,17 @@ func (b *builder) lookUp(name string, by op.Index, rows, width int) op.Value {
 	return b.record(name, &op.Embed{Table: b.matrix(name+".weight", width, rows), By: by}, width)
 }
 
+// withPositions adds a learned row for each position, of which there are only so many.
+func (b *builder) withPositions(x op.Value) op.Value {
+	b.model.LearnedPositions = true
+	return b.add(x, b.lookUp("position_embd", op.ByPosition, b.model.TrainedContext, b.width))
+}
+
 // logits ends the program of a decoder. A model without an output matrix ties it to the table of tokens.
-func (b *builder) logits(x op.Value) {
-	x = b.norm(x, "output_norm")
+func (b *builder) logits(x op.Value) { b.head(b.norm(x, "output_norm"), 1) }
+
+// head is logits after the last norm, with a factor on the logits.
+func (b *builder) head(x op.Value, factor float64) {
 	limit := float32(b.optionalNumber("final_logit_softcapping"))
 	switch pooling := b.pooling(NoPooling); {
 	case pooling == RankPooling:
@@ -39,9 +47,9 @@ func (b *builder) logits(x op.Value) {
 		b.result(x, b.pooling(LastPooling))
 		return
 	case b.has("output.weight"):
-		x = b.linear(x, "output", b.model.Vocab)
+		x = b.linear(b.scaled(x, factor), "output", b.model.Vocab)
 	default:
-		x = b.record("output", &op.MatMul{Weights: b.embedding}, b.model.Vocab, x)
+		x = b.record("output", &op.MatMul{Weights: b.embedding}, b.model.Vocab, b.scaled(x, factor))
 	}
 	if limit != 0 {
 		x = b.after(x, "cap", &op.Activate{Activation: op.Tanh, Cap: limit}, x)

@@ -68,7 +68,7 @@ func gemma4QKV(l scope, h op.Value, rope *op.Rope, stores bool) []op.Value {
 	if len(p) == 3 {
 		v = l.project(h, p[2])
 	}
-	q, k, v = l.headNorm(q, "attn_q_norm"), l.headNorm(k, "attn_k_norm"), l.plainHeadNorm(v)
+	q, k, v = l.headNorm(q, "attn_q_norm"), l.headNorm(k, "attn_k_norm"), l.plainNorm(v, l.headWidth)
 	return []op.Value{l.rotate(q, rope), l.rotate(k, rope), v}
 }
 
@@ -80,8 +80,8 @@ func gemma4FeedForward(l scope, x op.Value) op.Value {
 	}
 	dense = l.norm(dense, "post_ffw_norm_1")
 	gain := times(l.floats("ffn_gate_inp.scale", x.Width), inverseRoot(x.Width))
-	scores := l.route(l.record("ffn_gate_inp.norm", &op.Norm{Gain: gain, Epsilon: l.b.epsilon}, x.Width, x))
-	return l.add(dense, l.norm(l.experts(l.norm(x, "pre_ffw_norm_2"), scores, op.GELU), "post_ffw_norm_2"))
+	routes := l.route(l.record("ffn_gate_inp.norm", &op.Norm{Gain: gain, Epsilon: l.b.epsilon}, x.Width, x))
+	return l.add(dense, l.norm(l.experts(l.norm(x, "pre_ffw_norm_2"), routes, op.GELU), "post_ffw_norm_2"))
 }
 
 // gemma4PerLayerInputs returns nil for a model without them. A layer's input is the

@@ -76,11 +76,7 @@ func (s scope) project(x op.Value, p projection) op.Value {
 	for i := range bias {
 		bias[i] /= p.scale
 	}
-	y := s.record(p.name, &op.MatMul{Weights: p.weights, Bias: bias}, p.weights.Rows, x)
-	if p.scale != 1 {
-		y = s.scale(y, p.scale)
-	}
-	return y
+	return s.scaled(s.record(p.name, &op.MatMul{Weights: p.weights, Bias: bias}, p.weights.Rows, x), float64(p.scale))
 }
 
 func (s scope) linear(x op.Value, name string, width int) op.Value {
@@ -91,4 +87,16 @@ func (s scope) linear(x op.Value, name string, width int) op.Value {
 func (s scope) pair(x op.Value, fused string, first, second part) (op.Value, op.Value) {
 	p := s.projections(fused, x.Width, first, second)
 	return s.project(x, p[0]), s.project(x, p[1])
+}
+
+// triple is pair for three.
+func (s scope) triple(x op.Value, fused string, first, second, third part) (op.Value, op.Value, op.Value) {
+	p := s.projections(fused, x.Width, first, second, third)
+	return s.project(x, p[0]), s.project(x, p[1]), s.project(x, p[2])
+}
+
+// headLinear maps each attention head of x to that width, by a matrix of its own.
+func (s scope) headLinear(x op.Value, name string, width int) op.Value {
+	f := &op.HeadMatMul{Weights: s.matrix(name+".weight", x.Width/s.heads, width, s.heads), Heads: s.heads}
+	return s.record(name, f, s.heads*width, x)
 }

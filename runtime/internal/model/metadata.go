@@ -21,14 +21,18 @@ func (b *builder) key(name string) string {
 
 func (b *builder) states(name string) bool { return b.file.Metadata.Has(b.key(name)) }
 
-// size reads a positive integer, or the layer's among one for each layer. After
-// a failure it returns 1, which is safe to divide by.
+// integer reads a key's one integer, or the layer's among one for each layer.
+func (s scope) integer(key string) (n int, ok bool) {
+	if all, _ := s.b.file.Metadata.Ints(key); len(all) == s.b.blocks+s.b.skipped && len(all) > 0 {
+		return int(all[min(max(s.layer, 0), len(all)-1)]), true
+	}
+	return s.b.file.Metadata.Int(key)
+}
+
+// size reads a positive integer. After a failure it returns 1, which is safe to divide by.
 func (s scope) size(name string, fallback int) int {
 	key, metadata := s.b.key(name), s.b.file.Metadata
-	n, ok := metadata.Int(key)
-	if all, _ := metadata.Ints(key); len(all) == s.b.blocks+s.b.skipped && len(all) > 0 {
-		n, ok = int(all[min(max(s.layer, 0), len(all)-1)]), true
-	}
+	n, ok := s.integer(key)
 	switch {
 	case ok && n > 0 && n <= maxSize:
 		return n
@@ -43,11 +47,23 @@ func (s scope) size(name string, fallback int) int {
 }
 
 // count reads an integer that may be zero or absent.
-func (b *builder) count(name string) int {
-	if n, ok := b.file.Metadata.Int(b.key(name)); ok && n == 0 || !b.states(name) {
+func (s scope) count(name string) int {
+	if n, ok := s.integer(s.b.key(name)); ok && n == 0 || !s.b.states(name) {
 		return 0
 	}
-	return b.size(name, required)
+	return s.size(name, required)
+}
+
+// signed reads a number of any sign, or the layer's among one for each layer.
+func (s scope) signed(key string) float64 {
+	x, ok := s.b.file.Metadata.Float(key)
+	if all, _ := s.b.file.Metadata[key].([]float32); s.layer < len(all) {
+		x, ok = float64(all[s.layer]), true
+	}
+	if finite := math.Abs(x) <= math.MaxFloat32; !ok || !finite {
+		s.b.fail("the metadata key %s has no number for layer %d", key, s.layer)
+	}
+	return x
 }
 
 // number reads a positive number. GGUF writers store zero to mean the default.

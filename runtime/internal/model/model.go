@@ -15,25 +15,44 @@ import (
 
 // architectures lists every architecture by its GGUF name.
 var architectures = map[string]func(*builder){
+	"apertus":         apertus,
 	"bert":            bert,
+	"deepseek2":       deepseek2,
 	"gemma-embedding": gemmaEmbedding,
+	"gemma2":          gemma2,
 	"gemma3":          gemma3,
 	"gemma4":          gemma4,
+	"glm4":            glm4,
+	"glm4moe":         glm4MoE,
 	"gpt-oss":         gptOSS,
+	"gpt2":            gpt2,
+	"granite":         granite,
+	"granitehybrid":   granite,
+	"granitemoe":      granite,
+	"lfm2":            lfm2,
+	"lfm2moe":         lfm2,
+	"lfm3":            lfm3,
 	"llama":           llama,
 	"mistral3":        mistral3,
 	"modern-bert":     modernBERT,
 	"mpnet":           mpnet,
+	"nemotron_h":      nemotronH,
+	"nemotron_h_moe":  nemotronH,
 	"nomic-bert":      nomicBERT,
 	"phi3":            phi3,
 	"qwen2":           qwen2,
 	"qwen3":           qwen3,
 	"qwen3moe":        qwen3,
+	"qwen3next":       qwen3Next,
 	"qwen3vl":         qwen3,
 	"qwen3vlmoe":      qwen3,
 	"qwen35":          qwen35,
 	"qwen35moe":       qwen35,
+	"smollm3":         smolLM3,
 }
+
+// Architectures lists the GGUF names of those that Load accepts.
+func Architectures() []string { return slices.Sorted(maps.Keys(architectures)) }
 
 // A Model is a checked program and the facts that its users need. The program
 // points into the file's data, which must stay mapped.
@@ -48,8 +67,8 @@ type Model struct {
 	Pooling Pooling
 	// Bidirectional models must see a whole text in one span that starts at 0.
 	Bidirectional bool
-	// Pairs is set if the model tells two texts apart, by the Row of their positions.
-	Pairs bool
+	// LearnedPositions is set if no sequence can be longer than TrainedContext.
+	LearnedPositions bool
 	// Fed is the width of the program's input, or zero without a projector.
 	Fed int
 	// WholePictures is set if a picture's rows see one another, and so must be one span that is marked Whole.
@@ -98,7 +117,7 @@ func Load(f *gguf.File, o Options) (*Model, error) {
 	record, ok := architectures[name]
 	if !ok {
 		return nil, fmt.Errorf("the architecture %.40q is not supported; these are: %s",
-			name, strings.Join(slices.Sorted(maps.Keys(architectures)), ", "))
+			name, strings.Join(Architectures(), ", "))
 	}
 	b := newBuilder(f, name, o)
 	b.readShape()

@@ -28,7 +28,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{"qwen3", "qwen3.attention.causal", setKey("attention.causal", false)},
 		{"qwen3", "without its classifier", setKey("pooling_type", 4)},
 		{"qwen3", "only draft (nextn) layers", setKey("nextn_predict_layers", 2)},
-		{"qwen3", "the limit is 512", setKey("attention.key_length", 1024)},
+		{"qwen3", "the limit is 576", setKey("attention.key_length", 1024)},
 		{"qwen2", `scaling "dynamic" is not supported`, setKey("rope.scaling.type", "dynamic")},
 		{"qwen2", "a mixture of experts", setKey("expert_count", 8)},
 		{"llama", "ALiBi", setKey("attention.max_alibi_bias", 8.0)},
@@ -37,8 +37,11 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{"gemma3", "soft cap on attention", setKey("attn_logit_softcapping", 50.0)},
 		{"gemma4", "has 2 entries for 6 layers", setKey("attention.sliding_window_pattern", []bool{true, false})},
 		{"gemma4", "no earlier layer of its kind", setKey("attention.shared_kv_layers", 5)},
-		{"qwen3moe", "other than softmax", setKey("expert_gating_func", 2)},
-		{"qwen3moe", "do not sum to one", setKey("expert_weights_norm", false)},
+		{"qwen3moe", "other than softmax or sigmoid", setKey("expert_gating_func", 4)},
+		{"deepseek3", "cannot divide 8 experts into 3 groups", setKey("expert_group_count", 3)},
+		{"apertus", "xielu.eps", general("xielu.eps", float32(-0.1))},
+		{"apertus", "xielu.beta has no number for layer 1", general("xielu.beta", []float32{0.5})},
+		{"lfm2", "lfm2.attention.causal", setKey("attention.causal", false)},
 		{"qwen3moe", "uses 5 of 4 experts", setKey("expert_used_count", 5)},
 		{"qwen35", "qwen35.ssm.v_head_reordered is false", setKey("ssm.v_head_reordered", false)},
 		{"bert-reranker", "without its pooler", removeTensor("cls.weight")},
@@ -55,7 +58,7 @@ func TestDamagedFilesNeverPanic(t *testing.T) {
 	eachGolden(t, func(t *testing.T, g *golden) {
 		whole := g.file()
 		if len(whole.Tensors) > 200 {
-			return // The shorter Gemma has the same keys.
+			return // The shorter Gemmas have the same keys.
 		}
 		try := func(f *gguf.File) error {
 			m, err := model.Load(f, model.Options{})
@@ -86,9 +89,9 @@ func TestDamagedFilesNeverPanic(t *testing.T) {
 
 func TestOptionsAndFactsOfModels(t *testing.T) {
 	type facts struct {
-		width                int
-		pooling              model.Pooling
-		bidirectional, pairs bool
+		width                           int
+		pooling                         model.Pooling
+		bidirectional, learnedPositions bool
 	}
 	for _, c := range []struct {
 		golden  string
@@ -104,8 +107,31 @@ func TestOptionsAndFactsOfModels(t *testing.T) {
 		{"bert-reranker", model.Options{}, []change{setKey("pooling_type", 2)}, facts{64, model.FirstPooling, true, true}},
 	} {
 		m := must(model.Load(readGolden(c.golden).changed(c.changes...), c.options))
-		if got := (facts{m.Width, m.Pooling, m.Bidirectional, m.Pairs}); got != c.want || m.Vocab != 32 {
+		if got := (facts{m.Width, m.Pooling, m.Bidirectional, m.LearnedPositions}); got != c.want || m.Vocab != 32 {
 			t.Errorf("%s with %+v: got %+v and %d tokens, want %+v", c.golden, c.options, got, m.Vocab, c.want)
+		}
+	}
+}
+
+func TestEveryArchitectureHasAGolden(t *testing.T) {
+	var covered []any
+	eachGolden(t, func(_ *testing.T, g *golden) {
+		if g.Results["transformers"] != nil {
+			covered = append(covered, typed(g.Metadata["general.architecture"]))
+		}
+	})
+	for _, name := range model.Architectures() {
+		if !slices.Contains(covered, any(name)) {
+			t.Errorf("add a case of %s to testdata/cases.py, and make its golden", name)
+		}
+	}
+}
+
+func TestLatentAttentionCachesOnlyItsLatent(t *testing.T) {
+	g := readGolden("glm4-flash")
+	for _, o := range g.load(t, g.file()).Program.Ops {
+		if c := o.Cache(); c != nil && c.PositionBytes() != 2*(32+8) {
+			t.Errorf("%s takes %d bytes for a position", c.Name, c.PositionBytes())
 		}
 	}
 }

@@ -1,7 +1,5 @@
 package model
 
-import "mkbundle/runtime/internal/op"
-
 // phi3 is Phi-3, Phi-3.5 and Phi-4. Its ffn_up holds the gate as well.
 func phi3(b *builder) {
 	rope := b.rope(halves)
@@ -11,10 +9,7 @@ func phi3(b *builder) {
 		q, k, v := l.qkv(l.norm(x, "attn_norm"))
 		a := l.attend(l.rotate(q, rope), l.rotate(k, rope), v)
 		x = l.add(x, l.linear(a, "attn_output", x.Width))
-
-		hidden := l.size("feed_forward_length", required)
-		gate, up := l.pair(l.norm(x, "ffn_norm"), "ffn_up", part{"ffn_gate", hidden}, part{"ffn_up", hidden})
-		x = l.add(x, l.linear(l.gated(up, op.SiLU, gate), "ffn_down", x.Width))
+		x = l.add(x, l.fusedFeedForward(l.norm(x, "ffn_norm")))
 	}
 	b.logits(x)
 }

@@ -16,9 +16,12 @@ func (s scope) groupNorm(x op.Value, name string, group int) op.Value {
 	return s.record(name, &op.Norm{Gain: s.floats(name+".weight", group), Epsilon: s.b.epsilon}, x.Width, x)
 }
 
-// plainHeadNorm is headNorm without weights.
-func (s scope) plainHeadNorm(x op.Value) op.Value {
-	return s.after(x, "norm", &op.Norm{Gain: slices.Repeat([]float32{1}, s.headWidth), Epsilon: s.b.epsilon}, x)
+// plainNorm is groupNorm without weights.
+func (s scope) plainNorm(x op.Value, group int) op.Value {
+	if s.b.err != nil {
+		return x // The group may be of any size.
+	}
+	return s.after(x, "norm", &op.Norm{Gain: slices.Repeat([]float32{1}, group), Epsilon: s.b.epsilon}, x)
 }
 
 func (s scope) layerNorm(x op.Value, name string) op.Value {
@@ -53,6 +56,31 @@ func (s scope) add(x, branch op.Value) op.Value { return s.after(branch, "add", 
 
 func (s scope) scale(x op.Value, factor float32) op.Value {
 	return s.after(x, "scale", &op.Scale{Factors: []float32{factor}}, x)
+}
+
+// scaled is scale, unless that would change nothing.
+func (s scope) scaled(x op.Value, factor float64) op.Value {
+	if factor == 1 {
+		return x
+	}
+	return s.scale(x, float32(factor))
+}
+
+// optionalNorm is groupNorm, if the file has its gains.
+func (s scope) optionalNorm(x op.Value, name string, group int) op.Value {
+	if !s.has(name + ".weight") {
+		return x
+	}
+	return s.groupNorm(x, name, group)
+}
+
+// slice takes from each of that many equal parts of x a run of values.
+func (s scope) slice(x op.Value, name string, parts, start, run int) op.Value {
+	return s.record(name, &op.Slice{Start: start, Run: run, Stride: x.Width / parts}, parts*run, x)
+}
+
+func (s scope) concat(name string, heads int, first, second op.Value) op.Value {
+	return s.record(name, &op.Concat{Heads: heads}, first.Width+second.Width, first, second)
 }
 
 func (s scope) activate(x op.Value, a op.Activation) op.Value {

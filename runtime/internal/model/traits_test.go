@@ -20,7 +20,7 @@ func TestGoldensNoticeEveryTrait(t *testing.T) {
 	eachGolden(t, func(t *testing.T, g *golden) {
 		f := g.file()
 		if g.load(t, f).Program.Layers > 8 {
-			return // The long Gemma has one trait of its own, which TestGoldensNoticeTheirKeys tries.
+			return // The long Gemmas have one trait of their own, which TestGoldensNoticeTheirKeys tries.
 		}
 		for _, name := range slices.Sorted(maps.Keys(traitsOf(g.load(t, f).Program))) {
 			m := g.load(t, f)
@@ -52,10 +52,11 @@ func traitsOf(p *op.Program) map[string][]func() {
 	return traits
 }
 
+func another(a *op.Activation) func() {
+	return func() { *a = map[op.Activation]op.Activation{op.SiLU: op.GELU}[*a] }
+}
+
 func rowTraits(o op.Op, add func(bool, string, func())) {
-	another := func(a *op.Activation) func() {
-		return func() { *a = map[op.Activation]op.Activation{op.SiLU: op.GELU}[*a] }
-	}
 	switch f := o.Func.(type) {
 	case *op.Norm:
 		low, high := slices.Min(f.Gain), slices.Max(f.Gain)
@@ -74,9 +75,19 @@ func rowTraits(o op.Op, add func(bool, string, func())) {
 		add(true, "activation", another(&f.Activation))
 	case *op.Embed:
 		add(f.By == op.ByPosition, "positions", func() { f.By = op.ByRow })
+	case *op.XIELU:
+		add(true, "slope", func() { f.Slope = 0 })
+		add(true, "square", func() { f.Positive = 0 })
+		add(true, "exponential", func() { f.Negative = f.Slope })
+	case *op.Route:
+		add(f.Sigmoid, "sigmoid", func() { f.Sigmoid = false })
+		add(f.Sigmoid, "normalization", func() { f.Normalize = false })
+		add(!f.Normalize, "lack of normalization", func() { f.Normalize = true })
+		add(f.Bias != nil, "bias", func() { f.Bias = nil })
+		add(f.Scale != 1, "scale", func() { f.Scale = 1 })
+		add(f.Groups != 0, "groups", func() { f.Groups = 0 })
 	case *op.Experts:
 		add(true, "activation", another(&f.Activation))
-		add(true, "second expert", func() { f.Used = 1 })
 		for name, bank := range map[string]*op.Bank{"gate": &f.Gate, "up": &f.Up, "down": &f.Down} {
 			add(bank.Bias != nil, name+" bias", func() { bank.Bias = nil })
 			add(bank.Scales != nil, name+" scales", func() { bank.Scales = nil })
@@ -101,9 +112,17 @@ func sequenceTraits(f op.Func, add func(bool, string, func())) {
 		add(f.Bidirectional, "view ahead", func() { f.Bidirectional = false })
 	case *op.Conv:
 		add(true, "oldest tap", func() { clear(f.Weights[:len(f.Weights)/f.Taps]) })
+		add(f.Bias != nil, "bias", func() { f.Bias = nil })
+		add(true, "activation", another(&f.Activation))
+	case *op.Scan:
+		add(true, "decay", func() { clear(f.Decay) })
+		add(true, "step's bias", func() { clear(f.StepBias) })
+		add(true, "skip", func() { clear(f.Skip) })
 	case *op.DeltaNet:
 		add(true, "decay", func() { clear(f.Decay) })
 		add(true, "decay's bias", func() { clear(f.DecayBias) })
+		grouped := f.Grouped
+		add(true, "order of heads", func() { f.Grouped = !grouped })
 	}
 }
 
@@ -128,6 +147,11 @@ func TestGoldensNoticeTheirKeys(t *testing.T) {
 		{"gemma3", "rope.scaling.factor", 1},
 		{"gemma3", "attention.sliding_window_pattern", 5},
 		{"gemma3-27b", "attention.scale", 0.1768},
+		{"gemma2-27b", "attention.scale", 0.1768},
+		{"smollm3", "attention.rope_pattern", 6},
+		{"granitehybrid", "rope.scaling.finetuned", true},
+		{"deepseek3", "rope.scaling.yarn_log_multiplier", 0},
+		{"lfm3", "rope.freq_base_swa", 500},
 		{"gemma4", "rope.freq_base_swa", 500},
 		{"qwen35", "rope.dimension_count", 32},
 	} {

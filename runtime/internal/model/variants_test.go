@@ -37,6 +37,12 @@ func TestOtherLayoutsGiveTheSameAnswers(t *testing.T) {
 		{"gemma4", "leftovers in shared layers", []change{
 			addTensor("blk.4.attn_k.weight", 64, 32), addTensor("blk.4.attn_v.weight", 64, 32), addTensor("blk.5.attn_k_norm.weight", 32),
 		}},
+		{"qwen3next", "the first files", []change{groupDeltaInputs}},
+		{"deepseek3", "the first files", []change{
+			joinLatentMaps, setKey("attention.head_count_kv", 4), setKey("attention.key_length", 32), setKey("attention.value_length", 16),
+			setKey("attention.key_length_mla", nil), setKey("attention.value_length_mla", nil),
+		}},
+		{"glm4", "reordered for M-RoPE", []change{setKey("rope.dimension_sections", []int32{2, 3, 3, 0}), pairsToHalves("attn_q"), pairsToHalves("attn_k")}},
 		{"gpt-oss", "early metadata", []change{setKey("rope.scaling.yarn_truncate", nil)}},
 		{"qwen2", "vLLM's attn_factor, as in DeepSeek-R1-0528-Qwen3", []change{setKey("rope.scaling.yarn_attn_factor", 0.87824886)}},
 		{"qwen2", "transformers' attention_factor", []change{setKey("rope.scaling.yarn_attn_factor", 2*1.1386294), setKey("rope.scaling.attn_factor", 0.5)}},

@@ -23,7 +23,7 @@ func gemma4Vision(e *encoder) {
 	for l := range e.layers() {
 		h := l.norm(x, "ln1")
 		q, k, v := l.clamped(h, "attn_q", x.Width), l.clamped(h, "attn_k", x.Width), l.clamped(h, "attn_v", x.Width)
-		q, k, v = l.headNorm(q, "attn_q_norm"), l.headNorm(k, "attn_k_norm"), l.plainHeadNorm(v)
+		q, k, v = l.headNorm(q, "attn_q_norm"), l.headNorm(k, "attn_k_norm"), l.plainNorm(v, l.headWidth)
 		a := e.attendAll(l, 1, l.rotate(q, rope), l.rotate(k, rope), v)
 		x = l.add(x, l.norm(l.clamped(a, "attn_out", x.Width), "attn_post_norm"))
 		h, hidden := l.norm(x, "ln2"), l.size("feed_forward_length", required)

@@ -19,6 +19,10 @@ const (
 	ClampedSiLU
 	// ExactGELU is x * (1 + erf(x/√2)) / 2.
 	ExactGELU
+	// ReLU is max(x, 0). A value that gates itself by it gives the squared ReLU.
+	ReLU
+	// Identity is x. It makes GLU a plain product.
+	Identity
 )
 
 // The constants of the activations.
@@ -37,11 +41,11 @@ func (a Activation) String() string {
 	if a.check() != nil {
 		return fmt.Sprintf("Activation(%d)", int(a))
 	}
-	return [...]string{"SiLU", "GELU", "Sigmoid", "Tanh", "ClampedSiLU", "ExactGELU"}[a]
+	return [...]string{"SiLU", "GELU", "Sigmoid", "Tanh", "ClampedSiLU", "ExactGELU", "ReLU", "Identity"}[a]
 }
 
 func (a Activation) check() error {
-	if a < SiLU || a > ExactGELU {
+	if a < SiLU || a > Identity {
 		return fmt.Errorf("has the unknown activation %d", int(a))
 	}
 	return nil
@@ -72,7 +76,7 @@ func (f *Activate) check(in []Value, out Value) error {
 //	y[i] = Activation(gate[i]) * up[i]
 //
 // With ClampedSiLU, up[i] is first clamped to ±ClampedLimit and then has 1
-// added. A gate that is one value wide applies to the whole row.
+// added. Each value of a narrower gate applies to an equal run of up, such as a head.
 type GLU struct {
 	Activation Activation
 }
@@ -84,8 +88,20 @@ func (f *GLU) check(in []Value, out Value) error {
 	if err := f.Activation.check(); err != nil {
 		return err
 	}
-	if len(in) > 0 && in[0].Width == 1 {
-		return inputs(in, out.Selected, 1, out.Width)
+	if len(in) > 0 && in[0].Width > 0 && out.Width%in[0].Width == 0 {
+		return inputs(in, out.Selected, in[0].Width, out.Width)
 	}
 	return inputs(in, out.Selected, out.Width, out.Width)
 }
+
+// XIELU is an activation with learned factors. With p = max(x, 0) and n = min(x, 0):
+//
+//	y = Slope*x + Positive*p² + Negative*(exp(n) - 1 - n)
+type XIELU struct {
+	Slope, Positive, Negative float32
+}
+
+// Kind implements Func.
+func (*XIELU) Kind() string { return "XIELU" }
+
+func (*XIELU) check(in []Value, out Value) error { return inputs(in, out.Selected, out.Width) }

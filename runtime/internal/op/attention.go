@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -76,8 +77,8 @@ func (f *Rope) check(in []Value, out Value) error {
 //
 // Query head h uses cache head h / (Heads / Cache.Heads).
 //
-// Given queries alone it copies and stores nothing, and reads what an earlier
-// op has left in Cache. Its rows may then be selected ones.
+// On a Latent cache it takes no values. Given queries alone it copies and stores
+// nothing, and reads what an earlier op has left in Cache. Its rows may then be selected ones.
 type Attention struct {
 	Cache *Cache
 	Heads int
@@ -106,8 +107,11 @@ func (f *Attention) Reach() int { return len(f.DistanceBias) / f.Heads / 2 }
 type Cache struct {
 	Name  string
 	Heads int
-	// HeadWidth is the length of one head of a query, key or value.
-	HeadWidth int
+	// HeadWidth is the length of one head of a query or key. So it is of a value,
+	// unless NarrowValues gives a shorter one.
+	HeadWidth, NarrowValues int
+	// Latent keeps no values: each is the start of its key, and has the keys' type.
+	Latent bool
 	// Window, unless zero, puts the cache in the sliding group, which has page
 	// numbers of its own and forgets old positions. No op on the cache may have
 	// a wider window.
@@ -137,13 +141,32 @@ func (t CacheType) Encoding() quant.Type {
 	return quant.F16
 }
 
+// ValueWidth returns the length of one head of a value, and so of attention's result.
+func (c *Cache) ValueWidth() int { return cmp.Or(c.NarrowValues, c.HeadWidth) }
+
 // PositionBytes returns the size of one position's keys and values.
 func (c *Cache) PositionBytes() int {
-	return c.Heads * (c.Keys.Encoding().RowBytes(c.HeadWidth) + c.Values.Encoding().RowBytes(c.HeadWidth))
+	keys := c.Heads * c.Keys.Encoding().RowBytes(c.HeadWidth)
+	if c.Latent {
+		return keys
+	}
+	return keys + c.Heads*c.Values.Encoding().RowBytes(c.ValueWidth())
+}
+
+// InputWidths returns those of the queries, the keys and, unless the cache is Latent, the values.
+func (f *Attention) InputWidths() []int {
+	c := f.Cache
+	if c.Latent {
+		return []int{f.Heads * c.HeadWidth, c.Heads * c.HeadWidth}
+	}
+	return []int{f.Heads * c.HeadWidth, c.Heads * c.HeadWidth, c.Heads * c.ValueWidth()}
 }
 
 // MaxHeadWidth is the widest head that a program may have.
-const MaxHeadWidth = 512
+const MaxHeadWidth = 576
+
+// latentUnit divides the width of a Latent cache's values.
+const latentUnit = 32
 
 // Kind implements Func.
 func (*Attention) Kind() string { return "Attention" }
@@ -153,10 +176,16 @@ func (f *Attention) check(in []Value, out Value) error {
 	switch {
 	case c.HeadWidth <= 0 || c.HeadWidth > MaxHeadWidth:
 		return fmt.Errorf("heads are %d wide; the limit is %d", c.HeadWidth, MaxHeadWidth)
-	case c.HeadWidth%c.Keys.Encoding().BlockValues() != 0 || c.HeadWidth%c.Values.Encoding().BlockValues() != 0:
+	case c.NarrowValues < 0 || c.NarrowValues > c.HeadWidth:
+		return fmt.Errorf("has values of %d with keys of %d", c.NarrowValues, c.HeadWidth)
+	case c.Latent && (c.ValueWidth()%latentUnit != 0 || c.Values != c.Keys):
+		return fmt.Errorf("has latent values of %d, which must be a multiple of %d and have the keys' type", c.ValueWidth(), latentUnit)
+	case c.HeadWidth%c.Keys.Encoding().BlockValues() != 0:
 		return fmt.Errorf("heads of %d values are not whole Q8_0 blocks", c.HeadWidth)
-	case c.Heads <= 0 || f.Heads%c.Heads != 0 || out.Width != f.Heads*c.HeadWidth:
-		return fmt.Errorf("%d query heads and %d cache heads of %d do not make a row of %d", f.Heads, c.Heads, c.HeadWidth, out.Width)
+	case c.ValueWidth()%c.Values.Encoding().BlockValues() != 0:
+		return fmt.Errorf("heads of %d values are not whole Q8_0 blocks", c.ValueWidth())
+	case c.Heads <= 0 || f.Heads%c.Heads != 0 || out.Width != f.Heads*c.ValueWidth():
+		return fmt.Errorf("%d query heads and %d cache heads of %d do not make a row of %d", f.Heads, c.Heads, c.ValueWidth(), out.Width)
 	case f.Sinks != nil && len(f.Sinks) != f.Heads:
 		return fmt.Errorf("has %d sinks for %d heads", len(f.Sinks), f.Heads)
 	case f.DistanceBias != nil && len(f.DistanceBias) != f.Heads*(2*f.Reach()+1):
@@ -166,9 +195,9 @@ func (f *Attention) check(in []Value, out Value) error {
 	case f.Window < 0 || c.Window < 0 || c.Window > 0 && (f.Window == 0 || f.Window > c.Window):
 		return fmt.Errorf("has a window of %d on a cache with a window of %d", f.Window, c.Window)
 	case len(in) == 1:
-		return inputs(in, out.Selected, out.Width)
+		return inputs(in, out.Selected, f.InputWidths()[0])
 	case out.Selected:
 		return errNeedsBatch
 	}
-	return inputs(in, false, out.Width, c.Heads*c.HeadWidth, c.Heads*c.HeadWidth)
+	return inputs(in, false, f.InputWidths()...)
 }

@@ -1,25 +1,86 @@
 package op
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 )
 
-// Experts is a mixture of gated feed-forward blocks. It takes x and a score for
-// each expert. For each row it chooses the Used highest scores, of equal ones
-// the first, and weighs those experts by the softmax of their scores alone:
+// Route chooses experts by their scores x. Its result has Used pairs, the best first:
+// an expert's number and its weight.
+//
+// Each expert has a probability p, which is the softmax of x, or with Sigmoid, σ(x).
+// Experts are ranked by p + Bias, and of equal ones the first wins. With neither a bias
+// nor groups they are ranked by x, which no underflow can make equal. A weight is:
+//
+//	Scale * p, or with Normalize, Scale * p / (the sum of the chosen p + 1e-20)
+//
+// Scores that are NaN make the row's result arbitrary.
+type Route struct {
+	Used               int
+	Sigmoid, Normalize bool
+	// Bias may be nil.
+	Bias  []float32
+	Scale float32
+	// Groups, unless zero, divides the experts into equal runs, and chooses only from the
+	// UsedGroups best. A group has the rank of its best expert, or with Sigmoid, the sum of its best two.
+	Groups, UsedGroups int
+}
+
+// MaxExpertGroups is the limit on Route.Groups.
+const MaxExpertGroups = 32
+
+// Kind implements Func.
+func (*Route) Kind() string { return "Route" }
+
+// RanksByScore reports whether the experts are ranked by x itself.
+func (f *Route) RanksByScore() bool { return f.Bias == nil && f.Groups == 0 }
+
+func (f *Route) check(in []Value, out Value) error {
+	if len(in) != 1 {
+		return inputs(in, out.Selected, out.Width)
+	}
+	count := in[0].Width
+	switch {
+	case out.Width != 2*f.Used || f.Bias != nil && len(f.Bias) != count:
+		return fmt.Errorf("is %d wide for %d choices, and has %d biases for %d experts", out.Width, f.Used, len(f.Bias), count)
+	case f.Groups == 0:
+	case f.Groups < 0 || f.Groups > MaxExpertGroups || count%f.Groups != 0 || count/f.Groups < 2:
+		return fmt.Errorf("cannot divide %d experts into %d groups; there may be %d, of two experts or more", count, f.Groups, MaxExpertGroups)
+	case f.UsedGroups > f.Groups || f.UsedGroups*(count/f.Groups) < f.Used:
+		return fmt.Errorf("cannot choose %d experts from %d of %d groups", f.Used, f.UsedGroups, f.Groups)
+	}
+	return cmp.Or(checkCounts(count, f.Used), inputs(in, out.Selected, count))
+}
+
+func checkCounts(count, used int) error {
+	if used <= 0 || used > min(count, MaxUsedExperts) || count > MaxExperts {
+		return fmt.Errorf("uses %d of %d experts; the limits are %d of %d", used, count, MaxUsedExperts, MaxExperts)
+	}
+	return nil
+}
+
+// Experts is a mixture of gated feed-forward blocks. It takes x and the result of a Route:
 //
 //	y = sum over chosen e of weight[e] * Down[e](GLU(Gate[e](x), Up[e](x)))
 //
-// Each product may round its input as MatMul does. Scores that are NaN make the
-// row's result arbitrary, but must not lead a kernel outside its memory.
+// Each product may round its input as MatMul does. Choices that are repeated or name no
+// expert make the row's result arbitrary, but must not lead a kernel outside its memory.
 type Experts struct {
-	Count, Used    int
+	Count, Used int
+	// Where Gate has no Weights, Up is its own gate.
 	Gate, Up, Down Bank
 	Activation     Activation
 }
 
-// The limits on Experts.Count and Experts.Used.
+// Banks lists the banks that have weights.
+func (f *Experts) Banks() []*Bank {
+	if f.Gate.Weights == nil {
+		return []*Bank{&f.Up, &f.Down}
+	}
+	return []*Bank{&f.Gate, &f.Up, &f.Down}
+}
+
+// The limits on the number of experts, and on those that a row uses.
 const (
 	MaxExperts     = 1024
 	MaxUsedExperts = 32
@@ -44,16 +105,12 @@ func (b *Bank) Expert(e int) Matrix { return b.Weights.Range(b.First+e*b.Stride,
 func (*Experts) Kind() string { return "Experts" }
 
 func (f *Experts) check(in []Value, out Value) error {
-	if f.Used <= 0 || f.Used > min(f.Count, MaxUsedExperts) || f.Count > MaxExperts {
-		return fmt.Errorf("uses %d of %d experts; the limits are %d of %d", f.Used, f.Count, MaxUsedExperts, MaxExperts)
+	hidden := f.Up.Rows
+	err := cmp.Or(checkCounts(f.Count, f.Used), f.Activation.check(), f.Up.check(f.Count, hidden, out.Width), f.Down.check(f.Count, out.Width, hidden))
+	if err == nil && f.Gate.Weights != nil {
+		err = f.Gate.check(f.Count, hidden, out.Width)
 	}
-	hidden := f.Gate.Rows
-	return errors.Join(
-		f.Activation.check(),
-		f.Gate.check(f.Count, hidden, out.Width),
-		f.Up.check(f.Count, hidden, out.Width),
-		f.Down.check(f.Count, out.Width, hidden),
-		inputs(in, out.Selected, out.Width, f.Count))
+	return cmp.Or(err, inputs(in, out.Selected, out.Width, 2*f.Used))
 }
 
 func (b *Bank) check(count, rows, cols int) error {

@@ -68,7 +68,11 @@ func (m *Matrix) Range(first, rows int) Matrix {
 // Matrices lists the matrices that the op reads, each once.
 func (o Op) Matrices() []*Matrix {
 	if f, ok := o.Func.(*Experts); ok {
-		return slices.Compact([]*Matrix{f.Gate.Weights, f.Up.Weights, f.Down.Weights})
+		var matrices []*Matrix
+		for _, bank := range f.Banks() {
+			matrices = append(matrices, bank.Weights)
+		}
+		return slices.Compact(matrices)
 	}
 	if m := o.Weights(); m != nil {
 		return []*Matrix{m}
@@ -76,12 +80,14 @@ func (o Op) Matrices() []*Matrix {
 	return nil
 }
 
-// Weights returns the matrix of an Embed or a MatMul, and nil for any other op.
+// Weights returns the matrix of an Embed, a MatMul or a HeadMatMul, and nil for any other op.
 func (o Op) Weights() *Matrix {
 	switch f := o.Func.(type) {
 	case *Embed:
 		return f.Table
 	case *MatMul:
+		return f.Weights
+	case *HeadMatMul:
 		return f.Weights
 	}
 	return nil

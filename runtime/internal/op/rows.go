@@ -102,6 +102,24 @@ func (f *Slice) check(in []Value, out Value) error {
 	return inputs(in, out.Selected, in[0].Width)
 }
 
+// Concat joins its two inputs head by head: the first head of each, then the second of each, and so on.
+type Concat struct {
+	Heads int
+}
+
+// Kind implements Func.
+func (*Concat) Kind() string { return "Concat" }
+
+func (f *Concat) check(in []Value, out Value) error {
+	if len(in) != 2 {
+		return inputs(in, out.Selected, out.Width, out.Width)
+	}
+	if f.Heads <= 0 || in[0].Width%f.Heads != 0 || in[1].Width%f.Heads != 0 {
+		return fmt.Errorf("cannot divide rows of %d and %d into %d heads", in[0].Width, in[1].Width, f.Heads)
+	}
+	return inputs(in, out.Selected, in[0].Width, out.Width-in[0].Width)
+}
+
 // Select keeps the rows of its input whose tokens want logits, in order.
 type Select struct{}
 

@@ -76,6 +76,31 @@ func (f *MatMul) check(in []Value, out Value) error {
 	return inputs(in, out.Selected, f.Weights.Cols)
 }
 
+// HeadMatMul is a MatMul for each of the input's heads, by that head's equal share of the rows of Weights.
+type HeadMatMul struct {
+	Weights *Matrix
+	Heads   int
+}
+
+// Kind implements Func.
+func (*HeadMatMul) Kind() string { return "HeadMatMul" }
+
+// Bank returns the weights, as if each head were an expert.
+func (f *HeadMatMul) Bank() *Bank {
+	rows := f.Weights.Rows / f.Heads
+	return &Bank{Weights: f.Weights, Stride: rows, Rows: rows}
+}
+
+func (f *HeadMatMul) check(in []Value, out Value) error {
+	if err := f.Weights.check(); err != nil {
+		return err
+	}
+	if out.Width != f.Weights.Rows || f.Heads <= 0 || out.Width%f.Heads != 0 {
+		return fmt.Errorf("is %d wide, with %d weight rows for %d heads", out.Width, f.Weights.Rows, f.Heads)
+	}
+	return inputs(in, out.Selected, f.Heads*f.Weights.Cols)
+}
+
 func (m *Matrix) check() error {
 	switch {
 	case !m.Type.Supported():

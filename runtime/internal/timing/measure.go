@@ -10,7 +10,6 @@ import (
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/gpu"
-	"mkbundle/runtime/internal/op"
 )
 
 const (
@@ -36,10 +35,8 @@ func Measure(ctx context.Context, host backend.Device, device gpu.Device, s *Sha
 		case err != nil:
 		case c.Attention:
 			err = m.variants(c, s.attention(), attentionDepth)
-		case c.Experts:
-			err = m.variants(c, only[*op.Experts](products), 0)
 		default:
-			err = m.variants(c, only[*op.MatMul](products), 0)
+			err = m.variants(c, only(products, c.Experts), 0)
 		}
 	}
 	if ctx.Err() != nil || errors.Is(err, backend.ErrOutOfMemory) || errors.Is(err, errRefused) {

@@ -29,7 +29,7 @@ type Product struct {
 	Input int
 }
 
-// Experts are an op.Experts, with the matrices of one expert.
+// Experts are an op.Experts, with the matrices of one expert. Gate may be zero.
 type Experts struct {
 	Count, Used    int
 	Gate, Up, Down Matrix
@@ -55,11 +55,16 @@ func ShapesOf(program *op.Program) *Shapes {
 			}
 		case *op.Experts:
 			if middle {
-				s.Experts = &Experts{f.Count, f.Used, shape(f.Gate.Expert(0)), shape(f.Up.Expert(0)), shape(f.Down.Expert(0))}
+				s.Experts = &Experts{Count: f.Count, Used: f.Used, Up: shape(f.Up.Expert(0)), Down: shape(f.Down.Expert(0))}
+				if f.Gate.Weights != nil {
+					s.Experts.Gate = shape(f.Gate.Expert(0))
+				}
 			}
 		case *op.Attention:
 			if c := f.Cache; s.Attention == nil {
-				s.Attention = &Attention{f.Heads, op.Cache{Heads: c.Heads, HeadWidth: c.HeadWidth, Keys: c.Keys, Values: c.Values}}
+				s.Attention = &Attention{f.Heads, op.Cache{
+					Heads: c.Heads, HeadWidth: c.HeadWidth, NarrowValues: c.NarrowValues, Latent: c.Latent, Keys: c.Keys, Values: c.Values,
+				}}
 			}
 		}
 	}
@@ -70,7 +75,7 @@ func ShapesOf(program *op.Program) *Shapes {
 // and few enough to make and upload in a moment.
 const sampleBytes = 256 << 20
 
-// A sample is ops with random weights, each of which reads only the segment's inputs.
+// A sample is ops with random weights, each of which reads only the segment's inputs, and routes.
 type sample struct {
 	backend.Segment
 	values int
@@ -86,8 +91,9 @@ func (s *sample) input(width int) op.Value {
 	return s.In[len(s.In)-1]
 }
 
-func (s *sample) add(f op.Func, width int, in ...op.Value) {
+func (s *sample) add(f op.Func, width int, in ...op.Value) op.Value {
 	s.Ops = append(s.Ops, op.Op{Name: f.Kind(), Func: f, In: in, Out: s.value(width)})
+	return s.Ops[len(s.Ops)-1].Out
 }
 
 // products repeats the block's products and experts for as long as they fit a sample.
@@ -103,15 +109,19 @@ func (s *Shapes) products() backend.Part {
 	var e Experts
 	if s.Experts != nil {
 		e = s.Experts.fitted()
-		expertInputs = []op.Value{made.input(e.Gate.Cols), made.input(e.Count)}
+		expertInputs = []op.Value{made.input(e.Up.Cols), made.input(e.Count)}
 	}
 	for block := 1; ; block++ {
 		for _, p := range s.Products {
 			made.add(&op.MatMul{Weights: p.random(1)}, p.Rows, inputs[p.Input])
 		}
 		if s.Experts != nil {
-			f := &op.Experts{Count: e.Count, Used: e.Used, Gate: e.Gate.bank(e.Count), Up: e.Up.bank(e.Count), Down: e.Down.bank(e.Count)}
-			made.add(f, e.Down.Rows, expertInputs...)
+			f := &op.Experts{Count: e.Count, Used: e.Used, Up: e.Up.bank(e.Count), Down: e.Down.bank(e.Count)}
+			if e.Gate.Rows > 0 {
+				f.Gate = e.Gate.bank(e.Count)
+			}
+			routes := made.add(&op.Route{Used: e.Used, Normalize: true, Scale: 1}, 2*e.Used, expertInputs[1])
+			made.add(f, e.Down.Rows, expertInputs[0], routes)
 		}
 		part := backend.Part{Segments: []backend.Segment{made.Segment}}
 		if block >= s.Blocks || part.Work().Stored/int64(block)*int64(block+1) > sampleBytes {
@@ -133,22 +143,24 @@ func (s *Shapes) attention() backend.Part {
 	const blocks = 4
 	var made sample
 	if a := s.Attention; a != nil {
-		width, cached := a.Heads*a.Cache.HeadWidth, a.Cache.Heads*a.Cache.HeadWidth
-		in := []op.Value{made.input(width), made.input(cached), made.input(cached)}
+		var in []op.Value
+		for _, width := range (&op.Attention{Cache: &a.Cache, Heads: a.Heads}).InputWidths() {
+			in = append(in, made.input(width))
+		}
 		for range blocks {
 			cache := a.Cache
-			made.add(&op.Attention{Cache: &cache, Heads: a.Heads, Scale: 1}, width, in...)
+			made.add(&op.Attention{Cache: &cache, Heads: a.Heads, Scale: 1}, a.Heads*cache.ValueWidth(), in...)
 		}
 	}
 	return backend.Part{Segments: []backend.Segment{made.Segment}}
 }
 
-// only returns a sample without the ops that are not an F.
-func only[F op.Func](part backend.Part) backend.Part {
+// only returns a sample with its experts and their routes, or with its other ops.
+func only(part backend.Part, experts bool) backend.Part {
 	segment := part.Segments[0]
 	segment.Ops = slices.DeleteFunc(slices.Clone(segment.Ops), func(o op.Op) bool {
-		_, wanted := o.Func.(F)
-		return !wanted
+		_, dense := o.Func.(*op.MatMul)
+		return dense == experts
 	})
 	return backend.Part{Segments: []backend.Segment{segment}}
 }

@@ -71,6 +71,13 @@ func attentionCases() []testCase {
 	add("Q8/long", false, cached(attention(2, 1, 32), q8, q8), (*trial).longBatches)
 	add("Q8/sliding, shared pages", false, cached(sliding(attention(2, 1, 256), 24), q8, q8), (*trial).forkedBatches)
 
+	add("narrow values", false, narrow(attention(4, 2, 48), 20), (*trial).variedBatches)
+	add("narrow values/Q8", false, cached(narrow(attention(2, 2, 192), 128), q8, q8), (*trial).forkedBatches)
+	add("latent", false, latent(attention(5, 1, op.MaxHeadWidth), 512), (*trial).briefBatches)
+	add("latent/varied batches", false, latent(attention(4, 2, 72), 64), (*trial).variedBatches)
+	add("latent/long", false, latent(attention(3, 1, 40), 32), (*trial).longBatches)
+	add("latent/Q8, shared pages", false, cached(latent(attention(4, 1, 96), 64), q8, q8), (*trial).forkedBatches)
+
 	return append(cases, cacheCases()...)
 }
 
@@ -84,6 +91,7 @@ func cacheCases() []testCase {
 	}
 	return []testCase{
 		{"Attention/stale pages", false, stale(attention(2, 1, 64))},
+		{"Attention/latent/stale pages", false, stale(latent(attention(2, 1, 40), 32))},
 		{"Attention/Q8/stale pages", false, stale(cached(attention(2, 1, 64), op.CacheQ8, op.CacheQ8))},
 		{"Attention/shared cache", false, func(t *trial) error { return sharedCache(t, attention(4, 2, 64)) }},
 		{"Attention/shared cache/sliding", false, func(t *trial) error { return sharedCache(t, sliding(attention(2, 1, 32), 24)) }},

@@ -44,7 +44,7 @@ func (t *trial) hybridLayer(typ quant.Type) {
 
 	scores, gate := t.linear(h, quant.F32, 4), t.linear(h, quant.F32, 1)
 	h = t.norm(x, width)
-	routed := t.record(t.experts(typ, 4, 2, width, width), width, h, scores)
+	routed := t.routed(t.experts(typ, 4, 2, width, width), h, scores)
 	shared := t.linear(t.glu(op.SiLU, t.linear(h, typ, width), t.linear(h, typ, width)), typ, width)
 	t.output(t.add(x, t.add(routed, t.glu(op.Sigmoid, gate, shared))))
 }

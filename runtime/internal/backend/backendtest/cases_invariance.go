@@ -22,6 +22,14 @@ func invarianceCases(types []quant.Type) []testCase {
 	}}, {"Invariant/DeltaNet", false, func(t *trial) error {
 		t.deltaNetOfInputs(4, 2, 32)
 		return invariant(t, 150)
+	}}, {"Invariant/Scan", false, func(t *trial) error {
+		t.scanOfInputs(4, 32, 2, 16, 1)
+		return invariant(t, 41)
+	}}, {"Invariant/latent attention", false, func(t *trial) error {
+		typ := commonType(types)
+		t.output(t.record(&op.HeadMatMul{Weights: t.matrix(typ, 3*64, unit(typ)), Heads: 3}, 3*64, t.input(3*unit(typ))))
+		t.attend(latent(attention(3, 1, 40), 32))
+		return invariant(t, 300)
 	}}, {"Invariant/hybrid layer", false, func(t *trial) error {
 		t.hybridLayer(commonType(types))
 		return invariant(t, 41)

@@ -13,23 +13,39 @@ func (t *trial) conv(x op.Value, taps int) op.Value {
 	return t.record(&op.Conv{State: state, Taps: taps, Weights: t.floats(taps*x.Width, 0, 0.6)}, x.Width, x)
 }
 
-// deltaNet gives the first head a long memory, and each later one a shorter.
 func (t *trial) deltaNet(x, alpha, beta op.Value, keyHeads int) op.Value {
 	heads := alpha.Width
 	f := &op.DeltaNet{
 		Heads: heads, KeyHeads: keyHeads, HeadWidth: x.Width / (2*keyHeads + heads),
-		DecayBias: t.floats(heads, 0, 1), Epsilon: 1e-6,
+		Decay: decays(heads), DecayBias: t.floats(heads, 0, 1), Epsilon: 1e-6,
 	}
 	f.State = &op.State{Name: "delta", Floats: heads * f.HeadWidth * f.HeadWidth}
-	for h := range heads {
-		f.Decay = append(f.Decay, -float32(0.005*math.Pow(1000, float64(h)/float64(heads))))
-	}
 	return t.record(f, heads*f.HeadWidth, x, alpha, beta)
 }
 
 func (t *trial) deltaNetOfInputs(heads, keyHeads, headWidth int) {
 	t.output(t.deltaNet(t.input((2*keyHeads+heads)*headWidth), t.input(heads), t.input(heads), keyHeads))
 }
+
+func (t *trial) scanOfInputs(heads, headWidth, groups, stateSize int, dtDeviation float64) {
+	f := &op.Scan{
+		State: &op.State{Name: "scan", Floats: heads * headWidth * stateSize},
+		Heads: heads, HeadWidth: headWidth, Groups: groups, StateSize: stateSize,
+		Decay: decays(heads), StepBias: t.floats(heads, 0, 1), Skip: t.floats(heads, 1, 1),
+	}
+	t.output(t.record(f, heads*headWidth, t.input(heads*headWidth+2*groups*stateSize), t.scaledInput(heads, dtDeviation)))
+}
+
+// decays gives the first head a long memory, and each later one a shorter.
+func decays(heads int) (rates []float32) {
+	for h := range heads {
+		rates = append(rates, -float32(0.005*math.Pow(1000, float64(h)/float64(heads))))
+	}
+	return rates
+}
+
+// last returns the function of the op recorded last.
+func last[F op.Func](t *trial) F { return t.segment.Ops[len(t.segment.Ops)-1].Func.(F) }
 
 func recurrentCases() []testCase {
 	var cases []testCase
@@ -45,6 +61,7 @@ func recurrentCases() []testCase {
 	}{
 		{"Conv", func(t *trial) { t.output(t.conv(t.input(96), 4)) }},
 		{"DeltaNet", func(t *trial) { t.deltaNetOfInputs(4, 2, 32) }},
+		{"Scan", func(t *trial) { t.scanOfInputs(4, 32, 2, 16, 1) }},
 	} {
 		add(kind.name+"/brief", true, (*trial).shortBatches, kind.record)
 		add(kind.name+"/varied batches", false, (*trial).variedBatches, kind.record)
@@ -62,6 +79,21 @@ func recurrentCases() []testCase {
 		add(fmt.Sprintf("DeltaNet/%d heads on %d of %d", s[0], s[1], s[2]), false, (*trial).briefBatches,
 			func(t *trial) { t.deltaNetOfInputs(s[0], s[1], s[2]) })
 	}
+	for _, a := range []op.Activation{op.SiLU, op.Identity} {
+		add(fmt.Sprint("Conv/biased/", a), false, (*trial).briefBatches, func(t *trial) {
+			t.output(t.conv(t.input(300), 3))
+			last[*op.Conv](t).Bias, last[*op.Conv](t).Activation = t.floats(300, 0, 1), a
+		})
+	}
+	for _, s := range [][4]int{{2, 64, 1, 128}, {6, 20, 3, 7}, {3, 80, 1, op.MaxStateSize}} {
+		add(fmt.Sprintf("Scan/%d heads of %d in %d groups of %d", s[0], s[1], s[2], s[3]), false, (*trial).briefBatches,
+			func(t *trial) { t.scanOfInputs(s[0], s[1], s[2], s[3], 1) })
+	}
+	add("Scan/huge dt", false, (*trial).briefBatches, func(t *trial) { t.scanOfInputs(4, 32, 2, 16, 200) })
+	add("DeltaNet/grouped", false, (*trial).briefBatches, func(t *trial) {
+		t.deltaNetOfInputs(6, 2, 16)
+		last[*op.DeltaNet](t).Grouped = true
+	})
 	add("DeltaNet/huge alpha", false, (*trial).briefBatches, func(t *trial) {
 		t.output(t.deltaNet(t.input(8*32), t.scaledInput(4, 200), t.input(4), 2))
 	})

@@ -47,6 +47,10 @@ func rowCases() []testCase {
 	add("Slice/repeated, selected rows", false, exact, func(t *trial) op.Value {
 		return t.slice(t.selected(t.input(9)), 15, op.Slice{Start: 1, Run: 5})
 	})
+	add("Concat/heads", true, exact, func(t *trial) op.Value { return t.record(&op.Concat{Heads: 3}, 3*39, t.input(3*32), t.input(3*7)) })
+	add("Concat/selected rows", false, exact, func(t *trial) op.Value {
+		return t.record(&op.Concat{Heads: 1}, 1105, t.selected(t.input(5)), t.selected(t.input(1100)))
+	})
 	return cases
 }
 
@@ -55,7 +59,7 @@ func activationCases() []testCase {
 	add := func(name string, quick bool, record func(*trial) op.Value) {
 		cases = append(cases, rowCase(name, quick, precise, record))
 	}
-	for a := op.SiLU; a <= op.ExactGELU; a++ {
+	for a := op.SiLU; a <= op.Identity; a++ {
 		// The first deviation reaches the clamp, and the second overflows a careless exp.
 		for i, deviation := range []float64{4, 200} {
 			width := widths[i]
@@ -70,6 +74,16 @@ func activationCases() []testCase {
 	for _, width := range widths {
 		add(fmt.Sprint("GLU/one gate for the row/", width), false, func(t *trial) op.Value {
 			return t.glu(op.Sigmoid, t.scaledInput(1, 2), t.input(width))
+		})
+		add(fmt.Sprint("GLU/a gate for each head/", width), false, func(t *trial) op.Value {
+			return t.glu(op.Sigmoid, t.scaledInput(3, 2), t.input(3*width))
+		})
+		add(fmt.Sprint("GLU/its own gate/", width), false, func(t *trial) op.Value {
+			x := t.input(width)
+			return t.glu(op.ReLU, x, x)
+		})
+		add(fmt.Sprint("XIELU/", width), width == widths[0], func(t *trial) op.Value {
+			return t.record(&op.XIELU{Slope: 0.5, Positive: 0.2, Negative: 1.3}, width, t.scaledInput(width, 1000/float64(width)))
 		})
 		add(fmt.Sprint("Activate/soft cap/", width), false, func(t *trial) op.Value {
 			return t.record(&op.Activate{Activation: op.Tanh, Cap: 30}, width, t.selected(t.scaledInput(width, 20)))

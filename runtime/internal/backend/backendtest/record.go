@@ -109,6 +109,16 @@ func sliding(f *op.Attention, window int) *op.Attention {
 	return f
 }
 
+func narrow(f *op.Attention, values int) *op.Attention {
+	f.Cache.NarrowValues = values
+	return f
+}
+
+func latent(f *op.Attention, values int) *op.Attention {
+	f.Cache.Latent = true
+	return narrow(f, values)
+}
+
 func cached(f *op.Attention, keys, values op.CacheType) *op.Attention {
 	f.Cache.Keys, f.Cache.Values = keys, values
 	return f
@@ -117,6 +127,10 @@ func cached(f *op.Attention, keys, values op.CacheType) *op.Attention {
 // attend records attention over random inputs. Its queries are large, so that a
 // few positions dominate each row and a wrong one shows.
 func (t *trial) attend(f *op.Attention) {
-	width, cacheWidth := f.Heads*f.Cache.HeadWidth, f.Cache.Heads*f.Cache.HeadWidth
-	t.output(t.record(f, width, t.scaledInput(width, 2), t.input(cacheWidth), t.input(cacheWidth)))
+	widths := f.InputWidths()
+	in := []op.Value{t.scaledInput(widths[0], 2)}
+	for _, width := range widths[1:] {
+		in = append(in, t.input(width))
+	}
+	t.output(t.record(f, f.Heads*f.Cache.ValueWidth(), in...))
 }

@@ -93,8 +93,22 @@ func (t *trial) inputs(s backend.Segment, b *backend.Batch) [][]float32 {
 			deviation = 1
 		}
 		in = append(in, t.floats(b.RowsOf(v)*v.Width, 0, deviation))
+		for _, o := range s.Ops {
+			if f, ok := o.Func.(*op.Experts); ok && o.In[1] == v {
+				t.chooseExperts(in[len(in)-1], f)
+			}
+		}
 	}
 	return in
+}
+
+// chooseExperts makes random rows valid routes.
+func (t *trial) chooseExperts(routes []float32, f *op.Experts) {
+	for row := range slices.Chunk(routes, 2*f.Used) {
+		for i, expert := range t.rng.Perm(f.Count)[:f.Used] {
+			row[2*i] = float32(expert)
+		}
+	}
 }
 
 // outputs makes buffers full of NaN, so that a value left unwritten fails.

@@ -28,7 +28,7 @@ type attentionPlan struct {
 	// partials has their results, for the mergeStage.
 	partials    []float32
 	partialRoom int
-	// codedWidth is the widest head of a cache with 8-bit planes.
+	// codedWidth is the widest head of a cache with planes that are 8-bit or latent.
 	codedWidth int
 }
 
@@ -52,7 +52,10 @@ func (c *compiler) attend(o op.Op, f *op.Attention) {
 	if o.Stores() {
 		store := &storeStage{e: c.e, cache: cache}
 		c.open(store)
-		store.k, store.v = c.read(o.In[1]), c.read(o.In[2])
+		store.k = c.read(o.In[1])
+		if !cache.Latent {
+			store.v = c.read(o.In[2])
+		}
 	}
 
 	s := &attentionStage{e: c.e, Attention: f, attentionPlan: c.attention, cache: cache, selected: o.Out.Selected}
@@ -67,7 +70,7 @@ func (c *compiler) attend(o op.Op, f *op.Attention) {
 	const splitRows = 4
 	segments := ceilDiv(c.e.limits.Pages*backend.PageTokens, layout.Segment)
 	s.partialRoom = max(s.partialRoom, splitRows*f.Heads*segments*s.partialFloats())
-	if cache.Keys == op.CacheQ8 || cache.Values == op.CacheQ8 {
+	if cache.Keys == op.CacheQ8 || cache.Values == op.CacheQ8 || cache.Latent {
 		s.codedWidth = max(s.codedWidth, cache.HeadWidth)
 	}
 }
@@ -99,7 +102,7 @@ func (s *attentionStage) prepare() int {
 }
 
 // A partial is the weighted values of one query over one segment, and then that softmax's highest score and total.
-func (s *attentionStage) partialFloats() int { return s.cache.HeadWidth + 2 }
+func (s *attentionStage) partialFloats() int { return s.cache.ValueWidth() + 2 }
 
 func (s *attentionStage) partial(head, query, segment int) []float32 {
 	queries := s.e.step.rows(s.selected) * s.group()
@@ -135,7 +138,7 @@ type mergeStage struct{ *attentionStage }
 func (s mergeStage) prepare() int { return min(s.splits, 1) * s.cache.Heads * len(s.blocks) }
 
 func (s mergeStage) Run(task, worker int) {
-	t, width := s.task(task, worker), s.cache.HeadWidth
+	t, width := s.task(task, worker), s.cache.ValueWidth()
 	t.startSums()
 	for i := range t.count {
 		first, end := t.visible(i)

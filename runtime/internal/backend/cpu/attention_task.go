@@ -17,7 +17,7 @@ type attentionSpace struct {
 	softmaxes     [blockQueries]softmax
 	// scores and mixed are for one group of queries and one segment.
 	scores, mixed kernel.Rows
-	// expanded has room for a segment of a head's coded planes, as F16.
+	// expanded has room for a segment of a head's coded or latent planes, as F16.
 	expanded []byte
 	// halves and block hold layout.Columns values on their way into the cache.
 	halves [layout.Columns]uint16
@@ -50,11 +50,13 @@ func (t *attentionTask) locate(i int) (row, head int) {
 	return (t.first + i) / group, t.head*group + (t.first+i)%group
 }
 
-// slice returns query i's part of a value.
-func (t *attentionTask) slice(value *kernel.Rows, i int) []float32 {
+// slice returns query i's part of a value whose heads are that wide.
+func (t *attentionTask) slice(value *kernel.Rows, i, width int) []float32 {
 	row, head := t.locate(i)
-	return value.From(row, head*t.cache.HeadWidth).Row(0, t.cache.HeadWidth)
+	return value.From(row, head*width).Row(0, width)
 }
+
+func (t *attentionTask) sum(i int) []float32 { return t.sums.Row(i, t.cache.ValueWidth()) }
 
 // visible returns the range of positions that query i sees. Neither end ever moves back as i grows.
 func (t *attentionTask) visible(i int) (first, end int) {
@@ -76,13 +78,13 @@ func (t *attentionTask) visible(i int) (first, end int) {
 // loadQueries scales the queries so that scores are powers of two.
 func (t *attentionTask) loadQueries() {
 	for i := range t.count {
-		t.e.kernels.Scale(t.queries.Row(i, t.cache.HeadWidth), t.slice(t.q, i), t.Scale*math.Log2E)
+		t.e.kernels.Scale(t.queries.Row(i, t.cache.HeadWidth), t.slice(t.q, i, t.cache.HeadWidth), t.Scale*math.Log2E)
 	}
 }
 
 func (t *attentionTask) startSums() {
 	for i := range t.count {
-		clear(t.sums.Row(i, t.cache.HeadWidth))
+		clear(t.sum(i))
 		t.softmaxes[i] = softmax{highest: float32(math.Inf(-1))}
 		if t.Sinks != nil {
 			_, head := t.locate(i)
@@ -101,13 +103,13 @@ func (t *attentionTask) merge(i int, values []float32, segment softmax) {
 		added = kernel.Exp2(segment.highest - s.highest)
 	}
 	s.total = s.total*old + segment.total*added
-	sum := t.sums.Row(i, t.cache.HeadWidth)
+	sum := t.sum(i)
 	t.e.kernels.Blend(sum, sum, values, old, added)
 }
 
 func (t *attentionTask) finishSums() {
 	for i := range t.count {
-		t.e.kernels.Scale(t.slice(t.y, i), t.sums.Row(i, t.cache.HeadWidth), 1/t.softmaxes[i].total)
+		t.e.kernels.Scale(t.slice(t.y, i, t.cache.ValueWidth()), t.sum(i), 1/t.softmaxes[i].total)
 	}
 }
 
@@ -151,16 +153,31 @@ func (t *attentionTask) expand(segment int) {
 	}
 }
 
+// deriveValues makes the pages of values that the block sees, from a latent cache's keys.
+func (t *attentionTask) deriveValues(segment int) {
+	first, end := t.seen(0, t.count, segment)
+	for position := first; position < end; position += backend.PageTokens {
+		keys, table := t.pages(0, position)
+		page := keys[int(table[0])*t.cache.HeadWidth*layout.Columns:]
+		for i := range t.cache.valuePlanes() {
+			t.e.kernels.TransposeTile(t.expandedPlane(1 + i)[position%layout.Segment*layout.Columns:], page[i*kernel.TileCodes:])
+		}
+	}
+}
+
 // pages returns plane i of the head as F16, and its page table from a position on.
 func (t *attentionTask) pages(i, position int) ([]uint16, []int32) {
-	if p := &t.cache.head(t.head)[i]; !p.coded {
-		return kernel.View[uint16](p.memory), t.table(position)
+	if planes := t.cache.head(t.head); i < len(planes) && !planes[i].coded {
+		return kernel.View[uint16](planes[i].memory), t.table(position)
 	}
 	return t.expandedPlane(i), inOrder[position%layout.Segment/backend.PageTokens:]
 }
 
 func (t *attentionTask) attendSegment(segment int) {
 	t.expand(segment)
+	if t.cache.Latent {
+		t.deriveValues(segment)
+	}
 	size := t.e.kernels.Group()
 	for i := 0; i < t.count; i += size {
 		t.attendGroup(i, min(size, t.count-i), segment)
@@ -173,9 +190,9 @@ func (t *attentionTask) attendGroup(query, n, segment int) {
 	if first >= end {
 		return
 	}
-	kernels, width, pages := t.e.kernels, t.cache.HeadWidth, backend.PagesFor(end-first)
+	kernels, width, pages := t.e.kernels, t.cache.ValueWidth(), backend.PagesFor(end-first)
 	keys, table := t.pages(0, first)
-	kernels.Scores(t.scores.Data, t.queries.From(query, 0).Data, n, keys, table, pages, width)
+	kernels.Scores(t.scores.Data, t.queries.From(query, 0).Data, n, keys, table, pages, t.cache.HeadWidth)
 	var softmaxes [kernel.MaxGroup]softmax
 	for i := range n {
 		from, to := t.visible(query + i)
@@ -188,7 +205,7 @@ func (t *attentionTask) attendGroup(query, n, segment int) {
 		}
 		softmaxes[i] = t.weigh(scores, max(from, first)-first, min(to, end)-first)
 	}
-	for i := range t.cache.headPlanes() - 1 {
+	for i := range t.cache.valuePlanes() {
 		values, table := t.pages(1+i, first)
 		kernels.Mix(t.mixed.Data[i*layout.Columns:], t.scores.Data, n, values, table, end-first)
 	}

@@ -14,7 +14,7 @@ var _ = [1]struct{}{}[backend.PageTokens-layout.Columns]
 // A cache keeps keys and values in planes, so that each pass of a kernel over
 // consecutive pages reads one stream. A head has a plane of keys, whose pages are
 // [width][position], and one for each layout.Columns of its values, whose pages
-// are [position][column].
+// are [position][column]. A latent cache has only the first.
 type cache struct {
 	*op.Cache
 	planes []plane // head after head
@@ -52,7 +52,14 @@ func newCache(c *op.Cache, pages int, a *arena) *cache {
 	return result
 }
 
-func (c *cache) headPlanes() int { return 1 + ceilDiv(c.HeadWidth, layout.Columns) }
+func (c *cache) valuePlanes() int { return ceilDiv(c.ValueWidth(), layout.Columns) }
+
+func (c *cache) headPlanes() int {
+	if c.Latent {
+		return 1
+	}
+	return 1 + c.valuePlanes()
+}
 
 // head returns the plane of a head's keys, followed by those of its values.
 func (c *cache) head(h int) []plane { return c.planes[h*c.headPlanes():][:c.headPlanes()] }
@@ -67,7 +74,7 @@ type storeStage struct {
 func (s *storeStage) prepare() int { return s.cache.Heads }
 
 func (s *storeStage) Run(head, worker int) {
-	step, planes, width := &s.e.step, s.cache.head(head), s.cache.HeadWidth
+	step, planes, width, valueWidth := &s.e.step, s.cache.head(head), s.cache.HeadWidth, s.cache.ValueWidth()
 	for _, c := range step.batch.CopiesOf(s.cache.Cache) {
 		for i := range planes {
 			copy(planes[i].page(c.To), planes[i].page(c.From))
@@ -76,11 +83,13 @@ func (s *storeStage) Run(head, worker int) {
 	w := &s.e.workers[worker].attention
 	for row, at := range step.places {
 		page, slot := step.table(s.cache.Cache, at.span)[at.position/backend.PageTokens], at.position%backend.PageTokens
-		keys, values := s.k.From(row, head*width).Row(0, width), s.v.From(row, head*width).Row(0, width)
+		key := s.k.From(row, head*width).Row(0, width)
+		for first := 0; first < width; first += layout.Columns {
+			s.storeKeys(&planes[0], page, slot, first, key[first:min(first+layout.Columns, width)], w)
+		}
 		for i := range planes[1:] {
-			first, end := i*layout.Columns, min((i+1)*layout.Columns, width)
-			s.storeKeys(&planes[0], page, slot, first, keys[first:end], w)
-			s.storeValues(&planes[1+i], page, slot, values[first:end], w)
+			first := i * layout.Columns
+			s.storeValues(&planes[1+i], page, slot, s.v.From(row, head*valueWidth+first).Row(0, min(layout.Columns, valueWidth-first)), w)
 		}
 	}
 }

@@ -86,6 +86,8 @@ func (c *compiler) compileFirst(ops []op.Op) int {
 	switch f := o.Func.(type) {
 	case *op.MatMul:
 		return c.matMuls(ops)
+	case *op.HeadMatMul:
+		c.headMatMul(o, f)
 	case *op.Attention:
 		c.attend(o, f)
 	case *op.Experts:
@@ -94,6 +96,8 @@ func (c *compiler) compileFirst(ops []op.Op) int {
 		c.conv(o, f)
 	case *op.DeltaNet:
 		c.deltaNet(o, f)
+	case *op.Scan:
+		c.scan(o, f)
 	default:
 		c.rowOp(o)
 	}

@@ -28,6 +28,10 @@ func gateCurve(a op.Activation) *layout.Curve {
 		c.Height = 1
 	case op.Tanh:
 		c.Height, c.Linear, c.Base = 2, 2*sigmoid, -1
+	case op.Identity: // The divisor is always two.
+		c.Slope, c.Linear = 2, 0
+	case op.ReLU: // -min(-x, 0)
+		c.Input, c.Limit, c.Slope, c.Linear = -1, 0, -2, 0
 	case op.ClampedSiLU:
 		c.Slope, c.Linear, c.Limit = 1, sigmoid*op.ClampedSlope, op.ClampedLimit
 		c.UpLowest, c.UpHighest, c.UpLift = -op.ClampedLimit, op.ClampedLimit, 1
@@ -40,7 +44,7 @@ func plainCurve(f op.Activate) *layout.Curve {
 	c := gateCurve(f.Activation)
 	c.UpLowest, c.UpHighest, c.UpLift = 0, 0, 1
 	if f.Cap != 0 {
-		c.Input, c.UpLift = 1/f.Cap, f.Cap
+		c.Input, c.UpLift = c.Input/f.Cap, f.Cap
 	}
 	return c
 }

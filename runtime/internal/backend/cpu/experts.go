@@ -1,7 +1,7 @@
 package cpu
 
 import (
-	"math"
+	"slices"
 
 	"mkbundle/runtime/internal/backend/cpu/kernel"
 	"mkbundle/runtime/internal/op"
@@ -40,28 +40,30 @@ type mixture struct {
 }
 
 func (c *compiler) experts(o op.Op, f *op.Experts) {
-	m, width, hidden := &mixture{f, c.routing, c.e, o.Out.Selected}, o.Out.Width, f.Gate.Rows
+	m, width, hidden := &mixture{f, c.routing, c.e, o.Out.Selected}, o.Out.Width, f.Up.Rows
 	slots := c.e.limits.RowsOf(o.Out) * f.Used
 	m.slots, m.outerWidth, m.innerWidth = max(m.slots, slots), max(m.outerWidth, width), max(m.innerWidth, hidden)
 
-	// A stage of its own lets an earlier Experts op finish with the routing first.
-	routes := &rowStage{e: c.e, selected: m.selected}
-	c.open(routes)
-	scores := c.read(o.In[1])
-	routes.add(func(row int) { m.choose(m.choicesOf(row), scores.Row(row, f.Count)) })
+	curve := gateCurve(f.Activation)
+	expand := func(expert int) product { return product{main: member(&f.Up, expert), curve: curve} }
+	operands := []operand{member(&f.Up, 0)}
+	if f.Gate.Weights != nil {
+		expand = func(expert int) product {
+			return product{main: member(&f.Gate, expert), up: member(&f.Up, expert), curve: curve}
+		}
+		operands = append(operands, member(&f.Gate, 0))
+	}
 
-	gather := &slotStage{mixture: m, sorts: true, round: c.rounding(slots, member(&f.Gate, 0), member(&f.Up, 0))}
+	gather := &slotStage{mixture: m, round: c.rounding(slots, operands...)}
 	c.open(gather)
 	x := c.read(o.In[0])
+	gather.routes = c.read(o.In[1])
 	gather.input = func(slot int) []float32 {
 		row := m.outer.Row(slot, width)
 		copy(row, x.Row(m.sources[slot]/f.Used, width))
 		return row
 	}
-	curve := gateCurve(f.Activation)
-	c.open(m.products(&m.outer, &m.inner, func(expert int) product {
-		return product{main: member(&f.Gate, expert), up: member(&f.Up, expert), curve: curve}
-	}))
+	c.open(m.products(&m.outer, &m.inner, expand))
 	c.open(&slotStage{mixture: m, round: c.rounding(slots, member(&f.Down, 0)), input: func(slot int) []float32 { return m.inner.Row(slot, hidden) }})
 	c.open(m.products(&m.inner, &m.outer, func(expert int) product { return product{main: member(&f.Down, expert)} }))
 
@@ -88,26 +90,19 @@ func member(b *op.Bank, expert int) operand {
 
 func (m *mixture) choicesOf(row int) []choice { return m.choices[row*m.Used:][:m.Used] }
 
-// choose keeps the best experts in order, by insertion. Even among NaNs it fills every choice.
-func (m *mixture) choose(best []choice, scores []float32) {
-	for expert, score := range scores {
-		i := min(expert, len(best))
-		for ; i > 0 && score > best[i-1].weight; i-- {
-			if i < len(best) {
-				best[i] = best[i-1]
-			}
+// take reads a row's choices. One that is invalid or repeated gets another
+// expert, since an expert's products have room for each row only once.
+func (m *mixture) take(row int, routes []float32) {
+	choices := m.choicesOf(row)
+	for i := range choices {
+		c := choice{weight: routes[2*i+1]}
+		if expert := routes[2*i]; expert >= 0 && expert < float32(m.Count) {
+			c.expert = int(expert)
 		}
-		if i < len(best) {
-			best[i] = choice{expert: expert, weight: score}
+		for slices.ContainsFunc(choices[:i], func(earlier choice) bool { return earlier.expert == c.expert }) {
+			c.expert = (c.expert + 1) % m.Count
 		}
-	}
-	highest, total := best[0].weight, float32(0)
-	for i := range best {
-		best[i].weight = float32(math.Exp(float64(best[i].weight - highest)))
-		total += best[i].weight
-	}
-	for i := range best {
-		best[i].weight /= total
+		choices[i] = c
 	}
 }
 
@@ -145,9 +140,10 @@ func (m *mixture) products(x, y *kernel.Rows, of func(expert int) product) *prod
 // A slotStage rounds the input of each slot.
 type slotStage struct {
 	*mixture
-	sorts bool
-	input func(slot int) []float32
-	round rounding
+	// routes, unless nil, are first read and sorted.
+	routes *kernel.Rows
+	input  func(slot int) []float32
+	round  rounding
 }
 
 // taskSlots makes one task, which needs no barrier, of one token's slots in most models.
@@ -156,7 +152,10 @@ const taskSlots = 8
 func (s *slotStage) used() int { return s.e.step.rows(s.selected) * s.Used }
 
 func (s *slotStage) prepare() int {
-	if s.sorts {
+	if s.routes != nil {
+		for row := range s.e.step.rows(s.selected) {
+			s.take(row, s.routes.Row(row, 2*s.Used))
+		}
 		s.sort(s.choices[:s.used()])
 	}
 	return ceilDiv(s.used(), taskSlots)

@@ -66,6 +66,45 @@ func (c *compiler) soleGate(products, rest []op.Op) *op.GLU {
 	return glu
 }
 
+// headMatMul makes a product of each head.
+func (c *compiler) headMatMul(o op.Op, f *op.HeadMatMul) {
+	e, bank, cols, selected := c.e, f.Bank(), f.Weights.Cols, o.Out.Selected
+	x := c.buffers[o.In[0]]
+	if round := c.rounding(f.Heads*e.limits.RowsOf(o.Out), member(bank, 0)); round.needed() {
+		c.rowStage(selected).add(func(row int) {
+			for head, tokens := 0, e.step.rows(selected); head < f.Heads; head++ {
+				round.apply(head*tokens, row, tokens, x.From(row, head*cols).Row(0, cols))
+			}
+		})
+	}
+
+	s := &productStage{e: e}
+	c.open(s)
+	c.read(o.In[0])
+	// A product writes whole units of rows, so heads of other widths first lie apart.
+	pitch := roundUp(bank.Rows, kernel.RowUnit)
+	shape := bufferShape{f.Heads * pitch, selected}
+	results := c.take(shape)
+	s.list = func(list []product) []product {
+		for head, tokens := 0, e.step.rows(selected); head < f.Heads; head++ {
+			list = append(list, product{
+				main: member(bank, head), x: x.From(0, head*cols), y: results.From(0, head*pitch), record: head * tokens, tokens: tokens,
+			})
+		}
+		return list
+	}
+	if c.buffers[o.Out] = results; pitch == bank.Rows {
+		return
+	}
+	join, y := c.rowStage(selected), c.define(o.Out)
+	c.giveBack(shape, results)
+	join.add(func(row int) {
+		for head := range f.Heads {
+			copy(y.From(row, head*bank.Rows).Row(0, bank.Rows), results.From(row, head*pitch).Data)
+		}
+	})
+}
+
 // A rounding writes the records that some matrices need of their common input.
 type rounding struct {
 	e       *executable

@@ -19,7 +19,7 @@ type productStage struct {
 	taskRows int
 }
 
-// A product is y = main(x), or with a curve, y = Gate(main(x), up(x)).
+// A product is y = main(x), or with a curve, y = Gate(main(x), up(x)). Without up, main gates itself.
 type product struct {
 	main, up operand
 	curve    *layout.Curve
@@ -87,12 +87,14 @@ func (s *productStage) divide(taskRows int) (tasks int) {
 	return tasks
 }
 
+func (p *product) hasUp() bool { return p.up.weights.Rows > 0 }
+
 func (p *product) spreadRows() int { return p.streams * p.spread }
 
 func (p *product) planReads(kernels *kernel.Set) {
 	m, up := &p.main.weights, &p.up.weights
 	p.streams = kernels.Streams(m.Type, m.Cols)
-	if p.tokens > fewTokens || p.main.prefill || p.up.prefill || p.streams == 0 || p.curve != nil && kernels.Streams(up.Type, up.Cols) != p.streams {
+	if p.tokens > fewTokens || p.main.prefill || p.up.prefill || p.streams == 0 || p.hasUp() && kernels.Streams(up.Type, up.Cols) != p.streams {
 		return
 	}
 	p.spread = m.Rows / p.streams
@@ -148,8 +150,11 @@ func (t *productTask) run() {
 	}
 	t.multiply(y, &t.main)
 	if t.curve != nil {
-		up := t.ups
-		t.multiply(up, &t.up)
+		up := y
+		if t.hasUp() {
+			up = t.ups
+			t.multiply(up, &t.up)
+		}
 		for token := range t.tokens {
 			t.e.kernels.Gate(y.Row(token, n), y.Row(token, n), up.Row(token, n), t.curve)
 		}

@@ -61,7 +61,7 @@ const convChannels = 8 * kernel.RowUnit
 func (c *compiler) conv(o op.Op, f *op.Conv) {
 	kernels, width, past := c.e.kernels, o.Out.Width, f.Taps-1
 	s := c.slotted(f.State, ceilDiv(width, convChannels), past*convChannels)
-	x, y, silu := c.read(o.In[0]), c.define(o.Out), plainCurve(op.Activate{Activation: op.SiLU})
+	x, y, curve := c.read(o.In[0]), c.define(o.Out), plainCurve(op.Activate{Activation: f.Activation})
 	s.advance = func(part int, state []float32, first, end int, _ *workspace) {
 		at := part * convChannels
 		n := min(convChannels, width-at)
@@ -77,7 +77,12 @@ func (c *compiler) conv(o op.Op, f *op.Conv) {
 			for tap := 1; tap <= past; tap++ {
 				kernels.AddProducts(sum, input(row-past+tap), f.Weights[tap*width+at:])
 			}
-			kernels.Gate(sum, sum, sum, silu)
+			if f.Bias != nil {
+				kernels.Add(sum, sum, f.Bias[at:])
+			}
+			if f.Activation != op.Identity {
+				kernels.Gate(sum, sum, sum, curve)
+			}
 		}
 		for i := range past {
 			copy(state[i*convChannels:], input(end-past+i))
@@ -105,7 +110,7 @@ func (c *compiler) deltaNet(o op.Op, f *op.DeltaNet) {
 	y := c.define(o.Out)
 	s.advance = func(part int, state []float32, first, end int, w *workspace) {
 		head, column := part/strips, part%strips*layout.Columns
-		at, n, pair := head*width+column, min(layout.Columns, width-column), head%f.KeyHeads*width
+		at, n, pair := head*width+column, min(layout.Columns, width-column), f.KeyHead(head)*width
 		for row := first; row < end; row++ {
 			r := ready.Row(row, shape.width)
 			clear(w.columns[copy(w.columns[:], x.From(row, values+at).Row(0, n)):])
@@ -130,11 +135,47 @@ func normalizeHeads(kernels *kernel.Set, f *op.DeltaNet, y, x []float32) {
 // findGates writes the decay and the rate of each head.
 func findGates(f *op.DeltaNet, gates, alpha, beta []float32) {
 	for head := range f.Heads {
-		a := float64(alpha[head] + f.DecayBias[head])
-		decay := math.Exp(float64(f.Decay[head]) * (max(a, 0) + math.Log1p(math.Exp(-math.Abs(a)))))
-		if decay < 1e-20 { // would lead to subnormal numbers, which are slow
-			decay = 0
+		_, decay := stepAndDecay(alpha[head]+f.DecayBias[head], f.Decay[head])
+		gates[2*head], gates[2*head+1] = decay, float32(1/(1+math.Exp(-float64(beta[head]))))
+	}
+}
+
+// stepAndDecay returns the softplus of x, and exp(rate * that).
+func stepAndDecay(x, rate float32) (step, decay float32) {
+	softplus := max(float64(x), 0) + math.Log1p(math.Exp(-math.Abs(float64(x))))
+	decay = float32(math.Exp(float64(rate) * softplus))
+	if decay < 1e-20 { // would lead to subnormal numbers, which are slow
+		decay = 0
+	}
+	return float32(softplus), decay
+}
+
+// scan has parts as deltaNet has.
+func (c *compiler) scan(o op.Op, f *op.Scan) {
+	kernels, width := c.e.kernels, f.HeadWidth
+	shape := bufferShape{width: 2 * f.Heads}
+	rows := c.rowStage(false)
+	dt, gates := c.read(o.In[1]), c.take(shape)
+	rows.add(func(row int) {
+		y := gates.Row(row, shape.width)
+		for head, x := range dt.Row(row, f.Heads) {
+			y[2*head], y[2*head+1] = stepAndDecay(x+f.StepBias[head], f.Decay[head])
 		}
-		gates[2*head], gates[2*head+1] = float32(decay), float32(1/(1+math.Exp(-float64(beta[head]))))
+	})
+
+	strips := ceilDiv(width, layout.Columns)
+	s := c.slotted(f.State, f.Heads*strips, f.StateSize*layout.Columns)
+	x, y := c.read(o.In[0]), c.define(o.Out)
+	c.giveBack(shape, gates)
+	s.advance = func(part int, state []float32, first, end int, w *workspace) {
+		head, column := part/strips, part%strips*layout.Columns
+		at, n := head*width+column, min(layout.Columns, width-column)
+		bAt, cAt := f.Vectors(head)
+		for row := first; row < end; row++ {
+			in, gate := x.Row(row, o.In[0].Width), gates.Row(row, shape.width)[2*head:]
+			clear(w.columns[copy(w.columns[:], in[at:at+n]):])
+			kernels.Scan(&w.columns, state, in[bAt:][:f.StateSize], in[cAt:], gate[0], gate[1], f.Skip[head])
+			copy(y.From(row, at).Row(0, n), w.columns[:])
+		}
 	}
 }

@@ -123,22 +123,44 @@ func rowKernel(kernels *kernel.Set, o op.Op) rowFunc {
 				copy(y[i*f.Run:][:f.Run], x[f.Start+i*f.Stride:])
 			}
 		}
+	case *op.Concat:
+		first, second := o.In[0].Width/f.Heads, o.In[1].Width/f.Heads
+		return func(y, a, b []float32) {
+			for head := range f.Heads {
+				y = y[copy(y, a[head*first:][:first]):]
+				y = y[copy(y, b[head*second:][:second]):]
+			}
+		}
+	case *op.Route:
+		return func(y, scores, _ []float32) { route(y, scores, f) }
+	case *op.XIELU:
+		return func(y, x, _ []float32) { kernels.XIELU(y, x, f.Slope, f.Positive, f.Negative) }
 	case *op.Activate:
 		curve := plainCurve(*f)
 		return func(y, x, _ []float32) { kernels.Gate(y, x, x, curve) }
 	case *op.GLU:
-		curve := gateCurve(f.Activation)
-		return func(y, gate, up []float32) {
-			if len(gate) == 1 {
-				for i := range y {
-					y[i] = gate[0]
+		return gluKernel(kernels, f.Activation)
+	}
+	panic(fmt.Sprintf("cpu: %s has no kernel", o.Func.Kind()))
+}
+
+func gluKernel(kernels *kernel.Set, a op.Activation) rowFunc {
+	curve := gateCurve(a)
+	return func(y, gate, up []float32) {
+		if run := len(y) / len(gate); run > 1 {
+			for i, value := range gate {
+				for j := range run {
+					y[i*run+j] = value
 				}
-				gate = y
 			}
+			gate = y
+		}
+		if a == op.Identity {
+			kernels.Times(y, gate, up, 1)
+		} else {
 			kernels.Gate(y, gate, up, curve)
 		}
 	}
-	panic(fmt.Sprintf("cpu: %s has no kernel", o.Func.Kind()))
 }
 
 func normalize(kernels *kernel.Set, f *op.Norm, y, x []float32) {

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -31,13 +32,16 @@ func (d *device) Check(o op.Op, l backend.Limits) error {
 	switch f := o.Func.(type) {
 	case *op.Embed, *op.MatMul:
 		return d.checkMatrix(o.Weights(), rows)
+	case *op.HeadMatMul:
+		return cmp.Or(checkHeads(f.Heads), d.checkMatrix(f.Weights, f.Heads*rows))
 	case *op.Experts:
 		return d.checkExperts(o, placesFor(f, rows))
 	case *op.Attention:
 		return checkCache(f.Cache)
 	case *op.DeltaNet:
 		return checkHeads(f.Heads)
-	case *op.Norm, *op.Add, *op.Clamp, *op.Mask, *op.Scale, *op.Slice, *op.Select, *op.Activate, *op.GLU, *op.Rope, *op.Conv:
+	case *op.Norm, *op.Add, *op.Clamp, *op.Mask, *op.Scale, *op.Slice, *op.Select, *op.Activate, *op.GLU, *op.Rope, *op.Conv,
+		*op.Route, *op.XIELU, *op.Concat, *op.Scan:
 		return nil
 	}
 	return fmt.Errorf("there is no GPU kernel for %s", o.Func.Kind())
@@ -76,7 +80,7 @@ func checkCache(c *op.Cache) error {
 			return fmt.Errorf("there is no GPU kernel for a cache of %s", t.Encoding())
 		}
 	}
-	if c.HeadWidth%headQuantum != 0 {
+	if c.HeadWidth%headQuantum != 0 || c.ValueWidth()%headQuantum != 0 {
 		return fmt.Errorf("a GPU takes heads whose width is a multiple of %d", headQuantum)
 	}
 	return checkHeads(c.Heads)

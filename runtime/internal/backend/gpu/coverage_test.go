@@ -19,24 +19,29 @@ import (
 // here when they honour it, or when Check refuses it.
 func TestEveryFieldIsAccountedFor(t *testing.T) {
 	for value, want := range map[any]string{
-		(*op.Embed)(nil):     "Table By",
-		(*op.MatMul)(nil):    "Weights Bias Prefill",
-		(*op.Norm)(nil):      "Gain Epsilon Center Bias",
-		(*op.Add)(nil):       "",
-		(*op.Scale)(nil):     "Factors",
-		(*op.Clamp)(nil):     "Low High",
-		(*op.Mask)(nil):      "",
-		(*op.Slice)(nil):     "Start Run Stride",
-		(*op.Select)(nil):    "",
-		(*op.Activate)(nil):  "Activation Cap",
-		(*op.GLU)(nil):       "Activation",
-		(*op.Rope)(nil):      "HeadWidth Freqs Scale Halves Growth Period Axes",
-		(*op.Attention)(nil): "Cache Heads Scale Window Bidirectional Cap DistanceBias Sinks",
-		(*op.Cache)(nil):     "Name Heads HeadWidth Window Keys Values Transient",
-		(*op.Experts)(nil):   "Count Used Gate Up Down Activation",
-		(*op.Bank)(nil):      "Weights First Stride Rows Scales Bias",
-		(*op.Conv)(nil):      "State Taps Weights",
-		(*op.DeltaNet)(nil):  "State Heads KeyHeads HeadWidth Decay DecayBias Epsilon",
+		(*op.Embed)(nil):      "Table By",
+		(*op.MatMul)(nil):     "Weights Bias Prefill",
+		(*op.Norm)(nil):       "Gain Epsilon Center Bias",
+		(*op.Add)(nil):        "",
+		(*op.Scale)(nil):      "Factors",
+		(*op.Clamp)(nil):      "Low High",
+		(*op.Mask)(nil):       "",
+		(*op.Slice)(nil):      "Start Run Stride",
+		(*op.Select)(nil):     "",
+		(*op.Activate)(nil):   "Activation Cap",
+		(*op.GLU)(nil):        "Activation",
+		(*op.Rope)(nil):       "HeadWidth Freqs Scale Halves Growth Period Axes",
+		(*op.Attention)(nil):  "Cache Heads Scale Window Bidirectional Cap DistanceBias Sinks",
+		(*op.Cache)(nil):      "Name Heads HeadWidth NarrowValues Latent Window Keys Values Transient",
+		(*op.Experts)(nil):    "Count Used Gate Up Down Activation",
+		(*op.Bank)(nil):       "Weights First Stride Rows Scales Bias",
+		(*op.Conv)(nil):       "State Taps Weights Bias Activation",
+		(*op.DeltaNet)(nil):   "State Heads KeyHeads HeadWidth Decay DecayBias Epsilon Grouped",
+		(*op.Scan)(nil):       "State Heads HeadWidth Groups StateSize Decay StepBias Skip",
+		(*op.Route)(nil):      "Used Sigmoid Normalize Bias Scale Groups UsedGroups",
+		(*op.XIELU)(nil):      "Slope Positive Negative",
+		(*op.Concat)(nil):     "Heads",
+		(*op.HeadMatMul)(nil): "Weights Heads",
 	} {
 		for field := range reflect.TypeOf(value).Elem().Fields() {
 			if !slices.Contains(strings.Fields(want), field.Name) {
@@ -44,7 +49,7 @@ func TestEveryFieldIsAccountedFor(t *testing.T) {
 			}
 		}
 	}
-	if next := op.ClampedSiLU + 1; !strings.HasPrefix(next.String(), "Activation(") {
+	if next := op.Identity + 1; !strings.HasPrefix(next.String(), "Activation(") {
 		t.Errorf("there is the new activation %s", next)
 	}
 }

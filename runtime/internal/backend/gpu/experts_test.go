@@ -35,9 +35,10 @@ func TestAwkwardExperts(t *testing.T) {
 			Count: count, Used: 2,
 			Gate: bank(quant.F16, hidden, width), Up: bank(quant.F32, hidden, width), Down: bank(quant.F16, width, hidden),
 		},
-		In: []op.Value{{Width: width}, {ID: 1, Width: count}}, Out: op.Value{ID: 2, Width: width},
+		In: []op.Value{{Width: width}, {ID: 1, Width: 4}}, Out: op.Value{ID: 2, Width: width},
 	}
-	part := backend.Part{Segments: []backend.Segment{{Ops: []op.Op{o}, In: o.In, Out: []op.Value{o.Out}}}}
+	route := op.Op{Func: &op.Route{Used: 2, Normalize: true, Scale: 1}, In: []op.Value{{ID: 3, Width: count}}, Out: o.In[1]}
+	part := backend.Part{Segments: []backend.Segment{{Ops: []op.Op{route, o}, In: []op.Value{o.In[0], route.In[0]}, Out: []op.Value{o.Out}}}}
 	x, scores := floats(tokens*width), floats(tokens*count)
 	for i := range scores {
 		scores[i] += [count]float32{-99, 2, -99, 1, 0, -99}[i%count]

@@ -47,6 +47,10 @@ const (
 	keepLastRows
 	deltaRule128
 	deltaRule512
+	selectiveScan
+	concat
+	scatterHeads
+	gatherHeads
 	kernelCount
 )
 
@@ -90,6 +94,10 @@ var kernelTable = [kernelCount]struct {
 	keepLastRows:      {"keep_last_rows", (*convolveArgs)(nil)},
 	deltaRule128:      {"delta_rule_128", (*deltaArgs)(nil)},
 	deltaRule512:      {"delta_rule_512", (*deltaArgs)(nil)},
+	selectiveScan:     {"selective_scan", (*scanArgs)(nil)},
+	concat:            {"concat", (*concatArgs)(nil)},
+	scatterHeads:      {"scatter_heads", (*headsArgs)(nil)},
+	gatherHeads:       {"gather_heads", (*headsArgs)(nil)},
 }
 
 type address = driver.Address
@@ -144,6 +152,7 @@ const (
 	operationGate
 	operationClamp
 	operationMask
+	operationXIELU
 )
 
 type combineArgs struct {
@@ -151,13 +160,25 @@ type combineArgs struct {
 	out                     outputArgs
 	operation               operation
 	secondWidth, activation int32
-	cap, low, high          float32
+	constants               [3]float32
 }
 
 type sliceArgs struct {
 	in                          address
 	out                         outputArgs
 	inWidth, start, run, stride int32
+}
+
+type concatArgs struct {
+	first, second    address
+	out              outputArgs
+	heads, firstHead int32
+}
+
+type headsArgs struct {
+	in, shares               address
+	out                      outputArgs
+	heads, rows, shareTokens int32
 }
 
 type normalizeArgs struct {
@@ -183,9 +204,10 @@ type productArgs struct {
 }
 
 type cacheArgs struct {
-	pages                address
-	heads, headWidth     int32
-	headBytes, quantized [2]int32
+	pages                    address
+	heads, headBytes         int32
+	widths, quantized, steps [2]int32
+	valuesStart              int32
 }
 
 type rotationArgs struct {
@@ -214,7 +236,15 @@ type attendArgs struct {
 	reach                           int32
 }
 
+type routerArgs struct {
+	scores, bias                           address
+	sigmoid, normalize, groups, usedGroups int32
+	scale                                  float32
+}
+
 type mixtureArgs struct {
+	router                    routerArgs
+	routes                    address
 	in, rows, choices, shares address
 	out                       outputArgs
 	rowCount, experts, used   int32
@@ -222,15 +252,21 @@ type mixtureArgs struct {
 }
 
 type convolveArgs struct {
-	in, weights, out, state, rows, spans address
-	width, taps                          int32
+	in, weights, bias, out, state, rows, spans address
+	width, taps, activation                    int32
 }
 
 type deltaArgs struct {
-	in, alpha, beta, decay, decayBias address
-	out, state, spans                 address
-	heads, keyHeads, headWidth        int32
-	epsilon                           float32
+	in, alpha, beta, decay, decayBias   address
+	out, state, spans                   address
+	heads, keyHeads, headWidth, grouped int32
+	epsilon                             float32
+}
+
+type scanArgs struct {
+	in, dt, decay, stepBias, skip       address
+	out, state, spans                   address
+	heads, headWidth, groups, stateSize int32
 }
 
 // Only kernels look into these.

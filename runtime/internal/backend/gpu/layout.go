@@ -61,15 +61,28 @@ func tileBytes(m *op.Matrix) int64 {
 	return int64(roundUp(tileRows*blocks*(m.Type.BlockBytes()+blockPadding[m.Type]), 16))
 }
 
-// headBytes returns the size of one head's keys or values in a page.
-func headBytes(c *op.Cache, t op.CacheType) int {
+// planeBytes returns the size of one head's keys or values in a page.
+func planeBytes(t op.CacheType, width int) int {
 	const chunk = 8
-	return backend.PageTokens * t.Encoding().RowBytes(roundUp(c.HeadWidth, chunk))
+	return backend.PageTokens * t.Encoding().RowBytes(roundUp(width, chunk))
 }
 
-func pageBytes(c *op.Cache) int64 {
-	return int64(c.Heads) * int64(headBytes(c, c.Keys)+headBytes(c, c.Values))
+// cacheLayout describes a cache to the kernels, but for its address.
+func cacheLayout(c *op.Cache) cacheArgs {
+	keys, values := int32(c.HeadWidth), int32(c.ValueWidth())
+	args := cacheArgs{
+		heads: int32(c.Heads), headBytes: int32(planeBytes(c.Keys, c.HeadWidth)),
+		widths: [2]int32{keys, values}, quantized: [2]int32{flag(c.Keys == op.CacheQ8), flag(c.Values == op.CacheQ8)},
+		steps: [2]int32{keys * backend.PageTokens, keys * backend.PageTokens},
+	}
+	if !c.Latent {
+		args.valuesStart, args.steps[1] = args.headBytes, values*backend.PageTokens
+		args.headBytes += int32(planeBytes(c.Values, c.ValueWidth()))
+	}
+	return args
 }
+
+func pageBytes(c *op.Cache) int64 { return int64(c.Heads) * int64(cacheLayout(c).headBytes) }
 
 // view returns aligned bytes as values of another type.
 func view[T any](bytes []byte) []T {

@@ -70,7 +70,7 @@ type lowering struct {
 	readers     map[int][]*op.Op // once for each input that names the value
 	kept        map[int]bool     // the values that leave the segment
 	done        map[*op.Op]bool  // ops that an earlier step has taken over
-	unrotated   map[int]*op.Op   // the Ropes that wait for their Attention, by output
+	waiting     map[int]*op.Op   // the Ropes and Routes that wait for their reader, by output
 	temporaries []*temporary
 }
 
@@ -92,7 +92,7 @@ func (d *device) lower(part backend.Part, limits backend.Limits) *program {
 func (p *program) lowerSegment(s *backend.Segment) *segment {
 	l := &lowering{
 		program: p, segment: &segment{}, values: map[int]*value{}, readers: map[int][]*op.Op{},
-		kept: map[int]bool{}, done: map[*op.Op]bool{}, unrotated: map[int]*op.Op{},
+		kept: map[int]bool{}, done: map[*op.Op]bool{}, waiting: map[int]*op.Op{},
 	}
 	for i := range s.Ops {
 		for _, v := range s.Ops[i].In {
@@ -125,16 +125,24 @@ func (l *lowering) lowerOp(o *op.Op) {
 		l.norm(o, f)
 	case *op.MatMul:
 		l.product(o)
-	case *op.Add, *op.Scale, *op.Activate, *op.GLU, *op.Select, *op.Clamp, *op.Mask:
+	case *op.Add, *op.Scale, *op.Activate, *op.GLU, *op.Select, *op.Clamp, *op.Mask, *op.XIELU:
 		l.combine(o)
 	case *op.Slice:
 		l.slice(o, f)
+	case *op.Concat:
+		l.concat(o, f)
+	case *op.HeadMatMul:
+		l.headProduct(o, f)
+	case *op.Route:
+		l.route(o)
 	case *op.Experts:
 		l.experts(o, f)
 	case *op.Conv:
 		l.conv(o, f)
 	case *op.DeltaNet:
 		l.deltaNet(o, f)
+	case *op.Scan:
+		l.scan(o, f)
 	case *op.Rope:
 		l.rope(o)
 	case *op.Attention:

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"math"
+	"slices"
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
@@ -27,7 +28,7 @@ type rotation struct {
 }
 
 func (l *lowering) rotation(v op.Value) rotation {
-	o := l.unrotated[v.ID]
+	o := l.waiting[v.ID]
 	if o == nil {
 		return rotation{in: l.read(v)}
 	}
@@ -65,12 +66,12 @@ func (r *recorder) rotate(args *rotateArgs) {
 
 // rope leaves the rotation of queries and keys to the launch that stores them.
 func (l *lowering) rope(o *op.Op) {
-	l.unrotated[o.Out.ID] = o
-	if attention := onlyReader[*op.Attention](l, o.Out); attention != nil && attention.Stores() && attention.In[2] != o.Out {
+	l.waiting[o.Out.ID] = o
+	if attention := onlyReader[*op.Attention](l, o.Out); attention != nil && attention.Stores() && !slices.Contains(attention.In[2:], o.Out) {
 		return
 	}
 	in, out := l.rotation(o.Out), l.define(o.Out)
-	delete(l.unrotated, o.Out.ID)
+	delete(l.waiting, o.Out.ID)
 	l.emit(o, func(r *recorder) {
 		r.rotate(&rotateArgs{queries: in.args(), out: out.floats.at(), rows: l.tables.rowsOf(o.Out)})
 	})
@@ -80,7 +81,7 @@ type attention struct {
 	*op.Attention
 	program             *program
 	queries, keys       rotation
-	values              *value // nil if it stores nothing
+	values              *value // nil if it stores none
 	out                 *value
 	next                *operand
 	pages               *store
@@ -94,13 +95,15 @@ func (l *lowering) attention(o *op.Op, f *op.Attention) {
 		out: l.define(o.Out), pages: l.cache(f.Cache), sinks: l.vector(f.Sinks), distanceBias: l.vector(f.DistanceBias),
 	}
 	if o.Stores() {
-		a.keys, a.values = l.rotation(o.In[1]), l.read(o.In[2])
+		if a.keys = l.rotation(o.In[1]); !f.Cache.Latent {
+			a.values = l.read(o.In[2])
+		}
 		l.segment.caches = append(l.segment.caches, f.Cache)
 	}
 	l.tables.attendsSelected = l.tables.attendsSelected || o.Out.Selected
 	a.next, a.rotated = l.wantedOperand(a.out), a.queries.in.floats
 	if a.queries.rope != nil {
-		a.rotated = l.temporary(a.out.floats.wanted)
+		a.rotated = l.temporary(a.queries.in.floats.wanted)
 	}
 	a.reserveSplits(l.tables.most.of(o.Out.Selected))
 	l.emit(o, a.record)
@@ -126,16 +129,16 @@ func (a *attention) results(p pass) int { return p.runs * p.runRows * a.Heads * 
 
 func (a *attention) pass(runs, runRows int) pass {
 	p := pass{runs: runs, runRows: runRows}
-	width, queries := a.Cache.HeadWidth, runRows*a.group()
-	slices := divideUp(width, sliceColumns)
+	width, queries := a.Cache.ValueWidth(), runRows*a.group()
+	parts := divideUp(width, sliceColumns)
 	k, tensor := a.tensorKernel()
 	switch {
 	case tensor && (runRows > 1 || a.program.chosen.is(singleRows, "tensor")):
 		p.kernel, p.threads, p.blocks = k, tensorThreads, divideUp(queries, tensorQueries)
 	case runRows > 1:
-		p.kernel, p.threads, p.blocks = attendPlain, plainThreads, divideUp(queries, plainQueries)*slices
+		p.kernel, p.threads, p.blocks = attendPlain, plainThreads, divideUp(queries, plainQueries)*parts
 	default:
-		p.kernel, p.threads, p.blocks = attendSplit, splitThreads, divideUp(queries, splitQueries)*slices
+		p.kernel, p.threads, p.blocks = attendSplit, splitThreads, divideUp(queries, splitQueries)*parts
 		if a.Cache.Keys == op.CacheQ8 || a.Cache.Values == op.CacheQ8 {
 			p.kernel = attendSplitQ8
 		}
@@ -152,7 +155,7 @@ func (a *attention) pass(runs, runRows int) pass {
 }
 
 func (a *attention) splitBytes(results int) int64 {
-	return sizeOf[float32](results*a.Cache.HeadWidth) + int64(results)*pairBytes
+	return sizeOf[float32](results*a.Cache.ValueWidth()) + int64(results)*pairBytes
 }
 
 // reserveSplits makes room for the partial results of any batch.
@@ -172,17 +175,18 @@ func (a *attention) reserveSplits(most counts) {
 }
 
 func (a *attention) cacheArgs() cacheArgs {
-	args := cacheArgs{pages: a.pages.at(), heads: int32(a.Cache.Heads), headWidth: int32(a.Cache.HeadWidth)}
-	for plane, t := range []op.CacheType{a.Cache.Keys, a.Cache.Values} {
-		args.headBytes[plane], args.quantized[plane] = int32(headBytes(a.Cache, t)), flag(t == op.CacheQ8)
-	}
+	args := cacheLayout(a.Cache)
+	args.pages = a.pages.at()
 	return args
 }
 
 func (a *attention) store(r *recorder) {
 	args := rotateArgs{
-		keys: a.keys.args(), values: a.values.floats.at(), rows: a.program.tables.rowsOf(a.out.Value),
+		keys: a.keys.args(), rows: a.program.tables.rowsOf(a.out.Value),
 		cache: a.cacheArgs(), group: int32(a.pages.group),
+	}
+	if a.values != nil {
+		args.values = a.values.floats.at()
 	}
 	if a.queries.rope != nil {
 		args.queries, args.out = a.queries.args(), a.rotated.at()
@@ -191,7 +195,7 @@ func (a *attention) store(r *recorder) {
 }
 
 func (a *attention) record(r *recorder) {
-	if a.values != nil {
+	if a.keys.in != nil {
 		a.store(r)
 	}
 	table, counts := a.program.tables.of(a.out.Selected), r.shape.of(a.out.Selected)
@@ -214,7 +218,7 @@ func (a *attention) launch(r *recorder, p pass, table int64, operand *operand) {
 	args := attendArgs{
 		queries: a.rotated.at(), runs: tables.at(table), pageTable: tables.at(tables.pages + sizeOf[int32](int(a.pages.group))),
 		sinks: a.sinks.at(), cache: a.cacheArgs(), out: r.output(a.out, operand),
-		splitSums: sums, splitScores: sums + address(sizeOf[float32](a.results(p)*a.Cache.HeadWidth)),
+		splitSums: sums, splitScores: sums + address(sizeOf[float32](a.results(p)*a.Cache.ValueWidth())),
 		scale: a.Scale, group: int32(a.group()), bidirectional: flag(a.Bidirectional),
 		window:  int32(min(a.Window, mostPages*backend.PageTokens)),
 		runRows: int32(p.runRows), splits: int32(p.splits),
@@ -228,7 +232,7 @@ func (a *attention) launch(r *recorder, p pass, table int64, operand *operand) {
 
 func (a *attention) tensorKernel() (kernel, bool) {
 	switch width := a.Cache.HeadWidth; {
-	case a.program.features.tensorCores == 0 || width > 256:
+	case a.program.features.tensorCores == 0 || width > 256 || width != a.Cache.ValueWidth():
 		return 0, false
 	case width > 128:
 		return attendTensor256, true

@@ -9,11 +9,14 @@ const routeThreads, routeRows = 64, 2
 // of an expert.
 type mixture struct {
 	*op.Experts
-	program         *program
-	in, scores, out *value
+	program *program
+	in, out *value
+	// routes is nil where the mixture has taken over its Route.
+	routes          *value
+	router          router
 	next            *operand
 	choices, shares *temporary
-	// expand is the gate and the up product, or both in one.
+	// expand is the gate and the up product, or one that is both.
 	expand []*product
 	hidden *value
 	down   *product
@@ -51,8 +54,55 @@ func (m *mixture) shareTokens(rows int) int {
 	return chosen.panelFor(tokens)
 }
 
+// A router is a Route with its scores, or zero.
+type router struct {
+	*op.Route
+	scores *value
+	bias   *buffer
+}
+
+func (l *lowering) router(o *op.Op) router {
+	f := o.Func.(*op.Route)
+	return router{f, l.read(o.In[0]), l.vector(f.Bias)}
+}
+
+func (t router) args() routerArgs {
+	if t.Route == nil {
+		return routerArgs{}
+	}
+	return routerArgs{t.scores.floats.at(), t.bias.at(), flag(t.Sigmoid), flag(t.Normalize), int32(t.Groups), int32(t.UsedGroups), t.Scale}
+}
+
+// route leaves the choosing to the Experts that alone need it, which saves a launch.
+func (l *lowering) route(o *op.Op) {
+	if reader := onlyReader[*op.Experts](l, o.Out); reader != nil && reader.In[1] == o.Out && reader.Func.(*op.Experts).Count == o.In[0].Width {
+		l.waiting[o.Out.ID] = o
+		return
+	}
+	t, out := l.router(o), l.define(o.Out)
+	l.emit(o, func(r *recorder) {
+		launch(r, route, grid{divideUp(r.rows, routeRows), 1, 1}, routeThreads, &mixtureArgs{
+			router: t.args(), routes: out.floats.at(), rowCount: int32(r.rows), experts: int32(t.scores.Width), used: int32(t.Used),
+		})
+	})
+}
+
+// bankProduct multiplies rows at places by one of count members of each bank.
+func (l *lowering) bankProduct(in, out *value, count int, banks ...*op.Bank) *product {
+	p := &product{program: l.program, in: in, operand: l.operand(in, banks[0].Weights.Type)}
+	for _, b := range banks {
+		p.factors = append(p.factors, l.factor(stack{b.Weights, b.First, b.Stride, b.Rows, count}, b.Bias, b.Scales, out))
+	}
+	return p
+}
+
 func (l *lowering) experts(o *op.Op, f *op.Experts) {
-	m := &mixture{Experts: f, program: l.program, in: l.read(o.In[0]), scores: l.read(o.In[1]), out: l.define(o.Out)}
+	m := &mixture{Experts: f, program: l.program, in: l.read(o.In[0]), out: l.define(o.Out)}
+	if route := l.waiting[o.In[1].ID]; route != nil {
+		m.router = l.router(route)
+	} else {
+		m.routes = l.read(o.In[1])
+	}
 	rows := m.out.capacity
 	m.next = l.wantedOperand(m.out)
 	m.choices = l.temporary(sizeOf[choiceEntry](rows * f.Used))
@@ -60,22 +110,18 @@ func (l *lowering) experts(o *op.Op, f *op.Experts) {
 
 	places := placesFor(f, rows)
 	atPlaces := func(width int) *value { return l.newValue(op.Value{Width: width}, places) }
-	multiply := func(in, out *value, banks ...*op.Bank) *product {
-		p := &product{program: l.program, in: in, operand: l.operand(in, banks[0].Weights.Type), activation: f.Activation}
-		for _, b := range banks {
-			p.factors = append(p.factors, l.factor(stack{b.Weights, b.First, b.Stride, b.Rows, f.Count}, b.Bias, b.Scales, out))
-		}
-		return p
-	}
 	scattered := &value{Value: op.Value{Width: m.in.Width}, capacity: places} // only ever an operand
-	m.hidden = atPlaces(f.Gate.Rows)
-	m.down = multiply(m.hidden, atPlaces(m.in.Width), &f.Down)
-	if f.Gate.Weights.Type == f.Up.Weights.Type {
-		both := multiply(scattered, m.hidden, &f.Gate, &f.Up)
-		both.gated, both.next = true, m.down.operand
+	m.hidden = atPlaces(f.Up.Rows)
+	m.down = l.bankProduct(m.hidden, atPlaces(m.in.Width), f.Count, &f.Down)
+	if f.Gate.Weights != nil && f.Gate.Weights.Type == f.Up.Weights.Type {
+		both := l.bankProduct(scattered, m.hidden, f.Count, &f.Gate, &f.Up)
+		both.gated, both.activation, both.next = true, f.Activation, m.down.operand
 		m.expand = []*product{both}
 	} else {
-		m.expand = []*product{multiply(scattered, atPlaces(f.Gate.Rows), &f.Gate), multiply(scattered, atPlaces(f.Up.Rows), &f.Up)}
+		banks := f.Banks()
+		for _, bank := range banks[:len(banks)-1] {
+			m.expand = append(m.expand, l.bankProduct(scattered, atPlaces(f.Up.Rows), f.Count, bank))
+		}
 	}
 	l.emit(o, m.record)
 }
@@ -83,9 +129,12 @@ func (l *lowering) experts(o *op.Op, f *op.Experts) {
 func (m *mixture) record(r *recorder) {
 	rows, tokens := r.rows, m.shareTokens(r.rows)
 	args := mixtureArgs{
-		in: m.scores.floats.at(), rows: m.program.tables.rowsOf(m.out.Value), choices: m.choices.at(),
+		router: m.router.args(), rows: m.program.tables.rowsOf(m.out.Value), choices: m.choices.at(),
 		rowCount: int32(rows), experts: int32(m.Count), used: int32(m.Used),
 		shareCount: int32(sharesFor(m.Experts, rows, tokens)), shareTokens: int32(tokens),
+	}
+	if m.routes != nil {
+		args.routes = m.routes.floats.at()
 	}
 	deal := dealing{shares: m.shares.at(), blocks: int(args.shareCount), tokens: tokens}
 	if !sorts(rows) {
@@ -106,8 +155,8 @@ func (m *mixture) record(r *recorder) {
 		}
 		p.launch(r, deal)
 	}
-	if len(m.expand) == 2 {
-		gate, up := m.expand[0].factors[0].out, m.expand[1].factors[0].out
+	if !m.expand[0].gated {
+		gate, up := m.expand[0].factors[0].out, m.expand[len(m.expand)-1].factors[0].out
 		r.combine(&combineArgs{
 			first: up.floats.at(), second: gate.floats.at(), secondWidth: int32(gate.Width),
 			out: r.output(m.hidden, m.down.operand), operation: operationGate, activation: int32(m.Activation),

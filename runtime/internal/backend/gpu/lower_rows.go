@@ -58,11 +58,13 @@ func (l *lowering) combine(o *op.Op) {
 	case *op.Scale:
 		args.operation, args.secondWidth, factors = operationScale, int32(len(f.Factors)), l.vector(f.Factors)
 	case *op.Clamp:
-		args.operation, args.low, args.high = operationClamp, f.Low, f.High
+		args.operation, args.constants = operationClamp, [3]float32{f.Low, f.High}
+	case *op.XIELU:
+		args.operation, args.constants = operationXIELU, [3]float32{f.Slope, f.Positive, f.Negative}
 	case *op.Mask:
 		args.operation, second = operationMask, last
 	case *op.Activate:
-		args.operation, args.activation, args.cap = operationActivate, int32(f.Activation), cmp.Or(f.Cap, 1)
+		args.operation, args.activation, args.constants[0] = operationActivate, int32(f.Activation), cmp.Or(f.Cap, 1)
 	}
 	operand := l.wantedOperand(out)
 	l.emit(o, func(r *recorder) {
@@ -84,6 +86,17 @@ func (l *lowering) slice(o *op.Op, f *op.Slice) {
 		launch(r, slice, grid{divideUp(out.Width, rowColumns), r.rows, 1}, rowThreads, &sliceArgs{
 			in: in.floats.at(), out: r.output(out, operand),
 			inWidth: int32(in.Width), start: int32(f.Start), run: int32(f.Run), stride: int32(f.Stride),
+		})
+	})
+}
+
+func (l *lowering) concat(o *op.Op, f *op.Concat) {
+	first, second, out := l.read(o.In[0]), l.read(o.In[1]), l.define(o.Out)
+	next := l.wantedOperand(out)
+	l.emit(o, func(r *recorder) {
+		launch(r, concat, grid{divideUp(out.Width, rowColumns), r.rows, 1}, rowThreads, &concatArgs{
+			first: first.floats.at(), second: second.floats.at(), out: r.output(out, next),
+			heads: int32(f.Heads), firstHead: int32(first.Width / f.Heads),
 		})
 	})
 }

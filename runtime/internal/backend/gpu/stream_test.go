@@ -32,10 +32,12 @@ func feedForwards(blocks int) (part backend.Part) {
 			f.Up = f.Gate
 			f.Up.First = hidden
 		}
-		x, scores, y := op.Value{ID: 3 * block, Width: width}, op.Value{ID: 3*block + 1, Width: experts}, op.Value{ID: 3*block + 2, Width: width}
+		x, scores := op.Value{ID: 4 * block, Width: width}, op.Value{ID: 4*block + 1, Width: experts}
+		routes, y := op.Value{ID: 4*block + 2, Width: 4}, op.Value{ID: 4*block + 3, Width: width}
 		part.Segments = append(part.Segments, backend.Segment{In: []op.Value{x}, Out: []op.Value{y}, Ops: []op.Op{
 			{Func: &op.MatMul{Weights: matrix(experts, width), Bias: []float32{0, 0.1, 0.2, 0.3}}, In: []op.Value{x}, Out: scores},
-			{Func: f, In: []op.Value{x, scores}, Out: y},
+			{Func: &op.Route{Used: 2, Normalize: true, Scale: 1}, In: []op.Value{scores}, Out: routes},
+			{Func: f, In: []op.Value{x, routes}, Out: y},
 		}})
 	}
 	return part

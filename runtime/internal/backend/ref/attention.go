@@ -29,31 +29,44 @@ func rope(y, x []float32, f *op.Rope, rows []place) {
 	}
 }
 
-// A cache keeps each page in the shape [position][key, value][head][width]. It
-// holds float32, already rounded to the cache's types.
+// A cache keeps each page in the shape [position][head][key, value]. It holds
+// float32, already rounded to the cache's types.
 type cache struct {
 	*op.Cache
 	*store
 }
 
-func pageFloats(c *op.Cache) int { return backend.PageTokens * 2 * c.Heads * c.HeadWidth }
-
-// at returns the keys and the values of all heads at one position of a span's sequence.
-func (c cache) at(s *backend.Span, position int) (keys, values []float32) {
-	width := c.Heads * c.HeadWidth
-	both := row(c.page(s.PagesOf(c.Cache)[position/backend.PageTokens]), position%backend.PageTokens, 2*width)
-	return both[:width], both[width:]
+func headFloats(c *op.Cache) int {
+	if c.Latent {
+		return c.HeadWidth
+	}
+	return c.HeadWidth + c.ValueWidth()
 }
 
-// write applies the batch's copies, and stores k and v (rows, c.Heads, c.HeadWidth).
-func (c cache) write(k, v []float32, b *backend.Batch) {
+func pageFloats(c *op.Cache) int { return backend.PageTokens * c.Heads * headFloats(c) }
+
+// at returns the key and the value of a head at one position of a span's sequence.
+func (c cache) at(s *backend.Span, position, head int) (key, value []float32) {
+	both := row(c.page(s.PagesOf(c.Cache)[position/backend.PageTokens]), position%backend.PageTokens*c.Heads+head, headFloats(c.Cache))
+	if c.Latent {
+		return both, both[:c.ValueWidth()]
+	}
+	return both[:c.HeadWidth], both[c.HeadWidth:]
+}
+
+// write applies the batch's copies, and stores the keys and any values, each (rows, c.Heads, width).
+func (c cache) write(in [][]float32, b *backend.Batch) {
 	for _, pages := range b.CopiesOf(c.Cache) {
 		c.copyPage(pages.From, pages.To)
 	}
 	for r, at := range places(b, false) {
-		keys, values := c.at(at.span, at.position)
-		round(keys, row(k, r, len(keys)), c.Keys.Encoding())
-		round(values, row(v, r, len(values)), c.Values.Encoding())
+		for h := range c.Heads {
+			key, value := c.at(at.span, at.position, h)
+			round(key, row(in[0], r*c.Heads+h, len(key)), c.Keys.Encoding())
+			if !c.Latent {
+				round(value, row(in[1], r*c.Heads+h, len(value)), c.Values.Encoding())
+			}
+		}
 	}
 }
 
@@ -65,11 +78,11 @@ func round(y, x []float32, t quant.Type) {
 	quant.Decode(t, y, encoded)
 }
 
-// attention maps q (rows, f.Heads, c.HeadWidth) to y of the same shape.
+// attention maps q (rows, f.Heads, c.HeadWidth) to y (rows, f.Heads, c.ValueWidth()).
 func attention(y, q []float32, f *op.Attention, c cache, rows []place) {
 	for r, at := range rows {
 		for h := range f.Heads {
-			attendHead(row(y, r*f.Heads+h, c.HeadWidth), row(q, r*f.Heads+h, c.HeadWidth), h, f, c, at)
+			attendHead(row(y, r*f.Heads+h, c.ValueWidth()), row(q, r*f.Heads+h, c.HeadWidth), h, f, c, at)
 		}
 	}
 }
@@ -90,8 +103,8 @@ func attendHead(y, query []float32, head int, f *op.Attention, c cache, at place
 	sink := optional(f.Sinks, head, math.Inf(-1))
 	scores, highest := make([]float64, end), sink
 	for p := first; p < end; p++ {
-		keys, _ := c.at(at.span, p)
-		scores[p] = float64(f.Scale) * dot(query, row(keys, cacheHead, c.HeadWidth))
+		key, _ := c.at(at.span, p, cacheHead)
+		scores[p] = float64(f.Scale) * dot(query, key)
 		if f.Cap != 0 {
 			scores[p] = float64(f.Cap) * math.Tanh(scores[p]/float64(f.Cap))
 		}
@@ -105,8 +118,8 @@ func attendHead(y, query []float32, head int, f *op.Attention, c cache, at place
 	for p := first; p < end; p++ {
 		weight := math.Exp(scores[p] - highest)
 		total += weight
-		_, values := c.at(at.span, p)
-		for i, value := range row(values, cacheHead, c.HeadWidth) {
+		_, values := c.at(at.span, p, cacheHead)
+		for i, value := range values {
 			sums[i] += weight * float64(value)
 		}
 	}

@@ -27,11 +27,11 @@ func conv(y, x, state []float32, f *op.Conv) {
 	width := len(x)
 	window := append(state[:len(state):len(state)], x...)
 	for i := range y {
-		sum := 0.0
+		sum := optional(f.Bias, i, 0)
 		for k := range f.Taps {
 			sum += float64(f.Weights[k*width+i]) * float64(window[k*width+i])
 		}
-		y[i] = float32(activation(op.SiLU, sum))
+		y[i] = float32(activation(f.Activation, sum))
 	}
 	copy(state, window[width:])
 }
@@ -40,7 +40,7 @@ func conv(y, x, state []float32, f *op.Conv) {
 func deltaNet(y, x, alpha, beta, state []float32, f *op.DeltaNet) {
 	n := f.HeadWidth
 	for h := range f.Heads {
-		q, k, v := row(x, h%f.KeyHeads, n), row(x, f.KeyHeads+h%f.KeyHeads, n), row(x, 2*f.KeyHeads+h, n)
+		q, k, v := row(x, f.KeyHead(h), n), row(x, f.KeyHeads+f.KeyHead(h), n), row(x, 2*f.KeyHeads+h, n)
 		qScale := 1 / math.Sqrt((dot(q, q)+float64(f.Epsilon))*float64(n))
 		kScale := 1 / math.Sqrt(dot(k, k)+float64(f.Epsilon))
 		decay := math.Exp(float64(f.Decay[h]) * softplus(float64(alpha[h])+float64(f.DecayBias[h])))
@@ -52,6 +52,22 @@ func deltaNet(y, x, alpha, beta, state []float32, f *op.DeltaNet) {
 				column[i] = float32(decay*float64(column[i]) + kScale*float64(k[i])*d)
 			}
 			y[h*n+j] = float32(qScale * dot(q, column))
+		}
+	}
+}
+
+// selectiveScan takes one step. state is (f.Heads, f.HeadWidth, f.StateSize): for each head the transpose of S.
+func selectiveScan(y, x, dt, state []float32, f *op.Scan) {
+	for h := range f.Heads {
+		b, c := f.Vectors(h)
+		step := softplus(float64(dt[h]) + float64(f.StepBias[h]))
+		decay := math.Exp(float64(f.Decay[h]) * step)
+		for j := h * f.HeadWidth; j < (h+1)*f.HeadWidth; j++ {
+			column := row(state, j, f.StateSize)
+			for i := range column {
+				column[i] = float32(decay*float64(column[i]) + float64(x[b+i])*float64(x[j])*step)
+			}
+			y[j] = float32(dot(column, x[c:]) + float64(f.Skip[h])*float64(x[j]))
 		}
 	}
 }

@@ -87,6 +87,12 @@ func (e *executable) apply(o op.Op, y []float32, x [][]float32, b *backend.Batch
 		embed(y, f, b)
 	case *op.MatMul:
 		matMul(y, x[0], f)
+	case *op.HeadMatMul:
+		headMatMul(y, x[0], f)
+	case *op.Route:
+		for r := range len(y) / o.Out.Width {
+			route(row(y, r, o.Out.Width), row(x[0], r, o.In[0].Width), f)
+		}
 	case *op.Experts:
 		experts(y, x[0], x[1], f)
 	case *op.Norm:
@@ -103,6 +109,10 @@ func (e *executable) apply(o op.Op, y []float32, x [][]float32, b *backend.Batch
 		activate(y, x[0], f)
 	case *op.GLU:
 		glu(y, x[0], x[1], f.Activation)
+	case *op.XIELU:
+		xielu(y, x[0], f)
+	case *op.Concat:
+		concat(y, x[0], x[1], o.In[0].Width/f.Heads, o.In[1].Width/f.Heads)
 	case *op.Slice:
 		slice(y, x[0], f, o.Out.Width, o.In[0].Width)
 	case *op.Select:
@@ -112,7 +122,7 @@ func (e *executable) apply(o op.Op, y []float32, x [][]float32, b *backend.Batch
 	case *op.Attention:
 		c := cache{f.Cache, e.caches[f.Cache]}
 		if o.Stores() {
-			c.write(x[1], x[2], b)
+			c.write(x[1:], b)
 		}
 		attention(y, x[0], f, c, places(b, o.Out.Selected))
 	case *op.Conv:
@@ -122,6 +132,10 @@ func (e *executable) apply(o op.Op, y []float32, x [][]float32, b *backend.Batch
 	case *op.DeltaNet:
 		e.states[f.State].scan(b, func(state []float32, r int) {
 			deltaNet(row(y, r, o.Out.Width), row(x[0], r, o.In[0].Width), row(x[1], r, f.Heads), row(x[2], r, f.Heads), state, f)
+		})
+	case *op.Scan:
+		e.states[f.State].scan(b, func(state []float32, r int) {
+			selectiveScan(row(y, r, o.Out.Width), row(x[0], r, o.In[0].Width), row(x[1], r, f.Heads), state, f)
 		})
 	default:
 		return fmt.Errorf("%s: ref does not define %s", o.Name, f.Kind())

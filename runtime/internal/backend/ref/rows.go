@@ -2,6 +2,7 @@ package ref
 
 import (
 	"math"
+	"slices"
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
@@ -45,6 +46,13 @@ func slice(y, x []float32, f *op.Slice, width, inputWidth int) {
 		for i := range width {
 			y[r*width+i] = x[r*inputWidth+f.Start+i/f.Run*f.Stride+i%f.Run]
 		}
+	}
+}
+
+// concat joins heads of a and of b, which have those widths.
+func concat(y, a, b []float32, aWidth, bWidth int) {
+	for head := range len(a) / aWidth {
+		copy(row(y, head, aWidth+bWidth), slices.Concat(row(a, head, aWidth), row(b, head, bWidth)))
 	}
 }
 
@@ -112,7 +120,7 @@ func activate(y, x []float32, f *op.Activate) {
 	}
 }
 
-// glu takes a gate for each value of up, or for each of its rows.
+// glu takes a gate for each value of up, or for each run of them.
 func glu(y, gate, up []float32, a op.Activation) {
 	for i := range y {
 		u := float64(up[i])
@@ -120,6 +128,13 @@ func glu(y, gate, up []float32, a op.Activation) {
 			u = min(max(u, -op.ClampedLimit), op.ClampedLimit) + 1
 		}
 		y[i] = float32(activation(a, float64(gate[i/(len(up)/len(gate))])) * u)
+	}
+}
+
+func xielu(y, x []float32, f *op.XIELU) {
+	for i := range y {
+		p, n := max(float64(x[i]), 0), min(float64(x[i]), 0)
+		y[i] = float32(float64(f.Slope)*float64(x[i]) + float64(f.Positive)*p*p + float64(f.Negative)*(math.Expm1(n)-n))
 	}
 }
 
@@ -133,6 +148,10 @@ func activation(a op.Activation, x float64) float64 {
 		return sigmoid(x)
 	case op.Tanh:
 		return math.Tanh(x)
+	case op.ReLU:
+		return max(x, 0)
+	case op.Identity:
+		return x
 	case op.ClampedSiLU:
 		x = min(x, op.ClampedLimit)
 		return x * sigmoid(op.ClampedSlope*x)

@@ -20,7 +20,7 @@ class Case:
 
     @property
     def embeds(self) -> bool:
-        return self.model.endswith("Model")
+        return self.model.endswith("Model") and "LMHead" not in self.model
 
 
 def config(**changes: Any) -> dict[str, Any]:
@@ -85,7 +85,42 @@ def bert(**changes: Any) -> dict[str, Any]:
 def modern_bert(**changes: Any) -> dict[str, Any]:
     parameters = {"full_attention": rope(theta=2000.0), "sliding_attention": rope(theta=100.0)}
     return bert(num_hidden_layers=4, local_attention=WINDOW, global_attn_every_n_layers=3, rope_parameters=parameters,
-                cls_token_id=1, sep_token_id=2, **changes)
+                cls_token_id=1, sep_token_id=2, layer_norm_eps=1e-5, **changes)
+
+
+def granite(**changes: Any) -> dict[str, Any]:
+    return config(embedding_multiplier=3.0, residual_multiplier=0.6, attention_multiplier=0.35, logits_scaling=1.5, rope_parameters=rope()) | changes
+
+
+def granite_hybrid(**changes: Any) -> dict[str, Any]:
+    return granite(
+        num_hidden_layers=3, layer_types=["mamba", "attention", "mamba"], position_embedding_type="nope", intermediate_size=32,
+        shared_intermediate_size=64, mamba_n_heads=4, mamba_d_head=32, mamba_d_state=16, mamba_n_groups=1, mamba_chunk_size=32, **changes)
+
+
+def nemotron(pattern: str, **changes: Any) -> dict[str, Any]:
+    return config(
+        num_hidden_layers=len(pattern), hybrid_override_pattern=pattern, head_dim=16, mamba_num_heads=8, mamba_head_dim=16,
+        ssm_state_size=16, n_groups=2, chunk_size=32, use_mamba_kernels=False, num_nextn_predict_layers=0, **changes)
+
+
+def gemma2(**changes: Any) -> dict[str, Any]:
+    return config(head_dim=32, query_pre_attn_scalar=32, sliding_window=WINDOW, intermediate_size=32,
+                  attn_logit_softcapping=2.0, final_logit_softcapping=6.0) | changes
+
+
+def lfm(**changes: Any) -> dict[str, Any]:
+    return config(num_hidden_layers=3, layer_types=["conv", "full_attention", "conv"], rope_parameters=rope()) | changes
+
+
+def sigmoid_experts(**changes: Any) -> dict[str, Any]:
+    return {"n_routed_experts": 8, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "n_shared_experts": 2, "n_group": 1, "topk_group": 1,
+            "routed_scaling_factor": 1.75, "norm_topk_prob": True} | changes
+
+
+def latent(**changes: Any) -> dict[str, Any]:
+    return config(num_key_value_heads=4, kv_lora_rank=32, q_lora_rank=48, qk_nope_head_dim=24, qk_rope_head_dim=8, v_head_dim=16,
+                  first_k_dense_replace=1, rope_parameters=rope(), **sigmoid_experts()) | changes
 
 
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
@@ -123,6 +158,34 @@ CASES = {
     "gemma4-moe": Case("Gemma4ForCausalLM", gemma4(
         2, hidden_size_per_layer_input=0, attention_k_eq_v=True, num_global_key_value_heads=1,
         enable_moe_block=True, num_experts=4, top_k_experts=2, moe_intermediate_size=32)),
+    "gemma2": Case("Gemma2ForCausalLM", gemma2(num_hidden_layers=3)),
+    "gemma2-27b": Case("Gemma2ForCausalLM", gemma2(
+        num_hidden_layers=46, hidden_size=16, intermediate_size=8, num_attention_heads=1, num_key_value_heads=1, query_pre_attn_scalar=16)),
+    "granite": Case("GraniteForCausalLM", granite()),
+    "granitemoe": Case("GraniteMoeSharedForCausalLM", granite(intermediate_size=32, shared_intermediate_size=64, num_local_experts=4)),
+    "granitehybrid": Case("GraniteMoeHybridForCausalLM", granite_hybrid(num_local_experts=4)),
+    "smollm3": Case("SmolLM3ForCausalLM", config(num_hidden_layers=5, intermediate_size=32, rope_parameters=rope())),
+    "gpt2": Case("GPT2LMHeadModel", {"vocab_size": VOCAB, "n_embd": 64, "n_layer": 2, "n_head": 4, "n_positions": 128, "n_ctx": 128,
+                                     "bos_token_id": 1, "eos_token_id": 2}, context=128),
+    "glm4": Case("Glm4ForCausalLM", config(head_dim=32, rope_parameters=rope(partial_rotary_factor=0.5))),
+    "glm4moe": Case("Glm4MoeForCausalLM", config(
+        head_dim=32, rope_parameters=rope(partial_rotary_factor=0.5), attention_bias=True, use_qk_norm=True, **sigmoid_experts())),
+    "apertus": Case("ApertusForCausalLM", config(rope_parameters=LLAMA3)),
+    "qwen3next": Case("Qwen3NextForCausalLM", qwen35(shared_expert_intermediate_size=64, **EXPERTS) | {
+        "rope_parameters": rope(partial_rotary_factor=0.5)}),
+    "lfm2": Case("Lfm2ForCausalLM", lfm(block_auto_adjust_ff_dim=False)),
+    "lfm2moe": Case("Lfm2MoeForCausalLM", lfm(num_dense_layers=1, **EXPERTS)),
+    "lfm3": Case("Lfm3ForCausalLM", lfm(
+        layer_types=["sliding_attention", "conv", "full_attention"], head_dim=32, sliding_window=WINDOW,
+        rope_parameters={"full_attention": rope("proportional", partial_rotary_factor=0.5), "sliding_attention": rope(theta=100.0)})),
+    "deepseek2": Case("DeepseekV2ForCausalLM", latent(q_lora_rank=None, norm_topk_prob=False, routed_scaling_factor=4.0),
+                      not_llama_cpp="it knows the lite models by their number of layers"),
+    "deepseek3": Case("DeepseekV3ForCausalLM", latent(
+        scoring_func="sigmoid", n_group=4, topk_group=2, rope_parameters=yarn(mscale=1.0, mscale_all_dim=1.0))),
+    "glm4-flash": Case("Glm4MoeLiteForCausalLM", latent(v_head_dim=32), not_llama_cpp="it knows the sigmoid by the number of layers"),
+    "nemotron_h": Case("NemotronHForCausalLM", nemotron("M-*M-")),
+    "nemotron_h_moe": Case("NemotronHForCausalLM", nemotron(
+        "ME*E", moe_shared_expert_intermediate_size=64, moe_latent_size=32, **sigmoid_experts(n_shared_experts=1))),
     "bert": Case("BertModel", bert(), context=128),
     "bert-reranker": Case("BertForSequenceClassification", bert(num_labels=8), context=128, second_text=30,
                           not_llama_cpp="it has no token types"),

@@ -56,6 +56,10 @@ def distribution(name: str, shape: list[int], architecture: str, layers: int) ->
         return 3, 1
     if re.search(r"(gate|up)_exps.bias", name):
         return 0, 8  # past gpt-oss's clamp
+    if name.endswith("ssm_d"):
+        return 1, 0.5
+    if name.endswith("exp_probs_b.bias"):
+        return 0, 0.25
     if name.endswith(".bias"):
         return 0, 0.5
     if architecture == "gemma4" and "attn_q_norm" in name:
@@ -109,8 +113,12 @@ def convert(model: Any, case: Case, folder: Path, file_type: Any) -> Any:
         return convert_mpnet(model, folder / "model.gguf", file_type)
     model.save_pretrained(folder)
     # transformers saves some keys otherwise than the published files have them: it halves EmbeddingGemma's window.
-    kept = {key: case.config[key] for key in ("sliding_window", "global_attn_every_n_layers") if key in case.config}
-    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | kept))
+    kept = ("sliding_window", "global_attn_every_n_layers", "layer_types", "hybrid_override_pattern", "first_k_dense_replace")
+    saved = json.loads((folder / "config.json").read_text()) | {key: case.config[key] for key in kept if key in case.config}
+    options = case.converter
+    if "-" in case.config.get("hybrid_override_pattern", ""):  # transformers' defaults for these keys would make it a mixture.
+        options = options | {"hparams": {key: value for key, value in saved.items() if "expert" not in key and "group" not in key or key == "n_groups"}}
+    (folder / "config.json").write_text(json.dumps(saved))
     (folder / "tokenizer.json").write_text(json.dumps({"model": {"type": "WordPiece", "vocab": list(range(VOCAB))}, "added_tokens": []}))
 
     class Converter(conversion.get_model_class(case.model)):  # type: ignore[misc]
@@ -125,7 +133,7 @@ def convert(model: Any, case: Case, folder: Path, file_type: Any) -> Any:
             # The converter drops BERT's pooler, but keeps the same layer under DistilBERT's name.
             return super().filter_tensors((name.replace("bert.pooler.dense", "pre_classifier"), read))
 
-    converter = Converter(folder, file_type, folder / "model.gguf", eager=True, **case.converter)
+    converter = Converter(folder, file_type, folder / "model.gguf", eager=True, **options)
     inner = getattr(converter, "impl", converter)
     inner.set_vocab = lambda: write_vocabulary(inner)
     inner.vocab_size = VOCAB
@@ -146,7 +154,7 @@ def metadata_of(reader: Any) -> dict[str, str]:
 
 def seed(model: Any, case: Case, folder: Path) -> dict[str, dict[str, Any]]:
     """Sets the model's weights, and returns how to make each GGUF tensor."""
-    unique = {t.data_ptr(): (name, t) for name, t in model.state_dict().items() if t.is_floating_point()}
+    unique = {t.data_ptr(): (name, t) for name, t in model.state_dict().items() if t.is_floating_point() and ".act_fn." not in name}
     # The converter takes exp of A_log, whose numbers must be small to survive that.
     weights = sorted(unique.values(), key=lambda item: "A_log" not in item[0])
 
@@ -238,6 +246,10 @@ def make(name: str, case: Case, folder: Path) -> None:
     model = kind(kind.config_class(**case.config, attn_implementation="eager")).eval()
     if case.model == "Gemma3TextModel":
         model.dense_2_out, model.dense_3_out = torch.nn.Linear(64, 96, bias=False), torch.nn.Linear(96, 64, bias=False)
+    if case.model == "ApertusForCausalLM":  # Its activations' factors become metadata.
+        for i, layer in enumerate(model.float().model.layers):
+            layer.mlp.act_fn.alpha_p.fill_(-0.5 - i)
+            layer.mlp.act_fn.alpha_n.fill_(0.25 + i)
     recipes = seed(model, case, folder)
     reader = convert(model, case, folder, gguf.LlamaFileType.MOSTLY_F16)
     results = {"transformers": ask_transformers(model, case)}

@@ -108,6 +108,17 @@ func (s *Set) ExpandTile(y []uint16, tile []byte, byRow bool) {
 	}
 }
 
+// TransposeTile transposes a square of layout.Columns F16.
+func (s *Set) TransposeTile(y, x []uint16) {
+	if s.floats != nil {
+		s.floats.transposeTile(first(y, TileCodes), first(x, TileCodes))
+		return
+	}
+	for i, half := range x[:TileCodes] {
+		y[i%layout.Columns*layout.Columns+i/layout.Columns] = half
+	}
+}
+
 // Softmax sets x[i] = 2^(x[i]-highest) for whole pages of scores, and returns
 // the highest score and the total. Minus infinity becomes zero.
 func (s *Set) Softmax(x []float32) (highest, total float32) {

@@ -595,6 +595,9 @@ func avx512Floats() *floatKernels {
 		higherGate:     avx512HigherGate,
 		delta:          avx512Delta,
 		widen:          map[quant.Type]widenFunc{quant.F16: avx512WidenF16, quant.F8_E4M3: avx512WidenF8E4M3},
+		scan:           avx512Scan,
+		xielu:          avx512XIELU,
+		transposeTile:  avx512TransposeTile,
 		expand:         avx512Expand,
 		expandTile:     avx512ExpandTile,
 		rotateAdjacent: avx512RotateAdjacent,
@@ -998,6 +1001,15 @@ func avx512WidenF16(y *float32, x *byte, n int)
 
 //go:noescape
 func avx512WidenF8E4M3(y *float32, x *byte, n int)
+
+//go:noescape
+func avx512Scan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)
+
+//go:noescape
+func avx512XIELU(y *float32, x *float32, n int, slope float32, positive float32, negative float32)
+
+//go:noescape
+func avx512TransposeTile(y *uint16, x *uint16)
 
 //go:noescape
 func avx512Expand(y *float32, codes *int8, scales *float32, n int)
@@ -1605,6 +1617,9 @@ func avx2Floats() *floatKernels {
 		higherGate:     avx2HigherGate,
 		delta:          avx2Delta,
 		widen:          map[quant.Type]widenFunc{quant.F16: avx2WidenF16, quant.F8_E4M3: avx2WidenF8E4M3},
+		scan:           avx2Scan,
+		xielu:          avx2XIELU,
+		transposeTile:  avx2TransposeTile,
 		expand:         avx2Expand,
 		expandTile:     avx2ExpandTile,
 		rotateAdjacent: avx2RotateAdjacent,
@@ -2011,6 +2026,15 @@ func avx2WidenF16(y *float32, x *byte, n int)
 
 //go:noescape
 func avx2WidenF8E4M3(y *float32, x *byte, n int)
+
+//go:noescape
+func avx2Scan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)
+
+//go:noescape
+func avx2XIELU(y *float32, x *float32, n int, slope float32, positive float32, negative float32)
+
+//go:noescape
+func avx2TransposeTile(y *uint16, x *uint16)
 
 //go:noescape
 func avx2Expand(y *float32, codes *int8, scales *float32, n int)

@@ -997,6 +997,9 @@ func neonFloats() *floatKernels {
 		higherGate:     neonHigherGate,
 		delta:          neonDelta,
 		widen:          map[quant.Type]widenFunc{quant.F16: neonWidenF16, quant.F8_E4M3: neonWidenF8E4M3},
+		scan:           neonScan,
+		xielu:          neonXIELU,
+		transposeTile:  neonTransposeTile,
 		expand:         neonExpand,
 		expandTile:     neonExpandTile,
 		rotateAdjacent: neonRotateAdjacent,
@@ -1322,6 +1325,15 @@ func neonWidenF16(y *float32, x *byte, n int)
 
 //go:noescape
 func neonWidenF8E4M3(y *float32, x *byte, n int)
+
+//go:noescape
+func neonScan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)
+
+//go:noescape
+func neonXIELU(y *float32, x *float32, n int, slope float32, positive float32, negative float32)
+
+//go:noescape
+func neonTransposeTile(y *uint16, x *uint16)
 
 //go:noescape
 func neonExpand(y *float32, codes *int8, scales *float32, n int)

@@ -216,19 +216,21 @@ DATA constants<>+1680(SB)/8, $0x0000004000000040
 DATA constants<>+1688(SB)/8, $0x0000004000000040
 DATA constants<>+1696(SB)/8, $0x42c8000042c80000
 DATA constants<>+1704(SB)/8, $0x42c8000042c80000
-DATA constants<>+1712(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1720(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1728(SB)/8, $0x0da242600da24260
-DATA constants<>+1736(SB)/8, $0x0da242600da24260
-DATA constants<>+1744(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1752(SB)/8, $0x42fe000042fe0000
-DATA constants<>+1760(SB)/8, $0x3c0102043c010204
-DATA constants<>+1768(SB)/8, $0x3c0102043c010204
-DATA constants<>+1776(SB)/8, $0xc1000000c1000000
-DATA constants<>+1784(SB)/8, $0xc1000000c1000000
-DATA constants<>+1792(SB)/8, $0xffffffe0ffffffe0
-DATA constants<>+1800(SB)/8, $0xffffffe0ffffffe0
-GLOBL constants<>(SB), RODATA|NOPTR, $1808
+DATA constants<>+1712(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+1720(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+1728(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1736(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1744(SB)/8, $0x0da242600da24260
+DATA constants<>+1752(SB)/8, $0x0da242600da24260
+DATA constants<>+1760(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1768(SB)/8, $0x42fe000042fe0000
+DATA constants<>+1776(SB)/8, $0x3c0102043c010204
+DATA constants<>+1784(SB)/8, $0x3c0102043c010204
+DATA constants<>+1792(SB)/8, $0xc1000000c1000000
+DATA constants<>+1800(SB)/8, $0xc1000000c1000000
+DATA constants<>+1808(SB)/8, $0xffffffe0ffffffe0
+DATA constants<>+1816(SB)/8, $0xffffffe0ffffffe0
+GLOBL constants<>(SB), RODATA|NOPTR, $1824
 
 // func neonPeak(rounds int) (products int)
 TEXT ·neonPeak(SB), NOSPLIT, $0-16
@@ -34794,7 +34796,7 @@ label2:
 	PRFM 0(R20), PLDL1KEEP
 	FMOVS 0(R6), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
-	FMOVS 2112(R6), F17
+	FMOVS 2368(R6), F17
 	WORD $0x4e040631 // dup v17.4s, v17.s[0]
 	FMOVD 0(R4), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -34908,9 +34910,9 @@ label2:
 	PRFM 0(R20), PLDL1KEEP
 	FMOVS 0(R6), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	FMOVS 2112(R6), F25
+	FMOVS 2368(R6), F25
 	WORD $0x4e040739 // dup v25.4s, v25.s[0]
-	FMOVS 4224(R6), F26
+	FMOVS 4736(R6), F26
 	WORD $0x4e04075a // dup v26.4s, v26.s[0]
 	FMOVD 0(R4), F27
 	WORD $0x0e217b7b // fcvtl v27.4s, v27.4h
@@ -35153,14 +35155,14 @@ label2:
 	FMOVQ F5, 80(R6)
 	FMOVQ F6, 96(R6)
 	FMOVQ F7, 112(R6)
-	FMOVQ F8, 2112(R6)
-	FMOVQ F9, 2128(R6)
-	FMOVQ F10, 2144(R6)
-	FMOVQ F11, 2160(R6)
-	FMOVQ F12, 2176(R6)
-	FMOVQ F13, 2192(R6)
-	FMOVQ F14, 2208(R6)
-	FMOVQ F15, 2224(R6)
+	FMOVQ F8, 2368(R6)
+	FMOVQ F9, 2384(R6)
+	FMOVQ F10, 2400(R6)
+	FMOVQ F11, 2416(R6)
+	FMOVQ F12, 2432(R6)
+	FMOVQ F13, 2448(R6)
+	FMOVQ F14, 2464(R6)
+	FMOVQ F15, 2480(R6)
 	RET
 
 // func neonMix3(y *float32, weights *float32, values *uint16, table *int32, positions int)
@@ -35273,22 +35275,22 @@ label2:
 	FMOVQ F5, 80(R6)
 	FMOVQ F6, 96(R6)
 	FMOVQ F7, 112(R6)
-	FMOVQ F8, 2112(R6)
-	FMOVQ F9, 2128(R6)
-	FMOVQ F10, 2144(R6)
-	FMOVQ F11, 2160(R6)
-	FMOVQ F12, 2176(R6)
-	FMOVQ F13, 2192(R6)
-	FMOVQ F14, 2208(R6)
-	FMOVQ F15, 2224(R6)
-	FMOVQ F16, 4224(R6)
-	FMOVQ F17, 4240(R6)
-	FMOVQ F18, 4256(R6)
-	FMOVQ F19, 4272(R6)
-	FMOVQ F20, 4288(R6)
-	FMOVQ F21, 4304(R6)
-	FMOVQ F22, 4320(R6)
-	FMOVQ F23, 4336(R6)
+	FMOVQ F8, 2368(R6)
+	FMOVQ F9, 2384(R6)
+	FMOVQ F10, 2400(R6)
+	FMOVQ F11, 2416(R6)
+	FMOVQ F12, 2432(R6)
+	FMOVQ F13, 2448(R6)
+	FMOVQ F14, 2464(R6)
+	FMOVQ F15, 2480(R6)
+	FMOVQ F16, 4736(R6)
+	FMOVQ F17, 4752(R6)
+	FMOVQ F18, 4768(R6)
+	FMOVQ F19, 4784(R6)
+	FMOVQ F20, 4800(R6)
+	FMOVQ F21, 4816(R6)
+	FMOVQ F22, 4832(R6)
+	FMOVQ F23, 4848(R6)
 	RET
 
 // func neonSoftmax(x *float32, n int) (highest float32, total float32)
@@ -36089,6 +36091,351 @@ label1:
 	BGT label1
 	RET
 
+// func neonScan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)
+TEXT ·neonScan(SB), NOSPLIT, $0-52
+	MOVD $constants<>(SB), R19
+	MOVD x+0(FP), R0
+	MOVD state+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD c+24(FP), R3
+	FMOVS step+40(FP), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	FMOVS skip+48(FP), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	FMOVQ 0(R0), F30
+	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
+	FMOVQ 0(R0), F30
+	WORD $0x6e3edc23 // fmul v3.4s, v1.4s, v30.4s
+	FMOVQ 16(R0), F30
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	FMOVQ 16(R0), F30
+	WORD $0x6e3edc25 // fmul v5.4s, v1.4s, v30.4s
+	FMOVQ 32(R0), F30
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	FMOVQ 32(R0), F30
+	WORD $0x6e3edc27 // fmul v7.4s, v1.4s, v30.4s
+	FMOVQ 48(R0), F30
+	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
+	FMOVQ 48(R0), F30
+	WORD $0x6e3edc29 // fmul v9.4s, v1.4s, v30.4s
+	FMOVQ 64(R0), F30
+	WORD $0x6e3edc0a // fmul v10.4s, v0.4s, v30.4s
+	FMOVQ 64(R0), F30
+	WORD $0x6e3edc2b // fmul v11.4s, v1.4s, v30.4s
+	FMOVQ 80(R0), F30
+	WORD $0x6e3edc0c // fmul v12.4s, v0.4s, v30.4s
+	FMOVQ 80(R0), F30
+	WORD $0x6e3edc2d // fmul v13.4s, v1.4s, v30.4s
+	FMOVQ 96(R0), F30
+	WORD $0x6e3edc0e // fmul v14.4s, v0.4s, v30.4s
+	FMOVQ 96(R0), F30
+	WORD $0x6e3edc2f // fmul v15.4s, v1.4s, v30.4s
+	FMOVQ 112(R0), F30
+	WORD $0x6e3edc10 // fmul v16.4s, v0.4s, v30.4s
+	FMOVQ 112(R0), F30
+	WORD $0x6e3edc31 // fmul v17.4s, v1.4s, v30.4s
+	FMOVS decay+44(FP), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVD rows+32(FP), R4
+	PCALIGN $32
+label1:
+	FMOVS 0(R2), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	FMOVS 0(R3), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	FMOVQ 0(R1), F30
+	WORD $0x6e3edc13 // fmul v19.4s, v0.4s, v30.4s
+	WORD $0x4e22cc33 // fmla v19.4s, v1.4s, v2.4s
+	WORD $0x4e33ce43 // fmla v3.4s, v18.4s, v19.4s
+	FMOVQ F19, 0(R1)
+	FMOVQ 16(R1), F30
+	WORD $0x6e3edc13 // fmul v19.4s, v0.4s, v30.4s
+	WORD $0x4e24cc33 // fmla v19.4s, v1.4s, v4.4s
+	WORD $0x4e33ce45 // fmla v5.4s, v18.4s, v19.4s
+	FMOVQ F19, 16(R1)
+	FMOVQ 32(R1), F30
+	WORD $0x6e3edc13 // fmul v19.4s, v0.4s, v30.4s
+	WORD $0x4e26cc33 // fmla v19.4s, v1.4s, v6.4s
+	WORD $0x4e33ce47 // fmla v7.4s, v18.4s, v19.4s
+	FMOVQ F19, 32(R1)
+	FMOVQ 48(R1), F30
+	WORD $0x6e3edc13 // fmul v19.4s, v0.4s, v30.4s
+	WORD $0x4e28cc33 // fmla v19.4s, v1.4s, v8.4s
+	WORD $0x4e33ce49 // fmla v9.4s, v18.4s, v19.4s
+	FMOVQ F19, 48(R1)
+	FMOVQ 64(R1), F30
+	WORD $0x6e3edc13 // fmul v19.4s, v0.4s, v30.4s
+	WORD $0x4e2acc33 // fmla v19.4s, v1.4s, v10.4s
+	WORD $0x4e33ce4b // fmla v11.4s, v18.4s, v19.4s
+	FMOVQ F19, 64(R1)
+	FMOVQ 80(R1), F30
+	WORD $0x6e3edc13 // fmul v19.4s, v0.4s, v30.4s
+	WORD $0x4e2ccc33 // fmla v19.4s, v1.4s, v12.4s
+	WORD $0x4e33ce4d // fmla v13.4s, v18.4s, v19.4s
+	FMOVQ F19, 80(R1)
+	FMOVQ 96(R1), F30
+	WORD $0x6e3edc13 // fmul v19.4s, v0.4s, v30.4s
+	WORD $0x4e2ecc33 // fmla v19.4s, v1.4s, v14.4s
+	WORD $0x4e33ce4f // fmla v15.4s, v18.4s, v19.4s
+	FMOVQ F19, 96(R1)
+	FMOVQ 112(R1), F30
+	WORD $0x6e3edc13 // fmul v19.4s, v0.4s, v30.4s
+	WORD $0x4e30cc33 // fmla v19.4s, v1.4s, v16.4s
+	WORD $0x4e33ce51 // fmla v17.4s, v18.4s, v19.4s
+	FMOVQ F19, 112(R1)
+	ADD $4, R2
+	ADD $4, R3
+	ADD $128, R1
+	SUBS $1, R4
+	BGT label1
+	FMOVQ F3, 0(R0)
+	FMOVQ F5, 16(R0)
+	FMOVQ F7, 32(R0)
+	FMOVQ F9, 48(R0)
+	FMOVQ F11, 64(R0)
+	FMOVQ F13, 80(R0)
+	FMOVQ F15, 96(R0)
+	FMOVQ F17, 112(R0)
+	RET
+
+// func neonXIELU(y *float32, x *float32, n int, slope float32, positive float32, negative float32)
+TEXT ·neonXIELU(SB), NOSPLIT, $0-36
+	MOVD $constants<>(SB), R19
+	FMOVQ 1536(R19), F0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVS slope+24(FP), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	FMOVS positive+28(FP), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	FMOVS negative+32(FP), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	MOVD y+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+16(FP), R2
+	PCALIGN $32
+label1:
+	FMOVQ 0(R1), F30
+	WORD $0x4e3ef425 // fmax v5.4s, v1.4s, v30.4s
+	FMOVQ 0(R1), F30
+	WORD $0x4ebef426 // fmin v6.4s, v1.4s, v30.4s
+	FMOVQ 1712(R19), F30
+	WORD $0x6e3edcc7 // fmul v7.4s, v6.4s, v30.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e21a8e8 // fcvtns v8.4s, v7.4s
+	WORD $0x4e21d909 // scvtf v9.4s, v8.4s
+	WORD $0x4ea9d4e7 // fsub v7.4s, v7.4s, v9.4s
+	FMOVQ 1568(R19), F9
+	FMOVQ 1584(R19), F31
+	WORD $0x4e29ccff // fmla v31.4s, v7.4s, v9.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	FMOVQ 1600(R19), F31
+	WORD $0x4e29ccff // fmla v31.4s, v7.4s, v9.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	FMOVQ 1616(R19), F31
+	WORD $0x4e29ccff // fmla v31.4s, v7.4s, v9.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	FMOVQ 1632(R19), F31
+	WORD $0x4e29ccff // fmla v31.4s, v7.4s, v9.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	FMOVQ 1648(R19), F31
+	WORD $0x4e29ccff // fmla v31.4s, v7.4s, v9.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	FMOVQ 1664(R19), F31
+	WORD $0x4e29ccff // fmla v31.4s, v7.4s, v9.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	FMOVQ 1680(R19), F30
+	WORD $0x4ebe8508 // add v8.4s, v8.4s, v30.4s
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
+	FMOVQ 848(R19), F30
+	WORD $0x4ebed529 // fsub v9.4s, v9.4s, v30.4s
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x6e24dd29 // fmul v9.4s, v9.4s, v4.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x4e25cc69 // fmla v9.4s, v3.4s, v5.4s
+	FMOVQ 0(R1), F30
+	WORD $0x4e3ecc49 // fmla v9.4s, v2.4s, v30.4s
+	FMOVQ F9, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	SUBS $4, R2
+	BGT label1
+	RET
+
+// func neonTransposeTile(y *uint16, x *uint16)
+TEXT ·neonTransposeTile(SB), NOSPLIT, $0-16
+	MOVD $constants<>(SB), R19
+	MOVD y+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD $32, R2
+	PCALIGN $32
+label1:
+	FMOVQ 0(R1), F0
+	FMOVQ 64(R1), F1
+	FMOVQ 128(R1), F2
+	FMOVQ 192(R1), F3
+	FMOVQ 256(R1), F4
+	FMOVQ 320(R1), F5
+	FMOVQ 384(R1), F6
+	FMOVQ 448(R1), F7
+	WORD $0x4e443808 // zip1 v8.8h, v0.8h, v4.8h
+	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
+	WORD $0x4e453824 // zip1 v4.8h, v1.8h, v5.8h
+	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
+	WORD $0x4e463845 // zip1 v5.8h, v2.8h, v6.8h
+	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
+	WORD $0x4e473866 // zip1 v6.8h, v3.8h, v7.8h
+	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
+	WORD $0x4e453907 // zip1 v7.8h, v8.8h, v5.8h
+	WORD $0x4e457908 // zip2 v8.8h, v8.8h, v5.8h
+	WORD $0x4e423805 // zip1 v5.8h, v0.8h, v2.8h
+	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
+	WORD $0x4e463882 // zip1 v2.8h, v4.8h, v6.8h
+	WORD $0x4e467884 // zip2 v4.8h, v4.8h, v6.8h
+	WORD $0x4e433826 // zip1 v6.8h, v1.8h, v3.8h
+	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
+	WORD $0x4e4238e3 // zip1 v3.8h, v7.8h, v2.8h
+	WORD $0x4e4278e7 // zip2 v7.8h, v7.8h, v2.8h
+	WORD $0x4e443902 // zip1 v2.8h, v8.8h, v4.8h
+	WORD $0x4e447908 // zip2 v8.8h, v8.8h, v4.8h
+	WORD $0x4e4638a4 // zip1 v4.8h, v5.8h, v6.8h
+	WORD $0x4e4678a5 // zip2 v5.8h, v5.8h, v6.8h
+	WORD $0x4e413806 // zip1 v6.8h, v0.8h, v1.8h
+	WORD $0x4e417800 // zip2 v0.8h, v0.8h, v1.8h
+	FMOVQ F3, 0(R0)
+	FMOVQ F7, 64(R0)
+	FMOVQ F2, 128(R0)
+	FMOVQ F8, 192(R0)
+	FMOVQ F4, 256(R0)
+	FMOVQ F5, 320(R0)
+	FMOVQ F6, 384(R0)
+	FMOVQ F0, 448(R0)
+	FMOVQ 16(R1), F0
+	FMOVQ 80(R1), F1
+	FMOVQ 144(R1), F2
+	FMOVQ 208(R1), F3
+	FMOVQ 272(R1), F4
+	FMOVQ 336(R1), F5
+	FMOVQ 400(R1), F6
+	FMOVQ 464(R1), F7
+	WORD $0x4e443808 // zip1 v8.8h, v0.8h, v4.8h
+	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
+	WORD $0x4e453824 // zip1 v4.8h, v1.8h, v5.8h
+	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
+	WORD $0x4e463845 // zip1 v5.8h, v2.8h, v6.8h
+	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
+	WORD $0x4e473866 // zip1 v6.8h, v3.8h, v7.8h
+	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
+	WORD $0x4e453907 // zip1 v7.8h, v8.8h, v5.8h
+	WORD $0x4e457908 // zip2 v8.8h, v8.8h, v5.8h
+	WORD $0x4e423805 // zip1 v5.8h, v0.8h, v2.8h
+	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
+	WORD $0x4e463882 // zip1 v2.8h, v4.8h, v6.8h
+	WORD $0x4e467884 // zip2 v4.8h, v4.8h, v6.8h
+	WORD $0x4e433826 // zip1 v6.8h, v1.8h, v3.8h
+	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
+	WORD $0x4e4238e3 // zip1 v3.8h, v7.8h, v2.8h
+	WORD $0x4e4278e7 // zip2 v7.8h, v7.8h, v2.8h
+	WORD $0x4e443902 // zip1 v2.8h, v8.8h, v4.8h
+	WORD $0x4e447908 // zip2 v8.8h, v8.8h, v4.8h
+	WORD $0x4e4638a4 // zip1 v4.8h, v5.8h, v6.8h
+	WORD $0x4e4678a5 // zip2 v5.8h, v5.8h, v6.8h
+	WORD $0x4e413806 // zip1 v6.8h, v0.8h, v1.8h
+	WORD $0x4e417800 // zip2 v0.8h, v0.8h, v1.8h
+	FMOVQ F3, 512(R0)
+	FMOVQ F7, 576(R0)
+	FMOVQ F2, 640(R0)
+	FMOVQ F8, 704(R0)
+	FMOVQ F4, 768(R0)
+	FMOVQ F5, 832(R0)
+	FMOVQ F6, 896(R0)
+	FMOVQ F0, 960(R0)
+	FMOVQ 32(R1), F0
+	FMOVQ 96(R1), F1
+	FMOVQ 160(R1), F2
+	FMOVQ 224(R1), F3
+	FMOVQ 288(R1), F4
+	FMOVQ 352(R1), F5
+	FMOVQ 416(R1), F6
+	FMOVQ 480(R1), F7
+	WORD $0x4e443808 // zip1 v8.8h, v0.8h, v4.8h
+	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
+	WORD $0x4e453824 // zip1 v4.8h, v1.8h, v5.8h
+	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
+	WORD $0x4e463845 // zip1 v5.8h, v2.8h, v6.8h
+	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
+	WORD $0x4e473866 // zip1 v6.8h, v3.8h, v7.8h
+	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
+	WORD $0x4e453907 // zip1 v7.8h, v8.8h, v5.8h
+	WORD $0x4e457908 // zip2 v8.8h, v8.8h, v5.8h
+	WORD $0x4e423805 // zip1 v5.8h, v0.8h, v2.8h
+	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
+	WORD $0x4e463882 // zip1 v2.8h, v4.8h, v6.8h
+	WORD $0x4e467884 // zip2 v4.8h, v4.8h, v6.8h
+	WORD $0x4e433826 // zip1 v6.8h, v1.8h, v3.8h
+	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
+	WORD $0x4e4238e3 // zip1 v3.8h, v7.8h, v2.8h
+	WORD $0x4e4278e7 // zip2 v7.8h, v7.8h, v2.8h
+	WORD $0x4e443902 // zip1 v2.8h, v8.8h, v4.8h
+	WORD $0x4e447908 // zip2 v8.8h, v8.8h, v4.8h
+	WORD $0x4e4638a4 // zip1 v4.8h, v5.8h, v6.8h
+	WORD $0x4e4678a5 // zip2 v5.8h, v5.8h, v6.8h
+	WORD $0x4e413806 // zip1 v6.8h, v0.8h, v1.8h
+	WORD $0x4e417800 // zip2 v0.8h, v0.8h, v1.8h
+	FMOVQ F3, 1024(R0)
+	FMOVQ F7, 1088(R0)
+	FMOVQ F2, 1152(R0)
+	FMOVQ F8, 1216(R0)
+	FMOVQ F4, 1280(R0)
+	FMOVQ F5, 1344(R0)
+	FMOVQ F6, 1408(R0)
+	FMOVQ F0, 1472(R0)
+	FMOVQ 48(R1), F0
+	FMOVQ 112(R1), F1
+	FMOVQ 176(R1), F2
+	FMOVQ 240(R1), F3
+	FMOVQ 304(R1), F4
+	FMOVQ 368(R1), F5
+	FMOVQ 432(R1), F6
+	FMOVQ 496(R1), F7
+	WORD $0x4e443808 // zip1 v8.8h, v0.8h, v4.8h
+	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
+	WORD $0x4e453824 // zip1 v4.8h, v1.8h, v5.8h
+	WORD $0x4e457821 // zip2 v1.8h, v1.8h, v5.8h
+	WORD $0x4e463845 // zip1 v5.8h, v2.8h, v6.8h
+	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
+	WORD $0x4e473866 // zip1 v6.8h, v3.8h, v7.8h
+	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
+	WORD $0x4e453907 // zip1 v7.8h, v8.8h, v5.8h
+	WORD $0x4e457908 // zip2 v8.8h, v8.8h, v5.8h
+	WORD $0x4e423805 // zip1 v5.8h, v0.8h, v2.8h
+	WORD $0x4e427800 // zip2 v0.8h, v0.8h, v2.8h
+	WORD $0x4e463882 // zip1 v2.8h, v4.8h, v6.8h
+	WORD $0x4e467884 // zip2 v4.8h, v4.8h, v6.8h
+	WORD $0x4e433826 // zip1 v6.8h, v1.8h, v3.8h
+	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
+	WORD $0x4e4238e3 // zip1 v3.8h, v7.8h, v2.8h
+	WORD $0x4e4278e7 // zip2 v7.8h, v7.8h, v2.8h
+	WORD $0x4e443902 // zip1 v2.8h, v8.8h, v4.8h
+	WORD $0x4e447908 // zip2 v8.8h, v8.8h, v4.8h
+	WORD $0x4e4638a4 // zip1 v4.8h, v5.8h, v6.8h
+	WORD $0x4e4678a5 // zip2 v5.8h, v5.8h, v6.8h
+	WORD $0x4e413806 // zip1 v6.8h, v0.8h, v1.8h
+	WORD $0x4e417800 // zip2 v0.8h, v0.8h, v1.8h
+	FMOVQ F3, 1536(R0)
+	FMOVQ F7, 1600(R0)
+	FMOVQ F2, 1664(R0)
+	FMOVQ F8, 1728(R0)
+	FMOVQ F4, 1792(R0)
+	FMOVQ F5, 1856(R0)
+	FMOVQ F6, 1920(R0)
+	FMOVQ F0, 1984(R0)
+	ADD $512, R1
+	ADD $16, R0
+	SUBS $8, R2
+	BGT label1
+	RET
+
 // func neonExpand(y *float32, codes *int8, scales *float32, n int)
 TEXT ·neonExpand(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
@@ -36308,8 +36655,8 @@ TEXT ·neonQuantizeHalfBlocks(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R2
 	PCALIGN $32
 label1:
-	FMOVQ 1712(R19), F0
-	FMOVQ 1728(R19), F1
+	FMOVQ 1728(R19), F0
+	FMOVQ 1744(R19), F1
 	FMOVQ 0(R1), F30
 	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
 	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
@@ -36326,10 +36673,10 @@ label1:
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
-	FMOVQ 1744(R19), F0
+	FMOVQ 1760(R19), F0
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	FMOVQ 1760(R19), F30
+	FMOVQ 1776(R19), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ 0(R1), F30
 	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
@@ -36356,7 +36703,7 @@ label1:
 	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	FMOVQ 1776(R19), F30
+	FMOVQ 1792(R19), F30
 	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
 	FMOVS F1, 16(R0)
 	FMOVS F4, 20(R0)
@@ -36375,8 +36722,8 @@ TEXT ·neonQuantizeBlocks(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R2
 	PCALIGN $32
 label1:
-	FMOVQ 1712(R19), F0
-	FMOVQ 1728(R19), F1
+	FMOVQ 1728(R19), F0
+	FMOVQ 1744(R19), F1
 	FMOVQ 0(R1), F30
 	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
 	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
@@ -36405,10 +36752,10 @@ label1:
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
-	FMOVQ 1744(R19), F0
+	FMOVQ 1760(R19), F0
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	FMOVQ 1760(R19), F30
+	FMOVQ 1776(R19), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ 0(R1), F30
 	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
@@ -36455,7 +36802,7 @@ label1:
 	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
-	FMOVQ 1776(R19), F30
+	FMOVQ 1792(R19), F30
 	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
 	FMOVS F1, 32(R0)
 	FMOVS F4, 36(R0)
@@ -36474,8 +36821,8 @@ TEXT ·neonQuantizeSupers(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R2
 	PCALIGN $32
 label1:
-	FMOVQ 1712(R19), F0
-	FMOVQ 1728(R19), F1
+	FMOVQ 1728(R19), F0
+	FMOVQ 1744(R19), F1
 	FMOVQ 0(R1), F30
 	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
 	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
@@ -36672,10 +37019,10 @@ label1:
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
 	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
 	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
-	FMOVQ 1744(R19), F0
+	FMOVQ 1760(R19), F0
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
-	FMOVQ 1760(R19), F30
+	FMOVQ 1776(R19), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVS F1, 304(R0)
 	FMOVQ 0(R1), F30
@@ -36761,9 +37108,9 @@ label1:
 	FMOVD F2, 256(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 288(R0)
-	FMOVQ 1792(R19), F30
+	FMOVQ 1808(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1792(R19), F30
+	FMOVQ 1808(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 308(R0)
@@ -36850,9 +37197,9 @@ label1:
 	FMOVD F2, 264(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 292(R0)
-	FMOVQ 1792(R19), F30
+	FMOVQ 1808(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1792(R19), F30
+	FMOVQ 1808(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 324(R0)
@@ -36939,9 +37286,9 @@ label1:
 	FMOVD F2, 272(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 296(R0)
-	FMOVQ 1792(R19), F30
+	FMOVQ 1808(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1792(R19), F30
+	FMOVQ 1808(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 340(R0)
@@ -37028,9 +37375,9 @@ label1:
 	FMOVD F2, 280(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 300(R0)
-	FMOVQ 1792(R19), F30
+	FMOVQ 1808(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1792(R19), F30
+	FMOVQ 1808(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 356(R0)

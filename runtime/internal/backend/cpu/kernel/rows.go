@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"math"
+
 	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
@@ -79,6 +81,19 @@ func (s *Set) Gate(y, x, up []float32, c *layout.Curve) {
 		}
 		activated := (g*c.Slope+c.Height)/(1+Exp2((g*cubic*g+c.Linear)*g)) + c.Base
 		y[i] = activated * (max(c.UpLowest, min(up[i], c.UpHighest)) + c.UpLift)
+	}
+}
+
+// XIELU computes op.XIELU, on whole vectors as Gate does.
+func (s *Set) XIELU(y, x []float32, slope, positive, negative float32) {
+	if s.floats != nil {
+		n := roundUp(len(y), s.floats.lanes)
+		s.floats.xielu(&y[:n][0], &x[:n][0], n, slope, positive, negative)
+		return
+	}
+	for i := range y {
+		p, n := max(x[i], 0), min(x[i], 0)
+		y[i] = slope*x[i] + positive*p*p + negative*(Exp2(n*math.Log2E)-1-n)
 	}
 }
 

@@ -84,10 +84,12 @@ type floatKernels struct {
 	mix     []mixFunc
 	softmax func(x *float32, n int) (highest, total float32)
 
-	delta      func(v, state, q, k *float32, width int, decay, rate float32)
-	widen      map[quant.Type]widenFunc
-	expand     func(y *float32, codes *int8, scales *float32, n int)
-	expandTile func(y *uint16, codes *byte, rowScales, columnScales *uint16)
+	delta         func(v, state, q, k *float32, width int, decay, rate float32)
+	scan          func(x, state, b, c *float32, rows int, step, decay, skip float32)
+	transposeTile func(y, x *uint16)
+	expand        func(y *float32, codes *int8, scales *float32, n int)
+	expandTile    func(y *uint16, codes *byte, rowScales, columnScales *uint16)
+	widen         map[quant.Type]widenFunc
 
 	sumSquares     func(x *float32, n int) float32
 	scaleBy        func(y, x, gain *float32, n int, factor float32)
@@ -95,6 +97,7 @@ type floatKernels struct {
 	addProducts    func(y, u, v *float32, n int)
 	gate           func(y, x, up *float32, n int, curve *layout.Curve)
 	higherGate     func(y, x, up *float32, n int, curve *layout.Curve)
+	xielu          func(y, x *float32, n int, slope, positive, negative float32)
 	rotateAdjacent func(y, x, cos, sin *float32, n int)
 	rotateHalves   func(y, x, partner, cos, sin *float32, n int)
 	toHalves       func(y *uint16, x *float32, n int)

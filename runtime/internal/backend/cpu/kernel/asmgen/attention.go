@@ -123,3 +123,37 @@ func (f *file) softmax() string {
 		})
 	})
 }
+
+// transposeTile emits the transposition of a square of layout.Columns F16, eight by eight at a time.
+func (f *file) transposeTile() string {
+	return f.function("TransposeTile", "y *uint16, x *uint16", "", func(a *asm) {
+		const side = 8
+		y, x, bands := a.loadArgument("y"), a.loadArgument("x"), a.gpr()
+		a.op("MOVQ", layout.Columns, bands)
+		a.loop(bands, side, func() {
+			for block := range layout.Columns / side {
+				var rows []vec
+				for i := range side {
+					rows = append(rows, a.vec().xmm())
+					a.op("VMOVDQU", x.at(i*halfRowBytes+2*side*block), rows[i])
+				}
+				// Each round interleaves every row with the one half a block on. Three make a transposition.
+				for range 3 {
+					var next []vec
+					for i, row := range rows[:side/2] {
+						low := a.vec().xmm()
+						a.op("VPUNPCKLWD", rows[side/2+i], row, low)
+						next = append(next, low, a.update("VPUNPCKHWD", rows[side/2+i], row))
+						a.free(rows[side/2+i])
+					}
+					rows = next
+				}
+				for i, row := range rows {
+					a.store(row, y.at((side*block+i)*halfRowBytes))
+				}
+			}
+			a.advance(side*halfRowBytes, x)
+			a.advance(2*side, y)
+		})
+	})
+}

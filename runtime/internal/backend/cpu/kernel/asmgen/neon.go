@@ -19,6 +19,7 @@ const (
 // plainForms are the mnemonics that become one instruction on the same operands.
 var plainForms = map[string]form{
 	"VPAND": and, "VPOR": orr, "VPXOR": eor, "VPSHUFB": tbl,
+	"VPUNPCKLWD": zip1Shorts, "VPUNPCKHWD": zip2Shorts,
 	"VPUNPCKLDQ": zip1Words, "VPUNPCKHDQ": zip2Words, "VPUNPCKLQDQ": zip1Longs, "VPUNPCKHQDQ": zip2Longs,
 	"VPACKSSDW": uzp1Shorts, "VPACKSSWB": uzp1Bytes, // nothing that is packed needs saturating
 	"VPADDD": add, "VPSUBD": sub, "VPSUBB": subBytes, "VPSUBUSW": uqsubShorts, "VPMULLD": mul, "VPMAXSD": smax,

@@ -20,6 +20,7 @@ func same(bits uint32, name, lanes string) form {
 
 var (
 	and, orr, eor           = same(0x4e201c00, "and", "16b"), same(0x4ea01c00, "orr", "16b"), same(0x6e201c00, "eor", "16b")
+	zip1Shorts, zip2Shorts  = same(0x4e403800, "zip1", "8h"), same(0x4e407800, "zip2", "8h")
 	zip1Words, zip2Words    = same(0x4e803800, "zip1", "4s"), same(0x4e807800, "zip2", "4s")
 	zip1Longs, zip2Longs    = same(0x4ec03800, "zip1", "2d"), same(0x4ec07800, "zip2", "2d")
 	zip1Bytes, zip2Bytes    = same(0x4e003800, "zip1", "16b"), same(0x4e007800, "zip2", "16b")

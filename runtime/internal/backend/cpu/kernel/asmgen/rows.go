@@ -141,6 +141,22 @@ func (f *file) gate(name string, higher bool) string {
 	})
 }
 
+// xielu emits the function that Set.XIELU describes. NaN stays, through the slope.
+func (f *file) xielu() string {
+	return f.function("XIELU", "y *float32, x *float32, n int, slope float32, positive float32, negative float32", "", func(a *asm) {
+		exp2, zero := a.exp2(), a.zero()
+		slope, positive, negative := a.broadcastArgument("slope"), a.broadcastArgument("positive"), a.broadcastArgument("negative")
+		a.eachVector([]string{"y", "x"}, func(at map[string]operand) {
+			p, n := a.result("VMAXPS", at["x"], zero), a.result("VMINPS", at["x"], zero)
+			y := exp2(a.result("VMULPS", a.floats(math.Log2E), n))
+			a.update("VMULPS", negative, a.update("VSUBPS", n, a.update("VSUBPS", a.floats(1), y)))
+			a.op("VFMADD231PS", a.update("VMULPS", p, p), positive, y)
+			a.op("VFMADD231PS", at["x"], slope, y)
+			a.store(y, at["y"])
+		})
+	})
+}
+
 // rotateAdjacent emits y = x*cos + swap(x)*sin, where the tables have an entry,
 // with its sign, for each value.
 func (f *file) rotateAdjacent() string {

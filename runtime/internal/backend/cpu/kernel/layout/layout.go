@@ -56,7 +56,7 @@ const (
 	Segment = 256
 	// HeadStride is the distance, in floats, between the queries or results of
 	// a group. It is no power of two, which would crowd a few cache sets.
-	HeadStride = 512 + 16
+	HeadStride = 576 + 16
 )
 
 // A Curve is any activation, and what it gates. With g = min(x*Input, Limit):

@@ -31,3 +31,26 @@ func (s *Set) Delta(v *[layout.Columns]float32, state, q, k []float32, decay, ra
 		}
 	}
 }
+
+// Scan takes one step of Mamba-2 on layout.Columns columns of a state, which has a
+// row for each value of b, and replaces x with the result:
+//
+//	state = state*decay + b⊗(x*step)
+//	x = c·state + x*skip
+func (s *Set) Scan(x *[layout.Columns]float32, state, b, c []float32, step, decay, skip float32) {
+	if s.floats != nil {
+		s.floats.scan(&x[0], first(state, len(b)*layout.Columns), &b[0], first(c, len(b)), len(b), step, decay, skip)
+		return
+	}
+	var gains [layout.Columns]float32
+	for j, value := range x {
+		gains[j], x[j] = value*step, value*skip
+	}
+	for i := range b {
+		row := Rows{state, layout.Columns}.Row(i, layout.Columns)
+		for j := range row {
+			row[j] = row[j]*decay + b[i]*gains[j]
+			x[j] += c[i] * row[j]
+		}
+	}
+}

@@ -44,3 +44,30 @@ func (f *file) delta() string {
 		a.storeSums([][]vec{results}, v, 0)
 	})
 }
+
+// scan emits one step of Mamba-2, as Set.Scan describes it.
+func (f *file) scan() string {
+	const parameters = "x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32"
+	return f.function("Scan", parameters, "", func(a *asm) {
+		x, state, b, c := a.loadArgument("x"), a.loadArgument("state"), a.loadArgument("b"), a.loadArgument("c")
+		step, skip := a.broadcastArgument("step"), a.broadcastArgument("skip")
+		var gains, results []vec
+		for i := range layout.Columns / a.lanes() {
+			gains, results = append(gains, a.result("VMULPS", x.at(i*a.bytes), step)), append(results, a.result("VMULPS", x.at(i*a.bytes), skip))
+		}
+		a.free(step, skip)
+		decay := a.broadcastArgument("decay")
+		a.loop(a.loadArgument("rows"), 1, func() {
+			write, read := a.broadcast(b.at(0)), a.broadcast(c.at(0))
+			for i, gain := range gains {
+				s := a.result("VMULPS", state.at(i*a.bytes), decay)
+				a.op("VFMADD231PS", gain, write, s)
+				a.op("VFMADD231PS", s, read, results[i])
+				a.store(s, state.at(i*a.bytes))
+			}
+			a.advance(4, b, c)
+			a.advance(4*layout.Columns, state)
+		})
+		a.storeSums([][]vec{results}, x, 0)
+	})
+}
