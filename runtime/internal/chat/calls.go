@@ -94,7 +94,7 @@ func callID() *g.Expr {
 	return g.Repeat(g.AnyOf("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"), 9, 9)
 }
 
-// listCalls is for the dialects that put all calls in one JSON list.
+// listCalls is for the formats that put all calls in one JSON list.
 func listCalls(open, end string) func(callSet) *g.Expr {
 	return func(c callSet) *g.Expr {
 		id := g.Optional(g.Text(`, "id": "`), callID(), g.Text(`"`))

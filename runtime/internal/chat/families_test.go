@@ -40,7 +40,7 @@ var templates = map[string]string{
 func family(t testing.TB, name string) *Formatter {
 	t.Helper()
 	plain := mustBuild(t, nil, Options{Template: templates[name]}).traits()
-	markers := plain.dialect.markers
+	markers := plain.format.markers
 	if plain.tags != nil {
 		markers = slices.Concat(markers, plain.tags.markers)
 	}

@@ -108,7 +108,7 @@ func parse(source string) (*template.Template, error) {
 func (f *Formatter) IsFallback() bool { return f.fallback }
 
 // Reasons reports whether the model can reason apart from its answer.
-func (f *Formatter) Reasons() bool { return f.traits().tags != nil || f.traits().dialect == harmony }
+func (f *Formatter) Reasons() bool { return f.traits().tags != nil }
 
 // Source returns the text of the template.
 func (f *Formatter) Source() string { return f.source }

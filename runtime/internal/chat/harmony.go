@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	g "mkbundle/runtime/internal/grammar"
+	"mkbundle/runtime/internal/template"
 )
 
 // In Harmony, gpt-oss's format, a reply is a series of messages. The header of
@@ -15,7 +16,8 @@ const (
 	harmonyMessage   = "<|message|>"
 	harmonyEnd       = "<|end|>"
 
-	harmonyNext = harmonyEnd + harmonyStart + "assistant"
+	harmonyNext  = harmonyEnd + harmonyStart + "assistant"
+	harmonyFinal = harmonyChannel + "final" + harmonyMessage
 )
 
 var (
@@ -23,19 +25,40 @@ var (
 	harmonyRecipient = lazyRegexp(`to=functions\.([^\s<]+)`)
 )
 
-// openHarmony returns what the prompt needs for the reply to start without reasoning, if it should.
-func (t *Turn) openHarmony(prefill string, reasoningOff bool) string {
+// channels is Harmony's framing.
+type channels struct{}
+
+func (channels) open(t *Turn, _ template.Text, r Request, reasoningOff bool) (lead, answered string) {
 	switch {
-	case prefill != "":
+	case r.NoGenerationPrompt:
 		t.start = answering
-		return harmonyChannel + "final" + harmonyMessage
+	case r.Prefill != "":
+		t.start, lead = answering, harmonyFinal
 	case reasoningOff:
-		return harmonyChannel + "analysis" + harmonyMessage + harmonyNext
+		lead = harmonyChannel + "analysis" + harmonyMessage + harmonyNext
 	}
-	return ""
+	return lead, r.Prefill
 }
 
-func (t *Turn) harmonyReply(c callSet, content *g.Expr) (*g.Expr, error) {
+func (channels) closing(t *Turn) string {
+	if len(t.tools) == 0 {
+		return harmonyNext + harmonyFinal
+	}
+	return harmonyNext
+}
+
+func (channels) markers(*Turn) []string { return harmonyMarkers }
+
+// fit serves a template that refuses text that spells a header, and has one place for what comes before a call.
+func (channels) fit(m *Message) {
+	m.Content = strings.ReplaceAll(m.Content, harmonyChannel, harmonyChannel+" ")
+	m.Reasoning = strings.ReplaceAll(m.Reasoning, harmonyChannel, harmonyChannel+" ")
+	if len(m.ToolCalls) > 0 {
+		m.Content, m.Reasoning = "", paragraphs(m.Reasoning, m.Content)
+	}
+}
+
+func (channels) reply(t *Turn, c callSet, content *g.Expr) (*g.Expr, error) {
 	text, err := g.Prose("", harmonyMarkers...)
 	if err != nil {
 		return nil, err
@@ -65,6 +88,16 @@ func (t *Turn) harmonyReply(c callSet, content *g.Expr) (*g.Expr, error) {
 	return g.Sequence(g.Repeat(aside, 0, 3), last), nil
 }
 
+func (channels) reader(t *Turn) func(*Parser) bool {
+	switch {
+	case t.start != answering:
+		return (*Parser).header
+	case t.responseFormat.IsZero():
+		return (*Parser).final
+	}
+	return (*Parser).verbatim
+}
+
 // header reads up to the body of a message.
 func (p *Parser) header() bool {
 	header, body, complete := strings.Cut(p.pending, harmonyMessage)
@@ -79,7 +112,7 @@ func (p *Parser) header() bool {
 	case strings.Contains(header, harmonyChannel+"analysis"), strings.Contains(header, "to="):
 		p.reasoning.paragraph()
 		return p.enter((*Parser).analysis)
-	case !p.turn.format.IsZero():
+	case !p.turn.responseFormat.IsZero():
 		return p.enter((*Parser).verbatim)
 	}
 	p.content.paragraph()

@@ -16,7 +16,7 @@ func (f *Formatter) adapt(r Request, offersTools bool) Request {
 		return r
 	}
 	t := f.traits()
-	d, messages := t.dialect, placeSystem(pairResults(r.Messages), t.showsLate)
+	format, messages := t.format, placeSystem(pairResults(r.Messages), t.showsLate)
 	if !offersTools {
 		r.Tools = nil
 	}
@@ -24,16 +24,16 @@ func (f *Formatter) adapt(r Request, offersTools bool) Request {
 		t.fitMessage(&messages[i])
 	}
 	switch {
-	case d.manual != nil:
-		messages = d.manual.describe(d.manual.flatten(messages), r.Tools)
+	case format.manual != nil:
+		messages = format.manual.describe(format.manual.flatten(messages), r.Tools)
 		r.Tools = nil
 	case f.toolTemplate != nil && !offersTools:
 		messages = generic.manual.flatten(messages)
-	case d.single:
+	case format.single:
 		messages = separateCalls(messages)
 	}
 	lost := t.losesSystem && messages[len(messages)-1].Role != "user"
-	if t.refusesSystem || lost || !t.showsSystem && d.manual != nil && offersTools {
+	if t.refusesSystem || lost || !t.showsSystem && format.manual != nil && offersTools {
 		messages = foldSystem(messages)
 	}
 	if t.needsUser && (offersTools || !slices.ContainsFunc(messages, func(m Message) bool { return m.Role == "user" })) {
@@ -130,26 +130,19 @@ func alternate(messages []Message) (turns []Message) {
 
 // fitMessage changes what the template would refuse in a single message.
 func (t *traits) fitMessage(m *Message) {
-	if t.dialect.shortIDs && m.Role == "tool" {
+	if t.format.shortIDs && m.Role == "tool" {
 		m.ToolCallID = shortID(m.ToolCallID)
 	}
 	if m.Role != "assistant" {
 		return
 	}
-	for i := 0; t.dialect.shortIDs && i < len(m.ToolCalls); i++ {
+	for i := 0; t.format.shortIDs && i < len(m.ToolCalls); i++ {
 		m.ToolCalls[i].ID = shortID(m.ToolCalls[i].ID)
 	}
 	if t.refusesEmpty && m.Content == "" && len(m.ToolCalls) == 0 {
 		m.Content = "[no reply]"
 	}
-	if t.dialect == harmony {
-		// Its template refuses text that spells a header, and has one place for what comes before a call.
-		m.Content = strings.ReplaceAll(m.Content, harmonyChannel, harmonyChannel+" ")
-		m.Reasoning = strings.ReplaceAll(m.Reasoning, harmonyChannel, harmonyChannel+" ")
-		if len(m.ToolCalls) > 0 {
-			m.Content, m.Reasoning = "", paragraphs(m.Reasoning, m.Content)
-		}
-	}
+	t.framing.fit(m)
 }
 
 func shortID(id string) string {

@@ -21,14 +21,8 @@ type limiter struct {
 }
 
 func (t *Turn) newLimiter(inner sample.Constraint, spelled []int32) *limiter {
-	closing := harmonyNext
-	if t.dialect != harmony {
-		closing = t.tags.close
-	} else if len(t.tools) == 0 {
-		closing += harmonyChannel + "final" + harmonyMessage
-	}
 	l := &limiter{inner: inner, tokenizer: t.formatter.tokenizer, spelled: spelled, parser: t.NewParser(), left: t.budget}
-	l.closing = l.tokenizer.Encode(t.budgetMessage+closing, tokenizer.Options{
+	l.closing = l.tokenizer.Encode(t.budgetMessage+t.framing.closing(t), tokenizer.Options{
 		ParseSpecial: true, Untrusted: func(start, _ int) bool { return start < len(t.budgetMessage) },
 	})
 	l.parser.Add("")

@@ -41,21 +41,9 @@ type Parser struct {
 
 // NewParser returns a parser for one reply.
 func (t *Turn) NewParser() *Parser {
-	p := &Parser{turn: t, insideTags: t.openInPrefill}
-	if len(t.tools) > 0 && t.dialect != harmony {
-		p.opens = t.dialect.opens(t.tools)
-	}
-	switch {
-	case t.dialect == harmony && t.start != answering:
-		p.state = (*Parser).header
-	case t.dialect == harmony && t.format.IsZero():
-		p.state = (*Parser).final
-	case t.start == mayReason:
-		p.state = (*Parser).opening
-	case t.start == reasoning:
-		p.state = (*Parser).thought
-	default:
-		p.state = (*Parser).answer
+	p := &Parser{turn: t, state: t.framing.reader(t), insideTags: t.openInPrefill}
+	if len(t.tools) > 0 {
+		p.opens = t.format.opens(t.tools)
 	}
 	return p
 }
@@ -158,7 +146,7 @@ func (p *Parser) gap() bool {
 
 // answer decides how the content is read. In a format, it may hold anything, and a call can only replace it.
 func (p *Parser) answer() bool {
-	if p.turn.format.IsZero() {
+	if p.turn.responseFormat.IsZero() {
 		return p.enter((*Parser).text)
 	}
 	found, maybe := p.startsWith(p.pending, p.opens...)
@@ -182,10 +170,10 @@ func (p *Parser) text() bool {
 
 // nextCall skips to the arguments of a call.
 func (p *Parser) nextCall() bool {
-	if p.turn.dialect == harmony {
-		return false // a call ends the reply
+	if p.turn.format.single && len(p.calls) > 0 {
+		return false // its one call ends the reply
 	}
-	match := p.turn.dialect.header().FindStringSubmatchIndex(p.pending)
+	match := p.turn.format.header().FindStringSubmatchIndex(p.pending)
 	if match == nil {
 		return false
 	}
@@ -207,7 +195,7 @@ func (p *Parser) startCall(name string) bool {
 	p.calls = append(p.Message().ToolCalls, ToolCall{ID: "call_" + strings.ToLower(rand.Text()), Name: name})
 	p.deltas = append(p.deltas, Delta{Call: &CallDelta{Index: len(p.calls) - 1, ID: p.calls[len(p.calls)-1].ID, Name: name}})
 	p.arguments = arguments{parameters: p.turn.tools[i].parameters}
-	return p.enter(argumentReader(p.turn.dialect.notation))
+	return p.enter(argumentReader(p.turn.format.notation))
 }
 
 func (p *Parser) addReasoning(text string) {

@@ -20,7 +20,7 @@ type tool struct {
 	parameters *grammar.Parameters
 }
 
-// The names are OpenAI's and MCP's. None of their characters has a meaning in any dialect.
+// The names are OpenAI's and MCP's. None of their characters has a meaning in any chat format.
 var toolName = lazyRegexp(`^[\w.:/-]{1,128}$`)
 
 // chosenTools returns the tools of a request, or the one that it names.

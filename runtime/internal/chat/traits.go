@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -8,8 +9,9 @@ import (
 
 // traits is what a template can do, found by trying it.
 type traits struct {
-	dialect *dialect
-	tags    *tags // nil if the model does not reason between tags
+	format  *chatFormat
+	framing framing
+	tags    *tags // nil if the model does not reason
 
 	refusesSystem bool
 	showsSystem   bool // at the start
@@ -49,9 +51,9 @@ func (f *Formatter) probe() *traits {
 	if !strings.Contains(withCall, probeText) {
 		withCall = "" // the model would not learn of the tools
 	}
-	if t.dialect = chooseDialect(f.source, withCall); t.dialect != harmony {
-		t.tags = chooseTags(f.source, f.vocabulary)
-	}
+	t.format = chooseFormat(f.source, withCall)
+	t.framing = cmp.Or[framing](t.format.framing, tagged{})
+	t.tags = cmp.Or(t.format.tags, chooseTags(f.source, f.vocabulary))
 	_, err := render(`[{"type": "function", "function": {"name": "probe"}}]`, user)
 	if err != nil {
 		t.toolForm = filledIn
@@ -61,7 +63,7 @@ func (f *Formatter) probe() *traits {
 	late, _ := render("", system, user, Message{Role: "assistant", Content: probeID}, system, user)
 	_, late, _ = strings.Cut(late, probeID)
 	t.showsLate = strings.Contains(late, probeText) && shown(system, user, assistant, system, user) > shown(system, user)
-	t.losesSystem = t.showsSystem && t.dialect.manual == nil && shown(system, user, call, result) == 0
+	t.losesSystem = t.showsSystem && t.format.manual == nil && shown(system, user, call, result) == 0
 	if !refuses(user) {
 		t.refusesSystem, t.alternates = refuses(system, user), refuses(user, user)
 		t.refusesEmpty = refuses(user, Message{Role: "assistant"}, user)
