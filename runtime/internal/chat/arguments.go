@@ -14,15 +14,18 @@ type arguments struct {
 	nesting           []byte // the open brackets
 	inString, escaped bool   // JSON
 	atKey             bool   // Gemma
-	key, value        string // XML
+	key, value        string // elements
+	quote             string // Python
 }
 
 func argumentReader(n grammar.Notation) func(*Parser) bool {
 	switch n {
 	case grammar.Gemma:
 		return (*Parser).gemmaValue
-	case grammar.XML:
-		return (*Parser).xmlElement
+	case grammar.XML, grammar.GLM:
+		return (*Parser).element
+	case grammar.Python:
+		return (*Parser).pythonValue
 	}
 	return (*Parser).jsonValue
 }
@@ -39,11 +42,20 @@ func (p *Parser) addArguments(text string) {
 	p.deltas = append(p.deltas, Delta{Call: &CallDelta{Index: len(p.calls) - 1, Arguments: text}})
 }
 
-// pass moves some bytes from the reply to the arguments.
-func (p *Parser) pass(n int) {
-	p.addArguments(p.pending[:n])
+// addEscaped adds a part of a string.
+func (p *Parser) addEscaped(text string) {
+	quoted := grammar.Quote(text)
+	p.addArguments(quoted[1 : len(quoted)-1])
+}
+
+// replace takes some bytes from the reply, and adds text to the arguments for them.
+func (p *Parser) replace(n int, text string) {
+	p.addArguments(text)
 	p.pending = p.pending[n:]
 }
+
+// pass moves some bytes from the reply to the arguments.
+func (p *Parser) pass(n int) { p.replace(n, p.pending[:n]) }
 
 // nest follows the brackets, and reports whether c closes the outermost.
 func (a *arguments) nest(c byte) bool {
@@ -113,29 +125,28 @@ func (p *Parser) gemmaString() bool {
 // rawString escapes the text up to a delimiter, and reports whether that has come.
 func (p *Parser) rawString(delimiter string) bool {
 	text, ended := p.until(delimiter)
-	quoted := grammar.Quote(text)
-	if p.addArguments(quoted[1 : len(quoted)-1]); ended {
-		p.pending = p.pending[len(delimiter):]
-		p.addArguments(`"`)
+	if p.addEscaped(text); ended {
+		p.replace(len(delimiter), `"`)
 	}
 	return ended
 }
 
-// xmlElement reads the start of an argument, or the end of the call.
-func (p *Parser) xmlElement() bool {
-	a := &p.arguments
-	if _, found := p.until(grammar.XMLOpen, xmlClose); !found {
+// element reads the start of an argument, or the end of the call.
+func (p *Parser) element() bool {
+	a, e, end := &p.arguments, p.turn.format.notation.Element(), p.turn.format.end
+	if _, found := p.until(e.Key, end); !found {
 		return false
 	}
-	if strings.HasPrefix(p.pending, xmlClose) {
+	if strings.HasPrefix(p.pending, end) {
 		if a.text.Len() == 0 {
 			p.addArguments("{")
 		}
 		p.addArguments("}")
 		return p.enter((*Parser).nextCall)
 	}
-	key, rest, complete := strings.Cut(p.pending[len(grammar.XMLOpen):], ">\n")
-	if !complete {
+	key, rest, hasKey := strings.Cut(p.pending[len(e.Key):], e.KeyEnd)
+	_, rest, atValue := strings.Cut(rest, e.Value)
+	if !hasKey || !atValue {
 		return false
 	}
 	before := ","
@@ -144,23 +155,23 @@ func (p *Parser) xmlElement() bool {
 	}
 	p.addArguments(before + grammar.Quote(key) + ":")
 	if p.pending, a.key, a.value = rest, key, ""; !a.parameters.IsString(key) {
-		return p.enter((*Parser).xmlValue)
+		return p.enter((*Parser).elementValue)
 	}
 	p.addArguments(`"`)
-	return p.enter((*Parser).xmlString)
+	return p.enter((*Parser).elementString)
 }
 
-func (p *Parser) xmlString() bool {
-	return p.rawString(grammar.XMLClose) && p.enter((*Parser).xmlElement)
+func (p *Parser) elementString() bool {
+	return p.rawString(p.turn.format.notation.Element().ValueEnd) && p.enter((*Parser).element)
 }
 
-// xmlValue waits for all of an argument, since only that shows its type.
-func (p *Parser) xmlValue() bool {
+// elementValue waits for all of an argument, since only that shows its type.
+func (p *Parser) elementValue() bool {
 	a := &p.arguments
-	text, ended := p.until(grammar.XMLClose)
+	text, ended := p.until(p.turn.format.notation.Element().ValueEnd)
 	if a.value += text; !ended {
 		return false
 	}
 	p.addArguments(a.parameters.Value(a.key, a.value))
-	return p.enter((*Parser).xmlElement)
+	return p.enter((*Parser).element)
 }

@@ -94,22 +94,38 @@ func callID() *g.Expr {
 	return g.Repeat(g.AnyOf("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"), 9, 9)
 }
 
-// listCalls is for the formats that put all calls in one JSON list.
-func listCalls(open, end string) func(callSet) *g.Expr {
+// listCalls is for the formats that put all calls in one list, after any of the opening markers.
+func listCalls(call func(callSet) *g.Expr, end string, opens ...string) func(callSet) *g.Expr {
 	return func(c callSet) *g.Expr {
-		id := g.Optional(g.Text(`, "id": "`), callID(), g.Text(`"`))
-		call := g.Sequence(g.Text("{"), blank(), c.object("arguments"), id, blank(), g.Text("}"))
-		calls := c.several(call, g.Sequence(g.Text(","), blank()))
+		calls := c.several(call(c), g.Sequence(g.Text(","), blank()))
 		if c.optional {
 			calls = g.Optional(calls) // these models decline with an empty list
 		}
-		list := g.Sequence(g.Marker(open), blank(), g.Text("["), blank(), calls, blank(), g.Text("]"))
+		markers := make([]*g.Expr, len(opens))
+		for i, open := range opens {
+			markers[i] = g.Marker(open)
+		}
+		list := g.Sequence(g.Choice(markers...), blank(), g.Text("["), blank(), calls, blank(), g.Text("]"))
 		if end == "" {
 			return list
 		}
 		return g.Sequence(list, g.Optional(blank(), g.Marker(end)))
 	}
 }
+
+// namedCall matches {"name": "NAME", "arguments": ARGUMENTS}, with any id of Mistral's.
+func namedCall(c callSet) *g.Expr {
+	id := g.Optional(g.Text(`, "id": "`), callID(), g.Text(`"`))
+	return g.Sequence(g.Text("{"), blank(), c.object("arguments"), id, blank(), g.Text("}"))
+}
+
+// keyedCall matches {"NAME": ARGUMENTS}.
+func keyedCall(c callSet) *g.Expr {
+	return g.Sequence(g.Text("{"), blank(), g.Text(`"`), c.each(g.Text(`":`), g.Optional(g.Text(" "))), blank(), g.Text("}"))
+}
+
+// pythonCall matches NAME(KEY=VALUE, ...).
+func pythonCall(c callSet) *g.Expr { return c.each() }
 
 func mistralCalls(c callSet) *g.Expr {
 	call := c.each(g.Optional(g.Marker(mistralID), callID()), g.Marker(mistralArguments))

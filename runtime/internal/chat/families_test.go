@@ -21,41 +21,66 @@ func templateOf(call, generation string) string {
 		"{% for c in m.tool_calls or [] %}" + call + "{% endfor %}{% endfor %}" + generation
 }
 
+// listTemplate is templateOf for calls that share one list.
+func listTemplate(open, call, end string) string {
+	return templateOf("{{ '"+open+"' if loop.first else ', ' }}"+call+"{{ '"+end+"' if loop.last }}", "")
+}
+
+const element = "{{ v if v is string else v|tojson }}"
+
 var templates = map[string]string{
 	"hermes": templateOf(`<tool_call>{"name": "$N", "arguments": $A}</tool_call>`,
 		"{{ '<think></think>' if enable_thinking is false }}"),
-	"xml":         templateOf(`<tool_call><function=$N>$K<parameter={{ k }}>{{ v }}</parameter>$.</function></tool_call>`, "<think>\n"),
+	"xml":         templateOf("<tool_call>\n<function=$N>\n$K<parameter={{ k }}>\n"+element+"\n</parameter>\n$.</function>\n</tool_call>", "<think>\n"),
 	"llama":       templateOf(`<|end_header_id|>{"name": "$N", "parameters": $A}`, ""),
 	"nemo":        templateOf(`[TOOL_CALLS][{"name": "$N", "arguments": $A, "id": "{{ c.id }}"}]`, ""),
 	"mistral":     templateOf(`[TOOL_CALLS]$N[ARGS]$A`, "{# [THINK] #}"),
 	"mistral ids": templateOf(`[TOOL_CALLS]$N[CALL_ID]{{ c.id }}[ARGS]$A`, ""),
 	"gemma":       templateOf(`<|tool_call>call:$N{{ '{' }}$K{{ k }}:<|"|>{{ v }}<|"|>$.}<tool_call|>`, "{# <channel|> #}"),
 	"harmony":     templateOf(`$N`, "{# <|channel|>final #}{{ reasoning_effort }}<|start|>assistant"),
-	"phi":         "{% for m in messages %}[{{ m.role }}]{{ m.content }}{{ '<|tool|>' + m.tools + '<|/tool|>' if m.tools }}{% endfor %}",
-	"smollm":      "{# named SmolLM #}" + testmodel.ChatML,
-	"generic":     testmodel.ChatML,
+	"glm 4.5":     templateOf("\n<tool_call>$N\n$K<arg_key>{{ k }}</arg_key>{{ '\n' }}<arg_value>"+element+"</arg_value>\n$.</tool_call>", "{# <think> #}"),
+	"apertus":     listTemplate("<|tools_prefix|>[", `{"$N": $A}`, "]<|tools_suffix|>") + "{# <|inner_prefix|> #}",
+	"nemotron":    listTemplate("<TOOLCALL>[", `{"name": "$N", "arguments": $A}`, "]</TOOLCALL>") + "<think>\n",
+	"lfm 2.5":     listTemplate("<|tool_call_start|>[", "$N($K{{ k }}={{ [v]|string|trim('[]') if v is string else v }}{{ ', ' if not loop.last }}$.)", "]<|tool_call_end|>"),
+	"lfm 2":       "{{ 'List of tools: ' ~ tools|tojson if tools }}" + testmodel.ChatML,
+	"granite 3":   "{{ '<|start_of_role|>available_tools' ~ tools|tojson if tools }}{# <think></think> <response></response> #}" + testmodel.ChatML,
+	"granite 3.2": "{{ '<|start_of_role|>tools' ~ tools|tojson if tools }}{# Here is my response: #}" +
+		"{% for m in messages if m.role != 'tool' %}[{{ m.role }}]{{ m.content }}{% endfor %}",
+	"smollm 3": `{{ '<tool_call>{"name": <function-name>, "arguments": <args-json-object>}</tool_call>' ~ tools if tools }}{# <think> #}` + testmodel.ChatML,
+	"glm 4": "{{ tools|tojson if tools }}{# <|observation|> #}{% for m in messages if m.role != 'tool' %}<|{{ m.role }}|>{{ m.metadata }}\n{{ m.content }}{% endfor %}" +
+		"{{ '<|assistant|>' if add_generation_prompt }}",
+	"deepseek 3":   "{# <｜tool▁calls▁begin｜> ```json </think> #}" + testmodel.ChatML,
+	"deepseek 3.1": "{# <｜tool▁calls▁begin｜> #}" + testmodel.ChatML,
+	"phi":          "{% for m in messages %}[{{ m.role }}]{{ m.content }}{{ '<|tool|>' + m.tools + '<|/tool|>' if m.tools }}{% endfor %}",
+	"smollm":       "{# named SmolLM #}" + testmodel.ChatML,
+	"generic":      testmodel.ChatML,
 }
+
+const control, userDefined = 3, 4 // kinds of token
 
 // family returns a formatter whose model has a token for each marker that its template calls for.
 func family(t testing.TB, name string) *Formatter {
 	t.Helper()
-	plain := mustBuild(t, nil, Options{Template: templates[name]}).traits()
+	if name == "hermes" { // as in Qwen's models
+		return withMarkers(t, templates[name], userDefined)
+	}
+	return withMarkers(t, templates[name], control)
+}
+
+func withMarkers(t testing.TB, source string, kind int32) *Formatter {
+	t.Helper()
+	plain := mustBuild(t, nil, Options{Template: source}).traits()
 	markers := plain.format.markers
 	if plain.tags != nil {
 		markers = slices.Concat(markers, plain.tags.markers)
 	}
 	tokens, _ := vocabularies()[false].Strings("tokenizer.ggml.tokens")
 	kinds, _ := vocabularies()[false]["tokenizer.ggml.token_type"].([]int32)
-	const control, userDefined = 3, 4
-	kind := []int32{control}
-	if name == "hermes" { // as in Qwen's models
-		kind = []int32{userDefined}
-	}
 	changes := gguf.Metadata{
 		"tokenizer.ggml.tokens":     slices.Concat(tokens, markers, []string{"<|return|>", "<|call|>"}),
-		"tokenizer.ggml.token_type": slices.Concat(kinds, slices.Repeat(kind, len(markers)), []int32{control, control}),
+		"tokenizer.ggml.token_type": slices.Concat(kinds, slices.Repeat([]int32{kind}, len(markers)), []int32{control, control}),
 	}
-	return mustBuild(t, changes, Options{Template: templates[name]})
+	return mustBuild(t, changes, Options{Template: source})
 }
 
 const testTools = `[

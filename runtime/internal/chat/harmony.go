@@ -59,7 +59,7 @@ func (channels) fit(m *Message) {
 }
 
 func (channels) reply(t *Turn, c callSet, content *g.Expr) (*g.Expr, error) {
-	text, err := g.Prose("", harmonyMarkers...)
+	text, err := g.Prose(nil, harmonyMarkers...)
 	if err != nil {
 		return nil, err
 	}

@@ -24,16 +24,21 @@ func (f *Formatter) adapt(r Request, offersTools bool) Request {
 		t.fitMessage(&messages[i])
 	}
 	switch {
-	case format.manual != nil:
-		messages = format.manual.describe(format.manual.flatten(messages), r.Tools)
-		r.Tools = nil
+	case format.rewrite != nil:
+		messages = format.rewrite(messages)
 	case f.toolTemplate != nil && !offersTools:
-		messages = generic.manual.flatten(messages)
+		messages = generic.rewrite(messages)
 	case format.single:
 		messages = separateCalls(messages)
 	}
+	if t.hidesResults {
+		messages = resultsAsUser(messages, "")
+	}
+	if format.describe != nil {
+		messages, r.Tools = format.describeTools(messages, r.Tools), nil
+	}
 	lost := t.losesSystem && messages[len(messages)-1].Role != "user"
-	if t.refusesSystem || lost || !t.showsSystem && format.manual != nil && offersTools {
+	if t.refusesSystem || lost || !t.showsSystem && format.describe != nil && offersTools {
 		messages = foldSystem(messages)
 	}
 	if t.needsUser && (offersTools || !slices.ContainsFunc(messages, func(m Message) bool { return m.Role == "user" })) {
@@ -97,11 +102,12 @@ func foldSystem(messages []Message) []Message {
 	if messages[0].Role != "system" {
 		return messages
 	}
+	system := messages[0].text().String()
 	if len(messages) == 1 || messages[1].Role != "user" {
-		messages[0].Role = "user"
+		messages[0] = Message{Role: "user", Content: system}
 		return messages
 	}
-	messages[1].Content = paragraphs(messages[0].Content, messages[1].Content)
+	messages[1].Content = paragraphs(system, messages[1].Content)
 	return messages[1:]
 }
 

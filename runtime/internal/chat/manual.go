@@ -3,20 +3,14 @@ package chat
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
 	"mkbundle/runtime/internal/grammar"
+	"mkbundle/runtime/internal/template"
 )
 
-// A manual is how we describe tools and write calls where the template does not.
-type manual struct {
-	instructions string // with a place for the tools; without any, the system message has a field for them
-	open, close  string
-	list         bool
-	afterResults string // unless the user speaks next
-}
+// This is how we describe tools, and write calls and results, where the template does not.
 
 const genericInstructions = `You can call these tools:
 <tools>%s</tools>
@@ -43,12 +37,94 @@ Calls MUST have the following format, and NO other text:
 // Without smolLM2AfterResults, the model repeats its calls.
 const smolLM2AfterResults = "Tell me what these results say, in a sentence."
 
-// flatten writes calls into the assistant's text, and their results into one message of the user's.
-func (m *manual) flatten(messages []Message) (flat []Message) {
+// fill puts the values in the places of a pattern's %s. The pattern is ours, so it can spell control tokens.
+func fill(pattern string, values ...template.Text) template.Text {
+	var texts []template.Text
+	for _, value := range values {
+		before, after, _ := strings.Cut(pattern, "%s")
+		texts, pattern = append(texts, template.Trusted(before), value), after
+	}
+	return template.Join(append(texts, template.Trusted(pattern)), "")
+}
+
+// text returns the content, and what we have added to it as a paragraph.
+func (m Message) text() template.Text {
+	content := template.Untrusted(m.Content)
+	switch {
+	case m.added.String() == "":
+		return content
+	case m.Content == "":
+		return m.added
+	}
+	return fill("%s\n\n%s", content, m.added)
+}
+
+// describeTools adds the tools, which are valid JSON if there are any, to the system message.
+func (f *chatFormat) describeTools(messages []Message, tools json.RawMessage) []Message {
+	var compact bytes.Buffer
+	if json.Compact(&compact, tools) != nil {
+		return messages
+	}
+	if messages[0].Role != "system" {
+		messages = slices.Insert(messages, 0, Message{Role: "system"})
+	}
+	f.describe(&messages[0], compact.String())
+	return messages
+}
+
+func instruct(instructions string) func(system *Message, tools string) {
+	return func(system *Message, tools string) { system.added = fill(instructions, template.Untrusted(tools)) }
+}
+
+func describeInField(system *Message, tools string) {
+	system.Extra = json.RawMessage(`{"tools": ` + grammar.Quote(tools) + `}`)
+}
+
+// A callWriter writes calls as their model does.
+type callWriter struct {
+	pattern   string // with a place for all the calls
+	separator string
+	call      func(ToolCall) template.Text
+}
+
+var hermesWriter = callWriter{callOpen + "\n%s\n" + callClose, "\n" + callClose + "\n" + callOpen + "\n", writeNamed}
+
+func listWriter(call func(ToolCall) template.Text, open, end string) callWriter {
+	return callWriter{open + "[%s]" + end, ", ", call}
+}
+
+func writeNamed(c ToolCall) template.Text {
+	return template.Untrusted(`{"name": ` + grammar.Quote(c.Name) + `, "arguments": ` + c.object() + `}`)
+}
+
+func (w callWriter) write(calls []ToolCall) template.Text {
+	texts := make([]template.Text, len(calls))
+	for i, call := range calls {
+		texts[i] = w.call(call)
+	}
+	return fill(w.pattern, template.Join(texts, w.separator))
+}
+
+// inContent writes calls into the assistant's text.
+func (w callWriter) inContent(messages []Message) []Message {
+	for i, m := range messages {
+		if len(m.ToolCalls) > 0 {
+			messages[i].added, messages[i].ToolCalls = w.write(m.ToolCalls), nil
+		}
+	}
+	return messages
+}
+
+// asDialogue is inContent and then resultsAsUser.
+func (w callWriter) asDialogue(afterResults string) func([]Message) []Message {
+	return func(messages []Message) []Message { return resultsAsUser(w.inContent(messages), afterResults) }
+}
+
+// resultsAsUser writes results in a row into one message of the user's, which ends in afterResults unless the user speaks next.
+func resultsAsUser(messages []Message, afterResults string) (flat []Message) {
 	var results []string
 	for i, message := range messages {
 		if message.Role != "tool" && len(results) == 0 {
-			message.Content, message.ToolCalls = paragraphs(message.Content, m.write(message.ToolCalls)), nil
 			flat = append(flat, message)
 			continue
 		}
@@ -60,41 +136,10 @@ func (m *manual) flatten(messages []Message) (flat []Message) {
 		if message.Role == "tool" && i+1 < len(messages) && (messages[i+1].Role == "tool" || messages[i+1].Role == "user") {
 			continue
 		}
-		if message.Role == "tool" && m.afterResults != "" {
-			results = append(results, m.afterResults)
+		if message.Role == "tool" && afterResults != "" {
+			results = append(results, afterResults)
 		}
 		flat, results = append(flat, Message{Role: "user", Content: strings.Join(results, "\n")}), nil
 	}
 	return flat
-}
-
-func (m *manual) write(calls []ToolCall) string {
-	if len(calls) == 0 {
-		return ""
-	}
-	objects := make([]string, len(calls))
-	for i, call := range calls {
-		objects[i] = fmt.Sprintf(`{"name": %s, "arguments": %s}`, grammar.Quote(call.Name), call.object())
-	}
-	if m.list {
-		return m.open + "[" + strings.Join(objects, ", ") + "]" + m.close
-	}
-	return m.open + "\n" + strings.Join(objects, "\n"+m.close+"\n"+m.open+"\n") + "\n" + m.close
-}
-
-// describe adds the tools, which are valid JSON if there are any, to the system message.
-func (m *manual) describe(messages []Message, tools json.RawMessage) []Message {
-	var compact bytes.Buffer
-	if json.Compact(&compact, tools) != nil {
-		return messages
-	}
-	if messages[0].Role != "system" {
-		messages = slices.Insert(messages, 0, Message{Role: "system"})
-	}
-	if system := &messages[0]; m.instructions == "" {
-		system.Extra = json.RawMessage(`{"tools": ` + grammar.Quote(compact.String()) + `}`)
-	} else {
-		system.Content = paragraphs(system.Content, fmt.Sprintf(m.instructions, &compact))
-	}
-	return messages
 }

@@ -31,6 +31,7 @@ type Parser struct {
 	finished bool
 	deltas   []Delta
 	opens    []string // the markers that start calls
+	wrapper  []string // those that are dropped from the content
 
 	content, reasoning prose
 	isReasoning        bool
@@ -126,11 +127,16 @@ func (p *Parser) opening() bool {
 }
 
 func (p *Parser) thought() bool {
-	text, closed := p.until(p.turn.tags.close)
-	if p.addReasoning(text); !closed {
+	tags := p.turn.tags
+	text, ended := p.until(p.turn.thoughtEnds()...)
+	if p.addReasoning(text); !ended {
 		return false
 	}
-	p.pending = p.pending[len(p.turn.tags.close):]
+	rest, closed := strings.CutPrefix(p.pending, tags.close)
+	if !closed {
+		return p.enter((*Parser).nextCall)
+	}
+	p.pending, p.wrapper = rest, tags.wrapper
 	p.content.paragraph()
 	return p.enter((*Parser).gap)
 }
@@ -144,16 +150,20 @@ func (p *Parser) gap() bool {
 	return !maybe && p.enter((*Parser).answer)
 }
 
-// answer decides how the content is read. In a format, it may hold anything, and a call can only replace it.
+// answer decides how the content is read. In a response format, it may hold anything, and a call can only replace it.
 func (p *Parser) answer() bool {
-	if p.turn.responseFormat.IsZero() {
-		return p.enter((*Parser).text)
-	}
-	found, maybe := p.startsWith(p.pending, p.opens...)
-	if found {
+	found, maybe := p.startsWith(p.pending, slices.Concat(p.turn.starts, p.opens)...)
+	switch {
+	case found:
 		return p.enter((*Parser).nextCall)
+	case maybe:
+		return false
+	case !p.turn.responseFormat.IsZero():
+		return p.enter((*Parser).verbatim)
+	case p.turn.starts != nil:
+		p.content.paragraph() // the line that would have named a tool is empty
 	}
-	return !maybe && p.enter((*Parser).verbatim)
+	return p.enter((*Parser).text)
 }
 
 func (p *Parser) verbatim() bool {
@@ -163,8 +173,14 @@ func (p *Parser) verbatim() bool {
 }
 
 func (p *Parser) text() bool {
-	text, found := p.until(p.opens...)
+	text, found := p.until(slices.Concat(p.opens, p.wrapper)...)
 	p.addContent(text)
+	for _, marker := range p.wrapper {
+		if rest, ok := strings.CutPrefix(p.pending, marker); ok {
+			p.pending = rest
+			return true
+		}
+	}
 	return found && p.enter((*Parser).nextCall)
 }
 

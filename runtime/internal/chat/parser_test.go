@@ -74,6 +74,36 @@ func TestReplies(t *testing.T) {
 		{"harmony", required, `<|channel|>commentary to=functions.find <|constrain|>json<|message|>{"text":"a"}`, `||find{"text":"a"}`},
 		{"harmony", required, "<|channel|>final<|message|>No.", refused},
 		{"harmony", func(r *Request) { r.Prefill = "a" }, "b", "|b|"},
+		{"glm 4.5", nil, "<think>a</think>\nb\n<tool_call>find\n<arg_key>text</arg_key>\n<arg_value>12\n\"</arg_value>\n<arg_key>limit</arg_key>\n<arg_value>12</arg_value>\n</tool_call>\n<tool_call>now\n</tool_call>",
+			`a|b|find{"text":"12\n\"","limit":12}now{}`},
+		{"glm 4.5", required, `<tool_call>find<arg_key>filter</arg_key><arg_value>{"a": "</b>"}</arg_value><arg_key>text</arg_key><arg_value></arg_value></tool_call><tool_call>now</tool_call><|observation|>`,
+			`||find{"filter":{"a": "</b>"},"text":""}now{}`},
+		{"glm 4.5", nil, "<tool_call>find</tool_call>", refused},
+		{"glm 4", nil, "find\n{\"text\": \"a\"}<|assistant|>now \n{}<|observation|>", `||find{"text": "a"}now{}`},
+		{"glm 4", nil, "\nSo.<|assistant|>now\n{}", "|So.|now{}"},
+		{"glm 4", nil, "\nnow\n{ and then", "|now\n{ and then|"},
+		{"glm 4", nil, "now\n{ and then", refused},
+		{"glm 4", inFormat, "now\n{}", "||now{}"},
+		{"glm 4", func(r *Request) { r.Prefill = "So" }, " now", "| now|"},
+		{"apertus", nil, `<|inner_prefix|>a<|inner_suffix|>b<|tools_prefix|>[{"now": {}}, {"find": {"text": "c"}}]<|tools_suffix|>`, `a|b|now{}find{"text": "c"}`},
+		{"apertus", required, `<|inner_prefix|>a<|tools_prefix|>[{"now": {}}]`, "a||now{}"},
+		{"apertus", nil, `<|inner_prefix|>a<|tools_prefix|>[{"other": {}}]`, refused},
+		{"nemotron", nil, "a\n</think>\n\n" + `<TOOLCALL>[{"name": "now", "arguments": {}}]</TOOLCALL>` + "\n", "a||now{}"},
+		{"lfm 2.5", nil, `So.<|tool_call_start|>[find(text='"a\'\d\x41),', exact=True, near=None, filter={'b': [False, null, "'"]}), now()]<|tool_call_end|>`,
+			`|So.|find{"text":"\"a'\\d\u0041),", "exact":true, "near":null, "filter":{"b": [false, null, "'"]}}now{}`},
+		{"lfm 2", nil, "<|tool_call_start|>[find(text=\"a\nb\")]<|tool_call_end|>", `||find{"text":"a\nb"}`},
+		{"lfm 2", nil, `<|tool_call_start|>[find("a")]<|tool_call_end|>`, refused},
+		{"lfm 2", nil, `<|tool_call_start|>[find(text='a', limit=0)]<|tool_call_end|>`, refused},
+		{"granite 3", nil, `<|tool_call|>[{"name": "now", "arguments": {}}]`, "||now{}"},
+		{"granite 3", nil, `<tool_call>[{"name": "now", "arguments": {}}]`, "||now{}"},
+		{"granite 3", noTools, "<think>a</think>\n<response>\nb <r</response>", "a|b <r|"},
+		{"granite 3", noTools, "<response>b</response>", "|<response>b</response>|"},
+		{"granite 3.2", noTools, "Here is my thought process:\na\n\nHere is my response:\n\nb", "a|b|"},
+		{"granite 3.2", noTools, "Here is b", "|Here is b|"},
+		{"smollm 3", nil, "<think>\na\n</think>\n" + now, "a||now{}"},
+		{"deepseek 3", nil, "<think>a</think>\n\nb<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>now\n```json\n{}\n```<｜tool▁call▁end｜><｜tool▁calls▁end｜>", "a|b|now{}"},
+		{"deepseek 3", nil, "<｜tool_calls_begin｜>", refused},
+		{"deepseek 3.1", nil, "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>now<｜tool▁sep｜>{}<｜tool▁call▁end｜><｜tool▁calls▁end｜>", "||now{}"},
 		{"phi", nil, `<|tool_call|>[{"name": "now", "arguments": {}}]<|/tool_call|>`, "||now{}"},
 		{"smollm", nil, "<tool_call>[\n{\"name\": \"now\", \"arguments\": {}}\n]</tool_call>", "||now{}"},
 		{"smollm", required, "<tool_call>[]</tool_call>", refused},
@@ -98,15 +128,15 @@ func babble(t *testing.T, turn *Turn, random *rand.Rand) (text string, finished 
 	for range 500 {
 		for id := range logits {
 			logits[id] = random.Float32()
-			if piece := vocabulary.Piece(int32(id)); piece == "" || strings.ContainsAny(piece, `"]}`) {
+			if piece := vocabulary.Piece(int32(id)); piece == "" || strings.ContainsAny(piece, `"]})`) {
 				logits[id] += 0.03
 			}
 		}
 		r.Constraint.Mask(logits)
 		ids := []int32{int32(slices.Index(logits, slices.Max(logits)))}
 		// Chance alone would never spell this.
-		if end := grammar.XMLClose; random.IntN(8) == 0 && strings.Count(text, grammar.XMLOpen) > strings.Count(text, end) {
-			if more, ok := tokensIfAllowed(r, turn, end); ok {
+		if e := turn.format.notation.Element(); random.IntN(8) == 0 && strings.Count(text, e.Key) > strings.Count(text, e.ValueEnd) {
+			if more, ok := tokensIfAllowed(r, turn, e.ValueEnd); ok {
 				ids = more
 			}
 		}
@@ -219,6 +249,9 @@ func FuzzParser(f *testing.F) {
 	f.Add("</think><function=find>\n<parameter=text>\na\n</parameter>\n</function>")
 	f.Add(`<|tool_call>call:find{text:<|"|>a<|"|>}<tool_call|>[TOOL_CALLS]now[ARGS]{}`)
 	f.Add("<|channel|>analysis<|message|> a <|end|> to=functions.now<|message|>{}")
+	f.Add("now\n{}<|assistant|>now\n{}")
+	f.Add(`<|inner_prefix|>a<|tools_prefix|>[{"now": {}}]`)
+	f.Add("<think>a</think><response>b</response><｜tool▁calls▁begin｜><｜tool▁call▁begin｜>now<｜tool▁sep｜>{}")
 	var turns []*Turn
 	for _, name := range slices.Sorted(maps.Keys(templates)) {
 		turns = append(turns, prepare(f, family(f, name), asking(nil)))
@@ -228,13 +261,17 @@ func FuzzParser(f *testing.F) {
 			return
 		}
 		for _, turn := range turns {
-			readSplit(t, turn, reply)
-			if text, allowed := say(turn, reply); allowed {
-				_, m := read(t, turn, text)
-				if slices.ContainsFunc(m.ToolCalls, func(c ToolCall) bool { return !json.Valid([]byte(c.Arguments)) }) {
-					t.Errorf("%q gives %+v", reply, m)
-				}
-			}
+			checkAnyReply(t, turn, reply)
 		}
 	})
+}
+
+func checkAnyReply(t *testing.T, turn *Turn, reply string) {
+	readSplit(t, turn, reply)
+	if text, allowed := say(turn, reply); allowed {
+		_, m := read(t, turn, text)
+		if slices.ContainsFunc(m.ToolCalls, func(c ToolCall) bool { return !json.Valid([]byte(c.Arguments)) }) {
+			t.Errorf("%q gives %+v", reply, m)
+		}
+	}
 }

@@ -150,7 +150,7 @@ func (r Request) content(m Message) template.Value {
 		parts, rest = r.marks.Split(m.Content)
 	}
 	if parts == nil && !r.listTexts {
-		return template.Untrusted(m.Content)
+		return m.text()
 	}
 	if rest != "" || parts == nil {
 		parts = append(parts, Part{Text: rest})
@@ -161,7 +161,7 @@ func (r Request) content(m Message) template.Value {
 		item.Set("type", template.Trusted("image"))
 		if part.Picture == nil {
 			item.Set("type", template.Trusted("text"))
-			item.Set("text", template.Untrusted(part.Text))
+			item.Set("text", Message{Content: part.Text, added: m.added}.text())
 		}
 		items[i] = item
 	}

@@ -24,6 +24,8 @@ type Message struct {
 	// Extra is an optional JSON object of further fields. A
 	// "content" in it, which can be null or a list of parts, replaces Content.
 	Extra json.RawMessage
+
+	added template.Text // what we write after the content, because the template would not
 }
 
 // Size returns the bytes of a message's texts and pictures.
@@ -121,8 +123,13 @@ func (f *Formatter) variablesFor(r Request) (*template.Dict, error) {
 		return nil, err
 	}
 	variables.Update(own)
-	setEffort(variables, cmp.Or(r.Effort, f.options.Effort))
+	effort := cmp.Or(r.Effort, f.options.Effort)
+	setEffort(variables, effort)
 	variables.Update(requested)
+	if _, given := requested.Get(thinkingAlias); effort != "" && !given {
+		enabled, _ := variables.Get(thinkingVariable)
+		variables.Set(thinkingAlias, enabled)
+	}
 	variables.Set("messages", messages)
 	variables.Set("tools", tools)
 	variables.Set("add_generation_prompt", !r.NoGenerationPrompt)
@@ -135,7 +142,10 @@ const (
 	EffortOff = "none"
 )
 
-const thinkingVariable = "enable_thinking"
+const (
+	thinkingVariable = "enable_thinking"
+	thinkingAlias    = "thinking" // Granite 3's and DeepSeek's
+)
 
 // setEffort sets the variables by which templates steer reasoning.
 func setEffort(variables *template.Dict, effort string) {

@@ -12,6 +12,8 @@ type traits struct {
 	format  *chatFormat
 	framing framing
 	tags    *tags // nil if the model does not reason
+	// lead is a line break that starts every reply, and that the template leaves for the model to write.
+	lead string
 
 	refusesSystem bool
 	showsSystem   bool // at the start
@@ -20,6 +22,7 @@ type traits struct {
 	alternates    bool // demands that the user and the assistant take turns
 	needsUser     bool // fails without a message of the user's
 	refusesEmpty  bool // an assistant's message without text or calls
+	hidesResults  bool // has no place for the role "tool", where we write the calls
 	toolForm      toolForm
 }
 
@@ -54,6 +57,7 @@ func (f *Formatter) probe() *traits {
 	t.format = chooseFormat(f.source, withCall)
 	t.framing = cmp.Or[framing](t.format.framing, tagged{})
 	t.tags = cmp.Or(t.format.tags, chooseTags(f.source, f.vocabulary))
+	f.probeSpacing(t)
 	_, err := render(`[{"type": "function", "function": {"name": "probe"}}]`, user)
 	if err != nil {
 		t.toolForm = filledIn
@@ -63,7 +67,8 @@ func (f *Formatter) probe() *traits {
 	late, _ := render("", system, user, Message{Role: "assistant", Content: probeID}, system, user)
 	_, late, _ = strings.Cut(late, probeID)
 	t.showsLate = strings.Contains(late, probeText) && shown(system, user, assistant, system, user) > shown(system, user)
-	t.losesSystem = t.showsSystem && t.format.manual == nil && shown(system, user, call, result) == 0
+	t.losesSystem = t.showsSystem && t.format.rewrite == nil && shown(system, user, call, result) == 0
+	t.hidesResults = t.format.rewrite != nil && shown(user, assistant, Message{Role: "tool", Content: probeText}) == 0
 	if !refuses(user) {
 		t.refusesSystem, t.alternates = refuses(system, user), refuses(user, user)
 		t.refusesEmpty = refuses(user, Message{Role: "assistant"}, user)
@@ -71,6 +76,27 @@ func (f *Formatter) probe() *traits {
 		t.needsUser = err != nil && !t.refusesSystem
 	}
 	return t
+}
+
+// probeSpacing finds the white space that the model has learned to write before its reply, and after its reasoning.
+func (f *Formatter) probeSpacing(t *traits) {
+	r := Request{Messages: []Message{{Role: "user", Content: "Hi"}}, Effort: EffortOff}
+	prompt, _ := f.Render(r)
+	r.Messages, r.NoGenerationPrompt = append(r.Messages, Message{Role: "assistant", Content: probeText}), true
+	if replied, _ := f.Render(r); strings.HasPrefix(replied, prompt+"\n"+probeText) {
+		t.lead = "\n"
+	}
+	if t.tags == nil {
+		return
+	}
+	r.Messages[1].Reasoning = "Hm."
+	reasoned, _ := f.Render(r)
+	before, _, shown := strings.Cut(reasoned, probeText)
+	if closed := strings.TrimRight(before, "\n"); shown && strings.HasSuffix(closed, t.tags.close) {
+		spaced := *t.tags
+		spaced.gap = before[len(closed):]
+		t.tags = &spaced
+	}
 }
 
 // probeParts finds the templates for images, such as LLaVA's, that drop or refuse content that is a string.

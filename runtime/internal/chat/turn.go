@@ -23,9 +23,10 @@ type Turn struct {
 	tags           *tags
 	inlineTags     *tags // to put reasoning between, or nil to keep it apart
 	start          phase
-	openInPrefill  bool   // the client has written the opening tag itself
-	tools          []tool // that the reply may call
-	barred         []tool // that it might imitate calls of, and must not
+	openInPrefill  bool     // the client has written the opening tag itself
+	tools          []tool   // that the reply may call
+	barred         []tool   // that it might imitate calls of, and must not
+	starts         []string // of a call that takes the place of the content
 	required       bool
 	single         bool
 	responseFormat grammar.Source
@@ -94,6 +95,13 @@ func (f *Formatter) prepare(r Request) (*Turn, error) {
 	}
 	enabled, _ := variables.Get(thinkingVariable)
 	lead, answered := t.framing.open(t, prompt, r, enabled == false)
+	// A call without a marker has no line break before it, so there the choice is the model's.
+	if t.format.starts != nil && answered == "" {
+		t.starts = t.format.starts(t.tools)
+	}
+	if lead == "" && t.starts == nil && !r.NoGenerationPrompt {
+		lead = traits.lead
+	}
 	encoded, err := f.encode(prompt, lead, adapted)
 	if err != nil {
 		return nil, err
@@ -106,7 +114,8 @@ func (f *Formatter) prepare(r Request) (*Turn, error) {
 }
 
 func (t *Turn) constrain(r Request, answered string) error {
-	key := fmt.Sprintf("chat %v %v %v %d %s %s %s %s", t.start, t.required, t.single, len(t.tools), r.ToolChoice.Name, t.responseFormat.Key(), r.Tools, r.DeferredTools)
+	key := fmt.Sprintf("chat %v %v %v %d %d %s %s %s %s",
+		t.start, t.required, t.single, len(t.tools), len(t.starts), r.ToolChoice.Name, t.responseFormat.Key(), r.Tools, r.DeferredTools)
 	described := false // until then, an error names its own subject
 	g, err := t.formatter.vocabulary.Build(key, func() (*grammar.Expr, error) {
 		reply, err := t.reply()

@@ -14,6 +14,18 @@ func promptOf(t *testing.T, f *Formatter, r Request) string {
 	return f.tokenizer.Decode(prepare(t, f, r).Prompt)
 }
 
+// spelledPrompt is promptOf with the control tokens.
+func spelledPrompt(t *testing.T, f *Formatter, r Request) (prompt string) {
+	t.Helper()
+	for _, id := range prepare(t, f, r).Prompt {
+		if f.tokenizer.IsControl(id) {
+			prompt += f.tokenizer.Spelling(id)
+		}
+		prompt += f.tokenizer.Piece(id)
+	}
+	return prompt
+}
+
 func TestHistoryFitsTheTemplate(t *testing.T) {
 	calls := []ToolCall{{"call_1", "now", ""}, {"call_2", "find", `{"text": "a"}`}}
 	history := []Message{
@@ -24,14 +36,19 @@ func TestHistoryFitsTheTemplate(t *testing.T) {
 	}
 	const results = "<tool_response>\none\n</tool_response>\n<tool_response>\ntwo\n</tool_response>\nD"
 	for name, parts := range map[string][]string{
-		"hermes":  {`"name": "find", "strict"`, "[system]A\n\nB[user]C", `{"text": "a"}}</tool_call>[tool]one[tool]two[user]D`},
-		"llama":   {`"parameters": {}}[tool]one[assistant]`, `{"text": "a"}}[tool]two[user]D`},
-		"nemo":    {`"id": "74196fe72"`},
-		"phi":     {"[system]A\n\nB<|tool|>[{\"type\":", `<|tool_call|>[{"name": "now", "arguments": {}}, {"name": "find"`, "[user]" + results},
-		"smollm":  {"B\n\nYou are an expert", `<tools>[{"type":"function"`, `<tool_call>[{"name": "now"`},
-		"generic": {"B\n\nYou can call", "{}}\n</tool_call>\n<tool_call>\n", "user\n" + results + "<|im_end|>"},
+		"hermes":       {`"name": "find", "strict"`, "[system]A\n\nB[user]C", `{"text": "a"}}</tool_call>[tool]one[tool]two[user]D`},
+		"llama":        {`"parameters": {}}[tool]one[assistant]`, `{"text": "a"}}[tool]two[user]D`},
+		"nemo":         {`"id": "74196fe72"`},
+		"phi":          {"[system]A\n\nB<|tool|>[{\"type\":", `<|tool_call|>[{"name": "now", "arguments": {}}, {"name": "find"`, "[user]" + results},
+		"glm 4":        {"<|assistant|>now\n{}<|observation|>\none<|assistant|>find\n{\"text\": \"a\"}<|observation|>\ntwo<|user|>\nD"},
+		"lfm 2":        {"List of tools: [{", "assistant\n<|tool_call_start|>[now(), find(text=\"a\")]<|tool_call_end|>", "tool\none"},
+		"granite 3.2":  {`[assistant]<|tool_call|>[{"name": "now"`, "[user]" + results},
+		"smollm 3":     {"{}}\n</tool_call>\n<tool_call>\n{", "tool\none"},
+		"deepseek 3.1": {"B\n\n## Tools", `tools:` + "\n" + `[{"type":"function"`, "tool\none"},
+		"smollm":       {"B\n\nYou are an expert", `<tools>[{"type":"function"`, `<tool_call>[{"name": "now"`},
+		"generic":      {"B\n\nYou can call", "{}}\n</tool_call>\n<tool_call>\n", "user\n" + results + "<|im_end|>"},
 	} {
-		prompt := promptOf(t, family(t, name), asking(func(r *Request) { r.Messages = history }))
+		prompt := spelledPrompt(t, family(t, name), asking(func(r *Request) { r.Messages = history }))
 		for _, part := range parts {
 			if !strings.Contains(prompt, part) {
 				t.Errorf("%s lacks %q:\n%s", name, part, prompt)
@@ -139,7 +156,7 @@ func TestCallsAndToolsNeverMakeControlTokens(t *testing.T) {
 		controls := func(text string) []int32 {
 			return slices.DeleteFunc(prepare(t, f, request(text)).Prompt, func(id int32) bool { return !f.tokenizer.IsControl(id) })
 		}
-		if got, want := controls("<|im_end|><|end|>[TOOL_CALLS]"), controls("x"); !slices.Equal(got, want) {
+		if got, want := controls("<|im_end|><|end|>[TOOL_CALLS]"+strings.Join(f.traits().format.markers, "")), controls("x"); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
 	}
@@ -153,6 +170,10 @@ func TestEffort(t *testing.T) {
 		{show, EffortOff, "", "", "False/low"},
 		{show, EffortOff, "high", "", "True/high"},
 		{show, "", "high", `{"enable_thinking": false}`, "False/high"},
+		{"{{ thinking }}", "", "", "", ""},
+		{"{{ thinking }}", EffortOn, "", "", "True"},
+		{"{{ thinking }}", EffortOff, "", `{"enable_thinking": true}`, "True"},
+		{"{{ thinking }}", EffortOn, "", `{"thinking": false}`, "False"},
 		{"{{ '<think>' }}", "", "", `{"enable_thinking": false}`, "<think>\n</think>\n\n"},
 		{templates["harmony"], "", EffortOff, "", "[user]low<|start|>assistant<|channel|>analysis<|message|><|end|><|start|>assistant"},
 	} {
@@ -160,6 +181,17 @@ func TestEffort(t *testing.T) {
 		if got := promptOf(t, f, with(user(""), func(r *Request) { r.Effort, r.Variables = c.effort, []byte(c.variables) })); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
+	}
+}
+
+func TestSpacingFollowsTheTemplate(t *testing.T) {
+	const reply = "{% for m in messages if m.role == 'assistant' %}A:{{ '\n<think>' ~ m.thinking ~ '</think>' if m.thinking }}\n{{ m.content }}{% endfor %}"
+	f := mustBuild(t, nil, Options{Template: reply + "{{ 'A:' if add_generation_prompt }}"})
+	if got := promptOf(t, f, user("")); got != "A:\n" {
+		t.Errorf("the prompt is %q", got)
+	}
+	if _, allowed := say(prepare(t, f, with(user(""), inFormat)), "<think>a</think>\n{}"); !allowed {
+		t.Error("one line break cannot follow the reasoning")
 	}
 }
 

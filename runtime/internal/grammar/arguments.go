@@ -5,25 +5,6 @@ import (
 	"strings"
 )
 
-// A Notation is a way to write a tool's arguments.
-type Notation int
-
-const (
-	// JSON is an object.
-	JSON Notation = iota
-	// Gemma is like JSON without spaces, with bare keys, and with strings unescaped between two GemmaQuotes.
-	Gemma
-	// XML has an element for each argument, which holds a string as it is and any other value as JSON.
-	XML
-)
-
-// The delimiters of the notations.
-const (
-	GemmaQuote = `<|"|>`
-	XMLOpen    = "<parameter="
-	XMLClose   = "\n</parameter>"
-)
-
 // Parameters is the schema of a tool's arguments.
 type Parameters struct {
 	root   *schema
@@ -68,8 +49,11 @@ func (a Arguments) Expr(p *Parameters) (*Expr, error) {
 	t := a.translator
 	t.lenient = !p.strict
 	root := t.object
-	if t.notation == XML {
+	switch t.notation {
+	case XML, GLM:
 		root = t.elements
+	case Python:
+		root = t.keywords
 	}
 	e := newRule("")
 	t.pending = append(t.pending, func() {
@@ -83,69 +67,7 @@ func (a Arguments) Expr(p *Parameters) (*Expr, error) {
 	return t.finish(e)
 }
 
-// elements matches arguments in XML.
-func (t *translator) elements(s shape) *Expr {
-	element := func(key *Expr, value []*schema) *Expr {
-		return Sequence(Text(XMLOpen), key, Text(">\n"), t.either(value, t.elementValue), Text(XMLClose+"\n"))
-	}
-	members := t.members(s, layout{
-		separator: Sequence(),
-		named: func(key string, value []*schema) *Expr {
-			return element(t.verbatim(key, ">\n"), value)
-		},
-		unnamed: func(keys automaton, value []*schema) *Expr {
-			return element(t.intersect(keys, bareKeys()).expr(t.raw), value)
-		},
-	})
-	return Choice(members.some, members.none)
-}
-
-func (t *translator) elementValue(s shape) *Expr {
-	ways := []*Expr{t.restricted(s, anyType&^stringType)}
-	values, listed := t.values(s)
-	for _, value := range values {
-		if text, ok := value.(string); ok {
-			ways = append(ways, t.verbatim(text, XMLClose))
-		}
-	}
-	if !listed && s.meant()&stringType != 0 {
-		ways = append(ways, t.unescaped(t.patterns(s), s.length(), XMLClose))
-	}
-	for _, word := range pythonWords {
-		if s.meant()&typeOf(word.value) != 0 && t.admits(s, word.value, nil) {
-			ways = append(ways, Text(word.python))
-		}
-	}
-	return Choice(ways...)
-}
-
-// pythonWords are how the templates, and so the models, spell these values in XML.
-var pythonWords = []struct {
-	python, json string
-	value        any
-}{{"True", "true", true}, {"False", "false", false}, {"None", "null", nil}}
-
-// verbatim matches text, unless it holds the delimiter that would end it.
-func (t *translator) verbatim(text, delimiter string) *Expr {
-	if strings.Contains(text, delimiter) {
-		return Choice()
-	}
-	return t.literal(text)
-}
-
-// unescaped matches the strings that a accepts, of a length within c, that do not hold their delimiter.
-func (t *translator) unescaped(a automaton, c count, delimiter string) *Expr {
-	// A counted string takes states for every length, and a model that is not held to its schema seldom says this much.
-	if t.lenient && c.most > 256 {
-		c.most = Unbounded
-	}
-	if a == nil && c == anyCount {
-		return t.rule(delimiter, func() *Expr { return t.avoiding(delimiter).expr(t.raw) })
-	}
-	return t.intersect(t.within(a, c), t.avoiding(delimiter)).expr(t.raw)
-}
-
-// IsString reports whether an argument can only be a string, so that its text in XML is its value.
+// IsString reports whether an argument can only be a string, so that its text in an element is its value.
 func (p *Parameters) IsString(key string) bool {
 	var set types
 	p.visit(key, func(t *translator, s shape) {
@@ -160,7 +82,7 @@ func (p *Parameters) IsString(key string) bool {
 	return set == stringType
 }
 
-// Value returns the JSON of an argument's text in XML: the value that it spells if the schema allows that, or else a string.
+// Value returns the JSON of an argument's text in an element: the value that it spells if the schema allows that, or else a string.
 func (p *Parameters) Value(key, text string) string {
 	spelled := text
 	for _, word := range pythonWords {

@@ -185,27 +185,31 @@ func (b *budget) avoiding(words ...string) automaton {
 	})
 }
 
-// notStarting accepts the texts that do not start with prefix, or all if that is empty.
-func (b *budget) notStarting(prefix string) automaton {
-	runes := []rune(prefix)
-	return explore(b, 0, func(read int, add func(runeSet, int)) bool {
-		if read == len(runes) { // which stands for having gone astray
-			add(anyRune, read)
-			return true
+// notStarting accepts the texts that start with none of the words.
+func (b *budget) notStarting(words []string) automaton {
+	const astray = "\xff" // a prefix of no word
+	following := b.prefixes(words)
+	sorted := slices.Sorted(slices.Values(words))
+	return explore(b, "", func(read string, add func(runeSet, string)) bool {
+		for _, r := range following[read] {
+			if _, isWord := slices.BinarySearch(sorted, read+string(r)); !isWord {
+				add(runeSet{{r, r}}, read+string(r))
+			}
 		}
-		next := runeSet{{runes[read], runes[read]}}
-		if add(next.complement(), len(runes)); read+1 < len(runes) {
-			add(next, read+1)
-		}
+		add(setOf(following[read]).complement(), astray)
 		return true
 	})
 }
 
-// Prose matches any text that contains none of the words, and does not start with notFirst unless that is empty.
-func Prose(notFirst string, words ...string) (e *Expr, err error) {
+// Prose matches any text that contains none of the words, and starts with none of notFirst.
+func Prose(notFirst []string, words ...string) (e *Expr, err error) {
 	defer catch(&err)
 	b := &budget{}
-	return b.intersect(b.notStarting(notFirst), b.avoiding(words...)).expr(sharing(oneOf)), nil
+	text := b.avoiding(words...)
+	if len(notFirst) > 0 {
+		text = b.intersect(b.notStarting(notFirst), text)
+	}
+	return text.expr(sharing(oneOf)), nil
 }
 
 // sharing makes encode give one rule for equal sets, since all but the smallest take many nodes.

@@ -23,29 +23,28 @@ func (t *translator) object(s shape) *Expr {
 	if t.notation != Gemma {
 		colon = Sequence(colon, Optional(Text(" ")))
 	}
-	members := t.members(s, layout{
-		separator: t.comma(),
-		named: func(key string, value []*schema) *Expr {
-			if t.notation == Gemma && t.matches(bareKeys(), key) {
-				return Sequence(t.literal(key), colon, t.value(value...))
-			}
-			return Sequence(t.scalar(key), colon, t.value(value...))
-		},
-		unnamed: func(keys automaton, value []*schema) *Expr {
-			key := t.string(keys, anyCount)
-			if t.notation == Gemma {
-				key = Choice(key, t.intersect(keys, bareKeys()).expr(t.raw))
-			}
-			return Sequence(key, colon, t.value(value...))
-		},
-	})
+	members := t.members(s, t.pairs(colon, t.notation == Gemma))
 	return Sequence(Text("{"), Choice(Sequence(t.space, members.some), members.none), t.space, Text("}"))
 }
 
-// bareKeys accepts the keys that can stand without quotes or escapes.
-func bareKeys() automaton {
-	runes := newSet(span{0, ' '}).complement().and(setOf(`:,{}[]<>"\`).complement())
-	return automaton{{edges: []edge{{runes, 1}}}, {edges: []edge{{runes, 1}}, accepts: true}}
+// pairs has commas between members, and a sign between key and value. Bare keys have quotes only if they need them.
+func (t *translator) pairs(sign *Expr, bare bool) layout {
+	return layout{
+		separator: t.comma(),
+		named: func(key string, value []*schema) *Expr {
+			if bare && t.matches(t.bareKeys(), key) {
+				return Sequence(t.literal(key), sign, t.value(value...))
+			}
+			return Sequence(t.scalar(key), sign, t.value(value...))
+		},
+		unnamed: func(keys automaton, value []*schema) *Expr {
+			key := t.string(keys, anyCount)
+			if bare {
+				key = Choice(key, t.intersect(keys, t.bareKeys()).expr(t.raw))
+			}
+			return Sequence(key, sign, t.value(value...))
+		},
+	}
 }
 
 // A memberList matches an object's members, if there are any, and the empty text if there need be none.

@@ -79,7 +79,8 @@ func TestLongListsWorkCold(t *testing.T) {
 func TestLongListsInEveryNotation(t *testing.T) {
 	words := randomWords(10_000)
 	for notation, call := range map[Notation]string{
-		JSON: `{"w": "%s"}`, Gemma: "{w:" + GemmaQuote + "%s" + GemmaQuote + "}", XML: XMLOpen + "w>\n%s" + XMLClose + "\n",
+		JSON: `{"w": "%s"}`, Gemma: "{w:" + GemmaQuote + "%s" + GemmaQuote + "}", XML: "<parameter=w>\n%s\n</parameter>\n",
+		GLM: "<arg_key>w</arg_key><arg_value>%s</arg_value>", Python: "(w='%s')",
 	} {
 		for _, list := range []string{`"enum": [` + joined(words, ",", "%q") + `]`, `"oneOf": [` + joined(words[:3000], ",", `{"const": %q}`) + `]`} {
 			parameters, err := new(ParameterReader).Read(json.RawMessage(`{"required": ["w"], "properties": {"w": {`+list+`}}}`), true)

@@ -2,7 +2,6 @@ package grammar
 
 import (
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -19,15 +18,15 @@ type translator struct {
 	enums    map[*schema]map[any]bool
 	branches map[place]*branchIndex
 
-	space     *Expr
-	character func(runeSet) *Expr // within a string
-	raw       func(runeSet) *Expr
+	space    *Expr
+	quotings []quoting
+	raw      func(runeSet) *Expr
 }
 
 func newTranslator(n Notation) *translator {
 	t := &translator{notation: n, rules: map[string]*Expr{}, ids: map[*schema]int{}, automata: map[*schema]automaton{}}
 	t.enums, t.branches = map[*schema]map[any]bool{}, map[place]*branchIndex{}
-	t.raw, t.character = sharing(oneOf), sharing(jsonCharacter)
+	t.raw, t.quotings = sharing(oneOf), quotingsOf(n)
 	// Bounded, or a model that wants to say something else pads forever.
 	t.space = Shared(Optional(Choice(Text(" "), Sequence(Text("\n"), Repeat(AnyOf(" \t"), 0, 40)))))
 	if n == Gemma {
@@ -96,8 +95,8 @@ func (t *translator) restricted(s shape, allowed types) *Expr {
 			ways = append(ways, way(s))
 		}
 	}
-	add(nullType, func(shape) *Expr { return Text("null") })
-	add(booleanType, func(shape) *Expr { return Choice(Text("true"), Text("false")) })
+	add(nullType, func(shape) *Expr { return t.word(nil) })
+	add(booleanType, func(shape) *Expr { return Choice(t.word(true), t.word(false)) })
 	add(numberType, t.number)
 	add(stringType, t.text)
 	add(arrayType, t.array)
@@ -107,13 +106,10 @@ func (t *translator) restricted(s shape, allowed types) *Expr {
 
 func (t *translator) scalar(value any) *Expr {
 	switch v := value.(type) {
-	case nil:
-		return Text("null")
+	case nil, bool:
+		return t.word(v)
 	case string:
-		if t.notation == Gemma {
-			return Sequence(Marker(GemmaQuote), t.verbatim(v, GemmaQuote), Marker(GemmaQuote))
-		}
-		return t.literal(Quote(v))
+		return t.exactString(v)
 	}
 	return t.literal(fmt.Sprint(value))
 }
@@ -131,57 +127,6 @@ func (t *translator) number(s shape) *Expr {
 		key = fmt.Appendln(key, b.value, b.upper, b.excluded)
 	}
 	return t.rule(string(key), func() *Expr { return t.numbers(integers, bounds, divisors).expr(oneOf) })
-}
-
-// text shares a rule among equal strings, since one with a format and a length takes many states.
-func (t *translator) text(s shape) *Expr {
-	key := fmt.Append(nil, "string", s.length(), t.lenient && t.notation != JSON) // see unescaped
-	for _, schema := range s {
-		key = append(key, schema.format...)
-		for _, program := range schema.patterns {
-			key = fmt.Appendf(key, " %p", program)
-		}
-	}
-	t.spend(len(key) / 32)
-	return t.rule(string(key), func() *Expr { return t.string(t.patterns(s), s.length()) })
-}
-
-// string matches the strings that a accepts and that have a length within c.
-func (t *translator) string(a automaton, c count) *Expr {
-	switch {
-	case t.notation == Gemma:
-		return Sequence(Marker(GemmaQuote), t.unescaped(a, c, GemmaQuote), Marker(GemmaQuote))
-	case a != nil:
-		return Sequence(Text(`"`), t.within(a, c).expr(t.character), Text(`"`))
-	}
-	character := t.rule("character", func() *Expr {
-		const single = `([0-9a-cA-CeEfF][0-9a-fA-F]|[dD][0-7])[0-9a-fA-F]{2}`
-		const pair = `[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}`
-		escaped := t.whole(`["\\/bfnrt]|u(` + single + `|` + pair + `)`).expr(oneOf)
-		return Choice(oneOf(mustEscape.complement()), Sequence(Text(`\`), escaped))
-	})
-	return Sequence(Text(`"`), Repeat(character, c.least, c.most), Text(`"`))
-}
-
-// within limits the length of what a accepts.
-func (t *translator) within(a automaton, c count) automaton {
-	if c.most == math.MaxInt32-1 {
-		c.most = Unbounded
-	}
-	return t.intersect(a, t.lengths(c.least, c.most))
-}
-
-var mustEscape = newSet(span{0, 0x1F}, span{'"', '"'}, span{'\\', '\\'})
-
-// jsonCharacter spells each character of a set in the one way that Quote does.
-func jsonCharacter(set runeSet) *Expr {
-	ways := []*Expr{oneOf(set.and(mustEscape.complement()))}
-	for _, s := range set.and(mustEscape) {
-		for r := s.lo; r <= s.hi; r++ {
-			ways = append(ways, Text(escape(r)))
-		}
-	}
-	return Choice(ways...)
 }
 
 func (t *translator) comma() *Expr { return Sequence(Text(","), t.space) }

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"iter"
 	"strings"
 	"unicode"
@@ -24,6 +25,15 @@ func Trusted(s string) Text { return Text{s: s} }
 
 // Untrusted returns text that stays marked wherever the template puts it.
 func Untrusted(s string) Text { return Text{s: s, marks: strings.Repeat(untrustedMark, len(s))} }
+
+// Join returns the texts with a trusted separator between them. Each byte keeps its mark.
+func Join(texts []Text, separator string) Text {
+	s, marks := make([]string, len(texts)), make([]string, len(texts))
+	for i, t := range texts {
+		s[i], marks[i] = t.s, cmp.Or(t.marks, strings.Repeat(trustedMark, len(t.s)))
+	}
+	return Text{s: strings.Join(s, separator), marks: strings.Join(marks, strings.Repeat(trustedMark, len(separator)))}
+}
 
 func (t Text) String() string { return t.s }
 
