@@ -98,16 +98,23 @@ func (u *uploader) stack(ctx context.Context, s stack, to address) error {
 }
 
 // copyInParallel is copy on a few threads, since one is slower than the bus.
-func copyInParallel(to, from []byte) int {
+// It fails if from is mapped from a file that has changed.
+func copyInParallel(to, from []byte) error {
 	const threads, leastBytes = 4, 256 << 10
 	var group sync.WaitGroup
-	for chunk := range slices.Chunk(from, max(divideUp(len(from), threads), leastBytes)) {
+	var failures [threads]error
+	for i, chunk := range slices.Collect(slices.Chunk(from, max(divideUp(len(from), threads), leastBytes))) {
 		target := to[:len(chunk)]
 		to = to[len(chunk):]
-		group.Go(func() { copy(target, chunk) })
+		group.Go(func() {
+			failures[i] = mmap.Use(chunk, func() error {
+				copy(target, chunk)
+				return nil
+			})
+		})
 	}
 	group.Wait()
-	return len(from)
+	return cmp.Or(failures[:]...)
 }
 
 // send queues the start of the idle half, once the busy half is free.
@@ -134,7 +141,10 @@ func (u *uploader) matrix(ctx context.Context, m op.Matrix, to address) error {
 }
 
 func (u *uploader) piece(m *op.Matrix, to address) error {
-	if err := u.send(u.blocks, copyInParallel(u.idle, m.Data)); err != nil {
+	if err := copyInParallel(u.idle, m.Data); err != nil {
+		return err
+	}
+	if err := u.send(u.blocks, len(m.Data)); err != nil {
 		return err
 	}
 	const threads = 256
