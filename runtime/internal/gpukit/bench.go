@@ -10,8 +10,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"mkbundle/internal/dialect"
-	"mkbundle/internal/gguf"
 	"mkbundle/internal/mmap"
 	"mkbundle/internal/testmodel"
 	"mkbundle/runtime/internal/backend"
@@ -44,7 +42,7 @@ func bench(ctx context.Context, o *options, s *session) error {
 	}
 	fmt.Printf("measured bandwidth: %.4g GB/s\n", bandwidth/1e9)
 
-	file, err := openModel(o)
+	weights, err := openModel(o)
 	if err != nil {
 		return err
 	}
@@ -53,14 +51,14 @@ func bench(ctx context.Context, o *options, s *session) error {
 		positions = max(positions, t.depth+t.rows*t.batches)
 	}
 	device, start := &watched{Device: s.gpu}, time.Now()
-	r, err := s.load(ctx, file, positions, device)
+	r, err := s.load(ctx, weights, positions, device)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	fmt.Printf("loaded %.2f GiB in %.1f s\n", float64(r.model.Bytes)/(1<<30), time.Since(start).Seconds())
+	fmt.Printf("loaded %.2f GiB in %.1f s\n", float64(r.Graph.Bytes)/(1<<30), time.Since(start).Seconds())
 
-	whole := backend.Part{Segments: []backend.Segment{{Ops: r.model.Program.Ops}}}
+	whole := backend.Part{Segments: []backend.Segment{{Ops: r.Graph.Program.Ops}}}
 	share := func(token time.Duration) float64 {
 		return 100 * float64(whole.Work().Read) / token.Seconds() / bandwidth
 	}
@@ -91,7 +89,7 @@ func bench(ctx context.Context, o *options, s *session) error {
 }
 
 // openModel leaves the file mapped until the process ends.
-func openModel(o *options) (*gguf.File, error) {
+func openModel(o *options) ([]byte, error) {
 	if _, err := os.Stat(o.model); errors.Is(err, fs.ErrNotExist) {
 		if err := testmodel.WriteFile(o.model+".partial", shapeOf(o, o.layers)); err != nil {
 			return nil, err
@@ -104,13 +102,14 @@ func openModel(o *options) (*gguf.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return dialect.Parse(mapping.Data)
+	return mapping.Data, nil
 }
 
 // time returns the median time of a batch, after a round that captures the graph.
 func (r *runner) time(t trial, rounds int) (time.Duration, error) {
-	for position := 0; position < t.depth; position += r.Limits().Rows {
-		if err := r.feed(position, min(r.Limits().Rows, t.depth-position)); err != nil {
+	rows := r.Runner.Limits().Rows
+	for position := 0; position < t.depth; position += rows {
+		if err := r.feed(position, min(rows, t.depth-position)); err != nil {
 			return 0, err
 		}
 	}

@@ -62,13 +62,13 @@ func compare(ctx context.Context, o *options, s *session) error {
 	}
 	shape := shapeOf(o, 2)
 	shape.Vocab = min(shape.Vocab, 32000)
-	file := testmodel.File(shape)
-	onGPU, err := s.load(ctx, file, 512, s.gpu)
+	weights := testmodel.Bytes(shape)
+	onGPU, err := s.load(ctx, weights, 512, s.gpu)
 	if err != nil {
 		return err
 	}
 	defer onGPU.Close()
-	onCPU, err := s.load(ctx, file, 512)
+	onCPU, err := s.load(ctx, weights, 512)
 	if err != nil {
 		return err
 	}

@@ -6,13 +6,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"mkbundle/internal/gguf"
 	"mkbundle/internal/gpu/driver"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/backend/gpu"
-	"mkbundle/runtime/internal/model"
-	"mkbundle/runtime/internal/plan"
+	"mkbundle/runtime/internal/loader"
+	"mkbundle/runtime/internal/startup"
 )
 
 // A session is a GPU, opened by one route, and the CPU beside it.
@@ -91,28 +90,28 @@ func newestFor(p driver.Properties, kernels, prefix string) (string, error) {
 	return "", fmt.Errorf("%s has nothing for %s%d%d; name that target when packing", kernels, prefix, p.Major, p.Minor)
 }
 
-// A runner is a model, placed as the runtime would place it, with one sequence.
+// A runner is a loaded model with one sequence, whose batches pass the engine by.
 type runner struct {
-	*plan.Runner
-	model  *model.Model
+	*loader.Model
 	pages  []int32
 	logits []float32
 }
 
-func (s *session) load(ctx context.Context, file *gguf.File, positions int, gpus ...backend.Device) (*runner, error) {
-	m, err := model.Load(file, model.Options{})
+func (s *session) load(ctx context.Context, weights []byte, positions int, gpus ...backend.Device) (*runner, error) {
+	header, err := loader.Read(weights, loader.Config{Name: "the model", Context: positions})
 	if err != nil {
 		return nil, err
 	}
-	planned, err := plan.Load(ctx, m.Program, s.cpu, gpus, plan.Options{Context: positions, TrainedContext: positions})
+	events := loader.Events{Note: func(note string) { fmt.Println(note) }}
+	m, err := header.Load(ctx, &loader.Devices{Host: s.cpu, GPUs: startup.Result{Devices: gpus}, Events: events})
 	if err != nil {
 		return nil, err
 	}
-	if p := planned.Plan(); len(gpus) > 0 && p.GPULayers() != p.Layers {
-		_ = planned.Close() // the reason below says more
+	if p := m.Runner.Plan(); len(gpus) > 0 && p.GPULayers() != p.Layers {
+		_ = m.Close() // the reason below says more
 		return nil, fmt.Errorf("the model is not all on the GPU (%s); try fewer -layers", p.Summary())
 	}
-	r := &runner{Runner: planned, model: m, logits: make([]float32, m.Vocab)}
+	r := &runner{Model: m, logits: make([]float32, m.Graph.Vocab)}
 	for page := range backend.PagesFor(positions) {
 		r.pages = append(r.pages, int32(page))
 	}
@@ -123,7 +122,7 @@ func (s *session) load(ctx context.Context, file *gguf.File, positions int, gpus
 func (r *runner) feed(start, rows int) error {
 	b := &backend.Batch{Spans: []backend.Span{{Start: start, Rows: rows, Outputs: 1, Pages: r.pages}}}
 	for i := range rows {
-		b.Tokens = append(b.Tokens, int32((start+i)*7919%r.model.Vocab))
+		b.Tokens = append(b.Tokens, int32((start+i)*7919%r.Graph.Vocab))
 	}
-	return r.Run(b, nil, [][]float32{r.logits})
+	return r.Runner.Run(b, nil, [][]float32{r.logits})
 }
