@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -50,8 +51,8 @@ func run(arguments []string) error {
 			return nil, "", nil, err
 		}
 		located = opened
-		model, _, release, err := mapModel(ctx, path)
-		return model, name, release, err
+		model, ownName, release, err := mapModel(ctx, path)
+		return model, cmp.Or(name, ownName), release, err
 	}
 	openProjector := func(ctx context.Context, path string) ([]byte, func() error, error) {
 		if file, _ := cutMember(path); located == nil || source.IsFile(file) {
@@ -104,11 +105,11 @@ func mapModel(_ context.Context, path string) (model []byte, name string, releas
 	return packed.data, packed.Name(), packed.release, nil
 }
 
-// locate returns the model as a file, and its name. It refuses what cannot run
-// before it downloads or converts anything large.
+// locate returns the model as a file, and its name unless the file says it. It refuses
+// what cannot run before it downloads or converts anything large.
 func locate(ctx context.Context, argument string, o source.Options) (path, name string, model source.Model, err error) {
 	if _, member := cutMember(argument); (member != "" || source.IsFile(argument)) && o.Quant == nil && len(o.Adapters) == 0 {
-		return argument, filepath.Base(argument), nil, nil // The runtime checks the rest.
+		return argument, "", nil, nil // The runtime checks the rest.
 	}
 	if model, err = openModel(ctx, argument, o); err != nil {
 		return "", "", nil, err
