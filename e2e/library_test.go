@@ -50,7 +50,7 @@ func publish(t *testing.T, url string) (env []string) {
 	t.Helper()
 	repository, root := filepath.Join(t.TempDir(), "mkbundle.git"), checkout(t)
 	env = []string{
-		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_COUNT=2", "GIT_ALLOW_PROTOCOL=file",
+		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_COUNT=2", "GIT_ALLOW_PROTOCOL=file:https",
 		"GIT_CONFIG_KEY_0=url.file://" + filepath.ToSlash(filepath.Dir(repository)) + "/mkbundle.git.insteadOf", "GIT_CONFIG_VALUE_0=https://" + strings.TrimSuffix(url, ".git"),
 		"GIT_CONFIG_KEY_1=user.name", "GIT_CONFIG_VALUE_1=test", "EMAIL=test@example.com",
 	}
@@ -60,7 +60,7 @@ func publish(t *testing.T, url string) (env []string) {
 	}
 	usual := filepath.ToSlash(inFolder(t, root, nil, "go", "env", "GOMODCACHE"))
 	proxies := "file://" + usual + "/cache/download," + inFolder(t, root, nil, "go", "env", "GOPROXY")
-	return append(env, "GOPRIVATE="+url, "GOPROXY="+proxies, "GOSUMDB=off", "GOMODCACHE="+t.TempDir(), "GOFLAGS=-modcacherw")
+	return append(env, "GOPRIVATE="+url, "GOPROXY="+proxies, "GOSUMDB=off", "GOMODCACHE="+t.TempDir(), "GOFLAGS=-modcacherw "+os.Getenv("GOFLAGS"))
 }
 
 func TestAnotherModuleUsesTheLibrary(t *testing.T) {
