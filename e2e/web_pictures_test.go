@@ -55,4 +55,14 @@ func webWithPictures(t *testing.T, chromium *harness.Page) {
 	elsewhere.Shows("#toast", "Imported 1 new chat.")
 	elsewhere.Click("#chats .title")
 	elsewhere.Await("all('.user img').map((image) => image.naturalWidth).join() + all('#attach').length", "40,400")
+
+	call := elsewhere.ask("And?")
+	if !strings.Contains(call.body, `"return_progress":true`) || !strings.Contains(call.body, dataURL(grayPNG(t, 90))) {
+		t.Errorf("a later question does not bring the pictures and ask for progress: %s", call.body)
+	}
+	for progress, want := range map[string]string{`"images_encoded":0.4`: "Looking at the image: 40%", `"processed":50`: "Reading the prompt: 25%"} {
+		call.events <- `{"choices":[{"delta":{}}],"prompt_progress":{"total":200,` + progress + `}}`
+		elsewhere.Await("getComputedStyle(all('[aria-busy=true] .text')[0], '::before').content", `"`+want+`"`)
+	}
+	call.say("More.").end()
 }

@@ -53,7 +53,7 @@ func webWithBundle(t *testing.T, chromium *harness.Page) {
 
 func webWithModels(t *testing.T, chromium *harness.Page) {
 	p := chromium.Tab(t, harness.Serve(t, team(t), "-n", "4").URL)
-	p.Await("all('#models option').map((option) => option.value).join()", "talk,other")
+	p.Await("[...all('#models')[0]?.options ?? []].map((option) => option.value).join()", "talk,other")
 	p.Await("document.title", "talk")
 	p.Eval("Object.assign(all('#models')[0], {value: 'other'}).dispatchEvent(new Event('change'))")
 	p.Await("/context of 256 tokens/.test(all('#status')[0].textContent)", "true")

@@ -70,12 +70,13 @@ async function reply(chat, parent) {
   writing.set(chat, { message, controller });
 
   let frame;
-  const filled = fill(chat, controller.signal, () => {
+  const grown = () => {
     frame ??= requestAnimationFrame(() => {
       frame = null;
       transcript.update(message);
     });
-  });
+  };
+  const filled = fill(chat, controller.signal, grown, (progress) => transcript.showProgress(message, progress));
   history.save(chat);
   show();
   transcript.scrollToEnd();

@@ -22,13 +22,18 @@ async function turns(chat) {
   });
 }
 
-/** Fills the chat's last message, and calls grown after each piece. How it ended is recorded in the message. */
-export async function fill(chat, signal, grown) {
+/**
+ * Fills the chat's last message, and calls grown after each piece. Before the first, a chat with
+ * pictures calls waiting with the server's progress. How it ended is recorded in the message.
+ */
+export async function fill(chat, signal, grown, waiting) {
   const message = chat.messages[chat.leaf];
   // This is what stays if the tab closes.
   message.finish = 'stopped';
   try {
-    for await (const chunk of complete({ model: chosen(), ...requestFor(await turns(chat)) }, signal)) {
+    const progress = thread(chat).some(({ pictures }) => pictures) && { return_progress: true };
+    for await (const chunk of complete({ model: chosen(), ...progress, ...requestFor(await turns(chat)) }, signal)) {
+      waiting(chunk.prompt_progress);
       const { delta, finish_reason: finish } = chunk.choices[0] ?? {};
       message.content += delta?.content ?? '';
       if (delta?.reasoning_content) message.reasoning = (message.reasoning ?? '') + delta.reasoning_content;

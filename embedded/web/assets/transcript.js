@@ -42,6 +42,14 @@ export function update(message) {
   if (following) scrollToEnd();
 }
 
+/** Says how far the server is with the prompt of a reply that has not begun, or without progress, nothing. */
+export function showProgress(message, progress) {
+  const { images_encoded: encoded, processed, total } = progress ?? {};
+  const [step, share] = encoded === undefined ? ['Reading the prompt', processed / total] : ['Looking at the image', encoded];
+  const text = articles.get(message)?.querySelector('.text');
+  if (text) text.dataset.progress = progress ? `${step}: ${Math.round(100 * share)}%` : '';
+}
+
 export function scrollToEnd() {
   scroller.scrollTop = scroller.scrollHeight;
 }

@@ -169,6 +169,9 @@ func (m *Model) generate(j *job, requests []engine.Request, replies []*reply, d 
 			r.Timings.Cached, r.Timings.Prompt, r.Timings.PromptTime = p.Cached, p.Total-p.Cached, p.Elapsed
 			if reporter, can := d.(progressReporter); can && j.stream && j.returnProgress {
 				progress := fields{"total": p.Total, "cache": p.Cached, "processed": p.Done, "time_ms": p.Elapsed.Milliseconds()}
+				if p.Encoding {
+					progress["images_encoded"] = p.Encoded
+				}
 				_ = out.sendEvents(reporter.progress(r, progress)) // a failed write cancels the request's context
 			}
 		}

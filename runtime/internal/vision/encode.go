@@ -81,8 +81,13 @@ func (s *source) Rows(ctx context.Context, progress func(float64)) ([]float32, e
 // encode counts progress in the tower's layers, which are nearly all of the work.
 func (e *Encoder) encode(ctx context.Context, l model.Layout, views []*picture.RGB, progress func(float64)) ([]float32, error) {
 	p := e.options.Projector
-	layers, done := p.Tower.Program.Layers+1, 0
-	report := func(layer int) { progress(float64(done+layer) / float64(layers*len(views))) }
+	layers, done, reported := p.Tower.Program.Layers+1, 0, -1
+	report := func(layer int) {
+		if done+layer > reported {
+			reported = done + layer
+			progress(float64(reported) / float64(layers*len(views)))
+		}
+	}
 	return p.Encode(l, views, func(pass model.Pass, positions []op.Position, in [][]float32) ([][]float32, error) {
 		out, err := e.run(ctx, pass, positions, in, report)
 		if pass == p.Tower {
