@@ -117,8 +117,9 @@ type Cache struct {
 	// a wider window.
 	Window       int
 	Keys, Values CacheType
-	// Transient lets all of its ops store, each over the last one's rows. It
-	// serves programs that see every sequence in one span.
+	// Transient lets all of its ops store, each over the last one's rows. It serves programs
+	// that see every sequence in one span. A backend may then round queries, keys,
+	// values and the softmax's weights to 16 bits in any way, and keep none of them.
 	Transient bool
 }
 

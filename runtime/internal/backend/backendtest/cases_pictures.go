@@ -20,6 +20,7 @@ func pictureCases(types []quant.Type) []testCase {
 			return t.agree(precise, t.placedBatches()...)
 		}},
 		{"Attention/whole and causal spans", false, wholeAndCausalSpans},
+		{"Attention/transient", false, transientAttention},
 		{"Layer/image encoder", false, func(t *trial) error { return imageEncoder(t, commonType(types)) }},
 	}
 	for i, width := range widths {
@@ -70,6 +71,17 @@ func wholeAndCausalSpans(t *trial) error {
 	for _, b := range batches {
 		b.Spans[0].Whole = false
 	}
+	return t.agree(rounded, batches...)
+}
+
+// transientAttention has grouped heads of an odd width, and spans of both kinds that are long, short and of one row.
+func transientAttention(t *trial) error {
+	f := attention(2, 1, 38)
+	f.Bidirectional, f.Cache.Transient = true, true
+	t.attend(f)
+	s := t.sequences(4, 576)
+	batches := []*backend.Batch{t.batch(s[0].prompt(5), s[1].prompt(550), s[2].prompt(1)), t.batch(s[3].prompt(520))}
+	batches[0].Spans[0].Whole, batches[1].Spans[0].Whole = false, false
 	return t.agree(rounded, batches...)
 }
 

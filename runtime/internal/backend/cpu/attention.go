@@ -48,6 +48,9 @@ type attentionStage struct {
 }
 
 func (c *compiler) attend(o op.Op, f *op.Attention) {
+	if c.attendTransient(o, f) {
+		return
+	}
 	cache := c.e.caches[f.Cache]
 	if o.Stores() {
 		store := &storeStage{e: c.e, cache: cache}
@@ -144,7 +147,7 @@ func (s mergeStage) Run(task, worker int) {
 		first, end := t.visible(i)
 		for segment := first / layout.Segment; segment*layout.Segment < end; segment++ {
 			partial := s.partial(t.head, t.first+i, segment)
-			t.merge(i, partial, softmax{partial[width], partial[width+1]})
+			t.merge(i, partial, kernel.Softmax{Highest: partial[width], Total: partial[width+1]})
 		}
 	}
 	t.finishSums()

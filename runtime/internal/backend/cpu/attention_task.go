@@ -8,13 +8,10 @@ import (
 	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
 
-// A softmax is the state of one query's weights: each is 2^(score-highest), and they add up to total.
-type softmax struct{ highest, total float32 }
-
 // An attentionSpace is a worker's memory for one block of queries.
 type attentionSpace struct {
 	queries, sums kernel.Rows
-	softmaxes     [blockQueries]softmax
+	softmaxes     [blockQueries]kernel.Softmax
 	// scores and mixed are for one group of queries and one segment.
 	scores, mixed kernel.Rows
 	// expanded has room for a segment of a head's coded or latent planes, as F16.
@@ -85,31 +82,33 @@ func (t *attentionTask) loadQueries() {
 func (t *attentionTask) startSums() {
 	for i := range t.count {
 		clear(t.sum(i))
-		t.softmaxes[i] = softmax{highest: float32(math.Inf(-1))}
+		t.softmaxes[i] = kernel.Softmax{Highest: float32(math.Inf(-1))}
 		if t.Sinks != nil {
 			_, head := t.locate(i)
-			t.softmaxes[i] = softmax{t.Sinks[head] * math.Log2E, 1}
+			t.softmaxes[i] = kernel.Softmax{Highest: t.Sinks[head] * math.Log2E, Total: 1}
 		}
 	}
 }
 
 // merge adds one segment's weighted values to the sum of query i.
-func (t *attentionTask) merge(i int, values []float32, segment softmax) {
-	s := &t.softmaxes[i]
+func (t *attentionTask) merge(i int, values []float32, segment kernel.Softmax) {
+	mergeSegment(t.e.kernels, t.sum(i), &t.softmaxes[i], values, segment)
+}
+
+func mergeSegment(kernels *kernel.Set, sum []float32, s *kernel.Softmax, values []float32, segment kernel.Softmax) {
 	old, added := float32(1), float32(1)
-	if segment.highest > s.highest {
-		old, s.highest = kernel.Exp2(s.highest-segment.highest), segment.highest
+	if segment.Highest > s.Highest {
+		old, s.Highest = kernel.Exp2(s.Highest-segment.Highest), segment.Highest
 	} else {
-		added = kernel.Exp2(segment.highest - s.highest)
+		added = kernel.Exp2(segment.Highest - s.Highest)
 	}
-	s.total = s.total*old + segment.total*added
-	sum := t.sum(i)
-	t.e.kernels.Blend(sum, sum, values, old, added)
+	s.Total = s.Total*old + segment.Total*added
+	kernels.Blend(sum, sum, values, old, added)
 }
 
 func (t *attentionTask) finishSums() {
 	for i := range t.count {
-		t.e.kernels.Scale(t.slice(t.y, i, t.cache.ValueWidth()), t.sum(i), 1/t.softmaxes[i].total)
+		t.e.kernels.Scale(t.slice(t.y, i, t.cache.ValueWidth()), t.sum(i), 1/t.softmaxes[i].Total)
 	}
 }
 
@@ -193,7 +192,7 @@ func (t *attentionTask) attendGroup(query, n, segment int) {
 	kernels, width, pages := t.e.kernels, t.cache.ValueWidth(), backend.PagesFor(end-first)
 	keys, table := t.pages(0, first)
 	kernels.Scores(t.scores.Data, t.queries.From(query, 0).Data, n, keys, table, pages, t.cache.HeadWidth)
-	var softmaxes [kernel.MaxGroup]softmax
+	var softmaxes [kernel.MaxGroup]kernel.Softmax
 	for i := range n {
 		from, to := t.visible(query + i)
 		scores := t.scores.Row(i, pages*backend.PageTokens)
@@ -212,13 +211,13 @@ func (t *attentionTask) attendGroup(query, n, segment int) {
 
 	for i, s := range softmaxes[:n] {
 		switch values := t.mixed.Row(i, width); {
-		case s.total == 0:
+		case s.Total == 0:
 		case t.splits == 0:
 			t.merge(query+i, values, s)
 		default:
 			partial := t.partial(t.head, t.first+query+i, segment)
 			copy(partial, values)
-			partial[width], partial[width+1] = s.highest, s.total
+			partial[width], partial[width+1] = s.Highest, s.Total
 		}
 	}
 }
@@ -234,7 +233,7 @@ func (t *attentionTask) addDistanceBias(scores []float32, i, first int) {
 }
 
 // weigh turns scores into weights, which are zero outside scores[from:to].
-func (t *attentionTask) weigh(scores []float32, from, to int) (s softmax) {
+func (t *attentionTask) weigh(scores []float32, from, to int) (s kernel.Softmax) {
 	if from >= to {
 		clear(scores)
 		return s
@@ -246,6 +245,6 @@ func (t *attentionTask) weigh(scores []float32, from, to int) (s softmax) {
 	for i := to; i < len(scores); i++ {
 		scores[i] = hidden
 	}
-	s.highest, s.total = t.e.kernels.Softmax(scores)
+	s.Highest, s.Total = t.e.kernels.Softmax(scores)
 	return s
 }

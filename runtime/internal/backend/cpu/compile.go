@@ -25,10 +25,11 @@ type compiler struct {
 	spare map[bufferShape][]*kernel.Rows
 
 	// These are the most that any stage needs of the memory that stages share.
-	recordBytes  [kernel.Formats]int
-	productBytes int
-	attention    *attentionPlan
-	routing      *routing
+	recordBytes    [kernel.Formats]int
+	productBytes   int
+	attention      *attentionPlan
+	transientWidth int
+	routing        *routing
 }
 
 type bufferShape struct {
@@ -45,6 +46,7 @@ type dyingBuffer struct {
 type workspace struct {
 	product   productSpace
 	attention attentionSpace
+	transient *transientSpace // nil without such a stage
 	columns   [layout.Columns]float32
 	_         [2 * cacheLine]byte // keeps workers apart
 }
@@ -159,6 +161,10 @@ func (c *compiler) reserveShared() {
 	for i := range e.workers {
 		w := &e.workers[i]
 		w.product.reserve(&e.scratch, c.productBytes, e.limits.Rows)
+		if c.transientWidth > 0 {
+			w.transient = new(transientSpace)
+			w.transient.reserve(&e.scratch, e.kernels, c.transientWidth)
+		}
 		if len(e.caches) > 0 {
 			w.attention.reserve(&e.scratch, c.attention.codedWidth)
 		}

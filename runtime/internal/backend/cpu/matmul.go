@@ -43,6 +43,14 @@ func (c *compiler) matMuls(ops []op.Op) int {
 	for _, o := range results {
 		ys = append(ys, c.define(o.Out))
 	}
+	for i := range products {
+		// A task's results for an encoder's many rows have left the cache by the time that it would add a bias.
+		if p := &products[i]; p.main.prefill && p.main.bias != nil && p.curve == nil {
+			y, bias := ys[i], p.main.bias
+			c.label, p.main.bias = "bias", nil
+			c.rowStage(input.Selected).add(func(row int) { e.kernels.Add(y.Row(row, len(bias)), y.Row(row, len(bias)), bias) })
+		}
+	}
 	s.list = func(list []product) []product {
 		for i, p := range products {
 			p.x, p.y, p.tokens = *x, *ys[i], e.step.rows(input.Selected)

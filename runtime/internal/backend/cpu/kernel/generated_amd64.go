@@ -13,6 +13,7 @@ func avx512vnniSet() *Set {
 		quantized: avx512vnniQuantized(),
 		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
 		floats:    avx512Floats(),
+		shorts:    avx512vnniShorts(),
 		peak:      avx512vnniPeak,
 	}
 }
@@ -169,6 +170,15 @@ func avx512vnniQuantized() map[quant.Type]*quantizedKernels {
 			pack:   avx512vnniPackIQ3S,
 			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
 		},
+	}
+}
+
+func avx512vnniShorts() *shortKernels {
+	return &shortKernels{
+		lanes:     16,
+		round:     avx512vnniRoundShorts,
+		transpose: avx512vnniTransposeWords,
+		tiles:     []shortTileFunc{avx512vnniShortTile1, avx512vnniShortTile2, avx512vnniShortTile3, avx512vnniShortTile4, avx512vnniShortTile5, avx512vnniShortTile6, avx512vnniShortTile7, avx512vnniShortTile8},
 	}
 }
 
@@ -409,12 +419,43 @@ func avx512vnniVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, bl
 //go:noescape
 func avx512vnniPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
+//go:noescape
+func avx512vnniRoundShorts(y *byte, x *float32, n int, factor float32)
+
+//go:noescape
+func avx512vnniTransposeWords(y *byte, yStride int, x *byte, xStride int, words int)
+
+//go:noescape
+func avx512vnniShortTile1(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx512vnniShortTile2(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx512vnniShortTile3(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx512vnniShortTile4(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx512vnniShortTile5(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx512vnniShortTile6(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx512vnniShortTile7(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx512vnniShortTile8(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
 func avx512Set() *Set {
 	return &Set{
 		Name:      "avx512",
 		quantized: avx512Quantized(),
 		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
 		floats:    avx512Floats(),
+		shorts:    nil,
 		peak:      avx512Peak,
 	}
 }
@@ -585,7 +626,6 @@ func avx512Floats() *floatKernels {
 		},
 		scores:         []scoresFunc{avx512Scores1, avx512Scores2, avx512Scores3, avx512Scores4, avx512Scores5, avx512Scores6},
 		mix:            []mixFunc{avx512Mix1, avx512Mix2, avx512Mix3, avx512Mix4, avx512Mix5, avx512Mix6},
-		shorts:         nil,
 		softmax:        avx512Softmax,
 		sumSquares:     avx512SumSquares,
 		scaleBy:        avx512ScaleBy,
@@ -1032,6 +1072,7 @@ func avxvnniSet() *Set {
 		quantized: avxvnniQuantized(),
 		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
 		floats:    avx2Floats(),
+		shorts:    avx2Shorts(),
 		peak:      avxvnniPeak,
 	}
 }
@@ -1434,6 +1475,7 @@ func avx2Set() *Set {
 		quantized: avx2Quantized(),
 		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
 		floats:    avx2Floats(),
+		shorts:    avx2Shorts(),
 		peak:      avx2Peak,
 	}
 }
@@ -1602,12 +1644,8 @@ func avx2Floats() *floatKernels {
 			quant.BF16:    {avx2DotBF16x1, avx2DotBF16x2, avx2DotBF16x3},
 			quant.F8_E4M3: {avx2DotF8E4M3x1, avx2DotF8E4M3x2},
 		},
-		scores: []scoresFunc{avx2Scores1, avx2Scores2, avx2Scores3},
-		mix:    []mixFunc{avx2Mix1, avx2Mix2, avx2Mix3},
-		shorts: &shortKernels{
-			round: avx2RoundShorts,
-			tiles: []shortTileFunc{avx2ShortTile1, avx2ShortTile2, avx2ShortTile3, avx2ShortTile4, avx2ShortTile5, avx2ShortTile6},
-		},
+		scores:         []scoresFunc{avx2Scores1, avx2Scores2, avx2Scores3},
+		mix:            []mixFunc{avx2Mix1, avx2Mix2, avx2Mix3},
 		softmax:        avx2Softmax,
 		sumSquares:     avx2SumSquares,
 		scaleBy:        avx2ScaleBy,
@@ -1625,6 +1663,15 @@ func avx2Floats() *floatKernels {
 		rotateAdjacent: avx2RotateAdjacent,
 		rotateHalves:   avx2RotateHalves,
 		toHalves:       avx2ToHalves,
+	}
+}
+
+func avx2Shorts() *shortKernels {
+	return &shortKernels{
+		lanes:     8,
+		round:     avx2RoundShorts,
+		transpose: avx2TransposeWords,
+		tiles:     []shortTileFunc{avx2ShortTile1, avx2ShortTile2, avx2ShortTile3, avx2ShortTile4, avx2ShortTile5, avx2ShortTile6},
 	}
 }
 
@@ -1977,27 +2024,6 @@ func avx2Mix2(y *float32, weights *float32, values *uint16, table *int32, positi
 func avx2Mix3(y *float32, weights *float32, values *uint16, table *int32, positions int)
 
 //go:noescape
-func avx2RoundShorts(y *byte, x *float32, n int, factor float32)
-
-//go:noescape
-func avx2ShortTile1(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
-
-//go:noescape
-func avx2ShortTile2(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
-
-//go:noescape
-func avx2ShortTile3(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
-
-//go:noescape
-func avx2ShortTile4(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
-
-//go:noescape
-func avx2ShortTile5(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
-
-//go:noescape
-func avx2ShortTile6(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
-
-//go:noescape
 func avx2Softmax(x *float32, n int) (highest float32, total float32)
 
 //go:noescape
@@ -2050,6 +2076,30 @@ func avx2RotateHalves(y *float32, x *float32, partner *float32, cos *float32, si
 
 //go:noescape
 func avx2ToHalves(y *uint16, x *float32, n int)
+
+//go:noescape
+func avx2RoundShorts(y *byte, x *float32, n int, factor float32)
+
+//go:noescape
+func avx2TransposeWords(y *byte, yStride int, x *byte, xStride int, words int)
+
+//go:noescape
+func avx2ShortTile1(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx2ShortTile2(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx2ShortTile3(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx2ShortTile4(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx2ShortTile5(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
+
+//go:noescape
+func avx2ShortTile6(y *float32, yStride int, panel *byte, x *byte, xStride int, cols int)
 
 //go:noescape
 func avx2QuantizeHalfBlocks(records *byte, stride int, x *float32, blocks int)

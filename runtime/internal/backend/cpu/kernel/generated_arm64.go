@@ -13,6 +13,7 @@ func i8mmSet() *Set {
 		quantized: i8mmQuantized(),
 		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
 		floats:    neonFloats(),
+		shorts:    nil,
 		peak:      i8mmPeak,
 	}
 }
@@ -415,6 +416,7 @@ func sdotSet() *Set {
 		quantized: sdotQuantized(),
 		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
 		floats:    neonFloats(),
+		shorts:    nil,
 		peak:      sdotPeak,
 	}
 }
@@ -817,6 +819,7 @@ func neonSet() *Set {
 		quantized: neonQuantized(),
 		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
 		floats:    neonFloats(),
+		shorts:    nil,
 		peak:      neonPeak,
 	}
 }
@@ -987,7 +990,6 @@ func neonFloats() *floatKernels {
 		},
 		scores:         []scoresFunc{neonScores1, neonScores2, neonScores3},
 		mix:            []mixFunc{neonMix1, neonMix2, neonMix3},
-		shorts:         nil,
 		softmax:        neonSoftmax,
 		sumSquares:     neonSumSquares,
 		scaleBy:        neonScaleBy,

@@ -20,6 +20,7 @@ type Set struct {
 	quantized map[quant.Type]*quantizedKernels
 	quantize  map[Format]quantizeFunc
 	floats    *floatKernels // nil in the portable set
+	shorts    *shortKernels // may be nil
 	peak      func(rounds int) (products int)
 }
 
@@ -79,7 +80,6 @@ type floatKernels struct {
 	lanes int
 
 	dots    map[quant.Type][]dotFunc
-	shorts  *shortKernels // may be nil
 	scores  []scoresFunc
 	mix     []mixFunc
 	softmax func(x *float32, n int) (highest, total float32)

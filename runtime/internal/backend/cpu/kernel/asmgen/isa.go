@@ -10,16 +10,16 @@ type isa struct {
 	dots bool
 	// sdot does that in one instruction on arm64, and i8mm for two tokens at once.
 	sdot, i8mm bool
-	// These name the sets whose kernels this one uses for floats, and to round activations.
-	floatsOf, roundingOf string
+	// These name the sets whose kernels this one uses for floats, to round activations, and if any, for 16-bit integers.
+	floatsOf, roundingOf, shortsOf string
 }
 
 // isas are in order of preference. Rounding is too small a share of the time to be worth a wider twin.
 var isas = []isa{
-	{name: "avx512vnni", arch: "amd64", bytes: 64, registers: 32, dots: true, floatsOf: "avx512", roundingOf: "avx2"},
+	{name: "avx512vnni", arch: "amd64", bytes: 64, registers: 32, dots: true, floatsOf: "avx512", roundingOf: "avx2", shortsOf: "avx512vnni"},
 	{name: "avx512", arch: "amd64", bytes: 64, registers: 32, floatsOf: "avx512", roundingOf: "avx2"},
-	{name: "avxvnni", arch: "amd64", bytes: 32, registers: 16, dots: true, floatsOf: "avx2", roundingOf: "avx2"},
-	{name: "avx2", arch: "amd64", bytes: 32, registers: 16, floatsOf: "avx2", roundingOf: "avx2"},
+	{name: "avxvnni", arch: "amd64", bytes: 32, registers: 16, dots: true, floatsOf: "avx2", roundingOf: "avx2", shortsOf: "avx2"},
+	{name: "avx2", arch: "amd64", bytes: 32, registers: 16, floatsOf: "avx2", roundingOf: "avx2", shortsOf: "avx2"},
 	{name: "i8mm", arch: "arm64", bytes: 16, registers: 30, dots: true, sdot: true, i8mm: true, floatsOf: "neon", roundingOf: "neon"},
 	{name: "sdot", arch: "arm64", bytes: 16, registers: 30, dots: true, sdot: true, floatsOf: "neon", roundingOf: "neon"},
 	{name: "neon", arch: "arm64", bytes: 16, registers: 30, dots: true, floatsOf: "neon", roundingOf: "neon"},

@@ -55,16 +55,24 @@ func writeGo(name string, source []byte) {
 
 // emit generates the set's kernels, and writes the Go that declares and lists them.
 func (f *file) emit(source *bytes.Buffer) {
+	shorts := "nil"
+	if f.shortsOf != "" {
+		shorts = f.shortsOf + "Shorts()"
+	}
 	f.table(source, "Set", "&Set", []string{
 		fmt.Sprintf("Name: %q", f.name),
 		fmt.Sprintf("quantized: %sQuantized()", f.name),
 		fmt.Sprintf("quantize: map[Format]quantizeFunc{HalfBlocks: %sQuantizeHalfBlocks, Blocks: %[1]sQuantizeBlocks, Supers: %[1]sQuantizeSupers}", f.roundingOf),
 		fmt.Sprintf("floats: %sFloats()", f.floatsOf),
+		"shorts: " + shorts,
 		"peak: " + f.peak(),
 	})
 	f.table(source, "Quantized", "map[quant.Type]*quantizedKernels", f.quantizedKernels())
 	if f.floatsOf == f.name {
 		f.table(source, "Floats", "&floatKernels", f.floatKernels())
+	}
+	if f.shortsOf == f.name {
+		f.table(source, "Shorts", "&shortKernels", f.shortKernels())
 	}
 	if f.roundingOf == f.name {
 		f.quantizeBlocks(halfBlockRecord)
@@ -118,7 +126,6 @@ func (f *file) floatKernels() []string {
 		"dots: map[quant.Type][]dotFunc{\n" + strings.Join(f.floatDots(), ",\n") + ",\n}",
 		"scores: []scoresFunc" + variants(f.queries(), f.scores),
 		"mix: []mixFunc" + variants(f.queries(), f.mix),
-		"shorts: " + f.shortKernels(),
 		"softmax: " + f.softmax(),
 		"sumSquares: " + f.sumSquares(),
 		"scaleBy: " + f.scaleBy(),

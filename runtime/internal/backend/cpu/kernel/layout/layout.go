@@ -41,9 +41,6 @@ const (
 	SuperCenter  = 32
 )
 
-// ShortTokens is the most tokens that a kernel of 16-bit integers takes at once.
-const ShortTokens = 6
-
 // FloatRows is the number of weight rows that a float kernel takes at once.
 const FloatRows = 4
 
