@@ -4,14 +4,17 @@
 //	go run ./load [flags] URL...
 //
 // In a round, all clients start together and each sends one request. Several
-// servers take turns round by round, on the same prompts.
+// servers take turns round by round, on the same prompts. With -image, one client
+// times the first token about an image instead, through Chat Completions.
 package main
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"image"
 	"io"
 	"os"
 	"slices"
@@ -23,6 +26,7 @@ import (
 
 type settings struct {
 	clients, prompt, generate, rounds int
+	image                             image.Point
 	key                               string
 }
 
@@ -33,6 +37,13 @@ func main() {
 	flag.IntVar(&s.generate, "generate", 64, "tokens in each reply")
 	flag.IntVar(&s.rounds, "rounds", 3, "rounds, of which the median is shown")
 	flag.StringVar(&s.key, "api-key", "", "the servers' API key")
+	flag.Func("image", "time the first token about a new JPEG of `WIDTHxHEIGHT` pixels", func(text string) error {
+		_, err := fmt.Sscanf(text, "%dx%d", &s.image.X, &s.image.Y)
+		if err == nil && min(s.image.X, s.image.Y) < 1 {
+			err = errors.New("it has no pixels")
+		}
+		return err
+	})
 	flag.Parse()
 	if flag.NArg() == 0 || min(s.clients, s.prompt, s.rounds) < 1 || s.generate < 2 {
 		fmt.Fprintln(os.Stderr, "usage: load [flags] URL...\nEvery count must be at least 1, and -generate at least 2.")
@@ -52,6 +63,9 @@ func run(ctx context.Context, s settings, urls []string, output io.Writer) error
 		if err := servers[i].prepare(ctx); err != nil {
 			return fmt.Errorf("%s: %w", url, err)
 		}
+	}
+	if s.image.X > 0 {
+		return runImages(ctx, s, servers, output)
 	}
 	rounds := make([][]round, len(servers))
 	for number := range s.rounds {
