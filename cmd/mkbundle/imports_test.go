@@ -21,6 +21,7 @@ var layers = [][]string{
 	inRuntime("startup"),
 	inRuntime("chat", "template", "grammar"),
 	inRuntime("engine", "kv", "lookup", "sample", "tokenizer", "vision"),
+	{"internal/testmodel", "runtime/testsupport"},
 	inRuntime("model", "plan", "timing"),
 	inRuntime("backend"),
 	inRuntime("op", "picture", "setting"),

@@ -2,143 +2,132 @@ package testmodel
 
 import (
 	"maps"
-	"math/rand/v2"
 	"slices"
 )
 
-var architectures = map[string]func(*model){
-	"bert": bert, "gemma3": gemma3, "gemma4": gemma4, "gpt-oss": gptOSS, "llama": llama,
-	"qwen3": qwen3, "qwen3moe": qwen3, "qwen35": qwen35, "qwen35moe": qwen35,
+// keys are an architecture's metadata, without its prefix.
+type keys = map[string]any
+
+// A family is what the model builder cannot say of a file. The builder gives the tensors.
+type family struct {
+	name string
+	// optional matches those of the optional tensors that it has.
+	optional string
+	// describe adds its own keys, and may be nil.
+	describe func(*model)
+}
+
+var families = map[string]family{
+	"apertus":        {"Apertus", ``, apertus},
+	"bert":           {"BERT", `token_types|\.bias`, bert},
+	"deepseek2":      {"DeepSeek", `^blk\.0\.ffn_down\.weight|ffn_down_shexp\.weight|exp_probs_b|attn_kv_a_mqa\.weight`, deepseek2},
+	"gemma3":         {"Gemma 3", ``, (*model).slide},
+	"gemma4":         {"Gemma 4", `attn_v\.weight|layer_output_scale`, gemma4},
+	"gpt-oss":        {"gpt-oss", `^blk.*(attn_.|output|inp|exps)\.bias`, (*model).slide},
+	"gpt2":           {"GPT-2", `^blk.*\.bias`, nil},
+	"granitehybrid":  {"Granite", `ssm_in\.weight|conv1d\.bias`, graniteHybrid},
+	"lfm2":           {"LFM2", `in_proj\.weight`, lfm},
+	"lfm3":           {"LFM3", `in_proj\.weight|post_.*_norm`, lfm3},
+	"llama":          {"Llama", ``, nil},
+	"nemotron_h_moe": {"Nemotron", `ssm_in\.weight|conv1d\.bias|exp_probs_b`, nemotron},
+	"qwen3":          {"Qwen3", ``, nil},
+	"qwen3moe":       {"Qwen3", ``, nil},
+	"qwen35":         {"Qwen3.5", ``, qwen35},
+	"qwen35moe":      {"Qwen3.5", `_shexp\.weight`, qwen35},
 }
 
 // Architectures lists the values of Options.Architecture. Between them they have every op and kind of state.
-func Architectures() []string { return slices.Sorted(maps.Keys(architectures)) }
+func Architectures() []string { return slices.Sorted(maps.Keys(families)) }
 
-func llama(m *model) {
-	m.start("Llama")
-	m.eachLayer(func() {
-		m.norms(m.Width, "attn_norm")
-		m.attention(1)
-		m.norms(m.Width, "ffn_norm")
-		m.feedForward()
-	})
-	m.finish()
+// slide gives a window to all layers but those of full attention.
+func (m *model) slide() {
+	m.set(keys{"attention.sliding_window": m.Window, "attention.sliding_window_pattern": byKind(m, true, false)})
 }
 
-func qwen3(m *model) {
-	m.start("Qwen3")
-	m.eachLayer(func() {
-		m.norms(m.Width, "attn_norm", "ffn_norm")
-		m.norms(m.HeadWidth, "attn_q_norm", "attn_k_norm")
-		m.attention(1)
-		m.feedForward()
-	})
-	m.finish()
+// byKind lists a value for each layer: one for those of full attention, and the usual one for the others.
+func byKind[T any](m *model, usual, full T) []T {
+	list := slices.Repeat([]T{usual}, m.Layers)
+	for i := m.Period - 1; i < m.Layers; i += m.Period {
+		list[i] = full
+	}
+	return list
+}
+
+// hybrid takes attention out of all layers but those of full attention.
+func (m *model) hybrid() { m.set(keys{"attention.head_count_kv": byKind(m, 0, uint32(m.KVHeads))}) }
+
+func (m *model) mamba2() {
+	m.hybrid()
+	m.set(keys{"ssm.conv_kernel": 4, "ssm.inner_size": 2 * m.Width, "ssm.time_step_rank": m.Width / 32, "ssm.group_count": 1, "ssm.state_size": 32})
 }
 
 func qwen35(m *model) {
-	m.start("Qwen3.5")
 	pairs := int32(m.HeadWidth / 8)
-	for key, value := range map[string]any{
-		"full_attention_interval": m.Period, "ssm.conv_kernel": 4, "ssm.inner_size": m.DeltaHeads * m.DeltaWidth,
-		"ssm.time_step_rank": m.DeltaHeads, "ssm.group_count": m.DeltaKeyHeads, "ssm.state_size": m.DeltaWidth,
+	m.set(keys{
+		"full_attention_interval": m.Period, "ssm.conv_kernel": 4, "ssm.inner_size": m.Heads * m.HeadWidth,
+		"ssm.time_step_rank": m.Heads, "ssm.group_count": m.KVHeads, "ssm.state_size": m.HeadWidth,
 		"rope.dimension_count": m.HeadWidth / 4, "rope.dimension_sections": []int32{(pairs + 2) / 3, (pairs + 1) / 3, pairs / 3, 0},
-	} {
-		m.set(key, value)
+	})
+	if m.Experts > 0 {
+		m.set(keys{"expert_shared_feed_forward_length": m.FeedForward})
 	}
-	m.eachLayer(func() {
-		m.norms(m.Width, "attn_norm", "post_attention_norm")
-		if m.isFullAttention() {
-			m.norms(m.HeadWidth, "attn_q_norm", "attn_k_norm")
-			m.attention(2)
-		} else {
-			m.deltaNet()
-		}
-		if m.feedForward(); m.Experts > 0 {
-			m.set("expert_shared_feed_forward_length", m.FeedForward)
-			m.floatMatrix("ffn_gate_inp_shexp", 1, m.Width)
-			m.gatedBlock("_shexp")
-		}
-	})
-	m.finish()
-}
-
-func gptOSS(m *model) {
-	m.start("gpt-oss")
-	m.slide()
-	m.eachLayer(func() {
-		m.norms(m.Width, "attn_norm", "post_attention_norm")
-		m.norms(m.Heads, "attn_sinks")
-		m.attention(1)
-		m.feedForward()
-		m.biases("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate_inp", "ffn_gate_exps", "ffn_up_exps", "ffn_down_exps")
-	})
-	m.finish()
-}
-
-func gemma3(m *model) {
-	m.start("Gemma 3")
-	m.slide()
-	m.eachLayer(func() {
-		m.norms(m.Width, "attn_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm")
-		m.norms(m.HeadWidth, "attn_q_norm", "attn_k_norm")
-		m.attention(1)
-		m.gatedBlock("")
-	})
-	m.finish()
 }
 
 func gemma4(m *model) {
-	const perLayer = 32
 	m.RopeFrequencies = true
-	m.start("Gemma 4")
 	m.slide()
-	for key, value := range map[string]any{
+	m.set(keys{
 		"attention.key_length_swa": m.HeadWidth, "attention.value_length_swa": m.HeadWidth, "attention.shared_kv_layers": m.Layers / 2,
-		"embedding_length_per_layer_input": perLayer, "final_logit_softcapping": float32(30),
-	} {
-		m.set(key, value)
-	}
-	m.floatMatrix("per_layer_token_embd", 1, m.Layers*perLayer, m.Vocab)
-	m.floatMatrix("per_layer_model_proj", 1, m.Width, m.Layers*perLayer)
-	m.norms(perLayer, "per_layer_proj_norm")
-	m.eachLayer(func() {
-		m.norms(m.Width, "attn_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm", "post_norm")
-		m.norms(m.HeadWidth, "attn_k_norm")
-		// The architecture does not scale its scores, so the gains must.
-		m.floats("attn_q_norm.weight", func(rng *rand.Rand, i int) float32 { return gain(rng, i) / 6 }, m.HeadWidth)
-		m.norms(1, "layer_output_scale")
-		m.attention(1)
-		m.gatedBlock("")
-		m.matrix("inp_gate", 1, m.Width, perLayer)
-		m.floatMatrix("proj", 1, perLayer, m.Width)
+		"embedding_length_per_layer_input": 32, "final_logit_softcapping": float32(30),
 	})
-	m.finish()
 }
 
 func bert(m *model) {
 	const meanPooling, rankPooling = 1, 4
-	m.metadata, m.KVHeads = wordPieces(m.Vocab), m.Heads
-	m.start("BERT")
-	m.set("attention.causal", false)
-	m.set("attention.layer_norm_epsilon", float32(1e-12))
-	m.set("attention.layer_norm_rms_epsilon", nil)
-	m.set("pooling_type", meanPooling)
-	m.floatMatrix("token_types", 1, m.Width, 2)
-	m.floatMatrix("position_embd", 1, m.Width, m.Context)
-	m.norms(m.Width, "token_embd_norm")
-	m.biases("token_embd_norm")
-	m.eachLayer(func() {
-		m.attention(1)
-		m.matrix("ffn_up", 1, m.Width, m.FeedForward)
-		m.matrix("ffn_down", 0.5, m.FeedForward, m.Width)
-		m.norms(m.Width, "attn_output_norm", "layer_output_norm")
-		m.biases("attn_q", "attn_k", "attn_v", "attn_output", "ffn_up", "ffn_down", "attn_output_norm", "layer_output_norm")
+	m.set(keys{
+		"attention.head_count_kv": m.Heads, "attention.causal": false, "pooling_type": meanPooling,
+		"attention.layer_norm_epsilon": float32(1e-12), "attention.layer_norm_rms_epsilon": nil,
 	})
 	if m.Rerank {
-		m.set("pooling_type", rankPooling)
-		m.matrix("cls", 1, m.Width, m.Width)
-		m.floatMatrix("cls.output", 4, m.Width, 1)
-		m.biases("cls", "cls.output")
+		m.set(keys{"pooling_type": rankPooling})
 	}
+}
+
+func apertus(m *model) {
+	for key, value := range map[string]float32{"alpha_p": -1, "alpha_n": 0.5, "beta": 0.5, "eps": -1e-6} {
+		m.metadata["xielu."+key] = value
+	}
+}
+
+func deepseek2(m *model) {
+	const rotated = 32
+	m.set(keys{
+		"attention.head_count_kv": 1, "attention.q_lora_rank": m.Width, "attention.kv_lora_rank": m.HeadWidth, "rope.dimension_count": rotated,
+		"attention.key_length": m.HeadWidth + rotated, "attention.key_length_mla": m.HeadWidth + rotated, "attention.value_length_mla": m.HeadWidth,
+		"leading_dense_block_count": 1, "expert_shared_count": 1, "expert_gating_func": 2, "expert_weights_norm": true, "expert_weights_scale": float32(1.8),
+	})
+}
+
+func graniteHybrid(m *model) {
+	m.mamba2()
+	m.set(keys{"rope.scaling.finetuned": false, "embedding_scale": float32(2), "residual_scale": float32(0.5), "logit_scale": float32(1.5)})
+}
+
+func lfm(m *model) {
+	m.hybrid()
+	m.set(keys{"shortconv.l_cache": 3})
+}
+
+// lfm3's attention always slides.
+func lfm3(m *model) {
+	lfm(m)
+	m.set(keys{"attention.sliding_window": m.Window, "attention.sliding_window_pattern": byKind(m, false, true)})
+}
+
+// nemotron has experts in its last layer.
+func nemotron(m *model) {
+	m.mamba2()
+	lengths := make([]uint32, m.Layers)
+	lengths[m.Layers-1] = uint32(m.FeedForward)
+	m.set(keys{"ssm.group_count": 2, "feed_forward_length": lengths, "expert_shared_feed_forward_length": m.FeedForward})
 }

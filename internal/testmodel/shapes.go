@@ -29,8 +29,24 @@ func RealShapes() map[string]Options {
 		},
 		"qwen3.5-2b": {
 			Architecture: "qwen35", Layers: 24, Width: 2048, Heads: 8, KVHeads: 2, HeadWidth: 256, FeedForward: 6144,
-			Period: 4, DeltaHeads: 16, DeltaKeyHeads: 16, DeltaWidth: 128,
+			Period: 4, Keys: keys{"ssm.time_step_rank": 16, "ssm.group_count": 16, "ssm.state_size": 128},
 			Vocab: 248320, Context: 262144, RopeBase: 1e7, TypeOf: tiedQ4KM, TiedOutput: true,
+		},
+		"lfm2-1.2b": {
+			Architecture: "lfm2", Layers: 16, Width: 2048, Heads: 32, KVHeads: 8, FeedForward: 8192,
+			Period: 3, Vocab: 65536, Context: 128000, RopeBase: 1e6, TypeOf: tiedQ4KM, TiedOutput: true,
+		},
+		"granite-4.0-h-1b": {
+			Architecture: "granitehybrid", Layers: 40, Width: 1536, Heads: 12, KVHeads: 4, FeedForward: 4096,
+			Period: 10, Keys: keys{"ssm.state_size": 128}, Vocab: 100352, Context: 131072, TypeOf: tiedQ4KM, TiedOutput: true,
+		},
+		"glm-4.7-flash": {
+			Architecture: "deepseek2", Layers: 5, Width: 2048, Heads: 20, HeadWidth: 512, FeedForward: 10240, Experts: 64, UsedExperts: 4,
+			Keys: keys{
+				"attention.q_lora_rank": 768, "rope.dimension_count": 64, "attention.key_length": 576,
+				"attention.key_length_mla": 256, "attention.value_length_mla": 256, "expert_feed_forward_length": 1536,
+			},
+			Vocab: 154880, Context: 202752, RopeBase: 1e6, TypeOf: Q4KM,
 		},
 		"gpt-oss-20b": {
 			Architecture: "gpt-oss", Layers: 2, Width: 2880, Heads: 64, KVHeads: 8, HeadWidth: 64, FeedForward: 2880,

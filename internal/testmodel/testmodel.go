@@ -23,7 +23,7 @@ type Options struct {
 	// Architecture is one of Architectures, by default "llama".
 	Architecture string
 
-	Layers      int // 2 by default, and 4 in gemma4, whose second half shares the caches of the first
+	Layers      int // 2 by default, and 4 in gemma4, whose second half shares the caches of the first; 3 in Nemotron
 	Width       int // 256
 	Heads       int // 4
 	KVHeads     int // 2 with the default Heads, otherwise Heads
@@ -32,13 +32,11 @@ type Options struct {
 	Vocab       int // 512; at least 260
 	Context     int // the trained length; 2048
 
-	Window int // of the sliding layers of gemma3, gemma4 and gpt-oss; 40
+	Window int // of the sliding layers of gemma3, gemma4, gpt-oss and lfm3; 40
 	// Period makes every so many layers one of full attention, among sliding or recurrent ones; 2.
 	Period int
 
 	Experts, UsedExperts int // 4 and 2 where the architecture needs them; llama has them if asked
-
-	DeltaHeads, DeltaKeyHeads, DeltaWidth int // of qwen35's DeltaNet: Heads, KVHeads and HeadWidth
 
 	Rerank bool // gives bert a classifier
 
@@ -58,7 +56,9 @@ type Options struct {
 
 	SentencePiece bool // in place of byte-level BPE
 
-	// Metadata is applied last. A nil value removes its key.
+	// Keys override the architecture's, and are named without its prefix. The tensors follow them.
+	Keys map[string]any
+	// Metadata is applied last, and changes no tensor. A nil value removes its key.
 	Metadata gguf.Metadata
 }
 
@@ -67,7 +67,9 @@ func (o Options) withDefaults() Options {
 	switch o.Architecture {
 	case "gemma4":
 		o.Layers = cmp.Or(o.Layers, 4)
-	case "gpt-oss", "qwen3moe", "qwen35moe":
+	case "nemotron_h_moe":
+		o.Layers, o.Experts = cmp.Or(o.Layers, 3), cmp.Or(o.Experts, 4)
+	case "deepseek2", "gpt-oss", "qwen3moe", "qwen35moe":
 		o.Experts = cmp.Or(o.Experts, 4)
 	}
 	o.Layers = cmp.Or(o.Layers, 2)
@@ -79,8 +81,6 @@ func (o Options) withDefaults() Options {
 	o.Vocab = cmp.Or(o.Vocab, 512)
 	o.Context = cmp.Or(o.Context, 2048)
 	o.Window, o.Period, o.UsedExperts = cmp.Or(o.Window, 40), cmp.Or(o.Period, 2), cmp.Or(o.UsedExperts, 2)
-	o.DeltaHeads, o.DeltaKeyHeads = cmp.Or(o.DeltaHeads, o.Heads), cmp.Or(o.DeltaKeyHeads, o.KVHeads)
-	o.DeltaWidth = cmp.Or(o.DeltaWidth, o.HeadWidth)
 	o.RopeBase = cmp.Or(o.RopeBase, 10000)
 	o.RopeFactor = cmp.Or(o.RopeFactor, 4)
 	o.RopeOriginalContext = cmp.Or(o.RopeOriginalContext, int(float32(o.Context)/o.RopeFactor))

@@ -23,6 +23,7 @@ type builder struct {
 	// unused holds the tensors that nothing has asked for yet, and asked the keys that something has.
 	unused    map[string]*gguf.Tensor
 	asked     map[string]bool
+	listing   *listing // nil when a real file is read
 	embedding *op.Matrix
 	program   op.Program
 	names     []string // of each value

@@ -34,8 +34,9 @@ func (s scope) projection(name string, rows, cols int) projection {
 
 // cut returns the part of a projection that begins at a row. It shares the weights.
 func (p projection) cut(first int, part part) projection {
-	if p.name = part.name; p.weights.Data == nil {
-		return p // The build has failed.
+	if p.name = part.name; p.weights.Data == nil { // The build has failed, or only lists tensors.
+		p.weights = &op.Matrix{Rows: part.rows}
+		return p
 	}
 	weights := p.weights.Range(first, part.rows)
 	weights.Name = fmt.Sprintf("%s[%d:%d]", weights.Name, first, first+part.rows)

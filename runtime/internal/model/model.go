@@ -110,17 +110,10 @@ type Options struct {
 // architecture, on metadata that it cannot honour, and on a tensor that is
 // missing, misshapen, of an unsupported type or left unused.
 func Load(f *gguf.File, o Options) (*Model, error) {
-	name, ok := f.Metadata.String("general.architecture")
-	if !ok {
-		return nil, errors.New("the file names no architecture (general.architecture); it is not a language model")
+	b, record, err := builderFor(f, o)
+	if err != nil {
+		return nil, err
 	}
-	record, ok := architectures[name]
-	if !ok {
-		return nil, fmt.Errorf("the architecture %.40q is not supported; these are: %s",
-			name, strings.Join(Architectures(), ", "))
-	}
-	b := newBuilder(f, name, o)
-	b.readShape()
 	if o.Projector != nil {
 		b.matchProjector()
 	}
@@ -139,4 +132,19 @@ func Load(f *gguf.File, o Options) (*Model, error) {
 		m.Bytes += int64(len(t.Data))
 	}
 	return &m, nil
+}
+
+// builderFor returns a builder that has read the file's shape, and the file's architecture.
+func builderFor(f *gguf.File, o Options) (*builder, func(*builder), error) {
+	name, ok := f.Metadata.String("general.architecture")
+	if !ok {
+		return nil, nil, errors.New("the file names no architecture (general.architecture); it is not a language model")
+	}
+	record, ok := architectures[name]
+	if !ok {
+		return nil, nil, fmt.Errorf("the architecture %.40q is not supported; these are: %s", name, strings.Join(Architectures(), ", "))
+	}
+	b := newBuilder(f, name, o)
+	b.readShape()
+	return b, record, b.err
 }

@@ -11,7 +11,12 @@ import (
 // anySize accepts whatever number of rows a matrix has.
 const anySize = -1
 
-func (s scope) has(name string) bool { return s.b.unused[s.prefix+name] != nil }
+func (s scope) has(name string) bool {
+	if s.b.listing != nil {
+		return s.b.listing.has(s.prefix + name)
+	}
+	return s.b.unused[s.prefix+name] != nil
+}
 
 // ignore declares that tensors, with their biases and scales, have no bearing on the result.
 func (s scope) ignore(names ...string) {
@@ -25,6 +30,9 @@ func (s scope) ignore(names ...string) {
 // take claims a tensor with the given shape, innermost first, or fails the build and returns nil.
 func (s scope) take(name string, shape ...int) *gguf.Tensor {
 	name = s.prefix + name
+	if s.b.listing != nil && s.b.err == nil {
+		return s.b.list(name, shape)
+	}
 	t := s.b.unused[name]
 	delete(s.b.unused, name)
 	switch {
@@ -60,6 +68,10 @@ func (s scope) floats(name string, shape ...int) []float32 {
 		return nil
 	}
 	values := make([]float32, t.Values())
+	if s.b.listing != nil {
+		t.Type = quant.F32
+		return values
+	}
 	quant.Decode(t.Type, values, t.Data)
 	return values
 }
