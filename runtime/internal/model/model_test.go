@@ -140,7 +140,7 @@ func TestCachesHaveTheChosenTypes(t *testing.T) {
 	for _, name := range testmodel.Architectures() {
 		m := must(model.Load(testmodel.File(testmodel.Options{Architecture: name, Width: 128}), model.Options{Keys: op.CacheQ8}))
 		for _, o := range m.Program.Ops {
-			if c := o.Cache(); c != nil && (c.Keys != op.CacheQ8 || c.Values != op.CacheF16) {
+			if c := o.Cache(); c != nil && (c.Keys != op.CacheQ8 || (c.Values == op.CacheQ8) != c.Latent) {
 				t.Errorf("%s: %s has the types %d and %d", name, c.Name, c.Keys, c.Values)
 			}
 		}
