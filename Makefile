@@ -36,10 +36,10 @@ lint:
 generate:
 	go generate ./...
 
-# Takes turns with llama.cpp on a quiet machine; docs/performance.md has the method.
+# Takes turns with each llama-bench in LLAMA_BENCH, on a quiet machine; docs/performance.md has the method.
 bench: build
 	@test -n "$(LLAMA_BENCH)" || { echo "give the path of llama-bench: make bench LLAMA_BENCH=PATH" >&2; exit 2; }
-	go run ./runtime/internal/peerbench --mkbundle bin/mkbundle --peer "$(LLAMA_BENCH)" $(BENCH_ARGS)
+	go run ./runtime/internal/peerbench --mkbundle bin/mkbundle $(addprefix --peer ,$(LLAMA_BENCH)) $(BENCH_ARGS)
 
 # Embeds PTX in the next build. Needs nvcc.
 ptx:

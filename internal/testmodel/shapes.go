@@ -1,6 +1,10 @@
 package testmodel
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"mkbundle/internal/quant"
@@ -54,6 +58,30 @@ func RealShapes() map[string]Options {
 			RopeBase: 150000, RopeScaling: "yarn", RopeFactor: 32, TypeOf: expertsInMXFP4,
 		},
 	}
+}
+
+// RealShape returns one of RealShapes. A type's name, unless empty, is for every
+// matrix, and layers, unless zero, replace the shape's.
+func RealShape(name, typeName string, layers int) (Options, error) {
+	shapes := RealShapes()
+	o, known := shapes[name]
+	if !known {
+		return o, fmt.Errorf("there is no shape %q among %v", name, slices.Sorted(maps.Keys(shapes)))
+	}
+	if layers < 0 {
+		return o, fmt.Errorf("a model cannot have %d layers", layers)
+	}
+	o.Layers = cmp.Or(layers, o.Layers)
+	if typeName == "" {
+		return o, nil
+	}
+	for _, t := range quant.Types() {
+		if strings.EqualFold(t.String(), typeName) {
+			o.Type, o.TypeOf = t, nil
+			return o, nil
+		}
+	}
+	return o, fmt.Errorf("there is no type %q among %v", typeName, quant.Types())
 }
 
 // tiedQ4KM gives the table of tokens the type of the output matrix, which it also is.

@@ -5,15 +5,11 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 
-	"mkbundle/internal/quant"
 	"mkbundle/internal/testmodel"
 )
 
@@ -28,19 +24,12 @@ func main() {
 }
 
 func write(args []string, layers int, typeName string) error {
-	shapes := testmodel.RealShapes()
-	if len(args) != 2 || shapes[args[0]].Layers == 0 || layers < 0 {
-		return fmt.Errorf("usage: random [-layers N] [-type TYPE] %s FILE", strings.Join(slices.Sorted(maps.Keys(shapes)), "|"))
+	if len(args) != 2 {
+		return errors.New("usage: random [-layers N] [-type TYPE] SHAPE FILE")
 	}
-	o := shapes[args[0]]
-	o.Layers = cmp.Or(layers, o.Layers)
-	if typeName != "" {
-		types := quant.Types()
-		i := slices.IndexFunc(types, func(t quant.Type) bool { return strings.EqualFold(t.String(), typeName) })
-		if i < 0 {
-			return fmt.Errorf("there is no type %q among %v", typeName, types)
-		}
-		o.Type, o.TypeOf = types[i], nil
+	o, err := testmodel.RealShape(args[0], typeName, layers)
+	if err != nil {
+		return err
 	}
 	return testmodel.WriteFile(args[1], o)
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,12 +17,18 @@ type machine struct {
 	memory  []byte
 }
 
-func newMachine(threads int) *machine {
-	m := &machine{threads, kernel.Available()[0], make([]byte, 2<<30)} // far beyond any cache
+// newMachine takes the name of an instruction set, or none for the best.
+func newMachine(threads int, kernels string) (*machine, error) {
+	sets := kernel.Available()
+	chosen := slices.IndexFunc(sets, func(s *kernel.Set) bool { return kernels == "" || s.Name == kernels })
+	if chosen < 0 {
+		return nil, fmt.Errorf("this CPU has no %s kernels", kernels)
+	}
+	m := &machine{threads, sets[chosen], make([]byte, 2<<30)} // far beyond any cache
 	for i := 0; i < len(m.memory); i += 4096 {
 		m.memory[i] = 1
 	}
-	return m
+	return m, nil
 }
 
 // bandwidth is in bytes read from memory.

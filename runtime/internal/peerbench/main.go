@@ -1,20 +1,19 @@
-// Command peerbench measures mkbundle and llama-bench in turn, and prints their
+// Command peerbench measures mkbundle and its peers in turn, and prints their
 // ratios beside the machine's ceilings, as a Markdown table.
 //
-//	peerbench --mkbundle PATH --peer PATH [--rounds N] [MODEL.gguf[@DEPTH]...]
+//	peerbench --mkbundle PATH --peer [NAME=]PATH... [--rounds N] [MODEL[@DEPTH]...]
 //
-// Without models it converts the SmolLM2 files of docs/performance.md.
+// A peer is any program with llama-bench's flags and output. A MODEL is a GGUF file,
+// hf:REPO,QUANT or, for random weights, SHAPE[,TYPE[,LAYERS]]. The default is all
+// those of docs/performance.md.
 package main
 
 import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -22,127 +21,113 @@ import (
 )
 
 type bench struct {
-	mkbundle, peer                    string
+	mkbundle, kernels                 string
+	peers                             []peer
+	machine                           *machine
 	rounds, threads, prompt, generate int
-}
-
-// A workload is a model, and how many tokens are in its context before each test.
-type workload struct {
-	path  string
-	depth int
 }
 
 func main() {
 	var b bench
 	pflag.StringVar(&b.mkbundle, "mkbundle", "bin/mkbundle", "the mkbundle to measure")
-	pflag.StringVar(&b.peer, "peer", "llama-bench", "llama.cpp's llama-bench")
+	pflag.StringVar(&b.kernels, "cpu-kernels", "", "its instruction set (default: the best)")
+	peers := pflag.StringArray("peer", []string{"llama-bench"}, "a llama-bench, as `[NAME=]PATH`; may be repeated")
 	pflag.IntVar(&b.rounds, "rounds", 3, "turns that each program takes")
 	pflag.IntVarP(&b.threads, "threads", "t", host.Cores(), "threads")
-	pflag.IntVarP(&b.prompt, "prompt", "p", 512, "tokens of prefill")
-	pflag.IntVarP(&b.generate, "generate", "n", 64, "tokens to decode")
+	pflag.IntVarP(&b.prompt, "prompt", "p", 512, "tokens of prefill, or 0 for no such test")
+	pflag.IntVarP(&b.generate, "generate", "n", 64, "tokens to decode, or 0 for no such test")
 	pflag.Parse()
-	if err := b.run(pflag.Args()); err != nil {
+	if err := b.run(*peers, pflag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "peerbench:", err)
 		os.Exit(1)
 	}
 }
 
-func (b *bench) run(args []string) error {
-	if min(b.rounds, b.threads, b.prompt, b.generate) < 1 {
-		return errors.New("rounds, threads and token counts must be at least 1")
+func (b *bench) run(peers, models []string) (err error) {
+	if min(b.rounds, b.threads, b.prompt+b.generate) < 1 || min(b.prompt, b.generate) < 0 {
+		return errors.New("rounds, threads and one of the token counts must be at least 1")
 	}
-	if _, err := exec.LookPath(b.peer); err != nil {
+	if b.peers, err = findPeers(peers); err != nil {
 		return err
 	}
-	scratch, err := os.MkdirTemp("", "peerbench")
-	if err != nil {
+	if b.machine, err = newMachine(b.threads, b.kernels); err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	workloads, err := b.workloads(args, scratch)
-	if err != nil {
-		return err
+	if len(models) == 0 {
+		models = documented
 	}
-	machine := newMachine(b.threads)
-	fmt.Printf("%s, %d threads, %s kernels\n\n", host.Processor(), b.threads, machine.kernels.Name)
-	fmt.Println("| model | test | mkbundle | llama.cpp | its setting | ratio (lowest to highest) | share of the ceiling |\n|---|---|--:|--:|---|---|--:|")
-	for _, w := range workloads {
-		if err := b.compare(w, machine); err != nil {
-			return fmt.Errorf("%s: %w", w.path, err)
+	fmt.Printf("%s, %d threads, %s kernels\n\n", host.Processor(), b.threads, b.machine.kernels.Name)
+	fmt.Println("| model | test | mkbundle | peer | its speed | its setting | ratio (lowest to highest) | share of the ceiling |")
+	fmt.Println("|---|---|--:|---|--:|---|---|--:|")
+	for _, model := range models {
+		if err := b.compareOn(model); err != nil {
+			return fmt.Errorf("%s: %w", model, err)
 		}
 	}
 	return nil
 }
 
-func (b *bench) workloads(args []string, scratch string) (workloads []workload, err error) {
-	for _, arg := range args {
-		w := workload{path: arg}
-		if at := strings.LastIndexByte(arg, '@'); at >= 0 {
-			if depth, err := strconv.Atoi(arg[at+1:]); err == nil {
-				w = workload{arg[:at], depth}
-			}
-		}
-		workloads = append(workloads, w)
-	}
-	if len(args) > 0 {
-		return workloads, nil
-	}
-	for _, m := range []struct {
-		size, quant string
-		depth       int
-	}{{"1.7B", "Q4_K_M", 0}, {"1.7B", "Q4_0", 0}, {"1.7B", "Q8_0", 0}, {"135M", "Q8_0", 4096}} {
-		folder := filepath.Join(scratch, m.size+m.quant)
-		w := workload{filepath.Join(folder, fmt.Sprintf("SmolLM2 %s %s.gguf", m.size, m.quant)), m.depth}
-		if err := b.convert("hf:HuggingFaceTB/SmolLM2-"+m.size+"-Instruct", m.quant, folder, w.path); err != nil {
-			return nil, err
-		}
-		workloads = append(workloads, w)
-	}
-	return workloads, nil
-}
-
-// convert leaves a GGUF at path, which is in the folder.
-func (b *bench) convert(model, quant, folder, path string) error {
-	bundle := folder + ".bin"
-	if _, err := output(b.mkbundle, "create", model, "--quant", strings.ToLower(quant), "--no-ptx", "-o", bundle); err != nil {
-		return err
-	}
-	if _, err := output(b.mkbundle, "extract", bundle, "-o", folder); err != nil {
-		return err
-	}
-	return errors.Join(os.Remove(bundle), os.Rename(filepath.Join(folder, "model.gguf"), path))
-}
-
-// compare prints a row for prefill and one for decode.
-func (b *bench) compare(w workload, m *machine) error {
-	cost, err := measureCost(w)
+// compareOn prints the rows for prefill, and then those for decode.
+func (b *bench) compareOn(model string) error {
+	scratch, err := os.MkdirTemp("", "peerbench")
 	if err != nil {
 		return err
 	}
-	for _, t := range []test{{workload: w, prompt: b.prompt}, {workload: w, generate: b.generate}} {
-		setting, err := b.bestSetting(t)
+	defer os.RemoveAll(scratch)
+	folder := filepath.Join(scratch, "model")
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		return err
+	}
+	w, err := b.prepare(model, folder)
+	if err != nil {
+		return err
+	}
+	cost, err := measureCost(w)
+	if err == nil && b.prompt > 0 {
+		err = b.compare(test{workload: w, prompt: b.prompt}, ceiling{b.machine.products, cost.products, "GMAC/s"})
+	}
+	if err == nil && b.generate > 0 {
+		err = b.compare(test{workload: w, generate: b.generate}, ceiling{b.machine.bandwidth, cost.bytes, "GB/s"})
+	}
+	return err
+}
+
+// A ceiling is the rate that limits a test, and how much of it a token takes.
+type ceiling struct {
+	measure func() float64
+	each    float64
+	unit    string
+}
+
+// compare prints a row for each peer.
+func (b *bench) compare(t test, c ceiling) error {
+	rivals := b.rivals(t)
+	if len(rivals) == 0 {
+		return fmt.Errorf("no peer runs %s", t)
+	}
+	var ours []float64
+	theirs, ratios := make([][]float64, len(rivals)), make([][]float64, len(rivals))
+	highest := 0.0
+	for range b.rounds {
+		// A shared machine's limits drift, so they are measured beside the programs.
+		highest = max(highest, c.measure())
+		our, err := b.ours(t)
 		if err != nil {
 			return err
 		}
-		var ours, theirs, ratios []float64
-		// A shared machine's limits drift, so they are measured beside the programs.
-		ceiling, each, unit := m.bandwidth, cost.bytes, "GB/s"
-		if t.prompt > 0 {
-			ceiling, each, unit = m.products, cost.products, "GMAC/s"
-		}
-		highest := 0.0
-		for range b.rounds {
-			highest = max(highest, ceiling())
-			our, ourErr := b.ours(t)
-			their, theirErr := b.theirs(t, setting)
-			if err := errors.Join(ourErr, theirErr); err != nil {
+		ours = append(ours, our)
+		for i, r := range rivals {
+			their, err := b.theirs(t, r)
+			if err != nil {
 				return err
 			}
-			ours, theirs, ratios = append(ours, our), append(theirs, their), append(ratios, our/their)
+			theirs[i], ratios[i] = append(theirs[i], their), append(ratios[i], our/their)
 		}
-		fmt.Printf("| %s | %s | %.1f | %.1f | `%s` | **%.2f** (%.2f to %.2f) | %.0f%% of %.0f %s |\n", strings.TrimSuffix(filepath.Base(w.path), ".gguf"),
-			t, median(ours), median(theirs), strings.Join(setting, " "), median(ratios), slices.Min(ratios), slices.Max(ratios),
-			100*median(ours)*each/highest, highest/1e9, unit)
+	}
+	for i, r := range rivals {
+		fmt.Printf("| %s | %s | %.1f | %s | %.1f | %s | **%.2f** (%.2f to %.2f) | %.0f%% of %.0f %s |\n",
+			t.name, t, median(ours), r.name, median(theirs[i]), r.setting, median(ratios[i]), slices.Min(ratios[i]), slices.Max(ratios[i]),
+			100*median(ours)*c.each/highest, highest/1e9, c.unit)
 	}
 	return nil
 }

@@ -25,10 +25,14 @@ func (t test) String() string {
 	return name
 }
 
-// flags are spelled alike by both programs.
+// flags are spelled alike by all programs. Not every peer has one for the depth.
 func (b *bench) flags(t test) []string {
 	n := strconv.Itoa
-	return []string{"-p", n(t.prompt), "-n", n(t.generate), "-d", n(t.depth), "-t", n(b.threads), "-ngl", "0", "-r", "1"}
+	flags := []string{"-p", n(t.prompt), "-n", n(t.generate), "-t", n(b.threads), "-ngl", "0", "-r", "1"}
+	if t.depth > 0 {
+		flags = append(flags, "-d", n(t.depth))
+	}
+	return flags
 }
 
 func output(program string, args ...string) ([]byte, error) {
@@ -44,7 +48,7 @@ func output(program string, args ...string) ([]byte, error) {
 
 // ours returns tokens a second.
 func (b *bench) ours(t test) (float64, error) {
-	out, err := output(b.mkbundle, append([]string{"run", t.path, "bench", "--json"}, b.flags(t)...)...)
+	out, err := output(b.mkbundle, append([]string{"run", t.path, "bench", "--json", "--cpu-kernels", b.machine.kernels.Name}, b.flags(t)...)...)
 	if err != nil {
 		return 0, err
 	}
@@ -54,35 +58,4 @@ func (b *bench) ours(t test) (float64, error) {
 	}
 	err = json.Unmarshal(out, &report)
 	return report.Prefill + report.Decode, err
-}
-
-func (b *bench) theirs(t test, setting []string) (float64, error) {
-	out, err := output(b.peer, append(append([]string{"-m", t.path, "-o", "jsonl"}, setting...), b.flags(t)...)...)
-	if err != nil {
-		return 0, err
-	}
-	var report struct {
-		Speed float64 `json:"avg_ts"`
-	}
-	err = json.Unmarshal(out, &report)
-	return report.Speed, err
-}
-
-// bestSetting tries llama.cpp's defaults, then without repacking, then the faster of those without flash attention.
-func (b *bench) bestSetting(t test) (best []string, err error) {
-	fastest := -1.0
-	try := func(repack, flash string) {
-		if err != nil {
-			return
-		}
-		setting := []string{"--repack", repack, "-fa", flash}
-		var speed float64
-		if speed, err = b.theirs(t, setting); speed > fastest {
-			best, fastest = setting, speed
-		}
-	}
-	try("1", "on")
-	try("0", "on")
-	try(best[1], "off")
-	return best, err
 }
