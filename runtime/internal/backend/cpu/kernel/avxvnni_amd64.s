@@ -126,22 +126,22 @@ DATA constants<>+960(SB)/8, $0x0404040404040404
 DATA constants<>+968(SB)/8, $0x0404040404040404
 DATA constants<>+976(SB)/8, $0x0404040404040404
 DATA constants<>+984(SB)/8, $0x0404040404040404
-DATA constants<>+992(SB)/8, $0x0484048400800080
-DATA constants<>+1000(SB)/8, $0x0c8c0c8c08880888
-DATA constants<>+1008(SB)/8, $0x0484048400800080
-DATA constants<>+1016(SB)/8, $0x0c8c0c8c08880888
-DATA constants<>+1024(SB)/8, $0x0684068402800280
-DATA constants<>+1032(SB)/8, $0x0e8c0e8c0a880a88
-DATA constants<>+1040(SB)/8, $0x0684068402800280
-DATA constants<>+1048(SB)/8, $0x0e8c0e8c0a880a88
-DATA constants<>+1056(SB)/8, $0x0584058401800180
-DATA constants<>+1064(SB)/8, $0x0d8c0d8c09880988
-DATA constants<>+1072(SB)/8, $0x0584058401800180
-DATA constants<>+1080(SB)/8, $0x0d8c0d8c09880988
-DATA constants<>+1088(SB)/8, $0x0784078403800380
-DATA constants<>+1096(SB)/8, $0x0f8c0f8c0b880b88
-DATA constants<>+1104(SB)/8, $0x0784078403800380
-DATA constants<>+1112(SB)/8, $0x0f8c0f8c0b880b88
+DATA constants<>+992(SB)/8, $0x0484848400808080
+DATA constants<>+1000(SB)/8, $0x0c8c8c8c08888888
+DATA constants<>+1008(SB)/8, $0x0484848400808080
+DATA constants<>+1016(SB)/8, $0x0c8c8c8c08888888
+DATA constants<>+1024(SB)/8, $0x0684848402808080
+DATA constants<>+1032(SB)/8, $0x0e8c8c8c0a888888
+DATA constants<>+1040(SB)/8, $0x0684848402808080
+DATA constants<>+1048(SB)/8, $0x0e8c8c8c0a888888
+DATA constants<>+1056(SB)/8, $0x0584848401808080
+DATA constants<>+1064(SB)/8, $0x0d8c8c8c09888888
+DATA constants<>+1072(SB)/8, $0x0584848401808080
+DATA constants<>+1080(SB)/8, $0x0d8c8c8c09888888
+DATA constants<>+1088(SB)/8, $0x0784848403808080
+DATA constants<>+1096(SB)/8, $0x0f8c8c8c0b888888
+DATA constants<>+1104(SB)/8, $0x0784848403808080
+DATA constants<>+1112(SB)/8, $0x0f8c8c8c0b888888
 DATA constants<>+1120(SB)/8, $0x4080000040800000
 DATA constants<>+1128(SB)/8, $0x4080000040800000
 DATA constants<>+1136(SB)/8, $0x4080000040800000
@@ -1005,10 +1005,11 @@ label3:
 
 // func avxvnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorQ40(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+64(SB), Y9
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y9, Y0
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
 	PCALIGN $32
@@ -1105,9 +1106,10 @@ label3:
 
 // func avxvnniPackQ40(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackQ40(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+64(SB), Y6
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y6, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -1826,10 +1828,12 @@ label3:
 
 // func avxvnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorQ41(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+64(SB), Y9
+	VMOVDQU constants<>+96(SB), Y10
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y9, Y0
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
 	PCALIGN $32
@@ -1915,7 +1919,7 @@ label3:
 	VPINSRW $6, 2(DX)(AX*2), X3, X3
 	VPINSRW $7, 2(DX)(BX*1), X3, X3
 	VCVTPH2PS X3, Y3
-	VMULPS constants<>+96(SB), Y3, Y3
+	VMULPS Y10, Y3, Y3
 	VPBROADCASTD 32(DI), Y4
 	VPBROADCASTD 36(DI), Y5
 	VCVTDQ2PS Y8, Y8
@@ -1939,9 +1943,11 @@ label3:
 
 // func avxvnniPackQ41(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackQ41(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+64(SB), Y6
+	VMOVDQU constants<>+96(SB), Y7
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y6, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -2015,7 +2021,7 @@ label2:
 	VPINSRW $6, 2(DX)(AX*2), X2, X2
 	VPINSRW $7, 2(DX)(BX*1), X2, X2
 	VCVTPH2PS X2, Y2
-	VMULPS constants<>+96(SB), Y2, Y2
+	VMULPS Y7, Y2, Y2
 	VMOVDQU Y1, 256(SI)
 	VMOVDQU Y2, 288(SI)
 	ADDQ $20, CX
@@ -2628,6 +2634,10 @@ label3:
 
 // func avxvnniVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorQ50(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+224(SB), Y12
+	VMOVDQU constants<>+192(SB), Y13
+	VMOVDQU constants<>+256(SB), Y14
+	VMOVDQU constants<>+288(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -2684,15 +2694,15 @@ label3:
 	VPAND Y0, Y8, Y6
 	VPSRLW $4, Y8, Y8
 	VPAND Y0, Y8, Y8
-	VPSHUFB constants<>+192(SB), Y2, Y10
-	VPAND constants<>+224(SB), Y10, Y10
+	VPSHUFB Y13, Y2, Y10
+	VPAND Y12, Y10, Y10
 	VPSHUFB Y10, Y4, Y10
 	VPOR Y10, Y6, Y6
 	VPBROADCASTD 0(DI), Y10
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d42c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm6, ymm10
-	VPSHUFB constants<>+256(SB), Y2, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y14, Y2, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y4, Y6
 	VPOR Y6, Y8, Y8
 	VPBROADCASTD 16(DI), Y6
@@ -2700,14 +2710,14 @@ label3:
 	VPAND Y0, Y7, Y6
 	VPSRLW $4, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VPSHUFB constants<>+192(SB), Y3, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y13, Y3, Y8
+	VPAND Y12, Y8, Y8
 	VPSHUFB Y8, Y4, Y8
 	VPOR Y8, Y6, Y6
 	VPBROADCASTD 4(DI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
-	VPSHUFB constants<>+256(SB), Y3, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y14, Y3, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y4, Y6
 	VPOR Y6, Y7, Y7
 	VPBROADCASTD 20(DI), Y6
@@ -2715,14 +2725,14 @@ label3:
 	VPAND Y0, Y9, Y6
 	VPSRLW $4, Y9, Y9
 	VPAND Y0, Y9, Y9
-	VPSHUFB constants<>+288(SB), Y2, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y15, Y2, Y7
+	VPAND Y12, Y7, Y7
 	VPSHUFB Y7, Y4, Y7
 	VPOR Y7, Y6, Y6
 	VPBROADCASTD 8(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
 	VPSHUFB constants<>+320(SB), Y2, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y4, Y6
 	VPOR Y6, Y9, Y9
 	VPBROADCASTD 24(DI), Y6
@@ -2730,14 +2740,14 @@ label3:
 	VPAND Y0, Y5, Y6
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
-	VPSHUFB constants<>+288(SB), Y3, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y15, Y3, Y7
+	VPAND Y12, Y7, Y7
 	VPSHUFB Y7, Y4, Y7
 	VPOR Y7, Y6, Y6
 	VPBROADCASTD 12(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
 	VPSHUFB constants<>+320(SB), Y3, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y4, Y6
 	VPOR Y6, Y5, Y5
 	VPBROADCASTD 28(DI), Y6
@@ -2774,9 +2784,15 @@ label3:
 
 // func avxvnniPackQ50(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackQ50(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+224(SB), Y10
+	VMOVDQU constants<>+192(SB), Y11
+	VMOVDQU constants<>+256(SB), Y12
+	VMOVDQU constants<>+288(SB), Y13
+	VMOVDQU constants<>+320(SB), Y14
+	VMOVDQU constants<>+64(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y15, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -2826,52 +2842,52 @@ label2:
 	VPAND Y0, Y7, Y5
 	VPSRLW $4, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VPSHUFB constants<>+192(SB), Y1, Y9
-	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y11, Y1, Y9
+	VPAND Y10, Y9, Y9
 	VPSHUFB Y9, Y3, Y9
 	VPOR Y9, Y5, Y5
 	VMOVDQU Y5, 0(SI)
-	VPSHUFB constants<>+256(SB), Y1, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y12, Y1, Y5
+	VPAND Y10, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPOR Y5, Y7, Y7
 	VMOVDQU Y7, 128(SI)
 	VPAND Y0, Y6, Y5
 	VPSRLW $4, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VPSHUFB constants<>+192(SB), Y2, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y11, Y2, Y7
+	VPAND Y10, Y7, Y7
 	VPSHUFB Y7, Y3, Y7
 	VPOR Y7, Y5, Y5
 	VMOVDQU Y5, 32(SI)
-	VPSHUFB constants<>+256(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y12, Y2, Y5
+	VPAND Y10, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPOR Y5, Y6, Y6
 	VMOVDQU Y6, 160(SI)
 	VPAND Y0, Y8, Y5
 	VPSRLW $4, Y8, Y8
 	VPAND Y0, Y8, Y8
-	VPSHUFB constants<>+288(SB), Y1, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y13, Y1, Y6
+	VPAND Y10, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y5, 64(SI)
-	VPSHUFB constants<>+320(SB), Y1, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y14, Y1, Y5
+	VPAND Y10, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPOR Y5, Y8, Y8
 	VMOVDQU Y8, 192(SI)
 	VPAND Y0, Y4, Y5
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VPSHUFB constants<>+288(SB), Y2, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y13, Y2, Y6
+	VPAND Y10, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y5, 96(SI)
-	VPSHUFB constants<>+320(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y14, Y2, Y5
+	VPAND Y10, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPOR Y5, Y4, Y4
 	VMOVDQU Y4, 224(SI)
@@ -2896,6 +2912,10 @@ label2:
 
 // func avxvnniVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorQ51(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+224(SB), Y12
+	VMOVDQU constants<>+192(SB), Y13
+	VMOVDQU constants<>+256(SB), Y14
+	VMOVDQU constants<>+288(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -2952,15 +2972,15 @@ label3:
 	VPAND Y0, Y8, Y6
 	VPSRLW $4, Y8, Y8
 	VPAND Y0, Y8, Y8
-	VPSHUFB constants<>+192(SB), Y2, Y10
-	VPAND constants<>+224(SB), Y10, Y10
+	VPSHUFB Y13, Y2, Y10
+	VPAND Y12, Y10, Y10
 	VPSHUFB Y10, Y4, Y10
 	VPOR Y10, Y6, Y6
 	VPBROADCASTD 0(DI), Y10
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d42c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm6, ymm10
-	VPSHUFB constants<>+256(SB), Y2, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y14, Y2, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y4, Y6
 	VPOR Y6, Y8, Y8
 	VPBROADCASTD 16(DI), Y6
@@ -2968,14 +2988,14 @@ label3:
 	VPAND Y0, Y7, Y6
 	VPSRLW $4, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VPSHUFB constants<>+192(SB), Y3, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y13, Y3, Y8
+	VPAND Y12, Y8, Y8
 	VPSHUFB Y8, Y4, Y8
 	VPOR Y8, Y6, Y6
 	VPBROADCASTD 4(DI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
-	VPSHUFB constants<>+256(SB), Y3, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y14, Y3, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y4, Y6
 	VPOR Y6, Y7, Y7
 	VPBROADCASTD 20(DI), Y6
@@ -2983,14 +3003,14 @@ label3:
 	VPAND Y0, Y9, Y6
 	VPSRLW $4, Y9, Y9
 	VPAND Y0, Y9, Y9
-	VPSHUFB constants<>+288(SB), Y2, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y15, Y2, Y7
+	VPAND Y12, Y7, Y7
 	VPSHUFB Y7, Y4, Y7
 	VPOR Y7, Y6, Y6
 	VPBROADCASTD 8(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
 	VPSHUFB constants<>+320(SB), Y2, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y4, Y6
 	VPOR Y6, Y9, Y9
 	VPBROADCASTD 24(DI), Y6
@@ -2998,14 +3018,14 @@ label3:
 	VPAND Y0, Y5, Y6
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
-	VPSHUFB constants<>+288(SB), Y3, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y15, Y3, Y7
+	VPAND Y12, Y7, Y7
 	VPSHUFB Y7, Y4, Y7
 	VPOR Y7, Y6, Y6
 	VPBROADCASTD 12(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
 	VPSHUFB constants<>+320(SB), Y3, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y4, Y6
 	VPOR Y6, Y5, Y5
 	VPBROADCASTD 28(DI), Y6
@@ -3054,9 +3074,15 @@ label3:
 
 // func avxvnniPackQ51(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackQ51(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+224(SB), Y10
+	VMOVDQU constants<>+192(SB), Y11
+	VMOVDQU constants<>+256(SB), Y12
+	VMOVDQU constants<>+288(SB), Y13
+	VMOVDQU constants<>+320(SB), Y14
+	VMOVDQU constants<>+64(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y15, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -3106,52 +3132,52 @@ label2:
 	VPAND Y0, Y7, Y5
 	VPSRLW $4, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VPSHUFB constants<>+192(SB), Y1, Y9
-	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y11, Y1, Y9
+	VPAND Y10, Y9, Y9
 	VPSHUFB Y9, Y3, Y9
 	VPOR Y9, Y5, Y5
 	VMOVDQU Y5, 0(SI)
-	VPSHUFB constants<>+256(SB), Y1, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y12, Y1, Y5
+	VPAND Y10, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPOR Y5, Y7, Y7
 	VMOVDQU Y7, 128(SI)
 	VPAND Y0, Y6, Y5
 	VPSRLW $4, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VPSHUFB constants<>+192(SB), Y2, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y11, Y2, Y7
+	VPAND Y10, Y7, Y7
 	VPSHUFB Y7, Y3, Y7
 	VPOR Y7, Y5, Y5
 	VMOVDQU Y5, 32(SI)
-	VPSHUFB constants<>+256(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y12, Y2, Y5
+	VPAND Y10, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPOR Y5, Y6, Y6
 	VMOVDQU Y6, 160(SI)
 	VPAND Y0, Y8, Y5
 	VPSRLW $4, Y8, Y8
 	VPAND Y0, Y8, Y8
-	VPSHUFB constants<>+288(SB), Y1, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y13, Y1, Y6
+	VPAND Y10, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y5, 64(SI)
-	VPSHUFB constants<>+320(SB), Y1, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y14, Y1, Y5
+	VPAND Y10, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPOR Y5, Y8, Y8
 	VMOVDQU Y8, 192(SI)
 	VPAND Y0, Y4, Y5
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VPSHUFB constants<>+288(SB), Y2, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y13, Y2, Y6
+	VPAND Y10, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y5, 96(SI)
-	VPSHUFB constants<>+320(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y14, Y2, Y5
+	VPAND Y10, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPOR Y5, Y4, Y4
 	VMOVDQU Y4, 224(SI)
@@ -3788,10 +3814,13 @@ label3:
 
 // func avxvnniVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorQ80(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+64(SB), Y9
+	VMOVDQU constants<>+352(SB), Y10
+	VMOVDQU constants<>+384(SB), Y11
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y9, Y0
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
 	PCALIGN $32
@@ -3812,7 +3841,7 @@ label2:
 	PREFETCHT0 320(DX)(AX*2)
 	PREFETCHT0 320(DX)(BX*1)
 label3:
-	VMOVDQU constants<>+384(SB), Y2
+	VMOVDQU Y11, Y2
 	VMOVDQU 2(CX), X3
 	VINSERTI128 $1, 2(DX), Y3, Y3
 	VMOVDQU 2(CX)(AX*1), X4
@@ -3882,7 +3911,7 @@ label3:
 	VCVTPH2PS X2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+352(SB), Y4, Y4
+	VMULPS Y10, Y4, Y4
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y4, Y3, Y8
 	VFMADD231PS Y8, Y2, Y1
@@ -3902,9 +3931,11 @@ label3:
 
 // func avxvnniPackQ80(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackQ80(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+64(SB), Y7
+	VMOVDQU constants<>+384(SB), Y8
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y7, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -3922,7 +3953,7 @@ label1:
 	PREFETCHT0 320(DX)(AX*2)
 	PREFETCHT0 320(DX)(BX*1)
 label2:
-	VMOVDQU constants<>+384(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU 2(CX), X2
 	VINSERTI128 $1, 2(DX), Y2, Y2
 	VMOVDQU 2(CX)(AX*1), X3
@@ -3992,10 +4023,13 @@ label2:
 
 // func avxvnniVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorIQ4NL(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+64(SB), Y11
+	VMOVDQU constants<>+352(SB), Y12
+	VMOVDQU constants<>+416(SB), Y13
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y11, Y0
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
 	PCALIGN $32
@@ -4016,7 +4050,7 @@ label2:
 	PREFETCHT0 320(DX)(AX*2)
 	PREFETCHT0 320(DX)(BX*1)
 label3:
-	VMOVDQU constants<>+416(SB), Y2
+	VMOVDQU Y13, Y2
 	VMOVDQU 2(CX), X3
 	VINSERTI128 $1, 2(DX), Y3, Y3
 	VMOVDQU 2(CX)(AX*1), X4
@@ -4082,7 +4116,7 @@ label3:
 	VCVTPH2PS X2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+352(SB), Y4, Y4
+	VMULPS Y12, Y4, Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
@@ -4102,9 +4136,11 @@ label3:
 
 // func avxvnniPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackIQ4NL(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+64(SB), Y8
+	VMOVDQU constants<>+416(SB), Y9
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y8, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -4122,7 +4158,7 @@ label1:
 	PREFETCHT0 320(DX)(AX*2)
 	PREFETCHT0 320(DX)(BX*1)
 label2:
-	VMOVDQU constants<>+416(SB), Y1
+	VMOVDQU Y9, Y1
 	VMOVDQU 2(CX), X2
 	VINSERTI128 $1, 2(DX), Y2, Y2
 	VMOVDQU 2(CX)(AX*1), X3
@@ -4190,6 +4226,11 @@ label2:
 TEXT ·avxvnniVectorIQ4XS(SB), $192-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+352(SB), Y11
+	VMOVDQU constants<>+416(SB), Y12
+	VMOVDQU constants<>+448(SB), Y13
+	VMOVDQU constants<>+480(SB), Y14
+	VMOVDQU constants<>+512(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -4234,7 +4275,7 @@ label2:
 	VPINSRW $7, 0(DX)(BX*1), X2, X2
 	VCVTPH2PS X2, Y2
 	VMOVDQU Y2, 128(R13)
-	VMOVDQU constants<>+416(SB), Y2
+	VMOVDQU Y12, Y2
 	VMOVDQU 8(CX), X3
 	VINSERTI128 $1, 8(DX), Y3, Y3
 	VMOVDQU 8(CX)(AX*1), X4
@@ -4296,20 +4337,20 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $0, Y2, Y2
 	VPSRLD $12, Y3, Y3
-	VPAND constants<>+448(SB), Y3, Y3
-	VPAND constants<>+480(SB), Y2, Y2
+	VPAND Y13, Y3, Y3
+	VPAND Y14, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD constants<>+512(SB), Y2, Y2
+	VPSUBD Y15, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+352(SB), Y4, Y4
+	VMULPS Y11, Y4, Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $40, DI
-	VMOVDQU constants<>+416(SB), Y2
+	VMOVDQU Y12, Y2
 	VMOVDQU 24(CX), X3
 	VINSERTI128 $1, 24(DX), Y3, Y3
 	VMOVDQU 24(CX)(AX*1), X4
@@ -4371,20 +4412,20 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $4, Y2, Y2
 	VPSRLD $14, Y3, Y3
-	VPAND constants<>+448(SB), Y3, Y3
-	VPAND constants<>+480(SB), Y2, Y2
+	VPAND Y13, Y3, Y3
+	VPAND Y14, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD constants<>+512(SB), Y2, Y2
+	VPSUBD Y15, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+352(SB), Y4, Y4
+	VMULPS Y11, Y4, Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $40, DI
-	VMOVDQU constants<>+416(SB), Y2
+	VMOVDQU Y12, Y2
 	VMOVDQU 40(CX), X3
 	VINSERTI128 $1, 40(DX), Y3, Y3
 	VMOVDQU 40(CX)(AX*1), X4
@@ -4446,20 +4487,20 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $8, Y2, Y2
 	VPSRLD $16, Y3, Y3
-	VPAND constants<>+448(SB), Y3, Y3
-	VPAND constants<>+480(SB), Y2, Y2
+	VPAND Y13, Y3, Y3
+	VPAND Y14, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD constants<>+512(SB), Y2, Y2
+	VPSUBD Y15, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+352(SB), Y4, Y4
+	VMULPS Y11, Y4, Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $40, DI
-	VMOVDQU constants<>+416(SB), Y2
+	VMOVDQU Y12, Y2
 	VMOVDQU 56(CX), X3
 	VINSERTI128 $1, 56(DX), Y3, Y3
 	VMOVDQU 56(CX)(AX*1), X4
@@ -4521,20 +4562,20 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $12, Y2, Y2
 	VPSRLD $18, Y3, Y3
-	VPAND constants<>+448(SB), Y3, Y3
-	VPAND constants<>+480(SB), Y2, Y2
+	VPAND Y13, Y3, Y3
+	VPAND Y14, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD constants<>+512(SB), Y2, Y2
+	VPSUBD Y15, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+352(SB), Y4, Y4
+	VMULPS Y11, Y4, Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $40, DI
-	VMOVDQU constants<>+416(SB), Y2
+	VMOVDQU Y12, Y2
 	VMOVDQU 72(CX), X3
 	VINSERTI128 $1, 72(DX), Y3, Y3
 	VMOVDQU 72(CX)(AX*1), X4
@@ -4596,20 +4637,20 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $16, Y2, Y2
 	VPSRLD $20, Y3, Y3
-	VPAND constants<>+448(SB), Y3, Y3
-	VPAND constants<>+480(SB), Y2, Y2
+	VPAND Y13, Y3, Y3
+	VPAND Y14, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD constants<>+512(SB), Y2, Y2
+	VPSUBD Y15, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+352(SB), Y4, Y4
+	VMULPS Y11, Y4, Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $40, DI
-	VMOVDQU constants<>+416(SB), Y2
+	VMOVDQU Y12, Y2
 	VMOVDQU 88(CX), X3
 	VINSERTI128 $1, 88(DX), Y3, Y3
 	VMOVDQU 88(CX)(AX*1), X4
@@ -4671,20 +4712,20 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $20, Y2, Y2
 	VPSRLD $22, Y3, Y3
-	VPAND constants<>+448(SB), Y3, Y3
-	VPAND constants<>+480(SB), Y2, Y2
+	VPAND Y13, Y3, Y3
+	VPAND Y14, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD constants<>+512(SB), Y2, Y2
+	VPSUBD Y15, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+352(SB), Y4, Y4
+	VMULPS Y11, Y4, Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $40, DI
-	VMOVDQU constants<>+416(SB), Y2
+	VMOVDQU Y12, Y2
 	VMOVDQU 104(CX), X3
 	VINSERTI128 $1, 104(DX), Y3, Y3
 	VMOVDQU 104(CX)(AX*1), X4
@@ -4742,20 +4783,20 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $24, Y2, Y2
 	VPSRLD $24, Y3, Y3
-	VPAND constants<>+448(SB), Y3, Y3
-	VPAND constants<>+480(SB), Y2, Y2
+	VPAND Y13, Y3, Y3
+	VPAND Y14, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD constants<>+512(SB), Y2, Y2
+	VPSUBD Y15, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+352(SB), Y4, Y4
+	VMULPS Y11, Y4, Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $40, DI
-	VMOVDQU constants<>+416(SB), Y2
+	VMOVDQU Y12, Y2
 	VMOVDQU 120(CX), X3
 	VINSERTI128 $1, 120(DX), Y3, Y3
 	VMOVDQU 120(CX)(AX*1), X4
@@ -4813,15 +4854,15 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $28, Y2, Y2
 	VPSRLD $26, Y3, Y3
-	VPAND constants<>+448(SB), Y3, Y3
-	VPAND constants<>+480(SB), Y2, Y2
+	VPAND Y13, Y3, Y3
+	VPAND Y14, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD constants<>+512(SB), Y2, Y2
+	VPSUBD Y15, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+352(SB), Y4, Y4
+	VMULPS Y11, Y4, Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
@@ -4843,9 +4884,14 @@ label2:
 TEXT ·avxvnniPackIQ4XS(SB), $192-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+416(SB), Y8
+	VMOVDQU constants<>+448(SB), Y9
+	VMOVDQU constants<>+480(SB), Y10
+	VMOVDQU constants<>+512(SB), Y11
+	VMOVDQU constants<>+64(SB), Y12
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y12, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -4883,7 +4929,7 @@ label1:
 	VPINSRW $7, 0(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
 	VMOVDQU Y1, 128(R13)
-	VMOVDQU constants<>+416(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU 8(CX), X2
 	VINSERTI128 $1, 8(DX), Y2, Y2
 	VMOVDQU 8(CX)(AX*1), X3
@@ -4936,15 +4982,15 @@ label1:
 	VMOVDQU 0(R13), Y2
 	VPSRLD $0, Y1, Y1
 	VPSRLD $12, Y2, Y2
-	VPAND constants<>+448(SB), Y2, Y2
-	VPAND constants<>+480(SB), Y1, Y1
+	VPAND Y9, Y2, Y2
+	VPAND Y10, Y1, Y1
 	VPOR Y2, Y1, Y1
-	VPSUBD constants<>+512(SB), Y1, Y1
+	VPSUBD Y11, Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VMULPS 128(R13), Y1, Y1
 	VMOVDQU Y1, 256(SI)
 	ADDQ $576, SI
-	VMOVDQU constants<>+416(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU 24(CX), X2
 	VINSERTI128 $1, 24(DX), Y2, Y2
 	VMOVDQU 24(CX)(AX*1), X3
@@ -4997,15 +5043,15 @@ label1:
 	VMOVDQU 0(R13), Y2
 	VPSRLD $4, Y1, Y1
 	VPSRLD $14, Y2, Y2
-	VPAND constants<>+448(SB), Y2, Y2
-	VPAND constants<>+480(SB), Y1, Y1
+	VPAND Y9, Y2, Y2
+	VPAND Y10, Y1, Y1
 	VPOR Y2, Y1, Y1
-	VPSUBD constants<>+512(SB), Y1, Y1
+	VPSUBD Y11, Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VMULPS 128(R13), Y1, Y1
 	VMOVDQU Y1, 256(SI)
 	ADDQ $576, SI
-	VMOVDQU constants<>+416(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU 40(CX), X2
 	VINSERTI128 $1, 40(DX), Y2, Y2
 	VMOVDQU 40(CX)(AX*1), X3
@@ -5058,15 +5104,15 @@ label1:
 	VMOVDQU 0(R13), Y2
 	VPSRLD $8, Y1, Y1
 	VPSRLD $16, Y2, Y2
-	VPAND constants<>+448(SB), Y2, Y2
-	VPAND constants<>+480(SB), Y1, Y1
+	VPAND Y9, Y2, Y2
+	VPAND Y10, Y1, Y1
 	VPOR Y2, Y1, Y1
-	VPSUBD constants<>+512(SB), Y1, Y1
+	VPSUBD Y11, Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VMULPS 128(R13), Y1, Y1
 	VMOVDQU Y1, 256(SI)
 	ADDQ $576, SI
-	VMOVDQU constants<>+416(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU 56(CX), X2
 	VINSERTI128 $1, 56(DX), Y2, Y2
 	VMOVDQU 56(CX)(AX*1), X3
@@ -5119,15 +5165,15 @@ label1:
 	VMOVDQU 0(R13), Y2
 	VPSRLD $12, Y1, Y1
 	VPSRLD $18, Y2, Y2
-	VPAND constants<>+448(SB), Y2, Y2
-	VPAND constants<>+480(SB), Y1, Y1
+	VPAND Y9, Y2, Y2
+	VPAND Y10, Y1, Y1
 	VPOR Y2, Y1, Y1
-	VPSUBD constants<>+512(SB), Y1, Y1
+	VPSUBD Y11, Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VMULPS 128(R13), Y1, Y1
 	VMOVDQU Y1, 256(SI)
 	ADDQ $576, SI
-	VMOVDQU constants<>+416(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU 72(CX), X2
 	VINSERTI128 $1, 72(DX), Y2, Y2
 	VMOVDQU 72(CX)(AX*1), X3
@@ -5180,15 +5226,15 @@ label1:
 	VMOVDQU 0(R13), Y2
 	VPSRLD $16, Y1, Y1
 	VPSRLD $20, Y2, Y2
-	VPAND constants<>+448(SB), Y2, Y2
-	VPAND constants<>+480(SB), Y1, Y1
+	VPAND Y9, Y2, Y2
+	VPAND Y10, Y1, Y1
 	VPOR Y2, Y1, Y1
-	VPSUBD constants<>+512(SB), Y1, Y1
+	VPSUBD Y11, Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VMULPS 128(R13), Y1, Y1
 	VMOVDQU Y1, 256(SI)
 	ADDQ $576, SI
-	VMOVDQU constants<>+416(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU 88(CX), X2
 	VINSERTI128 $1, 88(DX), Y2, Y2
 	VMOVDQU 88(CX)(AX*1), X3
@@ -5241,15 +5287,15 @@ label1:
 	VMOVDQU 0(R13), Y2
 	VPSRLD $20, Y1, Y1
 	VPSRLD $22, Y2, Y2
-	VPAND constants<>+448(SB), Y2, Y2
-	VPAND constants<>+480(SB), Y1, Y1
+	VPAND Y9, Y2, Y2
+	VPAND Y10, Y1, Y1
 	VPOR Y2, Y1, Y1
-	VPSUBD constants<>+512(SB), Y1, Y1
+	VPSUBD Y11, Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VMULPS 128(R13), Y1, Y1
 	VMOVDQU Y1, 256(SI)
 	ADDQ $576, SI
-	VMOVDQU constants<>+416(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU 104(CX), X2
 	VINSERTI128 $1, 104(DX), Y2, Y2
 	VMOVDQU 104(CX)(AX*1), X3
@@ -5298,15 +5344,15 @@ label1:
 	VMOVDQU 0(R13), Y2
 	VPSRLD $24, Y1, Y1
 	VPSRLD $24, Y2, Y2
-	VPAND constants<>+448(SB), Y2, Y2
-	VPAND constants<>+480(SB), Y1, Y1
+	VPAND Y9, Y2, Y2
+	VPAND Y10, Y1, Y1
 	VPOR Y2, Y1, Y1
-	VPSUBD constants<>+512(SB), Y1, Y1
+	VPSUBD Y11, Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VMULPS 128(R13), Y1, Y1
 	VMOVDQU Y1, 256(SI)
 	ADDQ $576, SI
-	VMOVDQU constants<>+416(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU 120(CX), X2
 	VINSERTI128 $1, 120(DX), Y2, Y2
 	VMOVDQU 120(CX)(AX*1), X3
@@ -5355,10 +5401,10 @@ label1:
 	VMOVDQU 0(R13), Y2
 	VPSRLD $28, Y1, Y1
 	VPSRLD $26, Y2, Y2
-	VPAND constants<>+448(SB), Y2, Y2
-	VPAND constants<>+480(SB), Y1, Y1
+	VPAND Y9, Y2, Y2
+	VPAND Y10, Y1, Y1
 	VPOR Y2, Y1, Y1
-	VPSUBD constants<>+512(SB), Y1, Y1
+	VPSUBD Y11, Y1, Y1
 	VCVTDQ2PS Y1, Y1
 	VMULPS 128(R13), Y1, Y1
 	VMOVDQU Y1, 256(SI)
@@ -5372,10 +5418,15 @@ label1:
 
 // func avxvnniVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorMXFP4(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+64(SB), Y11
+	VMOVDQU constants<>+128(SB), Y12
+	VMOVDQU constants<>+544(SB), Y13
+	VMOVDQU constants<>+576(SB), Y14
+	VMOVDQU constants<>+608(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y11, Y0
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
 	PCALIGN $32
@@ -5396,7 +5447,7 @@ label2:
 	PREFETCHT0 320(DX)(AX*2)
 	PREFETCHT0 320(DX)(BX*1)
 label3:
-	VMOVDQU constants<>+544(SB), Y2
+	VMOVDQU Y13, Y2
 	VMOVDQU 1(CX), X3
 	VINSERTI128 $1, 1(DX), Y3, Y3
 	VMOVDQU 1(CX)(AX*1), X4
@@ -5460,12 +5511,12 @@ label3:
 	VPINSRW $6, 0(DX)(AX*2), X2, X2
 	VPINSRW $7, 0(DX)(BX*1), X2, X2
 	VPMOVZXWD X2, Y2
-	VPAND constants<>+608(SB), Y2, Y2
-	VPSUBUSW constants<>+576(SB), Y2, Y2
+	VPAND Y15, Y2, Y2
+	VPSUBUSW Y14, Y2, Y2
 	VPSLLD $23, Y2, Y2
 	VPBROADCASTD 32(DI), Y3
 	VPBROADCASTD 36(DI), Y4
-	VMULPS constants<>+128(SB), Y4, Y4
+	VMULPS Y12, Y4, Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
@@ -5485,9 +5536,13 @@ label3:
 
 // func avxvnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackMXFP4(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+64(SB), Y8
+	VMOVDQU constants<>+544(SB), Y9
+	VMOVDQU constants<>+576(SB), Y10
+	VMOVDQU constants<>+608(SB), Y11
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y8, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -5505,7 +5560,7 @@ label1:
 	PREFETCHT0 320(DX)(AX*2)
 	PREFETCHT0 320(DX)(BX*1)
 label2:
-	VMOVDQU constants<>+544(SB), Y1
+	VMOVDQU Y9, Y1
 	VMOVDQU 1(CX), X2
 	VINSERTI128 $1, 1(DX), Y2, Y2
 	VMOVDQU 1(CX)(AX*1), X3
@@ -5560,8 +5615,8 @@ label2:
 	VPINSRW $6, 0(DX)(AX*2), X1, X1
 	VPINSRW $7, 0(DX)(BX*1), X1, X1
 	VPMOVZXWD X1, Y1
-	VPAND constants<>+608(SB), Y1, Y1
-	VPSUBUSW constants<>+576(SB), Y1, Y1
+	VPAND Y11, Y1, Y1
+	VPSUBUSW Y10, Y1, Y1
 	VPSLLD $23, Y1, Y1
 	VMOVDQU Y1, 256(SI)
 	ADDQ $17, CX
@@ -6813,6 +6868,11 @@ label4:
 TEXT ·avxvnniVectorQ2K(SB), $160-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+32(SB), Y11
+	VMOVDQU constants<>+640(SB), Y12
+	VMOVDQU constants<>+672(SB), Y13
+	VMOVDQU constants<>+704(SB), Y14
+	VMOVDQU constants<>+736(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -6846,10 +6906,10 @@ label2:
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	VMOVDQU Y3, 0(R13)
-	VPSHUFB constants<>+640(SB), Y5, Y3
+	VPSHUFB Y12, Y5, Y3
 	VPBROADCASTD 256(DI), Y7
 	VPMADDWD Y7, Y3, Y3
-	VPSHUFB constants<>+672(SB), Y5, Y5
+	VPSHUFB Y13, Y5, Y5
 	VPBROADCASTD 260(DI), Y7
 	VPMADDWD Y7, Y5, Y5
 	VPADDD Y5, Y3, Y3
@@ -6857,11 +6917,11 @@ label2:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	VMOVDQU Y5, 32(R13)
-	VPSHUFB constants<>+640(SB), Y4, Y5
+	VPSHUFB Y12, Y4, Y5
 	VPBROADCASTD 264(DI), Y7
 	VPMADDWD Y7, Y5, Y5
 	VPADDD Y5, Y3, Y3
-	VPSHUFB constants<>+672(SB), Y4, Y4
+	VPSHUFB Y13, Y4, Y4
 	VPBROADCASTD 268(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
@@ -6869,11 +6929,11 @@ label2:
 	VPSRLW $4, Y6, Y6
 	VPAND Y0, Y6, Y6
 	VMOVDQU Y4, 64(R13)
-	VPSHUFB constants<>+640(SB), Y6, Y4
+	VPSHUFB Y12, Y6, Y4
 	VPBROADCASTD 272(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+672(SB), Y6, Y6
+	VPSHUFB Y13, Y6, Y6
 	VPBROADCASTD 276(DI), Y4
 	VPMADDWD Y4, Y6, Y6
 	VPADDD Y6, Y3, Y3
@@ -6881,11 +6941,11 @@ label2:
 	VPSRLW $4, Y2, Y2
 	VPAND Y0, Y2, Y2
 	VMOVDQU Y4, 96(R13)
-	VPSHUFB constants<>+640(SB), Y2, Y4
+	VPSHUFB Y12, Y2, Y4
 	VPBROADCASTD 280(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+672(SB), Y2, Y2
+	VPSHUFB Y13, Y2, Y2
 	VPBROADCASTD 284(DI), Y4
 	VPMADDWD Y4, Y2, Y2
 	VPADDD Y2, Y3, Y3
@@ -6905,95 +6965,91 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y2, Y7
 	VPUNPCKHQDQ Y4, Y2, Y2
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y6, Y4
 	PREFETCHT0 320(CX)
 	VPBROADCASTD 0(DI), Y8
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y5, Y4
 	VPBROADCASTD 4(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y7, Y4
 	PREFETCHT0 320(CX)(AX*1)
 	VPBROADCASTD 8(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y2, Y4
 	VPBROADCASTD 12(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+704(SB), Y4, Y4
+	VPSHUFB Y14, Y4, Y4
 	VPMULLD Y4, Y9, Y9
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 320(CX)(AX*2)
 	VPBROADCASTD 32(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 36(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 320(CX)(BX*1)
 	VPBROADCASTD 40(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 44(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+736(SB), Y4, Y4
+	VPSHUFB Y15, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 320(DX)
 	VPBROADCASTD 64(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 68(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 320(DX)(AX*1)
 	VPBROADCASTD 72(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 76(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
-	VPSHUFB constants<>+704(SB), Y4, Y4
+	VPSHUFB Y14, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 320(DX)(AX*2)
 	VPBROADCASTD 96(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 100(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 320(DX)(BX*1)
 	VPBROADCASTD 104(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 108(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
-	VPSHUFB constants<>+736(SB), Y4, Y4
+	VPSHUFB Y15, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 32(CX), X2
@@ -7012,23 +7068,19 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y2, Y7
 	VPUNPCKHQDQ Y4, Y2, Y2
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y6, Y4
 	PREFETCHT0 384(CX)
 	VPBROADCASTD 16(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y5, Y4
 	VPBROADCASTD 20(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y7, Y4
 	PREFETCHT0 384(CX)(AX*1)
 	VPBROADCASTD 24(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y2, Y4
 	VPBROADCASTD 28(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
@@ -7036,22 +7088,22 @@ label2:
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 384(CX)(AX*2)
 	VPBROADCASTD 48(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 52(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 384(CX)(BX*1)
 	VPBROADCASTD 56(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 60(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
@@ -7059,22 +7111,22 @@ label2:
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 384(DX)
 	VPBROADCASTD 80(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 84(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 384(DX)(AX*1)
 	VPBROADCASTD 88(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 92(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
@@ -7082,22 +7134,22 @@ label2:
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 384(DX)(AX*2)
 	VPBROADCASTD 112(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 116(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	PREFETCHT0 384(DX)(BX*1)
 	VPBROADCASTD 120(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 124(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
@@ -7120,88 +7172,84 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y2, Y7
 	VPUNPCKHQDQ Y4, Y2, Y2
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y6, Y4
 	VPBROADCASTD 128(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y5, Y4
 	VPBROADCASTD 132(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y7, Y4
 	VPBROADCASTD 136(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y2, Y4
 	VPBROADCASTD 140(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+704(SB), Y4, Y4
+	VPSHUFB Y14, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 160(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 164(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 168(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 172(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+736(SB), Y4, Y4
+	VPSHUFB Y15, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 192(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 196(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 200(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 204(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
-	VPSHUFB constants<>+704(SB), Y4, Y4
+	VPSHUFB Y14, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 224(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 228(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 232(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 236(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
-	VPSHUFB constants<>+736(SB), Y4, Y4
+	VPSHUFB Y15, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 64(CX), X2
@@ -7220,21 +7268,17 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y2, Y7
 	VPUNPCKHQDQ Y4, Y2, Y2
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y6, Y4
 	VPBROADCASTD 144(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y5, Y4
 	VPBROADCASTD 148(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y7, Y4
 	VPBROADCASTD 152(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y2, Y4
 	VPBROADCASTD 156(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
@@ -7242,20 +7286,20 @@ label2:
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 176(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 180(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 184(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 188(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
@@ -7263,20 +7307,20 @@ label2:
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 208(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 212(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 216(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 220(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
@@ -7284,20 +7328,20 @@ label2:
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 240(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 244(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 248(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y2, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPBROADCASTD 252(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
@@ -7348,9 +7392,17 @@ label2:
 TEXT ·avxvnniPackQ2K(SB), $160-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+32(SB), Y6
+	VMOVDQU constants<>+640(SB), Y7
+	VMOVDQU constants<>+672(SB), Y8
+	VMOVDQU constants<>+704(SB), Y9
+	VMOVDQU constants<>+736(SB), Y10
+	VMOVDQU constants<>+768(SB), Y11
+	VMOVDQU constants<>+800(SB), Y12
+	VMOVDQU constants<>+64(SB), Y13
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y13, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -7377,33 +7429,33 @@ label1:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	VMOVDQU Y2, 0(R13)
-	VPSHUFB constants<>+640(SB), Y4, Y2
+	VPSHUFB Y7, Y4, Y2
 	VMOVDQU Y2, 2560(SI)
-	VPSHUFB constants<>+672(SB), Y4, Y4
+	VPSHUFB Y8, Y4, Y4
 	VMOVDQU Y4, 2592(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU Y2, 32(R13)
-	VPSHUFB constants<>+640(SB), Y3, Y2
+	VPSHUFB Y7, Y3, Y2
 	VMOVDQU Y2, 2624(SI)
-	VPSHUFB constants<>+672(SB), Y3, Y3
+	VPSHUFB Y8, Y3, Y3
 	VMOVDQU Y3, 2656(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	VMOVDQU Y2, 64(R13)
-	VPSHUFB constants<>+640(SB), Y5, Y2
+	VPSHUFB Y7, Y5, Y2
 	VMOVDQU Y2, 2688(SI)
-	VPSHUFB constants<>+672(SB), Y5, Y5
+	VPSHUFB Y8, Y5, Y5
 	VMOVDQU Y5, 2720(SI)
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VMOVDQU Y2, 96(R13)
-	VPSHUFB constants<>+640(SB), Y1, Y2
+	VPSHUFB Y7, Y1, Y2
 	VMOVDQU Y2, 2752(SI)
-	VPSHUFB constants<>+672(SB), Y1, Y1
+	VPSHUFB Y8, Y1, Y1
 	VMOVDQU Y1, 2784(SI)
 	VMOVDQU 16(CX), X1
 	VINSERTI128 $1, 16(DX), Y1, Y1
@@ -7421,73 +7473,69 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y4, Y2
 	PREFETCHT0 320(CX)
 	VMOVDQU Y2, 0(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+704(SB), Y2, Y2
+	VPSHUFB Y9, Y2, Y2
 	VMOVDQU Y2, 128(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y3, Y2
 	VMOVDQU Y2, 32(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y5, Y2
 	PREFETCHT0 320(CX)(AX*1)
 	VMOVDQU Y2, 64(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y1, Y2
 	VMOVDQU Y2, 96(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(CX)(AX*2)
 	VMOVDQU Y2, 320(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+736(SB), Y2, Y2
+	VPSHUFB Y10, Y2, Y2
 	VMOVDQU Y2, 448(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 352(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(CX)(BX*1)
 	VMOVDQU Y2, 384(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 416(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(DX)
 	VMOVDQU Y2, 640(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+704(SB), Y2, Y2
+	VPSHUFB Y9, Y2, Y2
 	VMOVDQU Y2, 768(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 672(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(DX)(AX*1)
 	VMOVDQU Y2, 704(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 736(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y2, 960(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+736(SB), Y2, Y2
+	VPSHUFB Y10, Y2, Y2
 	VMOVDQU Y2, 1088(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 992(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(DX)(BX*1)
 	VMOVDQU Y2, 1024(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1056(SI)
 	VMOVDQU 32(CX), X1
 	VINSERTI128 $1, 32(DX), Y1, Y1
@@ -7505,73 +7553,69 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y4, Y2
 	PREFETCHT0 384(CX)
 	VMOVDQU Y2, 160(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB Y11, Y2, Y2
 	VMOVDQU Y2, 288(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y3, Y2
 	VMOVDQU Y2, 192(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y5, Y2
 	PREFETCHT0 384(CX)(AX*1)
 	VMOVDQU Y2, 224(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y1, Y2
 	VMOVDQU Y2, 256(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(CX)(AX*2)
 	VMOVDQU Y2, 480(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB Y12, Y2, Y2
 	VMOVDQU Y2, 608(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 512(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(CX)(BX*1)
 	VMOVDQU Y2, 544(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 576(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(DX)
 	VMOVDQU Y2, 800(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB Y11, Y2, Y2
 	VMOVDQU Y2, 928(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 832(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(DX)(AX*1)
 	VMOVDQU Y2, 864(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 896(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(DX)(AX*2)
 	VMOVDQU Y2, 1120(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB Y12, Y2, Y2
 	VMOVDQU Y2, 1248(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1152(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(DX)(BX*1)
 	VMOVDQU Y2, 1184(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1216(SI)
 	VMOVDQU 48(CX), X1
 	VINSERTI128 $1, 48(DX), Y1, Y1
@@ -7589,65 +7633,61 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y4, Y2
 	VMOVDQU Y2, 1280(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+704(SB), Y2, Y2
+	VPSHUFB Y9, Y2, Y2
 	VMOVDQU Y2, 1408(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y3, Y2
 	VMOVDQU Y2, 1312(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y5, Y2
 	VMOVDQU Y2, 1344(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y1, Y2
 	VMOVDQU Y2, 1376(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1600(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+736(SB), Y2, Y2
+	VPSHUFB Y10, Y2, Y2
 	VMOVDQU Y2, 1728(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1632(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1664(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1696(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1920(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+704(SB), Y2, Y2
+	VPSHUFB Y9, Y2, Y2
 	VMOVDQU Y2, 2048(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1952(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1984(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2016(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2240(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+736(SB), Y2, Y2
+	VPSHUFB Y10, Y2, Y2
 	VMOVDQU Y2, 2368(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2272(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2304(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2336(SI)
 	VMOVDQU 64(CX), X1
 	VINSERTI128 $1, 64(DX), Y1, Y1
@@ -7665,65 +7705,61 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y4, Y2
 	VMOVDQU Y2, 1440(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB Y11, Y2, Y2
 	VMOVDQU Y2, 1568(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y3, Y2
 	VMOVDQU Y2, 1472(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y5, Y2
 	VMOVDQU Y2, 1504(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y1, Y2
 	VMOVDQU Y2, 1536(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1760(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB Y12, Y2, Y2
 	VMOVDQU Y2, 1888(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1792(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1824(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1856(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2080(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB Y11, Y2, Y2
 	VMOVDQU Y2, 2208(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2112(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2144(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2176(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2400(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB Y12, Y2, Y2
 	VMOVDQU Y2, 2528(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2432(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2464(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2496(SI)
 	VPXOR Y1, Y1, Y1
 	VPINSRW $0, 80(CX), X1, X1
@@ -7759,10 +7795,15 @@ label1:
 TEXT ·avxvnniVectorQ3K(SB), $416-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+32(SB), Y11
+	VMOVDQU constants<>+960(SB), Y12
+	VMOVDQU constants<>+64(SB), Y13
+	VMOVDQU constants<>+832(SB), Y14
+	VMOVDQU constants<>+864(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y13, Y0
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
 	PCALIGN $32
@@ -7788,33 +7829,30 @@ label2:
 	VPUNPCKHQDQ Y6, Y4, Y4
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VMOVDQU Y4, Y3
-	VPAND constants<>+64(SB), Y3, Y3
+	VPAND Y13, Y4, Y3
 	VPSLLW $4, Y2, Y7
-	VPAND constants<>+832(SB), Y7, Y7
+	VPAND Y14, Y7, Y7
 	VPOR Y7, Y3, Y3
-	VPSUBB constants<>+864(SB), Y3, Y3
+	VPSUBB Y15, Y3, Y3
 	VMOVDQU Y3, 0(R13)
-	VMOVDQU Y6, Y3
-	VPAND constants<>+64(SB), Y3, Y3
+	VPAND Y13, Y6, Y3
 	VPSLLW $2, Y2, Y7
-	VPAND constants<>+832(SB), Y7, Y7
+	VPAND Y14, Y7, Y7
 	VPOR Y7, Y3, Y3
-	VPSUBB constants<>+864(SB), Y3, Y3
+	VPSUBB Y15, Y3, Y3
 	VMOVDQU Y3, 32(R13)
 	VPSRLW $4, Y4, Y3
-	VPAND constants<>+64(SB), Y3, Y3
-	VMOVDQU Y2, Y7
-	VPAND constants<>+832(SB), Y7, Y7
+	VPAND Y13, Y3, Y3
+	VPAND Y14, Y2, Y7
 	VPOR Y7, Y3, Y3
-	VPSUBB constants<>+864(SB), Y3, Y3
+	VPSUBB Y15, Y3, Y3
 	VMOVDQU Y3, 64(R13)
 	VPSRLW $4, Y6, Y3
-	VPAND constants<>+64(SB), Y3, Y3
+	VPAND Y13, Y3, Y3
 	VPSRLW $2, Y2, Y7
-	VPAND constants<>+832(SB), Y7, Y7
+	VPAND Y14, Y7, Y7
 	VPOR Y7, Y3, Y3
-	VPSUBB constants<>+864(SB), Y3, Y3
+	VPSUBB Y15, Y3, Y3
 	VMOVDQU Y3, 96(R13)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+896(SB), Y2, Y2
@@ -7919,163 +7957,155 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y6, Y4
 	VMOVDQU 128(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 320(CX)
 	VPBROADCASTD 0(DI), Y8
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y5, Y4
 	VMOVDQU 160(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 4(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y7, Y4
 	VMOVDQU 192(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 320(CX)(AX*1)
 	VPBROADCASTD 8(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y3, Y4
 	VMOVDQU 224(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 12(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
 	VPSHUFB constants<>+992(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y9, Y9
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 128(R13), Y8
 	VPSLLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 320(CX)(AX*2)
 	VPBROADCASTD 32(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 160(R13), Y8
 	VPSLLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 36(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 192(R13), Y8
 	VPSLLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 320(CX)(BX*1)
 	VPBROADCASTD 40(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 224(R13), Y8
 	VPSLLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 44(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
 	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 128(R13), Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 320(DX)
 	VPBROADCASTD 64(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 160(R13), Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 68(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 192(R13), Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 320(DX)(AX*1)
 	VPBROADCASTD 72(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 224(R13), Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 76(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
 	VPSHUFB constants<>+992(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 128(R13), Y8
 	VPSRLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 320(DX)(AX*2)
 	VPBROADCASTD 96(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 160(R13), Y8
 	VPSRLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 100(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 192(R13), Y8
 	VPSRLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 320(DX)(BX*1)
 	VPBROADCASTD 104(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 224(R13), Y8
 	VPSRLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 108(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
 	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 48(CX), X3
@@ -8094,164 +8124,156 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y6, Y4
 	VMOVDQU 256(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 384(CX)
 	VPBROADCASTD 16(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y5, Y4
 	VMOVDQU 288(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 20(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y7, Y4
 	VMOVDQU 320(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 384(CX)(AX*1)
 	VPBROADCASTD 24(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y3, Y4
 	VMOVDQU 352(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 28(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
 	VPSHUFB constants<>+1056(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 256(R13), Y8
 	VPSLLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 384(CX)(AX*2)
 	VPBROADCASTD 48(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 288(R13), Y8
 	VPSLLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 52(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 320(R13), Y8
 	VPSLLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 384(CX)(BX*1)
 	VPBROADCASTD 56(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 352(R13), Y8
 	VPSLLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 60(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
 	VPSHUFB constants<>+1088(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 256(R13), Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 384(DX)
 	VPBROADCASTD 80(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 288(R13), Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 84(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 320(R13), Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 384(DX)(AX*1)
 	VPBROADCASTD 88(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 352(R13), Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 92(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
 	VPSHUFB constants<>+1056(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 256(R13), Y8
 	VPSRLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 384(DX)(AX*2)
 	VPBROADCASTD 112(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 288(R13), Y8
 	VPSRLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 116(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 320(R13), Y8
 	VPSRLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 384(DX)(BX*1)
 	VPBROADCASTD 120(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 352(R13), Y8
 	VPSRLW $1, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 124(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
 	VPSHUFB constants<>+1088(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 64(CX), X3
@@ -8270,160 +8292,152 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y6, Y4
 	VMOVDQU 128(R13), Y8
 	VPSRLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 128(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y5, Y4
 	VMOVDQU 160(R13), Y8
 	VPSRLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 132(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y7, Y4
 	VMOVDQU 192(R13), Y8
 	VPSRLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 136(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y3, Y4
 	VMOVDQU 224(R13), Y8
 	VPSRLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 140(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
 	VPSHUFB constants<>+992(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 128(R13), Y8
 	VPSRLW $3, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 160(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 160(R13), Y8
 	VPSRLW $3, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 164(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 192(R13), Y8
 	VPSRLW $3, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 168(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 224(R13), Y8
 	VPSRLW $3, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 172(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
 	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 128(R13), Y8
 	VPSRLW $4, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 192(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 160(R13), Y8
 	VPSRLW $4, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 196(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 192(R13), Y8
 	VPSRLW $4, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 200(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 224(R13), Y8
 	VPSRLW $4, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 204(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
 	VPSHUFB constants<>+992(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 128(R13), Y8
 	VPSRLW $5, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 224(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 160(R13), Y8
 	VPSRLW $5, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 228(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 192(R13), Y8
 	VPSRLW $5, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 232(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 224(R13), Y8
 	VPSRLW $5, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 236(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
 	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 80(CX), X3
@@ -8442,160 +8456,152 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y6, Y4
 	VMOVDQU 256(R13), Y8
 	VPSRLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 144(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y5, Y4
 	VMOVDQU 288(R13), Y8
 	VPSRLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 148(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y7, Y4
 	VMOVDQU 320(R13), Y8
 	VPSRLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 152(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y3, Y4
 	VMOVDQU 352(R13), Y8
 	VPSRLW $2, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 156(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
 	VPSHUFB constants<>+1056(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 256(R13), Y8
 	VPSRLW $3, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 176(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 288(R13), Y8
 	VPSRLW $3, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 180(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 320(R13), Y8
 	VPSRLW $3, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 184(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 352(R13), Y8
 	VPSRLW $3, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 188(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
 	VPSHUFB constants<>+1088(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 256(R13), Y8
 	VPSRLW $4, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 208(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 288(R13), Y8
 	VPSRLW $4, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 212(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 320(R13), Y8
 	VPSRLW $4, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 216(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 352(R13), Y8
 	VPSRLW $4, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 220(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
 	VPSHUFB constants<>+1056(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 256(R13), Y8
 	VPSRLW $5, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 240(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 288(R13), Y8
 	VPSRLW $5, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 244(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 320(R13), Y8
 	VPSRLW $5, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 248(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $6, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VMOVDQU 352(R13), Y8
 	VPSRLW $5, Y8, Y8
-	VPAND constants<>+960(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y4, Y4
 	VPBROADCASTD 252(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
 	VPSHUFB constants<>+1088(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPXOR Y3, Y3, Y3
@@ -8633,9 +8639,18 @@ label2:
 TEXT ·avxvnniPackQ3K(SB), $416-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+32(SB), Y7
+	VMOVDQU constants<>+960(SB), Y8
+	VMOVDQU constants<>+64(SB), Y9
+	VMOVDQU constants<>+832(SB), Y10
+	VMOVDQU constants<>+864(SB), Y11
+	VMOVDQU constants<>+896(SB), Y12
+	VMOVDQU constants<>+928(SB), Y13
+	VMOVDQU constants<>+992(SB), Y14
+	VMOVDQU constants<>+1024(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y9, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -8658,64 +8673,61 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y3, Y2
-	VPAND constants<>+64(SB), Y2, Y2
+	VPAND Y9, Y3, Y2
 	VPSLLW $4, Y1, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y10, Y6, Y6
 	VPOR Y6, Y2, Y2
-	VPSUBB constants<>+864(SB), Y2, Y2
+	VPSUBB Y11, Y2, Y2
 	VMOVDQU Y2, 0(R13)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+64(SB), Y2, Y2
+	VPAND Y9, Y5, Y2
 	VPSLLW $2, Y1, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y10, Y6, Y6
 	VPOR Y6, Y2, Y2
-	VPSUBB constants<>+864(SB), Y2, Y2
+	VPSUBB Y11, Y2, Y2
 	VMOVDQU Y2, 32(R13)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+64(SB), Y2, Y2
-	VMOVDQU Y1, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y9, Y2, Y2
+	VPAND Y10, Y1, Y6
 	VPOR Y6, Y2, Y2
-	VPSUBB constants<>+864(SB), Y2, Y2
+	VPSUBB Y11, Y2, Y2
 	VMOVDQU Y2, 64(R13)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+64(SB), Y2, Y2
+	VPAND Y9, Y2, Y2
 	VPSRLW $2, Y1, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y10, Y6, Y6
 	VPOR Y6, Y2, Y2
-	VPSUBB constants<>+864(SB), Y2, Y2
+	VPSUBB Y11, Y2, Y2
 	VMOVDQU Y2, 96(R13)
 	VMOVDQU 0(R13), Y1
-	VPSHUFB constants<>+896(SB), Y1, Y1
+	VPSHUFB Y12, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2560(SI)
 	VMOVDQU 0(R13), Y1
-	VPSHUFB constants<>+928(SB), Y1, Y1
+	VPSHUFB Y13, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2592(SI)
 	VMOVDQU 32(R13), Y1
-	VPSHUFB constants<>+896(SB), Y1, Y1
+	VPSHUFB Y12, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2624(SI)
 	VMOVDQU 32(R13), Y1
-	VPSHUFB constants<>+928(SB), Y1, Y1
+	VPSHUFB Y13, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2656(SI)
 	VMOVDQU 64(R13), Y1
-	VPSHUFB constants<>+896(SB), Y1, Y1
+	VPSHUFB Y12, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2688(SI)
 	VMOVDQU 64(R13), Y1
-	VPSHUFB constants<>+928(SB), Y1, Y1
+	VPSHUFB Y13, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2720(SI)
 	VMOVDQU 96(R13), Y1
-	VPSHUFB constants<>+896(SB), Y1, Y1
+	VPSHUFB Y12, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2752(SI)
 	VMOVDQU 96(R13), Y1
-	VPSHUFB constants<>+928(SB), Y1, Y1
+	VPSHUFB Y13, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2784(SI)
 	VMOVDQU 0(CX), X1
@@ -8774,140 +8786,132 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y4, Y2
 	VMOVDQU 128(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(CX)
 	VMOVDQU Y2, 0(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+992(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y14, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 128(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y3, Y2
 	VMOVDQU 160(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 32(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y5, Y2
 	VMOVDQU 192(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(CX)(AX*1)
 	VMOVDQU Y2, 64(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y1, Y2
 	VMOVDQU 224(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 96(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 128(R13), Y6
 	VPSLLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(CX)(AX*2)
 	VMOVDQU Y2, 320(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y15, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 448(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSLLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 352(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 192(R13), Y6
 	VPSLLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(CX)(BX*1)
 	VMOVDQU Y2, 384(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSLLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 416(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 128(R13), Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)
 	VMOVDQU Y2, 640(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+992(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y14, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 768(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 160(R13), Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 672(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 192(R13), Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)(AX*1)
 	VMOVDQU Y2, 704(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 224(R13), Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 736(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 128(R13), Y6
 	VPSRLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y2, 960(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y15, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1088(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSRLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 992(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 192(R13), Y6
 	VPSRLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)(BX*1)
 	VMOVDQU Y2, 1024(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSRLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1056(SI)
 	VMOVDQU 48(CX), X1
@@ -8926,140 +8930,132 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y4, Y2
 	VMOVDQU 256(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)
 	VMOVDQU Y2, 160(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 288(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y3, Y2
 	VMOVDQU 288(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 192(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y5, Y2
 	VMOVDQU 320(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)(AX*1)
 	VMOVDQU Y2, 224(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y1, Y2
 	VMOVDQU 352(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 256(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 256(R13), Y6
 	VPSLLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)(AX*2)
 	VMOVDQU Y2, 480(SI)
 	VMOVDQU 0(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 608(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSLLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 512(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 320(R13), Y6
 	VPSLLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)(BX*1)
 	VMOVDQU Y2, 544(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSLLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 576(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 256(R13), Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)
 	VMOVDQU Y2, 800(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 928(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 288(R13), Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 832(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 320(R13), Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)(AX*1)
 	VMOVDQU Y2, 864(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 352(R13), Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 896(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 256(R13), Y6
 	VPSRLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)(AX*2)
 	VMOVDQU Y2, 1120(SI)
 	VMOVDQU 32(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1248(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSRLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1152(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 320(R13), Y6
 	VPSRLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)(BX*1)
 	VMOVDQU Y2, 1184(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSRLW $1, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1216(SI)
 	VMOVDQU 64(CX), X1
@@ -9078,136 +9074,128 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y4, Y2
 	VMOVDQU 128(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1280(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+992(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y14, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1408(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y3, Y2
 	VMOVDQU 160(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1312(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y5, Y2
 	VMOVDQU 192(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1344(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y1, Y2
 	VMOVDQU 224(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1376(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 128(R13), Y6
 	VPSRLW $3, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1600(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y15, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1728(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSRLW $3, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1632(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 192(R13), Y6
 	VPSRLW $3, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1664(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSRLW $3, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1696(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 128(R13), Y6
 	VPSRLW $4, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1920(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+992(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y14, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 2048(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSRLW $4, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1952(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 192(R13), Y6
 	VPSRLW $4, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1984(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSRLW $4, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2016(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 128(R13), Y6
 	VPSRLW $5, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2240(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y15, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 2368(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 160(R13), Y6
 	VPSRLW $5, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2272(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 192(R13), Y6
 	VPSRLW $5, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2304(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 224(R13), Y6
 	VPSRLW $5, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2336(SI)
 	VMOVDQU 80(CX), X1
@@ -9226,136 +9214,128 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y4, Y2
 	VMOVDQU 256(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1440(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1568(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y3, Y2
 	VMOVDQU 288(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1472(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y5, Y2
 	VMOVDQU 320(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1504(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y1, Y2
 	VMOVDQU 352(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1536(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 256(R13), Y6
 	VPSRLW $3, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1760(SI)
 	VMOVDQU 64(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1888(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSRLW $3, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1792(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 320(R13), Y6
 	VPSRLW $3, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1824(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSRLW $3, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1856(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 256(R13), Y6
 	VPSRLW $4, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2080(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+1056(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 2208(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSRLW $4, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2112(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 320(R13), Y6
 	VPSRLW $4, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2144(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSRLW $4, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2176(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 256(R13), Y6
 	VPSRLW $5, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2400(SI)
 	VMOVDQU 96(R13), Y2
 	VPSHUFB constants<>+1088(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 2528(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 288(R13), Y6
 	VPSRLW $5, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2432(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 320(R13), Y6
 	VPSRLW $5, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2464(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VMOVDQU 352(R13), Y6
 	VPSRLW $5, Y6, Y6
-	VPAND constants<>+960(SB), Y6, Y6
+	VPAND Y8, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2496(SI)
 	VPXOR Y1, Y1, Y1
@@ -10346,6 +10326,10 @@ label4:
 TEXT ·avxvnniVectorQ4K(SB), $96-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+640(SB), Y12
+	VMOVDQU constants<>+672(SB), Y13
+	VMOVDQU constants<>+704(SB), Y14
+	VMOVDQU constants<>+736(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -10386,18 +10370,18 @@ label2:
 	VPAND constants<>+832(SB), Y5, Y5
 	VPAND constants<>+1152(SB), Y6, Y6
 	VPOR Y5, Y2, Y2
-	VPSHUFB constants<>+640(SB), Y6, Y5
+	VPSHUFB Y12, Y6, Y5
 	VPBROADCASTD 288(DI), Y7
 	VPMADDWD Y7, Y5, Y5
-	VPSHUFB constants<>+672(SB), Y6, Y7
+	VPSHUFB Y13, Y6, Y7
 	VPBROADCASTD 292(DI), Y8
 	VPMADDWD Y8, Y7, Y7
 	VPADDD Y7, Y5, Y5
-	VPSHUFB constants<>+640(SB), Y2, Y7
+	VPSHUFB Y12, Y2, Y7
 	VPBROADCASTD 296(DI), Y8
 	VPMADDWD Y8, Y7, Y7
 	VPADDD Y7, Y5, Y5
-	VPSHUFB constants<>+672(SB), Y2, Y7
+	VPSHUFB Y13, Y2, Y7
 	VPBROADCASTD 300(DI), Y8
 	VPMADDWD Y8, Y7, Y7
 	VPADDD Y7, Y5, Y5
@@ -10500,7 +10484,7 @@ label2:
 	VPBROADCASTD 28(DI), Y4
 	LONG $0x506562c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm3, ymm4
 	VMOVDQU 0(R13), Y3
-	VPSHUFB constants<>+704(SB), Y3, Y3
+	VPSHUFB Y14, Y3, Y3
 	VPMULLD Y3, Y9, Y9
 	VPBROADCASTD 60(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
@@ -10605,7 +10589,7 @@ label2:
 	VPBROADCASTD 92(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 0(R13), Y3
-	VPSHUFB constants<>+736(SB), Y3, Y3
+	VPSHUFB Y15, Y3, Y3
 	VPMULLD Y3, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPBROADCASTD 124(DI), Y3
@@ -10711,7 +10695,7 @@ label2:
 	VPBROADCASTD 156(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+704(SB), Y3, Y3
+	VPSHUFB Y14, Y3, Y3
 	VPMULLD Y3, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPBROADCASTD 188(DI), Y3
@@ -10809,7 +10793,7 @@ label2:
 	VPBROADCASTD 220(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+736(SB), Y3, Y3
+	VPSHUFB Y15, Y3, Y3
 	VPMULLD Y3, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPBROADCASTD 252(DI), Y3
@@ -10862,9 +10846,18 @@ label2:
 TEXT ·avxvnniPackQ4K(SB), $96-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+640(SB), Y6
+	VMOVDQU constants<>+672(SB), Y7
+	VMOVDQU constants<>+704(SB), Y8
+	VMOVDQU constants<>+736(SB), Y9
+	VMOVDQU constants<>+768(SB), Y10
+	VMOVDQU constants<>+800(SB), Y11
+	VMOVDQU constants<>+832(SB), Y12
+	VMOVDQU constants<>+1152(SB), Y13
+	VMOVDQU constants<>+64(SB), Y14
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y14, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -10891,20 +10884,20 @@ label1:
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VPSRLW $2, Y3, Y4
-	VPAND constants<>+832(SB), Y4, Y4
-	VPAND constants<>+1152(SB), Y3, Y3
+	VPAND Y12, Y4, Y4
+	VPAND Y13, Y3, Y3
 	VPOR Y4, Y2, Y2
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+832(SB), Y4, Y4
-	VPAND constants<>+1152(SB), Y5, Y5
+	VPAND Y12, Y4, Y4
+	VPAND Y13, Y5, Y5
 	VPOR Y4, Y1, Y1
-	VPSHUFB constants<>+640(SB), Y5, Y4
+	VPSHUFB Y6, Y5, Y4
 	VMOVDQU Y4, 2304(SI)
-	VPSHUFB constants<>+672(SB), Y5, Y4
+	VPSHUFB Y7, Y5, Y4
 	VMOVDQU Y4, 2336(SI)
-	VPSHUFB constants<>+640(SB), Y1, Y4
+	VPSHUFB Y6, Y1, Y4
 	VMOVDQU Y4, 2368(SI)
-	VPSHUFB constants<>+672(SB), Y1, Y4
+	VPSHUFB Y7, Y1, Y4
 	VMOVDQU Y4, 2400(SI)
 	VMOVDQU Y3, 0(R13)
 	VMOVDQU Y2, 32(R13)
@@ -10930,12 +10923,12 @@ label1:
 	PREFETCHT0 320(CX)
 	VMOVDQU Y2, 0(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+704(SB), Y2, Y2
+	VPSHUFB Y8, Y2, Y2
 	VMOVDQU Y2, 256(SI)
 	PREFETCHT0 320(CX)(AX*1)
 	VMOVDQU Y4, 288(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB Y10, Y2, Y2
 	VMOVDQU Y2, 544(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
@@ -11016,12 +11009,12 @@ label1:
 	PREFETCHT0 384(CX)
 	VMOVDQU Y2, 576(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+736(SB), Y2, Y2
+	VPSHUFB Y9, Y2, Y2
 	VMOVDQU Y2, 832(SI)
 	PREFETCHT0 384(CX)(AX*1)
 	VMOVDQU Y4, 864(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB Y11, Y2, Y2
 	VMOVDQU Y2, 1120(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
@@ -11102,12 +11095,12 @@ label1:
 	PREFETCHT0 448(CX)
 	VMOVDQU Y2, 1152(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+704(SB), Y2, Y2
+	VPSHUFB Y8, Y2, Y2
 	VMOVDQU Y2, 1408(SI)
 	PREFETCHT0 448(CX)(AX*1)
 	VMOVDQU Y4, 1440(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB Y10, Y2, Y2
 	VMOVDQU Y2, 1696(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
@@ -11187,11 +11180,11 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU Y2, 1728(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+736(SB), Y2, Y2
+	VPSHUFB Y9, Y2, Y2
 	VMOVDQU Y2, 1984(SI)
 	VMOVDQU Y4, 2016(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB Y11, Y2, Y2
 	VMOVDQU Y2, 2272(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
@@ -11278,6 +11271,10 @@ label1:
 TEXT ·avxvnniVectorQ5K(SB), $352-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+1184(SB), Y12
+	VMOVDQU constants<>+640(SB), Y13
+	VMOVDQU constants<>+672(SB), Y14
+	VMOVDQU constants<>+704(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -11318,18 +11315,18 @@ label2:
 	VPAND constants<>+832(SB), Y5, Y5
 	VPAND constants<>+1152(SB), Y6, Y6
 	VPOR Y5, Y2, Y2
-	VPSHUFB constants<>+640(SB), Y6, Y5
+	VPSHUFB Y13, Y6, Y5
 	VPBROADCASTD 288(DI), Y7
 	VPMADDWD Y7, Y5, Y5
-	VPSHUFB constants<>+672(SB), Y6, Y7
+	VPSHUFB Y14, Y6, Y7
 	VPBROADCASTD 292(DI), Y8
 	VPMADDWD Y8, Y7, Y7
 	VPADDD Y7, Y5, Y5
-	VPSHUFB constants<>+640(SB), Y2, Y7
+	VPSHUFB Y13, Y2, Y7
 	VPBROADCASTD 296(DI), Y8
 	VPMADDWD Y8, Y7, Y7
 	VPADDD Y7, Y5, Y5
-	VPSHUFB constants<>+672(SB), Y2, Y7
+	VPSHUFB Y14, Y2, Y7
 	VPBROADCASTD 300(DI), Y8
 	VPMADDWD Y8, Y7, Y7
 	VPADDD Y7, Y5, Y5
@@ -11396,7 +11393,7 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 64(R13), Y8
 	VPSLLW $4, Y8, Y8
-	VPAND constants<>+1184(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y3, Y3
 	PREFETCHT0 320(CX)
 	VPBROADCASTD 0(DI), Y8
@@ -11404,7 +11401,7 @@ label2:
 	LONG $0x506542c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm3, ymm8
 	VMOVDQU 64(R13), Y3
 	VPSLLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y6, Y6
 	PREFETCHT0 320(CX)(AX*1)
 	VPBROADCASTD 32(DI), Y3
@@ -11415,13 +11412,13 @@ label2:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 96(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPOR Y6, Y3, Y3
 	VPBROADCASTD 4(DI), Y6
 	LONG $0x506562c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm3, ymm6
 	VMOVDQU 96(R13), Y3
 	VPSLLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y4, Y4
 	VPBROADCASTD 36(DI), Y3
 	LONG $0x505d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm4, ymm3
@@ -11430,14 +11427,14 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 128(R13), Y4
 	VPSLLW $4, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	PREFETCHT0 320(CX)(AX*2)
 	VPBROADCASTD 8(DI), Y4
 	LONG $0x506562c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm3, ymm4
 	VMOVDQU 128(R13), Y3
 	VPSLLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y7, Y7
 	PREFETCHT0 320(CX)(BX*1)
 	VPBROADCASTD 40(DI), Y3
@@ -11447,13 +11444,13 @@ label2:
 	VPAND Y0, Y2, Y2
 	VMOVDQU 160(R13), Y4
 	VPSLLW $4, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 12(DI), Y4
 	LONG $0x506562c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm3, ymm4
 	VMOVDQU 160(R13), Y3
 	VPSLLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VPBROADCASTD 44(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
@@ -11478,14 +11475,14 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 192(R13), Y10
 	VPSLLW $4, Y10, Y10
-	VPAND constants<>+1184(SB), Y10, Y10
+	VPAND Y12, Y10, Y10
 	VPOR Y10, Y3, Y3
 	PREFETCHT0 320(DX)
 	VPBROADCASTD 16(DI), Y10
 	LONG $0x506542c4; BYTE $0xca // {vex} vpdpbusd ymm9, ymm3, ymm10
 	VMOVDQU 192(R13), Y3
 	VPSLLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y6, Y6
 	PREFETCHT0 320(DX)(AX*1)
 	VPBROADCASTD 48(DI), Y3
@@ -11495,13 +11492,13 @@ label2:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 224(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPOR Y6, Y3, Y3
 	VPBROADCASTD 20(DI), Y6
 	LONG $0x506562c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm3, ymm6
 	VMOVDQU 224(R13), Y3
 	VPSLLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y4, Y4
 	VPBROADCASTD 52(DI), Y3
 	LONG $0x505d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm4, ymm3
@@ -11510,14 +11507,14 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 256(R13), Y4
 	VPSLLW $4, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	PREFETCHT0 320(DX)(AX*2)
 	VPBROADCASTD 24(DI), Y4
 	LONG $0x506562c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm3, ymm4
 	VMOVDQU 256(R13), Y3
 	VPSLLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y7, Y7
 	PREFETCHT0 320(DX)(BX*1)
 	VPBROADCASTD 56(DI), Y3
@@ -11527,16 +11524,16 @@ label2:
 	VPAND Y0, Y2, Y2
 	VMOVDQU 288(R13), Y4
 	VPSLLW $4, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 28(DI), Y4
 	LONG $0x506562c4; BYTE $0xcc // {vex} vpdpbusd ymm9, ymm3, ymm4
 	VMOVDQU 0(R13), Y3
-	VPSHUFB constants<>+704(SB), Y3, Y3
+	VPSHUFB Y15, Y3, Y3
 	VPMULLD Y3, Y9, Y9
 	VMOVDQU 288(R13), Y3
 	VPSLLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VPBROADCASTD 60(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
@@ -11565,7 +11562,7 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 64(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+1184(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y3, Y3
 	PREFETCHT0 384(CX)
 	VPBROADCASTD 64(DI), Y8
@@ -11573,7 +11570,7 @@ label2:
 	LONG $0x506542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm3, ymm8
 	VMOVDQU 64(R13), Y3
 	VPSLLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y6, Y6
 	PREFETCHT0 384(CX)(AX*1)
 	VPBROADCASTD 96(DI), Y3
@@ -11584,13 +11581,13 @@ label2:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 96(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPOR Y6, Y3, Y3
 	VPBROADCASTD 68(DI), Y6
 	LONG $0x506562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm3, ymm6
 	VMOVDQU 96(R13), Y3
 	VPSLLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y4, Y4
 	VPBROADCASTD 100(DI), Y3
 	LONG $0x505d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm4, ymm3
@@ -11599,14 +11596,14 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 128(R13), Y4
 	VPSLLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	PREFETCHT0 384(CX)(AX*2)
 	VPBROADCASTD 72(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 128(R13), Y3
 	VPSLLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y7, Y7
 	PREFETCHT0 384(CX)(BX*1)
 	VPBROADCASTD 104(DI), Y3
@@ -11616,13 +11613,13 @@ label2:
 	VPAND Y0, Y2, Y2
 	VMOVDQU 160(R13), Y4
 	VPSLLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 76(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 160(R13), Y3
 	VPSLLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VPBROADCASTD 108(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
@@ -11647,14 +11644,14 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 192(R13), Y11
 	VPSLLW $2, Y11, Y11
-	VPAND constants<>+1184(SB), Y11, Y11
+	VPAND Y12, Y11, Y11
 	VPOR Y11, Y3, Y3
 	PREFETCHT0 384(DX)
 	VPBROADCASTD 80(DI), Y11
 	LONG $0x506542c4; BYTE $0xd3 // {vex} vpdpbusd ymm10, ymm3, ymm11
 	VMOVDQU 192(R13), Y3
 	VPSLLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y6, Y6
 	PREFETCHT0 384(DX)(AX*1)
 	VPBROADCASTD 112(DI), Y3
@@ -11664,13 +11661,13 @@ label2:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 224(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPOR Y6, Y3, Y3
 	VPBROADCASTD 84(DI), Y6
 	LONG $0x506562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm3, ymm6
 	VMOVDQU 224(R13), Y3
 	VPSLLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y4, Y4
 	VPBROADCASTD 116(DI), Y3
 	LONG $0x505d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm4, ymm3
@@ -11679,14 +11676,14 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 256(R13), Y4
 	VPSLLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	PREFETCHT0 384(DX)(AX*2)
 	VPBROADCASTD 88(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 256(R13), Y3
 	VPSLLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y7, Y7
 	PREFETCHT0 384(DX)(BX*1)
 	VPBROADCASTD 120(DI), Y3
@@ -11696,7 +11693,7 @@ label2:
 	VPAND Y0, Y2, Y2
 	VMOVDQU 288(R13), Y4
 	VPSLLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 92(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
@@ -11706,7 +11703,7 @@ label2:
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 288(R13), Y3
 	VPSLLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VPBROADCASTD 124(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
@@ -11734,7 +11731,7 @@ label2:
 	VPSRLW $4, Y6, Y6
 	VPAND Y0, Y6, Y6
 	VMOVDQU 64(R13), Y8
-	VPAND constants<>+1184(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y3, Y3
 	PREFETCHT0 448(CX)
 	VPBROADCASTD 128(DI), Y8
@@ -11742,7 +11739,7 @@ label2:
 	LONG $0x506542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm3, ymm8
 	VMOVDQU 64(R13), Y3
 	VPSRLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y6, Y6
 	PREFETCHT0 448(CX)(AX*1)
 	VPBROADCASTD 160(DI), Y3
@@ -11752,13 +11749,13 @@ label2:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	VMOVDQU 96(R13), Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPOR Y6, Y3, Y3
 	VPBROADCASTD 132(DI), Y6
 	LONG $0x506562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm3, ymm6
 	VMOVDQU 96(R13), Y3
 	VPSRLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y4, Y4
 	VPBROADCASTD 164(DI), Y3
 	LONG $0x505d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm4, ymm3
@@ -11766,14 +11763,14 @@ label2:
 	VPSRLW $4, Y7, Y7
 	VPAND Y0, Y7, Y7
 	VMOVDQU 128(R13), Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	PREFETCHT0 448(CX)(AX*2)
 	VPBROADCASTD 136(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 128(R13), Y3
 	VPSRLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y7, Y7
 	PREFETCHT0 448(CX)(BX*1)
 	VPBROADCASTD 168(DI), Y3
@@ -11782,13 +11779,13 @@ label2:
 	VPSRLW $4, Y2, Y2
 	VPAND Y0, Y2, Y2
 	VMOVDQU 160(R13), Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 140(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 160(R13), Y3
 	VPSRLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VPBROADCASTD 172(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
@@ -11812,14 +11809,14 @@ label2:
 	VPSRLW $4, Y6, Y6
 	VPAND Y0, Y6, Y6
 	VMOVDQU 192(R13), Y11
-	VPAND constants<>+1184(SB), Y11, Y11
+	VPAND Y12, Y11, Y11
 	VPOR Y11, Y3, Y3
 	PREFETCHT0 448(DX)
 	VPBROADCASTD 144(DI), Y11
 	LONG $0x506542c4; BYTE $0xd3 // {vex} vpdpbusd ymm10, ymm3, ymm11
 	VMOVDQU 192(R13), Y3
 	VPSRLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y6, Y6
 	PREFETCHT0 448(DX)(AX*1)
 	VPBROADCASTD 176(DI), Y3
@@ -11828,13 +11825,13 @@ label2:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	VMOVDQU 224(R13), Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPOR Y6, Y3, Y3
 	VPBROADCASTD 148(DI), Y6
 	LONG $0x506562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm3, ymm6
 	VMOVDQU 224(R13), Y3
 	VPSRLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y4, Y4
 	VPBROADCASTD 180(DI), Y3
 	LONG $0x505d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm4, ymm3
@@ -11842,14 +11839,14 @@ label2:
 	VPSRLW $4, Y7, Y7
 	VPAND Y0, Y7, Y7
 	VMOVDQU 256(R13), Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	PREFETCHT0 448(DX)(AX*2)
 	VPBROADCASTD 152(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 256(R13), Y3
 	VPSRLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y7, Y7
 	PREFETCHT0 448(DX)(BX*1)
 	VPBROADCASTD 184(DI), Y3
@@ -11858,17 +11855,17 @@ label2:
 	VPSRLW $4, Y2, Y2
 	VPAND Y0, Y2, Y2
 	VMOVDQU 288(R13), Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 156(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+704(SB), Y3, Y3
+	VPSHUFB Y15, Y3, Y3
 	VPMULLD Y3, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 288(R13), Y3
 	VPSRLW $1, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VPBROADCASTD 188(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
@@ -11897,14 +11894,14 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 64(R13), Y8
 	VPSRLW $2, Y8, Y8
-	VPAND constants<>+1184(SB), Y8, Y8
+	VPAND Y12, Y8, Y8
 	VPOR Y8, Y3, Y3
 	VPBROADCASTD 192(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x506542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm3, ymm8
 	VMOVDQU 64(R13), Y3
 	VPSRLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y6, Y6
 	VPBROADCASTD 224(DI), Y3
 	VPXOR Y8, Y8, Y8
@@ -11914,13 +11911,13 @@ label2:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 96(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPOR Y6, Y3, Y3
 	VPBROADCASTD 196(DI), Y6
 	LONG $0x506562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm3, ymm6
 	VMOVDQU 96(R13), Y3
 	VPSRLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y4, Y4
 	VPBROADCASTD 228(DI), Y3
 	LONG $0x505d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm4, ymm3
@@ -11929,13 +11926,13 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 128(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 200(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 128(R13), Y3
 	VPSRLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y7, Y7
 	VPBROADCASTD 232(DI), Y3
 	LONG $0x504562c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm7, ymm3
@@ -11944,13 +11941,13 @@ label2:
 	VPAND Y0, Y2, Y2
 	VMOVDQU 160(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 204(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 160(R13), Y3
 	VPSRLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VPBROADCASTD 236(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
@@ -11975,13 +11972,13 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 192(R13), Y11
 	VPSRLW $2, Y11, Y11
-	VPAND constants<>+1184(SB), Y11, Y11
+	VPAND Y12, Y11, Y11
 	VPOR Y11, Y3, Y3
 	VPBROADCASTD 208(DI), Y11
 	LONG $0x506542c4; BYTE $0xd3 // {vex} vpdpbusd ymm10, ymm3, ymm11
 	VMOVDQU 192(R13), Y3
 	VPSRLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y6, Y6
 	VPBROADCASTD 240(DI), Y3
 	LONG $0x504d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm6, ymm3
@@ -11990,13 +11987,13 @@ label2:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 224(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPOR Y6, Y3, Y3
 	VPBROADCASTD 212(DI), Y6
 	LONG $0x506562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm3, ymm6
 	VMOVDQU 224(R13), Y3
 	VPSRLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y4, Y4
 	VPBROADCASTD 244(DI), Y3
 	LONG $0x505d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm4, ymm3
@@ -12005,13 +12002,13 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 256(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 216(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 256(R13), Y3
 	VPSRLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y7, Y7
 	VPBROADCASTD 248(DI), Y3
 	LONG $0x504562c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm7, ymm3
@@ -12020,7 +12017,7 @@ label2:
 	VPAND Y0, Y2, Y2
 	VMOVDQU 288(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y12, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 220(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
@@ -12030,7 +12027,7 @@ label2:
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 288(R13), Y3
 	VPSRLW $3, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y12, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VPBROADCASTD 252(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
@@ -12082,6 +12079,15 @@ label2:
 TEXT ·avxvnniPackQ5K(SB), $352-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+1184(SB), Y7
+	VMOVDQU constants<>+640(SB), Y8
+	VMOVDQU constants<>+672(SB), Y9
+	VMOVDQU constants<>+704(SB), Y10
+	VMOVDQU constants<>+736(SB), Y11
+	VMOVDQU constants<>+768(SB), Y12
+	VMOVDQU constants<>+800(SB), Y13
+	VMOVDQU constants<>+832(SB), Y14
+	VMOVDQU constants<>+1152(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -12111,20 +12117,20 @@ label1:
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VPSRLW $2, Y3, Y4
-	VPAND constants<>+832(SB), Y4, Y4
-	VPAND constants<>+1152(SB), Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPAND Y15, Y3, Y3
 	VPOR Y4, Y2, Y2
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+832(SB), Y4, Y4
-	VPAND constants<>+1152(SB), Y5, Y5
+	VPAND Y14, Y4, Y4
+	VPAND Y15, Y5, Y5
 	VPOR Y4, Y1, Y1
-	VPSHUFB constants<>+640(SB), Y5, Y4
+	VPSHUFB Y8, Y5, Y4
 	VMOVDQU Y4, 2304(SI)
-	VPSHUFB constants<>+672(SB), Y5, Y4
+	VPSHUFB Y9, Y5, Y4
 	VMOVDQU Y4, 2336(SI)
-	VPSHUFB constants<>+640(SB), Y1, Y4
+	VPSHUFB Y8, Y1, Y4
 	VMOVDQU Y4, 2368(SI)
-	VPSHUFB constants<>+672(SB), Y1, Y4
+	VPSHUFB Y9, Y1, Y4
 	VMOVDQU Y4, 2400(SI)
 	VMOVDQU Y3, 0(R13)
 	VMOVDQU Y2, 32(R13)
@@ -12189,33 +12195,33 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 64(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(CX)
 	VMOVDQU Y2, 0(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+704(SB), Y2, Y2
+	VPSHUFB Y10, Y2, Y2
 	VMOVDQU Y2, 256(SI)
 	VMOVDQU 64(R13), Y2
 	VPSLLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 320(CX)(AX*1)
 	VMOVDQU Y4, 288(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB Y12, Y2, Y2
 	VMOVDQU Y2, 544(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 96(R13), Y4
 	VPSLLW $4, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 32(SI)
 	VMOVDQU 96(R13), Y2
 	VPSLLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 320(SI)
 	VPAND Y0, Y5, Y2
@@ -12223,13 +12229,13 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 128(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 320(CX)(AX*2)
 	VMOVDQU Y2, 64(SI)
 	VMOVDQU 128(R13), Y2
 	VPSLLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 320(CX)(BX*1)
 	VMOVDQU Y5, 352(SI)
@@ -12238,12 +12244,12 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 160(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 96(SI)
 	VMOVDQU 160(R13), Y2
 	VPSLLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 384(SI)
 	VMOVDQU 64(CX), X1
@@ -12267,13 +12273,13 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 192(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)
 	VMOVDQU Y2, 128(SI)
 	VMOVDQU 192(R13), Y2
 	VPSLLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 320(DX)(AX*1)
 	VMOVDQU Y4, 416(SI)
@@ -12282,12 +12288,12 @@ label1:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 224(R13), Y4
 	VPSLLW $4, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 160(SI)
 	VMOVDQU 224(R13), Y2
 	VPSLLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 448(SI)
 	VPAND Y0, Y5, Y2
@@ -12295,13 +12301,13 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 256(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y2, 192(SI)
 	VMOVDQU 256(R13), Y2
 	VPSLLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 320(DX)(BX*1)
 	VMOVDQU Y5, 480(SI)
@@ -12310,12 +12316,12 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 288(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 224(SI)
 	VMOVDQU 288(R13), Y2
 	VPSLLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 512(SI)
 	VMOVDQU 80(CX), X1
@@ -12339,33 +12345,33 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 64(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)
 	VMOVDQU Y2, 576(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+736(SB), Y2, Y2
+	VPSHUFB Y11, Y2, Y2
 	VMOVDQU Y2, 832(SI)
 	VMOVDQU 64(R13), Y2
 	VPSLLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 384(CX)(AX*1)
 	VMOVDQU Y4, 864(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB Y13, Y2, Y2
 	VMOVDQU Y2, 1120(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 96(R13), Y4
 	VPSLLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 608(SI)
 	VMOVDQU 96(R13), Y2
 	VPSLLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 896(SI)
 	VPAND Y0, Y5, Y2
@@ -12373,13 +12379,13 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 128(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 384(CX)(AX*2)
 	VMOVDQU Y2, 640(SI)
 	VMOVDQU 128(R13), Y2
 	VPSLLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 384(CX)(BX*1)
 	VMOVDQU Y5, 928(SI)
@@ -12388,12 +12394,12 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 160(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 672(SI)
 	VMOVDQU 160(R13), Y2
 	VPSLLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 960(SI)
 	VMOVDQU 96(CX), X1
@@ -12417,13 +12423,13 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 192(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)
 	VMOVDQU Y2, 704(SI)
 	VMOVDQU 192(R13), Y2
 	VPSLLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 384(DX)(AX*1)
 	VMOVDQU Y4, 992(SI)
@@ -12432,12 +12438,12 @@ label1:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 224(R13), Y4
 	VPSLLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 736(SI)
 	VMOVDQU 224(R13), Y2
 	VPSLLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 1024(SI)
 	VPAND Y0, Y5, Y2
@@ -12445,13 +12451,13 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 256(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 384(DX)(AX*2)
 	VMOVDQU Y2, 768(SI)
 	VMOVDQU 256(R13), Y2
 	VPSLLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 384(DX)(BX*1)
 	VMOVDQU Y5, 1056(SI)
@@ -12460,12 +12466,12 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 288(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 800(SI)
 	VMOVDQU 288(R13), Y2
 	VPSLLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 1088(SI)
 	VMOVDQU 112(CX), X1
@@ -12488,45 +12494,45 @@ label1:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	VMOVDQU 64(R13), Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 448(CX)
 	VMOVDQU Y2, 1152(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+704(SB), Y2, Y2
+	VPSHUFB Y10, Y2, Y2
 	VMOVDQU Y2, 1408(SI)
 	VMOVDQU 64(R13), Y2
 	VPSRLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 448(CX)(AX*1)
 	VMOVDQU Y4, 1440(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB Y12, Y2, Y2
 	VMOVDQU Y2, 1696(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 96(R13), Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1184(SI)
 	VMOVDQU 96(R13), Y2
 	VPSRLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 1472(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	VMOVDQU 128(R13), Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 448(CX)(AX*2)
 	VMOVDQU Y2, 1216(SI)
 	VMOVDQU 128(R13), Y2
 	VPSRLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 448(CX)(BX*1)
 	VMOVDQU Y5, 1504(SI)
@@ -12534,12 +12540,12 @@ label1:
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VMOVDQU 160(R13), Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1248(SI)
 	VMOVDQU 160(R13), Y2
 	VPSRLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 1536(SI)
 	VMOVDQU 128(CX), X1
@@ -12562,13 +12568,13 @@ label1:
 	VPSRLW $4, Y4, Y4
 	VPAND Y0, Y4, Y4
 	VMOVDQU 192(R13), Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 448(DX)
 	VMOVDQU Y2, 1280(SI)
 	VMOVDQU 192(R13), Y2
 	VPSRLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 448(DX)(AX*1)
 	VMOVDQU Y4, 1568(SI)
@@ -12576,25 +12582,25 @@ label1:
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 224(R13), Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1312(SI)
 	VMOVDQU 224(R13), Y2
 	VPSRLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 1600(SI)
 	VPAND Y0, Y5, Y2
 	VPSRLW $4, Y5, Y5
 	VPAND Y0, Y5, Y5
 	VMOVDQU 256(R13), Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 448(DX)(AX*2)
 	VMOVDQU Y2, 1344(SI)
 	VMOVDQU 256(R13), Y2
 	VPSRLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 448(DX)(BX*1)
 	VMOVDQU Y5, 1632(SI)
@@ -12602,12 +12608,12 @@ label1:
 	VPSRLW $4, Y1, Y1
 	VPAND Y0, Y1, Y1
 	VMOVDQU 288(R13), Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1376(SI)
 	VMOVDQU 288(R13), Y2
 	VPSRLW $1, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 1664(SI)
 	VMOVDQU 144(CX), X1
@@ -12631,31 +12637,31 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 64(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1728(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+736(SB), Y2, Y2
+	VPSHUFB Y11, Y2, Y2
 	VMOVDQU Y2, 1984(SI)
 	VMOVDQU 64(R13), Y2
 	VPSRLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	VMOVDQU Y4, 2016(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB Y13, Y2, Y2
 	VMOVDQU Y2, 2272(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 96(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1760(SI)
 	VMOVDQU 96(R13), Y2
 	VPSRLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 2048(SI)
 	VPAND Y0, Y5, Y2
@@ -12663,12 +12669,12 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 128(R13), Y3
 	VPSRLW $2, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1792(SI)
 	VMOVDQU 128(R13), Y2
 	VPSRLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	VMOVDQU Y5, 2080(SI)
 	VPAND Y0, Y1, Y2
@@ -12676,12 +12682,12 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 160(R13), Y3
 	VPSRLW $2, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1824(SI)
 	VMOVDQU 160(R13), Y2
 	VPSRLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 2112(SI)
 	VMOVDQU 160(CX), X1
@@ -12705,12 +12711,12 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 192(R13), Y6
 	VPSRLW $2, Y6, Y6
-	VPAND constants<>+1184(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1856(SI)
 	VMOVDQU 192(R13), Y2
 	VPSRLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	VMOVDQU Y4, 2144(SI)
 	VPAND Y0, Y3, Y2
@@ -12718,12 +12724,12 @@ label1:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 224(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+1184(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1888(SI)
 	VMOVDQU 224(R13), Y2
 	VPSRLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 2176(SI)
 	VPAND Y0, Y5, Y2
@@ -12731,12 +12737,12 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 256(R13), Y3
 	VPSRLW $2, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1920(SI)
 	VMOVDQU 256(R13), Y2
 	VPSRLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	VMOVDQU Y5, 2208(SI)
 	VPAND Y0, Y1, Y2
@@ -12744,12 +12750,12 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 288(R13), Y3
 	VPSRLW $2, Y3, Y3
-	VPAND constants<>+1184(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1952(SI)
 	VMOVDQU 288(R13), Y2
 	VPSRLW $3, Y2, Y2
-	VPAND constants<>+1184(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 2240(SI)
 	VPXOR Y1, Y1, Y1
@@ -12786,6 +12792,11 @@ label1:
 TEXT ·avxvnniVectorQ6K(SB), $672-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+832(SB), Y11
+	VMOVDQU constants<>+896(SB), Y12
+	VMOVDQU constants<>+928(SB), Y13
+	VMOVDQU constants<>+992(SB), Y14
+	VMOVDQU constants<>+1024(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -12820,48 +12831,48 @@ label2:
 	VMOVDQU Y6, 64(R13)
 	VMOVDQU Y2, 96(R13)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+896(SB), Y2, Y2
+	VPSHUFB Y12, Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPBROADCASTD 256(DI), Y3
 	VPMADDWD Y3, Y2, Y2
 	VMOVDQU 0(R13), Y3
-	VPSHUFB constants<>+928(SB), Y3, Y3
+	VPSHUFB Y13, Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 260(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+896(SB), Y3, Y3
+	VPSHUFB Y12, Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 264(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+928(SB), Y3, Y3
+	VPSHUFB Y13, Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 268(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 64(R13), Y3
-	VPSHUFB constants<>+896(SB), Y3, Y3
+	VPSHUFB Y12, Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 272(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 64(R13), Y3
-	VPSHUFB constants<>+928(SB), Y3, Y3
+	VPSHUFB Y13, Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 276(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 96(R13), Y3
-	VPSHUFB constants<>+896(SB), Y3, Y3
+	VPSHUFB Y12, Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 280(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 96(R13), Y3
-	VPSHUFB constants<>+928(SB), Y3, Y3
+	VPSHUFB Y13, Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 284(DI), Y4
 	VPMADDWD Y4, Y3, Y3
@@ -12907,14 +12918,14 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 128(R13), Y8
 	VPSLLW $4, Y8, Y8
-	VPAND constants<>+832(SB), Y8, Y8
+	VPAND Y11, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 320(CX)
 	VPBROADCASTD 0(DI), Y8
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
 	VMOVDQU 128(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y6, Y6
 	PREFETCHT0 320(CX)(AX*1)
 	VPBROADCASTD 64(DI), Y4
@@ -12925,12 +12936,12 @@ label2:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 160(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y11, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VPBROADCASTD 4(DI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VMOVDQU 160(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y5, Y5
 	VPBROADCASTD 68(DI), Y4
 	LONG $0x505562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm5, ymm4
@@ -12939,13 +12950,13 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 192(R13), Y5
 	VPSLLW $4, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	PREFETCHT0 320(CX)(AX*2)
 	VPBROADCASTD 8(DI), Y5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
 	VMOVDQU 192(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y7, Y7
 	PREFETCHT0 320(CX)(BX*1)
 	VPBROADCASTD 72(DI), Y4
@@ -12955,24 +12966,22 @@ label2:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 224(R13), Y5
 	VPSLLW $4, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	VPBROADCASTD 12(DI), Y5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+992(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSHUFB Y14, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y9, Y9
 	VMOVDQU 224(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 76(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+992(SB), Y3, Y3
-	VPSRAW $8, Y3, Y3
-	VPSRAD $16, Y3, Y3
+	VPSHUFB Y14, Y3, Y3
+	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 32(CX), X3
@@ -12996,7 +13005,7 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 128(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+832(SB), Y8, Y8
+	VPAND Y11, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 320(DX)
 	VPBROADCASTD 32(DI), Y8
@@ -13004,7 +13013,7 @@ label2:
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 128(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y6, Y6
 	PREFETCHT0 320(DX)(AX*1)
 	VPBROADCASTD 96(DI), Y4
@@ -13015,13 +13024,13 @@ label2:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 160(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y11, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VPBROADCASTD 36(DI), Y6
 	LONG $0x505d62c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm4, ymm6
 	VMOVDQU 160(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y5, Y5
 	VPBROADCASTD 100(DI), Y4
 	LONG $0x505562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm5, ymm4
@@ -13030,14 +13039,14 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 192(R13), Y5
 	VPSLLW $2, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	PREFETCHT0 320(DX)(AX*2)
 	VPBROADCASTD 40(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 192(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y7, Y7
 	PREFETCHT0 320(DX)(BX*1)
 	VPBROADCASTD 104(DI), Y4
@@ -13047,26 +13056,24 @@ label2:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 224(R13), Y5
 	VPSLLW $2, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	VPBROADCASTD 44(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSHUFB Y15, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 224(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 108(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
-	VPSRAW $8, Y3, Y3
-	VPSRAD $16, Y3, Y3
+	VPSHUFB Y15, Y3, Y3
+	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 144(CX), X3
@@ -13110,14 +13117,14 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 256(R13), Y8
 	VPSLLW $4, Y8, Y8
-	VPAND constants<>+832(SB), Y8, Y8
+	VPAND Y11, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 384(CX)
 	VPBROADCASTD 16(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 256(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y6, Y6
 	PREFETCHT0 384(CX)(AX*1)
 	VPBROADCASTD 80(DI), Y4
@@ -13128,12 +13135,12 @@ label2:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 288(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y11, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VPBROADCASTD 20(DI), Y6
 	LONG $0x505d62c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm4, ymm6
 	VMOVDQU 288(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y5, Y5
 	VPBROADCASTD 84(DI), Y4
 	LONG $0x505562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm5, ymm4
@@ -13142,13 +13149,13 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 320(R13), Y5
 	VPSLLW $4, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	PREFETCHT0 384(CX)(AX*2)
 	VPBROADCASTD 24(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 320(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y7, Y7
 	PREFETCHT0 384(CX)(BX*1)
 	VPBROADCASTD 88(DI), Y4
@@ -13158,25 +13165,23 @@ label2:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 352(R13), Y5
 	VPSLLW $4, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	VPBROADCASTD 28(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 0(R13), Y4
 	VPSHUFB constants<>+1056(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 352(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 92(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 32(R13), Y3
 	VPSHUFB constants<>+1056(SB), Y3, Y3
-	VPSRAW $8, Y3, Y3
-	VPSRAD $16, Y3, Y3
+	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 48(CX), X3
@@ -13200,7 +13205,7 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 256(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+832(SB), Y8, Y8
+	VPAND Y11, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 384(DX)
 	VPBROADCASTD 48(DI), Y8
@@ -13208,7 +13213,7 @@ label2:
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 256(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y6, Y6
 	PREFETCHT0 384(DX)(AX*1)
 	VPBROADCASTD 112(DI), Y4
@@ -13219,13 +13224,13 @@ label2:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 288(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y11, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VPBROADCASTD 52(DI), Y6
 	LONG $0x505d62c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm4, ymm6
 	VMOVDQU 288(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y5, Y5
 	VPBROADCASTD 116(DI), Y4
 	LONG $0x505562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm5, ymm4
@@ -13234,14 +13239,14 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 320(R13), Y5
 	VPSLLW $2, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	PREFETCHT0 384(DX)(AX*2)
 	VPBROADCASTD 56(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 320(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y7, Y7
 	PREFETCHT0 384(DX)(BX*1)
 	VPBROADCASTD 120(DI), Y4
@@ -13251,26 +13256,24 @@ label2:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 352(R13), Y5
 	VPSLLW $2, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	VPBROADCASTD 60(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 0(R13), Y4
 	VPSHUFB constants<>+1088(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 352(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 124(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 32(R13), Y3
 	VPSHUFB constants<>+1088(SB), Y3, Y3
-	VPSRAW $8, Y3, Y3
-	VPSRAD $16, Y3, Y3
+	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 160(CX), X3
@@ -13314,14 +13317,14 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 384(R13), Y8
 	VPSLLW $4, Y8, Y8
-	VPAND constants<>+832(SB), Y8, Y8
+	VPAND Y11, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 448(CX)
 	VPBROADCASTD 128(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 384(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y6, Y6
 	PREFETCHT0 448(CX)(AX*1)
 	VPBROADCASTD 192(DI), Y4
@@ -13332,12 +13335,12 @@ label2:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 416(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y11, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VPBROADCASTD 132(DI), Y6
 	LONG $0x505d62c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm4, ymm6
 	VMOVDQU 416(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y5, Y5
 	VPBROADCASTD 196(DI), Y4
 	LONG $0x505562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm5, ymm4
@@ -13346,13 +13349,13 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 448(R13), Y5
 	VPSLLW $4, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	PREFETCHT0 448(CX)(AX*2)
 	VPBROADCASTD 136(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 448(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y7, Y7
 	PREFETCHT0 448(CX)(BX*1)
 	VPBROADCASTD 200(DI), Y4
@@ -13362,25 +13365,23 @@ label2:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 480(R13), Y5
 	VPSLLW $4, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	VPBROADCASTD 140(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+992(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSHUFB Y14, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 480(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 204(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 96(R13), Y3
-	VPSHUFB constants<>+992(SB), Y3, Y3
-	VPSRAW $8, Y3, Y3
-	VPSRAD $16, Y3, Y3
+	VPSHUFB Y14, Y3, Y3
+	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 96(CX), X3
@@ -13404,7 +13405,7 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 384(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+832(SB), Y8, Y8
+	VPAND Y11, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 448(DX)
 	VPBROADCASTD 160(DI), Y8
@@ -13412,7 +13413,7 @@ label2:
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 384(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y6, Y6
 	PREFETCHT0 448(DX)(AX*1)
 	VPBROADCASTD 224(DI), Y4
@@ -13423,13 +13424,13 @@ label2:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 416(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y11, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VPBROADCASTD 164(DI), Y6
 	LONG $0x505d62c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm4, ymm6
 	VMOVDQU 416(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y5, Y5
 	VPBROADCASTD 228(DI), Y4
 	LONG $0x505562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm5, ymm4
@@ -13438,14 +13439,14 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 448(R13), Y5
 	VPSLLW $2, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	PREFETCHT0 448(DX)(AX*2)
 	VPBROADCASTD 168(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 448(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y7, Y7
 	PREFETCHT0 448(DX)(BX*1)
 	VPBROADCASTD 232(DI), Y4
@@ -13455,26 +13456,24 @@ label2:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 480(R13), Y5
 	VPSLLW $2, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	VPBROADCASTD 172(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+1024(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSHUFB Y15, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 480(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 236(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 96(R13), Y3
-	VPSHUFB constants<>+1024(SB), Y3, Y3
-	VPSRAW $8, Y3, Y3
-	VPSRAD $16, Y3, Y3
+	VPSHUFB Y15, Y3, Y3
+	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 176(CX), X3
@@ -13518,14 +13517,14 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 512(R13), Y8
 	VPSLLW $4, Y8, Y8
-	VPAND constants<>+832(SB), Y8, Y8
+	VPAND Y11, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 512(CX)
 	VPBROADCASTD 144(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 512(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y6, Y6
 	PREFETCHT0 512(CX)(AX*1)
 	VPBROADCASTD 208(DI), Y4
@@ -13536,12 +13535,12 @@ label2:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 544(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y11, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VPBROADCASTD 148(DI), Y6
 	LONG $0x505d62c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm4, ymm6
 	VMOVDQU 544(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y5, Y5
 	VPBROADCASTD 212(DI), Y4
 	LONG $0x505562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm5, ymm4
@@ -13550,13 +13549,13 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 576(R13), Y5
 	VPSLLW $4, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	PREFETCHT0 512(CX)(AX*2)
 	VPBROADCASTD 152(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 576(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y7, Y7
 	PREFETCHT0 512(CX)(BX*1)
 	VPBROADCASTD 216(DI), Y4
@@ -13566,25 +13565,23 @@ label2:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 608(R13), Y5
 	VPSLLW $4, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	VPBROADCASTD 156(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 64(R13), Y4
 	VPSHUFB constants<>+1056(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 608(R13), Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 220(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 96(R13), Y3
 	VPSHUFB constants<>+1056(SB), Y3, Y3
-	VPSRAW $8, Y3, Y3
-	VPSRAD $16, Y3, Y3
+	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 112(CX), X3
@@ -13608,7 +13605,7 @@ label2:
 	VPAND Y0, Y6, Y6
 	VMOVDQU 512(R13), Y8
 	VPSLLW $2, Y8, Y8
-	VPAND constants<>+832(SB), Y8, Y8
+	VPAND Y11, Y8, Y8
 	VPOR Y8, Y4, Y4
 	PREFETCHT0 512(DX)
 	VPBROADCASTD 176(DI), Y8
@@ -13616,7 +13613,7 @@ label2:
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 512(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y6, Y6
 	PREFETCHT0 512(DX)(AX*1)
 	VPBROADCASTD 240(DI), Y4
@@ -13627,13 +13624,13 @@ label2:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 544(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y11, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VPBROADCASTD 180(DI), Y6
 	LONG $0x505d62c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm4, ymm6
 	VMOVDQU 544(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y5, Y5
 	VPBROADCASTD 244(DI), Y4
 	LONG $0x505562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm5, ymm4
@@ -13642,14 +13639,14 @@ label2:
 	VPAND Y0, Y7, Y7
 	VMOVDQU 576(R13), Y5
 	VPSLLW $2, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	PREFETCHT0 512(DX)(AX*2)
 	VPBROADCASTD 184(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 576(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y7, Y7
 	PREFETCHT0 512(DX)(BX*1)
 	VPBROADCASTD 248(DI), Y4
@@ -13659,26 +13656,24 @@ label2:
 	VPAND Y0, Y3, Y3
 	VMOVDQU 608(R13), Y5
 	VPSLLW $2, Y5, Y5
-	VPAND constants<>+832(SB), Y5, Y5
+	VPAND Y11, Y5, Y5
 	VPOR Y5, Y4, Y4
 	VPBROADCASTD 188(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 64(R13), Y4
 	VPSHUFB constants<>+1088(SB), Y4, Y4
-	VPSRAW $8, Y4, Y4
-	VPSRAD $16, Y4, Y4
+	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 608(R13), Y4
 	VPSRLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VPBROADCASTD 252(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 96(R13), Y3
 	VPSHUFB constants<>+1088(SB), Y3, Y3
-	VPSRAW $8, Y3, Y3
-	VPSRAD $16, Y3, Y3
+	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VPXOR Y3, Y3, Y3
@@ -13716,9 +13711,18 @@ label2:
 TEXT ·avxvnniPackQ6K(SB), $672-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+832(SB), Y7
+	VMOVDQU constants<>+896(SB), Y8
+	VMOVDQU constants<>+928(SB), Y9
+	VMOVDQU constants<>+992(SB), Y10
+	VMOVDQU constants<>+1024(SB), Y11
+	VMOVDQU constants<>+1056(SB), Y12
+	VMOVDQU constants<>+1088(SB), Y13
+	VMOVDQU constants<>+64(SB), Y14
+	VMOVDQU constants<>+1216(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y14, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -13746,35 +13750,35 @@ label1:
 	VMOVDQU Y5, 64(R13)
 	VMOVDQU Y1, 96(R13)
 	VMOVDQU 0(R13), Y1
-	VPSHUFB constants<>+896(SB), Y1, Y1
+	VPSHUFB Y8, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2560(SI)
 	VMOVDQU 0(R13), Y1
-	VPSHUFB constants<>+928(SB), Y1, Y1
+	VPSHUFB Y9, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2592(SI)
 	VMOVDQU 32(R13), Y1
-	VPSHUFB constants<>+896(SB), Y1, Y1
+	VPSHUFB Y8, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2624(SI)
 	VMOVDQU 32(R13), Y1
-	VPSHUFB constants<>+928(SB), Y1, Y1
+	VPSHUFB Y9, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2656(SI)
 	VMOVDQU 64(R13), Y1
-	VPSHUFB constants<>+896(SB), Y1, Y1
+	VPSHUFB Y8, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2688(SI)
 	VMOVDQU 64(R13), Y1
-	VPSHUFB constants<>+928(SB), Y1, Y1
+	VPSHUFB Y9, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2720(SI)
 	VMOVDQU 96(R13), Y1
-	VPSHUFB constants<>+896(SB), Y1, Y1
+	VPSHUFB Y8, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2752(SI)
 	VMOVDQU 96(R13), Y1
-	VPSHUFB constants<>+928(SB), Y1, Y1
+	VPSHUFB Y9, Y1, Y1
 	VPSRAW $8, Y1, Y1
 	VMOVDQU Y1, 2784(SI)
 	VMOVDQU 128(CX), X1
@@ -13818,35 +13822,33 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 128(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(CX)
 	VMOVDQU Y2, 0(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+992(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y10, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 128(SI)
 	VMOVDQU 128(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 320(CX)(AX*1)
 	VMOVDQU Y4, 640(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+992(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y10, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 768(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 160(R13), Y4
 	VPSLLW $4, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 32(SI)
 	VMOVDQU 160(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 672(SI)
 	VPAND Y0, Y5, Y2
@@ -13854,12 +13856,12 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 192(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 320(CX)(AX*2)
 	VMOVDQU Y2, 64(SI)
 	VMOVDQU 192(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 320(CX)(BX*1)
 	VMOVDQU Y5, 704(SI)
@@ -13868,11 +13870,11 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 224(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 96(SI)
 	VMOVDQU 224(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 736(SI)
 	VMOVDQU 32(CX), X1
@@ -13896,37 +13898,35 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 128(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 320(DX)
 	VMOVDQU Y2, 320(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y11, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 448(SI)
 	VMOVDQU 128(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 320(DX)(AX*1)
 	VMOVDQU Y4, 960(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y11, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1088(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 160(R13), Y4
 	VPSLLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 352(SI)
 	VMOVDQU 160(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 992(SI)
 	VPAND Y0, Y5, Y2
@@ -13934,13 +13934,13 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 192(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y2, 384(SI)
 	VMOVDQU 192(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 320(DX)(BX*1)
 	VMOVDQU Y5, 1024(SI)
@@ -13949,12 +13949,12 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 224(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 416(SI)
 	VMOVDQU 224(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 1056(SI)
 	VMOVDQU 144(CX), X1
@@ -13998,35 +13998,33 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 256(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(CX)
 	VMOVDQU Y2, 160(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+1056(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y12, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 288(SI)
 	VMOVDQU 256(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 384(CX)(AX*1)
 	VMOVDQU Y4, 800(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+1056(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y12, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 928(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 288(R13), Y4
 	VPSLLW $4, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 192(SI)
 	VMOVDQU 288(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 832(SI)
 	VPAND Y0, Y5, Y2
@@ -14034,12 +14032,12 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 320(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 384(CX)(AX*2)
 	VMOVDQU Y2, 224(SI)
 	VMOVDQU 320(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 384(CX)(BX*1)
 	VMOVDQU Y5, 864(SI)
@@ -14048,11 +14046,11 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 352(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 256(SI)
 	VMOVDQU 352(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 896(SI)
 	VMOVDQU 48(CX), X1
@@ -14076,37 +14074,35 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 256(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 384(DX)
 	VMOVDQU Y2, 480(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+1088(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y13, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 608(SI)
 	VMOVDQU 256(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 384(DX)(AX*1)
 	VMOVDQU Y4, 1120(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+1088(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y13, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1248(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 288(R13), Y4
 	VPSLLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 512(SI)
 	VMOVDQU 288(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 1152(SI)
 	VPAND Y0, Y5, Y2
@@ -14114,13 +14110,13 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 320(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 384(DX)(AX*2)
 	VMOVDQU Y2, 544(SI)
 	VMOVDQU 320(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 384(DX)(BX*1)
 	VMOVDQU Y5, 1184(SI)
@@ -14129,12 +14125,12 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 352(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 576(SI)
 	VMOVDQU 352(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 1216(SI)
 	VMOVDQU 160(CX), X1
@@ -14178,35 +14174,33 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 384(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 448(CX)
 	VMOVDQU Y2, 1280(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+992(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y10, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1408(SI)
 	VMOVDQU 384(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 448(CX)(AX*1)
 	VMOVDQU Y4, 1920(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+992(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y10, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 2048(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 416(R13), Y4
 	VPSLLW $4, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1312(SI)
 	VMOVDQU 416(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 1952(SI)
 	VPAND Y0, Y5, Y2
@@ -14214,12 +14208,12 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 448(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 448(CX)(AX*2)
 	VMOVDQU Y2, 1344(SI)
 	VMOVDQU 448(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 448(CX)(BX*1)
 	VMOVDQU Y5, 1984(SI)
@@ -14228,11 +14222,11 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 480(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1376(SI)
 	VMOVDQU 480(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 2016(SI)
 	VMOVDQU 96(CX), X1
@@ -14256,37 +14250,35 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 384(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 448(DX)
 	VMOVDQU Y2, 1600(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y11, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1728(SI)
 	VMOVDQU 384(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 448(DX)(AX*1)
 	VMOVDQU Y4, 2240(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+1024(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y11, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 2368(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 416(R13), Y4
 	VPSLLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1632(SI)
 	VMOVDQU 416(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 2272(SI)
 	VPAND Y0, Y5, Y2
@@ -14294,13 +14286,13 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 448(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 448(DX)(AX*2)
 	VMOVDQU Y2, 1664(SI)
 	VMOVDQU 448(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 448(DX)(BX*1)
 	VMOVDQU Y5, 2304(SI)
@@ -14309,12 +14301,12 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 480(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1696(SI)
 	VMOVDQU 480(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 2336(SI)
 	VMOVDQU 176(CX), X1
@@ -14358,35 +14350,33 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 512(R13), Y6
 	VPSLLW $4, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 512(CX)
 	VMOVDQU Y2, 1440(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+1056(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y12, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1568(SI)
 	VMOVDQU 512(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 512(CX)(AX*1)
 	VMOVDQU Y4, 2080(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+1056(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y12, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 2208(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 544(R13), Y4
 	VPSLLW $4, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1472(SI)
 	VMOVDQU 544(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 2112(SI)
 	VPAND Y0, Y5, Y2
@@ -14394,12 +14384,12 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 576(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 512(CX)(AX*2)
 	VMOVDQU Y2, 1504(SI)
 	VMOVDQU 576(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 512(CX)(BX*1)
 	VMOVDQU Y5, 2144(SI)
@@ -14408,11 +14398,11 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 608(R13), Y3
 	VPSLLW $4, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1536(SI)
 	VMOVDQU 608(R13), Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 2176(SI)
 	VMOVDQU 112(CX), X1
@@ -14436,37 +14426,35 @@ label1:
 	VPAND Y0, Y4, Y4
 	VMOVDQU 512(R13), Y6
 	VPSLLW $2, Y6, Y6
-	VPAND constants<>+832(SB), Y6, Y6
+	VPAND Y7, Y6, Y6
 	VPOR Y6, Y2, Y2
 	PREFETCHT0 512(DX)
 	VMOVDQU Y2, 1760(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+1088(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y13, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1888(SI)
 	VMOVDQU 512(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y4, Y4
 	PREFETCHT0 512(DX)(AX*1)
 	VMOVDQU Y4, 2400(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+1088(SB), Y2, Y2
-	VPSRAW $8, Y2, Y2
-	VPSRAD $16, Y2, Y2
+	VPSHUFB Y13, Y2, Y2
+	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 2528(SI)
 	VPAND Y0, Y3, Y2
 	VPSRLW $4, Y3, Y3
 	VPAND Y0, Y3, Y3
 	VMOVDQU 544(R13), Y4
 	VPSLLW $2, Y4, Y4
-	VPAND constants<>+832(SB), Y4, Y4
+	VPAND Y7, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1792(SI)
 	VMOVDQU 544(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y3, Y3
 	VMOVDQU Y3, 2432(SI)
 	VPAND Y0, Y5, Y2
@@ -14474,13 +14462,13 @@ label1:
 	VPAND Y0, Y5, Y5
 	VMOVDQU 576(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	PREFETCHT0 512(DX)(AX*2)
 	VMOVDQU Y2, 1824(SI)
 	VMOVDQU 576(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y5, Y5
 	PREFETCHT0 512(DX)(BX*1)
 	VMOVDQU Y5, 2464(SI)
@@ -14489,12 +14477,12 @@ label1:
 	VPAND Y0, Y1, Y1
 	VMOVDQU 608(R13), Y3
 	VPSLLW $2, Y3, Y3
-	VPAND constants<>+832(SB), Y3, Y3
+	VPAND Y7, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1856(SI)
 	VMOVDQU 608(R13), Y2
 	VPSRLW $2, Y2, Y2
-	VPAND constants<>+832(SB), Y2, Y2
+	VPAND Y7, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VMOVDQU Y1, 2496(SI)
 	VPXOR Y1, Y1, Y1
@@ -14507,7 +14495,7 @@ label1:
 	VPINSRW $6, 208(DX)(AX*2), X1, X1
 	VPINSRW $7, 208(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+1216(SB), Y1, Y2
+	VMULPS Y15, Y1, Y2
 	VMOVDQU Y1, 2816(SI)
 	VMOVDQU Y2, 2848(SI)
 	ADDQ $210, CX
@@ -14520,6 +14508,9 @@ label1:
 
 // func avxvnniVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorQ10(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+224(SB), Y13
+	VMOVDQU constants<>+192(SB), Y14
+	VMOVDQU constants<>+256(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -14572,44 +14563,44 @@ label3:
 	VPUNPCKHQDQ Y4, Y3, Y3
 	VPSRLW $4, Y6, Y4
 	VMOVDQU constants<>+1248(SB), Y8
-	VPSHUFB constants<>+192(SB), Y6, Y9
-	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y14, Y6, Y9
+	VPAND Y13, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 0(DI), Y10
 	VPXOR Y11, Y11, Y11
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
-	VPSHUFB constants<>+192(SB), Y4, Y9
-	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y14, Y4, Y9
+	VPAND Y13, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 4(DI), Y10
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
 	VPSHUFB constants<>+288(SB), Y6, Y9
-	VPAND constants<>+224(SB), Y9, Y9
+	VPAND Y13, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 8(DI), Y10
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
 	VPSHUFB constants<>+288(SB), Y4, Y9
-	VPAND constants<>+224(SB), Y9, Y9
+	VPAND Y13, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 12(DI), Y10
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
-	VPSHUFB constants<>+256(SB), Y6, Y9
-	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y15, Y6, Y9
+	VPAND Y13, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 16(DI), Y10
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
-	VPSHUFB constants<>+256(SB), Y4, Y9
-	VPAND constants<>+224(SB), Y9, Y9
+	VPSHUFB Y15, Y4, Y9
+	VPAND Y13, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 20(DI), Y10
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
 	VPSHUFB constants<>+320(SB), Y6, Y9
-	VPAND constants<>+224(SB), Y9, Y9
+	VPAND Y13, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 24(DI), Y10
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
 	VPSHUFB constants<>+320(SB), Y4, Y9
-	VPAND constants<>+224(SB), Y9, Y9
+	VPAND Y13, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 28(DI), Y10
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
@@ -14621,45 +14612,45 @@ label3:
 	VFMADD231PS Y11, Y9, Y1
 	VPSRLW $4, Y5, Y4
 	VMOVDQU constants<>+1248(SB), Y6
-	VPSHUFB constants<>+192(SB), Y5, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y14, Y5, Y8
+	VPAND Y13, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	ADDQ $40, DI
 	VPBROADCASTD 0(DI), Y9
 	VPXOR Y10, Y10, Y10
 	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
-	VPSHUFB constants<>+192(SB), Y4, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y14, Y4, Y8
+	VPAND Y13, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 4(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
 	VPSHUFB constants<>+288(SB), Y5, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPAND Y13, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 8(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
 	VPSHUFB constants<>+288(SB), Y4, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPAND Y13, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 12(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
-	VPSHUFB constants<>+256(SB), Y5, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y15, Y5, Y8
+	VPAND Y13, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 16(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
-	VPSHUFB constants<>+256(SB), Y4, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y15, Y4, Y8
+	VPAND Y13, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 20(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
 	VPSHUFB constants<>+320(SB), Y5, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPAND Y13, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 24(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
 	VPSHUFB constants<>+320(SB), Y4, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPAND Y13, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 28(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
@@ -14671,45 +14662,45 @@ label3:
 	VFMADD231PS Y10, Y8, Y1
 	VPSRLW $4, Y7, Y4
 	VMOVDQU constants<>+1248(SB), Y5
-	VPSHUFB constants<>+192(SB), Y7, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y14, Y7, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	ADDQ $40, DI
 	VPBROADCASTD 0(DI), Y8
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
-	VPSHUFB constants<>+192(SB), Y4, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y14, Y4, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 4(DI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPSHUFB constants<>+288(SB), Y7, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 8(DI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPSHUFB constants<>+288(SB), Y4, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 12(DI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
-	VPSHUFB constants<>+256(SB), Y7, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y15, Y7, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 16(DI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
-	VPSHUFB constants<>+256(SB), Y4, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y15, Y4, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 20(DI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPSHUFB constants<>+320(SB), Y7, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 24(DI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPSHUFB constants<>+320(SB), Y4, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 28(DI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
@@ -14721,45 +14712,45 @@ label3:
 	VFMADD231PS Y9, Y6, Y1
 	VPSRLW $4, Y3, Y4
 	VMOVDQU constants<>+1248(SB), Y5
-	VPSHUFB constants<>+192(SB), Y3, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y14, Y3, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	ADDQ $40, DI
 	VPBROADCASTD 0(DI), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VPSHUFB constants<>+192(SB), Y4, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y14, Y4, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 4(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
 	VPSHUFB constants<>+288(SB), Y3, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 8(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
 	VPSHUFB constants<>+288(SB), Y4, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 12(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VPSHUFB constants<>+256(SB), Y3, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y15, Y3, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 16(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VPSHUFB constants<>+256(SB), Y4, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y15, Y4, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 20(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
 	VPSHUFB constants<>+320(SB), Y3, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 24(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
 	VPSHUFB constants<>+320(SB), Y4, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 28(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
@@ -14785,9 +14776,16 @@ label3:
 
 // func avxvnniPackQ10(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackQ10(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+224(SB), Y9
+	VMOVDQU constants<>+192(SB), Y10
+	VMOVDQU constants<>+256(SB), Y11
+	VMOVDQU constants<>+288(SB), Y12
+	VMOVDQU constants<>+320(SB), Y13
+	VMOVDQU constants<>+1248(SB), Y14
+	VMOVDQU constants<>+64(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y15, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -14832,148 +14830,148 @@ label2:
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPSRLW $4, Y5, Y3
-	VMOVDQU constants<>+1248(SB), Y7
-	VPSHUFB constants<>+192(SB), Y5, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VMOVDQU Y14, Y7
+	VPSHUFB Y10, Y5, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 0(SI)
-	VPSHUFB constants<>+192(SB), Y3, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y10, Y3, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 32(SI)
-	VPSHUFB constants<>+288(SB), Y5, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y12, Y5, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 64(SI)
-	VPSHUFB constants<>+288(SB), Y3, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y12, Y3, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 96(SI)
-	VPSHUFB constants<>+256(SB), Y5, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y11, Y5, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 128(SI)
-	VPSHUFB constants<>+256(SB), Y3, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y11, Y3, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 160(SI)
-	VPSHUFB constants<>+320(SB), Y5, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y13, Y5, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 192(SI)
-	VPSHUFB constants<>+320(SB), Y3, Y8
-	VPAND constants<>+224(SB), Y8, Y8
+	VPSHUFB Y13, Y3, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 224(SI)
 	VMOVDQU Y1, Y8
 	VMOVDQU Y8, 256(SI)
 	VPSRLW $4, Y4, Y3
-	VMOVDQU constants<>+1248(SB), Y5
-	VPSHUFB constants<>+192(SB), Y4, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VMOVDQU Y14, Y5
+	VPSHUFB Y10, Y4, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	ADDQ $576, SI
 	VMOVDQU Y7, 0(SI)
-	VPSHUFB constants<>+192(SB), Y3, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y10, Y3, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 32(SI)
-	VPSHUFB constants<>+288(SB), Y4, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y12, Y4, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 64(SI)
-	VPSHUFB constants<>+288(SB), Y3, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y12, Y3, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 96(SI)
-	VPSHUFB constants<>+256(SB), Y4, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y11, Y4, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 128(SI)
-	VPSHUFB constants<>+256(SB), Y3, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y11, Y3, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 160(SI)
-	VPSHUFB constants<>+320(SB), Y4, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y13, Y4, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 192(SI)
-	VPSHUFB constants<>+320(SB), Y3, Y7
-	VPAND constants<>+224(SB), Y7, Y7
+	VPSHUFB Y13, Y3, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 224(SI)
 	VMOVDQU Y1, Y7
 	VMOVDQU Y7, 256(SI)
 	VPSRLW $4, Y6, Y3
-	VMOVDQU constants<>+1248(SB), Y4
-	VPSHUFB constants<>+192(SB), Y6, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VMOVDQU Y14, Y4
+	VPSHUFB Y10, Y6, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	ADDQ $576, SI
 	VMOVDQU Y5, 0(SI)
-	VPSHUFB constants<>+192(SB), Y3, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y10, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 32(SI)
-	VPSHUFB constants<>+288(SB), Y6, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y12, Y6, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 64(SI)
-	VPSHUFB constants<>+288(SB), Y3, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y12, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 96(SI)
-	VPSHUFB constants<>+256(SB), Y6, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y11, Y6, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 128(SI)
-	VPSHUFB constants<>+256(SB), Y3, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y11, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 160(SI)
-	VPSHUFB constants<>+320(SB), Y6, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y13, Y6, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 192(SI)
-	VPSHUFB constants<>+320(SB), Y3, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y13, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 224(SI)
 	VMOVDQU Y1, Y5
 	VMOVDQU Y5, 256(SI)
 	VPSRLW $4, Y2, Y3
-	VMOVDQU constants<>+1248(SB), Y4
-	VPSHUFB constants<>+192(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VMOVDQU Y14, Y4
+	VPSHUFB Y10, Y2, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	ADDQ $576, SI
 	VMOVDQU Y5, 0(SI)
-	VPSHUFB constants<>+192(SB), Y3, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y10, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 32(SI)
-	VPSHUFB constants<>+288(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y12, Y2, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 64(SI)
-	VPSHUFB constants<>+288(SB), Y3, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y12, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 96(SI)
-	VPSHUFB constants<>+256(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y11, Y2, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 128(SI)
-	VPSHUFB constants<>+256(SB), Y3, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y11, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 160(SI)
-	VPSHUFB constants<>+320(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y13, Y2, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 192(SI)
-	VPSHUFB constants<>+320(SB), Y3, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y13, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 224(SI)
 	VMOVDQU Y1, Y5
@@ -14988,6 +14986,10 @@ label2:
 
 // func avxvnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorQ20(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+1376(SB), Y12
+	VMOVDQU constants<>+1344(SB), Y13
+	VMOVDQU constants<>+1408(SB), Y14
+	VMOVDQU constants<>+1280(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -15038,58 +15040,58 @@ label3:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
-	VPAND constants<>+1280(SB), Y6, Y4
+	VPAND Y15, Y6, Y4
 	VPSRLW $8, Y6, Y6
 	VPSLLD $4, Y4, Y8
 	VPOR Y8, Y4, Y4
 	VPSLLD $4, Y6, Y8
 	VPOR Y8, Y6, Y6
 	VMOVDQU constants<>+1312(SB), Y8
-	VPSHUFB constants<>+1344(SB), Y4, Y9
-	VPAND constants<>+1376(SB), Y9, Y9
+	VPSHUFB Y13, Y4, Y9
+	VPAND Y12, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 0(DI), Y10
 	VPXOR Y11, Y11, Y11
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
-	VPSHUFB constants<>+1344(SB), Y6, Y9
-	VPAND constants<>+1376(SB), Y9, Y9
+	VPSHUFB Y13, Y6, Y9
+	VPAND Y12, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 4(DI), Y10
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
-	VPSHUFB constants<>+1408(SB), Y4, Y9
-	VPAND constants<>+1376(SB), Y9, Y9
+	VPSHUFB Y14, Y4, Y9
+	VPAND Y12, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 8(DI), Y10
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
-	VPSHUFB constants<>+1408(SB), Y6, Y9
-	VPAND constants<>+1376(SB), Y9, Y9
+	VPSHUFB Y14, Y6, Y9
+	VPAND Y12, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
 	VPBROADCASTD 12(DI), Y10
 	LONG $0x503542c4; BYTE $0xda // {vex} vpdpbusd ymm11, ymm9, ymm10
-	VPAND constants<>+1280(SB), Y5, Y4
+	VPAND Y15, Y5, Y4
 	VPSRLW $8, Y5, Y5
 	VPSLLD $4, Y4, Y6
 	VPOR Y6, Y4, Y4
 	VPSLLD $4, Y5, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU constants<>+1312(SB), Y6
-	VPSHUFB constants<>+1344(SB), Y4, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y13, Y4, Y8
+	VPAND Y12, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 16(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPSHUFB constants<>+1344(SB), Y5, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y13, Y5, Y8
+	VPAND Y12, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 20(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPSHUFB constants<>+1408(SB), Y4, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y14, Y4, Y8
+	VPAND Y12, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 24(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
-	VPSHUFB constants<>+1408(SB), Y5, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y14, Y5, Y8
+	VPAND Y12, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
 	VPBROADCASTD 28(DI), Y9
 	LONG $0x503d42c4; BYTE $0xd9 // {vex} vpdpbusd ymm11, ymm8, ymm9
@@ -15099,59 +15101,59 @@ label3:
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y10, Y9, Y11
 	VFMADD231PS Y11, Y8, Y1
-	VPAND constants<>+1280(SB), Y7, Y4
+	VPAND Y15, Y7, Y4
 	VPSRLW $8, Y7, Y7
 	VPSLLD $4, Y4, Y5
 	VPOR Y5, Y4, Y4
 	VPSLLD $4, Y7, Y5
 	VPOR Y5, Y7, Y7
 	VMOVDQU constants<>+1312(SB), Y5
-	VPSHUFB constants<>+1344(SB), Y4, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y13, Y4, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	ADDQ $40, DI
 	VPBROADCASTD 0(DI), Y8
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
-	VPSHUFB constants<>+1344(SB), Y7, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y13, Y7, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 4(DI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
-	VPSHUFB constants<>+1408(SB), Y4, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y14, Y4, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 8(DI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
-	VPSHUFB constants<>+1408(SB), Y7, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y14, Y7, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 12(DI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
-	VPAND constants<>+1280(SB), Y3, Y4
+	VPAND Y15, Y3, Y4
 	VPSRLW $8, Y3, Y3
 	VPSLLD $4, Y4, Y5
 	VPOR Y5, Y4, Y4
 	VPSLLD $4, Y3, Y5
 	VPOR Y5, Y3, Y3
 	VMOVDQU constants<>+1312(SB), Y5
-	VPSHUFB constants<>+1344(SB), Y4, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y13, Y4, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 16(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPSHUFB constants<>+1344(SB), Y3, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y13, Y3, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 20(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPSHUFB constants<>+1408(SB), Y4, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y14, Y4, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 24(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPSHUFB constants<>+1408(SB), Y3, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB Y14, Y3, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
 	VPBROADCASTD 28(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -15177,9 +15179,15 @@ label3:
 
 // func avxvnniPackQ20(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackQ20(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+1376(SB), Y9
+	VMOVDQU constants<>+1344(SB), Y10
+	VMOVDQU constants<>+1408(SB), Y11
+	VMOVDQU constants<>+1280(SB), Y12
+	VMOVDQU constants<>+1312(SB), Y13
+	VMOVDQU constants<>+64(SB), Y14
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y14, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -15223,99 +15231,99 @@ label2:
 	VPUNPCKHQDQ Y6, Y4, Y4
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPAND constants<>+1280(SB), Y5, Y3
+	VPAND Y12, Y5, Y3
 	VPSRLW $8, Y5, Y5
 	VPSLLD $4, Y3, Y7
 	VPOR Y7, Y3, Y3
 	VPSLLD $4, Y5, Y7
 	VPOR Y7, Y5, Y5
-	VMOVDQU constants<>+1312(SB), Y7
-	VPSHUFB constants<>+1344(SB), Y3, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VMOVDQU Y13, Y7
+	VPSHUFB Y10, Y3, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 0(SI)
-	VPSHUFB constants<>+1344(SB), Y5, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y10, Y5, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 32(SI)
-	VPSHUFB constants<>+1408(SB), Y3, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y11, Y3, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 64(SI)
-	VPSHUFB constants<>+1408(SB), Y5, Y8
-	VPAND constants<>+1376(SB), Y8, Y8
+	VPSHUFB Y11, Y5, Y8
+	VPAND Y9, Y8, Y8
 	VPSHUFB Y8, Y7, Y8
 	VMOVDQU Y8, 96(SI)
-	VPAND constants<>+1280(SB), Y4, Y3
+	VPAND Y12, Y4, Y3
 	VPSRLW $8, Y4, Y4
 	VPSLLD $4, Y3, Y5
 	VPOR Y5, Y3, Y3
 	VPSLLD $4, Y4, Y5
 	VPOR Y5, Y4, Y4
-	VMOVDQU constants<>+1312(SB), Y5
-	VPSHUFB constants<>+1344(SB), Y3, Y7
-	VPAND constants<>+1376(SB), Y7, Y7
+	VMOVDQU Y13, Y5
+	VPSHUFB Y10, Y3, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 128(SI)
-	VPSHUFB constants<>+1344(SB), Y4, Y7
-	VPAND constants<>+1376(SB), Y7, Y7
+	VPSHUFB Y10, Y4, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 160(SI)
-	VPSHUFB constants<>+1408(SB), Y3, Y7
-	VPAND constants<>+1376(SB), Y7, Y7
+	VPSHUFB Y11, Y3, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 192(SI)
-	VPSHUFB constants<>+1408(SB), Y4, Y7
-	VPAND constants<>+1376(SB), Y7, Y7
+	VPSHUFB Y11, Y4, Y7
+	VPAND Y9, Y7, Y7
 	VPSHUFB Y7, Y5, Y7
 	VMOVDQU Y7, 224(SI)
 	VMOVDQU Y1, Y7
 	VMOVDQU Y7, 256(SI)
-	VPAND constants<>+1280(SB), Y6, Y3
+	VPAND Y12, Y6, Y3
 	VPSRLW $8, Y6, Y6
 	VPSLLD $4, Y3, Y4
 	VPOR Y4, Y3, Y3
 	VPSLLD $4, Y6, Y4
 	VPOR Y4, Y6, Y6
-	VMOVDQU constants<>+1312(SB), Y4
-	VPSHUFB constants<>+1344(SB), Y3, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VMOVDQU Y13, Y4
+	VPSHUFB Y10, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	ADDQ $576, SI
 	VMOVDQU Y5, 0(SI)
-	VPSHUFB constants<>+1344(SB), Y6, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y10, Y6, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 32(SI)
-	VPSHUFB constants<>+1408(SB), Y3, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y11, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 64(SI)
-	VPSHUFB constants<>+1408(SB), Y6, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y11, Y6, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 96(SI)
-	VPAND constants<>+1280(SB), Y2, Y3
+	VPAND Y12, Y2, Y3
 	VPSRLW $8, Y2, Y2
 	VPSLLD $4, Y3, Y4
 	VPOR Y4, Y3, Y3
 	VPSLLD $4, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VMOVDQU constants<>+1312(SB), Y4
-	VPSHUFB constants<>+1344(SB), Y3, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VMOVDQU Y13, Y4
+	VPSHUFB Y10, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 128(SI)
-	VPSHUFB constants<>+1344(SB), Y2, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y10, Y2, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 160(SI)
-	VPSHUFB constants<>+1408(SB), Y3, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y11, Y3, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 192(SI)
-	VPSHUFB constants<>+1408(SB), Y2, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB Y11, Y2, Y5
+	VPAND Y9, Y5, Y5
 	VPSHUFB Y5, Y4, Y5
 	VMOVDQU Y5, 224(SI)
 	VMOVDQU Y1, Y5
@@ -15778,10 +15786,15 @@ label3:
 
 // func avxvnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorNVFP4(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+128(SB), Y11
+	VMOVDQU constants<>+1504(SB), Y12
+	VMOVDQU constants<>+1536(SB), Y13
+	VMOVDQU constants<>+0(SB), Y14
+	VMOVDQU constants<>+64(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y15, Y0
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
 	PCALIGN $32
@@ -15814,7 +15827,7 @@ label3:
 	VPUNPCKLDQ Y4, Y3, Y3
 	VPUNPCKLQDQ Y3, Y2, Y2
 	VPXOR constants<>+1440(SB), Y2, Y3
-	VPMINUB constants<>+0(SB), Y3, Y3
+	VPMINUB Y14, Y3, Y3
 	VPMULLW constants<>+1472(SB), Y3, Y3
 	VPAND Y3, Y2, Y2
 	VMOVDQU constants<>+544(SB), Y3
@@ -15855,13 +15868,13 @@ label3:
 	LONG $0x504d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm6, ymm5
 	VPSHUFB constants<>+704(SB), Y2, Y5
 	VPSLLD $20, Y5, Y5
-	VPADDD constants<>+1504(SB), Y5, Y5
+	VPADDD Y12, Y5, Y5
 	VADDPS Y5, Y5, Y6
-	VSUBPS constants<>+1536(SB), Y6, Y6
+	VSUBPS Y13, Y6, Y6
 	VMINPS Y6, Y5, Y5
 	VPBROADCASTD 16(DI), Y6
 	VPBROADCASTD 20(DI), Y7
-	VMULPS constants<>+128(SB), Y7, Y7
+	VMULPS Y11, Y7, Y7
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y1
@@ -15887,13 +15900,13 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
 	VPSHUFB constants<>+768(SB), Y2, Y4
 	VPSLLD $20, Y4, Y4
-	VPADDD constants<>+1504(SB), Y4, Y4
+	VPADDD Y12, Y4, Y4
 	VADDPS Y4, Y4, Y5
-	VSUBPS constants<>+1536(SB), Y5, Y5
+	VSUBPS Y13, Y5, Y5
 	VMINPS Y5, Y4, Y4
 	VPBROADCASTD 16(DI), Y5
 	VPBROADCASTD 20(DI), Y6
-	VMULPS constants<>+128(SB), Y6, Y6
+	VMULPS Y11, Y6, Y6
 	VCVTDQ2PS Y7, Y7
 	VFMADD213PS Y6, Y5, Y7
 	VFMADD231PS Y7, Y4, Y1
@@ -15935,13 +15948,13 @@ label3:
 	LONG $0x504d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm6, ymm5
 	VPSHUFB constants<>+736(SB), Y2, Y5
 	VPSLLD $20, Y5, Y5
-	VPADDD constants<>+1504(SB), Y5, Y5
+	VPADDD Y12, Y5, Y5
 	VADDPS Y5, Y5, Y6
-	VSUBPS constants<>+1536(SB), Y6, Y6
+	VSUBPS Y13, Y6, Y6
 	VMINPS Y6, Y5, Y5
 	VPBROADCASTD 16(DI), Y6
 	VPBROADCASTD 20(DI), Y7
-	VMULPS constants<>+128(SB), Y7, Y7
+	VMULPS Y11, Y7, Y7
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y1
@@ -15967,13 +15980,13 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
 	VPSHUFB constants<>+800(SB), Y2, Y4
 	VPSLLD $20, Y4, Y4
-	VPADDD constants<>+1504(SB), Y4, Y4
+	VPADDD Y12, Y4, Y4
 	VADDPS Y4, Y4, Y5
-	VSUBPS constants<>+1536(SB), Y5, Y5
+	VSUBPS Y13, Y5, Y5
 	VMINPS Y5, Y4, Y4
 	VPBROADCASTD 16(DI), Y5
 	VPBROADCASTD 20(DI), Y6
-	VMULPS constants<>+128(SB), Y6, Y6
+	VMULPS Y11, Y6, Y6
 	VCVTDQ2PS Y7, Y7
 	VFMADD213PS Y6, Y5, Y7
 	VFMADD231PS Y7, Y4, Y1
@@ -15993,9 +16006,17 @@ label3:
 
 // func avxvnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackNVFP4(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+1504(SB), Y8
+	VMOVDQU constants<>+1536(SB), Y9
+	VMOVDQU constants<>+0(SB), Y10
+	VMOVDQU constants<>+64(SB), Y11
+	VMOVDQU constants<>+544(SB), Y12
+	VMOVDQU constants<>+704(SB), Y13
+	VMOVDQU constants<>+736(SB), Y14
+	VMOVDQU constants<>+768(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y11, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -16025,10 +16046,10 @@ label2:
 	VPUNPCKLDQ Y3, Y2, Y2
 	VPUNPCKLQDQ Y2, Y1, Y1
 	VPXOR constants<>+1440(SB), Y1, Y2
-	VPMINUB constants<>+0(SB), Y2, Y2
+	VPMINUB Y10, Y2, Y2
 	VPMULLW constants<>+1472(SB), Y2, Y2
 	VPAND Y2, Y1, Y1
-	VMOVDQU constants<>+544(SB), Y2
+	VMOVDQU Y12, Y2
 	VMOVDQU 4(CX), X3
 	VINSERTI128 $1, 4(DX), Y3, Y3
 	VMOVDQU 4(CX)(AX*1), X4
@@ -16059,11 +16080,11 @@ label2:
 	VMOVDQU Y4, 32(SI)
 	VPSHUFB Y5, Y2, Y5
 	VMOVDQU Y5, 96(SI)
-	VPSHUFB constants<>+704(SB), Y1, Y4
+	VPSHUFB Y13, Y1, Y4
 	VPSLLD $20, Y4, Y4
-	VPADDD constants<>+1504(SB), Y4, Y4
+	VPADDD Y8, Y4, Y4
 	VADDPS Y4, Y4, Y5
-	VSUBPS constants<>+1536(SB), Y5, Y5
+	VSUBPS Y9, Y5, Y5
 	VMINPS Y5, Y4, Y4
 	VMOVDQU Y4, 128(SI)
 	ADDQ $320, SI
@@ -16081,11 +16102,11 @@ label2:
 	VMOVDQU Y4, 32(SI)
 	VPSHUFB Y3, Y2, Y3
 	VMOVDQU Y3, 96(SI)
-	VPSHUFB constants<>+768(SB), Y1, Y3
+	VPSHUFB Y15, Y1, Y3
 	VPSLLD $20, Y3, Y3
-	VPADDD constants<>+1504(SB), Y3, Y3
+	VPADDD Y8, Y3, Y3
 	VADDPS Y3, Y3, Y4
-	VSUBPS constants<>+1536(SB), Y4, Y4
+	VSUBPS Y9, Y4, Y4
 	VMINPS Y4, Y3, Y3
 	VMOVDQU Y3, 128(SI)
 	VMOVDQU 20(CX), X3
@@ -16119,11 +16140,11 @@ label2:
 	VMOVDQU Y4, 32(SI)
 	VPSHUFB Y5, Y2, Y5
 	VMOVDQU Y5, 96(SI)
-	VPSHUFB constants<>+736(SB), Y1, Y4
+	VPSHUFB Y14, Y1, Y4
 	VPSLLD $20, Y4, Y4
-	VPADDD constants<>+1504(SB), Y4, Y4
+	VPADDD Y8, Y4, Y4
 	VADDPS Y4, Y4, Y5
-	VSUBPS constants<>+1536(SB), Y5, Y5
+	VSUBPS Y9, Y5, Y5
 	VMINPS Y5, Y4, Y4
 	VMOVDQU Y4, 128(SI)
 	ADDQ $320, SI
@@ -16143,9 +16164,9 @@ label2:
 	VMOVDQU Y3, 96(SI)
 	VPSHUFB constants<>+800(SB), Y1, Y3
 	VPSLLD $20, Y3, Y3
-	VPADDD constants<>+1504(SB), Y3, Y3
+	VPADDD Y8, Y3, Y3
 	VADDPS Y3, Y3, Y4
-	VSUBPS constants<>+1536(SB), Y4, Y4
+	VSUBPS Y9, Y4, Y4
 	VMINPS Y4, Y3, Y3
 	VMOVDQU Y3, 128(SI)
 	ADDQ $36, CX
@@ -16160,6 +16181,9 @@ label2:
 TEXT ·avxvnniVectorTQ10(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+1664(SB), Y13
+	VMOVDQU constants<>+1280(SB), Y14
+	VMOVDQU constants<>+1600(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -16278,13 +16302,13 @@ label3:
 	VMOVDQU Y3, 384(R13)
 	VMOVDQU 0(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 0(DI), Y7
 	VPXOR Y8, Y8, Y8
@@ -16294,14 +16318,14 @@ label3:
 	VPBROADCASTD 32(DI), Y7
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 64(DI), Y7
 	VPXOR Y10, Y10, Y10
@@ -16311,27 +16335,27 @@ label3:
 	VPBROADCASTD 96(DI), Y7
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 128(DI), Y7
 	VPXOR Y12, Y12, Y12
 	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
 	VMOVDQU 32(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 4(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
@@ -16339,14 +16363,14 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 36(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 68(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16354,26 +16378,26 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 100(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 132(DI), Y7
 	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
 	VMOVDQU 64(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 8(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
@@ -16381,14 +16405,14 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 40(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 72(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16396,26 +16420,26 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 104(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 136(DI), Y7
 	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
 	VMOVDQU 96(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 12(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
@@ -16423,14 +16447,14 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 44(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 76(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16438,26 +16462,26 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 108(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 140(DI), Y7
 	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
 	VMOVDQU 128(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 16(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
@@ -16465,14 +16489,14 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 48(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 80(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16480,26 +16504,26 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 112(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 144(DI), Y7
 	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
 	VMOVDQU 160(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 20(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
@@ -16507,14 +16531,14 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 52(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 84(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16522,26 +16546,26 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 116(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 148(DI), Y7
 	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
 	VMOVDQU 192(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 24(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
@@ -16549,14 +16573,14 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 56(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 88(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16564,26 +16588,26 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 120(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 152(DI), Y7
 	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
 	VMOVDQU 224(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 28(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
@@ -16596,14 +16620,14 @@ label3:
 	VMOVDQU constants<>+576(SB), Y6
 	VPMULLD Y6, Y9, Y9
 	VPADDD Y9, Y8, Y8
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 92(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16617,14 +16641,14 @@ label3:
 	VMOVDQU constants<>+576(SB), Y6
 	VPMULLD Y6, Y11, Y11
 	VPADDD Y11, Y8, Y8
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 156(DI), Y7
 	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
@@ -16633,13 +16657,13 @@ label3:
 	VPADDD Y12, Y8, Y8
 	VMOVDQU 256(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 160(DI), Y7
 	VPXOR Y9, Y9, Y9
@@ -16648,14 +16672,14 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 176(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 192(DI), Y7
 	VPXOR Y10, Y10, Y10
@@ -16664,27 +16688,27 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 208(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 224(DI), Y7
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
 	VMOVDQU 288(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 164(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16692,14 +16716,14 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 180(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 196(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16707,26 +16731,26 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 212(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 228(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
 	VMOVDQU 320(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 168(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16734,14 +16758,14 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 184(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 200(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16749,26 +16773,26 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 216(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 232(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
 	VMOVDQU 352(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 172(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16779,14 +16803,14 @@ label3:
 	VMOVDQU constants<>+576(SB), Y6
 	VPMULLD Y6, Y9, Y9
 	VPADDD Y9, Y8, Y8
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 204(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16797,26 +16821,26 @@ label3:
 	VMOVDQU constants<>+576(SB), Y6
 	VPMULLD Y6, Y10, Y10
 	VPADDD Y10, Y8, Y8
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 236(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
 	VMOVDQU 384(R13), Y3
 	VPSRLW $8, Y3, Y4
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 240(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
@@ -16824,14 +16848,14 @@ label3:
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 244(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPAND constants<>+1280(SB), Y3, Y3
-	VPAND constants<>+1280(SB), Y4, Y4
-	VPMULLW constants<>+1664(SB), Y3, Y3
-	VPMULLW constants<>+1664(SB), Y4, Y4
+	VPAND Y14, Y3, Y3
+	VPAND Y14, Y4, Y4
+	VPMULLW Y13, Y3, Y3
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
 	VPAND constants<>+1696(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1600(SB), Y6
+	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 248(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
@@ -16877,9 +16901,18 @@ label3:
 TEXT ·avxvnniPackTQ10(SB), $448-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+1664(SB), Y6
+	VMOVDQU constants<>+1280(SB), Y7
+	VMOVDQU constants<>+1600(SB), Y8
+	VMOVDQU constants<>+1696(SB), Y9
+	VMOVDQU constants<>+1632(SB), Y10
+	VMOVDQU constants<>+576(SB), Y11
+	VMOVDQU constants<>+1568(SB), Y12
+	VMOVDQU constants<>+64(SB), Y13
+	VMOVDQU constants<>+1728(SB), Y14
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y13, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
@@ -16897,13 +16930,13 @@ label1:
 	PREFETCHT0 320(DX)(AX*2)
 	PREFETCHT0 320(DX)(BX*1)
 label2:
-	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y12, Y1
 	VMOVDQU Y1, 2304(SI)
-	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y12, Y1
 	VMOVDQU Y1, 2336(SI)
-	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y12, Y1
 	VMOVDQU Y1, 2368(SI)
-	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y12, Y1
 	VMOVDQU Y1, 2400(SI)
 	VMOVDQU 0(CX), X1
 	VINSERTI128 $1, 0(DX), Y1, Y1
@@ -16984,489 +17017,489 @@ label2:
 	VMOVDQU Y1, 384(R13)
 	VMOVDQU 0(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 0(SI)
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y11, Y4
 	VMOVDQU Y4, 256(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 288(SI)
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y11, Y4
 	VMOVDQU Y4, 544(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 576(SI)
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y11, Y4
 	VMOVDQU Y4, 832(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 864(SI)
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y11, Y4
 	VMOVDQU Y4, 1120(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1152(SI)
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y11, Y4
 	VMOVDQU Y4, 1408(SI)
 	VMOVDQU 32(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 32(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 320(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 608(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 896(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1184(SI)
 	VMOVDQU 64(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 64(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 352(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 640(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 928(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1216(SI)
 	VMOVDQU 96(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 96(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 384(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 672(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 960(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1248(SI)
 	VMOVDQU 128(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 128(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 416(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 704(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 992(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1280(SI)
 	VMOVDQU 160(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 160(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 448(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 736(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1024(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1312(SI)
 	VMOVDQU 192(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 192(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 480(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 768(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1056(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1344(SI)
 	VMOVDQU 224(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 224(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 512(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 800(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1088(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1376(SI)
 	VMOVDQU 256(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1440(SI)
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y11, Y4
 	VMOVDQU Y4, 1696(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1568(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1728(SI)
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y11, Y4
 	VMOVDQU Y4, 1984(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1856(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 2016(SI)
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y11, Y4
 	VMOVDQU Y4, 2272(SI)
 	VMOVDQU 288(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1472(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1600(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1760(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1888(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 2048(SI)
 	VMOVDQU 320(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1504(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1632(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1792(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1920(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 2080(SI)
 	VMOVDQU 352(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1536(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1664(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1824(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 1952(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 2112(SI)
 	VMOVDQU 384(R13), Y1
 	VPSRLW $8, Y1, Y2
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 2144(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 2176(SI)
-	VPAND constants<>+1280(SB), Y1, Y1
-	VPAND constants<>+1280(SB), Y2, Y2
-	VPMULLW constants<>+1664(SB), Y1, Y1
-	VPMULLW constants<>+1664(SB), Y2, Y2
+	VPAND Y7, Y1, Y1
+	VPAND Y7, Y2, Y2
+	VPMULLW Y6, Y1, Y1
+	VPMULLW Y6, Y2, Y2
 	VPSRLW $8, Y1, Y3
-	VPAND constants<>+1696(SB), Y2, Y4
+	VPAND Y9, Y2, Y4
 	VPOR Y4, Y3, Y3
-	VMOVDQU constants<>+1600(SB), Y4
+	VMOVDQU Y8, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 2208(SI)
-	VMOVDQU constants<>+1632(SB), Y4
+	VMOVDQU Y10, Y4
 	VPSHUFB Y3, Y4, Y4
 	VMOVDQU Y4, 2240(SI)
 	VPXOR Y1, Y1, Y1
@@ -17479,7 +17512,7 @@ label2:
 	VPINSRW $6, 52(DX)(AX*2), X1, X1
 	VPINSRW $7, 52(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+1728(SB), Y1, Y2
+	VMULPS Y14, Y1, Y2
 	VMOVDQU Y1, 2432(SI)
 	VMOVDQU Y2, 2464(SI)
 	ADDQ $54, CX
@@ -17492,6 +17525,8 @@ label2:
 
 // func avxvnniVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorTQ20(SB), NOSPLIT, $0-56
+	VMOVDQU constants<>+32(SB), Y14
+	VMOVDQU constants<>+576(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -17536,80 +17571,76 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y6, Y4
 	PREFETCHT0 320(CX)
 	VPBROADCASTD 0(DI), Y8
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y5, Y4
 	VPBROADCASTD 4(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y7, Y4
 	PREFETCHT0 320(CX)(AX*1)
 	VPBROADCASTD 8(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y3, Y4
 	VPBROADCASTD 12(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 320(CX)(AX*2)
 	VPBROADCASTD 32(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 36(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 320(CX)(BX*1)
 	VPBROADCASTD 40(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 44(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 320(DX)
 	VPBROADCASTD 64(DI), Y8
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 68(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 320(DX)(AX*1)
 	VPBROADCASTD 72(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $4, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 76(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 320(DX)(AX*2)
 	VPBROADCASTD 96(DI), Y8
 	VPXOR Y12, Y12, Y12
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 100(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 320(DX)(BX*1)
 	VPBROADCASTD 104(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $6, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 108(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VMOVDQU 16(CX), X3
@@ -17628,87 +17659,83 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y6, Y4
 	PREFETCHT0 384(CX)
 	VPBROADCASTD 16(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y5, Y4
 	VPBROADCASTD 20(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y7, Y4
 	PREFETCHT0 384(CX)(AX*1)
 	VPBROADCASTD 24(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y3, Y4
 	VPBROADCASTD 28(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y15, Y4
 	VPMULLD Y4, Y9, Y9
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 384(CX)(AX*2)
 	VPBROADCASTD 48(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 52(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 384(CX)(BX*1)
 	VPBROADCASTD 56(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 60(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y15, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 384(DX)
 	VPBROADCASTD 80(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 84(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 384(DX)(AX*1)
 	VPBROADCASTD 88(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $4, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 92(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y15, Y4
 	VPMULLD Y4, Y11, Y11
 	VPADDD Y11, Y9, Y9
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 384(DX)(AX*2)
 	VPBROADCASTD 112(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 116(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	PREFETCHT0 384(DX)(BX*1)
 	VPBROADCASTD 120(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $6, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 124(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y15, Y4
 	VPMULLD Y4, Y12, Y12
 	VPADDD Y12, Y9, Y9
 	VMOVDQU 32(CX), X3
@@ -17727,72 +17754,68 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y6, Y4
 	VPBROADCASTD 128(DI), Y8
 	VPXOR Y10, Y10, Y10
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y5, Y4
 	VPBROADCASTD 132(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y7, Y4
 	VPBROADCASTD 136(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y3, Y4
 	VPBROADCASTD 140(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 160(DI), Y8
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 164(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 168(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $2, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 172(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 192(DI), Y8
 	VPXOR Y12, Y12, Y12
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 196(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 200(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $4, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 204(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 224(DI), Y8
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 228(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 232(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
 	VPSRLW $6, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 236(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
 	VMOVDQU 48(CX), X3
@@ -17811,80 +17834,76 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
-	VMOVDQU Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y6, Y4
 	VPBROADCASTD 144(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y5, Y4
 	VPBROADCASTD 148(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y7, Y4
 	VPBROADCASTD 152(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y3, Y4
 	VPBROADCASTD 156(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y15, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $2, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 176(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $2, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 180(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $2, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 184(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
 	VPSRLW $2, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 188(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm4, ymm8
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y15, Y4
 	VPMULLD Y4, Y11, Y11
 	VPADDD Y11, Y9, Y9
 	VPSRLW $4, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 208(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $4, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 212(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $4, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 216(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
 	VPSRLW $4, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 220(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm4, ymm8
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y15, Y4
 	VPMULLD Y4, Y12, Y12
 	VPADDD Y12, Y9, Y9
 	VPSRLW $6, Y6, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 240(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
 	VPSRLW $6, Y5, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 244(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
 	VPSRLW $6, Y7, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 248(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
 	VPSRLW $6, Y3, Y4
-	VPAND constants<>+32(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPBROADCASTD 252(DI), Y8
 	LONG $0x505d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm4, ymm8
-	VMOVDQU constants<>+576(SB), Y4
+	VMOVDQU Y15, Y4
 	VPMULLD Y4, Y13, Y13
 	VPADDD Y13, Y9, Y9
 	VPXOR Y3, Y3, Y3
@@ -17920,22 +17939,27 @@ label2:
 
 // func avxvnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackTQ20(SB), NOSPLIT, $0-32
+	VMOVDQU constants<>+32(SB), Y6
+	VMOVDQU constants<>+576(SB), Y7
+	VMOVDQU constants<>+1568(SB), Y8
+	VMOVDQU constants<>+64(SB), Y9
+	VMOVDQU constants<>+1728(SB), Y10
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y9, Y0
 	MOVQ panel+0(FP), SI
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
 	MOVQ blocks+24(FP), DI
 	PCALIGN $32
 label1:
-	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU Y1, 2304(SI)
-	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU Y1, 2336(SI)
-	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU Y1, 2368(SI)
-	VMOVDQU constants<>+1568(SB), Y1
+	VMOVDQU Y8, Y1
 	VMOVDQU Y1, 2400(SI)
 	VMOVDQU 0(CX), X1
 	VINSERTI128 $1, 0(DX), Y1, Y1
@@ -17953,69 +17977,65 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y4, Y2
 	PREFETCHT0 320(CX)
 	VMOVDQU Y2, 0(SI)
-	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y7, Y2
 	VMOVDQU Y2, 256(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y3, Y2
 	VMOVDQU Y2, 32(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y5, Y2
 	PREFETCHT0 320(CX)(AX*1)
 	VMOVDQU Y2, 64(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y1, Y2
 	VMOVDQU Y2, 96(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(CX)(AX*2)
 	VMOVDQU Y2, 288(SI)
-	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y7, Y2
 	VMOVDQU Y2, 544(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 320(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(CX)(BX*1)
 	VMOVDQU Y2, 352(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 384(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(DX)
 	VMOVDQU Y2, 576(SI)
-	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y7, Y2
 	VMOVDQU Y2, 832(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 608(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(DX)(AX*1)
 	VMOVDQU Y2, 640(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 672(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y2, 864(SI)
-	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y7, Y2
 	VMOVDQU Y2, 1120(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 896(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 320(DX)(BX*1)
 	VMOVDQU Y2, 928(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 960(SI)
 	VMOVDQU 16(CX), X1
 	VINSERTI128 $1, 16(DX), Y1, Y1
@@ -18033,61 +18053,57 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y4, Y2
 	PREFETCHT0 384(CX)
 	VMOVDQU Y2, 128(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y3, Y2
 	VMOVDQU Y2, 160(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y5, Y2
 	PREFETCHT0 384(CX)(AX*1)
 	VMOVDQU Y2, 192(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y1, Y2
 	VMOVDQU Y2, 224(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(CX)(AX*2)
 	VMOVDQU Y2, 416(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 448(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(CX)(BX*1)
 	VMOVDQU Y2, 480(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 512(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(DX)
 	VMOVDQU Y2, 704(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 736(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(DX)(AX*1)
 	VMOVDQU Y2, 768(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 800(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(DX)(AX*2)
 	VMOVDQU Y2, 992(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1024(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	PREFETCHT0 384(DX)(BX*1)
 	VMOVDQU Y2, 1056(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1088(SI)
 	VMOVDQU 32(CX), X1
 	VINSERTI128 $1, 32(DX), Y1, Y1
@@ -18105,61 +18121,57 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y4, Y2
 	VMOVDQU Y2, 1152(SI)
-	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y7, Y2
 	VMOVDQU Y2, 1408(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y3, Y2
 	VMOVDQU Y2, 1184(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y5, Y2
 	VMOVDQU Y2, 1216(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y1, Y2
 	VMOVDQU Y2, 1248(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1440(SI)
-	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y7, Y2
 	VMOVDQU Y2, 1696(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1472(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1504(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1536(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1728(SI)
-	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y7, Y2
 	VMOVDQU Y2, 1984(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1760(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1792(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1824(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2016(SI)
-	VMOVDQU constants<>+576(SB), Y2
+	VMOVDQU Y7, Y2
 	VMOVDQU Y2, 2272(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2048(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2080(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2112(SI)
 	VMOVDQU 48(CX), X1
 	VINSERTI128 $1, 48(DX), Y1, Y1
@@ -18177,53 +18189,49 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VMOVDQU Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y4, Y2
 	VMOVDQU Y2, 1280(SI)
-	VMOVDQU Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y3, Y2
 	VMOVDQU Y2, 1312(SI)
-	VMOVDQU Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y5, Y2
 	VMOVDQU Y2, 1344(SI)
-	VMOVDQU Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y1, Y2
 	VMOVDQU Y2, 1376(SI)
 	VPSRLW $2, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1568(SI)
 	VPSRLW $2, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1600(SI)
 	VPSRLW $2, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1632(SI)
 	VPSRLW $2, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1664(SI)
 	VPSRLW $4, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1856(SI)
 	VPSRLW $4, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1888(SI)
 	VPSRLW $4, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1920(SI)
 	VPSRLW $4, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 1952(SI)
 	VPSRLW $6, Y4, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2144(SI)
 	VPSRLW $6, Y3, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2176(SI)
 	VPSRLW $6, Y5, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2208(SI)
 	VPSRLW $6, Y1, Y2
-	VPAND constants<>+32(SB), Y2, Y2
+	VPAND Y6, Y2, Y2
 	VMOVDQU Y2, 2240(SI)
 	VPXOR Y1, Y1, Y1
 	VPINSRW $0, 64(CX), X1, X1
@@ -18235,7 +18243,7 @@ label1:
 	VPINSRW $6, 64(DX)(AX*2), X1, X1
 	VPINSRW $7, 64(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+1728(SB), Y1, Y2
+	VMULPS Y10, Y1, Y2
 	VMOVDQU Y1, 2432(SI)
 	VMOVDQU Y2, 2464(SI)
 	ADDQ $66, CX
@@ -18250,6 +18258,9 @@ label1:
 TEXT ·avxvnniVectorIQ1S(SB), $1088-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+1792(SB), Y13
+	VMOVDQU constants<>+1920(SB), Y14
+	VMOVDQU constants<>+1952(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -18291,7 +18302,7 @@ label3:
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPSHUFB constants<>+1760(SB), Y5, Y3
-	VPMULLW constants<>+1792(SB), Y3, Y3
+	VPMULLW Y13, Y3, Y3
 	VPSRLW $12, Y3, Y3
 	VPOR constants<>+1568(SB), Y3, Y3
 	VPSRLW $14, Y5, Y7
@@ -18299,7 +18310,7 @@ label3:
 	VMOVDQU Y8, 96(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y8
 	VMOVDQU Y8, 224(R13)
-	VPAND constants<>+1792(SB), Y7, Y7
+	VPAND Y13, Y7, Y7
 	VPADDW constants<>+1824(SB), Y7, Y7
 	VPMULLW Y7, Y3, Y3
 	VPBROADCASTD 288(DI), Y8
@@ -18308,10 +18319,10 @@ label3:
 	VPSHUFB constants<>+1888(SB), Y5, Y7
 	VPSLLD $10, Y7, Y8
 	VPOR Y8, Y7, Y7
-	VPAND constants<>+1920(SB), Y7, Y7
+	VPAND Y14, Y7, Y7
 	VPSLLD $5, Y7, Y8
 	VPOR Y8, Y7, Y7
-	VPAND constants<>+1952(SB), Y7, Y7
+	VPAND Y15, Y7, Y7
 	VMOVDQU 2(CX), X8
 	VINSERTI128 $1, 2(DX), Y8, Y8
 	VMOVDQU 2(CX)(AX*1), X9
@@ -18335,16 +18346,16 @@ label3:
 	VPSHUFB constants<>+1984(SB), Y5, Y7
 	VPSLLD $10, Y7, Y9
 	VPOR Y9, Y7, Y7
-	VPAND constants<>+1920(SB), Y7, Y7
+	VPAND Y14, Y7, Y7
 	VPSLLD $5, Y7, Y9
 	VPOR Y9, Y7, Y7
-	VPAND constants<>+1952(SB), Y7, Y7
+	VPAND Y15, Y7, Y7
 	VPUNPCKLBW Y7, Y10, Y9
 	VPUNPCKHBW Y7, Y10, Y10
 	VMOVDQU Y9, 128(R13)
 	VMOVDQU Y10, 160(R13)
 	VPSHUFB constants<>+1760(SB), Y4, Y5
-	VPMULLW constants<>+1792(SB), Y5, Y5
+	VPMULLW Y13, Y5, Y5
 	VPSRLW $12, Y5, Y5
 	VPOR constants<>+1568(SB), Y5, Y5
 	VPSRLW $14, Y4, Y7
@@ -18352,7 +18363,7 @@ label3:
 	VMOVDQU Y9, 352(R13)
 	VPSHUFB constants<>+736(SB), Y5, Y9
 	VMOVDQU Y9, 480(R13)
-	VPAND constants<>+1792(SB), Y7, Y7
+	VPAND Y13, Y7, Y7
 	VPADDW constants<>+1824(SB), Y7, Y7
 	VPMULLW Y7, Y5, Y5
 	VPBROADCASTD 292(DI), Y9
@@ -18362,10 +18373,10 @@ label3:
 	VPSHUFB constants<>+1888(SB), Y4, Y5
 	VPSLLD $10, Y5, Y7
 	VPOR Y7, Y5, Y5
-	VPAND constants<>+1920(SB), Y5, Y5
+	VPAND Y14, Y5, Y5
 	VPSLLD $5, Y5, Y7
 	VPOR Y7, Y5, Y5
-	VPAND constants<>+1952(SB), Y5, Y5
+	VPAND Y15, Y5, Y5
 	VPUNPCKLBW Y5, Y12, Y7
 	VPUNPCKHBW Y5, Y12, Y12
 	VMOVDQU Y7, 256(R13)
@@ -18373,16 +18384,16 @@ label3:
 	VPSHUFB constants<>+1984(SB), Y4, Y5
 	VPSLLD $10, Y5, Y7
 	VPOR Y7, Y5, Y5
-	VPAND constants<>+1920(SB), Y5, Y5
+	VPAND Y14, Y5, Y5
 	VPSLLD $5, Y5, Y7
 	VPOR Y7, Y5, Y5
-	VPAND constants<>+1952(SB), Y5, Y5
+	VPAND Y15, Y5, Y5
 	VPUNPCKLBW Y5, Y8, Y7
 	VPUNPCKHBW Y5, Y8, Y8
 	VMOVDQU Y7, 384(R13)
 	VMOVDQU Y8, 416(R13)
 	VPSHUFB constants<>+1760(SB), Y6, Y4
-	VPMULLW constants<>+1792(SB), Y4, Y4
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $12, Y4, Y4
 	VPOR constants<>+1568(SB), Y4, Y4
 	VPSRLW $14, Y6, Y5
@@ -18390,7 +18401,7 @@ label3:
 	VMOVDQU Y7, 608(R13)
 	VPSHUFB constants<>+736(SB), Y4, Y7
 	VMOVDQU Y7, 736(R13)
-	VPAND constants<>+1792(SB), Y5, Y5
+	VPAND Y13, Y5, Y5
 	VPADDW constants<>+1824(SB), Y5, Y5
 	VPMULLW Y5, Y4, Y4
 	VPBROADCASTD 296(DI), Y7
@@ -18400,10 +18411,10 @@ label3:
 	VPSHUFB constants<>+1888(SB), Y6, Y4
 	VPSLLD $10, Y4, Y5
 	VPOR Y5, Y4, Y4
-	VPAND constants<>+1920(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPSLLD $5, Y4, Y5
 	VPOR Y5, Y4, Y4
-	VPAND constants<>+1952(SB), Y4, Y4
+	VPAND Y15, Y4, Y4
 	VMOVDQU 18(CX), X5
 	VINSERTI128 $1, 18(DX), Y5, Y5
 	VMOVDQU 18(CX)(AX*1), X7
@@ -18427,16 +18438,16 @@ label3:
 	VPSHUFB constants<>+1984(SB), Y6, Y4
 	VPSLLD $10, Y4, Y7
 	VPOR Y7, Y4, Y4
-	VPAND constants<>+1920(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPSLLD $5, Y4, Y7
 	VPOR Y7, Y4, Y4
-	VPAND constants<>+1952(SB), Y4, Y4
+	VPAND Y15, Y4, Y4
 	VPUNPCKLBW Y4, Y8, Y7
 	VPUNPCKHBW Y4, Y8, Y8
 	VMOVDQU Y7, 640(R13)
 	VMOVDQU Y8, 672(R13)
 	VPSHUFB constants<>+1760(SB), Y2, Y4
-	VPMULLW constants<>+1792(SB), Y4, Y4
+	VPMULLW Y13, Y4, Y4
 	VPSRLW $12, Y4, Y4
 	VPOR constants<>+1568(SB), Y4, Y4
 	VPSRLW $14, Y2, Y6
@@ -18444,7 +18455,7 @@ label3:
 	VMOVDQU Y7, 864(R13)
 	VPSHUFB constants<>+736(SB), Y4, Y7
 	VMOVDQU Y7, 992(R13)
-	VPAND constants<>+1792(SB), Y6, Y6
+	VPAND Y13, Y6, Y6
 	VPADDW constants<>+1824(SB), Y6, Y6
 	VPMULLW Y6, Y4, Y4
 	VPBROADCASTD 300(DI), Y7
@@ -18454,10 +18465,10 @@ label3:
 	VPSHUFB constants<>+1888(SB), Y2, Y4
 	VPSLLD $10, Y4, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+1920(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPSLLD $5, Y4, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+1952(SB), Y4, Y4
+	VPAND Y15, Y4, Y4
 	VPUNPCKLBW Y4, Y10, Y6
 	VPUNPCKHBW Y4, Y10, Y10
 	VMOVDQU Y6, 768(R13)
@@ -18465,10 +18476,10 @@ label3:
 	VPSHUFB constants<>+1984(SB), Y2, Y4
 	VPSLLD $10, Y4, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+1920(SB), Y4, Y4
+	VPAND Y14, Y4, Y4
 	VPSLLD $5, Y4, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+1952(SB), Y4, Y4
+	VPAND Y15, Y4, Y4
 	VPUNPCKLBW Y4, Y5, Y6
 	VPUNPCKHBW Y4, Y5, Y5
 	VMOVDQU Y6, 896(R13)
@@ -18620,6 +18631,11 @@ label4:
 TEXT ·avxvnniPackIQ1S(SB), $1088-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+1792(SB), Y11
+	VMOVDQU constants<>+1920(SB), Y12
+	VMOVDQU constants<>+1952(SB), Y13
+	VMOVDQU constants<>+704(SB), Y14
+	VMOVDQU constants<>+736(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -18657,15 +18673,15 @@ label2:
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSHUFB constants<>+1760(SB), Y4, Y2
-	VPMULLW constants<>+1792(SB), Y2, Y2
+	VPMULLW Y11, Y2, Y2
 	VPSRLW $12, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
 	VPSRLW $14, Y4, Y6
-	VPSHUFB constants<>+704(SB), Y2, Y7
+	VPSHUFB Y14, Y2, Y7
 	VMOVDQU Y7, 96(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y7
+	VPSHUFB Y15, Y2, Y7
 	VMOVDQU Y7, 224(R13)
-	VPAND constants<>+1792(SB), Y6, Y6
+	VPAND Y11, Y6, Y6
 	VPADDW constants<>+1824(SB), Y6, Y6
 	VPMULLW Y6, Y2, Y2
 	VMOVDQU Y2, 2304(SI)
@@ -18673,10 +18689,10 @@ label2:
 	VPSHUFB constants<>+1888(SB), Y4, Y2
 	VPSLLD $10, Y2, Y6
 	VPOR Y6, Y2, Y2
-	VPAND constants<>+1920(SB), Y2, Y2
+	VPAND Y12, Y2, Y2
 	VPSLLD $5, Y2, Y6
 	VPOR Y6, Y2, Y2
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND Y13, Y2, Y2
 	VMOVDQU 2(CX), X6
 	VINSERTI128 $1, 2(DX), Y6, Y6
 	VMOVDQU 2(CX)(AX*1), X7
@@ -18700,24 +18716,24 @@ label2:
 	VPSHUFB constants<>+1984(SB), Y4, Y2
 	VPSLLD $10, Y2, Y7
 	VPOR Y7, Y2, Y2
-	VPAND constants<>+1920(SB), Y2, Y2
+	VPAND Y12, Y2, Y2
 	VPSLLD $5, Y2, Y7
 	VPOR Y7, Y2, Y2
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND Y13, Y2, Y2
 	VPUNPCKLBW Y2, Y8, Y7
 	VPUNPCKHBW Y2, Y8, Y8
 	VMOVDQU Y7, 128(R13)
 	VMOVDQU Y8, 160(R13)
 	VPSHUFB constants<>+1760(SB), Y3, Y2
-	VPMULLW constants<>+1792(SB), Y2, Y2
+	VPMULLW Y11, Y2, Y2
 	VPSRLW $12, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
 	VPSRLW $14, Y3, Y4
-	VPSHUFB constants<>+704(SB), Y2, Y7
+	VPSHUFB Y14, Y2, Y7
 	VMOVDQU Y7, 352(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y7
+	VPSHUFB Y15, Y2, Y7
 	VMOVDQU Y7, 480(R13)
-	VPAND constants<>+1792(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPADDW constants<>+1824(SB), Y4, Y4
 	VPMULLW Y4, Y2, Y2
 	VMOVDQU Y2, 2336(SI)
@@ -18725,10 +18741,10 @@ label2:
 	VPSHUFB constants<>+1888(SB), Y3, Y2
 	VPSLLD $10, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+1920(SB), Y2, Y2
+	VPAND Y12, Y2, Y2
 	VPSLLD $5, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND Y13, Y2, Y2
 	VPUNPCKLBW Y2, Y10, Y4
 	VPUNPCKHBW Y2, Y10, Y10
 	VMOVDQU Y4, 256(R13)
@@ -18736,24 +18752,24 @@ label2:
 	VPSHUFB constants<>+1984(SB), Y3, Y2
 	VPSLLD $10, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+1920(SB), Y2, Y2
+	VPAND Y12, Y2, Y2
 	VPSLLD $5, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND Y13, Y2, Y2
 	VPUNPCKLBW Y2, Y6, Y4
 	VPUNPCKHBW Y2, Y6, Y6
 	VMOVDQU Y4, 384(R13)
 	VMOVDQU Y6, 416(R13)
 	VPSHUFB constants<>+1760(SB), Y5, Y2
-	VPMULLW constants<>+1792(SB), Y2, Y2
+	VPMULLW Y11, Y2, Y2
 	VPSRLW $12, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
 	VPSRLW $14, Y5, Y3
-	VPSHUFB constants<>+704(SB), Y2, Y4
+	VPSHUFB Y14, Y2, Y4
 	VMOVDQU Y4, 608(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y4
+	VPSHUFB Y15, Y2, Y4
 	VMOVDQU Y4, 736(R13)
-	VPAND constants<>+1792(SB), Y3, Y3
+	VPAND Y11, Y3, Y3
 	VPADDW constants<>+1824(SB), Y3, Y3
 	VPMULLW Y3, Y2, Y2
 	VMOVDQU Y2, 2368(SI)
@@ -18761,10 +18777,10 @@ label2:
 	VPSHUFB constants<>+1888(SB), Y5, Y2
 	VPSLLD $10, Y2, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+1920(SB), Y2, Y2
+	VPAND Y12, Y2, Y2
 	VPSLLD $5, Y2, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND Y13, Y2, Y2
 	VMOVDQU 18(CX), X3
 	VINSERTI128 $1, 18(DX), Y3, Y3
 	VMOVDQU 18(CX)(AX*1), X4
@@ -18788,24 +18804,24 @@ label2:
 	VPSHUFB constants<>+1984(SB), Y5, Y2
 	VPSLLD $10, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+1920(SB), Y2, Y2
+	VPAND Y12, Y2, Y2
 	VPSLLD $5, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND Y13, Y2, Y2
 	VPUNPCKLBW Y2, Y6, Y4
 	VPUNPCKHBW Y2, Y6, Y6
 	VMOVDQU Y4, 640(R13)
 	VMOVDQU Y6, 672(R13)
 	VPSHUFB constants<>+1760(SB), Y1, Y2
-	VPMULLW constants<>+1792(SB), Y2, Y2
+	VPMULLW Y11, Y2, Y2
 	VPSRLW $12, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
 	VPSRLW $14, Y1, Y4
-	VPSHUFB constants<>+704(SB), Y2, Y5
+	VPSHUFB Y14, Y2, Y5
 	VMOVDQU Y5, 864(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y5
+	VPSHUFB Y15, Y2, Y5
 	VMOVDQU Y5, 992(R13)
-	VPAND constants<>+1792(SB), Y4, Y4
+	VPAND Y11, Y4, Y4
 	VPADDW constants<>+1824(SB), Y4, Y4
 	VPMULLW Y4, Y2, Y2
 	VMOVDQU Y2, 2400(SI)
@@ -18813,10 +18829,10 @@ label2:
 	VPSHUFB constants<>+1888(SB), Y1, Y2
 	VPSLLD $10, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+1920(SB), Y2, Y2
+	VPAND Y12, Y2, Y2
 	VPSLLD $5, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND Y13, Y2, Y2
 	VPUNPCKLBW Y2, Y8, Y4
 	VPUNPCKHBW Y2, Y8, Y8
 	VMOVDQU Y4, 768(R13)
@@ -18824,10 +18840,10 @@ label2:
 	VPSHUFB constants<>+1984(SB), Y1, Y2
 	VPSLLD $10, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+1920(SB), Y2, Y2
+	VPAND Y12, Y2, Y2
 	VPSLLD $5, Y2, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND Y13, Y2, Y2
 	VPUNPCKLBW Y2, Y3, Y4
 	VPUNPCKHBW Y2, Y3, Y3
 	VMOVDQU Y4, 896(R13)
@@ -18958,6 +18974,9 @@ label3:
 TEXT ·avxvnniVectorIQ1M(SB), $1376-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+192(SB), Y13
+	VMOVDQU constants<>+256(SB), Y14
+	VMOVDQU constants<>+288(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -19264,7 +19283,7 @@ label4:
 	VPINSRD $3, 0(R10)(R11*4), X5, X5
 	VINSERTI128 $1, X5, Y3, Y3
 	VMOVDQU 64(R9), Y5
-	VPSHUFB constants<>+192(SB), Y5, Y5
+	VPSHUFB Y13, Y5, Y5
 	VPOR Y5, Y3, Y3
 	VPAND Y0, Y3, Y5
 	VPSRLW $4, Y3, Y3
@@ -19292,7 +19311,7 @@ label4:
 	VPINSRD $3, 0(R10)(R11*4), X5, X5
 	VINSERTI128 $1, X5, Y3, Y3
 	VMOVDQU 64(R9), Y5
-	VPSHUFB constants<>+288(SB), Y5, Y5
+	VPSHUFB Y15, Y5, Y5
 	VPOR Y5, Y3, Y3
 	VPAND Y0, Y3, Y5
 	VPSRLW $4, Y3, Y3
@@ -19322,7 +19341,7 @@ label4:
 	VPINSRD $3, 0(R10)(R11*4), X5, X5
 	VINSERTI128 $1, X5, Y3, Y3
 	VMOVDQU 64(R9), Y5
-	VPSHUFB constants<>+256(SB), Y5, Y5
+	VPSHUFB Y14, Y5, Y5
 	VPOR Y5, Y3, Y3
 	VPAND Y0, Y3, Y5
 	VPSRLW $4, Y3, Y3
@@ -19403,6 +19422,11 @@ label4:
 TEXT ·avxvnniPackIQ1M(SB), $1376-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+192(SB), Y11
+	VMOVDQU constants<>+256(SB), Y12
+	VMOVDQU constants<>+288(SB), Y13
+	VMOVDQU constants<>+320(SB), Y14
+	VMOVDQU constants<>+704(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -19444,7 +19468,7 @@ label2:
 	VPMULLW constants<>+2112(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
 	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB Y15, Y3, Y4
 	VMOVDQU Y4, 96(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 128(R13)
@@ -19453,7 +19477,7 @@ label2:
 	VPMULLW constants<>+2144(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
 	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB Y15, Y3, Y4
 	VMOVDQU Y4, 256(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 288(R13)
@@ -19462,7 +19486,7 @@ label2:
 	VPMULLW constants<>+2112(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
 	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB Y15, Y3, Y4
 	VMOVDQU Y4, 416(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 448(R13)
@@ -19471,7 +19495,7 @@ label2:
 	VPMULLW constants<>+2144(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
 	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB Y15, Y3, Y4
 	VMOVDQU Y4, 576(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 608(R13)
@@ -19483,7 +19507,7 @@ label2:
 	VPMULLW constants<>+2112(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
 	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB Y15, Y3, Y4
 	VMOVDQU Y4, 736(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 768(R13)
@@ -19492,7 +19516,7 @@ label2:
 	VPMULLW constants<>+2144(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
 	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB Y15, Y3, Y4
 	VMOVDQU Y4, 896(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 928(R13)
@@ -19501,7 +19525,7 @@ label2:
 	VPMULLW constants<>+2112(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
 	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB Y15, Y3, Y4
 	VMOVDQU Y4, 1056(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 1088(R13)
@@ -19510,7 +19534,7 @@ label2:
 	VPMULLW constants<>+2144(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
 	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB Y15, Y3, Y4
 	VMOVDQU Y4, 1216(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 1248(R13)
@@ -19689,7 +19713,7 @@ label3:
 	VPINSRD $3, 0(R9)(R10*4), X2, X2
 	VINSERTI128 $1, X2, Y1, Y1
 	VMOVDQU 64(R8), Y2
-	VPSHUFB constants<>+192(SB), Y2, Y2
+	VPSHUFB Y11, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
@@ -19716,7 +19740,7 @@ label3:
 	VPINSRD $3, 0(R9)(R10*4), X2, X2
 	VINSERTI128 $1, X2, Y1, Y1
 	VMOVDQU 64(R8), Y2
-	VPSHUFB constants<>+288(SB), Y2, Y2
+	VPSHUFB Y13, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
@@ -19741,7 +19765,7 @@ label3:
 	VPINSRD $3, 0(R9)(R10*4), X2, X2
 	VINSERTI128 $1, X2, Y1, Y1
 	VMOVDQU 64(R8), Y2
-	VPSHUFB constants<>+256(SB), Y2, Y2
+	VPSHUFB Y12, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
@@ -19768,7 +19792,7 @@ label3:
 	VPINSRD $3, 0(R9)(R10*4), X2, X2
 	VINSERTI128 $1, X2, Y1, Y1
 	VMOVDQU 64(R8), Y2
-	VPSHUFB constants<>+320(SB), Y2, Y2
+	VPSHUFB Y14, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VPAND Y0, Y1, Y2
 	VPSRLW $4, Y1, Y1
@@ -19806,6 +19830,10 @@ label3:
 TEXT ·avxvnniVectorIQ2XXS(SB), $1088-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+192(SB), Y12
+	VMOVDQU constants<>+256(SB), Y13
+	VMOVDQU constants<>+288(SB), Y14
+	VMOVDQU constants<>+320(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -20126,7 +20154,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+192(SB), Y9, Y9
+	VPSHUFB Y12, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y3, Y9, Y10
@@ -20159,7 +20187,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+288(SB), Y9, Y9
+	VPSHUFB Y14, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y3, Y9, Y10
@@ -20191,7 +20219,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+256(SB), Y9, Y9
+	VPSHUFB Y13, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y3, Y9, Y10
@@ -20223,7 +20251,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+320(SB), Y9, Y9
+	VPSHUFB Y15, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y3, Y9, Y10
@@ -20281,6 +20309,14 @@ label3:
 TEXT ·avxvnniPackIQ2XXS(SB), $1088-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+192(SB), Y8
+	VMOVDQU constants<>+256(SB), Y9
+	VMOVDQU constants<>+288(SB), Y10
+	VMOVDQU constants<>+320(SB), Y11
+	VMOVDQU constants<>+1568(SB), Y12
+	VMOVDQU constants<>+2304(SB), Y13
+	VMOVDQU constants<>+2336(SB), Y14
+	VMOVDQU constants<>+2368(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -20314,11 +20350,11 @@ label1:
 	VMOVDQU Y4, 32(R13)
 	PREFETCHT0 320(CX)(AX*1)
 	VPSRLD $16, Y3, Y2
-	VPAND constants<>+2304(SB), Y3, Y4
+	VPAND Y13, Y3, Y4
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2336(SB), Y3, Y6
+	VPAND Y14, Y3, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+2368(SB), Y4, Y3
+	VPAND Y15, Y4, Y3
 	VPADDW Y3, Y4, Y4
 	VPSRLW $4, Y4, Y3
 	VPXOR Y4, Y3, Y3
@@ -20338,9 +20374,9 @@ label1:
 	VPAND constants<>+2432(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
 	VPSHUFB constants<>+1760(SB), Y2, Y3
-	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPMULLW Y12, Y3, Y3
 	VPSRLW $11, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
+	VPOR Y12, Y3, Y3
 	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 96(R13)
 	PREFETCHT0 320(DX)(AX*1)
@@ -20348,11 +20384,11 @@ label1:
 	VMOVDQU Y4, 224(R13)
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y3, 2304(SI)
-	VPAND constants<>+2304(SB), Y1, Y2
+	VPAND Y13, Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2336(SB), Y1, Y3
+	VPAND Y14, Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2368(SB), Y2, Y1
+	VPAND Y15, Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
@@ -20386,11 +20422,11 @@ label1:
 	VMOVDQU Y4, 288(R13)
 	PREFETCHT0 384(CX)(AX*1)
 	VPSRLD $16, Y3, Y2
-	VPAND constants<>+2304(SB), Y3, Y4
+	VPAND Y13, Y3, Y4
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2336(SB), Y3, Y6
+	VPAND Y14, Y3, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+2368(SB), Y4, Y3
+	VPAND Y15, Y4, Y3
 	VPADDW Y3, Y4, Y4
 	VPSRLW $4, Y4, Y3
 	VPXOR Y4, Y3, Y3
@@ -20410,9 +20446,9 @@ label1:
 	VPAND constants<>+2432(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
 	VPSHUFB constants<>+1760(SB), Y2, Y3
-	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPMULLW Y12, Y3, Y3
 	VPSRLW $11, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
+	VPOR Y12, Y3, Y3
 	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 352(R13)
 	PREFETCHT0 384(DX)(AX*1)
@@ -20420,11 +20456,11 @@ label1:
 	VMOVDQU Y4, 480(R13)
 	PREFETCHT0 384(DX)(AX*2)
 	VMOVDQU Y3, 2336(SI)
-	VPAND constants<>+2304(SB), Y1, Y2
+	VPAND Y13, Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2336(SB), Y1, Y3
+	VPAND Y14, Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2368(SB), Y2, Y1
+	VPAND Y15, Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
@@ -20456,11 +20492,11 @@ label1:
 	VMOVDQU Y6, 512(R13)
 	VMOVDQU Y4, 544(R13)
 	VPSRLD $16, Y3, Y2
-	VPAND constants<>+2304(SB), Y3, Y4
+	VPAND Y13, Y3, Y4
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2336(SB), Y3, Y6
+	VPAND Y14, Y3, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+2368(SB), Y4, Y3
+	VPAND Y15, Y4, Y3
 	VPADDW Y3, Y4, Y4
 	VPSRLW $4, Y4, Y3
 	VPXOR Y4, Y3, Y3
@@ -20477,19 +20513,19 @@ label1:
 	VPAND constants<>+2432(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
 	VPSHUFB constants<>+1760(SB), Y2, Y3
-	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPMULLW Y12, Y3, Y3
 	VPSRLW $11, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
+	VPOR Y12, Y3, Y3
 	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 608(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 736(R13)
 	VMOVDQU Y3, 2368(SI)
-	VPAND constants<>+2304(SB), Y1, Y2
+	VPAND Y13, Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2336(SB), Y1, Y3
+	VPAND Y14, Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2368(SB), Y2, Y1
+	VPAND Y15, Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
@@ -20520,11 +20556,11 @@ label1:
 	VMOVDQU Y6, 768(R13)
 	VMOVDQU Y4, 800(R13)
 	VPSRLD $16, Y3, Y2
-	VPAND constants<>+2304(SB), Y3, Y4
+	VPAND Y13, Y3, Y4
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2336(SB), Y3, Y6
+	VPAND Y14, Y3, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+2368(SB), Y4, Y3
+	VPAND Y15, Y4, Y3
 	VPADDW Y3, Y4, Y4
 	VPSRLW $4, Y4, Y3
 	VPXOR Y4, Y3, Y3
@@ -20541,19 +20577,19 @@ label1:
 	VPAND constants<>+2432(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
 	VPSHUFB constants<>+1760(SB), Y2, Y3
-	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPMULLW Y12, Y3, Y3
 	VPSRLW $11, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
+	VPOR Y12, Y3, Y3
 	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 864(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 992(R13)
 	VMOVDQU Y3, 2400(SI)
-	VPAND constants<>+2304(SB), Y1, Y2
+	VPAND Y13, Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2336(SB), Y1, Y3
+	VPAND Y14, Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2368(SB), Y2, Y1
+	VPAND Y15, Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
@@ -20589,7 +20625,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+192(SB), Y6, Y6
+	VPSHUFB Y8, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -20621,7 +20657,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+288(SB), Y6, Y6
+	VPSHUFB Y10, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -20651,7 +20687,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+256(SB), Y6, Y6
+	VPSHUFB Y9, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -20681,7 +20717,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+320(SB), Y6, Y6
+	VPSHUFB Y11, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -20724,6 +20760,10 @@ label2:
 TEXT ·avxvnniVectorIQ2XS(SB), $1344-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+2720(SB), Y12
+	VMOVDQU constants<>+192(SB), Y13
+	VMOVDQU constants<>+256(SB), Y14
+	VMOVDQU constants<>+288(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -20766,8 +20806,8 @@ label2:
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 64(R13)
 	PREFETCHT0 320(CX)
-	VPAND constants<>+2720(SB), Y5, Y5
-	VPAND constants<>+2720(SB), Y4, Y4
+	VPAND Y12, Y5, Y5
+	VPAND Y12, Y4, Y4
 	VPUNPCKLDQ Y4, Y5, Y3
 	VPUNPCKHDQ Y4, Y5, Y5
 	VMOVDQU Y3, 0(R13)
@@ -20787,8 +20827,8 @@ label2:
 	VPOR Y5, Y3, Y3
 	VMOVDQU Y3, 224(R13)
 	PREFETCHT0 320(CX)(BX*1)
-	VPAND constants<>+2720(SB), Y6, Y6
-	VPAND constants<>+2720(SB), Y2, Y2
+	VPAND Y12, Y6, Y6
+	VPAND Y12, Y2, Y2
 	VPUNPCKLDQ Y2, Y6, Y3
 	VPUNPCKHDQ Y2, Y6, Y6
 	VMOVDQU Y3, 160(R13)
@@ -20824,8 +20864,8 @@ label2:
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 384(R13)
 	PREFETCHT0 320(DX)(AX*2)
-	VPAND constants<>+2720(SB), Y5, Y5
-	VPAND constants<>+2720(SB), Y4, Y4
+	VPAND Y12, Y5, Y5
+	VPAND Y12, Y4, Y4
 	VPUNPCKLDQ Y4, Y5, Y3
 	VPUNPCKHDQ Y4, Y5, Y5
 	VMOVDQU Y3, 320(R13)
@@ -20845,8 +20885,8 @@ label2:
 	VPOR Y5, Y3, Y3
 	VMOVDQU Y3, 544(R13)
 	PREFETCHT0 384(CX)(AX*1)
-	VPAND constants<>+2720(SB), Y6, Y6
-	VPAND constants<>+2720(SB), Y2, Y2
+	VPAND Y12, Y6, Y6
+	VPAND Y12, Y2, Y2
 	VPUNPCKLDQ Y2, Y6, Y3
 	VPUNPCKHDQ Y2, Y6, Y6
 	VMOVDQU Y3, 480(R13)
@@ -20882,8 +20922,8 @@ label2:
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 704(R13)
 	PREFETCHT0 384(DX)
-	VPAND constants<>+2720(SB), Y5, Y5
-	VPAND constants<>+2720(SB), Y4, Y4
+	VPAND Y12, Y5, Y5
+	VPAND Y12, Y4, Y4
 	VPUNPCKLDQ Y4, Y5, Y3
 	VPUNPCKHDQ Y4, Y5, Y5
 	VMOVDQU Y3, 640(R13)
@@ -20903,8 +20943,8 @@ label2:
 	VPOR Y5, Y3, Y3
 	VMOVDQU Y3, 864(R13)
 	PREFETCHT0 384(DX)(BX*1)
-	VPAND constants<>+2720(SB), Y6, Y6
-	VPAND constants<>+2720(SB), Y2, Y2
+	VPAND Y12, Y6, Y6
+	VPAND Y12, Y2, Y2
 	VPUNPCKLDQ Y2, Y6, Y3
 	VPUNPCKHDQ Y2, Y6, Y6
 	VMOVDQU Y3, 800(R13)
@@ -20937,8 +20977,8 @@ label2:
 	VPSHUFB Y7, Y8, Y8
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 1024(R13)
-	VPAND constants<>+2720(SB), Y5, Y5
-	VPAND constants<>+2720(SB), Y4, Y4
+	VPAND Y12, Y5, Y5
+	VPAND Y12, Y4, Y4
 	VPUNPCKLDQ Y4, Y5, Y3
 	VPUNPCKHDQ Y4, Y5, Y5
 	VMOVDQU Y3, 960(R13)
@@ -20955,8 +20995,8 @@ label2:
 	VPSHUFB Y4, Y5, Y5
 	VPOR Y5, Y3, Y3
 	VMOVDQU Y3, 1184(R13)
-	VPAND constants<>+2720(SB), Y6, Y6
-	VPAND constants<>+2720(SB), Y2, Y2
+	VPAND Y12, Y6, Y6
+	VPAND Y12, Y2, Y2
 	VPUNPCKLDQ Y2, Y6, Y3
 	VPUNPCKHDQ Y2, Y6, Y6
 	VMOVDQU Y3, 1120(R13)
@@ -21092,7 +21132,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+192(SB), Y9, Y9
+	VPSHUFB Y13, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y4, Y9, Y10
@@ -21125,7 +21165,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+288(SB), Y9, Y9
+	VPSHUFB Y15, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y4, Y9, Y10
@@ -21160,7 +21200,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+256(SB), Y9, Y9
+	VPSHUFB Y14, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y4, Y9, Y10
@@ -21251,6 +21291,14 @@ label3:
 TEXT ·avxvnniPackIQ2XS(SB), $1344-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+2720(SB), Y8
+	VMOVDQU constants<>+192(SB), Y9
+	VMOVDQU constants<>+256(SB), Y10
+	VMOVDQU constants<>+288(SB), Y11
+	VMOVDQU constants<>+320(SB), Y12
+	VMOVDQU constants<>+704(SB), Y13
+	VMOVDQU constants<>+736(SB), Y14
+	VMOVDQU constants<>+1568(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -21289,8 +21337,8 @@ label1:
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 64(R13)
 	PREFETCHT0 320(CX)
-	VPAND constants<>+2720(SB), Y4, Y4
-	VPAND constants<>+2720(SB), Y3, Y3
+	VPAND Y8, Y4, Y4
+	VPAND Y8, Y3, Y3
 	VPUNPCKLDQ Y3, Y4, Y2
 	VPUNPCKHDQ Y3, Y4, Y4
 	VMOVDQU Y2, 0(R13)
@@ -21310,8 +21358,8 @@ label1:
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 224(R13)
 	PREFETCHT0 320(CX)(BX*1)
-	VPAND constants<>+2720(SB), Y5, Y5
-	VPAND constants<>+2720(SB), Y1, Y1
+	VPAND Y8, Y5, Y5
+	VPAND Y8, Y1, Y1
 	VPUNPCKLDQ Y1, Y5, Y2
 	VPUNPCKHDQ Y1, Y5, Y5
 	VMOVDQU Y2, 160(R13)
@@ -21347,8 +21395,8 @@ label1:
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 384(R13)
 	PREFETCHT0 320(DX)(AX*2)
-	VPAND constants<>+2720(SB), Y4, Y4
-	VPAND constants<>+2720(SB), Y3, Y3
+	VPAND Y8, Y4, Y4
+	VPAND Y8, Y3, Y3
 	VPUNPCKLDQ Y3, Y4, Y2
 	VPUNPCKHDQ Y3, Y4, Y4
 	VMOVDQU Y2, 320(R13)
@@ -21368,8 +21416,8 @@ label1:
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 544(R13)
 	PREFETCHT0 384(CX)(AX*1)
-	VPAND constants<>+2720(SB), Y5, Y5
-	VPAND constants<>+2720(SB), Y1, Y1
+	VPAND Y8, Y5, Y5
+	VPAND Y8, Y1, Y1
 	VPUNPCKLDQ Y1, Y5, Y2
 	VPUNPCKHDQ Y1, Y5, Y5
 	VMOVDQU Y2, 480(R13)
@@ -21405,8 +21453,8 @@ label1:
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 704(R13)
 	PREFETCHT0 384(DX)
-	VPAND constants<>+2720(SB), Y4, Y4
-	VPAND constants<>+2720(SB), Y3, Y3
+	VPAND Y8, Y4, Y4
+	VPAND Y8, Y3, Y3
 	VPUNPCKLDQ Y3, Y4, Y2
 	VPUNPCKHDQ Y3, Y4, Y4
 	VMOVDQU Y2, 640(R13)
@@ -21426,8 +21474,8 @@ label1:
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 864(R13)
 	PREFETCHT0 384(DX)(BX*1)
-	VPAND constants<>+2720(SB), Y5, Y5
-	VPAND constants<>+2720(SB), Y1, Y1
+	VPAND Y8, Y5, Y5
+	VPAND Y8, Y1, Y1
 	VPUNPCKLDQ Y1, Y5, Y2
 	VPUNPCKHDQ Y1, Y5, Y5
 	VMOVDQU Y2, 800(R13)
@@ -21460,8 +21508,8 @@ label1:
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 1024(R13)
-	VPAND constants<>+2720(SB), Y4, Y4
-	VPAND constants<>+2720(SB), Y3, Y3
+	VPAND Y8, Y4, Y4
+	VPAND Y8, Y3, Y3
 	VPUNPCKLDQ Y3, Y4, Y2
 	VPUNPCKHDQ Y3, Y4, Y4
 	VMOVDQU Y2, 960(R13)
@@ -21478,8 +21526,8 @@ label1:
 	VPSHUFB Y3, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1184(R13)
-	VPAND constants<>+2720(SB), Y5, Y5
-	VPAND constants<>+2720(SB), Y1, Y1
+	VPAND Y8, Y5, Y5
+	VPAND Y8, Y1, Y1
 	VPUNPCKLDQ Y1, Y5, Y2
 	VPUNPCKHDQ Y1, Y5, Y5
 	VMOVDQU Y2, 1120(R13)
@@ -21503,73 +21551,73 @@ label1:
 	VPSHUFB constants<>+2080(SB), Y5, Y2
 	VPMULLW constants<>+2752(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR Y15, Y2, Y2
+	VPSHUFB Y13, Y2, Y3
 	VMOVDQU Y3, 96(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB Y14, Y2, Y3
 	VMOVDQU Y3, 128(R13)
 	VMOVDQU Y2, 2560(SI)
 	VPSHUFB constants<>+2080(SB), Y5, Y2
 	VPMULLW constants<>+2784(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR Y15, Y2, Y2
+	VPSHUFB Y13, Y2, Y3
 	VMOVDQU Y3, 256(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB Y14, Y2, Y3
 	VMOVDQU Y3, 288(R13)
 	VMOVDQU Y2, 2592(SI)
 	VPSHUFB constants<>+2176(SB), Y5, Y2
 	VPMULLW constants<>+2752(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR Y15, Y2, Y2
+	VPSHUFB Y13, Y2, Y3
 	VMOVDQU Y3, 416(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB Y14, Y2, Y3
 	VMOVDQU Y3, 448(R13)
 	VMOVDQU Y2, 2624(SI)
 	VPSHUFB constants<>+2176(SB), Y5, Y2
 	VPMULLW constants<>+2784(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR Y15, Y2, Y2
+	VPSHUFB Y13, Y2, Y3
 	VMOVDQU Y3, 576(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB Y14, Y2, Y3
 	VMOVDQU Y3, 608(R13)
 	VMOVDQU Y2, 2656(SI)
 	VPSHUFB constants<>+2080(SB), Y1, Y2
 	VPMULLW constants<>+2752(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR Y15, Y2, Y2
+	VPSHUFB Y13, Y2, Y3
 	VMOVDQU Y3, 736(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB Y14, Y2, Y3
 	VMOVDQU Y3, 768(R13)
 	VMOVDQU Y2, 2688(SI)
 	VPSHUFB constants<>+2080(SB), Y1, Y2
 	VPMULLW constants<>+2784(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR Y15, Y2, Y2
+	VPSHUFB Y13, Y2, Y3
 	VMOVDQU Y3, 896(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB Y14, Y2, Y3
 	VMOVDQU Y3, 928(R13)
 	VMOVDQU Y2, 2720(SI)
 	VPSHUFB constants<>+2176(SB), Y1, Y2
 	VPMULLW constants<>+2752(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR Y15, Y2, Y2
+	VPSHUFB Y13, Y2, Y3
 	VMOVDQU Y3, 1056(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB Y14, Y2, Y3
 	VMOVDQU Y3, 1088(R13)
 	VMOVDQU Y2, 2752(SI)
 	VPSHUFB constants<>+2176(SB), Y1, Y2
 	VPMULLW constants<>+2784(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR Y15, Y2, Y2
+	VPSHUFB Y13, Y2, Y3
 	VMOVDQU Y3, 1216(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB Y14, Y2, Y3
 	VMOVDQU Y3, 1248(R13)
 	VMOVDQU Y2, 2784(SI)
 	VMOVDQU constants<>+2464(SB), Y1
@@ -21599,7 +21647,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+192(SB), Y6, Y6
+	VPSHUFB Y9, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -21631,7 +21679,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+288(SB), Y6, Y6
+	VPSHUFB Y11, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -21661,7 +21709,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+256(SB), Y6, Y6
+	VPSHUFB Y10, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -21693,7 +21741,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+320(SB), Y6, Y6
+	VPSHUFB Y12, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -21736,6 +21784,10 @@ label2:
 TEXT ·avxvnniVectorIQ2S(SB), $1344-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+192(SB), Y12
+	VMOVDQU constants<>+256(SB), Y13
+	VMOVDQU constants<>+288(SB), Y14
+	VMOVDQU constants<>+320(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -22054,7 +22106,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+192(SB), Y9, Y9
+	VPSHUFB Y12, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y4, Y9, Y10
@@ -22087,7 +22139,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+288(SB), Y9, Y9
+	VPSHUFB Y14, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y4, Y9, Y10
@@ -22122,7 +22174,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+256(SB), Y9, Y9
+	VPSHUFB Y13, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y4, Y9, Y10
@@ -22155,7 +22207,7 @@ label3:
 	VPINSRD $3, 0(R10)(R11*4), X9, X9
 	VINSERTI128 $1, X9, Y8, Y8
 	VMOVDQU 64(R9), Y9
-	VPSHUFB constants<>+320(SB), Y9, Y9
+	VPSHUFB Y15, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y4, Y9, Y10
@@ -22213,6 +22265,11 @@ label3:
 TEXT ·avxvnniPackIQ2S(SB), $1344-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+192(SB), Y11
+	VMOVDQU constants<>+256(SB), Y12
+	VMOVDQU constants<>+288(SB), Y13
+	VMOVDQU constants<>+320(SB), Y14
+	VMOVDQU constants<>+704(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -22416,7 +22473,7 @@ label1:
 	VPMULLW constants<>+2752(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 96(R13)
 	VPSHUFB constants<>+736(SB), Y2, Y3
 	VMOVDQU Y3, 128(R13)
@@ -22425,7 +22482,7 @@ label1:
 	VPMULLW constants<>+2784(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 256(R13)
 	VPSHUFB constants<>+736(SB), Y2, Y3
 	VMOVDQU Y3, 288(R13)
@@ -22434,7 +22491,7 @@ label1:
 	VPMULLW constants<>+2752(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 416(R13)
 	VPSHUFB constants<>+736(SB), Y2, Y3
 	VMOVDQU Y3, 448(R13)
@@ -22443,7 +22500,7 @@ label1:
 	VPMULLW constants<>+2784(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 576(R13)
 	VPSHUFB constants<>+736(SB), Y2, Y3
 	VMOVDQU Y3, 608(R13)
@@ -22452,7 +22509,7 @@ label1:
 	VPMULLW constants<>+2752(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 736(R13)
 	VPSHUFB constants<>+736(SB), Y2, Y3
 	VMOVDQU Y3, 768(R13)
@@ -22461,7 +22518,7 @@ label1:
 	VPMULLW constants<>+2784(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 896(R13)
 	VPSHUFB constants<>+736(SB), Y2, Y3
 	VMOVDQU Y3, 928(R13)
@@ -22470,7 +22527,7 @@ label1:
 	VPMULLW constants<>+2752(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 1056(R13)
 	VPSHUFB constants<>+736(SB), Y2, Y3
 	VMOVDQU Y3, 1088(R13)
@@ -22479,7 +22536,7 @@ label1:
 	VPMULLW constants<>+2784(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
 	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 1216(R13)
 	VPSHUFB constants<>+736(SB), Y2, Y3
 	VMOVDQU Y3, 1248(R13)
@@ -22511,7 +22568,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+192(SB), Y6, Y6
+	VPSHUFB Y11, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -22543,7 +22600,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+288(SB), Y6, Y6
+	VPSHUFB Y13, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -22573,7 +22630,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+256(SB), Y6, Y6
+	VPSHUFB Y12, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -22605,7 +22662,7 @@ label2:
 	VPINSRD $3, 0(R9)(R10*4), X6, X6
 	VINSERTI128 $1, X6, Y5, Y5
 	VMOVDQU 64(R8), Y6
-	VPSHUFB constants<>+320(SB), Y6, Y6
+	VPSHUFB Y14, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -22648,6 +22705,10 @@ label2:
 TEXT ·avxvnniVectorIQ3XXS(SB), $1600-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+192(SB), Y12
+	VMOVDQU constants<>+256(SB), Y13
+	VMOVDQU constants<>+288(SB), Y14
+	VMOVDQU constants<>+320(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -23059,7 +23120,7 @@ label3:
 	VPSLLD $4, Y9, Y9
 	VPOR Y9, Y8, Y8
 	VMOVDQU 128(R9), Y9
-	VPSHUFB constants<>+192(SB), Y9, Y9
+	VPSHUFB Y12, Y9, Y9
 	VPAND Y4, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y3, Y9, Y10
@@ -23111,7 +23172,7 @@ label3:
 	VPSLLD $4, Y9, Y9
 	VPOR Y9, Y8, Y8
 	VMOVDQU 128(R9), Y9
-	VPSHUFB constants<>+288(SB), Y9, Y9
+	VPSHUFB Y14, Y9, Y9
 	VPAND Y4, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y3, Y9, Y10
@@ -23162,7 +23223,7 @@ label3:
 	VPSLLD $4, Y9, Y9
 	VPOR Y9, Y8, Y8
 	VMOVDQU 128(R9), Y9
-	VPSHUFB constants<>+256(SB), Y9, Y9
+	VPSHUFB Y13, Y9, Y9
 	VPAND Y4, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y3, Y9, Y10
@@ -23213,7 +23274,7 @@ label3:
 	VPSLLD $4, Y9, Y9
 	VPOR Y9, Y8, Y8
 	VMOVDQU 128(R9), Y9
-	VPSHUFB constants<>+320(SB), Y9, Y9
+	VPSHUFB Y15, Y9, Y9
 	VPAND Y4, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y3, Y9, Y10
@@ -23271,6 +23332,14 @@ label3:
 TEXT ·avxvnniPackIQ3XXS(SB), $1600-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+192(SB), Y8
+	VMOVDQU constants<>+256(SB), Y9
+	VMOVDQU constants<>+288(SB), Y10
+	VMOVDQU constants<>+320(SB), Y11
+	VMOVDQU constants<>+1568(SB), Y12
+	VMOVDQU constants<>+2304(SB), Y13
+	VMOVDQU constants<>+2336(SB), Y14
+	VMOVDQU constants<>+2368(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -23457,11 +23526,11 @@ label1:
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSRLD $16, Y4, Y2
-	VPAND constants<>+2304(SB), Y4, Y6
+	VPAND Y13, Y4, Y6
 	VPSLLD $2, Y4, Y4
-	VPAND constants<>+2336(SB), Y4, Y7
+	VPAND Y14, Y4, Y7
 	VPOR Y7, Y6, Y6
-	VPAND constants<>+2368(SB), Y6, Y4
+	VPAND Y15, Y6, Y4
 	VPADDW Y4, Y6, Y6
 	VPSRLW $4, Y6, Y4
 	VPXOR Y6, Y4, Y4
@@ -23473,19 +23542,19 @@ label1:
 	VPAND constants<>+2432(SB), Y3, Y4
 	VPOR Y4, Y2, Y2
 	VPSHUFB constants<>+1760(SB), Y2, Y4
-	VPMULLW constants<>+1568(SB), Y4, Y4
+	VPMULLW Y12, Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
+	VPOR Y12, Y4, Y4
 	VPSHUFB constants<>+704(SB), Y4, Y6
 	VMOVDQU Y6, 160(R13)
 	VPSHUFB constants<>+736(SB), Y4, Y6
 	VMOVDQU Y6, 352(R13)
 	VMOVDQU Y4, 2304(SI)
-	VPAND constants<>+2304(SB), Y3, Y2
+	VPAND Y13, Y3, Y2
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2336(SB), Y3, Y4
+	VPAND Y14, Y3, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+2368(SB), Y2, Y3
+	VPAND Y15, Y2, Y3
 	VPADDW Y3, Y2, Y2
 	VPSRLW $4, Y2, Y3
 	VPXOR Y2, Y3, Y3
@@ -23495,11 +23564,11 @@ label1:
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 320(R13)
 	VPSRLD $16, Y5, Y2
-	VPAND constants<>+2304(SB), Y5, Y3
+	VPAND Y13, Y5, Y3
 	VPSLLD $2, Y5, Y5
-	VPAND constants<>+2336(SB), Y5, Y4
+	VPAND Y14, Y5, Y4
 	VPOR Y4, Y3, Y3
-	VPAND constants<>+2368(SB), Y3, Y5
+	VPAND Y15, Y3, Y5
 	VPADDW Y5, Y3, Y3
 	VPSRLW $4, Y3, Y4
 	VPXOR Y3, Y4, Y4
@@ -23511,19 +23580,19 @@ label1:
 	VPAND constants<>+2432(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
 	VPSHUFB constants<>+1760(SB), Y2, Y3
-	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPMULLW Y12, Y3, Y3
 	VPSRLW $11, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
+	VPOR Y12, Y3, Y3
 	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 544(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 736(R13)
 	VMOVDQU Y3, 2336(SI)
-	VPAND constants<>+2304(SB), Y1, Y2
+	VPAND Y13, Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2336(SB), Y1, Y3
+	VPAND Y14, Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2368(SB), Y2, Y1
+	VPAND Y15, Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
@@ -23549,11 +23618,11 @@ label1:
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSRLD $16, Y4, Y2
-	VPAND constants<>+2304(SB), Y4, Y6
+	VPAND Y13, Y4, Y6
 	VPSLLD $2, Y4, Y4
-	VPAND constants<>+2336(SB), Y4, Y7
+	VPAND Y14, Y4, Y7
 	VPOR Y7, Y6, Y6
-	VPAND constants<>+2368(SB), Y6, Y4
+	VPAND Y15, Y6, Y4
 	VPADDW Y4, Y6, Y6
 	VPSRLW $4, Y6, Y4
 	VPXOR Y6, Y4, Y4
@@ -23565,19 +23634,19 @@ label1:
 	VPAND constants<>+2432(SB), Y3, Y4
 	VPOR Y4, Y2, Y2
 	VPSHUFB constants<>+1760(SB), Y2, Y4
-	VPMULLW constants<>+1568(SB), Y4, Y4
+	VPMULLW Y12, Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
+	VPOR Y12, Y4, Y4
 	VPSHUFB constants<>+704(SB), Y4, Y6
 	VMOVDQU Y6, 928(R13)
 	VPSHUFB constants<>+736(SB), Y4, Y6
 	VMOVDQU Y6, 1120(R13)
 	VMOVDQU Y4, 2368(SI)
-	VPAND constants<>+2304(SB), Y3, Y2
+	VPAND Y13, Y3, Y2
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2336(SB), Y3, Y4
+	VPAND Y14, Y3, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+2368(SB), Y2, Y3
+	VPAND Y15, Y2, Y3
 	VPADDW Y3, Y2, Y2
 	VPSRLW $4, Y2, Y3
 	VPXOR Y2, Y3, Y3
@@ -23587,11 +23656,11 @@ label1:
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1088(R13)
 	VPSRLD $16, Y5, Y2
-	VPAND constants<>+2304(SB), Y5, Y3
+	VPAND Y13, Y5, Y3
 	VPSLLD $2, Y5, Y5
-	VPAND constants<>+2336(SB), Y5, Y4
+	VPAND Y14, Y5, Y4
 	VPOR Y4, Y3, Y3
-	VPAND constants<>+2368(SB), Y3, Y5
+	VPAND Y15, Y3, Y5
 	VPADDW Y5, Y3, Y3
 	VPSRLW $4, Y3, Y4
 	VPXOR Y3, Y4, Y4
@@ -23603,19 +23672,19 @@ label1:
 	VPAND constants<>+2432(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
 	VPSHUFB constants<>+1760(SB), Y2, Y3
-	VPMULLW constants<>+1568(SB), Y3, Y3
+	VPMULLW Y12, Y3, Y3
 	VPSRLW $11, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
+	VPOR Y12, Y3, Y3
 	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 1312(R13)
 	VPSHUFB constants<>+736(SB), Y3, Y4
 	VMOVDQU Y4, 1504(R13)
 	VMOVDQU Y3, 2400(SI)
-	VPAND constants<>+2304(SB), Y1, Y2
+	VPAND Y13, Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2336(SB), Y1, Y3
+	VPAND Y14, Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2368(SB), Y2, Y1
+	VPAND Y15, Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
@@ -23670,7 +23739,7 @@ label2:
 	VPSLLD $4, Y6, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU 128(R8), Y6
-	VPSHUFB constants<>+192(SB), Y6, Y6
+	VPSHUFB Y8, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -23721,7 +23790,7 @@ label2:
 	VPSLLD $4, Y6, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU 128(R8), Y6
-	VPSHUFB constants<>+288(SB), Y6, Y6
+	VPSHUFB Y10, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -23770,7 +23839,7 @@ label2:
 	VPSLLD $4, Y6, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU 128(R8), Y6
-	VPSHUFB constants<>+256(SB), Y6, Y6
+	VPSHUFB Y9, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -23819,7 +23888,7 @@ label2:
 	VPSLLD $4, Y6, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU 128(R8), Y6
-	VPSHUFB constants<>+320(SB), Y6, Y6
+	VPSHUFB Y11, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -23862,6 +23931,10 @@ label2:
 TEXT ·avxvnniVectorIQ3S(SB), $1600-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+224(SB), Y12
+	VMOVDQU constants<>+192(SB), Y13
+	VMOVDQU constants<>+256(SB), Y14
+	VMOVDQU constants<>+288(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -23893,8 +23966,8 @@ label2:
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPSRLW $4, Y5, Y2
 	VMOVDQU constants<>+2880(SB), Y3
-	VPSHUFB constants<>+192(SB), Y5, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y13, Y5, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VMOVDQU 2(CX), X7
 	VINSERTI128 $1, 2(DX), Y7, Y7
@@ -23918,8 +23991,8 @@ label2:
 	PREFETCHT0 320(CX)
 	VMOVDQU Y10, 32(R13)
 	PREFETCHT0 320(CX)(AX*1)
-	VPSHUFB constants<>+192(SB), Y2, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y13, Y2, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPUNPCKLBW Y6, Y9, Y8
 	VPUNPCKHBW Y6, Y9, Y9
@@ -23927,8 +24000,8 @@ label2:
 	PREFETCHT0 320(CX)(AX*2)
 	VMOVDQU Y9, 96(R13)
 	PREFETCHT0 320(CX)(BX*1)
-	VPSHUFB constants<>+288(SB), Y5, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y15, Y5, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPUNPCKLBW Y6, Y11, Y8
 	VPUNPCKHBW Y6, Y11, Y11
@@ -23936,8 +24009,8 @@ label2:
 	PREFETCHT0 320(DX)
 	VMOVDQU Y11, 224(R13)
 	PREFETCHT0 320(DX)(AX*1)
-	VPSHUFB constants<>+288(SB), Y2, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y15, Y2, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPUNPCKLBW Y6, Y7, Y8
 	VPUNPCKHBW Y6, Y7, Y7
@@ -23945,8 +24018,8 @@ label2:
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y7, 288(R13)
 	PREFETCHT0 320(DX)(BX*1)
-	VPSHUFB constants<>+256(SB), Y5, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y14, Y5, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VMOVDQU 18(CX), X7
 	VINSERTI128 $1, 18(DX), Y7, Y7
@@ -23970,8 +24043,8 @@ label2:
 	PREFETCHT0 384(CX)
 	VMOVDQU Y10, 416(R13)
 	PREFETCHT0 384(CX)(AX*1)
-	VPSHUFB constants<>+256(SB), Y2, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPSHUFB Y14, Y2, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPUNPCKLBW Y6, Y9, Y8
 	VPUNPCKHBW Y6, Y9, Y9
@@ -23980,7 +24053,7 @@ label2:
 	VMOVDQU Y9, 480(R13)
 	PREFETCHT0 384(CX)(BX*1)
 	VPSHUFB constants<>+320(SB), Y5, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPUNPCKLBW Y6, Y11, Y8
 	VPUNPCKHBW Y6, Y11, Y11
@@ -23989,7 +24062,7 @@ label2:
 	VMOVDQU Y11, 608(R13)
 	PREFETCHT0 384(DX)(AX*1)
 	VPSHUFB constants<>+320(SB), Y2, Y6
-	VPAND constants<>+224(SB), Y6, Y6
+	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPUNPCKLBW Y6, Y7, Y8
 	VPUNPCKHBW Y6, Y7, Y7
@@ -23999,8 +24072,8 @@ label2:
 	PREFETCHT0 384(DX)(BX*1)
 	VPSRLW $4, Y4, Y2
 	VMOVDQU constants<>+2880(SB), Y3
-	VPSHUFB constants<>+192(SB), Y4, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y13, Y4, Y5
+	VPAND Y12, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VMOVDQU 34(CX), X6
 	VINSERTI128 $1, 34(DX), Y6, Y6
@@ -24022,29 +24095,29 @@ label2:
 	VPUNPCKHBW Y5, Y9, Y9
 	VMOVDQU Y7, 768(R13)
 	VMOVDQU Y9, 800(R13)
-	VPSHUFB constants<>+192(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y13, Y2, Y5
+	VPAND Y12, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPUNPCKLBW Y5, Y8, Y7
 	VPUNPCKHBW Y5, Y8, Y8
 	VMOVDQU Y7, 832(R13)
 	VMOVDQU Y8, 864(R13)
-	VPSHUFB constants<>+288(SB), Y4, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y15, Y4, Y5
+	VPAND Y12, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPUNPCKLBW Y5, Y10, Y7
 	VPUNPCKHBW Y5, Y10, Y10
 	VMOVDQU Y7, 960(R13)
 	VMOVDQU Y10, 992(R13)
-	VPSHUFB constants<>+288(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y15, Y2, Y5
+	VPAND Y12, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPUNPCKLBW Y5, Y6, Y7
 	VPUNPCKHBW Y5, Y6, Y6
 	VMOVDQU Y7, 1024(R13)
 	VMOVDQU Y6, 1056(R13)
-	VPSHUFB constants<>+256(SB), Y4, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y14, Y4, Y5
+	VPAND Y12, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VMOVDQU 50(CX), X6
 	VINSERTI128 $1, 50(DX), Y6, Y6
@@ -24066,22 +24139,22 @@ label2:
 	VPUNPCKHBW Y5, Y9, Y9
 	VMOVDQU Y7, 1152(R13)
 	VMOVDQU Y9, 1184(R13)
-	VPSHUFB constants<>+256(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y14, Y2, Y5
+	VPAND Y12, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPUNPCKLBW Y5, Y8, Y7
 	VPUNPCKHBW Y5, Y8, Y8
 	VMOVDQU Y7, 1216(R13)
 	VMOVDQU Y8, 1248(R13)
 	VPSHUFB constants<>+320(SB), Y4, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPAND Y12, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPUNPCKLBW Y5, Y10, Y7
 	VPUNPCKHBW Y5, Y10, Y10
 	VMOVDQU Y7, 1344(R13)
 	VMOVDQU Y10, 1376(R13)
 	VPSHUFB constants<>+320(SB), Y2, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPAND Y12, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPUNPCKLBW Y5, Y6, Y7
 	VPUNPCKHBW Y5, Y6, Y6
@@ -24233,7 +24306,7 @@ label3:
 	VPSLLD $4, Y9, Y9
 	VPOR Y9, Y8, Y8
 	VMOVDQU 128(R9), Y9
-	VPSHUFB constants<>+192(SB), Y9, Y9
+	VPSHUFB Y13, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y4, Y9, Y10
@@ -24285,7 +24358,7 @@ label3:
 	VPSLLD $4, Y9, Y9
 	VPOR Y9, Y8, Y8
 	VMOVDQU 128(R9), Y9
-	VPSHUFB constants<>+288(SB), Y9, Y9
+	VPSHUFB Y15, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y4, Y9, Y10
@@ -24336,7 +24409,7 @@ label3:
 	VPSLLD $4, Y9, Y9
 	VPOR Y9, Y8, Y8
 	VMOVDQU 128(R9), Y9
-	VPSHUFB constants<>+256(SB), Y9, Y9
+	VPSHUFB Y14, Y9, Y9
 	VPAND Y5, Y9, Y9
 	VPADDD Y6, Y9, Y9
 	VPAND Y4, Y9, Y10
@@ -24445,6 +24518,11 @@ label3:
 TEXT ·avxvnniPackIQ3S(SB), $1600-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
+	VMOVDQU constants<>+224(SB), Y11
+	VMOVDQU constants<>+192(SB), Y12
+	VMOVDQU constants<>+256(SB), Y13
+	VMOVDQU constants<>+288(SB), Y14
+	VMOVDQU constants<>+320(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -24472,8 +24550,8 @@ label1:
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSRLW $4, Y4, Y1
 	VMOVDQU constants<>+2880(SB), Y2
-	VPSHUFB constants<>+192(SB), Y4, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y12, Y4, Y5
+	VPAND Y11, Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VMOVDQU 2(CX), X6
 	VINSERTI128 $1, 2(DX), Y6, Y6
@@ -24497,8 +24575,8 @@ label1:
 	PREFETCHT0 320(CX)
 	VMOVDQU Y9, 32(R13)
 	PREFETCHT0 320(CX)(AX*1)
-	VPSHUFB constants<>+192(SB), Y1, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y12, Y1, Y5
+	VPAND Y11, Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VPUNPCKLBW Y5, Y8, Y7
 	VPUNPCKHBW Y5, Y8, Y8
@@ -24506,8 +24584,8 @@ label1:
 	PREFETCHT0 320(CX)(AX*2)
 	VMOVDQU Y8, 96(R13)
 	PREFETCHT0 320(CX)(BX*1)
-	VPSHUFB constants<>+288(SB), Y4, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y14, Y4, Y5
+	VPAND Y11, Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VPUNPCKLBW Y5, Y10, Y7
 	VPUNPCKHBW Y5, Y10, Y10
@@ -24515,8 +24593,8 @@ label1:
 	PREFETCHT0 320(DX)
 	VMOVDQU Y10, 224(R13)
 	PREFETCHT0 320(DX)(AX*1)
-	VPSHUFB constants<>+288(SB), Y1, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y14, Y1, Y5
+	VPAND Y11, Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VPUNPCKLBW Y5, Y6, Y7
 	VPUNPCKHBW Y5, Y6, Y6
@@ -24524,8 +24602,8 @@ label1:
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y6, 288(R13)
 	PREFETCHT0 320(DX)(BX*1)
-	VPSHUFB constants<>+256(SB), Y4, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y13, Y4, Y5
+	VPAND Y11, Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VMOVDQU 18(CX), X6
 	VINSERTI128 $1, 18(DX), Y6, Y6
@@ -24549,8 +24627,8 @@ label1:
 	PREFETCHT0 384(CX)
 	VMOVDQU Y9, 416(R13)
 	PREFETCHT0 384(CX)(AX*1)
-	VPSHUFB constants<>+256(SB), Y1, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y13, Y1, Y5
+	VPAND Y11, Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VPUNPCKLBW Y5, Y8, Y7
 	VPUNPCKHBW Y5, Y8, Y8
@@ -24558,8 +24636,8 @@ label1:
 	PREFETCHT0 384(CX)(AX*2)
 	VMOVDQU Y8, 480(R13)
 	PREFETCHT0 384(CX)(BX*1)
-	VPSHUFB constants<>+320(SB), Y4, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y15, Y4, Y5
+	VPAND Y11, Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VPUNPCKLBW Y5, Y10, Y7
 	VPUNPCKHBW Y5, Y10, Y10
@@ -24567,8 +24645,8 @@ label1:
 	PREFETCHT0 384(DX)
 	VMOVDQU Y10, 608(R13)
 	PREFETCHT0 384(DX)(AX*1)
-	VPSHUFB constants<>+320(SB), Y1, Y5
-	VPAND constants<>+224(SB), Y5, Y5
+	VPSHUFB Y15, Y1, Y5
+	VPAND Y11, Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VPUNPCKLBW Y5, Y6, Y7
 	VPUNPCKHBW Y5, Y6, Y6
@@ -24578,8 +24656,8 @@ label1:
 	PREFETCHT0 384(DX)(BX*1)
 	VPSRLW $4, Y3, Y1
 	VMOVDQU constants<>+2880(SB), Y2
-	VPSHUFB constants<>+192(SB), Y3, Y4
-	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y12, Y3, Y4
+	VPAND Y11, Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VMOVDQU 34(CX), X5
 	VINSERTI128 $1, 34(DX), Y5, Y5
@@ -24601,29 +24679,29 @@ label1:
 	VPUNPCKHBW Y4, Y8, Y8
 	VMOVDQU Y6, 768(R13)
 	VMOVDQU Y8, 800(R13)
-	VPSHUFB constants<>+192(SB), Y1, Y4
-	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y12, Y1, Y4
+	VPAND Y11, Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VPUNPCKLBW Y4, Y7, Y6
 	VPUNPCKHBW Y4, Y7, Y7
 	VMOVDQU Y6, 832(R13)
 	VMOVDQU Y7, 864(R13)
-	VPSHUFB constants<>+288(SB), Y3, Y4
-	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y14, Y3, Y4
+	VPAND Y11, Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VPUNPCKLBW Y4, Y9, Y6
 	VPUNPCKHBW Y4, Y9, Y9
 	VMOVDQU Y6, 960(R13)
 	VMOVDQU Y9, 992(R13)
-	VPSHUFB constants<>+288(SB), Y1, Y4
-	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y14, Y1, Y4
+	VPAND Y11, Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VPUNPCKLBW Y4, Y5, Y6
 	VPUNPCKHBW Y4, Y5, Y5
 	VMOVDQU Y6, 1024(R13)
 	VMOVDQU Y5, 1056(R13)
-	VPSHUFB constants<>+256(SB), Y3, Y4
-	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y13, Y3, Y4
+	VPAND Y11, Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VMOVDQU 50(CX), X5
 	VINSERTI128 $1, 50(DX), Y5, Y5
@@ -24645,22 +24723,22 @@ label1:
 	VPUNPCKHBW Y4, Y8, Y8
 	VMOVDQU Y6, 1152(R13)
 	VMOVDQU Y8, 1184(R13)
-	VPSHUFB constants<>+256(SB), Y1, Y4
-	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y13, Y1, Y4
+	VPAND Y11, Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VPUNPCKLBW Y4, Y7, Y6
 	VPUNPCKHBW Y4, Y7, Y7
 	VMOVDQU Y6, 1216(R13)
 	VMOVDQU Y7, 1248(R13)
-	VPSHUFB constants<>+320(SB), Y3, Y4
-	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y15, Y3, Y4
+	VPAND Y11, Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VPUNPCKLBW Y4, Y9, Y6
 	VPUNPCKHBW Y4, Y9, Y9
 	VMOVDQU Y6, 1344(R13)
 	VMOVDQU Y9, 1376(R13)
-	VPSHUFB constants<>+320(SB), Y1, Y4
-	VPAND constants<>+224(SB), Y4, Y4
+	VPSHUFB Y15, Y1, Y4
+	VPAND Y11, Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VPUNPCKLBW Y4, Y5, Y6
 	VPUNPCKHBW Y4, Y5, Y5
@@ -24804,7 +24882,7 @@ label2:
 	VPSLLD $4, Y6, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU 128(R8), Y6
-	VPSHUFB constants<>+192(SB), Y6, Y6
+	VPSHUFB Y12, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -24855,7 +24933,7 @@ label2:
 	VPSLLD $4, Y6, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU 128(R8), Y6
-	VPSHUFB constants<>+288(SB), Y6, Y6
+	VPSHUFB Y14, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -24904,7 +24982,7 @@ label2:
 	VPSLLD $4, Y6, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU 128(R8), Y6
-	VPSHUFB constants<>+256(SB), Y6, Y6
+	VPSHUFB Y13, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7
@@ -24953,7 +25031,7 @@ label2:
 	VPSLLD $4, Y6, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU 128(R8), Y6
-	VPSHUFB constants<>+320(SB), Y6, Y6
+	VPSHUFB Y15, Y6, Y6
 	VPAND Y3, Y6, Y6
 	VPADDD Y4, Y6, Y6
 	VPAND Y2, Y6, Y7

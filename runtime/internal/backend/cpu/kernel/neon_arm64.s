@@ -62,14 +62,14 @@ DATA constants<>+448(SB)/8, $0x0784068403800280
 DATA constants<>+456(SB)/8, $0x0f8c0e8c0b880a88
 DATA constants<>+464(SB)/8, $0x0404040404040404
 DATA constants<>+472(SB)/8, $0x0404040404040404
-DATA constants<>+480(SB)/8, $0x0484048400800080
-DATA constants<>+488(SB)/8, $0x0c8c0c8c08880888
-DATA constants<>+496(SB)/8, $0x0684068402800280
-DATA constants<>+504(SB)/8, $0x0e8c0e8c0a880a88
-DATA constants<>+512(SB)/8, $0x0584058401800180
-DATA constants<>+520(SB)/8, $0x0d8c0d8c09880988
-DATA constants<>+528(SB)/8, $0x0784078403800380
-DATA constants<>+536(SB)/8, $0x0f8c0f8c0b880b88
+DATA constants<>+480(SB)/8, $0x0484848400808080
+DATA constants<>+488(SB)/8, $0x0c8c8c8c08888888
+DATA constants<>+496(SB)/8, $0x0684848402808080
+DATA constants<>+504(SB)/8, $0x0e8c8c8c0a888888
+DATA constants<>+512(SB)/8, $0x0584848401808080
+DATA constants<>+520(SB)/8, $0x0d8c8c8c09888888
+DATA constants<>+528(SB)/8, $0x0784848403808080
+DATA constants<>+536(SB)/8, $0x0f8c8c8c0b888888
 DATA constants<>+544(SB)/8, $0x4080000040800000
 DATA constants<>+552(SB)/8, $0x4080000040800000
 DATA constants<>+560(SB)/8, $0x3f3f3f3f3f3f3f3f
@@ -1557,9 +1557,10 @@ label3:
 // func neonVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorQ40(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F9
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -1690,8 +1691,9 @@ label3:
 // func neonPackQ40(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackQ40(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F6
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea61cc0 // orr v0.16b, v6.16b, v6.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -2998,9 +3000,11 @@ label3:
 // func neonVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorQ41(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F9
+	FMOVQ 48(R19), F10
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -3106,8 +3110,7 @@ label3:
 	MOVHU 2(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 48(R19), F30
-	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
+	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
 	FMOVS 32(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	FMOVS 36(R6), F5
@@ -3143,8 +3146,10 @@ label3:
 // func neonPackQ41(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackQ41(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F6
+	FMOVQ 48(R19), F7
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea61cc0 // orr v0.16b, v6.16b, v6.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -3212,8 +3217,7 @@ label2:
 	MOVHU 2(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 48(R19), F30
-	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
 	FMOVQ F1, 128(R5)
 	FMOVQ F2, 144(R5)
 	ADD $20, R1
@@ -4484,9 +4488,17 @@ label3:
 // func neonVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorQ50(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 32(R19), F18
+	FMOVQ 64(R19), F19
+	FMOVQ 80(R19), F20
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -4513,7 +4525,7 @@ label3:
 	WORD $0x4e843863 // zip1 v3.4s, v3.4s, v4.4s
 	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	FMOVQ 80(R19), F4
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
 	FMOVQ 6(R1), F5
 	FMOVQ 6(R2), F6
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
@@ -4529,10 +4541,8 @@ label3:
 	WORD $0x4e201d06 // and v6.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e004a // tbl v10.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d4a // and v10.16b, v10.16b, v30.16b
+	WORD $0x4e0e004a // tbl v10.16b, {v2.16b}, v14.16b
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4e0a008a // tbl v10.16b, {v4.16b}, v10.16b
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	FMOVQ 0(R6), F10
@@ -4542,10 +4552,8 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060086 // tbl v6.16b, {v4.16b}, v6.16b
 	WORD $0x4ea61d08 // orr v8.16b, v8.16b, v6.16b
 	FMOVQ 16(R6), F6
@@ -4557,10 +4565,8 @@ label3:
 	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e006c // tbl v12.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e0e006c // tbl v12.16b, {v3.16b}, v14.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4e0c008c // tbl v12.16b, {v4.16b}, v12.16b
 	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
 	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
@@ -4568,10 +4574,8 @@ label3:
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0f0068 // tbl v8.16b, {v3.16b}, v15.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
@@ -4582,10 +4586,8 @@ label3:
 	WORD $0x4e201d27 // and v7.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
 	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0048 // tbl v8.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e100048 // tbl v8.16b, {v2.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4e14055f // dup v31.4s, v10.s[2]
@@ -4593,10 +4595,8 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e110047 // tbl v7.16b, {v2.16b}, v17.16b
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
 	WORD $0x4e1404df // dup v31.4s, v6.s[2]
@@ -4607,10 +4607,8 @@ label3:
 	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e100068 // tbl v8.16b, {v3.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
@@ -4618,10 +4616,8 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e110067 // tbl v7.16b, {v3.16b}, v17.16b
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
@@ -4643,8 +4639,7 @@ label3:
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	FMOVS 36(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4ea41c9f // orr v31.16b, v4.16b, v4.16b
 	WORD $0x4e2bcc7f // fmla v31.4s, v3.4s, v11.4s
@@ -4676,8 +4671,15 @@ label3:
 // func neonPackQ50(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackQ50(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F10
+	FMOVQ 96(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 160(R19), F14
+	FMOVQ 32(R19), F15
+	FMOVQ 80(R19), F16
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -4701,7 +4703,7 @@ label2:
 	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 80(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	FMOVQ 6(R1), F4
 	FMOVQ 6(R2), F5
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
@@ -4717,68 +4719,52 @@ label2:
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0029 // tbl v9.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0b0029 // tbl v9.16b, {v1.16b}, v11.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
 	WORD $0x4e090069 // tbl v9.16b, {v3.16b}, v9.16b
 	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
 	FMOVQ F5, 0(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0025 // tbl v5.16b, {v1.16b}, v12.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	FMOVQ F7, 64(R5)
 	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0047 // tbl v7.16b, {v2.16b}, v11.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
 	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	FMOVQ F5, 16(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
 	FMOVQ F6, 80(R5)
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0026 // tbl v6.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d0026 // tbl v6.16b, {v1.16b}, v13.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 32(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51d08 // orr v8.16b, v8.16b, v5.16b
 	FMOVQ F8, 96(R5)
 	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d0046 // tbl v6.16b, {v2.16b}, v13.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	FMOVQ F4, 112(R5)
@@ -4805,9 +4791,17 @@ label2:
 // func neonVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorQ51(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 32(R19), F18
+	FMOVQ 48(R19), F19
+	FMOVQ 80(R19), F20
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -4834,7 +4828,7 @@ label3:
 	WORD $0x4e843863 // zip1 v3.4s, v3.4s, v4.4s
 	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	FMOVQ 80(R19), F4
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
 	FMOVQ 8(R1), F5
 	FMOVQ 8(R2), F6
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
@@ -4850,10 +4844,8 @@ label3:
 	WORD $0x4e201d06 // and v6.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e004a // tbl v10.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d4a // and v10.16b, v10.16b, v30.16b
+	WORD $0x4e0e004a // tbl v10.16b, {v2.16b}, v14.16b
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4e0a008a // tbl v10.16b, {v4.16b}, v10.16b
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	FMOVQ 0(R6), F10
@@ -4863,10 +4855,8 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060086 // tbl v6.16b, {v4.16b}, v6.16b
 	WORD $0x4ea61d08 // orr v8.16b, v8.16b, v6.16b
 	FMOVQ 16(R6), F6
@@ -4878,10 +4868,8 @@ label3:
 	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e006c // tbl v12.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e0e006c // tbl v12.16b, {v3.16b}, v14.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4e0c008c // tbl v12.16b, {v4.16b}, v12.16b
 	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
 	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
@@ -4889,10 +4877,8 @@ label3:
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0f0068 // tbl v8.16b, {v3.16b}, v15.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
@@ -4903,10 +4889,8 @@ label3:
 	WORD $0x4e201d27 // and v7.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
 	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0048 // tbl v8.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e100048 // tbl v8.16b, {v2.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4e14055f // dup v31.4s, v10.s[2]
@@ -4914,10 +4898,8 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e110047 // tbl v7.16b, {v2.16b}, v17.16b
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
 	WORD $0x4e1404df // dup v31.4s, v6.s[2]
@@ -4928,10 +4910,8 @@ label3:
 	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e100068 // tbl v8.16b, {v3.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
@@ -4939,10 +4919,8 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e110067 // tbl v7.16b, {v3.16b}, v17.16b
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
@@ -4970,8 +4948,7 @@ label3:
 	MOVHU 2(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 48(R19), F30
-	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
 	FMOVS 32(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	FMOVS 36(R6), F5
@@ -5007,8 +4984,16 @@ label3:
 // func neonPackQ51(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackQ51(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F10
+	FMOVQ 96(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 160(R19), F14
+	FMOVQ 32(R19), F15
+	FMOVQ 48(R19), F16
+	FMOVQ 80(R19), F17
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -5032,7 +5017,7 @@ label2:
 	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 80(R19), F3
+	WORD $0x4eb11e23 // orr v3.16b, v17.16b, v17.16b
 	FMOVQ 8(R1), F4
 	FMOVQ 8(R2), F5
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
@@ -5048,68 +5033,52 @@ label2:
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0029 // tbl v9.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0b0029 // tbl v9.16b, {v1.16b}, v11.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
 	WORD $0x4e090069 // tbl v9.16b, {v3.16b}, v9.16b
 	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
 	FMOVQ F5, 0(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0025 // tbl v5.16b, {v1.16b}, v12.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	FMOVQ F7, 64(R5)
 	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0047 // tbl v7.16b, {v2.16b}, v11.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
 	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	FMOVQ F5, 16(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
 	FMOVQ F6, 80(R5)
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0026 // tbl v6.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d0026 // tbl v6.16b, {v1.16b}, v13.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 32(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51d08 // orr v8.16b, v8.16b, v5.16b
 	FMOVQ F8, 96(R5)
 	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d0046 // tbl v6.16b, {v2.16b}, v13.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	FMOVQ F4, 112(R5)
@@ -5133,8 +5102,7 @@ label2:
 	MOVHU 2(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 48(R19), F30
-	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	FMOVQ F1, 128(R5)
 	FMOVQ F2, 144(R5)
 	ADD $24, R1
@@ -6325,9 +6293,11 @@ label3:
 // func neonVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorQ80(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F9
+	FMOVQ 176(R19), F10
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -6346,7 +6316,7 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label3:
-	FMOVQ 176(R19), F2
+	WORD $0x4eaa1d42 // orr v2.16b, v10.16b, v10.16b
 	FMOVQ 2(R1), F3
 	FMOVQ 2(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -6455,8 +6425,10 @@ label3:
 // func neonPackQ80(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackQ80(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F7
+	FMOVQ 176(R19), F8
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea71ce0 // orr v0.16b, v7.16b, v7.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -6472,7 +6444,7 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 176(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 2(R1), F2
 	FMOVQ 2(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -6528,9 +6500,11 @@ label2:
 // func neonVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorIQ4NL(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F11
+	FMOVQ 192(R19), F12
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -6549,7 +6523,7 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label3:
-	FMOVQ 192(R19), F2
+	WORD $0x4eac1d82 // orr v2.16b, v12.16b, v12.16b
 	FMOVQ 2(R1), F3
 	FMOVQ 2(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -6666,8 +6640,10 @@ label3:
 // func neonPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackIQ4NL(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F8
+	FMOVQ 192(R19), F9
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -6683,7 +6659,7 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 192(R19), F1
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
 	FMOVQ 2(R1), F2
 	FMOVQ 2(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -6748,9 +6724,14 @@ label2:
 TEXT ·neonVectorIQ4XS(SB), $96-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 192(R19), F11
+	FMOVQ 208(R19), F12
+	FMOVQ 224(R19), F13
+	FMOVQ 240(R19), F14
+	FMOVQ 32(R19), F15
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -6789,7 +6770,7 @@ label2:
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	FMOVQ F2, 64(R13)
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 8(R1), F3
 	FMOVQ 8(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -6870,13 +6851,10 @@ label2:
 	FMOVQ 16(R13), F2
 	FMOVQ 0(R13), F3
 	WORD $0x6f340463 // ushr v3.4s, v3.4s, #12
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -6886,7 +6864,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 24(R1), F3
 	FMOVQ 24(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -6968,13 +6946,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f3c0442 // ushr v2.4s, v2.4s, #4
 	WORD $0x6f320463 // ushr v3.4s, v3.4s, #14
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -6984,7 +6959,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 40(R1), F3
 	FMOVQ 40(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -7066,13 +7041,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f380442 // ushr v2.4s, v2.4s, #8
 	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -7082,7 +7054,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 56(R1), F3
 	FMOVQ 56(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -7164,13 +7136,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f340442 // ushr v2.4s, v2.4s, #12
 	WORD $0x6f2e0463 // ushr v3.4s, v3.4s, #18
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -7180,7 +7149,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 72(R1), F3
 	FMOVQ 72(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -7262,13 +7231,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
 	WORD $0x6f2c0463 // ushr v3.4s, v3.4s, #20
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -7278,7 +7244,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 88(R1), F3
 	FMOVQ 88(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -7360,13 +7326,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f2c0442 // ushr v2.4s, v2.4s, #20
 	WORD $0x6f2a0463 // ushr v3.4s, v3.4s, #22
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -7376,7 +7339,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 104(R1), F3
 	FMOVQ 104(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -7456,13 +7419,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
 	WORD $0x6f280463 // ushr v3.4s, v3.4s, #24
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -7472,7 +7432,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 120(R1), F3
 	FMOVQ 120(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -7552,13 +7512,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f240442 // ushr v2.4s, v2.4s, #28
 	WORD $0x6f260463 // ushr v3.4s, v3.4s, #26
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -7594,8 +7551,13 @@ label2:
 TEXT ·neonPackIQ4XS(SB), $96-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 192(R19), F8
+	FMOVQ 208(R19), F9
+	FMOVQ 224(R19), F10
+	FMOVQ 240(R19), F11
+	FMOVQ 32(R19), F12
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eac1d80 // orr v0.16b, v12.16b, v12.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -7631,7 +7593,7 @@ label1:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	FMOVQ F1, 64(R13)
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 8(R1), F2
 	FMOVQ 8(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -7677,19 +7639,16 @@ label1:
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f340442 // ushr v2.4s, v2.4s, #12
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 24(R1), F2
 	FMOVQ 24(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -7736,19 +7695,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f3c0421 // ushr v1.4s, v1.4s, #4
 	WORD $0x6f320442 // ushr v2.4s, v2.4s, #14
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 40(R1), F2
 	FMOVQ 40(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -7795,19 +7751,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f380421 // ushr v1.4s, v1.4s, #8
 	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 56(R1), F2
 	FMOVQ 56(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -7854,19 +7807,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f340421 // ushr v1.4s, v1.4s, #12
 	WORD $0x6f2e0442 // ushr v2.4s, v2.4s, #18
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 72(R1), F2
 	FMOVQ 72(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -7913,19 +7863,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x6f2c0442 // ushr v2.4s, v2.4s, #20
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 88(R1), F2
 	FMOVQ 88(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -7972,19 +7919,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f2c0421 // ushr v1.4s, v1.4s, #20
 	WORD $0x6f2a0442 // ushr v2.4s, v2.4s, #22
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 104(R1), F2
 	FMOVQ 104(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -8029,19 +7973,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f280421 // ushr v1.4s, v1.4s, #24
 	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 120(R1), F2
 	FMOVQ 120(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -8086,13 +8027,10 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f240421 // ushr v1.4s, v1.4s, #28
 	WORD $0x6f260442 // ushr v2.4s, v2.4s, #26
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
@@ -8109,9 +8047,14 @@ label1:
 // func neonVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorMXFP4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F11
+	FMOVQ 64(R19), F12
+	FMOVQ 256(R19), F13
+	FMOVQ 272(R19), F14
+	FMOVQ 288(R19), F15
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -8130,7 +8073,7 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label3:
-	FMOVQ 256(R19), F2
+	WORD $0x4ead1da2 // orr v2.16b, v13.16b, v13.16b
 	FMOVQ 1(R1), F3
 	FMOVQ 1(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -8216,17 +8159,14 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	FMOVQ 288(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 272(R19), F30
-	WORD $0x6e7e2c42 // uqsub v2.8h, v2.8h, v30.8h
+	WORD $0x4e2f1c42 // and v2.16b, v2.16b, v15.16b
+	WORD $0x6e6e2c42 // uqsub v2.8h, v2.8h, v14.8h
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	FMOVS 32(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	FMOVS 36(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea41c9f // orr v31.16b, v4.16b, v4.16b
 	WORD $0x4e2acc7f // fmla v31.4s, v3.4s, v10.4s
@@ -8258,8 +8198,12 @@ label3:
 // func neonPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackMXFP4(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F8
+	FMOVQ 256(R19), F9
+	FMOVQ 272(R19), F10
+	FMOVQ 288(R19), F11
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -8275,7 +8219,7 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 256(R19), F1
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
 	FMOVQ 1(R1), F2
 	FMOVQ 1(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -8326,10 +8270,8 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	FMOVQ 288(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 272(R19), F30
-	WORD $0x6e7e2c21 // uqsub v1.8h, v1.8h, v30.8h
+	WORD $0x4e2b1c21 // and v1.16b, v1.16b, v11.16b
+	WORD $0x6e6a2c21 // uqsub v1.8h, v1.8h, v10.8h
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	FMOVQ F1, 128(R5)
 	ADD $17, R1
@@ -10775,9 +10717,17 @@ label4:
 TEXT ·neonVectorQ2K(SB), $80-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F11
+	FMOVQ 304(R19), F12
+	FMOVQ 320(R19), F13
+	FMOVQ 336(R19), F14
+	FMOVQ 352(R19), F15
+	FMOVQ 368(R19), F16
+	FMOVQ 384(R19), F17
+	FMOVQ 32(R19), F18
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -10805,15 +10755,13 @@ label2:
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ F3, 0(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
+	WORD $0x4e0c00a3 // tbl v3.16b, {v5.16b}, v12.16b
 	FMOVS 256(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c07f // smull v31.4s, v3.4h, v7.4h
 	WORD $0x4e67c063 // smull2 v3.4s, v3.8h, v7.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	FMOVS 260(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
@@ -10824,16 +10772,14 @@ label2:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F5, 16(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e0c0085 // tbl v5.16b, {v4.16b}, v12.16b
 	FMOVS 264(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
 	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
@@ -10844,16 +10790,14 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ F4, 32(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	WORD $0x4e0c00c4 // tbl v4.16b, {v6.16b}, v12.16b
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
@@ -10864,16 +10808,14 @@ label2:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ F4, 48(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0044 // tbl v4.16b, {v2.16b}, v12.16b
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c05f // smull v31.4s, v2.4h, v4.4h
@@ -10892,9 +10834,7 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
 	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
@@ -10903,37 +10843,29 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -10943,37 +10875,32 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -10983,37 +10910,32 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -11023,32 +10945,28 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 32(R1), F2
@@ -11063,9 +10981,7 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
 	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -11074,38 +10990,30 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -11115,37 +11023,32 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -11155,37 +11058,32 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -11195,32 +11093,28 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 48(R1), F2
@@ -11235,9 +11129,7 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
 	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -11245,38 +11137,30 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -11285,37 +11169,32 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -11324,37 +11203,32 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 224(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -11363,32 +11237,28 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 64(R1), F2
@@ -11403,9 +11273,7 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
 	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -11413,38 +11281,30 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F4
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 176(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -11453,37 +11313,32 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F4
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 208(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -11492,37 +11347,32 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F4
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 240(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -11531,32 +11381,28 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F4
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -11615,8 +11461,16 @@ label2:
 TEXT ·neonPackQ2K(SB), $80-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F6
+	FMOVQ 304(R19), F7
+	FMOVQ 320(R19), F8
+	FMOVQ 336(R19), F9
+	FMOVQ 352(R19), F10
+	FMOVQ 368(R19), F11
+	FMOVQ 384(R19), F12
+	FMOVQ 32(R19), F13
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ead1da0 // orr v0.16b, v13.16b, v13.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -11641,41 +11495,33 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F2, 0(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4e070082 // tbl v2.16b, {v4.16b}, v7.16b
 	FMOVQ F2, 1280(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e080084 // tbl v4.16b, {v4.16b}, v8.16b
 	FMOVQ F4, 1296(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ F2, 16(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4e070062 // tbl v2.16b, {v3.16b}, v7.16b
 	FMOVQ F2, 1312(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e080063 // tbl v3.16b, {v3.16b}, v8.16b
 	FMOVQ F3, 1328(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ F2, 32(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4e0700a2 // tbl v2.16b, {v5.16b}, v7.16b
 	FMOVQ F2, 1344(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e0800a5 // tbl v5.16b, {v5.16b}, v8.16b
 	FMOVQ F5, 1360(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ F2, 48(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4e070022 // tbl v2.16b, {v1.16b}, v7.16b
 	FMOVQ F2, 1376(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	FMOVQ F1, 1392(R5)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
@@ -11689,89 +11535,65 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 64(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 16(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 32(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 48(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 224(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 176(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 192(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 208(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 320(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 336(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 352(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 368(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F2, 480(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 544(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 496(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 512(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 528(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
@@ -11785,89 +11607,65 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 144(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 96(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 112(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 128(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 304(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 256(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 272(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 288(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F2, 400(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 464(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 416(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 432(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 448(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ F2, 560(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 624(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 576(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 592(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 608(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
@@ -11881,85 +11679,61 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 704(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 656(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 672(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 688(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 864(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 816(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 832(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 848(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 960(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 1024(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 976(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 992(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1008(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1120(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 1184(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1136(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1152(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1168(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
@@ -11973,85 +11747,61 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 784(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 736(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 752(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 768(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 944(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 896(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 912(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1040(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 1104(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1056(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1072(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1200(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 1264(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1216(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1232(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 80(R1), R20
@@ -12088,9 +11838,21 @@ label1:
 TEXT ·neonVectorQ3K(SB), $208-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F12
+	FMOVQ 464(R19), F13
+	FMOVQ 32(R19), F14
+	FMOVQ 400(R19), F15
+	FMOVQ 416(R19), F16
+	FMOVQ 432(R19), F17
+	FMOVQ 448(R19), F18
+	FMOVQ 480(R19), F19
+	FMOVQ 496(R19), F20
+	FMOVQ 512(R19), F21
+	FMOVQ 528(R19), F22
+	FMOVQ 544(R19), F23
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -12114,49 +11876,33 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c83 // and v3.16b, v4.16b, v14.16b
 	WORD $0x4f145447 // shl v7.8h, v2.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8463 // sub v3.16b, v3.16b, v30.16b
+	WORD $0x6e308463 // sub v3.16b, v3.16b, v16.16b
 	FMOVQ F3, 0(R13)
-	WORD $0x4ea61cc3 // orr v3.16b, v6.16b, v6.16b
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2e1cc3 // and v3.16b, v6.16b, v14.16b
 	WORD $0x4f125447 // shl v7.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8463 // sub v3.16b, v3.16b, v30.16b
+	WORD $0x6e308463 // sub v3.16b, v3.16b, v16.16b
 	FMOVQ F3, 16(R13)
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	WORD $0x4ea21c47 // orr v7.16b, v2.16b, v2.16b
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2e1c63 // and v3.16b, v3.16b, v14.16b
+	WORD $0x4e2f1c47 // and v7.16b, v2.16b, v15.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8463 // sub v3.16b, v3.16b, v30.16b
+	WORD $0x6e308463 // sub v3.16b, v3.16b, v16.16b
 	FMOVQ F3, 32(R13)
 	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c63 // and v3.16b, v3.16b, v14.16b
 	WORD $0x6f1e0447 // ushr v7.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8463 // sub v3.16b, v3.16b, v30.16b
+	WORD $0x6e308463 // sub v3.16b, v3.16b, v16.16b
 	FMOVQ F3, 48(R13)
 	FMOVQ 0(R13), F2
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 256(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
@@ -12164,8 +11910,7 @@ label2:
 	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
 	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
 	FMOVQ 0(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 260(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -12174,8 +11919,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 264(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -12184,8 +11928,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 268(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -12194,8 +11937,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -12204,8 +11946,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -12214,8 +11955,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -12224,8 +11964,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -12277,13 +12016,10 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
@@ -12293,39 +12029,30 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ca4 // and v4.16b, v5.16b, v12.16b
 	FMOVQ 80(R13), F10
 	WORD $0x4f12554a // shl v10.8h, v10.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d4a // and v10.16b, v10.16b, v30.16b
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ce4 // and v4.16b, v7.16b, v12.16b
 	FMOVQ 96(R13), F10
 	WORD $0x4f12554a // shl v10.8h, v10.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d4a // and v10.16b, v10.16b, v30.16b
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
 	FMOVQ 112(R13), F10
 	WORD $0x4f12554a // shl v10.8h, v10.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d4a // and v10.16b, v10.16b, v30.16b
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12333,18 +12060,14 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e130084 // tbl v4.16b, {v4.16b}, v19.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
@@ -12355,12 +12078,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12368,12 +12089,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12381,12 +12100,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12394,18 +12111,14 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e140084 // tbl v4.16b, {v4.16b}, v20.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
@@ -12416,11 +12129,9 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12428,11 +12139,9 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12440,11 +12149,9 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12452,19 +12159,15 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e130084 // tbl v4.16b, {v4.16b}, v19.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
@@ -12475,12 +12178,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12488,12 +12189,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12501,12 +12200,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12514,10 +12211,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e140084 // tbl v4.16b, {v4.16b}, v20.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 48(R1), F3
@@ -12532,13 +12227,10 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
@@ -12548,39 +12240,30 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ca4 // and v4.16b, v5.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x4f12556b // shl v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ce4 // and v4.16b, v7.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x4f12556b // shl v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x4f12556b // shl v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12588,19 +12271,15 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e150084 // tbl v4.16b, {v4.16b}, v21.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
@@ -12611,12 +12290,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12624,12 +12301,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12637,12 +12312,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12650,18 +12323,14 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e160084 // tbl v4.16b, {v4.16b}, v22.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
@@ -12672,11 +12341,9 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12684,11 +12351,9 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12696,11 +12361,9 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12708,19 +12371,15 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e150084 // tbl v4.16b, {v4.16b}, v21.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
@@ -12731,12 +12390,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12744,12 +12401,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12757,12 +12412,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12770,10 +12423,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e160084 // tbl v4.16b, {v4.16b}, v22.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 64(R1), F3
@@ -12788,13 +12439,10 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -12803,39 +12451,30 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ca4 // and v4.16b, v5.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ce4 // and v4.16b, v7.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12843,19 +12482,15 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F4
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e130084 // tbl v4.16b, {v4.16b}, v19.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1d0508 // ushr v8.8h, v8.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -12865,12 +12500,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12878,12 +12511,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12891,12 +12522,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12904,19 +12533,15 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F4
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e140084 // tbl v4.16b, {v4.16b}, v20.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -12926,12 +12551,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12939,12 +12562,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12952,12 +12573,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -12965,19 +12584,15 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F4
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e130084 // tbl v4.16b, {v4.16b}, v19.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1b0508 // ushr v8.8h, v8.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 224(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -12987,12 +12602,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13000,12 +12613,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13013,12 +12624,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13026,10 +12635,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F4
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e140084 // tbl v4.16b, {v4.16b}, v20.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 80(R1), F3
@@ -13044,13 +12651,10 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -13059,39 +12663,30 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ca4 // and v4.16b, v5.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ce4 // and v4.16b, v7.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13099,19 +12694,15 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F4
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e150084 // tbl v4.16b, {v4.16b}, v21.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1d0508 // ushr v8.8h, v8.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 176(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -13121,12 +12712,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13134,12 +12723,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13147,12 +12734,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13160,19 +12745,15 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F4
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e160084 // tbl v4.16b, {v4.16b}, v22.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 208(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -13182,12 +12763,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13195,12 +12774,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13208,12 +12785,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13221,19 +12796,15 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F4
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e150084 // tbl v4.16b, {v4.16b}, v21.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1b0508 // ushr v8.8h, v8.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 240(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -13243,12 +12814,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13256,12 +12825,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13269,12 +12836,10 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -13282,10 +12847,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F4
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e160084 // tbl v4.16b, {v4.16b}, v22.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -13298,8 +12861,7 @@ label2:
 	MOVHU 108(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 544(R19), F30
-	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	WORD $0x6e37dc64 // fmul v4.4s, v3.4s, v23.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
@@ -13336,8 +12898,20 @@ label2:
 TEXT ·neonPackQ3K(SB), $208-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F7
+	FMOVQ 464(R19), F8
+	FMOVQ 32(R19), F9
+	FMOVQ 400(R19), F10
+	FMOVQ 416(R19), F11
+	FMOVQ 432(R19), F12
+	FMOVQ 448(R19), F13
+	FMOVQ 480(R19), F14
+	FMOVQ 496(R19), F15
+	FMOVQ 512(R19), F16
+	FMOVQ 528(R19), F17
+	FMOVQ 544(R19), F18
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -13358,84 +12932,61 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e291c62 // and v2.16b, v3.16b, v9.16b
 	WORD $0x4f145426 // shl v6.8h, v1.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8442 // sub v2.16b, v2.16b, v30.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
 	FMOVQ F2, 0(R13)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e291ca2 // and v2.16b, v5.16b, v9.16b
 	WORD $0x4f125426 // shl v6.8h, v1.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8442 // sub v2.16b, v2.16b, v30.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
 	FMOVQ F2, 16(R13)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	WORD $0x4ea11c26 // orr v6.16b, v1.16b, v1.16b
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c26 // and v6.16b, v1.16b, v10.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8442 // sub v2.16b, v2.16b, v30.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
 	FMOVQ F2, 32(R13)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
 	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8442 // sub v2.16b, v2.16b, v30.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
 	FMOVQ F2, 48(R13)
 	FMOVQ 0(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1280(R5)
 	FMOVQ 0(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1296(R5)
 	FMOVQ 16(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1312(R5)
 	FMOVQ 16(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1328(R5)
 	FMOVQ 32(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1344(R5)
 	FMOVQ 32(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1360(R5)
 	FMOVQ 48(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1376(R5)
 	FMOVQ 48(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1392(R5)
 	FMOVQ 0(R1), F1
@@ -13482,172 +13033,128 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 64(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 16(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 32(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 48(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 224(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 176(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 192(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 208(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 320(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 336(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 352(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 368(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F2, 480(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 544(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 496(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 512(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 528(R5)
 	FMOVQ 48(R1), F1
@@ -13662,172 +13169,128 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 144(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 96(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 112(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 128(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 304(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 256(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 272(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 288(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F2, 400(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 464(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 416(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 432(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 448(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ F2, 560(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 624(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 576(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 592(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 608(R5)
 	FMOVQ 64(R1), F1
@@ -13842,172 +13305,128 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 704(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 656(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 672(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 688(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 864(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 816(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 832(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 848(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 960(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1024(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 976(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 992(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1008(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1120(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1184(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1136(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1152(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1168(R5)
 	FMOVQ 80(R1), F1
@@ -14022,172 +13441,128 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 784(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 736(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 752(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 768(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 944(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 896(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 912(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1040(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1104(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1056(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1072(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1200(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1264(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1216(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1232(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -14200,8 +13575,7 @@ label1:
 	MOVHU 108(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 544(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e32dc22 // fmul v2.4s, v1.4s, v18.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
 	ADD $110, R1
@@ -16099,9 +15473,18 @@ label4:
 TEXT ·neonVectorQ4K(SB), $48-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 304(R19), F12
+	FMOVQ 320(R19), F13
+	FMOVQ 336(R19), F14
+	FMOVQ 352(R19), F15
+	FMOVQ 368(R19), F16
+	FMOVQ 384(R19), F17
+	FMOVQ 400(R19), F18
+	FMOVQ 560(R19), F19
+	FMOVQ 32(R19), F20
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -16129,42 +15512,34 @@ label2:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x6f1e0485 // ushr v5.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e331c84 // and v4.16b, v4.16b, v19.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x6f1e04c5 // ushr v5.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
 	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
+	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
 	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00c7 // tbl v7.16b, {v6.16b}, v30.16b
+	WORD $0x4e0d00c7 // tbl v7.16b, {v6.16b}, v13.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
 	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0047 // tbl v7.16b, {v2.16b}, v12.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
 	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0d0047 // tbl v7.16b, {v2.16b}, v13.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
@@ -16307,8 +15682,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
 	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
@@ -16316,8 +15690,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
 	WORD $0x4ea29d4a // mul v10.4s, v10.4s, v2.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 48(R1), F2
@@ -16454,8 +15827,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
@@ -16464,8 +15836,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 0(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 80(R1), F2
@@ -16602,8 +15973,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
@@ -16612,8 +15982,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 16(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 112(R1), F2
@@ -16746,8 +16115,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
@@ -16756,8 +16124,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 16(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -16816,8 +16183,17 @@ label2:
 TEXT ·neonPackQ4K(SB), $48-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 304(R19), F6
+	FMOVQ 320(R19), F7
+	FMOVQ 336(R19), F8
+	FMOVQ 352(R19), F9
+	FMOVQ 368(R19), F10
+	FMOVQ 384(R19), F11
+	FMOVQ 400(R19), F12
+	FMOVQ 560(R19), F13
+	FMOVQ 32(R19), F14
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -16842,28 +16218,20 @@ label1:
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a4 // tbl v4.16b, {v5.16b}, v30.16b
+	WORD $0x4e0600a4 // tbl v4.16b, {v5.16b}, v6.16b
 	FMOVQ F4, 1152(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a4 // tbl v4.16b, {v5.16b}, v30.16b
+	WORD $0x4e0700a4 // tbl v4.16b, {v5.16b}, v7.16b
 	FMOVQ F4, 1168(R5)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e060024 // tbl v4.16b, {v1.16b}, v6.16b
 	FMOVQ F4, 1184(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e070024 // tbl v4.16b, {v1.16b}, v7.16b
 	FMOVQ F4, 1200(R5)
 	FMOVQ F3, 0(R13)
 	FMOVQ F2, 16(R13)
@@ -16885,14 +16253,12 @@ label1:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
 	FMOVQ F2, 128(R5)
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F4, 144(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 272(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -16961,14 +16327,12 @@ label1:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 288(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 416(R5)
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F4, 432(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 560(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -17037,14 +16401,12 @@ label1:
 	PRFM 448(R1), PLDL1KEEP
 	FMOVQ F2, 576(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
 	FMOVQ F2, 704(R5)
 	PRFM 448(R2), PLDL1KEEP
 	FMOVQ F4, 720(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 848(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -17112,13 +16474,11 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F2, 864(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 992(R5)
 	FMOVQ F4, 1008(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 1136(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -17202,9 +16562,19 @@ label1:
 TEXT ·neonVectorQ5K(SB), $176-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 576(R19), F13
+	FMOVQ 304(R19), F14
+	FMOVQ 320(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 368(R19), F18
+	FMOVQ 384(R19), F19
+	FMOVQ 400(R19), F20
+	FMOVQ 560(R19), F21
+	FMOVQ 32(R19), F22
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb61ec0 // orr v0.16b, v22.16b, v22.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -17232,42 +16602,34 @@ label2:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x6f1e0485 // ushr v5.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
+	WORD $0x4e351c84 // and v4.16b, v4.16b, v21.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x6f1e04c5 // ushr v5.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
+	WORD $0x4e351cc6 // and v6.16b, v6.16b, v21.16b
 	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
+	WORD $0x4e0e00c5 // tbl v5.16b, {v6.16b}, v14.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
 	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00c7 // tbl v7.16b, {v6.16b}, v30.16b
+	WORD $0x4e0f00c7 // tbl v7.16b, {v6.16b}, v15.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
 	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
 	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
@@ -17325,8 +16687,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
@@ -17338,8 +16699,7 @@ label2:
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 32(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
@@ -17354,8 +16714,7 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -17364,8 +16723,7 @@ label2:
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 48(R13), F6
 	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17377,8 +16735,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17387,8 +16744,7 @@ label2:
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 64(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4e14047f // dup v31.4s, v3.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -17400,8 +16756,7 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17410,8 +16765,7 @@ label2:
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 80(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
 	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
@@ -17435,8 +16789,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 16(R6), F8
@@ -17447,8 +16800,7 @@ label2:
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 96(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
@@ -17462,8 +16814,7 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -17472,8 +16823,7 @@ label2:
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 112(R13), F6
 	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17485,8 +16835,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17495,8 +16844,7 @@ label2:
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 128(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4e14047f // dup v31.4s, v3.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -17508,8 +16856,7 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17517,13 +16864,11 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
 	FMOVQ 144(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
 	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
@@ -17531,8 +16876,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x4ea29d4a // mul v10.4s, v10.4s, v2.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 80(R1), F2
@@ -17552,8 +16896,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 64(R6), F8
@@ -17565,8 +16908,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
@@ -17581,8 +16923,7 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -17591,8 +16932,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17604,8 +16944,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17614,8 +16953,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 64(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4e14047f // dup v31.4s, v3.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -17627,8 +16965,7 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17637,8 +16974,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 80(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
 	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
@@ -17662,8 +16998,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
@@ -17674,8 +17009,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 96(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
@@ -17689,8 +17023,7 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -17699,8 +17032,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 112(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17712,8 +17044,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17722,8 +17053,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 128(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4e14047f // dup v31.4s, v3.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -17735,8 +17065,7 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17744,14 +17073,12 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
 	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
@@ -17759,8 +17086,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 0(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 112(R1), F2
@@ -17779,8 +17105,7 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 32(R13), F8
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 448(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
@@ -17792,8 +17117,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 448(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
@@ -17807,8 +17131,7 @@ label2:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -17817,8 +17140,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17829,8 +17151,7 @@ label2:
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 64(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17839,8 +17160,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 64(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4e14047f // dup v31.4s, v3.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -17851,8 +17171,7 @@ label2:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 80(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17861,8 +17180,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 80(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
 	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
@@ -17885,8 +17203,7 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 96(R13), F8
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 448(R3), PLDL1KEEP
 	FMOVQ 144(R6), F8
@@ -17897,8 +17214,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 96(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 448(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
@@ -17911,8 +17227,7 @@ label2:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -17921,8 +17236,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 112(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17933,8 +17247,7 @@ label2:
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 128(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17943,8 +17256,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 128(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4e14047f // dup v31.4s, v3.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -17955,8 +17267,7 @@ label2:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 144(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -17964,14 +17275,12 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
 	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
@@ -17979,8 +17288,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 16(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 144(R1), F2
@@ -18000,8 +17308,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -18012,8 +17319,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	FMOVQ 224(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -18027,8 +17333,7 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -18037,8 +17342,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 48(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -18050,8 +17354,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -18060,8 +17363,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 64(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4e14047f // dup v31.4s, v3.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -18073,8 +17375,7 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -18083,8 +17384,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 80(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
 	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
@@ -18108,8 +17408,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ 208(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18119,8 +17418,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 96(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	FMOVQ 240(R6), F3
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
@@ -18133,8 +17431,7 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -18143,8 +17440,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 112(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -18156,8 +17452,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -18166,8 +17461,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 128(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4e14047f // dup v31.4s, v3.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -18179,8 +17473,7 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -18188,14 +17481,12 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
 	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
@@ -18203,8 +17494,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 16(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -18263,8 +17553,18 @@ label2:
 TEXT ·neonPackQ5K(SB), $176-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 576(R19), F7
+	FMOVQ 304(R19), F8
+	FMOVQ 320(R19), F9
+	FMOVQ 336(R19), F10
+	FMOVQ 352(R19), F11
+	FMOVQ 368(R19), F12
+	FMOVQ 384(R19), F13
+	FMOVQ 400(R19), F14
+	FMOVQ 560(R19), F15
+	FMOVQ 32(R19), F16
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb01e00 // orr v0.16b, v16.16b, v16.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -18289,28 +17589,20 @@ label1:
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a4 // tbl v4.16b, {v5.16b}, v30.16b
+	WORD $0x4e0800a4 // tbl v4.16b, {v5.16b}, v8.16b
 	FMOVQ F4, 1152(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a4 // tbl v4.16b, {v5.16b}, v30.16b
+	WORD $0x4e0900a4 // tbl v4.16b, {v5.16b}, v9.16b
 	FMOVQ F4, 1168(R5)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e080024 // tbl v4.16b, {v1.16b}, v8.16b
 	FMOVQ F4, 1184(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e090024 // tbl v4.16b, {v1.16b}, v9.16b
 	FMOVQ F4, 1200(R5)
 	FMOVQ F3, 0(R13)
 	FMOVQ F2, 16(R13)
@@ -18363,39 +17655,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 32(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 128(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F4, 144(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 272(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 48(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 16(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 160(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -18403,14 +17689,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 64(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 32(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 176(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -18418,14 +17702,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 80(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 48(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 192(R5)
 	FMOVQ 64(R1), F1
@@ -18445,15 +17727,13 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 64(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F4, 208(R5)
@@ -18462,14 +17742,12 @@ label1:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 80(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 224(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -18477,14 +17755,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 128(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 96(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 240(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -18492,14 +17768,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 144(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 112(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 256(R5)
 	FMOVQ 80(R1), F1
@@ -18519,39 +17793,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 32(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 288(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 416(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F4, 432(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	FMOVQ F2, 560(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 48(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 304(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 448(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -18559,14 +17827,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 64(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 320(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 464(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -18574,14 +17840,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 80(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 336(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 480(R5)
 	FMOVQ 96(R1), F1
@@ -18601,15 +17865,13 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F2, 352(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ F4, 496(R5)
@@ -18618,14 +17880,12 @@ label1:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 368(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 512(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -18633,14 +17893,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 128(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 384(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 528(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -18648,14 +17906,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 144(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 400(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 544(R5)
 	FMOVQ 112(R1), F1
@@ -18674,66 +17930,56 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 32(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R1), PLDL1KEEP
 	FMOVQ F2, 576(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 704(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R2), PLDL1KEEP
 	FMOVQ F4, 720(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 848(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 48(R13), F4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 592(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 736(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 64(R13), F3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 608(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 752(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 80(R13), F3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 624(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 768(R5)
 	FMOVQ 128(R1), F1
@@ -18752,15 +17998,13 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 96(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R3), PLDL1KEEP
 	FMOVQ F2, 640(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R4), PLDL1KEEP
 	FMOVQ F4, 784(R5)
@@ -18768,42 +18012,36 @@ label1:
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 656(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 800(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 128(R13), F3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 672(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 816(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 144(R13), F3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 688(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 832(R5)
 	FMOVQ 144(R1), F1
@@ -18823,37 +18061,31 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 32(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 864(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 992(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	FMOVQ F4, 1008(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	FMOVQ F2, 1136(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 48(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 880(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1024(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -18861,14 +18093,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 64(R13), F3
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 896(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1040(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -18876,14 +18106,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 80(R13), F3
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 912(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1056(R5)
 	FMOVQ 160(R1), F1
@@ -18903,14 +18131,12 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 928(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	FMOVQ F4, 1072(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
@@ -18918,14 +18144,12 @@ label1:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 944(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1088(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -18933,14 +18157,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 128(R13), F3
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 960(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1104(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -18948,14 +18170,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 144(R13), F3
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 976(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -18993,9 +18213,18 @@ label1:
 TEXT ·neonVectorQ6K(SB), $336-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 400(R19), F13
+	FMOVQ 432(R19), F14
+	FMOVQ 448(R19), F15
+	FMOVQ 480(R19), F16
+	FMOVQ 496(R19), F17
+	FMOVQ 512(R19), F18
+	FMOVQ 528(R19), F19
+	FMOVQ 32(R19), F20
+	FMOVQ 592(R19), F21
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -19024,8 +18253,7 @@ label2:
 	FMOVQ F6, 32(R13)
 	FMOVQ F2, 48(R13)
 	FMOVQ 0(R13), F2
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 256(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
@@ -19033,8 +18261,7 @@ label2:
 	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
 	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
 	FMOVQ 0(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 260(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -19043,8 +18270,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 264(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -19053,8 +18279,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 268(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -19063,8 +18288,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -19073,8 +18297,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -19083,8 +18306,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -19093,8 +18315,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -19135,8 +18356,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 64(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
@@ -19147,8 +18367,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 64(R13), F4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 64(R6), F4
@@ -19163,8 +18382,7 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 80(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -19172,8 +18390,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 80(R13), F6
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19185,8 +18402,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19194,8 +18410,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 96(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4e14049f // dup v31.4s, v4.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -19207,8 +18422,7 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19216,14 +18430,11 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	FMOVQ 0(R13), F5
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1000a5 // tbl v5.16b, {v5.16b}, v16.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d29 // mul v9.4s, v9.4s, v5.4s
 	FMOVQ 112(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -19231,10 +18442,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 16(R13), F3
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 32(R1), F3
@@ -19254,8 +18463,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 64(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 32(R6), F8
@@ -19267,8 +18475,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 64(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 96(R6), F4
@@ -19283,8 +18490,7 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 80(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -19293,8 +18499,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 80(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19306,8 +18511,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19316,8 +18520,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 96(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4e14049f // dup v31.4s, v4.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -19329,8 +18532,7 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19338,16 +18540,13 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F5
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1100a5 // tbl v5.16b, {v5.16b}, v17.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 112(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -19355,10 +18554,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 16(R13), F3
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 144(R1), F3
@@ -19394,8 +18591,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 128(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
@@ -19406,8 +18602,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 128(R13), F4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 80(R6), F4
@@ -19422,8 +18617,7 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 144(R13), F12
 	WORD $0x4f14558c // shl v12.8h, v12.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -19431,8 +18625,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 144(R13), F6
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19444,8 +18637,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19453,8 +18645,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 160(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4e14049f // dup v31.4s, v4.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -19466,8 +18657,7 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19475,15 +18665,12 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F5
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1200a5 // tbl v5.16b, {v5.16b}, v18.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 176(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -19491,10 +18678,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 16(R13), F3
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 48(R1), F3
@@ -19514,8 +18699,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 128(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 48(R6), F8
@@ -19527,8 +18711,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 128(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F4
@@ -19543,8 +18726,7 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 144(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -19553,8 +18735,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 144(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19566,8 +18747,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19576,8 +18756,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 160(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4e14049f // dup v31.4s, v4.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -19589,8 +18768,7 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19598,16 +18776,13 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 0(R13), F5
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1300a5 // tbl v5.16b, {v5.16b}, v19.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 176(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -19615,10 +18790,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 16(R13), F3
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 160(R1), F3
@@ -19654,8 +18827,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 192(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 448(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
@@ -19666,8 +18838,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 192(R13), F4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 448(R2), PLDL1KEEP
 	FMOVQ 192(R6), F4
@@ -19682,8 +18853,7 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 208(R13), F12
 	WORD $0x4f14558c // shl v12.8h, v12.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -19691,8 +18861,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 208(R13), F6
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19704,8 +18873,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 224(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19713,8 +18881,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 224(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4e14049f // dup v31.4s, v4.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -19726,8 +18893,7 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19735,15 +18901,12 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F5
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1000a5 // tbl v5.16b, {v5.16b}, v16.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 240(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -19751,10 +18914,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 48(R13), F3
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 96(R1), F3
@@ -19774,8 +18935,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 192(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 448(R3), PLDL1KEEP
 	FMOVQ 160(R6), F8
@@ -19787,8 +18947,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 192(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 448(R4), PLDL1KEEP
 	FMOVQ 224(R6), F4
@@ -19803,8 +18962,7 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 208(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -19813,8 +18971,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 208(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19826,8 +18983,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 224(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19836,8 +18992,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 224(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4e14049f // dup v31.4s, v4.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -19849,8 +19004,7 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19858,16 +19012,13 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F5
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1100a5 // tbl v5.16b, {v5.16b}, v17.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 240(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -19875,10 +19026,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 48(R13), F3
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 176(R1), F3
@@ -19914,8 +19063,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 256(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 512(R1), PLDL1KEEP
 	FMOVQ 144(R6), F8
@@ -19926,8 +19074,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 256(R13), F4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 512(R2), PLDL1KEEP
 	FMOVQ 208(R6), F4
@@ -19942,8 +19089,7 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 272(R13), F12
 	WORD $0x4f14558c // shl v12.8h, v12.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -19951,8 +19097,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 272(R13), F6
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19964,8 +19109,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 288(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19973,8 +19117,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 288(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4e14049f // dup v31.4s, v4.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -19986,8 +19129,7 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -19995,15 +19137,12 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F5
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1200a5 // tbl v5.16b, {v5.16b}, v18.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 304(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -20011,10 +19150,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 48(R13), F3
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 112(R1), F3
@@ -20034,8 +19171,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 256(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 512(R3), PLDL1KEEP
 	FMOVQ 176(R6), F8
@@ -20047,8 +19183,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 256(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 512(R4), PLDL1KEEP
 	FMOVQ 240(R6), F4
@@ -20063,8 +19198,7 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 272(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -20073,8 +19207,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 272(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -20086,8 +19219,7 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 288(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -20096,8 +19228,7 @@ label2:
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 288(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4e14049f // dup v31.4s, v4.s[2]
 	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
@@ -20109,8 +19240,7 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
@@ -20118,16 +19248,13 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	FMOVQ 32(R13), F5
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1300a5 // tbl v5.16b, {v5.16b}, v19.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 304(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -20135,10 +19262,8 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	FMOVQ 48(R13), F3
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -20151,8 +19276,7 @@ label2:
 	MOVHU 208(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 592(R19), F30
-	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	WORD $0x6e35dc64 // fmul v4.4s, v3.4s, v21.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
@@ -20189,8 +19313,17 @@ label2:
 TEXT ·neonPackQ6K(SB), $336-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 400(R19), F7
+	FMOVQ 432(R19), F8
+	FMOVQ 448(R19), F9
+	FMOVQ 480(R19), F10
+	FMOVQ 496(R19), F11
+	FMOVQ 512(R19), F12
+	FMOVQ 528(R19), F13
+	FMOVQ 32(R19), F14
+	FMOVQ 592(R19), F15
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -20216,43 +19349,35 @@ label1:
 	FMOVQ F5, 32(R13)
 	FMOVQ F1, 48(R13)
 	FMOVQ 0(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1280(R5)
 	FMOVQ 0(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1296(R5)
 	FMOVQ 16(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1312(R5)
 	FMOVQ 16(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1328(R5)
 	FMOVQ 32(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1344(R5)
 	FMOVQ 32(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1360(R5)
 	FMOVQ 48(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1376(R5)
 	FMOVQ 48(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1392(R5)
 	FMOVQ 128(R1), F1
@@ -20288,41 +19413,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 64(R5)
 	FMOVQ 64(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F4, 320(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 384(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 80(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 16(R5)
 	FMOVQ 80(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 336(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -20330,13 +19447,11 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 32(R5)
 	FMOVQ 96(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 352(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -20344,13 +19459,11 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 112(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 48(R5)
 	FMOVQ 112(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 368(R5)
 	FMOVQ 32(R1), F1
@@ -20370,43 +19483,35 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 224(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F4, 480(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 544(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 80(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 176(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 496(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -20414,14 +19519,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 192(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 512(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -20429,14 +19532,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 112(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 208(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 528(R5)
 	FMOVQ 144(R1), F1
@@ -20472,41 +19573,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 144(R5)
 	FMOVQ 128(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F4, 400(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 464(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 144(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 96(R5)
 	FMOVQ 144(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 416(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -20514,13 +19607,11 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 160(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 112(R5)
 	FMOVQ 160(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 432(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -20528,13 +19619,11 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 176(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 128(R5)
 	FMOVQ 176(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 448(R5)
 	FMOVQ 48(R1), F1
@@ -20554,43 +19643,35 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 304(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ F4, 560(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 624(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 144(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 256(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 576(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -20598,14 +19679,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 160(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 272(R5)
 	FMOVQ 160(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 592(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -20613,14 +19692,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 176(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 288(R5)
 	FMOVQ 176(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 608(R5)
 	FMOVQ 160(R1), F1
@@ -20656,41 +19733,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 192(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R1), PLDL1KEEP
 	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 704(R5)
 	FMOVQ 192(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R2), PLDL1KEEP
 	FMOVQ F4, 960(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1024(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 208(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 656(R5)
 	FMOVQ 208(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 976(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -20698,13 +19767,11 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 224(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 672(R5)
 	FMOVQ 224(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 992(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -20712,13 +19779,11 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 240(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 688(R5)
 	FMOVQ 240(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1008(R5)
 	FMOVQ 96(R1), F1
@@ -20738,43 +19803,35 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 192(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R3), PLDL1KEEP
 	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 864(R5)
 	FMOVQ 192(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R4), PLDL1KEEP
 	FMOVQ F4, 1120(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1184(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 208(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 816(R5)
 	FMOVQ 208(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1136(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -20782,14 +19839,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 224(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 832(R5)
 	FMOVQ 224(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1152(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -20797,14 +19852,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 240(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 848(R5)
 	FMOVQ 240(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1168(R5)
 	FMOVQ 176(R1), F1
@@ -20840,41 +19893,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 256(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 512(R1), PLDL1KEEP
 	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 784(R5)
 	FMOVQ 256(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 512(R2), PLDL1KEEP
 	FMOVQ F4, 1040(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1104(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 272(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 736(R5)
 	FMOVQ 272(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1056(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -20882,13 +19927,11 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 288(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 752(R5)
 	FMOVQ 288(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1072(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -20896,13 +19939,11 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 304(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 768(R5)
 	FMOVQ 304(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1088(R5)
 	FMOVQ 112(R1), F1
@@ -20922,43 +19963,35 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 256(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 512(R3), PLDL1KEEP
 	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 944(R5)
 	FMOVQ 256(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 512(R4), PLDL1KEEP
 	FMOVQ F4, 1200(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1264(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 272(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 896(R5)
 	FMOVQ 272(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1216(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -20966,14 +19999,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 288(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 912(R5)
 	FMOVQ 288(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1232(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -20981,14 +20012,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 304(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 928(R5)
 	FMOVQ 304(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -21001,8 +20030,7 @@ label1:
 	MOVHU 208(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 592(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e2fdc22 // fmul v2.4s, v1.4s, v15.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
 	ADD $210, R1
@@ -21017,9 +20045,16 @@ label1:
 // func neonVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorQ10(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 608(R19), F18
+	FMOVQ 32(R19), F19
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb31e60 // orr v0.16b, v19.16b, v19.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -21061,11 +20096,9 @@ label3:
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 608(R19), F8
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4eb21e48 // orr v8.16b, v18.16b, v18.16b
+	WORD $0x4e0e00c9 // tbl v9.16b, {v6.16b}, v14.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -21074,40 +20107,32 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0e0089 // tbl v9.16b, {v4.16b}, v14.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e1000c9 // tbl v9.16b, {v6.16b}, v16.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4e14055f // dup v31.4s, v10.s[2]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e100089 // tbl v9.16b, {v4.16b}, v16.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0f00c9 // tbl v9.16b, {v6.16b}, v15.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	FMOVQ 16(R6), F10
 	WORD $0x4e04055f // dup v31.4s, v10.s[0]
@@ -21115,30 +20140,24 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0f0089 // tbl v9.16b, {v4.16b}, v15.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e1100c9 // tbl v9.16b, {v6.16b}, v17.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4e14055f // dup v31.4s, v10.s[2]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e110089 // tbl v9.16b, {v4.16b}, v17.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
@@ -21156,11 +20175,9 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd21 // fmla v1.4s, v9.4s, v11.4s
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 608(R19), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4eb21e46 // orr v6.16b, v18.16b, v18.16b
+	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	ADD $40, R6
 	FMOVQ 0(R6), F9
@@ -21170,40 +20187,32 @@ label3:
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0e0088 // tbl v8.16b, {v4.16b}, v14.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e1000a8 // tbl v8.16b, {v5.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4e14053f // dup v31.4s, v9.s[2]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e100088 // tbl v8.16b, {v4.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0f00a8 // tbl v8.16b, {v5.16b}, v15.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	FMOVQ 16(R6), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -21211,30 +20220,24 @@ label3:
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0f0088 // tbl v8.16b, {v4.16b}, v15.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e1100a8 // tbl v8.16b, {v5.16b}, v17.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4e14053f // dup v31.4s, v9.s[2]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e110088 // tbl v8.16b, {v4.16b}, v17.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -21252,11 +20255,9 @@ label3:
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 608(R19), F5
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4eb21e45 // orr v5.16b, v18.16b, v18.16b
+	WORD $0x4e0e00e6 // tbl v6.16b, {v7.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	ADD $40, R6
 	FMOVQ 0(R6), F8
@@ -21266,40 +20267,32 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0086 // tbl v6.16b, {v4.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1000e6 // tbl v6.16b, {v7.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e100086 // tbl v6.16b, {v4.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f00e6 // tbl v6.16b, {v7.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	FMOVQ 16(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -21307,30 +20300,24 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0086 // tbl v6.16b, {v4.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1100e6 // tbl v6.16b, {v7.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e110086 // tbl v6.16b, {v4.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -21348,11 +20335,9 @@ label3:
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 608(R19), F5
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4eb21e45 // orr v5.16b, v18.16b, v18.16b
+	WORD $0x4e0e0066 // tbl v6.16b, {v3.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	ADD $40, R6
 	FMOVQ 0(R6), F7
@@ -21362,40 +20347,32 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0086 // tbl v6.16b, {v4.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e100066 // tbl v6.16b, {v3.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e100086 // tbl v6.16b, {v4.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0066 // tbl v6.16b, {v3.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	FMOVQ 16(R6), F7
 	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
@@ -21403,30 +20380,24 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0086 // tbl v6.16b, {v4.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e110066 // tbl v6.16b, {v3.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e110086 // tbl v6.16b, {v4.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -21469,8 +20440,15 @@ label3:
 // func neonPackQ10(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackQ10(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F9
+	FMOVQ 96(R19), F10
+	FMOVQ 128(R19), F11
+	FMOVQ 144(R19), F12
+	FMOVQ 160(R19), F13
+	FMOVQ 608(R19), F14
+	FMOVQ 32(R19), F15
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -21509,212 +20487,148 @@ label2:
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
-	FMOVQ 608(R19), F7
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4eae1dc7 // orr v7.16b, v14.16b, v14.16b
+	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 0(R5)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0a0068 // tbl v8.16b, {v3.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 16(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 32(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0c0068 // tbl v8.16b, {v3.16b}, v12.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 48(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 64(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0b0068 // tbl v8.16b, {v3.16b}, v11.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 80(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 96(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0d0068 // tbl v8.16b, {v3.16b}, v13.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 112(R5)
 	WORD $0x4ea11c28 // orr v8.16b, v1.16b, v1.16b
 	FMOVQ F8, 128(R5)
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
-	FMOVQ 608(R19), F5
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4eae1dc5 // orr v5.16b, v14.16b, v14.16b
+	WORD $0x4e0a0087 // tbl v7.16b, {v4.16b}, v10.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	ADD $288, R5
 	FMOVQ F7, 0(R5)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0a0067 // tbl v7.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 16(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0c0087 // tbl v7.16b, {v4.16b}, v12.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 32(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0c0067 // tbl v7.16b, {v3.16b}, v12.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 48(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0087 // tbl v7.16b, {v4.16b}, v11.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 64(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0067 // tbl v7.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 80(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0d0087 // tbl v7.16b, {v4.16b}, v13.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 96(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0d0067 // tbl v7.16b, {v3.16b}, v13.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 112(R5)
 	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
 	FMOVQ F7, 128(R5)
 	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
-	FMOVQ 608(R19), F4
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4eae1dc4 // orr v4.16b, v14.16b, v14.16b
+	WORD $0x4e0a00c5 // tbl v5.16b, {v6.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	ADD $288, R5
 	FMOVQ F5, 0(R5)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 16(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 32(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0065 // tbl v5.16b, {v3.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b00c5 // tbl v5.16b, {v6.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 64(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 80(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d00c5 // tbl v5.16b, {v6.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 96(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 112(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
 	FMOVQ F5, 128(R5)
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	FMOVQ 608(R19), F4
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4eae1dc4 // orr v4.16b, v14.16b, v14.16b
+	WORD $0x4e0a0045 // tbl v5.16b, {v2.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	ADD $288, R5
 	FMOVQ F5, 0(R5)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 16(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 32(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0065 // tbl v5.16b, {v3.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0045 // tbl v5.16b, {v2.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 64(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 80(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 96(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 112(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
@@ -21731,9 +20645,15 @@ label2:
 // func neonVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorQ20(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 672(R19), F12
+	FMOVQ 656(R19), F13
+	FMOVQ 688(R19), F14
+	FMOVQ 624(R19), F15
+	FMOVQ 640(R19), F16
+	FMOVQ 32(R19), F17
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb11e20 // orr v0.16b, v17.16b, v17.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -21774,18 +20694,15 @@ label3:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4e2f1cc4 // and v4.16b, v6.16b, v15.16b
 	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
 	WORD $0x4f245488 // shl v8.4s, v4.4s, #4
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	WORD $0x4f2454c8 // shl v8.4s, v6.4s, #4
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	FMOVQ 640(R19), F8
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4eb01e08 // orr v8.16b, v16.16b, v16.16b
+	WORD $0x4e0d0089 // tbl v9.16b, {v4.16b}, v13.16b
+	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -21794,48 +20711,39 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0d00c9 // tbl v9.16b, {v6.16b}, v13.16b
+	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0e0089 // tbl v9.16b, {v4.16b}, v14.16b
+	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4e14055f // dup v31.4s, v10.s[2]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0e00c9 // tbl v9.16b, {v6.16b}, v14.16b
+	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
 	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4e2f1ca4 // and v4.16b, v5.16b, v15.16b
 	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
 	WORD $0x4f245486 // shl v6.4s, v4.4s, #4
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4f2454a6 // shl v6.4s, v5.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 640(R19), F6
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
+	WORD $0x4e0d0088 // tbl v8.16b, {v4.16b}, v13.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	FMOVQ 16(R6), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -21843,30 +20751,24 @@ label3:
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0e0088 // tbl v8.16b, {v4.16b}, v14.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4e14053f // dup v31.4s, v9.s[2]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -21883,18 +20785,15 @@ label3:
 	WORD $0x4e2bcd3f // fmla v31.4s, v9.4s, v11.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1ce4 // and v4.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce4 // and v4.16b, v7.16b, v15.16b
 	WORD $0x6f1804e7 // ushr v7.8h, v7.8h, #8
 	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f2454e5 // shl v5.4s, v7.4s, #4
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
-	FMOVQ 640(R19), F5
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
+	WORD $0x4e0d0086 // tbl v6.16b, {v4.16b}, v13.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	ADD $40, R6
 	FMOVQ 0(R6), F8
@@ -21904,48 +20803,39 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d00e6 // tbl v6.16b, {v7.16b}, v13.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0086 // tbl v6.16b, {v4.16b}, v14.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e00e6 // tbl v6.16b, {v7.16b}, v14.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2f1c64 // and v4.16b, v3.16b, v15.16b
 	WORD $0x6f180463 // ushr v3.8h, v3.8h, #8
 	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 640(R19), F5
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
+	WORD $0x4e0d0086 // tbl v6.16b, {v4.16b}, v13.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	FMOVQ 16(R6), F7
 	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
@@ -21953,30 +20843,24 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d0066 // tbl v6.16b, {v3.16b}, v13.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0086 // tbl v6.16b, {v4.16b}, v14.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0066 // tbl v6.16b, {v3.16b}, v14.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -22019,8 +20903,14 @@ label3:
 // func neonPackQ20(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackQ20(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 672(R19), F9
+	FMOVQ 656(R19), F10
+	FMOVQ 688(R19), F11
+	FMOVQ 624(R19), F12
+	FMOVQ 640(R19), F13
+	FMOVQ 32(R19), F14
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -22058,135 +20948,99 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1ca3 // and v3.16b, v5.16b, v30.16b
+	WORD $0x4e2c1ca3 // and v3.16b, v5.16b, v12.16b
 	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
 	WORD $0x4f245467 // shl v7.4s, v3.4s, #4
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
 	WORD $0x4f2454a7 // shl v7.4s, v5.4s, #4
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 640(R19), F7
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4ead1da7 // orr v7.16b, v13.16b, v13.16b
+	WORD $0x4e0a0068 // tbl v8.16b, {v3.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 0(R5)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 16(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0b0068 // tbl v8.16b, {v3.16b}, v11.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 32(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 48(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c83 // and v3.16b, v4.16b, v12.16b
 	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
 	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	FMOVQ 640(R19), F5
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4ead1da5 // orr v5.16b, v13.16b, v13.16b
+	WORD $0x4e0a0067 // tbl v7.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 64(R5)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0a0087 // tbl v7.16b, {v4.16b}, v10.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 80(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0067 // tbl v7.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 96(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0087 // tbl v7.16b, {v4.16b}, v11.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 112(R5)
 	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
 	FMOVQ F7, 128(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1cc3 // and v3.16b, v6.16b, v30.16b
+	WORD $0x4e2c1cc3 // and v3.16b, v6.16b, v12.16b
 	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
 	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4f2454c4 // shl v4.4s, v6.4s, #4
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	FMOVQ 640(R19), F4
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4ead1da4 // orr v4.16b, v13.16b, v13.16b
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	ADD $288, R5
 	FMOVQ F5, 0(R5)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0a00c5 // tbl v5.16b, {v6.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 16(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 32(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b00c5 // tbl v5.16b, {v6.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c43 // and v3.16b, v2.16b, v12.16b
 	WORD $0x6f180442 // ushr v2.8h, v2.8h, #8
 	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 640(R19), F4
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4ead1da4 // orr v4.16b, v13.16b, v13.16b
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 64(R5)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0a0045 // tbl v5.16b, {v2.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 80(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 96(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0045 // tbl v5.16b, {v2.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 112(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
@@ -23017,9 +21871,21 @@ label3:
 // func neonVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorNVFP4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 64(R19), F11
+	FMOVQ 736(R19), F12
+	FMOVQ 752(R19), F13
+	FMOVQ 0(R19), F14
+	FMOVQ 32(R19), F15
+	FMOVQ 256(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 368(R19), F19
+	FMOVQ 384(R19), F20
+	FMOVQ 704(R19), F21
+	FMOVQ 720(R19), F22
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -23045,14 +21911,11 @@ label3:
 	FMOVQ 0(R4), F4
 	WORD $0x4e843863 // zip1 v3.4s, v3.4s, v4.4s
 	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
-	FMOVQ 704(R19), F30
-	WORD $0x6e3e1c43 // eor v3.16b, v2.16b, v30.16b
-	FMOVQ 0(R19), F30
-	WORD $0x6e3e6c63 // umin v3.16b, v3.16b, v30.16b
-	FMOVQ 720(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6e351c43 // eor v3.16b, v2.16b, v21.16b
+	WORD $0x6e2e6c63 // umin v3.16b, v3.16b, v14.16b
+	WORD $0x4e769c63 // mul v3.8h, v3.8h, v22.8h
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	FMOVQ 256(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	FMOVQ 4(R1), F4
 	FMOVQ 4(R2), F5
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
@@ -23097,21 +21960,17 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	WORD $0x4e110045 // tbl v5.16b, {v2.16b}, v17.16b
 	WORD $0x4f3454a5 // shl v5.4s, v5.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe84a5 // add v5.4s, v5.4s, v30.4s
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x4e25d4a6 // fadd v6.4s, v5.4s, v5.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4c6 // fsub v6.4s, v6.4s, v30.4s
+	WORD $0x4eadd4c6 // fsub v6.4s, v6.4s, v13.4s
 	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
 	FMOVS 16(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	FMOVS 20(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
@@ -23150,21 +22009,17 @@ label3:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
 	FMOVS 16(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	FMOVS 20(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
+	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4ea61cdf // orr v31.16b, v6.16b, v6.16b
 	WORD $0x4e27ccbf // fmla v31.4s, v5.4s, v7.4s
@@ -23215,21 +22070,17 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	WORD $0x4e120045 // tbl v5.16b, {v2.16b}, v18.16b
 	WORD $0x4f3454a5 // shl v5.4s, v5.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe84a5 // add v5.4s, v5.4s, v30.4s
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x4e25d4a6 // fadd v6.4s, v5.4s, v5.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4c6 // fsub v6.4s, v6.4s, v30.4s
+	WORD $0x4eadd4c6 // fsub v6.4s, v6.4s, v13.4s
 	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
 	FMOVS 16(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	FMOVS 20(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
@@ -23268,21 +22119,17 @@ label3:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e140044 // tbl v4.16b, {v2.16b}, v20.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
 	FMOVS 16(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	FMOVS 20(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
+	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4ea61cdf // orr v31.16b, v6.16b, v6.16b
 	WORD $0x4e27ccbf // fmla v31.4s, v5.4s, v7.4s
@@ -23314,8 +22161,19 @@ label3:
 // func neonPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackNVFP4(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 736(R19), F8
+	FMOVQ 752(R19), F9
+	FMOVQ 0(R19), F10
+	FMOVQ 32(R19), F11
+	FMOVQ 256(R19), F12
+	FMOVQ 336(R19), F13
+	FMOVQ 352(R19), F14
+	FMOVQ 368(R19), F15
+	FMOVQ 384(R19), F16
+	FMOVQ 704(R19), F17
+	FMOVQ 720(R19), F18
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -23338,14 +22196,11 @@ label2:
 	FMOVQ 0(R4), F3
 	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
-	FMOVQ 704(R19), F30
-	WORD $0x6e3e1c22 // eor v2.16b, v1.16b, v30.16b
-	FMOVQ 0(R19), F30
-	WORD $0x6e3e6c42 // umin v2.16b, v2.16b, v30.16b
-	FMOVQ 720(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6e311c22 // eor v2.16b, v1.16b, v17.16b
+	WORD $0x6e2a6c42 // umin v2.16b, v2.16b, v10.16b
+	WORD $0x4e729c42 // mul v2.8h, v2.8h, v18.8h
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	FMOVQ 256(R19), F2
+	WORD $0x4eac1d82 // orr v2.16b, v12.16b, v12.16b
 	FMOVQ 4(R1), F3
 	FMOVQ 4(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -23372,14 +22227,11 @@ label2:
 	FMOVQ F4, 16(R5)
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
 	FMOVQ F4, 64(R5)
 	ADD $160, R5
@@ -23397,14 +22249,11 @@ label2:
 	FMOVQ F4, 16(R5)
 	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
 	FMOVQ F3, 48(R5)
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0023 // tbl v3.16b, {v1.16b}, v30.16b
+	WORD $0x4e0f0023 // tbl v3.16b, {v1.16b}, v15.16b
 	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8463 // add v3.4s, v3.4s, v30.4s
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed484 // fsub v4.4s, v4.4s, v30.4s
+	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
 	FMOVQ F3, 64(R5)
 	FMOVQ 20(R1), F3
@@ -23434,14 +22283,11 @@ label2:
 	FMOVQ F4, 16(R5)
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
 	FMOVQ F4, 64(R5)
 	ADD $160, R5
@@ -23459,14 +22305,11 @@ label2:
 	FMOVQ F4, 16(R5)
 	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
 	FMOVQ F3, 48(R5)
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0023 // tbl v3.16b, {v1.16b}, v30.16b
+	WORD $0x4e100023 // tbl v3.16b, {v1.16b}, v16.16b
 	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8463 // add v3.4s, v3.4s, v30.4s
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed484 // fsub v4.4s, v4.4s, v30.4s
+	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
 	FMOVQ F3, 64(R5)
 	ADD $36, R1
@@ -23482,9 +22325,18 @@ label2:
 TEXT ·neonVectorTQ10(SB), $224-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 816(R19), F17
+	FMOVQ 624(R19), F18
+	FMOVQ 784(R19), F19
+	FMOVQ 832(R19), F20
+	FMOVQ 800(R19), F21
+	FMOVQ 272(R19), F22
+	FMOVQ 768(R19), F23
+	FMOVQ 32(R19), F24
+	FMOVQ 848(R19), F25
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -23503,27 +22355,27 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label3:
-	FMOVQ 768(R19), F2
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
 	FMOVS 288(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
 	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
 	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
 	FMOVS 292(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
 	FMOVS 296(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
 	FMOVS 300(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
@@ -23593,17 +22445,13 @@ label3:
 	FMOVQ F3, 192(R13)
 	FMOVQ 0(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -23612,7 +22460,7 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 32(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -23621,19 +22469,14 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 64(R6), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -23642,7 +22485,7 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 96(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
@@ -23651,19 +22494,14 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bee // sadalp v14.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 128(R6), F15
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -23674,69 +22512,55 @@ label3:
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
 	FMOVQ 16(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c057f // dup v31.4s, v11.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bee // sadalp v14.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c05ff // dup v31.4s, v15.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -23745,69 +22569,55 @@ label3:
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
 	FMOVQ 32(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e14053f // dup v31.4s, v9.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e14057f // dup v31.4s, v11.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bee // sadalp v14.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1405ff // dup v31.4s, v15.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -23816,69 +22626,55 @@ label3:
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
 	FMOVQ 48(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c057f // dup v31.4s, v11.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bee // sadalp v14.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c05ff // dup v31.4s, v15.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -23887,17 +22683,13 @@ label3:
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
 	FMOVQ 64(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 16(R6), F7
 	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
@@ -23905,7 +22697,7 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 48(R6), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -23913,19 +22705,14 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 80(R6), F11
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
@@ -23933,7 +22720,7 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 112(R6), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
@@ -23941,19 +22728,14 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bee // sadalp v14.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 144(R6), F15
 	WORD $0x4e0405ff // dup v31.4s, v15.s[0]
@@ -23963,69 +22745,55 @@ label3:
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
 	FMOVQ 80(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c053f // dup v31.4s, v9.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c057f // dup v31.4s, v11.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bee // sadalp v14.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c05ff // dup v31.4s, v15.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -24034,69 +22802,55 @@ label3:
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
 	FMOVQ 96(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e14053f // dup v31.4s, v9.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e14057f // dup v31.4s, v11.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bee // sadalp v14.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1405ff // dup v31.4s, v15.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -24105,102 +22859,84 @@ label3:
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
 	FMOVQ 112(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c053f // dup v31.4s, v9.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69d4a // mul v10.4s, v10.4s, v6.4s
 	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c057f // dup v31.4s, v11.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69d8c // mul v12.4s, v12.4s, v6.4s
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bee // sadalp v14.4s, v31.8h
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69dce // mul v14.4s, v14.4s, v6.4s
 	WORD $0x4eae8508 // add v8.4s, v8.4s, v14.4s
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c05ff // dup v31.4s, v15.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69e10 // mul v16.4s, v16.4s, v6.4s
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
 	FMOVQ 128(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 160(R6), F7
 	WORD $0x6f00e409 // movi v9.2d, #0
@@ -24209,7 +22945,7 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 176(R6), F10
 	WORD $0x4e04055f // dup v31.4s, v10.s[0]
@@ -24217,19 +22953,14 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 192(R6), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -24238,7 +22969,7 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 208(R6), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
@@ -24246,19 +22977,14 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 224(R6), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
@@ -24269,69 +22995,55 @@ label3:
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
 	FMOVQ 144(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c057f // dup v31.4s, v11.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -24340,69 +23052,55 @@ label3:
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
 	FMOVQ 160(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e14055f // dup v31.4s, v10.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e14057f // dup v31.4s, v11.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1405df // dup v31.4s, v14.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -24411,75 +23109,61 @@ label3:
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
 	FMOVQ 176(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69d29 // mul v9.4s, v9.4s, v6.4s
 	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c057f // dup v31.4s, v11.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69d8c // mul v12.4s, v12.4s, v6.4s
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -24488,17 +23172,13 @@ label3:
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
 	FMOVQ 192(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 240(R6), F7
 	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
@@ -24506,40 +23186,35 @@ label3:
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e0c04ff // dup v31.4s, v7.s[1]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1404ff // dup v31.4s, v7.s[2]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4e1c04ff // dup v31.4s, v7.s[3]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69def // mul v15.4s, v15.4s, v6.4s
 	WORD $0x4eaf8508 // add v8.4s, v8.4s, v15.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -24552,8 +23227,7 @@ label3:
 	MOVHU 52(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 848(R19), F30
-	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	WORD $0x6e39dc64 // fmul v4.4s, v3.4s, v25.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
@@ -24590,8 +23264,17 @@ label3:
 TEXT ·neonPackTQ10(SB), $224-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 816(R19), F6
+	FMOVQ 624(R19), F7
+	FMOVQ 784(R19), F8
+	FMOVQ 832(R19), F9
+	FMOVQ 800(R19), F10
+	FMOVQ 272(R19), F11
+	FMOVQ 768(R19), F12
+	FMOVQ 32(R19), F13
+	FMOVQ 848(R19), F14
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ead1da0 // orr v0.16b, v13.16b, v13.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -24607,13 +23290,13 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 768(R19), F1
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
 	FMOVQ F1, 1152(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
 	FMOVQ F1, 1168(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
 	FMOVQ F1, 1184(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
 	FMOVQ F1, 1200(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
@@ -24678,666 +23361,489 @@ label2:
 	FMOVQ F1, 192(R13)
 	FMOVQ 0(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 0(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 128(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 144(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 272(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 288(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 416(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 432(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 560(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 576(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 704(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 16(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 160(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 304(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 448(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 592(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 32(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 176(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 320(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 464(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 608(R5)
 	FMOVQ 48(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 48(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 192(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 336(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 480(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 624(R5)
 	FMOVQ 64(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 64(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 208(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 352(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 496(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 640(R5)
 	FMOVQ 80(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 80(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 224(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 368(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 512(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 656(R5)
 	FMOVQ 96(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 96(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 240(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 384(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 528(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 672(R5)
 	FMOVQ 112(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 112(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 256(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 400(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 544(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 688(R5)
 	FMOVQ 128(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 720(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 848(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 784(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 864(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 992(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 928(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1008(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 1136(R5)
 	FMOVQ 144(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 736(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 800(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 880(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 944(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1024(R5)
 	FMOVQ 160(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 752(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 816(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 896(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 960(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1040(R5)
 	FMOVQ 176(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 768(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 832(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 912(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 976(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1056(R5)
 	FMOVQ 192(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1072(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1088(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1104(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -25350,8 +23856,7 @@ label2:
 	MOVHU 52(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 848(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e2edc22 // fmul v2.4s, v1.4s, v14.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $54, R1
@@ -25366,9 +23871,14 @@ label2:
 // func neonVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorTQ20(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F14
+	FMOVQ 272(R19), F15
+	FMOVQ 768(R19), F16
+	FMOVQ 32(R19), F17
+	FMOVQ 848(R19), F18
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb11e20 // orr v0.16b, v17.16b, v17.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -25380,27 +23890,27 @@ label1:
 	MOVD blocks+40(FP), R7
 	PCALIGN $32
 label2:
-	FMOVQ 768(R19), F2
+	WORD $0x4eb01e02 // orr v2.16b, v16.16b, v16.16b
 	FMOVS 288(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
 	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
 	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	FMOVS 292(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	FMOVS 296(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	FMOVS 300(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
@@ -25419,9 +23929,7 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
@@ -25430,33 +23938,26 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
@@ -25466,32 +23967,28 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -25501,32 +23998,28 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40c // movi v12.2d, #0
@@ -25536,24 +24029,21 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -25571,9 +24061,7 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -25581,35 +24069,28 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -25618,35 +24099,31 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -25655,35 +24132,31 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d6b // mul v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -25692,30 +24165,27 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d8c // mul v12.4s, v12.4s, v4.4s
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	FMOVQ 32(R1), F3
@@ -25730,9 +24200,7 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -25740,33 +24208,26 @@ label2:
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -25775,32 +24236,28 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -25809,32 +24266,28 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 224(R6), F8
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -25843,24 +24296,21 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -25878,45 +24328,36 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	FMOVQ 144(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 176(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -25924,35 +24365,31 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606beb // sadalp v11.4s, v31.8h
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d6b // mul v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 208(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -25960,35 +24397,31 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d8c // mul v12.4s, v12.4s, v4.4s
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 240(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -25996,30 +24429,27 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e14051f // dup v31.4s, v8.s[2]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49dad // mul v13.4s, v13.4s, v4.4s
 	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -26032,8 +24462,7 @@ label2:
 	MOVHU 64(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 848(R19), F30
-	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	WORD $0x6e32dc64 // fmul v4.4s, v3.4s, v18.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
@@ -26069,8 +24498,13 @@ label2:
 // func neonPackTQ20(panel *byte, w *byte, stride int, blocks int)
 TEXT ·neonPackTQ20(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F6
+	FMOVQ 272(R19), F7
+	FMOVQ 768(R19), F8
+	FMOVQ 32(R19), F9
+	FMOVQ 848(R19), F10
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -26079,13 +24513,13 @@ TEXT ·neonPackTQ20(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	FMOVQ 768(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1152(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1168(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1184(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1200(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
@@ -26099,81 +24533,61 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 128(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 16(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 32(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 48(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F2, 144(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 272(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 160(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 176(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 192(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 288(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 416(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 304(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 320(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 336(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F2, 432(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 560(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 448(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 464(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 480(R5)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
@@ -26187,73 +24601,53 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 64(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 80(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 96(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 112(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F2, 208(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 224(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 240(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 256(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F2, 352(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 368(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 400(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ F2, 496(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 512(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 528(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 544(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
@@ -26267,77 +24661,57 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	FMOVQ F2, 576(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 704(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 592(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 608(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 624(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 720(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 848(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 736(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 752(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 768(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 864(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 992(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 880(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 896(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 912(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1008(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 1136(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1024(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1040(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1056(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
@@ -26351,69 +24725,49 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	FMOVQ F2, 640(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 656(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 672(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 688(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 784(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 800(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 816(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 832(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 944(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 960(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 976(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1072(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1104(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 64(R1), R20
@@ -26425,8 +24779,7 @@ label1:
 	MOVHU 64(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 848(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e2adc22 // fmul v2.4s, v1.4s, v10.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $66, R1
@@ -26442,9 +24795,23 @@ label1:
 TEXT ·neonVectorIQ1S(SB), $544-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 880(R19), F13
+	FMOVQ 944(R19), F14
+	FMOVQ 960(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 768(R19), F18
+	FMOVQ 864(R19), F19
+	FMOVQ 896(R19), F20
+	FMOVQ 912(R19), F21
+	FMOVQ 928(R19), F22
+	FMOVQ 976(R19), F23
+	FMOVQ 32(R19), F24
+	FMOVQ 992(R19), F25
+	FMOVQ 1008(R19), F26
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -26475,42 +24842,31 @@ label3:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1300a3 // tbl v3.16b, {v5.16b}, v19.16b
+	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
 	WORD $0x6f1204a7 // ushr v7.8h, v5.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	WORD $0x4e100068 // tbl v8.16b, {v3.16b}, v16.16b
 	FMOVQ F8, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	WORD $0x4e110068 // tbl v8.16b, {v3.16b}, v17.16b
 	FMOVQ F8, 112(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e84e7 // add v7.8h, v7.8h, v30.8h
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
+	WORD $0x4e7484e7 // add v7.8h, v7.8h, v20.8h
 	WORD $0x4e679c63 // mul v3.8h, v3.8h, v7.8h
 	FMOVS 288(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c07f // smull v31.4s, v3.4h, v8.4h
 	WORD $0x4e68c063 // smull2 v3.4s, v3.8h, v8.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	WORD $0x4e351ca5 // and v5.16b, v5.16b, v21.16b
+	WORD $0x4e1600a7 // tbl v7.16b, {v5.16b}, v22.16b
 	WORD $0x4f2a54e8 // shl v8.4s, v7.4s, #10
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
 	WORD $0x4f2554e8 // shl v8.4s, v7.4s, #5
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	FMOVQ 2(R1), F8
 	FMOVQ 2(R2), F9
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
@@ -26527,38 +24883,28 @@ label3:
 	WORD $0x4e07796b // zip2 v11.16b, v11.16b, v7.16b
 	FMOVQ F9, 0(R13)
 	FMOVQ F11, 16(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a7 // tbl v7.16b, {v5.16b}, v23.16b
 	WORD $0x4f2a54e9 // shl v9.4s, v7.4s, #10
 	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
 	WORD $0x4f2554e9 // shl v9.4s, v7.4s, #5
 	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	WORD $0x4e073949 // zip1 v9.16b, v10.16b, v7.16b
 	WORD $0x4e07794a // zip2 v10.16b, v10.16b, v7.16b
 	FMOVQ F9, 64(R13)
 	FMOVQ F10, 80(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e6d9ca5 // mul v5.8h, v5.8h, v13.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
 	WORD $0x6f120487 // ushr v7.8h, v4.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a9 // tbl v9.16b, {v5.16b}, v30.16b
+	WORD $0x4e1000a9 // tbl v9.16b, {v5.16b}, v16.16b
 	FMOVQ F9, 176(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a9 // tbl v9.16b, {v5.16b}, v30.16b
+	WORD $0x4e1100a9 // tbl v9.16b, {v5.16b}, v17.16b
 	FMOVQ F9, 240(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e84e7 // add v7.8h, v7.8h, v30.8h
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
+	WORD $0x4e7484e7 // add v7.8h, v7.8h, v20.8h
 	WORD $0x4e679ca5 // mul v5.8h, v5.8h, v7.8h
 	FMOVS 292(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
@@ -26566,54 +24912,40 @@ label3:
 	WORD $0x4e69c0a5 // smull2 v5.4s, v5.8h, v9.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e351c84 // and v4.16b, v4.16b, v21.16b
+	WORD $0x4e160085 // tbl v5.16b, {v4.16b}, v22.16b
 	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4e053987 // zip1 v7.16b, v12.16b, v5.16b
 	WORD $0x4e05798c // zip2 v12.16b, v12.16b, v5.16b
 	FMOVQ F7, 128(R13)
 	FMOVQ F12, 144(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e170085 // tbl v5.16b, {v4.16b}, v23.16b
 	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 192(R13)
 	FMOVQ F8, 208(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1300c4 // tbl v4.16b, {v6.16b}, v19.16b
+	WORD $0x4e6d9c84 // mul v4.8h, v4.8h, v13.8h
 	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
 	WORD $0x6f1204c5 // ushr v5.8h, v6.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	WORD $0x4e100087 // tbl v7.16b, {v4.16b}, v16.16b
 	FMOVQ F7, 304(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	WORD $0x4e110087 // tbl v7.16b, {v4.16b}, v17.16b
 	FMOVQ F7, 368(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e84a5 // add v5.8h, v5.8h, v30.8h
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e7484a5 // add v5.8h, v5.8h, v20.8h
 	WORD $0x4e659c84 // mul v4.8h, v4.8h, v5.8h
 	FMOVS 296(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
@@ -26621,18 +24953,14 @@ label3:
 	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	WORD $0x4e351cc6 // and v6.16b, v6.16b, v21.16b
+	WORD $0x4e1600c4 // tbl v4.16b, {v6.16b}, v22.16b
 	WORD $0x4f2a5485 // shl v5.4s, v4.4s, #10
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f255485 // shl v5.4s, v4.4s, #5
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	FMOVQ 18(R1), F5
 	FMOVQ 18(R2), F7
 	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
@@ -26649,38 +24977,28 @@ label3:
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F7, 256(R13)
 	FMOVQ F9, 272(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	WORD $0x4e1700c4 // tbl v4.16b, {v6.16b}, v23.16b
 	WORD $0x4f2a5487 // shl v7.4s, v4.4s, #10
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f255487 // shl v7.4s, v4.4s, #5
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	WORD $0x4e043907 // zip1 v7.16b, v8.16b, v4.16b
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F7, 320(R13)
 	FMOVQ F8, 336(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
+	WORD $0x4e6d9c84 // mul v4.8h, v4.8h, v13.8h
 	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
 	WORD $0x6f120446 // ushr v6.8h, v2.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	WORD $0x4e100087 // tbl v7.16b, {v4.16b}, v16.16b
 	FMOVQ F7, 432(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	WORD $0x4e110087 // tbl v7.16b, {v4.16b}, v17.16b
 	FMOVQ F7, 496(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e84c6 // add v6.8h, v6.8h, v30.8h
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e7484c6 // add v6.8h, v6.8h, v20.8h
 	WORD $0x4e669c84 // mul v4.8h, v4.8h, v6.8h
 	FMOVS 300(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
@@ -26688,32 +25006,25 @@ label3:
 	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e351c42 // and v2.16b, v2.16b, v21.16b
+	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
 	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	WORD $0x4e043946 // zip1 v6.16b, v10.16b, v4.16b
 	WORD $0x4e04794a // zip2 v10.16b, v10.16b, v4.16b
 	FMOVQ F6, 384(R13)
 	FMOVQ F10, 400(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
 	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
 	FMOVQ F6, 448(R13)
@@ -26848,10 +25159,8 @@ label4:
 	MOVHU 0(R4), R20
 	VMOV R20, V4.H[3]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
-	FMOVQ 1008(R19), F30
-	WORD $0x6e3edc85 // fmul v5.4s, v4.4s, v30.4s
+	WORD $0x6e39dc84 // fmul v4.4s, v4.4s, v25.4s
+	WORD $0x6e3adc85 // fmul v5.4s, v4.4s, v26.4s
 	FMOVS 304(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
@@ -26888,8 +25197,22 @@ label4:
 TEXT ·neonPackIQ1S(SB), $544-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 880(R19), F11
+	FMOVQ 944(R19), F12
+	FMOVQ 960(R19), F13
+	FMOVQ 336(R19), F14
+	FMOVQ 352(R19), F15
+	FMOVQ 768(R19), F16
+	FMOVQ 864(R19), F17
+	FMOVQ 896(R19), F18
+	FMOVQ 912(R19), F19
+	FMOVQ 928(R19), F20
+	FMOVQ 976(R19), F21
+	FMOVQ 32(R19), F22
+	FMOVQ 992(R19), F23
+	FMOVQ 1008(R19), F24
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb61ec0 // orr v0.16b, v22.16b, v22.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -26917,38 +25240,27 @@ label2:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e110082 // tbl v2.16b, {v4.16b}, v17.16b
+	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
 	WORD $0x6f120486 // ushr v6.8h, v4.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
 	FMOVQ F7, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
 	FMOVQ F7, 112(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e84c6 // add v6.8h, v6.8h, v30.8h
+	WORD $0x4e2b1cc6 // and v6.16b, v6.16b, v11.16b
+	WORD $0x4e7284c6 // add v6.8h, v6.8h, v18.8h
 	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	FMOVQ F2, 1152(R5)
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4e331c84 // and v4.16b, v4.16b, v19.16b
+	WORD $0x4e140082 // tbl v2.16b, {v4.16b}, v20.16b
 	WORD $0x4f2a5446 // shl v6.4s, v2.4s, #10
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255446 // shl v6.4s, v2.4s, #5
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	FMOVQ 2(R1), F6
 	FMOVQ 2(R2), F7
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
@@ -26965,102 +25277,74 @@ label2:
 	WORD $0x4e027929 // zip2 v9.16b, v9.16b, v2.16b
 	FMOVQ F7, 0(R13)
 	FMOVQ F9, 16(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
 	WORD $0x4f2a5447 // shl v7.4s, v2.4s, #10
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255447 // shl v7.4s, v2.4s, #5
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F7, 64(R13)
 	FMOVQ F8, 80(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e110062 // tbl v2.16b, {v3.16b}, v17.16b
+	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
 	WORD $0x6f120464 // ushr v4.8h, v3.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
 	FMOVQ F7, 176(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
 	FMOVQ F7, 240(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e8484 // add v4.8h, v4.8h, v30.8h
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e728484 // add v4.8h, v4.8h, v18.8h
 	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
 	FMOVQ F2, 1168(R5)
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4e331c63 // and v3.16b, v3.16b, v19.16b
+	WORD $0x4e140062 // tbl v2.16b, {v3.16b}, v20.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
 	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
 	FMOVQ F4, 128(R13)
 	FMOVQ F10, 144(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 192(R13)
 	FMOVQ F6, 208(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1100a2 // tbl v2.16b, {v5.16b}, v17.16b
+	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
 	WORD $0x6f1204a3 // ushr v3.8h, v5.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0044 // tbl v4.16b, {v2.16b}, v14.16b
 	FMOVQ F4, 304(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e0f0044 // tbl v4.16b, {v2.16b}, v15.16b
 	FMOVQ F4, 368(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e8463 // add v3.8h, v3.8h, v30.8h
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4e728463 // add v3.8h, v3.8h, v18.8h
 	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
 	FMOVQ F2, 1184(R5)
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
+	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
 	WORD $0x4f2a5443 // shl v3.4s, v2.4s, #10
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255443 // shl v3.4s, v2.4s, #5
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	FMOVQ 18(R1), F3
 	FMOVQ 18(R2), F4
 	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
@@ -27077,66 +25361,49 @@ label2:
 	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
 	FMOVQ F4, 256(R13)
 	FMOVQ F7, 272(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 320(R13)
 	FMOVQ F6, 336(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e110022 // tbl v2.16b, {v1.16b}, v17.16b
+	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
 	WORD $0x6f120424 // ushr v4.8h, v1.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
 	FMOVQ F5, 432(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
 	FMOVQ F5, 496(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e8484 // add v4.8h, v4.8h, v30.8h
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e728484 // add v4.8h, v4.8h, v18.8h
 	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
 	FMOVQ F2, 1200(R5)
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4e331c21 // and v1.16b, v1.16b, v19.16b
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F4, 384(R13)
 	FMOVQ F8, 400(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
 	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
 	FMOVQ F4, 448(R13)
@@ -27234,10 +25501,8 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1008(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e37dc21 // fmul v1.4s, v1.4s, v23.4s
+	WORD $0x6e38dc22 // fmul v2.4s, v1.4s, v24.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $50, R1
@@ -27253,9 +25518,26 @@ label3:
 TEXT ·neonVectorIQ1M(SB), $688-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 160(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 768(R19), F19
+	FMOVQ 960(R19), F20
+	FMOVQ 1104(R19), F21
+	FMOVQ 304(R19), F22
+	FMOVQ 320(R19), F23
+	FMOVQ 1024(R19), F24
+	FMOVQ 1040(R19), F25
+	FMOVQ 1056(R19), F26
+	FMOVQ 1072(R19), F27
+	FMOVQ 32(R19), F28
+	FMOVQ 992(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -27287,36 +25569,26 @@ label3:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00e4 // tbl v4.16b, {v7.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1800e4 // tbl v4.16b, {v7.16b}, v24.16b
+	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
 	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 64(R13)
 	FMOVS 256(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00e5 // tbl v5.16b, {v7.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e1800e5 // tbl v5.16b, {v7.16b}, v24.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 144(R13)
 	FMOVS 260(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -27324,18 +25596,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00e5 // tbl v5.16b, {v7.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e1b00e5 // tbl v5.16b, {v7.16b}, v27.16b
+	WORD $0x4e799ca5 // mul v5.8h, v5.8h, v25.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 224(R13)
 	FMOVS 264(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -27343,18 +25610,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00e5 // tbl v5.16b, {v7.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e1b00e5 // tbl v5.16b, {v7.16b}, v27.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 304(R13)
 	FMOVS 268(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -27364,18 +25626,13 @@ label3:
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
 	WORD $0x6f1404e7 // ushr v7.8h, v7.8h, #12
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e799ca5 // mul v5.8h, v5.8h, v25.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 384(R13)
 	FMOVS 272(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -27383,18 +25640,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 464(R13)
 	FMOVS 276(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -27402,18 +25654,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
+	WORD $0x4e799ca5 // mul v5.8h, v5.8h, v25.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 544(R13)
 	FMOVS 280(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -27421,18 +25668,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 624(R13)
 	FMOVS 284(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -27460,16 +25702,14 @@ label3:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	WORD $0x4e1600c3 // tbl v3.16b, {v6.16b}, v22.16b
 	WORD $0x4f245468 // shl v8.4s, v3.4s, #4
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
 	FMOVQ F8, 32(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	FMOVQ 0(R1), F8
 	FMOVQ 0(R2), F9
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
@@ -27486,58 +25726,50 @@ label3:
 	WORD $0x4e03796b // zip2 v11.16b, v11.16b, v3.16b
 	FMOVQ F9, 0(R13)
 	FMOVQ F11, 16(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
 	WORD $0x4f245469 // shl v9.4s, v3.4s, #4
 	WORD $0x4ea91c63 // orr v3.16b, v3.16b, v9.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F9
+	WORD $0x4eb51ea9 // orr v9.16b, v21.16b, v21.16b
 	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
 	FMOVQ F9, 112(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e033949 // zip1 v9.16b, v10.16b, v3.16b
 	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
 	FMOVQ F9, 80(R13)
 	FMOVQ F10, 96(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
+	WORD $0x4e1600a3 // tbl v3.16b, {v5.16b}, v22.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 192(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e033986 // zip1 v6.16b, v12.16b, v3.16b
 	WORD $0x4e03798c // zip2 v12.16b, v12.16b, v3.16b
 	FMOVQ F6, 160(R13)
 	FMOVQ F12, 176(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a3 // tbl v3.16b, {v5.16b}, v23.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 272(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e033906 // zip1 v6.16b, v8.16b, v3.16b
 	WORD $0x4e037908 // zip2 v8.16b, v8.16b, v3.16b
 	FMOVQ F6, 240(R13)
 	FMOVQ F8, 256(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00e3 // tbl v3.16b, {v7.16b}, v30.16b
+	WORD $0x4e1600e3 // tbl v3.16b, {v7.16b}, v22.16b
 	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0300a5 // tbl v5.16b, {v5.16b}, v3.16b
 	FMOVQ F5, 352(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	FMOVQ 16(R1), F5
 	FMOVQ 16(R2), F6
 	WORD $0x4e8638a8 // zip1 v8.4s, v5.4s, v6.4s
@@ -27554,44 +25786,38 @@ label3:
 	WORD $0x4e037929 // zip2 v9.16b, v9.16b, v3.16b
 	FMOVQ F6, 320(R13)
 	FMOVQ F9, 336(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00e3 // tbl v3.16b, {v7.16b}, v30.16b
+	WORD $0x4e1700e3 // tbl v3.16b, {v7.16b}, v23.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 432(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e033906 // zip1 v6.16b, v8.16b, v3.16b
 	WORD $0x4e037908 // zip2 v8.16b, v8.16b, v3.16b
 	FMOVQ F6, 400(R13)
 	FMOVQ F8, 416(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 512(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e033946 // zip1 v6.16b, v10.16b, v3.16b
 	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
 	FMOVQ F6, 480(R13)
 	FMOVQ F10, 496(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 592(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e0338a6 // zip1 v6.16b, v5.16b, v3.16b
 	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
 	FMOVQ F6, 560(R13)
@@ -27616,8 +25842,7 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V3.S[3]
 	FMOVQ 32(R8), F5
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -27647,8 +25872,7 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V3.S[3]
 	FMOVQ 32(R8), F5
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e0f00a5 // tbl v5.16b, {v5.16b}, v15.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -27679,8 +25903,7 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V3.S[3]
 	FMOVQ 32(R8), F5
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -27710,8 +25933,7 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V3.S[3]
 	FMOVQ 32(R8), F5
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e1000a5 // tbl v5.16b, {v5.16b}, v16.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -27746,8 +25968,7 @@ label4:
 	MOVHU 652(R13), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
+	WORD $0x6e3ddc63 // fmul v3.4s, v3.4s, v29.4s
 	FMOVQ 1120(R19), F30
 	WORD $0x6e3edc65 // fmul v5.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F6
@@ -27786,8 +26007,27 @@ label4:
 TEXT ·neonPackIQ1M(SB), $688-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 160(R19), F14
+	FMOVQ 336(R19), F15
+	FMOVQ 352(R19), F16
+	FMOVQ 768(R19), F17
+	FMOVQ 960(R19), F18
+	FMOVQ 1104(R19), F19
+	FMOVQ 304(R19), F20
+	FMOVQ 320(R19), F21
+	FMOVQ 1024(R19), F22
+	FMOVQ 1040(R19), F23
+	FMOVQ 1056(R19), F24
+	FMOVQ 1072(R19), F25
+	FMOVQ 32(R19), F26
+	FMOVQ 992(R19), F27
+	FMOVQ 1088(R19), F28
+	FMOVQ 1120(R19), F29
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -27816,126 +26056,85 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1600c3 // tbl v3.16b, {v6.16b}, v22.16b
+	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 64(R13)
 	FMOVQ F3, 1280(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1600c3 // tbl v3.16b, {v6.16b}, v22.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 144(R13)
 	FMOVQ F3, 1296(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1900c3 // tbl v3.16b, {v6.16b}, v25.16b
+	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 224(R13)
 	FMOVQ F3, 1312(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1900c3 // tbl v3.16b, {v6.16b}, v25.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 304(R13)
 	FMOVQ F3, 1328(R5)
 	WORD $0x6f1404c6 // ushr v6.8h, v6.8h, #12
 	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 384(R13)
 	FMOVQ F3, 1344(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 464(R13)
 	FMOVQ F3, 1360(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e190043 // tbl v3.16b, {v2.16b}, v25.16b
+	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 544(R13)
 	FMOVQ F3, 1376(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e190043 // tbl v3.16b, {v2.16b}, v25.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 624(R13)
 	FMOVQ F3, 1392(R5)
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
 	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x6f340422 // ushr v2.4s, v1.4s, #12
-	FMOVQ 1088(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e3c1c43 // and v3.16b, v2.16b, v28.16b
 	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
 	FMOVQ F1, 640(R13)
 	FMOVQ 32(R1), F1
@@ -27950,16 +26149,14 @@ label2:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4e140082 // tbl v2.16b, {v4.16b}, v20.16b
 	WORD $0x4f245446 // shl v6.4s, v2.4s, #4
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
 	FMOVQ F6, 32(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	FMOVQ 0(R1), F6
 	FMOVQ 0(R2), F7
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
@@ -27976,58 +26173,50 @@ label2:
 	WORD $0x4e027929 // zip2 v9.16b, v9.16b, v2.16b
 	FMOVQ F7, 0(R13)
 	FMOVQ F9, 16(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
 	WORD $0x4f245447 // shl v7.4s, v2.4s, #4
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F7
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
 	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
 	FMOVQ F7, 112(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F7, 80(R13)
 	FMOVQ F8, 96(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4e140062 // tbl v2.16b, {v3.16b}, v20.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F4
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 192(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
 	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
 	FMOVQ F4, 160(R13)
 	FMOVQ F10, 176(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F4
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 272(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 240(R13)
 	FMOVQ F6, 256(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
 	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F3
+	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
 	WORD $0x4e020063 // tbl v3.16b, {v3.16b}, v2.16b
 	FMOVQ F3, 352(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	FMOVQ 16(R1), F3
 	FMOVQ 16(R2), F4
 	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
@@ -28044,44 +26233,38 @@ label2:
 	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
 	FMOVQ F4, 320(R13)
 	FMOVQ F7, 336(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F4
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 432(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 400(R13)
 	FMOVQ F6, 416(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F4
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 512(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F4, 480(R13)
 	FMOVQ F8, 496(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F4
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 592(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
 	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
 	FMOVQ F4, 560(R13)
@@ -28105,8 +26288,7 @@ label3:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V1.S[3]
 	FMOVQ 32(R7), F2
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
@@ -28128,8 +26310,7 @@ label3:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V1.S[3]
 	FMOVQ 32(R7), F2
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
@@ -28149,8 +26330,7 @@ label3:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V1.S[3]
 	FMOVQ 32(R7), F2
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
@@ -28172,8 +26352,7 @@ label3:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V1.S[3]
 	FMOVQ 32(R7), F2
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
@@ -28197,10 +26376,8 @@ label3:
 	MOVHU 652(R13), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1120(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
+	WORD $0x6e3ddc22 // fmul v2.4s, v1.4s, v29.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
 	ADD $56, R1
@@ -28216,9 +26393,26 @@ label3:
 TEXT ·neonVectorIQ2XXS(SB), $544-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 160(R19), F16
+	FMOVQ 768(R19), F17
+	FMOVQ 1136(R19), F18
+	FMOVQ 1152(R19), F19
+	FMOVQ 1168(R19), F20
+	FMOVQ 1184(R19), F21
+	FMOVQ 336(R19), F22
+	FMOVQ 352(R19), F23
+	FMOVQ 864(R19), F24
+	FMOVQ 1200(R19), F25
+	FMOVQ 32(R19), F26
+	FMOVQ 1216(R19), F27
+	FMOVQ 1232(R19), F28
+	FMOVQ 1248(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -28250,19 +26444,16 @@ label2:
 	FMOVQ F5, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
 	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e321c85 // and v5.16b, v4.16b, v18.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e331c87 // and v7.16b, v4.16b, v19.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4e341ca4 // and v4.16b, v5.16b, v20.16b
 	WORD $0x4e6484a5 // add v5.8h, v5.8h, v4.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	FMOVQ F5, 32(R13)
@@ -28274,22 +26465,16 @@ label2:
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F6, 80(R13)
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e391c44 // and v4.16b, v2.16b, v25.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180064 // tbl v4.16b, {v3.16b}, v24.16b
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb11c84 // orr v4.16b, v4.16b, v17.16b
+	WORD $0x4e160085 // tbl v5.16b, {v4.16b}, v22.16b
 	FMOVQ F5, 48(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e170085 // tbl v5.16b, {v4.16b}, v23.16b
 	FMOVQ F5, 112(R13)
 	PRFM 384(R3), PLDL1KEEP
 	FMOVS 288(R6), F5
@@ -28297,19 +26482,16 @@ label2:
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 96(R13)
@@ -28332,19 +26514,16 @@ label2:
 	FMOVQ F8, 128(R13)
 	FMOVQ F6, 144(R13)
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca6 // and v6.16b, v5.16b, v30.16b
+	WORD $0x4e321ca6 // and v6.16b, v5.16b, v18.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1cc5 // and v5.16b, v6.16b, v30.16b
+	WORD $0x4e341cc5 // and v5.16b, v6.16b, v20.16b
 	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
 	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 160(R13)
@@ -28353,21 +26532,15 @@ label2:
 	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
 	FMOVQ F6, 192(R13)
 	FMOVQ F7, 208(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e391c45 // and v5.16b, v2.16b, v25.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
 	FMOVQ F6, 176(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a6 // tbl v6.16b, {v5.16b}, v23.16b
 	FMOVQ F6, 240(R13)
 	FMOVS 292(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -28375,19 +26548,16 @@ label2:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 224(R13)
@@ -28409,19 +26579,16 @@ label2:
 	FMOVQ F8, 256(R13)
 	FMOVQ F6, 272(R13)
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca6 // and v6.16b, v5.16b, v30.16b
+	WORD $0x4e321ca6 // and v6.16b, v5.16b, v18.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1cc5 // and v5.16b, v6.16b, v30.16b
+	WORD $0x4e341cc5 // and v5.16b, v6.16b, v20.16b
 	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
 	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 288(R13)
@@ -28430,21 +26597,15 @@ label2:
 	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
 	FMOVQ F6, 320(R13)
 	FMOVQ F7, 336(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e391c45 // and v5.16b, v2.16b, v25.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
 	FMOVQ F6, 304(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a6 // tbl v6.16b, {v5.16b}, v23.16b
 	FMOVQ F6, 368(R13)
 	FMOVS 296(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -28452,19 +26613,16 @@ label2:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 352(R13)
@@ -28486,19 +26644,16 @@ label2:
 	FMOVQ F8, 384(R13)
 	FMOVQ F6, 400(R13)
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca6 // and v6.16b, v5.16b, v30.16b
+	WORD $0x4e321ca6 // and v6.16b, v5.16b, v18.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1cc5 // and v5.16b, v6.16b, v30.16b
+	WORD $0x4e341cc5 // and v5.16b, v6.16b, v20.16b
 	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
 	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 416(R13)
@@ -28507,21 +26662,15 @@ label2:
 	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
 	FMOVQ F6, 448(R13)
 	FMOVQ F7, 464(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e391c45 // and v5.16b, v2.16b, v25.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
 	FMOVQ F6, 432(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a6 // tbl v6.16b, {v5.16b}, v23.16b
 	FMOVQ F6, 496(R13)
 	FMOVS 300(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -28529,25 +26678,22 @@ label2:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 480(R13)
-	FMOVQ 1216(R19), F2
-	FMOVQ 1232(R19), F3
-	FMOVQ 1248(R19), F5
+	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
 	FMOVQ 1264(R19), F6
 	ADD $0, R13, R8
 	MOVD $·gridIQ2XXS+0(SB), R9
@@ -28569,8 +26715,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
@@ -28605,8 +26750,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
@@ -28639,8 +26783,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
@@ -28674,8 +26817,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
@@ -28755,8 +26897,28 @@ label3:
 TEXT ·neonPackIQ2XXS(SB), $544-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F8
+	FMOVQ 128(R19), F9
+	FMOVQ 144(R19), F10
+	FMOVQ 160(R19), F11
+	FMOVQ 768(R19), F12
+	FMOVQ 1136(R19), F13
+	FMOVQ 1152(R19), F14
+	FMOVQ 1168(R19), F15
+	FMOVQ 1184(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 864(R19), F19
+	FMOVQ 1200(R19), F20
+	FMOVQ 32(R19), F21
+	FMOVQ 1216(R19), F22
+	FMOVQ 1232(R19), F23
+	FMOVQ 1248(R19), F24
+	FMOVQ 1264(R19), F25
+	FMOVQ 1280(R19), F26
+	FMOVQ 1296(R19), F27
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb51ea0 // orr v0.16b, v21.16b, v21.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -28785,19 +26947,16 @@ label1:
 	FMOVQ F4, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F6
+	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 32(R13)
@@ -28809,38 +26968,29 @@ label1:
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F5, 80(R13)
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 48(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 112(R13)
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F3, 1152(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 96(R13)
@@ -28863,19 +27013,16 @@ label1:
 	FMOVQ F6, 128(R13)
 	FMOVQ F4, 144(R13)
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F6
+	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 160(R13)
@@ -28884,36 +27031,27 @@ label1:
 	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
 	FMOVQ F4, 192(R13)
 	FMOVQ F5, 208(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 176(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 240(R13)
 	FMOVQ F3, 1168(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 224(R13)
@@ -28935,19 +27073,16 @@ label1:
 	FMOVQ F6, 256(R13)
 	FMOVQ F4, 272(R13)
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F6
+	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 288(R13)
@@ -28956,36 +27091,27 @@ label1:
 	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
 	FMOVQ F4, 320(R13)
 	FMOVQ F5, 336(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 304(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 368(R13)
 	FMOVQ F3, 1184(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 352(R13)
@@ -29007,19 +27133,16 @@ label1:
 	FMOVQ F6, 384(R13)
 	FMOVQ F4, 400(R13)
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F6
+	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 416(R13)
@@ -29028,43 +27151,34 @@ label1:
 	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
 	FMOVQ F4, 448(R13)
 	FMOVQ F5, 464(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 432(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 496(R13)
 	FMOVQ F3, 1200(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 480(R13)
-	FMOVQ 1216(R19), F1
-	FMOVQ 1232(R19), F2
-	FMOVQ 1248(R19), F3
-	FMOVQ 1264(R19), F4
+	WORD $0x4eb61ec1 // orr v1.16b, v22.16b, v22.16b
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
+	WORD $0x4eb81f03 // orr v3.16b, v24.16b, v24.16b
+	WORD $0x4eb91f24 // orr v4.16b, v25.16b, v25.16b
 	ADD $0, R13, R7
 	MOVD $·gridIQ2XXS+0(SB), R8
 	MOVD $8, R20
@@ -29084,8 +27198,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0800c6 // tbl v6.16b, {v6.16b}, v8.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -29112,8 +27225,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -29138,8 +27250,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0900c6 // tbl v6.16b, {v6.16b}, v9.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -29164,8 +27275,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -29194,10 +27304,8 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 1280(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1296(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e3adc21 // fmul v1.4s, v1.4s, v26.4s
+	WORD $0x6e3bdc22 // fmul v2.4s, v1.4s, v27.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $66, R1
@@ -29213,9 +27321,26 @@ label2:
 TEXT ·neonVectorIQ2XS(SB), $672-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 1344(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 336(R19), F18
+	FMOVQ 352(R19), F19
+	FMOVQ 768(R19), F20
+	FMOVQ 1184(R19), F21
+	FMOVQ 1312(R19), F22
+	FMOVQ 1328(R19), F23
+	FMOVQ 1024(R19), F24
+	FMOVQ 1072(R19), F25
+	FMOVQ 1360(R19), F26
+	FMOVQ 1376(R19), F27
+	FMOVQ 32(R19), F28
+	FMOVQ 1216(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -29241,23 +27366,19 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 32(R13)
 	PRFM 320(R1), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
 	FMOVQ F3, 0(R13)
@@ -29266,23 +27387,19 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
 	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 112(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
 	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
 	FMOVQ F3, 80(R13)
@@ -29303,23 +27420,19 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 192(R13)
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
 	FMOVQ F3, 160(R13)
@@ -29327,22 +27440,18 @@ label2:
 	FMOVQ F5, 176(R13)
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
 	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 272(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
 	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
 	FMOVQ F3, 240(R13)
@@ -29361,44 +27470,36 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 352(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
 	FMOVQ F3, 320(R13)
 	FMOVQ F5, 336(R13)
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
 	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 432(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
 	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
 	FMOVQ F3, 400(R13)
@@ -29417,44 +27518,36 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 512(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
 	FMOVQ F3, 480(R13)
 	FMOVQ F5, 496(R13)
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
 	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 592(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
 	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
 	FMOVQ F3, 560(R13)
@@ -29471,36 +27564,26 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1800c3 // tbl v3.16b, {v6.16b}, v24.16b
+	WORD $0x4e7a9c63 // mul v3.8h, v3.8h, v26.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb41c63 // orr v3.16b, v3.16b, v20.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
 	FMOVQ F4, 64(R13)
 	FMOVS 256(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 144(R13)
 	FMOVS 260(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -29508,18 +27591,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1900c4 // tbl v4.16b, {v6.16b}, v25.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 224(R13)
 	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -29527,18 +27605,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1900c4 // tbl v4.16b, {v6.16b}, v25.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 304(R13)
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -29546,18 +27619,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 384(R13)
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -29565,18 +27633,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 464(R13)
 	FMOVS 276(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -29584,18 +27647,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 544(R13)
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -29603,18 +27661,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 624(R13)
 	FMOVS 284(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -29622,7 +27675,7 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1216(R19), F2
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
 	FMOVQ 1232(R19), F4
 	FMOVQ 1248(R19), F5
 	FMOVQ 1264(R19), F6
@@ -29646,8 +27699,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -29682,8 +27734,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -29719,8 +27770,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -29755,8 +27805,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e110129 // tbl v9.16b, {v9.16b}, v17.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -29836,8 +27885,30 @@ label3:
 TEXT ·neonPackIQ2XS(SB), $672-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 1344(R19), F8
+	FMOVQ 96(R19), F9
+	FMOVQ 128(R19), F10
+	FMOVQ 144(R19), F11
+	FMOVQ 160(R19), F12
+	FMOVQ 336(R19), F13
+	FMOVQ 352(R19), F14
+	FMOVQ 768(R19), F15
+	FMOVQ 1184(R19), F16
+	FMOVQ 1312(R19), F17
+	FMOVQ 1328(R19), F18
+	FMOVQ 1024(R19), F19
+	FMOVQ 1072(R19), F20
+	FMOVQ 1360(R19), F21
+	FMOVQ 1376(R19), F22
+	FMOVQ 32(R19), F23
+	FMOVQ 1216(R19), F24
+	FMOVQ 1232(R19), F25
+	FMOVQ 1248(R19), F26
+	FMOVQ 1264(R19), F27
+	FMOVQ 1280(R19), F28
+	FMOVQ 1296(R19), F29
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb71ee0 // orr v0.16b, v23.16b, v23.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -29860,23 +27931,19 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 32(R13)
 	PRFM 320(R1), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
 	FMOVQ F2, 0(R13)
@@ -29885,23 +27952,19 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
 	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 112(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
 	FMOVQ F2, 80(R13)
@@ -29922,23 +27985,19 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 192(R13)
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
 	FMOVQ F2, 160(R13)
@@ -29946,22 +28005,18 @@ label1:
 	FMOVQ F4, 176(R13)
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
 	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 272(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
 	FMOVQ F2, 240(R13)
@@ -29980,44 +28035,36 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 352(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
 	FMOVQ F2, 320(R13)
 	FMOVQ F4, 336(R13)
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
 	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 432(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
 	FMOVQ F2, 400(R13)
@@ -30036,44 +28083,36 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 512(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
 	FMOVQ F2, 480(R13)
 	FMOVQ F4, 496(R13)
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
 	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 592(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
 	FMOVQ F2, 560(R13)
@@ -30090,122 +28129,82 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1300a2 // tbl v2.16b, {v5.16b}, v19.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 64(R13)
 	FMOVQ F2, 1280(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1300a2 // tbl v2.16b, {v5.16b}, v19.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 144(R13)
 	FMOVQ F2, 1296(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 224(R13)
 	FMOVQ F2, 1312(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 304(R13)
 	FMOVQ F2, 1328(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 384(R13)
 	FMOVQ F2, 1344(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 464(R13)
 	FMOVQ F2, 1360(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 544(R13)
 	FMOVQ F2, 1376(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 624(R13)
 	FMOVQ F2, 1392(R5)
-	FMOVQ 1216(R19), F1
-	FMOVQ 1232(R19), F2
-	FMOVQ 1248(R19), F3
-	FMOVQ 1264(R19), F4
+	WORD $0x4eb81f01 // orr v1.16b, v24.16b, v24.16b
+	WORD $0x4eb91f22 // orr v2.16b, v25.16b, v25.16b
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f64 // orr v4.16b, v27.16b, v27.16b
 	ADD $0, R13, R7
 	MOVD $·gridIQ2XS+0(SB), R8
 	MOVD $8, R20
@@ -30225,8 +28224,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0900c6 // tbl v6.16b, {v6.16b}, v9.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -30253,8 +28251,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -30279,8 +28276,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -30307,8 +28303,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -30337,10 +28332,8 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 1280(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1296(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e3cdc21 // fmul v1.4s, v1.4s, v28.4s
+	WORD $0x6e3ddc22 // fmul v2.4s, v1.4s, v29.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
 	ADD $74, R1
@@ -30356,9 +28349,26 @@ label2:
 TEXT ·neonVectorIQ2S(SB), $672-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 160(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 672(R19), F19
+	FMOVQ 768(R19), F20
+	FMOVQ 656(R19), F21
+	FMOVQ 688(R19), F22
+	FMOVQ 1024(R19), F23
+	FMOVQ 1072(R19), F24
+	FMOVQ 1360(R19), F25
+	FMOVQ 1376(R19), F26
+	FMOVQ 624(R19), F27
+	FMOVQ 1392(R19), F28
+	FMOVQ 32(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -30382,18 +28392,15 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1ca2 // and v2.16b, v5.16b, v30.16b
+	WORD $0x4e3b1ca2 // and v2.16b, v5.16b, v27.16b
 	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
 	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x4f2454a3 // shl v3.4s, v5.4s, #4
 	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
-	FMOVQ 1392(R19), F3
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4e150046 // tbl v6.16b, {v2.16b}, v21.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	FMOVQ 2(R1), F7
 	FMOVQ 2(R2), F8
@@ -30413,10 +28420,8 @@ label2:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F10, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1500a6 // tbl v6.16b, {v5.16b}, v21.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
@@ -30424,10 +28429,8 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F9, 96(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e160046 // tbl v6.16b, {v2.16b}, v22.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
@@ -30435,10 +28438,8 @@ label2:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F11, 176(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
@@ -30446,18 +28447,15 @@ label2:
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F7, 256(R13)
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c82 // and v2.16b, v4.16b, v30.16b
+	WORD $0x4e3b1c82 // and v2.16b, v4.16b, v27.16b
 	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
 	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x4f245483 // shl v3.4s, v4.4s, #4
 	WORD $0x4ea31c84 // orr v4.16b, v4.16b, v3.16b
-	FMOVQ 1392(R19), F3
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4e150045 // tbl v5.16b, {v2.16b}, v21.16b
+	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	FMOVQ 18(R1), F6
 	FMOVQ 18(R2), F7
@@ -30475,28 +28473,22 @@ label2:
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 320(R13)
 	FMOVQ F9, 336(R13)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 400(R13)
 	FMOVQ F8, 416(R13)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e160045 // tbl v5.16b, {v2.16b}, v22.16b
+	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 480(R13)
 	FMOVQ F10, 496(R13)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e160085 // tbl v5.16b, {v4.16b}, v22.16b
+	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
@@ -30546,36 +28538,26 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb41c63 // orr v3.16b, v3.16b, v20.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 64(R13)
 	FMOVS 256(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1700c4 // tbl v4.16b, {v6.16b}, v23.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 144(R13)
 	FMOVS 260(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -30583,18 +28565,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
+	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 224(R13)
 	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -30602,18 +28579,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 304(R13)
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -30621,18 +28593,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
+	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 384(R13)
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -30640,18 +28607,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 464(R13)
 	FMOVS 276(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -30659,18 +28621,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
+	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 544(R13)
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -30678,18 +28635,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 624(R13)
 	FMOVS 284(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -30721,8 +28673,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -30757,8 +28708,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -30794,8 +28744,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -30830,8 +28779,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -30911,8 +28859,27 @@ label3:
 TEXT ·neonPackIQ2S(SB), $672-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 160(R19), F14
+	FMOVQ 336(R19), F15
+	FMOVQ 352(R19), F16
+	FMOVQ 672(R19), F17
+	FMOVQ 768(R19), F18
+	FMOVQ 656(R19), F19
+	FMOVQ 688(R19), F20
+	FMOVQ 1024(R19), F21
+	FMOVQ 1072(R19), F22
+	FMOVQ 1360(R19), F23
+	FMOVQ 1376(R19), F24
+	FMOVQ 624(R19), F25
+	FMOVQ 1392(R19), F26
+	FMOVQ 32(R19), F27
+	FMOVQ 1216(R19), F28
+	FMOVQ 1232(R19), F29
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ebb1f60 // orr v0.16b, v27.16b, v27.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -30933,18 +28900,15 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c81 // and v1.16b, v4.16b, v30.16b
+	WORD $0x4e391c81 // and v1.16b, v4.16b, v25.16b
 	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
 	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4f245482 // shl v2.4s, v4.4s, #4
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	FMOVQ 1392(R19), F2
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
+	WORD $0x4e130025 // tbl v5.16b, {v1.16b}, v19.16b
+	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ 2(R1), F6
 	FMOVQ 2(R2), F7
@@ -30964,10 +28928,8 @@ label1:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F9, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
@@ -30975,10 +28937,8 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F8, 96(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e140025 // tbl v5.16b, {v1.16b}, v20.16b
+	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
@@ -30986,10 +28946,8 @@ label1:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F10, 176(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
@@ -30997,18 +28955,15 @@ label1:
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F6, 256(R13)
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c61 // and v1.16b, v3.16b, v30.16b
+	WORD $0x4e391c61 // and v1.16b, v3.16b, v25.16b
 	WORD $0x6f180463 // ushr v3.8h, v3.8h, #8
 	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4f245462 // shl v2.4s, v3.4s, #4
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ 1392(R19), F2
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
+	WORD $0x4e130024 // tbl v4.16b, {v1.16b}, v19.16b
+	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ 18(R1), F5
 	FMOVQ 18(R2), F6
@@ -31026,28 +28981,22 @@ label1:
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F6, 320(R13)
 	FMOVQ F8, 336(R13)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
+	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
 	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
 	FMOVQ F6, 400(R13)
 	FMOVQ F7, 416(R13)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e140024 // tbl v4.16b, {v1.16b}, v20.16b
+	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F6, 480(R13)
 	FMOVQ F9, 496(R13)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
+	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
@@ -31097,120 +29046,80 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 64(R13)
 	FMOVQ F2, 1280(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 144(R13)
 	FMOVQ F2, 1296(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 224(R13)
 	FMOVQ F2, 1312(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 304(R13)
 	FMOVQ F2, 1328(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 384(R13)
 	FMOVQ F2, 1344(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 464(R13)
 	FMOVQ F2, 1360(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 544(R13)
 	FMOVQ F2, 1376(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 624(R13)
 	FMOVQ F2, 1392(R5)
-	FMOVQ 1216(R19), F1
-	FMOVQ 1232(R19), F2
+	WORD $0x4ebc1f81 // orr v1.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
 	FMOVQ 1248(R19), F3
 	FMOVQ 1264(R19), F4
 	ADD $0, R13, R7
@@ -31232,8 +29141,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -31260,8 +29168,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -31286,8 +29193,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -31314,8 +29220,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -31363,9 +29268,26 @@ label2:
 TEXT ·neonVectorIQ3XXS(SB), $800-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 160(R19), F16
+	FMOVQ 768(R19), F17
+	FMOVQ 1136(R19), F18
+	FMOVQ 1152(R19), F19
+	FMOVQ 1168(R19), F20
+	FMOVQ 1184(R19), F21
+	FMOVQ 336(R19), F22
+	FMOVQ 352(R19), F23
+	FMOVQ 864(R19), F24
+	FMOVQ 1200(R19), F25
+	FMOVQ 32(R19), F26
+	FMOVQ 992(R19), F27
+	FMOVQ 1232(R19), F28
+	FMOVQ 1248(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -31526,91 +29448,70 @@ label2:
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca7 // and v7.16b, v5.16b, v30.16b
+	WORD $0x4e321ca7 // and v7.16b, v5.16b, v18.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1ce5 // and v5.16b, v7.16b, v30.16b
+	WORD $0x4e341ce5 // and v5.16b, v7.16b, v20.16b
 	WORD $0x4e6584e7 // add v7.8h, v7.8h, v5.8h
 	WORD $0x6f1c04e5 // ushr v5.8h, v7.8h, #4
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	FMOVQ F7, 64(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e391c85 // and v5.16b, v4.16b, v25.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	WORD $0x4e1600a7 // tbl v7.16b, {v5.16b}, v22.16b
 	FMOVQ F7, 80(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a7 // tbl v7.16b, {v5.16b}, v23.16b
 	FMOVQ F7, 176(R13)
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
 	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e331c87 // and v7.16b, v4.16b, v19.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
 	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
 	FMOVQ F3, 160(R13)
 	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4e321cc4 // and v4.16b, v6.16b, v18.16b
 	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
 	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
 	FMOVQ F4, 256(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e391c44 // and v4.16b, v2.16b, v25.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180064 // tbl v4.16b, {v3.16b}, v24.16b
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4eb11c84 // orr v4.16b, v4.16b, v17.16b
+	WORD $0x4e160086 // tbl v6.16b, {v4.16b}, v22.16b
 	FMOVQ F6, 272(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4e170086 // tbl v6.16b, {v4.16b}, v23.16b
 	FMOVQ F6, 368(R13)
 	FMOVS 292(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -31618,19 +29519,16 @@ label2:
 	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e331c44 // and v4.16b, v2.16b, v19.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb51ea4 // orr v4.16b, v21.16b, v21.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 352(R13)
@@ -31647,37 +29545,28 @@ label2:
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1cc8 // and v8.16b, v6.16b, v30.16b
+	WORD $0x4e321cc8 // and v8.16b, v6.16b, v18.16b
 	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1cc9 // and v9.16b, v6.16b, v30.16b
+	WORD $0x4e331cc9 // and v9.16b, v6.16b, v19.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1d06 // and v6.16b, v8.16b, v30.16b
+	WORD $0x4e341d06 // and v6.16b, v8.16b, v20.16b
 	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
 	WORD $0x6f1c0506 // ushr v6.8h, v8.8h, #4
 	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F9
+	WORD $0x4eb51ea9 // orr v9.16b, v21.16b, v21.16b
 	WORD $0x4e060129 // tbl v9.16b, {v9.16b}, v6.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ F8, 448(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e391c86 // and v6.16b, v4.16b, v25.16b
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9cc6 // mul v6.8h, v6.8h, v30.8h
+	WORD $0x4e180066 // tbl v6.16b, {v3.16b}, v24.16b
+	WORD $0x4e719cc6 // mul v6.8h, v6.8h, v17.8h
 	WORD $0x6f1504c6 // ushr v6.8h, v6.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1cc6 // orr v6.16b, v6.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00c8 // tbl v8.16b, {v6.16b}, v30.16b
+	WORD $0x4eb11cc6 // orr v6.16b, v6.16b, v17.16b
+	WORD $0x4e1600c8 // tbl v8.16b, {v6.16b}, v22.16b
 	FMOVQ F8, 464(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00c8 // tbl v8.16b, {v6.16b}, v30.16b
+	WORD $0x4e1700c8 // tbl v8.16b, {v6.16b}, v23.16b
 	FMOVQ F8, 560(R13)
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -31685,54 +29574,42 @@ label2:
 	WORD $0x4e68c0c6 // smull2 v6.4s, v6.8h, v8.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e331c86 // and v6.16b, v4.16b, v19.16b
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
 	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0400c6 // tbl v6.16b, {v6.16b}, v4.16b
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	FMOVQ F3, 544(R13)
 	WORD $0x6f3004e3 // ushr v3.4s, v7.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ce4 // and v4.16b, v7.16b, v30.16b
+	WORD $0x4e321ce4 // and v4.16b, v7.16b, v18.16b
 	WORD $0x4f2254e7 // shl v7.4s, v7.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ce6 // and v6.16b, v7.16b, v30.16b
+	WORD $0x4e331ce6 // and v6.16b, v7.16b, v19.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e341c87 // and v7.16b, v4.16b, v20.16b
 	WORD $0x4e678484 // add v4.8h, v4.8h, v7.8h
 	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
 	FMOVQ F4, 640(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e391c44 // and v4.16b, v2.16b, v25.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180064 // tbl v4.16b, {v3.16b}, v24.16b
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4eb11c84 // orr v4.16b, v4.16b, v17.16b
+	WORD $0x4e160086 // tbl v6.16b, {v4.16b}, v22.16b
 	FMOVQ F6, 656(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4e170086 // tbl v6.16b, {v4.16b}, v23.16b
 	FMOVQ F6, 752(R13)
 	FMOVS 300(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -31740,25 +29617,22 @@ label2:
 	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e331c44 // and v4.16b, v2.16b, v19.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb51ea4 // orr v4.16b, v21.16b, v21.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 736(R13)
 	FMOVQ 1408(R19), F2
-	FMOVQ 1232(R19), F3
-	FMOVQ 1248(R19), F4
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
 	FMOVQ 1264(R19), F6
 	ADD $0, R13, R8
 	MOVD $·gridIQ3XXS+0(SB), R9
@@ -31794,8 +29668,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
 	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
@@ -31844,8 +29717,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
 	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
@@ -31892,8 +29764,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
 	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
@@ -31941,8 +29812,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
 	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
@@ -31982,8 +29852,7 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	WORD $0x6e3bdc42 // fmul v2.4s, v2.4s, v27.4s
 	FMOVQ 1296(R19), F30
 	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F4
@@ -32022,8 +29891,28 @@ label3:
 TEXT ·neonPackIQ3XXS(SB), $800-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F8
+	FMOVQ 128(R19), F9
+	FMOVQ 144(R19), F10
+	FMOVQ 160(R19), F11
+	FMOVQ 768(R19), F12
+	FMOVQ 1136(R19), F13
+	FMOVQ 1152(R19), F14
+	FMOVQ 1168(R19), F15
+	FMOVQ 1184(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 864(R19), F19
+	FMOVQ 1200(R19), F20
+	FMOVQ 32(R19), F21
+	FMOVQ 992(R19), F22
+	FMOVQ 1232(R19), F23
+	FMOVQ 1248(R19), F24
+	FMOVQ 1264(R19), F25
+	FMOVQ 1296(R19), F26
+	FMOVQ 1408(R19), F27
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb51ea0 // orr v0.16b, v21.16b, v21.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -32181,102 +30070,78 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c86 // and v6.16b, v4.16b, v13.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c87 // and v7.16b, v4.16b, v14.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4e2f1cc4 // and v4.16b, v6.16b, v15.16b
 	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
 	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 64(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c84 // mul v4.8h, v4.8h, v12.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4eac1c84 // orr v4.16b, v4.16b, v12.16b
+	WORD $0x4e110086 // tbl v6.16b, {v4.16b}, v17.16b
 	FMOVQ F6, 80(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 176(R13)
 	FMOVQ F4, 1152(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c62 // and v2.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c43 // and v3.16b, v2.16b, v15.16b
 	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 160(R13)
 	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca3 // and v3.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca3 // and v3.16b, v5.16b, v13.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4e2f1c65 // and v5.16b, v3.16b, v15.16b
 	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 256(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 272(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 368(R13)
 	FMOVQ F3, 1168(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 352(R13)
@@ -32293,109 +30158,85 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c86 // and v6.16b, v4.16b, v13.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c87 // and v7.16b, v4.16b, v14.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4e2f1cc4 // and v4.16b, v6.16b, v15.16b
 	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
 	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 448(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c84 // mul v4.8h, v4.8h, v12.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4eac1c84 // orr v4.16b, v4.16b, v12.16b
+	WORD $0x4e110086 // tbl v6.16b, {v4.16b}, v17.16b
 	FMOVQ F6, 464(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 560(R13)
 	FMOVQ F4, 1184(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c62 // and v2.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c43 // and v3.16b, v2.16b, v15.16b
 	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 544(R13)
 	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca3 // and v3.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca3 // and v3.16b, v5.16b, v13.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4e2f1c65 // and v5.16b, v3.16b, v15.16b
 	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 640(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 656(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 752(R13)
 	FMOVQ F3, 1200(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 736(R13)
-	FMOVQ 1408(R19), F1
-	FMOVQ 1232(R19), F2
-	FMOVQ 1248(R19), F3
-	FMOVQ 1264(R19), F4
+	WORD $0x4ebb1f61 // orr v1.16b, v27.16b, v27.16b
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
+	WORD $0x4eb81f03 // orr v3.16b, v24.16b, v24.16b
+	WORD $0x4eb91f24 // orr v4.16b, v25.16b, v25.16b
 	ADD $0, R13, R7
 	MOVD $·gridIQ3XXS+0(SB), R8
 	MOVD $8, R20
@@ -32429,8 +30270,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0800c6 // tbl v6.16b, {v6.16b}, v8.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -32471,8 +30311,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -32511,8 +30350,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0900c6 // tbl v6.16b, {v6.16b}, v9.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -32551,8 +30389,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -32581,10 +30418,8 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1296(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e36dc21 // fmul v1.4s, v1.4s, v22.4s
+	WORD $0x6e3adc22 // fmul v2.4s, v1.4s, v26.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $98, R1
@@ -32600,9 +30435,26 @@ label2:
 TEXT ·neonVectorIQ3S(SB), $800-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 336(R19), F18
+	FMOVQ 352(R19), F19
+	FMOVQ 768(R19), F20
+	FMOVQ 1024(R19), F21
+	FMOVQ 1072(R19), F22
+	FMOVQ 1360(R19), F23
+	FMOVQ 1376(R19), F24
+	FMOVQ 1424(R19), F25
+	FMOVQ 32(R19), F26
+	FMOVQ 64(R19), F27
+	FMOVQ 1232(R19), F28
+	FMOVQ 1248(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -32627,11 +30479,9 @@ label2:
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 1424(R19), F3
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4eb91f23 // orr v3.16b, v25.16b, v25.16b
+	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	FMOVQ 2(R1), F7
 	FMOVQ 2(R2), F8
@@ -32651,10 +30501,8 @@ label2:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F10, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0046 // tbl v6.16b, {v2.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
@@ -32662,10 +30510,8 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F9, 48(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1000a6 // tbl v6.16b, {v5.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
@@ -32673,10 +30519,8 @@ label2:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F11, 112(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e100046 // tbl v6.16b, {v2.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
@@ -32684,10 +30528,8 @@ label2:
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F7, 144(R13)
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	FMOVQ 18(R1), F7
 	FMOVQ 18(R2), F8
@@ -32705,39 +30547,31 @@ label2:
 	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
 	FMOVQ F8, 192(R13)
 	FMOVQ F10, 208(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
 	FMOVQ F8, 224(R13)
 	FMOVQ F9, 240(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
 	FMOVQ F8, 288(R13)
 	FMOVQ F11, 304(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e110046 // tbl v6.16b, {v2.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
 	FMOVQ F8, 320(R13)
 	FMOVQ F7, 336(R13)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 1424(R19), F3
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4eb91f23 // orr v3.16b, v25.16b, v25.16b
+	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	FMOVQ 34(R1), F6
 	FMOVQ 34(R2), F7
@@ -32755,37 +30589,29 @@ label2:
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 384(R13)
 	FMOVQ F9, 400(R13)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 416(R13)
 	FMOVQ F8, 432(R13)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e100085 // tbl v5.16b, {v4.16b}, v16.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 480(R13)
 	FMOVQ F10, 496(R13)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e100045 // tbl v5.16b, {v2.16b}, v16.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 512(R13)
 	FMOVQ F6, 528(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	FMOVQ 50(R1), F6
 	FMOVQ 50(R2), F7
@@ -32803,28 +30629,22 @@ label2:
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 576(R13)
 	FMOVQ F9, 592(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 608(R13)
 	FMOVQ F8, 624(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 672(R13)
 	FMOVQ F10, 688(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e110045 // tbl v5.16b, {v2.16b}, v17.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
@@ -32874,36 +30694,26 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e150043 // tbl v3.16b, {v2.16b}, v21.16b
+	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb41c63 // orr v3.16b, v3.16b, v20.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 80(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
 	FMOVQ F4, 176(R13)
 	FMOVS 288(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e150044 // tbl v4.16b, {v2.16b}, v21.16b
+	WORD $0x4e789c84 // mul v4.8h, v4.8h, v24.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 272(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 368(R13)
 	FMOVS 292(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -32911,18 +30721,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
+	WORD $0x4e779c84 // mul v4.8h, v4.8h, v23.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 464(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 560(R13)
 	FMOVS 296(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -32930,18 +30735,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
+	WORD $0x4e789c84 // mul v4.8h, v4.8h, v24.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 656(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 752(R13)
 	FMOVS 300(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -32950,8 +30750,8 @@ label2:
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 	FMOVQ 1440(R19), F2
-	FMOVQ 1232(R19), F4
-	FMOVQ 1248(R19), F5
+	WORD $0x4ebc1f84 // orr v4.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
 	FMOVQ 1264(R19), F6
 	ADD $0, R13, R8
 	MOVD $·gridIQ3S+0(SB), R9
@@ -32987,8 +30787,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -33037,8 +30836,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -33085,8 +30883,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -33134,8 +30931,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e110129 // tbl v9.16b, {v9.16b}, v17.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -33175,8 +30971,7 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	WORD $0x6e3bdc42 // fmul v2.4s, v2.4s, v27.4s
 	FMOVQ 1456(R19), F30
 	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
@@ -33215,8 +31010,27 @@ label3:
 TEXT ·neonPackIQ3S(SB), $800-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F11
+	FMOVQ 96(R19), F12
+	FMOVQ 128(R19), F13
+	FMOVQ 144(R19), F14
+	FMOVQ 160(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 768(R19), F18
+	FMOVQ 1024(R19), F19
+	FMOVQ 1072(R19), F20
+	FMOVQ 1360(R19), F21
+	FMOVQ 1376(R19), F22
+	FMOVQ 1424(R19), F23
+	FMOVQ 32(R19), F24
+	FMOVQ 64(R19), F25
+	FMOVQ 1232(R19), F26
+	FMOVQ 1248(R19), F27
+	FMOVQ 1264(R19), F28
+	FMOVQ 1440(R19), F29
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -33238,11 +31052,9 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f1c0481 // ushr v1.8h, v4.8h, #4
-	FMOVQ 1424(R19), F2
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
+	WORD $0x4e0c0085 // tbl v5.16b, {v4.16b}, v12.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ 2(R1), F6
 	FMOVQ 2(R2), F7
@@ -33262,10 +31074,8 @@ label1:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F9, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0025 // tbl v5.16b, {v1.16b}, v12.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
@@ -33273,10 +31083,8 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F8, 48(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
@@ -33284,10 +31092,8 @@ label1:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F10, 112(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
@@ -33295,10 +31101,8 @@ label1:
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F6, 144(R13)
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d0085 // tbl v5.16b, {v4.16b}, v13.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ 18(R1), F6
 	FMOVQ 18(R2), F7
@@ -33316,39 +31120,31 @@ label1:
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 192(R13)
 	FMOVQ F9, 208(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d0025 // tbl v5.16b, {v1.16b}, v13.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 224(R13)
 	FMOVQ F8, 240(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 288(R13)
 	FMOVQ F10, 304(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0f0025 // tbl v5.16b, {v1.16b}, v15.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 320(R13)
 	FMOVQ F6, 336(R13)
 	WORD $0x6f1c0461 // ushr v1.8h, v3.8h, #4
-	FMOVQ 1424(R19), F2
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
+	WORD $0x4e0c0064 // tbl v4.16b, {v3.16b}, v12.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ 34(R1), F5
 	FMOVQ 34(R2), F6
@@ -33366,37 +31162,29 @@ label1:
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F6, 384(R13)
 	FMOVQ F8, 400(R13)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c0024 // tbl v4.16b, {v1.16b}, v12.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
 	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
 	FMOVQ F6, 416(R13)
 	FMOVQ F7, 432(R13)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0e0064 // tbl v4.16b, {v3.16b}, v14.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F6, 480(R13)
 	FMOVQ F9, 496(R13)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
 	FMOVQ F6, 512(R13)
 	FMOVQ F5, 528(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0d0064 // tbl v4.16b, {v3.16b}, v13.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ 50(R1), F5
 	FMOVQ 50(R2), F6
@@ -33414,28 +31202,22 @@ label1:
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F6, 576(R13)
 	FMOVQ F8, 592(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
 	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
 	FMOVQ F6, 608(R13)
 	FMOVQ F7, 624(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F6, 672(R13)
 	FMOVQ F9, 688(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0f0024 // tbl v4.16b, {v1.16b}, v15.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
@@ -33485,66 +31267,46 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 80(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 176(R13)
 	FMOVQ F2, 1152(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 272(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 368(R13)
 	FMOVQ F2, 1168(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 464(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 560(R13)
 	FMOVQ F2, 1184(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 656(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 752(R13)
 	FMOVQ F2, 1200(R5)
-	FMOVQ 1440(R19), F1
-	FMOVQ 1232(R19), F2
-	FMOVQ 1248(R19), F3
-	FMOVQ 1264(R19), F4
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f63 // orr v3.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f84 // orr v4.16b, v28.16b, v28.16b
 	ADD $0, R13, R7
 	MOVD $·gridIQ3S+0(SB), R8
 	MOVD $8, R20
@@ -33578,8 +31340,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -33620,8 +31381,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -33660,8 +31420,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -33700,8 +31459,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0f00c6 // tbl v6.16b, {v6.16b}, v15.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -33730,8 +31488,7 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	WORD $0x6e39dc21 // fmul v1.4s, v1.4s, v25.4s
 	FMOVQ 1456(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ F1, 1216(R5)

@@ -62,14 +62,14 @@ DATA constants<>+448(SB)/8, $0x0784068403800280
 DATA constants<>+456(SB)/8, $0x0f8c0e8c0b880a88
 DATA constants<>+464(SB)/8, $0x0404040404040404
 DATA constants<>+472(SB)/8, $0x0404040404040404
-DATA constants<>+480(SB)/8, $0x0484048400800080
-DATA constants<>+488(SB)/8, $0x0c8c0c8c08880888
-DATA constants<>+496(SB)/8, $0x0684068402800280
-DATA constants<>+504(SB)/8, $0x0e8c0e8c0a880a88
-DATA constants<>+512(SB)/8, $0x0584058401800180
-DATA constants<>+520(SB)/8, $0x0d8c0d8c09880988
-DATA constants<>+528(SB)/8, $0x0784078403800380
-DATA constants<>+536(SB)/8, $0x0f8c0f8c0b880b88
+DATA constants<>+480(SB)/8, $0x0484848400808080
+DATA constants<>+488(SB)/8, $0x0c8c8c8c08888888
+DATA constants<>+496(SB)/8, $0x0684848402808080
+DATA constants<>+504(SB)/8, $0x0e8c8c8c0a888888
+DATA constants<>+512(SB)/8, $0x0584848401808080
+DATA constants<>+520(SB)/8, $0x0d8c8c8c09888888
+DATA constants<>+528(SB)/8, $0x0784848403808080
+DATA constants<>+536(SB)/8, $0x0f8c8c8c0b888888
 DATA constants<>+544(SB)/8, $0x4080000040800000
 DATA constants<>+552(SB)/8, $0x4080000040800000
 DATA constants<>+560(SB)/8, $0x3f3f3f3f3f3f3f3f
@@ -825,9 +825,10 @@ label3:
 // func sdotVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorQ40(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F9
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -926,8 +927,9 @@ label3:
 // func sdotPackQ40(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackQ40(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F6
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea61cc0 // orr v0.16b, v6.16b, v6.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -1594,9 +1596,11 @@ label3:
 // func sdotVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorQ41(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F9
+	FMOVQ 48(R19), F10
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -1670,8 +1674,7 @@ label3:
 	MOVHU 2(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 48(R19), F30
-	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
+	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
 	FMOVS 32(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	FMOVS 36(R6), F5
@@ -1707,8 +1710,10 @@ label3:
 // func sdotPackQ41(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackQ41(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F6
+	FMOVQ 48(R19), F7
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea61cc0 // orr v0.16b, v6.16b, v6.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -1776,8 +1781,7 @@ label2:
 	MOVHU 2(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 48(R19), F30
-	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
 	FMOVQ F1, 128(R5)
 	FMOVQ F2, 144(R5)
 	ADD $20, R1
@@ -2408,9 +2412,17 @@ label3:
 // func sdotVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorQ50(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 32(R19), F18
+	FMOVQ 64(R19), F19
+	FMOVQ 80(R19), F20
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -2437,7 +2449,7 @@ label3:
 	WORD $0x4e843863 // zip1 v3.4s, v3.4s, v4.4s
 	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	FMOVQ 80(R19), F4
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
 	FMOVQ 6(R1), F5
 	FMOVQ 6(R2), F6
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
@@ -2453,19 +2465,15 @@ label3:
 	WORD $0x4e201d06 // and v6.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e004a // tbl v10.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d4a // and v10.16b, v10.16b, v30.16b
+	WORD $0x4e0e004a // tbl v10.16b, {v2.16b}, v14.16b
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4e0a008a // tbl v10.16b, {v4.16b}, v10.16b
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae0cb // sdot v11.4s, v6.16b, v10.4b[0]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060086 // tbl v6.16b, {v4.16b}, v6.16b
 	WORD $0x4ea61d08 // orr v8.16b, v8.16b, v6.16b
 	FMOVQ 16(R6), F6
@@ -2473,51 +2481,39 @@ label3:
 	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e006c // tbl v12.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e0e006c // tbl v12.16b, {v3.16b}, v14.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4e0c008c // tbl v12.16b, {v4.16b}, v12.16b
 	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0f0068 // tbl v8.16b, {v3.16b}, v15.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4fa6e0eb // sdot v11.4s, v7.16b, v6.4b[1]
 	WORD $0x4e201d27 // and v7.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
 	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0048 // tbl v8.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e100048 // tbl v8.16b, {v2.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4f8ae8eb // sdot v11.4s, v7.16b, v10.4b[2]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e110047 // tbl v7.16b, {v2.16b}, v17.16b
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
 	WORD $0x4f86e92b // sdot v11.4s, v9.16b, v6.4b[2]
 	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e100068 // tbl v8.16b, {v3.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4faae8eb // sdot v11.4s, v7.16b, v10.4b[3]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e110067 // tbl v7.16b, {v3.16b}, v17.16b
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	WORD $0x4fa6e8ab // sdot v11.4s, v5.16b, v6.4b[3]
@@ -2535,8 +2531,7 @@ label3:
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	FMOVS 36(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4ea41c9f // orr v31.16b, v4.16b, v4.16b
 	WORD $0x4e2bcc7f // fmla v31.4s, v3.4s, v11.4s
@@ -2568,8 +2563,15 @@ label3:
 // func sdotPackQ50(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackQ50(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F10
+	FMOVQ 96(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 160(R19), F14
+	FMOVQ 32(R19), F15
+	FMOVQ 80(R19), F16
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -2593,7 +2595,7 @@ label2:
 	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 80(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	FMOVQ 6(R1), F4
 	FMOVQ 6(R2), F5
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
@@ -2609,68 +2611,52 @@ label2:
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0029 // tbl v9.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0b0029 // tbl v9.16b, {v1.16b}, v11.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
 	WORD $0x4e090069 // tbl v9.16b, {v3.16b}, v9.16b
 	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
 	FMOVQ F5, 0(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0025 // tbl v5.16b, {v1.16b}, v12.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	FMOVQ F7, 64(R5)
 	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0047 // tbl v7.16b, {v2.16b}, v11.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
 	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	FMOVQ F5, 16(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
 	FMOVQ F6, 80(R5)
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0026 // tbl v6.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d0026 // tbl v6.16b, {v1.16b}, v13.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 32(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51d08 // orr v8.16b, v8.16b, v5.16b
 	FMOVQ F8, 96(R5)
 	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d0046 // tbl v6.16b, {v2.16b}, v13.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	FMOVQ F4, 112(R5)
@@ -2697,9 +2683,17 @@ label2:
 // func sdotVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorQ51(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 32(R19), F18
+	FMOVQ 48(R19), F19
+	FMOVQ 80(R19), F20
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -2726,7 +2720,7 @@ label3:
 	WORD $0x4e843863 // zip1 v3.4s, v3.4s, v4.4s
 	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	FMOVQ 80(R19), F4
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
 	FMOVQ 8(R1), F5
 	FMOVQ 8(R2), F6
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
@@ -2742,19 +2736,15 @@ label3:
 	WORD $0x4e201d06 // and v6.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e004a // tbl v10.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d4a // and v10.16b, v10.16b, v30.16b
+	WORD $0x4e0e004a // tbl v10.16b, {v2.16b}, v14.16b
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4e0a008a // tbl v10.16b, {v4.16b}, v10.16b
 	WORD $0x4eaa1cc6 // orr v6.16b, v6.16b, v10.16b
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae0cb // sdot v11.4s, v6.16b, v10.4b[0]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060086 // tbl v6.16b, {v4.16b}, v6.16b
 	WORD $0x4ea61d08 // orr v8.16b, v8.16b, v6.16b
 	FMOVQ 16(R6), F6
@@ -2762,51 +2752,39 @@ label3:
 	WORD $0x4e201ce8 // and v8.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e006c // tbl v12.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e0e006c // tbl v12.16b, {v3.16b}, v14.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4e0c008c // tbl v12.16b, {v4.16b}, v12.16b
 	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
 	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0f0068 // tbl v8.16b, {v3.16b}, v15.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4fa6e0eb // sdot v11.4s, v7.16b, v6.4b[1]
 	WORD $0x4e201d27 // and v7.16b, v9.16b, v0.16b
 	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
 	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0048 // tbl v8.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e100048 // tbl v8.16b, {v2.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4f8ae8eb // sdot v11.4s, v7.16b, v10.4b[2]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e110047 // tbl v7.16b, {v2.16b}, v17.16b
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4ea71d29 // orr v9.16b, v9.16b, v7.16b
 	WORD $0x4f86e92b // sdot v11.4s, v9.16b, v6.4b[2]
 	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e100068 // tbl v8.16b, {v3.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e080088 // tbl v8.16b, {v4.16b}, v8.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	WORD $0x4faae8eb // sdot v11.4s, v7.16b, v10.4b[3]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e110067 // tbl v7.16b, {v3.16b}, v17.16b
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
 	WORD $0x4e070087 // tbl v7.16b, {v4.16b}, v7.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	WORD $0x4fa6e8ab // sdot v11.4s, v5.16b, v6.4b[3]
@@ -2830,8 +2808,7 @@ label3:
 	MOVHU 2(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 48(R19), F30
-	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
 	FMOVS 32(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	FMOVS 36(R6), F5
@@ -2867,8 +2844,16 @@ label3:
 // func sdotPackQ51(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackQ51(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F10
+	FMOVQ 96(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 160(R19), F14
+	FMOVQ 32(R19), F15
+	FMOVQ 48(R19), F16
+	FMOVQ 80(R19), F17
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -2892,7 +2877,7 @@ label2:
 	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 80(R19), F3
+	WORD $0x4eb11e23 // orr v3.16b, v17.16b, v17.16b
 	FMOVQ 8(R1), F4
 	FMOVQ 8(R2), F5
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
@@ -2908,68 +2893,52 @@ label2:
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0029 // tbl v9.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0b0029 // tbl v9.16b, {v1.16b}, v11.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
 	WORD $0x4e090069 // tbl v9.16b, {v3.16b}, v9.16b
 	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
 	FMOVQ F5, 0(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0025 // tbl v5.16b, {v1.16b}, v12.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	FMOVQ F7, 64(R5)
 	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0047 // tbl v7.16b, {v2.16b}, v11.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
 	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	FMOVQ F5, 16(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
 	FMOVQ F6, 80(R5)
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0026 // tbl v6.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d0026 // tbl v6.16b, {v1.16b}, v13.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 32(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51d08 // orr v8.16b, v8.16b, v5.16b
 	FMOVQ F8, 96(R5)
 	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d0046 // tbl v6.16b, {v2.16b}, v13.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	FMOVQ F4, 112(R5)
@@ -2993,8 +2962,7 @@ label2:
 	MOVHU 2(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 48(R19), F30
-	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	FMOVQ F1, 128(R5)
 	FMOVQ F2, 144(R5)
 	ADD $24, R1
@@ -3545,9 +3513,11 @@ label3:
 // func sdotVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorQ80(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F9
+	FMOVQ 176(R19), F10
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -3566,7 +3536,7 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label3:
-	FMOVQ 176(R19), F2
+	WORD $0x4eaa1d42 // orr v2.16b, v10.16b, v10.16b
 	FMOVQ 2(R1), F3
 	FMOVQ 2(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -3643,8 +3613,10 @@ label3:
 // func sdotPackQ80(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackQ80(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F7
+	FMOVQ 176(R19), F8
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea71ce0 // orr v0.16b, v7.16b, v7.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -3660,7 +3632,7 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 176(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 2(R1), F2
 	FMOVQ 2(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -3716,9 +3688,11 @@ label2:
 // func sdotVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorIQ4NL(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F11
+	FMOVQ 192(R19), F12
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -3737,7 +3711,7 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label3:
-	FMOVQ 192(R19), F2
+	WORD $0x4eac1d82 // orr v2.16b, v12.16b, v12.16b
 	FMOVQ 2(R1), F3
 	FMOVQ 2(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -3822,8 +3796,10 @@ label3:
 // func sdotPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackIQ4NL(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F8
+	FMOVQ 192(R19), F9
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -3839,7 +3815,7 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 192(R19), F1
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
 	FMOVQ 2(R1), F2
 	FMOVQ 2(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -3904,9 +3880,14 @@ label2:
 TEXT ·sdotVectorIQ4XS(SB), $96-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 192(R19), F11
+	FMOVQ 208(R19), F12
+	FMOVQ 224(R19), F13
+	FMOVQ 240(R19), F14
+	FMOVQ 32(R19), F15
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -3945,7 +3926,7 @@ label2:
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	FMOVQ F2, 64(R13)
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 8(R1), F3
 	FMOVQ 8(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -3994,13 +3975,10 @@ label2:
 	FMOVQ 16(R13), F2
 	FMOVQ 0(R13), F3
 	WORD $0x6f340463 // ushr v3.4s, v3.4s, #12
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -4010,7 +3988,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 24(R1), F3
 	FMOVQ 24(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -4060,13 +4038,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f3c0442 // ushr v2.4s, v2.4s, #4
 	WORD $0x6f320463 // ushr v3.4s, v3.4s, #14
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -4076,7 +4051,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 40(R1), F3
 	FMOVQ 40(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -4126,13 +4101,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f380442 // ushr v2.4s, v2.4s, #8
 	WORD $0x6f300463 // ushr v3.4s, v3.4s, #16
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -4142,7 +4114,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 56(R1), F3
 	FMOVQ 56(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -4192,13 +4164,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f340442 // ushr v2.4s, v2.4s, #12
 	WORD $0x6f2e0463 // ushr v3.4s, v3.4s, #18
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -4208,7 +4177,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 72(R1), F3
 	FMOVQ 72(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -4258,13 +4227,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
 	WORD $0x6f2c0463 // ushr v3.4s, v3.4s, #20
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -4274,7 +4240,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 88(R1), F3
 	FMOVQ 88(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -4324,13 +4290,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f2c0442 // ushr v2.4s, v2.4s, #20
 	WORD $0x6f2a0463 // ushr v3.4s, v3.4s, #22
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -4340,7 +4303,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 104(R1), F3
 	FMOVQ 104(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -4388,13 +4351,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
 	WORD $0x6f280463 // ushr v3.4s, v3.4s, #24
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -4404,7 +4364,7 @@ label2:
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
 	ADD $40, R6
-	FMOVQ 192(R19), F2
+	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 120(R1), F3
 	FMOVQ 120(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -4452,13 +4412,10 @@ label2:
 	FMOVQ 0(R13), F3
 	WORD $0x6f240442 // ushr v2.4s, v2.4s, #28
 	WORD $0x6f260463 // ushr v3.4s, v3.4s, #26
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8442 // sub v2.4s, v2.4s, v30.4s
+	WORD $0x6eae8442 // sub v2.4s, v2.4s, v14.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
@@ -4494,8 +4451,13 @@ label2:
 TEXT ·sdotPackIQ4XS(SB), $96-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 192(R19), F8
+	FMOVQ 208(R19), F9
+	FMOVQ 224(R19), F10
+	FMOVQ 240(R19), F11
+	FMOVQ 32(R19), F12
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eac1d80 // orr v0.16b, v12.16b, v12.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -4531,7 +4493,7 @@ label1:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	FMOVQ F1, 64(R13)
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 8(R1), F2
 	FMOVQ 8(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -4577,19 +4539,16 @@ label1:
 	FMOVQ 16(R13), F1
 	FMOVQ 0(R13), F2
 	WORD $0x6f340442 // ushr v2.4s, v2.4s, #12
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 24(R1), F2
 	FMOVQ 24(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -4636,19 +4595,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f3c0421 // ushr v1.4s, v1.4s, #4
 	WORD $0x6f320442 // ushr v2.4s, v2.4s, #14
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 40(R1), F2
 	FMOVQ 40(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -4695,19 +4651,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f380421 // ushr v1.4s, v1.4s, #8
 	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 56(R1), F2
 	FMOVQ 56(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -4754,19 +4707,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f340421 // ushr v1.4s, v1.4s, #12
 	WORD $0x6f2e0442 // ushr v2.4s, v2.4s, #18
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 72(R1), F2
 	FMOVQ 72(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -4813,19 +4763,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
 	WORD $0x6f2c0442 // ushr v2.4s, v2.4s, #20
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 88(R1), F2
 	FMOVQ 88(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -4872,19 +4819,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f2c0421 // ushr v1.4s, v1.4s, #20
 	WORD $0x6f2a0442 // ushr v2.4s, v2.4s, #22
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 104(R1), F2
 	FMOVQ 104(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -4929,19 +4873,16 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f280421 // ushr v1.4s, v1.4s, #24
 	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
 	ADD $288, R5
-	FMOVQ 192(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ 120(R1), F2
 	FMOVQ 120(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -4986,13 +4927,10 @@ label1:
 	FMOVQ 0(R13), F2
 	WORD $0x6f240421 // ushr v1.4s, v1.4s, #28
 	WORD $0x6f260442 // ushr v2.4s, v2.4s, #26
-	FMOVQ 208(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 224(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ 240(R19), F30
-	WORD $0x6ebe8421 // sub v1.4s, v1.4s, v30.4s
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	FMOVQ 64(R13), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
@@ -5009,9 +4947,14 @@ label1:
 // func sdotVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorMXFP4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F11
+	FMOVQ 64(R19), F12
+	FMOVQ 256(R19), F13
+	FMOVQ 272(R19), F14
+	FMOVQ 288(R19), F15
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -5030,7 +4973,7 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label3:
-	FMOVQ 256(R19), F2
+	WORD $0x4ead1da2 // orr v2.16b, v13.16b, v13.16b
 	FMOVQ 1(R1), F3
 	FMOVQ 1(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -5084,17 +5027,14 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	FMOVQ 288(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 272(R19), F30
-	WORD $0x6e7e2c42 // uqsub v2.8h, v2.8h, v30.8h
+	WORD $0x4e2f1c42 // and v2.16b, v2.16b, v15.16b
+	WORD $0x6e6e2c42 // uqsub v2.8h, v2.8h, v14.8h
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	FMOVS 32(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	FMOVS 36(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
+	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea41c9f // orr v31.16b, v4.16b, v4.16b
 	WORD $0x4e2acc7f // fmla v31.4s, v3.4s, v10.4s
@@ -5126,8 +5066,12 @@ label3:
 // func sdotPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackMXFP4(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F8
+	FMOVQ 256(R19), F9
+	FMOVQ 272(R19), F10
+	FMOVQ 288(R19), F11
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -5143,7 +5087,7 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 256(R19), F1
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
 	FMOVQ 1(R1), F2
 	FMOVQ 1(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -5194,10 +5138,8 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	FMOVQ 288(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 272(R19), F30
-	WORD $0x6e7e2c21 // uqsub v1.8h, v1.8h, v30.8h
+	WORD $0x4e2b1c21 // and v1.16b, v1.16b, v11.16b
+	WORD $0x6e6a2c21 // uqsub v1.8h, v1.8h, v10.8h
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	FMOVQ F1, 128(R5)
 	ADD $17, R1
@@ -7003,9 +6945,17 @@ label4:
 TEXT ·sdotVectorQ2K(SB), $80-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F11
+	FMOVQ 304(R19), F12
+	FMOVQ 320(R19), F13
+	FMOVQ 336(R19), F14
+	FMOVQ 352(R19), F15
+	FMOVQ 368(R19), F16
+	FMOVQ 384(R19), F17
+	FMOVQ 32(R19), F18
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -7033,15 +6983,13 @@ label2:
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ F3, 0(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
+	WORD $0x4e0c00a3 // tbl v3.16b, {v5.16b}, v12.16b
 	FMOVS 256(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c07f // smull v31.4s, v3.4h, v7.4h
 	WORD $0x4e67c063 // smull2 v3.4s, v3.8h, v7.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	FMOVS 260(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
@@ -7052,16 +7000,14 @@ label2:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F5, 16(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e0c0085 // tbl v5.16b, {v4.16b}, v12.16b
 	FMOVS 264(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
 	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
@@ -7072,16 +7018,14 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ F4, 32(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	WORD $0x4e0c00c4 // tbl v4.16b, {v6.16b}, v12.16b
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c0df // smull v31.4s, v6.4h, v4.4h
@@ -7092,16 +7036,14 @@ label2:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ F4, 48(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0044 // tbl v4.16b, {v2.16b}, v12.16b
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c05f // smull v31.4s, v2.4h, v4.4h
@@ -7120,99 +7062,75 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
 	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
 	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 32(R1), F2
@@ -7227,100 +7145,76 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
 	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 48(R1), F2
@@ -7335,96 +7229,72 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
 	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 32(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 32(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 48(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 224(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 48(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 64(R1), F2
@@ -7439,96 +7309,72 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43847 // zip1 v7.2d, v2.2d, v4.2d
 	WORD $0x4ec47842 // zip2 v2.2d, v2.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1cc4 // and v4.16b, v6.16b, v11.16b
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ca4 // and v4.16b, v5.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1ce4 // and v4.16b, v7.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c44 // and v4.16b, v2.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 32(R13), F4
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 176(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0444 // ushr v4.8h, v2.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 32(R13), F4
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 208(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0444 // ushr v4.8h, v2.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 48(R13), F4
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	FMOVQ 240(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0444 // ushr v4.8h, v2.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 48(R13), F4
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -7587,8 +7433,16 @@ label2:
 TEXT ·sdotPackQ2K(SB), $80-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F6
+	FMOVQ 304(R19), F7
+	FMOVQ 320(R19), F8
+	FMOVQ 336(R19), F9
+	FMOVQ 352(R19), F10
+	FMOVQ 368(R19), F11
+	FMOVQ 384(R19), F12
+	FMOVQ 32(R19), F13
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ead1da0 // orr v0.16b, v13.16b, v13.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -7613,41 +7467,33 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F2, 0(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4e070082 // tbl v2.16b, {v4.16b}, v7.16b
 	FMOVQ F2, 1280(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e080084 // tbl v4.16b, {v4.16b}, v8.16b
 	FMOVQ F4, 1296(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ F2, 16(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4e070062 // tbl v2.16b, {v3.16b}, v7.16b
 	FMOVQ F2, 1312(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e080063 // tbl v3.16b, {v3.16b}, v8.16b
 	FMOVQ F3, 1328(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ F2, 32(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4e0700a2 // tbl v2.16b, {v5.16b}, v7.16b
 	FMOVQ F2, 1344(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e0800a5 // tbl v5.16b, {v5.16b}, v8.16b
 	FMOVQ F5, 1360(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ F2, 48(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4e070022 // tbl v2.16b, {v1.16b}, v7.16b
 	FMOVQ F2, 1376(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	FMOVQ F1, 1392(R5)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
@@ -7661,89 +7507,65 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 64(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 16(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 32(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 48(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 224(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 176(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 192(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 208(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 320(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 336(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 352(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 368(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F2, 480(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 544(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 496(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 512(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 528(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
@@ -7757,89 +7579,65 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 144(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 96(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 112(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 128(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 304(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 256(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 272(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 288(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F2, 400(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 464(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 416(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 432(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 448(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ F2, 560(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 624(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 576(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 592(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 608(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
@@ -7853,85 +7651,61 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 704(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 656(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 672(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 688(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 864(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 816(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 832(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 848(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 960(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 1024(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 976(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 992(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1008(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1120(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 1184(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1136(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1152(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1168(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
@@ -7945,85 +7719,61 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 784(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 736(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 752(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 768(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 944(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 896(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 912(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1040(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 1104(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1056(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1072(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1200(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 1264(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1216(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1232(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 80(R1), R20
@@ -8060,9 +7810,21 @@ label1:
 TEXT ·sdotVectorQ3K(SB), $208-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F12
+	FMOVQ 464(R19), F13
+	FMOVQ 32(R19), F14
+	FMOVQ 400(R19), F15
+	FMOVQ 416(R19), F16
+	FMOVQ 432(R19), F17
+	FMOVQ 448(R19), F18
+	FMOVQ 480(R19), F19
+	FMOVQ 496(R19), F20
+	FMOVQ 512(R19), F21
+	FMOVQ 528(R19), F22
+	FMOVQ 544(R19), F23
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -8086,49 +7848,33 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c83 // and v3.16b, v4.16b, v14.16b
 	WORD $0x4f145447 // shl v7.8h, v2.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8463 // sub v3.16b, v3.16b, v30.16b
+	WORD $0x6e308463 // sub v3.16b, v3.16b, v16.16b
 	FMOVQ F3, 0(R13)
-	WORD $0x4ea61cc3 // orr v3.16b, v6.16b, v6.16b
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2e1cc3 // and v3.16b, v6.16b, v14.16b
 	WORD $0x4f125447 // shl v7.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8463 // sub v3.16b, v3.16b, v30.16b
+	WORD $0x6e308463 // sub v3.16b, v3.16b, v16.16b
 	FMOVQ F3, 16(R13)
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	WORD $0x4ea21c47 // orr v7.16b, v2.16b, v2.16b
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2e1c63 // and v3.16b, v3.16b, v14.16b
+	WORD $0x4e2f1c47 // and v7.16b, v2.16b, v15.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8463 // sub v3.16b, v3.16b, v30.16b
+	WORD $0x6e308463 // sub v3.16b, v3.16b, v16.16b
 	FMOVQ F3, 32(R13)
 	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c63 // and v3.16b, v3.16b, v14.16b
 	WORD $0x6f1e0447 // ushr v7.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8463 // sub v3.16b, v3.16b, v30.16b
+	WORD $0x6e308463 // sub v3.16b, v3.16b, v16.16b
 	FMOVQ F3, 48(R13)
 	FMOVQ 0(R13), F2
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 256(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
@@ -8136,8 +7882,7 @@ label2:
 	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
 	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
 	FMOVQ 0(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 260(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -8146,8 +7891,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 264(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -8156,8 +7900,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 268(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -8166,8 +7909,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -8176,8 +7918,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -8186,8 +7927,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -8196,8 +7936,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -8249,183 +7988,139 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ca4 // and v4.16b, v5.16b, v12.16b
 	FMOVQ 80(R13), F10
 	WORD $0x4f12554a // shl v10.8h, v10.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d4a // and v10.16b, v10.16b, v30.16b
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
 	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ce4 // and v4.16b, v7.16b, v12.16b
 	FMOVQ 96(R13), F10
 	WORD $0x4f12554a // shl v10.8h, v10.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d4a // and v10.16b, v10.16b, v30.16b
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
 	FMOVQ 112(R13), F10
 	WORD $0x4f12554a // shl v10.8h, v10.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d4a // and v10.16b, v10.16b, v30.16b
+	WORD $0x4e2d1d4a // and v10.16b, v10.16b, v13.16b
 	WORD $0x4eaa1c84 // orr v4.16b, v4.16b, v10.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e130084 // tbl v4.16b, {v4.16b}, v19.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e140084 // tbl v4.16b, {v4.16b}, v20.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e130084 // tbl v4.16b, {v4.16b}, v19.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e140084 // tbl v4.16b, {v4.16b}, v20.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 48(R1), F3
@@ -8440,184 +8135,140 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ca4 // and v4.16b, v5.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x4f12556b // shl v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ce4 // and v4.16b, v7.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x4f12556b // shl v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x4f12556b // shl v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e150084 // tbl v4.16b, {v4.16b}, v21.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x4f11556b // shl v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e160084 // tbl v4.16b, {v4.16b}, v22.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e150084 // tbl v4.16b, {v4.16b}, v21.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e160084 // tbl v4.16b, {v4.16b}, v22.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 64(R1), F3
@@ -8632,184 +8283,140 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ca4 // and v4.16b, v5.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ce4 // and v4.16b, v7.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 32(R13), F4
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e130084 // tbl v4.16b, {v4.16b}, v19.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1d0508 // ushr v8.8h, v8.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 32(R13), F4
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e140084 // tbl v4.16b, {v4.16b}, v20.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 48(R13), F4
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e130084 // tbl v4.16b, {v4.16b}, v19.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 64(R13), F8
 	WORD $0x6f1b0508 // ushr v8.8h, v8.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 224(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 80(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 96(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 112(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 48(R13), F4
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e140084 // tbl v4.16b, {v4.16b}, v20.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 80(R1), F3
@@ -8824,184 +8431,140 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1cc4 // and v4.16b, v6.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ca4 // and v4.16b, v5.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1ce4 // and v4.16b, v7.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c64 // and v4.16b, v3.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1e056b // ushr v11.8h, v11.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 32(R13), F4
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e150084 // tbl v4.16b, {v4.16b}, v21.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1d0508 // ushr v8.8h, v8.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 176(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1d056b // ushr v11.8h, v11.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 32(R13), F4
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e160084 // tbl v4.16b, {v4.16b}, v22.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 208(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1c056b // ushr v11.8h, v11.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 48(R13), F4
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e150084 // tbl v4.16b, {v4.16b}, v21.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 128(R13), F8
 	WORD $0x6f1b0508 // ushr v8.8h, v8.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	FMOVQ 240(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 144(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 160(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	FMOVQ 176(R13), F11
 	WORD $0x6f1b056b // ushr v11.8h, v11.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1c84 // orr v4.16b, v4.16b, v11.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 48(R13), F4
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x4f300484 // sshr v4.4s, v4.4s, #16
+	WORD $0x4e160084 // tbl v4.16b, {v4.16b}, v22.16b
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -9014,8 +8577,7 @@ label2:
 	MOVHU 108(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 544(R19), F30
-	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	WORD $0x6e37dc64 // fmul v4.4s, v3.4s, v23.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
@@ -9052,8 +8614,20 @@ label2:
 TEXT ·sdotPackQ3K(SB), $208-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F7
+	FMOVQ 464(R19), F8
+	FMOVQ 32(R19), F9
+	FMOVQ 400(R19), F10
+	FMOVQ 416(R19), F11
+	FMOVQ 432(R19), F12
+	FMOVQ 448(R19), F13
+	FMOVQ 480(R19), F14
+	FMOVQ 496(R19), F15
+	FMOVQ 512(R19), F16
+	FMOVQ 528(R19), F17
+	FMOVQ 544(R19), F18
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -9074,84 +8648,61 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e291c62 // and v2.16b, v3.16b, v9.16b
 	WORD $0x4f145426 // shl v6.8h, v1.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8442 // sub v2.16b, v2.16b, v30.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
 	FMOVQ F2, 0(R13)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e291ca2 // and v2.16b, v5.16b, v9.16b
 	WORD $0x4f125426 // shl v6.8h, v1.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8442 // sub v2.16b, v2.16b, v30.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
 	FMOVQ F2, 16(R13)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	WORD $0x4ea11c26 // orr v6.16b, v1.16b, v1.16b
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c26 // and v6.16b, v1.16b, v10.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8442 // sub v2.16b, v2.16b, v30.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
 	FMOVQ F2, 32(R13)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 32(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
 	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 416(R19), F30
-	WORD $0x6e3e8442 // sub v2.16b, v2.16b, v30.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
 	FMOVQ F2, 48(R13)
 	FMOVQ 0(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1280(R5)
 	FMOVQ 0(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1296(R5)
 	FMOVQ 16(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1312(R5)
 	FMOVQ 16(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1328(R5)
 	FMOVQ 32(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1344(R5)
 	FMOVQ 32(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1360(R5)
 	FMOVQ 48(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1376(R5)
 	FMOVQ 48(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1392(R5)
 	FMOVQ 0(R1), F1
@@ -9198,172 +8749,128 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 64(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 16(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 32(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 48(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 224(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 176(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 192(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 208(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 320(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 336(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 352(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 368(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F2, 480(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 544(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 496(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 512(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 528(R5)
 	FMOVQ 48(R1), F1
@@ -9378,172 +8885,128 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 144(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 96(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 112(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 128(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 304(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 256(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 272(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 288(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F2, 400(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 464(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 416(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 432(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 448(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ F2, 560(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 624(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 576(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 592(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 608(R5)
 	FMOVQ 64(R1), F1
@@ -9558,172 +9021,128 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 704(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 656(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 672(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 688(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 864(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 816(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 832(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 848(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 960(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1024(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 976(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 992(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1008(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1120(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1184(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1136(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1152(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 112(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1168(R5)
 	FMOVQ 80(R1), F1
@@ -9738,172 +9157,128 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 784(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 736(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 752(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 768(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 944(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 896(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 912(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1040(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1104(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1056(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1072(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1200(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1264(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1216(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 160(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1232(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	FMOVQ 176(R13), F6
 	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	FMOVQ 464(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -9916,8 +9291,7 @@ label1:
 	MOVHU 108(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 544(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e32dc22 // fmul v2.4s, v1.4s, v18.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
 	ADD $110, R1
@@ -11175,9 +10549,18 @@ label4:
 TEXT ·sdotVectorQ4K(SB), $48-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 304(R19), F12
+	FMOVQ 320(R19), F13
+	FMOVQ 336(R19), F14
+	FMOVQ 352(R19), F15
+	FMOVQ 368(R19), F16
+	FMOVQ 384(R19), F17
+	FMOVQ 400(R19), F18
+	FMOVQ 560(R19), F19
+	FMOVQ 32(R19), F20
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -11205,42 +10588,34 @@ label2:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x6f1e0485 // ushr v5.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e331c84 // and v4.16b, v4.16b, v19.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x6f1e04c5 // ushr v5.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
 	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
+	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
 	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00c7 // tbl v7.16b, {v6.16b}, v30.16b
+	WORD $0x4e0d00c7 // tbl v7.16b, {v6.16b}, v13.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
 	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0047 // tbl v7.16b, {v2.16b}, v12.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
 	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0d0047 // tbl v7.16b, {v2.16b}, v13.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
@@ -11323,13 +10698,11 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
 	WORD $0x4fa3e84a // sdot v10.4s, v2.16b, v3.4b[3]
 	FMOVQ 0(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
 	WORD $0x4ea29d4a // mul v10.4s, v10.4s, v2.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 48(R1), F2
@@ -11406,14 +10779,12 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 0(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 80(R1), F2
@@ -11490,14 +10861,12 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 16(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 112(R1), F2
@@ -11570,14 +10939,12 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 16(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -11636,8 +11003,17 @@ label2:
 TEXT ·sdotPackQ4K(SB), $48-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 304(R19), F6
+	FMOVQ 320(R19), F7
+	FMOVQ 336(R19), F8
+	FMOVQ 352(R19), F9
+	FMOVQ 368(R19), F10
+	FMOVQ 384(R19), F11
+	FMOVQ 400(R19), F12
+	FMOVQ 560(R19), F13
+	FMOVQ 32(R19), F14
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -11662,28 +11038,20 @@ label1:
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a4 // tbl v4.16b, {v5.16b}, v30.16b
+	WORD $0x4e0600a4 // tbl v4.16b, {v5.16b}, v6.16b
 	FMOVQ F4, 1152(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a4 // tbl v4.16b, {v5.16b}, v30.16b
+	WORD $0x4e0700a4 // tbl v4.16b, {v5.16b}, v7.16b
 	FMOVQ F4, 1168(R5)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e060024 // tbl v4.16b, {v1.16b}, v6.16b
 	FMOVQ F4, 1184(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e070024 // tbl v4.16b, {v1.16b}, v7.16b
 	FMOVQ F4, 1200(R5)
 	FMOVQ F3, 0(R13)
 	FMOVQ F2, 16(R13)
@@ -11705,14 +11073,12 @@ label1:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
 	FMOVQ F2, 128(R5)
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F4, 144(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 272(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -11781,14 +11147,12 @@ label1:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 288(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 416(R5)
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F4, 432(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 560(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -11857,14 +11221,12 @@ label1:
 	PRFM 448(R1), PLDL1KEEP
 	FMOVQ F2, 576(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
 	FMOVQ F2, 704(R5)
 	PRFM 448(R2), PLDL1KEEP
 	FMOVQ F4, 720(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 848(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -11932,13 +11294,11 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F2, 864(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 992(R5)
 	FMOVQ F4, 1008(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 1136(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -12022,9 +11382,19 @@ label1:
 TEXT ·sdotVectorQ5K(SB), $176-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 576(R19), F13
+	FMOVQ 304(R19), F14
+	FMOVQ 320(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 368(R19), F18
+	FMOVQ 384(R19), F19
+	FMOVQ 400(R19), F20
+	FMOVQ 560(R19), F21
+	FMOVQ 32(R19), F22
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb61ec0 // orr v0.16b, v22.16b, v22.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -12052,42 +11422,34 @@ label2:
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x6f1e0485 // ushr v5.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
+	WORD $0x4e351c84 // and v4.16b, v4.16b, v21.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x6f1e04c5 // ushr v5.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
+	WORD $0x4e351cc6 // and v6.16b, v6.16b, v21.16b
 	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
+	WORD $0x4e0e00c5 // tbl v5.16b, {v6.16b}, v14.16b
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
 	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00c7 // tbl v7.16b, {v6.16b}, v30.16b
+	WORD $0x4e0f00c7 // tbl v7.16b, {v6.16b}, v15.16b
 	FMOVS 292(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
 	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
 	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
 	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
 	FMOVS 300(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
@@ -12145,8 +11507,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
@@ -12154,8 +11515,7 @@ label2:
 	WORD $0x4f88e069 // sdot v9.4s, v3.16b, v8.4b[0]
 	FMOVQ 32(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
@@ -12166,14 +11526,12 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	FMOVQ 48(R13), F6
 	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
@@ -12181,14 +11539,12 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
@@ -12196,14 +11552,12 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4fa3e84a // sdot v10.4s, v2.16b, v3.4b[3]
 	FMOVQ 64(R1), F2
@@ -12223,16 +11577,14 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4f88e069 // sdot v9.4s, v3.16b, v8.4b[0]
 	FMOVQ 96(R13), F3
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
@@ -12242,14 +11594,12 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	FMOVQ 112(R13), F6
 	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa3e08a // sdot v10.4s, v4.16b, v3.4b[1]
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
@@ -12257,14 +11607,12 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4f83e8ea // sdot v10.4s, v7.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
@@ -12272,23 +11620,19 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
 	FMOVQ 144(R13), F4
 	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4fa3e84a // sdot v10.4s, v2.16b, v3.4b[3]
 	FMOVQ 0(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x4ea29d4a // mul v10.4s, v10.4s, v2.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 80(R1), F2
@@ -12308,8 +11652,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 64(R6), F8
@@ -12317,8 +11660,7 @@ label2:
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 32(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
@@ -12329,14 +11671,12 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 48(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
@@ -12344,14 +11684,12 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
@@ -12359,14 +11697,12 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 80(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 96(R1), F2
@@ -12386,16 +11722,14 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 96(R13), F3
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
@@ -12405,14 +11739,12 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 112(R13), F6
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
@@ -12420,14 +11752,12 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
@@ -12435,24 +11765,20 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 144(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 0(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 0(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 112(R1), F2
@@ -12471,8 +11797,7 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 32(R13), F8
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 448(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
@@ -12480,8 +11805,7 @@ label2:
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 32(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 448(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
@@ -12491,42 +11815,36 @@ label2:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 48(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 64(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 80(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 128(R1), F2
@@ -12545,16 +11863,14 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 96(R13), F8
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	PRFM 448(R3), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 96(R13), F3
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	PRFM 448(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
@@ -12563,52 +11879,44 @@ label2:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 112(R13), F6
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 128(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 144(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 16(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 144(R1), F2
@@ -12628,16 +11936,14 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 32(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 32(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	FMOVQ 224(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -12647,14 +11953,12 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 48(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 48(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
@@ -12662,14 +11966,12 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 64(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
@@ -12677,14 +11979,12 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 80(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 80(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 160(R1), F2
@@ -12704,15 +12004,13 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 96(R13), F8
 	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ 208(R6), F8
 	WORD $0x4f88e06a // sdot v10.4s, v3.16b, v8.4b[0]
 	FMOVQ 96(R13), F3
 	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
 	FMOVQ 240(R6), F3
 	WORD $0x4f83e0cb // sdot v11.4s, v6.16b, v3.4b[0]
@@ -12721,14 +12019,12 @@ label2:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 112(R13), F12
 	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 112(R13), F6
 	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa3e08b // sdot v11.4s, v4.16b, v3.4b[1]
 	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
@@ -12736,14 +12032,12 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 128(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
 	WORD $0x4f83e8eb // sdot v11.4s, v7.16b, v3.4b[2]
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
@@ -12751,24 +12045,20 @@ label2:
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ 144(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R13), F4
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0084 // tbl v4.16b, {v4.16b}, v30.16b
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 144(R13), F4
 	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4fa3e84b // sdot v11.4s, v2.16b, v3.4b[3]
 	FMOVQ 16(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
 	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -12827,8 +12117,18 @@ label2:
 TEXT ·sdotPackQ5K(SB), $176-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 576(R19), F7
+	FMOVQ 304(R19), F8
+	FMOVQ 320(R19), F9
+	FMOVQ 336(R19), F10
+	FMOVQ 352(R19), F11
+	FMOVQ 368(R19), F12
+	FMOVQ 384(R19), F13
+	FMOVQ 400(R19), F14
+	FMOVQ 560(R19), F15
+	FMOVQ 32(R19), F16
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb01e00 // orr v0.16b, v16.16b, v16.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -12853,28 +12153,20 @@ label1:
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 560(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a4 // tbl v4.16b, {v5.16b}, v30.16b
+	WORD $0x4e0800a4 // tbl v4.16b, {v5.16b}, v8.16b
 	FMOVQ F4, 1152(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a4 // tbl v4.16b, {v5.16b}, v30.16b
+	WORD $0x4e0900a4 // tbl v4.16b, {v5.16b}, v9.16b
 	FMOVQ F4, 1168(R5)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e080024 // tbl v4.16b, {v1.16b}, v8.16b
 	FMOVQ F4, 1184(R5)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e090024 // tbl v4.16b, {v1.16b}, v9.16b
 	FMOVQ F4, 1200(R5)
 	FMOVQ F3, 0(R13)
 	FMOVQ F2, 16(R13)
@@ -12927,39 +12219,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 32(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 128(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F4, 144(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 272(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 48(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 16(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 160(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -12967,14 +12253,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 64(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 32(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 176(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -12982,14 +12266,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 80(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 48(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 192(R5)
 	FMOVQ 64(R1), F1
@@ -13009,15 +12291,13 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 64(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F4, 208(R5)
@@ -13026,14 +12306,12 @@ label1:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 80(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 224(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -13041,14 +12319,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 128(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 96(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 240(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -13056,14 +12332,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 144(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 112(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 256(R5)
 	FMOVQ 80(R1), F1
@@ -13083,39 +12357,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 32(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 288(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 416(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F4, 432(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	FMOVQ F2, 560(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 48(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 304(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 448(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -13123,14 +12391,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 64(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 320(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 464(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -13138,14 +12404,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 80(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 336(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 480(R5)
 	FMOVQ 96(R1), F1
@@ -13165,15 +12429,13 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F2, 352(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ F4, 496(R5)
@@ -13182,14 +12444,12 @@ label1:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 368(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 512(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -13197,14 +12457,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 128(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 384(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 528(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -13212,14 +12470,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 144(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 400(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 544(R5)
 	FMOVQ 112(R1), F1
@@ -13238,66 +12494,56 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 32(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R1), PLDL1KEEP
 	FMOVQ F2, 576(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
 	FMOVQ F2, 704(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R2), PLDL1KEEP
 	FMOVQ F4, 720(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	FMOVQ F2, 848(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 48(R13), F4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 592(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 736(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 64(R13), F3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 608(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 752(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 80(R13), F3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 624(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 768(R5)
 	FMOVQ 128(R1), F1
@@ -13316,15 +12562,13 @@ label1:
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 96(R13), F6
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R3), PLDL1KEEP
 	FMOVQ F2, 640(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R4), PLDL1KEEP
 	FMOVQ F4, 784(R5)
@@ -13332,42 +12576,36 @@ label1:
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F4
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 656(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 800(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 128(R13), F3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 672(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 816(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 144(R13), F3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 688(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 832(R5)
 	FMOVQ 144(R1), F1
@@ -13387,37 +12625,31 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 32(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 864(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 992(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	FMOVQ F4, 1008(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	FMOVQ F2, 1136(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 48(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 880(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1024(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -13425,14 +12657,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 64(R13), F3
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 896(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1040(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -13440,14 +12670,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 80(R13), F3
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 912(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1056(R5)
 	FMOVQ 160(R1), F1
@@ -13467,14 +12695,12 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 96(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 928(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	FMOVQ F4, 1072(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
@@ -13482,14 +12708,12 @@ label1:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 944(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1088(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -13497,14 +12721,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 128(R13), F3
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 960(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1104(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -13512,14 +12734,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 144(R13), F3
 	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 976(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	FMOVQ 576(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -13557,9 +12777,18 @@ label1:
 TEXT ·sdotVectorQ6K(SB), $336-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 400(R19), F13
+	FMOVQ 432(R19), F14
+	FMOVQ 448(R19), F15
+	FMOVQ 480(R19), F16
+	FMOVQ 496(R19), F17
+	FMOVQ 512(R19), F18
+	FMOVQ 528(R19), F19
+	FMOVQ 32(R19), F20
+	FMOVQ 592(R19), F21
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -13588,8 +12817,7 @@ label2:
 	FMOVQ F6, 32(R13)
 	FMOVQ F2, 48(R13)
 	FMOVQ 0(R13), F2
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
 	FMOVS 256(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
@@ -13597,8 +12825,7 @@ label2:
 	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
 	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
 	FMOVQ 0(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 260(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -13607,8 +12834,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 264(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -13617,8 +12843,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 16(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 268(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -13627,8 +12852,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 272(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -13637,8 +12861,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 32(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 276(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -13647,8 +12870,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R13), F3
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 280(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -13657,8 +12879,7 @@ label2:
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R13), F3
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
 	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
 	FMOVS 284(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -13699,16 +12920,14 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 64(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
 	FMOVQ 64(R13), F4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 64(R6), F4
@@ -13719,13 +12938,11 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 80(R13), F11
 	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d6b // and v11.16b, v11.16b, v30.16b
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
 	FMOVQ 80(R13), F6
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa4e0aa // sdot v10.4s, v5.16b, v4.4b[1]
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
@@ -13733,13 +12950,11 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
 	FMOVQ 96(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8ea // sdot v10.4s, v7.16b, v4.4b[2]
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
@@ -13747,26 +12962,20 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa8e8a9 // sdot v9.4s, v5.16b, v8.4b[3]
 	FMOVQ 0(R13), F5
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1000a5 // tbl v5.16b, {v5.16b}, v16.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d29 // mul v9.4s, v9.4s, v5.4s
 	FMOVQ 112(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4fa4e86a // sdot v10.4s, v3.16b, v4.4b[3]
 	FMOVQ 16(R13), F3
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 32(R1), F3
@@ -13786,8 +12995,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 64(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 32(R6), F8
@@ -13795,8 +13003,7 @@ label2:
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 64(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 96(R6), F4
@@ -13807,14 +13014,12 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 80(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 80(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa4e0ab // sdot v11.4s, v5.16b, v4.4b[1]
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
@@ -13822,14 +13027,12 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 96(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4f88e8aa // sdot v10.4s, v5.16b, v8.4b[2]
 	FMOVQ 96(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
@@ -13837,28 +13040,22 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 112(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa8e8aa // sdot v10.4s, v5.16b, v8.4b[3]
 	FMOVQ 0(R13), F5
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1100a5 // tbl v5.16b, {v5.16b}, v17.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 112(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
 	FMOVQ 16(R13), F3
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 144(R1), F3
@@ -13894,16 +13091,14 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 128(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 128(R13), F4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 80(R6), F4
@@ -13914,13 +13109,11 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 144(R13), F12
 	WORD $0x4f14558c // shl v12.8h, v12.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 144(R13), F6
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa4e0ab // sdot v11.4s, v5.16b, v4.4b[1]
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
@@ -13928,13 +13121,11 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4f88e8aa // sdot v10.4s, v5.16b, v8.4b[2]
 	FMOVQ 160(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
@@ -13942,27 +13133,21 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa8e8aa // sdot v10.4s, v5.16b, v8.4b[3]
 	FMOVQ 0(R13), F5
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1200a5 // tbl v5.16b, {v5.16b}, v18.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 176(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
 	FMOVQ 16(R13), F3
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 48(R1), F3
@@ -13982,8 +13167,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 128(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 48(R6), F8
@@ -13991,8 +13175,7 @@ label2:
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 128(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F4
@@ -14003,14 +13186,12 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 144(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 144(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa4e0ab // sdot v11.4s, v5.16b, v4.4b[1]
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
@@ -14018,14 +13199,12 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 160(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4f88e8aa // sdot v10.4s, v5.16b, v8.4b[2]
 	FMOVQ 160(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
@@ -14033,28 +13212,22 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 176(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa8e8aa // sdot v10.4s, v5.16b, v8.4b[3]
 	FMOVQ 0(R13), F5
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1300a5 // tbl v5.16b, {v5.16b}, v19.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 176(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
 	FMOVQ 16(R13), F3
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 160(R1), F3
@@ -14090,16 +13263,14 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 192(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 448(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 192(R13), F4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 448(R2), PLDL1KEEP
 	FMOVQ 192(R6), F4
@@ -14110,13 +13281,11 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 208(R13), F12
 	WORD $0x4f14558c // shl v12.8h, v12.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 208(R13), F6
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa4e0ab // sdot v11.4s, v5.16b, v4.4b[1]
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
@@ -14124,13 +13293,11 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 224(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4f88e8aa // sdot v10.4s, v5.16b, v8.4b[2]
 	FMOVQ 224(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
@@ -14138,27 +13305,21 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa8e8aa // sdot v10.4s, v5.16b, v8.4b[3]
 	FMOVQ 32(R13), F5
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1000a5 // tbl v5.16b, {v5.16b}, v16.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 240(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
 	FMOVQ 48(R13), F3
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 96(R1), F3
@@ -14178,8 +13339,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 192(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 448(R3), PLDL1KEEP
 	FMOVQ 160(R6), F8
@@ -14187,8 +13347,7 @@ label2:
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 192(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 448(R4), PLDL1KEEP
 	FMOVQ 224(R6), F4
@@ -14199,14 +13358,12 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 208(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 208(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa4e0ab // sdot v11.4s, v5.16b, v4.4b[1]
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
@@ -14214,14 +13371,12 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 224(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4f88e8aa // sdot v10.4s, v5.16b, v8.4b[2]
 	FMOVQ 224(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
@@ -14229,28 +13384,22 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 240(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa8e8aa // sdot v10.4s, v5.16b, v8.4b[3]
 	FMOVQ 32(R13), F5
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1100a5 // tbl v5.16b, {v5.16b}, v17.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 240(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
 	FMOVQ 48(R13), F3
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 176(R1), F3
@@ -14286,16 +13435,14 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 256(R13), F8
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 512(R1), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 256(R13), F4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 512(R2), PLDL1KEEP
 	FMOVQ 208(R6), F4
@@ -14306,13 +13453,11 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 272(R13), F12
 	WORD $0x4f14558c // shl v12.8h, v12.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 272(R13), F6
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa4e0ab // sdot v11.4s, v5.16b, v4.4b[1]
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
@@ -14320,13 +13465,11 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 288(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4f88e8aa // sdot v10.4s, v5.16b, v8.4b[2]
 	FMOVQ 288(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
@@ -14334,27 +13477,21 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa8e8aa // sdot v10.4s, v5.16b, v8.4b[3]
 	FMOVQ 32(R13), F5
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1200a5 // tbl v5.16b, {v5.16b}, v18.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 304(R13), F5
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
 	FMOVQ 48(R13), F3
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	FMOVQ 112(R1), F3
@@ -14374,8 +13511,7 @@ label2:
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	FMOVQ 256(R13), F8
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	PRFM 512(R3), PLDL1KEEP
 	FMOVQ 176(R6), F8
@@ -14383,8 +13519,7 @@ label2:
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 256(R13), F4
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
 	PRFM 512(R4), PLDL1KEEP
 	FMOVQ 240(R6), F4
@@ -14395,14 +13530,12 @@ label2:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 272(R13), F12
 	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1d8c // and v12.16b, v12.16b, v30.16b
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
 	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
 	WORD $0x4fa8e0ca // sdot v10.4s, v6.16b, v8.4b[1]
 	FMOVQ 272(R13), F6
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa4e0ab // sdot v11.4s, v5.16b, v4.4b[1]
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
@@ -14410,14 +13543,12 @@ label2:
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	FMOVQ 288(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4f88e8aa // sdot v10.4s, v5.16b, v8.4b[2]
 	FMOVQ 288(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
 	WORD $0x4f84e8eb // sdot v11.4s, v7.16b, v4.4b[2]
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
@@ -14425,28 +13556,22 @@ label2:
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 304(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	WORD $0x4fa8e8aa // sdot v10.4s, v5.16b, v8.4b[3]
 	FMOVQ 32(R13), F5
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
-	WORD $0x4f1804a5 // sshr v5.8h, v5.8h, #8
-	WORD $0x4f3004a5 // sshr v5.4s, v5.4s, #16
+	WORD $0x4e1300a5 // tbl v5.16b, {v5.16b}, v19.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
 	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 304(R13), F5
 	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4fa4e86b // sdot v11.4s, v3.16b, v4.4b[3]
 	FMOVQ 48(R13), F3
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
-	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
-	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
+	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
 	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -14459,8 +13584,7 @@ label2:
 	MOVHU 208(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 592(R19), F30
-	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	WORD $0x6e35dc64 // fmul v4.4s, v3.4s, v21.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
@@ -14497,8 +13621,17 @@ label2:
 TEXT ·sdotPackQ6K(SB), $336-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 400(R19), F7
+	FMOVQ 432(R19), F8
+	FMOVQ 448(R19), F9
+	FMOVQ 480(R19), F10
+	FMOVQ 496(R19), F11
+	FMOVQ 512(R19), F12
+	FMOVQ 528(R19), F13
+	FMOVQ 32(R19), F14
+	FMOVQ 592(R19), F15
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -14524,43 +13657,35 @@ label1:
 	FMOVQ F5, 32(R13)
 	FMOVQ F1, 48(R13)
 	FMOVQ 0(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1280(R5)
 	FMOVQ 0(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1296(R5)
 	FMOVQ 16(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1312(R5)
 	FMOVQ 16(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1328(R5)
 	FMOVQ 32(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1344(R5)
 	FMOVQ 32(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1360(R5)
 	FMOVQ 48(R13), F1
-	FMOVQ 432(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1376(R5)
 	FMOVQ 48(R13), F1
-	FMOVQ 448(R19), F30
-	WORD $0x4e1e0021 // tbl v1.16b, {v1.16b}, v30.16b
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
 	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
 	FMOVQ F1, 1392(R5)
 	FMOVQ 128(R1), F1
@@ -14596,41 +13721,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 64(R5)
 	FMOVQ 64(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F4, 320(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 384(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 80(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 16(R5)
 	FMOVQ 80(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 336(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -14638,13 +13755,11 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 32(R5)
 	FMOVQ 96(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 352(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -14652,13 +13767,11 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 112(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 48(R5)
 	FMOVQ 112(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 368(R5)
 	FMOVQ 32(R1), F1
@@ -14678,43 +13791,35 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 64(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 224(R5)
 	FMOVQ 64(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F4, 480(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 544(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 80(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 176(R5)
 	FMOVQ 80(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 496(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -14722,14 +13827,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 96(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 192(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 512(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -14737,14 +13840,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 112(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 208(R5)
 	FMOVQ 112(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 528(R5)
 	FMOVQ 144(R1), F1
@@ -14780,41 +13881,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 144(R5)
 	FMOVQ 128(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F4, 400(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 464(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 144(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 96(R5)
 	FMOVQ 144(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 416(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -14822,13 +13915,11 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 160(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 112(R5)
 	FMOVQ 160(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 432(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -14836,13 +13927,11 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 176(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 128(R5)
 	FMOVQ 176(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 448(R5)
 	FMOVQ 48(R1), F1
@@ -14862,43 +13951,35 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 128(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 304(R5)
 	FMOVQ 128(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ F4, 560(R5)
 	FMOVQ 16(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 624(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 144(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 256(R5)
 	FMOVQ 144(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 576(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -14906,14 +13987,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 160(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 272(R5)
 	FMOVQ 160(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 592(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -14921,14 +14000,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 176(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 288(R5)
 	FMOVQ 176(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 608(R5)
 	FMOVQ 160(R1), F1
@@ -14964,41 +14041,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 192(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R1), PLDL1KEEP
 	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 704(R5)
 	FMOVQ 192(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R2), PLDL1KEEP
 	FMOVQ F4, 960(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 480(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1024(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 208(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 656(R5)
 	FMOVQ 208(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 976(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -15006,13 +14075,11 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 224(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 672(R5)
 	FMOVQ 224(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 992(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -15020,13 +14087,11 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 240(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 688(R5)
 	FMOVQ 240(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1008(R5)
 	FMOVQ 96(R1), F1
@@ -15046,43 +14111,35 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 192(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 448(R3), PLDL1KEEP
 	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 864(R5)
 	FMOVQ 192(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 448(R4), PLDL1KEEP
 	FMOVQ F4, 1120(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 496(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1184(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 208(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 816(R5)
 	FMOVQ 208(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1136(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -15090,14 +14147,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 224(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 832(R5)
 	FMOVQ 224(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1152(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -15105,14 +14160,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 240(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 848(R5)
 	FMOVQ 240(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1168(R5)
 	FMOVQ 176(R1), F1
@@ -15148,41 +14201,33 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 256(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 512(R1), PLDL1KEEP
 	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 784(R5)
 	FMOVQ 256(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 512(R2), PLDL1KEEP
 	FMOVQ F4, 1040(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 512(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1104(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 272(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 736(R5)
 	FMOVQ 272(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1056(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -15190,13 +14235,11 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 288(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 752(R5)
 	FMOVQ 288(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1072(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -15204,13 +14247,11 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 304(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 768(R5)
 	FMOVQ 304(R13), F2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1088(R5)
 	FMOVQ 112(R1), F1
@@ -15230,43 +14271,35 @@ label1:
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ 256(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	PRFM 512(R3), PLDL1KEEP
 	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 944(R5)
 	FMOVQ 256(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	PRFM 512(R4), PLDL1KEEP
 	FMOVQ F4, 1200(R5)
 	FMOVQ 48(R13), F2
-	FMOVQ 528(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1264(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ 272(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 896(R5)
 	FMOVQ 272(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1216(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
@@ -15274,14 +14307,12 @@ label1:
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ 288(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 912(R5)
 	FMOVQ 288(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1232(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
@@ -15289,14 +14320,12 @@ label1:
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ 304(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 928(R5)
 	FMOVQ 304(R13), F2
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	FMOVQ 400(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -15309,8 +14338,7 @@ label1:
 	MOVHU 208(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 592(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e2fdc22 // fmul v2.4s, v1.4s, v15.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
 	ADD $210, R1
@@ -15325,9 +14353,16 @@ label1:
 // func sdotVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorQ10(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 608(R19), F18
+	FMOVQ 32(R19), F19
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb31e60 // orr v0.16b, v19.16b, v19.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -15369,56 +14404,40 @@ label3:
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 608(R19), F8
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4eb21e48 // orr v8.16b, v18.16b, v18.16b
+	WORD $0x4e0e00c9 // tbl v9.16b, {v6.16b}, v14.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0e0089 // tbl v9.16b, {v4.16b}, v14.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4faae12b // sdot v11.4s, v9.16b, v10.4b[1]
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e1000c9 // tbl v9.16b, {v6.16b}, v16.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e100089 // tbl v9.16b, {v4.16b}, v16.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4faae92b // sdot v11.4s, v9.16b, v10.4b[3]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0f00c9 // tbl v9.16b, {v6.16b}, v15.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0f0089 // tbl v9.16b, {v4.16b}, v15.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4faae12b // sdot v11.4s, v9.16b, v10.4b[1]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e1100c9 // tbl v9.16b, {v6.16b}, v17.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e110089 // tbl v9.16b, {v4.16b}, v17.16b
+	WORD $0x4e2d1d29 // and v9.16b, v9.16b, v13.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4faae92b // sdot v11.4s, v9.16b, v10.4b[3]
 	WORD $0x4ea21c49 // orr v9.16b, v2.16b, v2.16b
@@ -15432,57 +14451,41 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd21 // fmla v1.4s, v9.4s, v11.4s
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 608(R19), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4eb21e46 // orr v6.16b, v18.16b, v18.16b
+	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	ADD $40, R6
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e10a // sdot v10.4s, v8.16b, v9.4b[0]
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0e0088 // tbl v8.16b, {v4.16b}, v14.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4fa9e10a // sdot v10.4s, v8.16b, v9.4b[1]
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e1000a8 // tbl v8.16b, {v5.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4f89e90a // sdot v10.4s, v8.16b, v9.4b[2]
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e100088 // tbl v8.16b, {v4.16b}, v16.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4fa9e90a // sdot v10.4s, v8.16b, v9.4b[3]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0f00a8 // tbl v8.16b, {v5.16b}, v15.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	FMOVQ 16(R6), F9
 	WORD $0x4f89e10a // sdot v10.4s, v8.16b, v9.4b[0]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0f0088 // tbl v8.16b, {v4.16b}, v15.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4fa9e10a // sdot v10.4s, v8.16b, v9.4b[1]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e1100a8 // tbl v8.16b, {v5.16b}, v17.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4f89e90a // sdot v10.4s, v8.16b, v9.4b[2]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e110088 // tbl v8.16b, {v4.16b}, v17.16b
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4fa9e90a // sdot v10.4s, v8.16b, v9.4b[3]
 	WORD $0x4ea21c48 // orr v8.16b, v2.16b, v2.16b
@@ -15496,57 +14499,41 @@ label3:
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acd01 // fmla v1.4s, v8.4s, v10.4s
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 608(R19), F5
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4eb21e45 // orr v5.16b, v18.16b, v18.16b
+	WORD $0x4e0e00e6 // tbl v6.16b, {v7.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	ADD $40, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0086 // tbl v6.16b, {v4.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1000e6 // tbl v6.16b, {v7.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e100086 // tbl v6.16b, {v4.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f00e6 // tbl v6.16b, {v7.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	FMOVQ 16(R6), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0086 // tbl v6.16b, {v4.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1100e6 // tbl v6.16b, {v7.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e110086 // tbl v6.16b, {v4.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
 	WORD $0x4ea21c46 // orr v6.16b, v2.16b, v2.16b
@@ -15560,57 +14547,41 @@ label3:
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 608(R19), F5
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4eb21e45 // orr v5.16b, v18.16b, v18.16b
+	WORD $0x4e0e0066 // tbl v6.16b, {v3.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	ADD $40, R6
 	FMOVQ 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f87e0c8 // sdot v8.4s, v6.16b, v7.4b[0]
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0086 // tbl v6.16b, {v4.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa7e0c8 // sdot v8.4s, v6.16b, v7.4b[1]
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e100066 // tbl v6.16b, {v3.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4f87e8c8 // sdot v8.4s, v6.16b, v7.4b[2]
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e100086 // tbl v6.16b, {v4.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa7e8c8 // sdot v8.4s, v6.16b, v7.4b[3]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0066 // tbl v6.16b, {v3.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	FMOVQ 16(R6), F7
 	WORD $0x4f87e0c8 // sdot v8.4s, v6.16b, v7.4b[0]
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0086 // tbl v6.16b, {v4.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa7e0c8 // sdot v8.4s, v6.16b, v7.4b[1]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e110066 // tbl v6.16b, {v3.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4f87e8c8 // sdot v8.4s, v6.16b, v7.4b[2]
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e110086 // tbl v6.16b, {v4.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa7e8c8 // sdot v8.4s, v6.16b, v7.4b[3]
 	WORD $0x4ea21c46 // orr v6.16b, v2.16b, v2.16b
@@ -15649,8 +14620,15 @@ label3:
 // func sdotPackQ10(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackQ10(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F9
+	FMOVQ 96(R19), F10
+	FMOVQ 128(R19), F11
+	FMOVQ 144(R19), F12
+	FMOVQ 160(R19), F13
+	FMOVQ 608(R19), F14
+	FMOVQ 32(R19), F15
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -15689,212 +14667,148 @@ label2:
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
-	FMOVQ 608(R19), F7
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4eae1dc7 // orr v7.16b, v14.16b, v14.16b
+	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 0(R5)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0a0068 // tbl v8.16b, {v3.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 16(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 32(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0c0068 // tbl v8.16b, {v3.16b}, v12.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 48(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 64(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0b0068 // tbl v8.16b, {v3.16b}, v11.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 80(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 96(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0d0068 // tbl v8.16b, {v3.16b}, v13.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 112(R5)
 	WORD $0x4ea11c28 // orr v8.16b, v1.16b, v1.16b
 	FMOVQ F8, 128(R5)
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
-	FMOVQ 608(R19), F5
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4eae1dc5 // orr v5.16b, v14.16b, v14.16b
+	WORD $0x4e0a0087 // tbl v7.16b, {v4.16b}, v10.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	ADD $288, R5
 	FMOVQ F7, 0(R5)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0a0067 // tbl v7.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 16(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0c0087 // tbl v7.16b, {v4.16b}, v12.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 32(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0c0067 // tbl v7.16b, {v3.16b}, v12.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 48(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0087 // tbl v7.16b, {v4.16b}, v11.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 64(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0067 // tbl v7.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 80(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0d0087 // tbl v7.16b, {v4.16b}, v13.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 96(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0d0067 // tbl v7.16b, {v3.16b}, v13.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 112(R5)
 	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
 	FMOVQ F7, 128(R5)
 	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
-	FMOVQ 608(R19), F4
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4eae1dc4 // orr v4.16b, v14.16b, v14.16b
+	WORD $0x4e0a00c5 // tbl v5.16b, {v6.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	ADD $288, R5
 	FMOVQ F5, 0(R5)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 16(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 32(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0065 // tbl v5.16b, {v3.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b00c5 // tbl v5.16b, {v6.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 64(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 80(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d00c5 // tbl v5.16b, {v6.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 96(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 112(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
 	FMOVQ F5, 128(R5)
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	FMOVQ 608(R19), F4
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4eae1dc4 // orr v4.16b, v14.16b, v14.16b
+	WORD $0x4e0a0045 // tbl v5.16b, {v2.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	ADD $288, R5
 	FMOVQ F5, 0(R5)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 16(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 32(R5)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0065 // tbl v5.16b, {v3.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0045 // tbl v5.16b, {v2.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 64(R5)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 80(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 96(R5)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 112(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
@@ -15911,9 +14825,15 @@ label2:
 // func sdotVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorQ20(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 672(R19), F12
+	FMOVQ 656(R19), F13
+	FMOVQ 688(R19), F14
+	FMOVQ 624(R19), F15
+	FMOVQ 640(R19), F16
+	FMOVQ 32(R19), F17
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb11e20 // orr v0.16b, v17.16b, v17.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -15954,71 +14874,53 @@ label3:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4e2f1cc4 // and v4.16b, v6.16b, v15.16b
 	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
 	WORD $0x4f245488 // shl v8.4s, v4.4s, #4
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
 	WORD $0x4f2454c8 // shl v8.4s, v6.4s, #4
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	FMOVQ 640(R19), F8
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4eb01e08 // orr v8.16b, v16.16b, v16.16b
+	WORD $0x4e0d0089 // tbl v9.16b, {v4.16b}, v13.16b
+	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	FMOVQ 0(R6), F10
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0d00c9 // tbl v9.16b, {v6.16b}, v13.16b
+	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4faae12b // sdot v11.4s, v9.16b, v10.4b[1]
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0089 // tbl v9.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0e0089 // tbl v9.16b, {v4.16b}, v14.16b
+	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00c9 // tbl v9.16b, {v6.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d29 // and v9.16b, v9.16b, v30.16b
+	WORD $0x4e0e00c9 // tbl v9.16b, {v6.16b}, v14.16b
+	WORD $0x4e2c1d29 // and v9.16b, v9.16b, v12.16b
 	WORD $0x4e090109 // tbl v9.16b, {v8.16b}, v9.16b
 	WORD $0x4faae92b // sdot v11.4s, v9.16b, v10.4b[3]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4e2f1ca4 // and v4.16b, v5.16b, v15.16b
 	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
 	WORD $0x4f245486 // shl v6.4s, v4.4s, #4
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4f2454a6 // shl v6.4s, v5.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 640(R19), F6
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
+	WORD $0x4e0d0088 // tbl v8.16b, {v4.16b}, v13.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	FMOVQ 16(R6), F9
 	WORD $0x4f89e10b // sdot v11.4s, v8.16b, v9.4b[0]
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4fa9e10b // sdot v11.4s, v8.16b, v9.4b[1]
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0088 // tbl v8.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0e0088 // tbl v8.16b, {v4.16b}, v14.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4f89e90b // sdot v11.4s, v8.16b, v9.4b[2]
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
+	WORD $0x4e2c1d08 // and v8.16b, v8.16b, v12.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
 	WORD $0x4fa9e90b // sdot v11.4s, v8.16b, v9.4b[3]
 	WORD $0x4ea21c48 // orr v8.16b, v2.16b, v2.16b
@@ -16031,72 +14933,54 @@ label3:
 	WORD $0x4e2bcd3f // fmla v31.4s, v9.4s, v11.4s
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcd01 // fmla v1.4s, v8.4s, v11.4s
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1ce4 // and v4.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce4 // and v4.16b, v7.16b, v15.16b
 	WORD $0x6f1804e7 // ushr v7.8h, v7.8h, #8
 	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f2454e5 // shl v5.4s, v7.4s, #4
 	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
-	FMOVQ 640(R19), F5
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
+	WORD $0x4e0d0086 // tbl v6.16b, {v4.16b}, v13.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	ADD $40, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d00e6 // tbl v6.16b, {v7.16b}, v13.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa8e0c9 // sdot v9.4s, v6.16b, v8.4b[1]
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0086 // tbl v6.16b, {v4.16b}, v14.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4f88e8c9 // sdot v9.4s, v6.16b, v8.4b[2]
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00e6 // tbl v6.16b, {v7.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e00e6 // tbl v6.16b, {v7.16b}, v14.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2f1c64 // and v4.16b, v3.16b, v15.16b
 	WORD $0x6f180463 // ushr v3.8h, v3.8h, #8
 	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 640(R19), F5
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
+	WORD $0x4e0d0086 // tbl v6.16b, {v4.16b}, v13.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	FMOVQ 16(R6), F7
 	WORD $0x4f87e0c9 // sdot v9.4s, v6.16b, v7.4b[0]
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0d0066 // tbl v6.16b, {v3.16b}, v13.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa7e0c9 // sdot v9.4s, v6.16b, v7.4b[1]
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0086 // tbl v6.16b, {v4.16b}, v14.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4f87e8c9 // sdot v9.4s, v6.16b, v7.4b[2]
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0066 // tbl v6.16b, {v3.16b}, v14.16b
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
 	WORD $0x4fa7e8c9 // sdot v9.4s, v6.16b, v7.4b[3]
 	WORD $0x4ea21c46 // orr v6.16b, v2.16b, v2.16b
@@ -16135,8 +15019,14 @@ label3:
 // func sdotPackQ20(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackQ20(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 672(R19), F9
+	FMOVQ 656(R19), F10
+	FMOVQ 688(R19), F11
+	FMOVQ 624(R19), F12
+	FMOVQ 640(R19), F13
+	FMOVQ 32(R19), F14
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -16174,135 +15064,99 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1ca3 // and v3.16b, v5.16b, v30.16b
+	WORD $0x4e2c1ca3 // and v3.16b, v5.16b, v12.16b
 	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
 	WORD $0x4f245467 // shl v7.4s, v3.4s, #4
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
 	WORD $0x4f2454a7 // shl v7.4s, v5.4s, #4
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 640(R19), F7
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4ead1da7 // orr v7.16b, v13.16b, v13.16b
+	WORD $0x4e0a0068 // tbl v8.16b, {v3.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 0(R5)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 16(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0b0068 // tbl v8.16b, {v3.16b}, v11.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 32(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00a8 // tbl v8.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1d08 // and v8.16b, v8.16b, v30.16b
+	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 48(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e2c1c83 // and v3.16b, v4.16b, v12.16b
 	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
 	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	FMOVQ 640(R19), F5
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4ead1da5 // orr v5.16b, v13.16b, v13.16b
+	WORD $0x4e0a0067 // tbl v7.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 64(R5)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0a0087 // tbl v7.16b, {v4.16b}, v10.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 80(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0067 // tbl v7.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0067 // tbl v7.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 96(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e0b0087 // tbl v7.16b, {v4.16b}, v11.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 112(R5)
 	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
 	FMOVQ F7, 128(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1cc3 // and v3.16b, v6.16b, v30.16b
+	WORD $0x4e2c1cc3 // and v3.16b, v6.16b, v12.16b
 	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
 	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4f2454c4 // shl v4.4s, v6.4s, #4
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	FMOVQ 640(R19), F4
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4ead1da4 // orr v4.16b, v13.16b, v13.16b
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	ADD $288, R5
 	FMOVQ F5, 0(R5)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0a00c5 // tbl v5.16b, {v6.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 16(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 32(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00c5 // tbl v5.16b, {v6.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b00c5 // tbl v5.16b, {v6.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c43 // and v3.16b, v2.16b, v12.16b
 	WORD $0x6f180442 // ushr v2.8h, v2.8h, #8
 	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 640(R19), F4
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4ead1da4 // orr v4.16b, v13.16b, v13.16b
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 64(R5)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0a0045 // tbl v5.16b, {v2.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 80(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 96(R5)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0b0045 // tbl v5.16b, {v2.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 112(R5)
 	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
@@ -16813,9 +15667,21 @@ label3:
 // func sdotVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorNVFP4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 64(R19), F11
+	FMOVQ 736(R19), F12
+	FMOVQ 752(R19), F13
+	FMOVQ 0(R19), F14
+	FMOVQ 32(R19), F15
+	FMOVQ 256(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 368(R19), F19
+	FMOVQ 384(R19), F20
+	FMOVQ 704(R19), F21
+	FMOVQ 720(R19), F22
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -16841,14 +15707,11 @@ label3:
 	FMOVQ 0(R4), F4
 	WORD $0x4e843863 // zip1 v3.4s, v3.4s, v4.4s
 	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
-	FMOVQ 704(R19), F30
-	WORD $0x6e3e1c43 // eor v3.16b, v2.16b, v30.16b
-	FMOVQ 0(R19), F30
-	WORD $0x6e3e6c63 // umin v3.16b, v3.16b, v30.16b
-	FMOVQ 720(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x6e351c43 // eor v3.16b, v2.16b, v21.16b
+	WORD $0x6e2e6c63 // umin v3.16b, v3.16b, v14.16b
+	WORD $0x4e769c63 // mul v3.8h, v3.8h, v22.8h
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	FMOVQ 256(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	FMOVQ 4(R1), F4
 	FMOVQ 4(R2), F5
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
@@ -16877,21 +15740,17 @@ label3:
 	WORD $0x4fa9e0aa // sdot v10.4s, v5.16b, v9.4b[1]
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4fa9e8ca // sdot v10.4s, v6.16b, v9.4b[3]
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	WORD $0x4e110045 // tbl v5.16b, {v2.16b}, v17.16b
 	WORD $0x4f3454a5 // shl v5.4s, v5.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe84a5 // add v5.4s, v5.4s, v30.4s
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x4e25d4a6 // fadd v6.4s, v5.4s, v5.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4c6 // fsub v6.4s, v6.4s, v30.4s
+	WORD $0x4eadd4c6 // fsub v6.4s, v6.4s, v13.4s
 	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
 	FMOVS 16(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	FMOVS 20(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
@@ -16914,21 +15773,17 @@ label3:
 	WORD $0x4fa6e0a7 // sdot v7.4s, v5.16b, v6.4b[1]
 	WORD $0x4e040064 // tbl v4.16b, {v3.16b}, v4.16b
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
 	FMOVS 16(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	FMOVS 20(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
+	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4ea61cdf // orr v31.16b, v6.16b, v6.16b
 	WORD $0x4e27ccbf // fmla v31.4s, v5.4s, v7.4s
@@ -16963,21 +15818,17 @@ label3:
 	WORD $0x4fa9e0aa // sdot v10.4s, v5.16b, v9.4b[1]
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4fa9e8ca // sdot v10.4s, v6.16b, v9.4b[3]
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	WORD $0x4e120045 // tbl v5.16b, {v2.16b}, v18.16b
 	WORD $0x4f3454a5 // shl v5.4s, v5.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe84a5 // add v5.4s, v5.4s, v30.4s
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x4e25d4a6 // fadd v6.4s, v5.4s, v5.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4c6 // fsub v6.4s, v6.4s, v30.4s
+	WORD $0x4eadd4c6 // fsub v6.4s, v6.4s, v13.4s
 	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
 	FMOVS 16(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	FMOVS 20(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
@@ -17000,21 +15851,17 @@ label3:
 	WORD $0x4fa6e0a7 // sdot v7.4s, v5.16b, v6.4b[1]
 	WORD $0x4e040064 // tbl v4.16b, {v3.16b}, v4.16b
 	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e140044 // tbl v4.16b, {v2.16b}, v20.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4eadd4a5 // fsub v5.4s, v5.4s, v13.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
 	FMOVS 16(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	FMOVS 20(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
+	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4ea61cdf // orr v31.16b, v6.16b, v6.16b
 	WORD $0x4e27ccbf // fmla v31.4s, v5.4s, v7.4s
@@ -17046,8 +15893,19 @@ label3:
 // func sdotPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackNVFP4(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 736(R19), F8
+	FMOVQ 752(R19), F9
+	FMOVQ 0(R19), F10
+	FMOVQ 32(R19), F11
+	FMOVQ 256(R19), F12
+	FMOVQ 336(R19), F13
+	FMOVQ 352(R19), F14
+	FMOVQ 368(R19), F15
+	FMOVQ 384(R19), F16
+	FMOVQ 704(R19), F17
+	FMOVQ 720(R19), F18
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -17070,14 +15928,11 @@ label2:
 	FMOVQ 0(R4), F3
 	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
-	FMOVQ 704(R19), F30
-	WORD $0x6e3e1c22 // eor v2.16b, v1.16b, v30.16b
-	FMOVQ 0(R19), F30
-	WORD $0x6e3e6c42 // umin v2.16b, v2.16b, v30.16b
-	FMOVQ 720(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x6e311c22 // eor v2.16b, v1.16b, v17.16b
+	WORD $0x6e2a6c42 // umin v2.16b, v2.16b, v10.16b
+	WORD $0x4e729c42 // mul v2.8h, v2.8h, v18.8h
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	FMOVQ 256(R19), F2
+	WORD $0x4eac1d82 // orr v2.16b, v12.16b, v12.16b
 	FMOVQ 4(R1), F3
 	FMOVQ 4(R2), F4
 	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
@@ -17104,14 +15959,11 @@ label2:
 	FMOVQ F4, 16(R5)
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
 	FMOVQ F4, 64(R5)
 	ADD $160, R5
@@ -17129,14 +15981,11 @@ label2:
 	FMOVQ F4, 16(R5)
 	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
 	FMOVQ F3, 48(R5)
-	FMOVQ 368(R19), F30
-	WORD $0x4e1e0023 // tbl v3.16b, {v1.16b}, v30.16b
+	WORD $0x4e0f0023 // tbl v3.16b, {v1.16b}, v15.16b
 	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8463 // add v3.4s, v3.4s, v30.4s
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed484 // fsub v4.4s, v4.4s, v30.4s
+	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
 	FMOVQ F3, 64(R5)
 	FMOVQ 20(R1), F3
@@ -17166,14 +16015,11 @@ label2:
 	FMOVQ F4, 16(R5)
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
+	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
 	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8484 // add v4.4s, v4.4s, v30.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
 	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed4a5 // fsub v5.4s, v5.4s, v30.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
 	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
 	FMOVQ F4, 64(R5)
 	ADD $160, R5
@@ -17191,14 +16037,11 @@ label2:
 	FMOVQ F4, 16(R5)
 	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
 	FMOVQ F3, 48(R5)
-	FMOVQ 384(R19), F30
-	WORD $0x4e1e0023 // tbl v3.16b, {v1.16b}, v30.16b
+	WORD $0x4e100023 // tbl v3.16b, {v1.16b}, v16.16b
 	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
-	FMOVQ 736(R19), F30
-	WORD $0x4ebe8463 // add v3.4s, v3.4s, v30.4s
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
-	FMOVQ 752(R19), F30
-	WORD $0x4ebed484 // fsub v4.4s, v4.4s, v30.4s
+	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
 	FMOVQ F3, 64(R5)
 	ADD $36, R1
@@ -17214,9 +16057,18 @@ label2:
 TEXT ·sdotVectorTQ10(SB), $224-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 816(R19), F17
+	FMOVQ 624(R19), F18
+	FMOVQ 784(R19), F19
+	FMOVQ 832(R19), F20
+	FMOVQ 800(R19), F21
+	FMOVQ 272(R19), F22
+	FMOVQ 768(R19), F23
+	FMOVQ 32(R19), F24
+	FMOVQ 848(R19), F25
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -17235,27 +16087,27 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label3:
-	FMOVQ 768(R19), F2
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
 	FMOVS 288(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
 	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
 	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
 	FMOVS 292(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
 	FMOVS 296(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb71ee3 // orr v3.16b, v23.16b, v23.16b
 	FMOVS 300(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
@@ -17325,697 +16177,520 @@ label3:
 	FMOVQ F3, 192(R13)
 	FMOVQ 0(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f87e0c8 // sdot v8.4s, v6.16b, v7.4b[0]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 32(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e0ca // sdot v10.4s, v6.16b, v9.4b[0]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 64(R6), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 96(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de0ce // sdot v14.4s, v6.16b, v13.4b[0]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 128(R6), F15
 	WORD $0x6f00e410 // movi v16.2d, #0
 	WORD $0x4f8fe0d0 // sdot v16.4s, v6.16b, v15.4b[0]
 	FMOVQ 16(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e0c8 // sdot v8.4s, v6.16b, v7.4b[1]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e0ca // sdot v10.4s, v6.16b, v9.4b[1]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade0ce // sdot v14.4s, v6.16b, v13.4b[1]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe0d0 // sdot v16.4s, v6.16b, v15.4b[1]
 	FMOVQ 32(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f87e8c8 // sdot v8.4s, v6.16b, v7.4b[2]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f89e8ca // sdot v10.4s, v6.16b, v9.4b[2]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8de8ce // sdot v14.4s, v6.16b, v13.4b[2]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8fe8d0 // sdot v16.4s, v6.16b, v15.4b[2]
 	FMOVQ 48(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e8c8 // sdot v8.4s, v6.16b, v7.4b[3]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e8ca // sdot v10.4s, v6.16b, v9.4b[3]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade8ce // sdot v14.4s, v6.16b, v13.4b[3]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe8d0 // sdot v16.4s, v6.16b, v15.4b[3]
 	FMOVQ 64(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 16(R6), F7
 	WORD $0x4f87e0c8 // sdot v8.4s, v6.16b, v7.4b[0]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 48(R6), F9
 	WORD $0x4f89e0ca // sdot v10.4s, v6.16b, v9.4b[0]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 80(R6), F11
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 112(R6), F13
 	WORD $0x4f8de0ce // sdot v14.4s, v6.16b, v13.4b[0]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 144(R6), F15
 	WORD $0x4f8fe0d0 // sdot v16.4s, v6.16b, v15.4b[0]
 	FMOVQ 80(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e0c8 // sdot v8.4s, v6.16b, v7.4b[1]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e0ca // sdot v10.4s, v6.16b, v9.4b[1]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade0ce // sdot v14.4s, v6.16b, v13.4b[1]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe0d0 // sdot v16.4s, v6.16b, v15.4b[1]
 	FMOVQ 96(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f87e8c8 // sdot v8.4s, v6.16b, v7.4b[2]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f89e8ca // sdot v10.4s, v6.16b, v9.4b[2]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8de8ce // sdot v14.4s, v6.16b, v13.4b[2]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8fe8d0 // sdot v16.4s, v6.16b, v15.4b[2]
 	FMOVQ 112(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e8c8 // sdot v8.4s, v6.16b, v7.4b[3]
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e8ca // sdot v10.4s, v6.16b, v9.4b[3]
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69d4a // mul v10.4s, v10.4s, v6.4s
 	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69d8c // mul v12.4s, v12.4s, v6.4s
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade8ce // sdot v14.4s, v6.16b, v13.4b[3]
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69dce // mul v14.4s, v14.4s, v6.4s
 	WORD $0x4eae8508 // add v8.4s, v8.4s, v14.4s
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe8d0 // sdot v16.4s, v6.16b, v15.4b[3]
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69e10 // mul v16.4s, v16.4s, v6.4s
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
 	FMOVQ 128(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 160(R6), F7
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f87e0c9 // sdot v9.4s, v6.16b, v7.4b[0]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 176(R6), F10
 	WORD $0x4f8ae0c9 // sdot v9.4s, v6.16b, v10.4b[0]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 192(R6), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 208(R6), F13
 	WORD $0x4f8de0cc // sdot v12.4s, v6.16b, v13.4b[0]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 224(R6), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	FMOVQ 144(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e0c9 // sdot v9.4s, v6.16b, v7.4b[1]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faae0c9 // sdot v9.4s, v6.16b, v10.4b[1]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fabe0cc // sdot v12.4s, v6.16b, v11.4b[1]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade0cc // sdot v12.4s, v6.16b, v13.4b[1]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faee0cf // sdot v15.4s, v6.16b, v14.4b[1]
 	FMOVQ 160(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f87e8c9 // sdot v9.4s, v6.16b, v7.4b[2]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8ae8c9 // sdot v9.4s, v6.16b, v10.4b[2]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8be8cc // sdot v12.4s, v6.16b, v11.4b[2]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8de8cc // sdot v12.4s, v6.16b, v13.4b[2]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f8ee8cf // sdot v15.4s, v6.16b, v14.4b[2]
 	FMOVQ 176(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e8c9 // sdot v9.4s, v6.16b, v7.4b[3]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faae8c9 // sdot v9.4s, v6.16b, v10.4b[3]
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69d29 // mul v9.4s, v9.4s, v6.4s
 	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade8cc // sdot v12.4s, v6.16b, v13.4b[3]
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69d8c // mul v12.4s, v12.4s, v6.4s
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faee8cf // sdot v15.4s, v6.16b, v14.4b[3]
 	FMOVQ 192(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	FMOVQ 240(R6), F7
 	WORD $0x4f87e0cf // sdot v15.4s, v6.16b, v7.4b[0]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e0cf // sdot v15.4s, v6.16b, v7.4b[1]
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e719c63 // mul v3.8h, v3.8h, v17.8h
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f180465 // ushr v5.8h, v3.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 784(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4f87e8cf // sdot v15.4s, v6.16b, v7.4b[2]
-	FMOVQ 800(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e8cf // sdot v15.4s, v6.16b, v7.4b[3]
-	FMOVQ 272(R19), F6
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4ea69def // mul v15.4s, v15.4s, v6.4s
 	WORD $0x4eaf8508 // add v8.4s, v8.4s, v15.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -18028,8 +16703,7 @@ label3:
 	MOVHU 52(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 848(R19), F30
-	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	WORD $0x6e39dc64 // fmul v4.4s, v3.4s, v25.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
@@ -18066,8 +16740,17 @@ label3:
 TEXT ·sdotPackTQ10(SB), $224-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 816(R19), F6
+	FMOVQ 624(R19), F7
+	FMOVQ 784(R19), F8
+	FMOVQ 832(R19), F9
+	FMOVQ 800(R19), F10
+	FMOVQ 272(R19), F11
+	FMOVQ 768(R19), F12
+	FMOVQ 32(R19), F13
+	FMOVQ 848(R19), F14
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ead1da0 // orr v0.16b, v13.16b, v13.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -18083,13 +16766,13 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 768(R19), F1
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
 	FMOVQ F1, 1152(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
 	FMOVQ F1, 1168(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
 	FMOVQ F1, 1184(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
 	FMOVQ F1, 1200(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
@@ -18154,666 +16837,489 @@ label2:
 	FMOVQ F1, 192(R13)
 	FMOVQ 0(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 0(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 128(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 144(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 272(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 288(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 416(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 432(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 560(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 576(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 704(R5)
 	FMOVQ 16(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 16(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 160(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 304(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 448(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 592(R5)
 	FMOVQ 32(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 32(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 176(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 320(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 464(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 608(R5)
 	FMOVQ 48(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 48(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 192(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 336(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 480(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 624(R5)
 	FMOVQ 64(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 64(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 208(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 352(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 496(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 640(R5)
 	FMOVQ 80(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 80(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 224(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 368(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 512(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 656(R5)
 	FMOVQ 96(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 96(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 240(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 384(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 528(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 672(R5)
 	FMOVQ 112(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 112(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 256(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 400(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 544(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 688(R5)
 	FMOVQ 128(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 720(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 848(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 784(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 864(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 992(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 928(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1008(R5)
-	FMOVQ 272(R19), F4
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
 	FMOVQ F4, 1136(R5)
 	FMOVQ 144(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 736(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 800(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 880(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 944(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1024(R5)
 	FMOVQ 160(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 752(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 816(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 896(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 960(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1040(R5)
 	FMOVQ 176(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 768(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 832(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 912(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 976(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1056(R5)
 	FMOVQ 192(R13), F1
 	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1072(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1088(R5)
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c21 // mul v1.8h, v1.8h, v30.8h
-	FMOVQ 816(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	FMOVQ 832(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 784(R19), F4
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1104(R5)
-	FMOVQ 800(R19), F4
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -18826,8 +17332,7 @@ label2:
 	MOVHU 52(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 848(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e2edc22 // fmul v2.4s, v1.4s, v14.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $54, R1
@@ -18842,9 +17347,14 @@ label2:
 // func sdotVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·sdotVectorTQ20(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F14
+	FMOVQ 272(R19), F15
+	FMOVQ 768(R19), F16
+	FMOVQ 32(R19), F17
+	FMOVQ 848(R19), F18
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb11e20 // orr v0.16b, v17.16b, v17.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -18856,27 +17366,27 @@ label1:
 	MOVD blocks+40(FP), R7
 	PCALIGN $32
 label2:
-	FMOVQ 768(R19), F2
+	WORD $0x4eb01e02 // orr v2.16b, v16.16b, v16.16b
 	FMOVS 288(R6), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
 	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
 	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	FMOVS 292(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	FMOVS 296(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-	FMOVQ 768(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	FMOVS 300(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
@@ -18895,81 +17405,61 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f88e08b // sdot v11.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08b // sdot v11.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f88e08c // sdot v12.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08c // sdot v12.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
 	FMOVQ 16(R1), F3
 	FMOVQ 16(R2), F4
@@ -18983,87 +17473,67 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4fa8e089 // sdot v9.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x4f88e08b // sdot v11.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08b // sdot v11.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d6b // mul v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x4f88e08c // sdot v12.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08c // sdot v12.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d8c // mul v12.4s, v12.4s, v4.4s
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	FMOVQ 32(R1), F3
@@ -19078,77 +17548,57 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f88e08b // sdot v11.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08b // sdot v11.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 192(R6), F8
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f88e08c // sdot v12.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08c // sdot v12.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 224(R6), F8
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f88e08d // sdot v13.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08d // sdot v13.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88d // sdot v13.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88d // sdot v13.4s, v4.16b, v8.4b[3]
 	FMOVQ 48(R1), F3
 	FMOVQ 48(R2), F4
@@ -19162,84 +17612,64 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4ea61cc4 // orr v4.16b, v6.16b, v6.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1cc4 // and v4.16b, v6.16b, v14.16b
 	FMOVQ 144(R6), F8
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
-	WORD $0x4ea51ca4 // orr v4.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4fa8e08a // sdot v10.4s, v4.16b, v8.4b[1]
-	WORD $0x4ea71ce4 // orr v4.16b, v7.16b, v7.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1ce4 // and v4.16b, v7.16b, v14.16b
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 176(R6), F8
 	WORD $0x4f88e08b // sdot v11.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08b // sdot v11.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1e04e4 // ushr v4.8h, v7.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88b // sdot v11.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d6b // mul v11.4s, v11.4s, v4.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 208(R6), F8
 	WORD $0x4f88e08c // sdot v12.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08c // sdot v12.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1c04e4 // ushr v4.8h, v7.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88c // sdot v12.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49d8c // mul v12.4s, v12.4s, v4.4s
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	FMOVQ 240(R6), F8
 	WORD $0x4f88e08d // sdot v13.4s, v4.16b, v8.4b[0]
 	WORD $0x6f1a04a4 // ushr v4.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e08d // sdot v13.4s, v4.16b, v8.4b[1]
 	WORD $0x6f1a04e4 // ushr v4.8h, v7.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f88e88d // sdot v13.4s, v4.16b, v8.4b[2]
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88d // sdot v13.4s, v4.16b, v8.4b[3]
-	FMOVQ 272(R19), F4
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
 	WORD $0x4ea49dad // mul v13.4s, v13.4s, v4.4s
 	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -19252,8 +17682,7 @@ label2:
 	MOVHU 64(R4), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 848(R19), F30
-	WORD $0x6e3edc64 // fmul v4.4s, v3.4s, v30.4s
+	WORD $0x6e32dc64 // fmul v4.4s, v3.4s, v18.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
@@ -19289,8 +17718,13 @@ label2:
 // func sdotPackTQ20(panel *byte, w *byte, stride int, blocks int)
 TEXT ·sdotPackTQ20(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
+	FMOVQ 16(R19), F6
+	FMOVQ 272(R19), F7
+	FMOVQ 768(R19), F8
+	FMOVQ 32(R19), F9
+	FMOVQ 848(R19), F10
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -19299,13 +17733,13 @@ TEXT ·sdotPackTQ20(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	FMOVQ 768(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1152(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1168(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1184(R5)
-	FMOVQ 768(R19), F1
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1200(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
@@ -19319,81 +17753,61 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 128(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 16(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 32(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 48(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R2), PLDL1KEEP
 	FMOVQ F2, 144(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 272(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 160(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 176(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 192(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F2, 288(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 416(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 304(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 320(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 336(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F2, 432(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 560(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 448(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 464(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 480(R5)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
@@ -19407,73 +17821,53 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F2, 64(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 80(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 96(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 112(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ F2, 208(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 224(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 240(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 256(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F2, 352(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 368(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 400(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ F2, 496(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 512(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 528(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 544(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
@@ -19487,77 +17881,57 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	FMOVQ F2, 576(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 704(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 592(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 608(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 624(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 720(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 848(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 736(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 752(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 768(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 864(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 992(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 880(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 896(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 912(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1008(R5)
-	FMOVQ 272(R19), F2
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
 	FMOVQ F2, 1136(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1024(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1040(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1056(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
@@ -19571,69 +17945,49 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
 	FMOVQ F2, 640(R5)
-	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
 	FMOVQ F2, 656(R5)
-	WORD $0x4ea51ca2 // orr v2.16b, v5.16b, v5.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
 	FMOVQ F2, 672(R5)
-	WORD $0x4ea11c22 // orr v2.16b, v1.16b, v1.16b
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
 	FMOVQ F2, 688(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 784(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 800(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 816(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 832(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 944(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 960(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 976(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1072(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1104(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	FMOVQ 16(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 64(R1), R20
@@ -19645,8 +17999,7 @@ label1:
 	MOVHU 64(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 848(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e2adc22 // fmul v2.4s, v1.4s, v10.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $66, R1
@@ -19662,9 +18015,23 @@ label1:
 TEXT ·sdotVectorIQ1S(SB), $544-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 880(R19), F13
+	FMOVQ 944(R19), F14
+	FMOVQ 960(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 768(R19), F18
+	FMOVQ 864(R19), F19
+	FMOVQ 896(R19), F20
+	FMOVQ 912(R19), F21
+	FMOVQ 928(R19), F22
+	FMOVQ 976(R19), F23
+	FMOVQ 32(R19), F24
+	FMOVQ 992(R19), F25
+	FMOVQ 1008(R19), F26
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -19695,42 +18062,31 @@ label3:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1300a3 // tbl v3.16b, {v5.16b}, v19.16b
+	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
 	WORD $0x6f1204a7 // ushr v7.8h, v5.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	WORD $0x4e100068 // tbl v8.16b, {v3.16b}, v16.16b
 	FMOVQ F8, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0068 // tbl v8.16b, {v3.16b}, v30.16b
+	WORD $0x4e110068 // tbl v8.16b, {v3.16b}, v17.16b
 	FMOVQ F8, 112(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e84e7 // add v7.8h, v7.8h, v30.8h
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
+	WORD $0x4e7484e7 // add v7.8h, v7.8h, v20.8h
 	WORD $0x4e679c63 // mul v3.8h, v3.8h, v7.8h
 	FMOVS 288(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c07f // smull v31.4s, v3.4h, v8.4h
 	WORD $0x4e68c063 // smull2 v3.4s, v3.8h, v8.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	WORD $0x4e351ca5 // and v5.16b, v5.16b, v21.16b
+	WORD $0x4e1600a7 // tbl v7.16b, {v5.16b}, v22.16b
 	WORD $0x4f2a54e8 // shl v8.4s, v7.4s, #10
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
 	WORD $0x4f2554e8 // shl v8.4s, v7.4s, #5
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	FMOVQ 2(R1), F8
 	FMOVQ 2(R2), F9
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
@@ -19747,38 +18103,28 @@ label3:
 	WORD $0x4e07796b // zip2 v11.16b, v11.16b, v7.16b
 	FMOVQ F9, 0(R13)
 	FMOVQ F11, 16(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a7 // tbl v7.16b, {v5.16b}, v23.16b
 	WORD $0x4f2a54e9 // shl v9.4s, v7.4s, #10
 	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
 	WORD $0x4f2554e9 // shl v9.4s, v7.4s, #5
 	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	WORD $0x4e073949 // zip1 v9.16b, v10.16b, v7.16b
 	WORD $0x4e07794a // zip2 v10.16b, v10.16b, v7.16b
 	FMOVQ F9, 64(R13)
 	FMOVQ F10, 80(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e6d9ca5 // mul v5.8h, v5.8h, v13.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
+	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
 	WORD $0x6f120487 // ushr v7.8h, v4.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a9 // tbl v9.16b, {v5.16b}, v30.16b
+	WORD $0x4e1000a9 // tbl v9.16b, {v5.16b}, v16.16b
 	FMOVQ F9, 176(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a9 // tbl v9.16b, {v5.16b}, v30.16b
+	WORD $0x4e1100a9 // tbl v9.16b, {v5.16b}, v17.16b
 	FMOVQ F9, 240(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1ce7 // and v7.16b, v7.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e84e7 // add v7.8h, v7.8h, v30.8h
+	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
+	WORD $0x4e7484e7 // add v7.8h, v7.8h, v20.8h
 	WORD $0x4e679ca5 // mul v5.8h, v5.8h, v7.8h
 	FMOVS 292(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
@@ -19786,54 +18132,40 @@ label3:
 	WORD $0x4e69c0a5 // smull2 v5.4s, v5.8h, v9.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e351c84 // and v4.16b, v4.16b, v21.16b
+	WORD $0x4e160085 // tbl v5.16b, {v4.16b}, v22.16b
 	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4e053987 // zip1 v7.16b, v12.16b, v5.16b
 	WORD $0x4e05798c // zip2 v12.16b, v12.16b, v5.16b
 	FMOVQ F7, 128(R13)
 	FMOVQ F12, 144(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e170085 // tbl v5.16b, {v4.16b}, v23.16b
 	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 192(R13)
 	FMOVQ F8, 208(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1300c4 // tbl v4.16b, {v6.16b}, v19.16b
+	WORD $0x4e6d9c84 // mul v4.8h, v4.8h, v13.8h
 	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
 	WORD $0x6f1204c5 // ushr v5.8h, v6.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	WORD $0x4e100087 // tbl v7.16b, {v4.16b}, v16.16b
 	FMOVQ F7, 304(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	WORD $0x4e110087 // tbl v7.16b, {v4.16b}, v17.16b
 	FMOVQ F7, 368(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e84a5 // add v5.8h, v5.8h, v30.8h
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e7484a5 // add v5.8h, v5.8h, v20.8h
 	WORD $0x4e659c84 // mul v4.8h, v4.8h, v5.8h
 	FMOVS 296(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
@@ -19841,18 +18173,14 @@ label3:
 	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	WORD $0x4e351cc6 // and v6.16b, v6.16b, v21.16b
+	WORD $0x4e1600c4 // tbl v4.16b, {v6.16b}, v22.16b
 	WORD $0x4f2a5485 // shl v5.4s, v4.4s, #10
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f255485 // shl v5.4s, v4.4s, #5
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	FMOVQ 18(R1), F5
 	FMOVQ 18(R2), F7
 	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
@@ -19869,38 +18197,28 @@ label3:
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F7, 256(R13)
 	FMOVQ F9, 272(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
+	WORD $0x4e1700c4 // tbl v4.16b, {v6.16b}, v23.16b
 	WORD $0x4f2a5487 // shl v7.4s, v4.4s, #10
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f255487 // shl v7.4s, v4.4s, #5
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	WORD $0x4e043907 // zip1 v7.16b, v8.16b, v4.16b
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F7, 320(R13)
 	FMOVQ F8, 336(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
+	WORD $0x4e6d9c84 // mul v4.8h, v4.8h, v13.8h
 	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
 	WORD $0x6f120446 // ushr v6.8h, v2.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	WORD $0x4e100087 // tbl v7.16b, {v4.16b}, v16.16b
 	FMOVQ F7, 432(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0087 // tbl v7.16b, {v4.16b}, v30.16b
+	WORD $0x4e110087 // tbl v7.16b, {v4.16b}, v17.16b
 	FMOVQ F7, 496(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e84c6 // add v6.8h, v6.8h, v30.8h
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e7484c6 // add v6.8h, v6.8h, v20.8h
 	WORD $0x4e669c84 // mul v4.8h, v4.8h, v6.8h
 	FMOVS 300(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
@@ -19908,32 +18226,25 @@ label3:
 	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e351c42 // and v2.16b, v2.16b, v21.16b
+	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
 	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	WORD $0x4e043946 // zip1 v6.16b, v10.16b, v4.16b
 	WORD $0x4e04794a // zip2 v10.16b, v10.16b, v4.16b
 	FMOVQ F6, 384(R13)
 	FMOVQ F10, 400(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
 	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
 	FMOVQ F6, 448(R13)
@@ -20036,10 +18347,8 @@ label4:
 	MOVHU 0(R4), R20
 	VMOV R20, V4.H[3]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
-	FMOVQ 1008(R19), F30
-	WORD $0x6e3edc85 // fmul v5.4s, v4.4s, v30.4s
+	WORD $0x6e39dc84 // fmul v4.4s, v4.4s, v25.4s
+	WORD $0x6e3adc85 // fmul v5.4s, v4.4s, v26.4s
 	FMOVS 304(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
@@ -20076,8 +18385,22 @@ label4:
 TEXT ·sdotPackIQ1S(SB), $544-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 880(R19), F11
+	FMOVQ 944(R19), F12
+	FMOVQ 960(R19), F13
+	FMOVQ 336(R19), F14
+	FMOVQ 352(R19), F15
+	FMOVQ 768(R19), F16
+	FMOVQ 864(R19), F17
+	FMOVQ 896(R19), F18
+	FMOVQ 912(R19), F19
+	FMOVQ 928(R19), F20
+	FMOVQ 976(R19), F21
+	FMOVQ 32(R19), F22
+	FMOVQ 992(R19), F23
+	FMOVQ 1008(R19), F24
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb61ec0 // orr v0.16b, v22.16b, v22.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -20105,38 +18428,27 @@ label2:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e110082 // tbl v2.16b, {v4.16b}, v17.16b
+	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
 	WORD $0x6f120486 // ushr v6.8h, v4.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
 	FMOVQ F7, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
 	FMOVQ F7, 112(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e84c6 // add v6.8h, v6.8h, v30.8h
+	WORD $0x4e2b1cc6 // and v6.16b, v6.16b, v11.16b
+	WORD $0x4e7284c6 // add v6.8h, v6.8h, v18.8h
 	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	FMOVQ F2, 1152(R5)
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4e331c84 // and v4.16b, v4.16b, v19.16b
+	WORD $0x4e140082 // tbl v2.16b, {v4.16b}, v20.16b
 	WORD $0x4f2a5446 // shl v6.4s, v2.4s, #10
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255446 // shl v6.4s, v2.4s, #5
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	FMOVQ 2(R1), F6
 	FMOVQ 2(R2), F7
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
@@ -20153,102 +18465,74 @@ label2:
 	WORD $0x4e027929 // zip2 v9.16b, v9.16b, v2.16b
 	FMOVQ F7, 0(R13)
 	FMOVQ F9, 16(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
 	WORD $0x4f2a5447 // shl v7.4s, v2.4s, #10
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255447 // shl v7.4s, v2.4s, #5
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F7, 64(R13)
 	FMOVQ F8, 80(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e110062 // tbl v2.16b, {v3.16b}, v17.16b
+	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
 	WORD $0x6f120464 // ushr v4.8h, v3.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
 	FMOVQ F7, 176(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0047 // tbl v7.16b, {v2.16b}, v30.16b
+	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
 	FMOVQ F7, 240(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e8484 // add v4.8h, v4.8h, v30.8h
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e728484 // add v4.8h, v4.8h, v18.8h
 	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
 	FMOVQ F2, 1168(R5)
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4e331c63 // and v3.16b, v3.16b, v19.16b
+	WORD $0x4e140062 // tbl v2.16b, {v3.16b}, v20.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
 	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
 	FMOVQ F4, 128(R13)
 	FMOVQ F10, 144(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 192(R13)
 	FMOVQ F6, 208(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1100a2 // tbl v2.16b, {v5.16b}, v17.16b
+	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
 	WORD $0x6f1204a3 // ushr v3.8h, v5.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0044 // tbl v4.16b, {v2.16b}, v14.16b
 	FMOVQ F4, 304(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
+	WORD $0x4e0f0044 // tbl v4.16b, {v2.16b}, v15.16b
 	FMOVQ F4, 368(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e8463 // add v3.8h, v3.8h, v30.8h
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	WORD $0x4e728463 // add v3.8h, v3.8h, v18.8h
 	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
 	FMOVQ F2, 1184(R5)
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
+	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
 	WORD $0x4f2a5443 // shl v3.4s, v2.4s, #10
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255443 // shl v3.4s, v2.4s, #5
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	FMOVQ 18(R1), F3
 	FMOVQ 18(R2), F4
 	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
@@ -20265,66 +18549,49 @@ label2:
 	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
 	FMOVQ F4, 256(R13)
 	FMOVQ F7, 272(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 320(R13)
 	FMOVQ F6, 336(R13)
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 880(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e110022 // tbl v2.16b, {v1.16b}, v17.16b
+	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
+	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
 	WORD $0x6f120424 // ushr v4.8h, v1.8h, #14
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
 	FMOVQ F5, 432(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
+	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
 	FMOVQ F5, 496(R13)
-	FMOVQ 880(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 896(R19), F30
-	WORD $0x4e7e8484 // add v4.8h, v4.8h, v30.8h
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e728484 // add v4.8h, v4.8h, v18.8h
 	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
 	FMOVQ F2, 1200(R5)
-	FMOVQ 912(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
-	FMOVQ 928(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4e331c21 // and v1.16b, v1.16b, v19.16b
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F4, 384(R13)
 	FMOVQ F8, 400(R13)
-	FMOVQ 976(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 944(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
 	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
 	FMOVQ F4, 448(R13)
@@ -20422,10 +18689,8 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1008(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e37dc21 // fmul v1.4s, v1.4s, v23.4s
+	WORD $0x6e38dc22 // fmul v2.4s, v1.4s, v24.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $50, R1
@@ -20441,9 +18706,26 @@ label3:
 TEXT ·sdotVectorIQ1M(SB), $688-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 160(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 768(R19), F19
+	FMOVQ 960(R19), F20
+	FMOVQ 1104(R19), F21
+	FMOVQ 304(R19), F22
+	FMOVQ 320(R19), F23
+	FMOVQ 1024(R19), F24
+	FMOVQ 1040(R19), F25
+	FMOVQ 1056(R19), F26
+	FMOVQ 1072(R19), F27
+	FMOVQ 32(R19), F28
+	FMOVQ 992(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -20475,36 +18757,26 @@ label3:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00e4 // tbl v4.16b, {v7.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1800e4 // tbl v4.16b, {v7.16b}, v24.16b
+	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
 	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 64(R13)
 	FMOVS 256(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00e5 // tbl v5.16b, {v7.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e1800e5 // tbl v5.16b, {v7.16b}, v24.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 144(R13)
 	FMOVS 260(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20512,18 +18784,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00e5 // tbl v5.16b, {v7.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e1b00e5 // tbl v5.16b, {v7.16b}, v27.16b
+	WORD $0x4e799ca5 // mul v5.8h, v5.8h, v25.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 224(R13)
 	FMOVS 264(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20531,18 +18798,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00e5 // tbl v5.16b, {v7.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e1b00e5 // tbl v5.16b, {v7.16b}, v27.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 304(R13)
 	FMOVS 268(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20552,18 +18814,13 @@ label3:
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
 	WORD $0x6f1404e7 // ushr v7.8h, v7.8h, #12
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e799ca5 // mul v5.8h, v5.8h, v25.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 384(R13)
 	FMOVS 272(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20571,18 +18828,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 464(R13)
 	FMOVS 276(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20590,18 +18842,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
+	WORD $0x4e799ca5 // mul v5.8h, v5.8h, v25.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 544(R13)
 	FMOVS 280(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20609,18 +18856,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	FMOVQ F6, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
 	FMOVQ F6, 624(R13)
 	FMOVS 284(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20648,16 +18890,14 @@ label3:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	WORD $0x4e1600c3 // tbl v3.16b, {v6.16b}, v22.16b
 	WORD $0x4f245468 // shl v8.4s, v3.4s, #4
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
 	FMOVQ F8, 32(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	FMOVQ 0(R1), F8
 	FMOVQ 0(R2), F9
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
@@ -20674,58 +18914,50 @@ label3:
 	WORD $0x4e03796b // zip2 v11.16b, v11.16b, v3.16b
 	FMOVQ F9, 0(R13)
 	FMOVQ F11, 16(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
 	WORD $0x4f245469 // shl v9.4s, v3.4s, #4
 	WORD $0x4ea91c63 // orr v3.16b, v3.16b, v9.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F9
+	WORD $0x4eb51ea9 // orr v9.16b, v21.16b, v21.16b
 	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
 	FMOVQ F9, 112(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e033949 // zip1 v9.16b, v10.16b, v3.16b
 	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
 	FMOVQ F9, 80(R13)
 	FMOVQ F10, 96(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
+	WORD $0x4e1600a3 // tbl v3.16b, {v5.16b}, v22.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 192(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e033986 // zip1 v6.16b, v12.16b, v3.16b
 	WORD $0x4e03798c // zip2 v12.16b, v12.16b, v3.16b
 	FMOVQ F6, 160(R13)
 	FMOVQ F12, 176(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a3 // tbl v3.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a3 // tbl v3.16b, {v5.16b}, v23.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 272(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e033906 // zip1 v6.16b, v8.16b, v3.16b
 	WORD $0x4e037908 // zip2 v8.16b, v8.16b, v3.16b
 	FMOVQ F6, 240(R13)
 	FMOVQ F8, 256(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00e3 // tbl v3.16b, {v7.16b}, v30.16b
+	WORD $0x4e1600e3 // tbl v3.16b, {v7.16b}, v22.16b
 	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0300a5 // tbl v5.16b, {v5.16b}, v3.16b
 	FMOVQ F5, 352(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	FMOVQ 16(R1), F5
 	FMOVQ 16(R2), F6
 	WORD $0x4e8638a8 // zip1 v8.4s, v5.4s, v6.4s
@@ -20742,44 +18974,38 @@ label3:
 	WORD $0x4e037929 // zip2 v9.16b, v9.16b, v3.16b
 	FMOVQ F6, 320(R13)
 	FMOVQ F9, 336(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00e3 // tbl v3.16b, {v7.16b}, v30.16b
+	WORD $0x4e1700e3 // tbl v3.16b, {v7.16b}, v23.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 432(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e033906 // zip1 v6.16b, v8.16b, v3.16b
 	WORD $0x4e037908 // zip2 v8.16b, v8.16b, v3.16b
 	FMOVQ F6, 400(R13)
 	FMOVQ F8, 416(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 512(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e033946 // zip1 v6.16b, v10.16b, v3.16b
 	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
 	FMOVQ F6, 480(R13)
 	FMOVQ F10, 496(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 592(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
 	WORD $0x4e0338a6 // zip1 v6.16b, v5.16b, v3.16b
 	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
 	FMOVQ F6, 560(R13)
@@ -20804,8 +19030,7 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V3.S[3]
 	FMOVQ 32(R8), F5
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -20827,8 +19052,7 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V3.S[3]
 	FMOVQ 32(R8), F5
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e0f00a5 // tbl v5.16b, {v5.16b}, v15.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -20851,8 +19075,7 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V3.S[3]
 	FMOVQ 32(R8), F5
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -20874,8 +19097,7 @@ label4:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V3.S[3]
 	FMOVQ 32(R8), F5
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00a5 // tbl v5.16b, {v5.16b}, v30.16b
+	WORD $0x4e1000a5 // tbl v5.16b, {v5.16b}, v16.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -20902,8 +19124,7 @@ label4:
 	MOVHU 652(R13), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
+	WORD $0x6e3ddc63 // fmul v3.4s, v3.4s, v29.4s
 	FMOVQ 1120(R19), F30
 	WORD $0x6e3edc65 // fmul v5.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F6
@@ -20942,8 +19163,27 @@ label4:
 TEXT ·sdotPackIQ1M(SB), $688-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 160(R19), F14
+	FMOVQ 336(R19), F15
+	FMOVQ 352(R19), F16
+	FMOVQ 768(R19), F17
+	FMOVQ 960(R19), F18
+	FMOVQ 1104(R19), F19
+	FMOVQ 304(R19), F20
+	FMOVQ 320(R19), F21
+	FMOVQ 1024(R19), F22
+	FMOVQ 1040(R19), F23
+	FMOVQ 1056(R19), F24
+	FMOVQ 1072(R19), F25
+	FMOVQ 32(R19), F26
+	FMOVQ 992(R19), F27
+	FMOVQ 1088(R19), F28
+	FMOVQ 1120(R19), F29
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -20972,126 +19212,85 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1600c3 // tbl v3.16b, {v6.16b}, v22.16b
+	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 64(R13)
 	FMOVQ F3, 1280(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1600c3 // tbl v3.16b, {v6.16b}, v22.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 144(R13)
 	FMOVQ F3, 1296(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1900c3 // tbl v3.16b, {v6.16b}, v25.16b
+	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 224(R13)
 	FMOVQ F3, 1312(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1900c3 // tbl v3.16b, {v6.16b}, v25.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 304(R13)
 	FMOVQ F3, 1328(R5)
 	WORD $0x6f1404c6 // ushr v6.8h, v6.8h, #12
 	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 384(R13)
 	FMOVQ F3, 1344(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 464(R13)
 	FMOVQ F3, 1360(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 1040(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e190043 // tbl v3.16b, {v2.16b}, v25.16b
+	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 544(R13)
 	FMOVQ F3, 1376(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 1056(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e190043 // tbl v3.16b, {v2.16b}, v25.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
 	FMOVQ F4, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
 	FMOVQ F4, 624(R13)
 	FMOVQ F3, 1392(R5)
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
 	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x6f340422 // ushr v2.4s, v1.4s, #12
-	FMOVQ 1088(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e3c1c43 // and v3.16b, v2.16b, v28.16b
 	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
 	FMOVQ F1, 640(R13)
 	FMOVQ 32(R1), F1
@@ -21106,16 +19305,14 @@ label2:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4e140082 // tbl v2.16b, {v4.16b}, v20.16b
 	WORD $0x4f245446 // shl v6.4s, v2.4s, #4
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F6
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
 	FMOVQ F6, 32(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	FMOVQ 0(R1), F6
 	FMOVQ 0(R2), F7
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
@@ -21132,58 +19329,50 @@ label2:
 	WORD $0x4e027929 // zip2 v9.16b, v9.16b, v2.16b
 	FMOVQ F7, 0(R13)
 	FMOVQ F9, 16(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0082 // tbl v2.16b, {v4.16b}, v30.16b
+	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
 	WORD $0x4f245447 // shl v7.4s, v2.4s, #4
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F7
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
 	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
 	FMOVQ F7, 112(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F7, 80(R13)
 	FMOVQ F8, 96(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4e140062 // tbl v2.16b, {v3.16b}, v20.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F4
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 192(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
 	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
 	FMOVQ F4, 160(R13)
 	FMOVQ F10, 176(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0062 // tbl v2.16b, {v3.16b}, v30.16b
+	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F4
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 272(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 240(R13)
 	FMOVQ F6, 256(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
 	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F3
+	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
 	WORD $0x4e020063 // tbl v3.16b, {v3.16b}, v2.16b
 	FMOVQ F3, 352(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	FMOVQ 16(R1), F3
 	FMOVQ 16(R2), F4
 	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
@@ -21200,44 +19389,38 @@ label2:
 	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
 	FMOVQ F4, 320(R13)
 	FMOVQ F7, 336(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F4
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 432(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 400(R13)
 	FMOVQ F6, 416(R13)
-	FMOVQ 304(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F4
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 512(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F4, 480(R13)
 	FMOVQ F8, 496(R13)
-	FMOVQ 320(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1104(R19), F4
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 592(R13)
-	FMOVQ 960(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
 	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
 	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
 	FMOVQ F4, 560(R13)
@@ -21261,8 +19444,7 @@ label3:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V1.S[3]
 	FMOVQ 32(R7), F2
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
@@ -21284,8 +19466,7 @@ label3:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V1.S[3]
 	FMOVQ 32(R7), F2
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
@@ -21305,8 +19486,7 @@ label3:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V1.S[3]
 	FMOVQ 32(R7), F2
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
@@ -21328,8 +19508,7 @@ label3:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V1.S[3]
 	FMOVQ 32(R7), F2
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
@@ -21353,10 +19532,8 @@ label3:
 	MOVHU 652(R13), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1120(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
+	WORD $0x6e3ddc22 // fmul v2.4s, v1.4s, v29.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
 	ADD $56, R1
@@ -21372,9 +19549,26 @@ label3:
 TEXT ·sdotVectorIQ2XXS(SB), $544-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 160(R19), F16
+	FMOVQ 768(R19), F17
+	FMOVQ 1136(R19), F18
+	FMOVQ 1152(R19), F19
+	FMOVQ 1168(R19), F20
+	FMOVQ 1184(R19), F21
+	FMOVQ 336(R19), F22
+	FMOVQ 352(R19), F23
+	FMOVQ 864(R19), F24
+	FMOVQ 1200(R19), F25
+	FMOVQ 32(R19), F26
+	FMOVQ 1216(R19), F27
+	FMOVQ 1232(R19), F28
+	FMOVQ 1248(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -21406,19 +19600,16 @@ label2:
 	FMOVQ F5, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
 	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e321c85 // and v5.16b, v4.16b, v18.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e331c87 // and v7.16b, v4.16b, v19.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4e341ca4 // and v4.16b, v5.16b, v20.16b
 	WORD $0x4e6484a5 // add v5.8h, v5.8h, v4.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	FMOVQ F5, 32(R13)
@@ -21430,22 +19621,16 @@ label2:
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F6, 80(R13)
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e391c44 // and v4.16b, v2.16b, v25.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180064 // tbl v4.16b, {v3.16b}, v24.16b
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb11c84 // orr v4.16b, v4.16b, v17.16b
+	WORD $0x4e160085 // tbl v5.16b, {v4.16b}, v22.16b
 	FMOVQ F5, 48(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e170085 // tbl v5.16b, {v4.16b}, v23.16b
 	FMOVQ F5, 112(R13)
 	PRFM 384(R3), PLDL1KEEP
 	FMOVS 288(R6), F5
@@ -21453,19 +19638,16 @@ label2:
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 96(R13)
@@ -21488,19 +19670,16 @@ label2:
 	FMOVQ F8, 128(R13)
 	FMOVQ F6, 144(R13)
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca6 // and v6.16b, v5.16b, v30.16b
+	WORD $0x4e321ca6 // and v6.16b, v5.16b, v18.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1cc5 // and v5.16b, v6.16b, v30.16b
+	WORD $0x4e341cc5 // and v5.16b, v6.16b, v20.16b
 	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
 	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 160(R13)
@@ -21509,21 +19688,15 @@ label2:
 	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
 	FMOVQ F6, 192(R13)
 	FMOVQ F7, 208(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e391c45 // and v5.16b, v2.16b, v25.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
 	FMOVQ F6, 176(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a6 // tbl v6.16b, {v5.16b}, v23.16b
 	FMOVQ F6, 240(R13)
 	FMOVS 292(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -21531,19 +19704,16 @@ label2:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 224(R13)
@@ -21565,19 +19735,16 @@ label2:
 	FMOVQ F8, 256(R13)
 	FMOVQ F6, 272(R13)
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca6 // and v6.16b, v5.16b, v30.16b
+	WORD $0x4e321ca6 // and v6.16b, v5.16b, v18.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1cc5 // and v5.16b, v6.16b, v30.16b
+	WORD $0x4e341cc5 // and v5.16b, v6.16b, v20.16b
 	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
 	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 288(R13)
@@ -21586,21 +19753,15 @@ label2:
 	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
 	FMOVQ F6, 320(R13)
 	FMOVQ F7, 336(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e391c45 // and v5.16b, v2.16b, v25.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
 	FMOVQ F6, 304(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a6 // tbl v6.16b, {v5.16b}, v23.16b
 	FMOVQ F6, 368(R13)
 	FMOVS 296(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -21608,19 +19769,16 @@ label2:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 352(R13)
@@ -21642,19 +19800,16 @@ label2:
 	FMOVQ F8, 384(R13)
 	FMOVQ F6, 400(R13)
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca6 // and v6.16b, v5.16b, v30.16b
+	WORD $0x4e321ca6 // and v6.16b, v5.16b, v18.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1cc5 // and v5.16b, v6.16b, v30.16b
+	WORD $0x4e341cc5 // and v5.16b, v6.16b, v20.16b
 	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
 	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 416(R13)
@@ -21663,21 +19818,15 @@ label2:
 	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
 	FMOVQ F6, 448(R13)
 	FMOVQ F7, 464(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e391c45 // and v5.16b, v2.16b, v25.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
 	FMOVQ F6, 432(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a6 // tbl v6.16b, {v5.16b}, v23.16b
 	FMOVQ F6, 496(R13)
 	FMOVS 300(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -21685,25 +19834,22 @@ label2:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c45 // and v5.16b, v2.16b, v30.16b
+	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 480(R13)
-	FMOVQ 1216(R19), F2
-	FMOVQ 1232(R19), F3
-	FMOVQ 1248(R19), F5
+	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
 	FMOVQ 1264(R19), F6
 	ADD $0, R13, R8
 	MOVD $·gridIQ2XXS+0(SB), R9
@@ -21725,8 +19871,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
@@ -21753,8 +19898,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
@@ -21779,8 +19923,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
@@ -21806,8 +19949,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
@@ -21879,8 +20021,28 @@ label3:
 TEXT ·sdotPackIQ2XXS(SB), $544-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F8
+	FMOVQ 128(R19), F9
+	FMOVQ 144(R19), F10
+	FMOVQ 160(R19), F11
+	FMOVQ 768(R19), F12
+	FMOVQ 1136(R19), F13
+	FMOVQ 1152(R19), F14
+	FMOVQ 1168(R19), F15
+	FMOVQ 1184(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 864(R19), F19
+	FMOVQ 1200(R19), F20
+	FMOVQ 32(R19), F21
+	FMOVQ 1216(R19), F22
+	FMOVQ 1232(R19), F23
+	FMOVQ 1248(R19), F24
+	FMOVQ 1264(R19), F25
+	FMOVQ 1280(R19), F26
+	FMOVQ 1296(R19), F27
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb51ea0 // orr v0.16b, v21.16b, v21.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -21909,19 +20071,16 @@ label1:
 	FMOVQ F4, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F6
+	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 32(R13)
@@ -21933,38 +20092,29 @@ label1:
 	PRFM 320(R4), PLDL1KEEP
 	FMOVQ F5, 80(R13)
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 48(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 112(R13)
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F3, 1152(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 96(R13)
@@ -21987,19 +20137,16 @@ label1:
 	FMOVQ F6, 128(R13)
 	FMOVQ F4, 144(R13)
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F6
+	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 160(R13)
@@ -22008,36 +20155,27 @@ label1:
 	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
 	FMOVQ F4, 192(R13)
 	FMOVQ F5, 208(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 176(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 240(R13)
 	FMOVQ F3, 1168(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 224(R13)
@@ -22059,19 +20197,16 @@ label1:
 	FMOVQ F6, 256(R13)
 	FMOVQ F4, 272(R13)
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F6
+	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 288(R13)
@@ -22080,36 +20215,27 @@ label1:
 	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
 	FMOVQ F4, 320(R13)
 	FMOVQ F5, 336(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 304(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 368(R13)
 	FMOVQ F3, 1184(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 352(R13)
@@ -22131,19 +20257,16 @@ label1:
 	FMOVQ F6, 384(R13)
 	FMOVQ F4, 400(R13)
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c66 // and v6.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F6
+	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 416(R13)
@@ -22152,43 +20275,34 @@ label1:
 	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
 	FMOVQ F4, 448(R13)
 	FMOVQ F5, 464(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 432(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 496(R13)
 	FMOVQ F3, 1200(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 480(R13)
-	FMOVQ 1216(R19), F1
-	FMOVQ 1232(R19), F2
-	FMOVQ 1248(R19), F3
-	FMOVQ 1264(R19), F4
+	WORD $0x4eb61ec1 // orr v1.16b, v22.16b, v22.16b
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
+	WORD $0x4eb81f03 // orr v3.16b, v24.16b, v24.16b
+	WORD $0x4eb91f24 // orr v4.16b, v25.16b, v25.16b
 	ADD $0, R13, R7
 	MOVD $·gridIQ2XXS+0(SB), R8
 	MOVD $8, R20
@@ -22208,8 +20322,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0800c6 // tbl v6.16b, {v6.16b}, v8.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -22236,8 +20349,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -22262,8 +20374,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0900c6 // tbl v6.16b, {v6.16b}, v9.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -22288,8 +20399,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -22318,10 +20428,8 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 1280(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1296(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e3adc21 // fmul v1.4s, v1.4s, v26.4s
+	WORD $0x6e3bdc22 // fmul v2.4s, v1.4s, v27.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $66, R1
@@ -22337,9 +20445,26 @@ label2:
 TEXT ·sdotVectorIQ2XS(SB), $672-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 1344(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 336(R19), F18
+	FMOVQ 352(R19), F19
+	FMOVQ 768(R19), F20
+	FMOVQ 1184(R19), F21
+	FMOVQ 1312(R19), F22
+	FMOVQ 1328(R19), F23
+	FMOVQ 1024(R19), F24
+	FMOVQ 1072(R19), F25
+	FMOVQ 1360(R19), F26
+	FMOVQ 1376(R19), F27
+	FMOVQ 32(R19), F28
+	FMOVQ 1216(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -22365,23 +20490,19 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 32(R13)
 	PRFM 320(R1), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
 	FMOVQ F3, 0(R13)
@@ -22390,23 +20511,19 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
 	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 112(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
 	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
 	FMOVQ F3, 80(R13)
@@ -22427,23 +20544,19 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 192(R13)
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
 	FMOVQ F3, 160(R13)
@@ -22451,22 +20564,18 @@ label2:
 	FMOVQ F5, 176(R13)
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
 	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 272(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
 	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
 	FMOVQ F3, 240(R13)
@@ -22485,44 +20594,36 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 352(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
 	FMOVQ F3, 320(R13)
 	FMOVQ F5, 336(R13)
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
 	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 432(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
 	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
 	FMOVQ F3, 400(R13)
@@ -22541,44 +20642,36 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1ce8 // and v8.16b, v7.16b, v30.16b
+	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 512(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
 	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
 	FMOVQ F3, 480(R13)
 	FMOVQ F5, 496(R13)
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
 	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0063 // tbl v3.16b, {v3.16b}, v30.16b
+	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 592(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c42 // and v2.16b, v2.16b, v30.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
 	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
 	FMOVQ F3, 560(R13)
@@ -22595,36 +20688,26 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1800c3 // tbl v3.16b, {v6.16b}, v24.16b
+	WORD $0x4e7a9c63 // mul v3.8h, v3.8h, v26.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb41c63 // orr v3.16b, v3.16b, v20.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
 	FMOVQ F4, 64(R13)
 	FMOVS 256(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 144(R13)
 	FMOVS 260(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22632,18 +20715,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1900c4 // tbl v4.16b, {v6.16b}, v25.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 224(R13)
 	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22651,18 +20729,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1900c4 // tbl v4.16b, {v6.16b}, v25.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 304(R13)
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22670,18 +20743,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 384(R13)
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22689,18 +20757,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 464(R13)
 	FMOVS 276(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22708,18 +20771,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 544(R13)
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22727,18 +20785,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 624(R13)
 	FMOVS 284(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22746,7 +20799,7 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1216(R19), F2
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
 	FMOVQ 1232(R19), F4
 	FMOVQ 1248(R19), F5
 	FMOVQ 1264(R19), F6
@@ -22770,8 +20823,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -22798,8 +20850,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -22827,8 +20878,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -22855,8 +20905,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e110129 // tbl v9.16b, {v9.16b}, v17.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -22928,8 +20977,30 @@ label3:
 TEXT ·sdotPackIQ2XS(SB), $672-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 1344(R19), F8
+	FMOVQ 96(R19), F9
+	FMOVQ 128(R19), F10
+	FMOVQ 144(R19), F11
+	FMOVQ 160(R19), F12
+	FMOVQ 336(R19), F13
+	FMOVQ 352(R19), F14
+	FMOVQ 768(R19), F15
+	FMOVQ 1184(R19), F16
+	FMOVQ 1312(R19), F17
+	FMOVQ 1328(R19), F18
+	FMOVQ 1024(R19), F19
+	FMOVQ 1072(R19), F20
+	FMOVQ 1360(R19), F21
+	FMOVQ 1376(R19), F22
+	FMOVQ 32(R19), F23
+	FMOVQ 1216(R19), F24
+	FMOVQ 1232(R19), F25
+	FMOVQ 1248(R19), F26
+	FMOVQ 1264(R19), F27
+	FMOVQ 1280(R19), F28
+	FMOVQ 1296(R19), F29
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb71ee0 // orr v0.16b, v23.16b, v23.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -22952,23 +21023,19 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 32(R13)
 	PRFM 320(R1), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
 	FMOVQ F2, 0(R13)
@@ -22977,23 +21044,19 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
 	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 112(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
 	FMOVQ F2, 80(R13)
@@ -23014,23 +21077,19 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 192(R13)
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
 	FMOVQ F2, 160(R13)
@@ -23038,22 +21097,18 @@ label1:
 	FMOVQ F4, 176(R13)
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
 	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 272(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
 	FMOVQ F2, 240(R13)
@@ -23072,44 +21127,36 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 352(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
 	FMOVQ F2, 320(R13)
 	FMOVQ F4, 336(R13)
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
 	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 432(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
 	FMOVQ F2, 400(R13)
@@ -23128,44 +21175,36 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 512(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c63 // and v3.16b, v3.16b, v30.16b
+	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
+	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
 	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
 	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
 	FMOVQ F2, 480(R13)
 	FMOVQ F4, 496(R13)
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
 	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	FMOVQ 1312(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1328(R19), F30
-	WORD $0x4e1e0042 // tbl v2.16b, {v2.16b}, v30.16b
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 592(R13)
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
-	FMOVQ 1344(R19), F30
-	WORD $0x4e3e1c21 // and v1.16b, v1.16b, v30.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
 	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
 	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
 	FMOVQ F2, 560(R13)
@@ -23182,122 +21221,82 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1300a2 // tbl v2.16b, {v5.16b}, v19.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 64(R13)
 	FMOVQ F2, 1280(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1300a2 // tbl v2.16b, {v5.16b}, v19.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 144(R13)
 	FMOVQ F2, 1296(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 224(R13)
 	FMOVQ F2, 1312(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 304(R13)
 	FMOVQ F2, 1328(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 384(R13)
 	FMOVQ F2, 1344(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 464(R13)
 	FMOVQ F2, 1360(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 544(R13)
 	FMOVQ F2, 1376(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
 	FMOVQ F3, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
 	FMOVQ F3, 624(R13)
 	FMOVQ F2, 1392(R5)
-	FMOVQ 1216(R19), F1
-	FMOVQ 1232(R19), F2
-	FMOVQ 1248(R19), F3
-	FMOVQ 1264(R19), F4
+	WORD $0x4eb81f01 // orr v1.16b, v24.16b, v24.16b
+	WORD $0x4eb91f22 // orr v2.16b, v25.16b, v25.16b
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f64 // orr v4.16b, v27.16b, v27.16b
 	ADD $0, R13, R7
 	MOVD $·gridIQ2XS+0(SB), R8
 	MOVD $8, R20
@@ -23317,8 +21316,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0900c6 // tbl v6.16b, {v6.16b}, v9.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -23345,8 +21343,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -23371,8 +21368,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -23399,8 +21395,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -23429,10 +21424,8 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 1280(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1296(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e3cdc21 // fmul v1.4s, v1.4s, v28.4s
+	WORD $0x6e3ddc22 // fmul v2.4s, v1.4s, v29.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
 	ADD $74, R1
@@ -23448,9 +21441,26 @@ label2:
 TEXT ·sdotVectorIQ2S(SB), $672-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 160(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 672(R19), F19
+	FMOVQ 768(R19), F20
+	FMOVQ 656(R19), F21
+	FMOVQ 688(R19), F22
+	FMOVQ 1024(R19), F23
+	FMOVQ 1072(R19), F24
+	FMOVQ 1360(R19), F25
+	FMOVQ 1376(R19), F26
+	FMOVQ 624(R19), F27
+	FMOVQ 1392(R19), F28
+	FMOVQ 32(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -23474,18 +21484,15 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1ca2 // and v2.16b, v5.16b, v30.16b
+	WORD $0x4e3b1ca2 // and v2.16b, v5.16b, v27.16b
 	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
 	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x4f2454a3 // shl v3.4s, v5.4s, #4
 	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
-	FMOVQ 1392(R19), F3
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4e150046 // tbl v6.16b, {v2.16b}, v21.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	FMOVQ 2(R1), F7
 	FMOVQ 2(R2), F8
@@ -23505,10 +21512,8 @@ label2:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F10, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1500a6 // tbl v6.16b, {v5.16b}, v21.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
@@ -23516,10 +21521,8 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F9, 96(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e160046 // tbl v6.16b, {v2.16b}, v22.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
@@ -23527,10 +21530,8 @@ label2:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F11, 176(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
@@ -23538,18 +21539,15 @@ label2:
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F7, 256(R13)
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c82 // and v2.16b, v4.16b, v30.16b
+	WORD $0x4e3b1c82 // and v2.16b, v4.16b, v27.16b
 	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
 	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x4f245483 // shl v3.4s, v4.4s, #4
 	WORD $0x4ea31c84 // orr v4.16b, v4.16b, v3.16b
-	FMOVQ 1392(R19), F3
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4e150045 // tbl v5.16b, {v2.16b}, v21.16b
+	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	FMOVQ 18(R1), F6
 	FMOVQ 18(R2), F7
@@ -23567,28 +21565,22 @@ label2:
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 320(R13)
 	FMOVQ F9, 336(R13)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 400(R13)
 	FMOVQ F8, 416(R13)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e160045 // tbl v5.16b, {v2.16b}, v22.16b
+	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 480(R13)
 	FMOVQ F10, 496(R13)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e160085 // tbl v5.16b, {v4.16b}, v22.16b
+	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
@@ -23638,36 +21630,26 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c3 // tbl v3.16b, {v6.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb41c63 // orr v3.16b, v3.16b, v20.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 64(R13)
 	FMOVS 256(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1700c4 // tbl v4.16b, {v6.16b}, v23.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 144(R13)
 	FMOVS 260(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -23675,18 +21657,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
+	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 224(R13)
 	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -23694,18 +21671,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00c4 // tbl v4.16b, {v6.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 304(R13)
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -23713,18 +21685,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
+	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 384(R13)
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -23732,18 +21699,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 464(R13)
 	FMOVS 276(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -23751,18 +21713,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
+	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 544(R13)
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -23770,18 +21727,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
 	FMOVQ F5, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 624(R13)
 	FMOVS 284(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -23813,8 +21765,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -23841,8 +21792,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -23870,8 +21820,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -23898,8 +21847,7 @@ label3:
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V8.S[3]
 	FMOVQ 32(R8), F9
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -23971,8 +21919,27 @@ label3:
 TEXT ·sdotPackIQ2S(SB), $672-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 160(R19), F14
+	FMOVQ 336(R19), F15
+	FMOVQ 352(R19), F16
+	FMOVQ 672(R19), F17
+	FMOVQ 768(R19), F18
+	FMOVQ 656(R19), F19
+	FMOVQ 688(R19), F20
+	FMOVQ 1024(R19), F21
+	FMOVQ 1072(R19), F22
+	FMOVQ 1360(R19), F23
+	FMOVQ 1376(R19), F24
+	FMOVQ 624(R19), F25
+	FMOVQ 1392(R19), F26
+	FMOVQ 32(R19), F27
+	FMOVQ 1216(R19), F28
+	FMOVQ 1232(R19), F29
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4ebb1f60 // orr v0.16b, v27.16b, v27.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -23993,18 +21960,15 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c81 // and v1.16b, v4.16b, v30.16b
+	WORD $0x4e391c81 // and v1.16b, v4.16b, v25.16b
 	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
 	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4f245482 // shl v2.4s, v4.4s, #4
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	FMOVQ 1392(R19), F2
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
+	WORD $0x4e130025 // tbl v5.16b, {v1.16b}, v19.16b
+	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ 2(R1), F6
 	FMOVQ 2(R2), F7
@@ -24024,10 +21988,8 @@ label1:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F9, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
@@ -24035,10 +21997,8 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F8, 96(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e140025 // tbl v5.16b, {v1.16b}, v20.16b
+	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
@@ -24046,10 +22006,8 @@ label1:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F10, 176(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
@@ -24057,18 +22015,15 @@ label1:
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F6, 256(R13)
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ 624(R19), F30
-	WORD $0x4e3e1c61 // and v1.16b, v3.16b, v30.16b
+	WORD $0x4e391c61 // and v1.16b, v3.16b, v25.16b
 	WORD $0x6f180463 // ushr v3.8h, v3.8h, #8
 	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4f245462 // shl v2.4s, v3.4s, #4
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ 1392(R19), F2
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
+	WORD $0x4e130024 // tbl v4.16b, {v1.16b}, v19.16b
+	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ 18(R1), F5
 	FMOVQ 18(R2), F6
@@ -24086,28 +22041,22 @@ label1:
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F6, 320(R13)
 	FMOVQ F8, 336(R13)
-	FMOVQ 656(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
+	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
 	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
 	FMOVQ F6, 400(R13)
 	FMOVQ F7, 416(R13)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e140024 // tbl v4.16b, {v1.16b}, v20.16b
+	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F6, 480(R13)
 	FMOVQ F9, 496(R13)
-	FMOVQ 688(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 672(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
+	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
@@ -24157,120 +22106,80 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 48(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 64(R13)
 	FMOVQ F2, 1280(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 128(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 144(R13)
 	FMOVQ F2, 1296(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 208(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 224(R13)
 	FMOVQ F2, 1312(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e00a2 // tbl v2.16b, {v5.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 288(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 304(R13)
 	FMOVQ F2, 1328(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 368(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 384(R13)
 	FMOVQ F2, 1344(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 448(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 464(R13)
 	FMOVQ F2, 1360(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 528(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 544(R13)
 	FMOVQ F2, 1376(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 608(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 624(R13)
 	FMOVQ F2, 1392(R5)
-	FMOVQ 1216(R19), F1
-	FMOVQ 1232(R19), F2
+	WORD $0x4ebc1f81 // orr v1.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
 	FMOVQ 1248(R19), F3
 	FMOVQ 1264(R19), F4
 	ADD $0, R13, R7
@@ -24292,8 +22201,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -24320,8 +22228,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -24346,8 +22253,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -24374,8 +22280,7 @@ label2:
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V5.S[3]
 	FMOVQ 32(R7), F6
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -24423,9 +22328,26 @@ label2:
 TEXT ·sdotVectorIQ3XXS(SB), $800-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 160(R19), F16
+	FMOVQ 768(R19), F17
+	FMOVQ 1136(R19), F18
+	FMOVQ 1152(R19), F19
+	FMOVQ 1168(R19), F20
+	FMOVQ 1184(R19), F21
+	FMOVQ 336(R19), F22
+	FMOVQ 352(R19), F23
+	FMOVQ 864(R19), F24
+	FMOVQ 1200(R19), F25
+	FMOVQ 32(R19), F26
+	FMOVQ 992(R19), F27
+	FMOVQ 1232(R19), F28
+	FMOVQ 1248(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -24586,91 +22508,70 @@ label2:
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca7 // and v7.16b, v5.16b, v30.16b
+	WORD $0x4e321ca7 // and v7.16b, v5.16b, v18.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca8 // and v8.16b, v5.16b, v30.16b
+	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1ce5 // and v5.16b, v7.16b, v30.16b
+	WORD $0x4e341ce5 // and v5.16b, v7.16b, v20.16b
 	WORD $0x4e6584e7 // add v7.8h, v7.8h, v5.8h
 	WORD $0x6f1c04e5 // ushr v5.8h, v7.8h, #4
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 1184(R19), F8
+	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	FMOVQ F7, 64(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c85 // and v5.16b, v4.16b, v30.16b
+	WORD $0x4e391c85 // and v5.16b, v4.16b, v25.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0065 // tbl v5.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9ca5 // mul v5.8h, v5.8h, v30.8h
+	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
+	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1ca5 // orr v5.16b, v5.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	WORD $0x4e1600a7 // tbl v7.16b, {v5.16b}, v22.16b
 	FMOVQ F7, 80(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00a7 // tbl v7.16b, {v5.16b}, v30.16b
+	WORD $0x4e1700a7 // tbl v7.16b, {v5.16b}, v23.16b
 	FMOVQ F7, 176(R13)
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
 	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e331c87 // and v7.16b, v4.16b, v19.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
 	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
 	FMOVQ F3, 160(R13)
 	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4e321cc4 // and v4.16b, v6.16b, v18.16b
 	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1cc7 // and v7.16b, v6.16b, v30.16b
+	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
 	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
 	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
 	FMOVQ F4, 256(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e391c44 // and v4.16b, v2.16b, v25.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180064 // tbl v4.16b, {v3.16b}, v24.16b
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4eb11c84 // orr v4.16b, v4.16b, v17.16b
+	WORD $0x4e160086 // tbl v6.16b, {v4.16b}, v22.16b
 	FMOVQ F6, 272(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4e170086 // tbl v6.16b, {v4.16b}, v23.16b
 	FMOVQ F6, 368(R13)
 	FMOVS 292(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -24678,19 +22579,16 @@ label2:
 	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e331c44 // and v4.16b, v2.16b, v19.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb51ea4 // orr v4.16b, v21.16b, v21.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 352(R13)
@@ -24707,37 +22605,28 @@ label2:
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1cc8 // and v8.16b, v6.16b, v30.16b
+	WORD $0x4e321cc8 // and v8.16b, v6.16b, v18.16b
 	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1cc9 // and v9.16b, v6.16b, v30.16b
+	WORD $0x4e331cc9 // and v9.16b, v6.16b, v19.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1d06 // and v6.16b, v8.16b, v30.16b
+	WORD $0x4e341d06 // and v6.16b, v8.16b, v20.16b
 	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
 	WORD $0x6f1c0506 // ushr v6.8h, v8.8h, #4
 	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F9
+	WORD $0x4eb51ea9 // orr v9.16b, v21.16b, v21.16b
 	WORD $0x4e060129 // tbl v9.16b, {v9.16b}, v6.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ F8, 448(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e391c86 // and v6.16b, v4.16b, v25.16b
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0066 // tbl v6.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9cc6 // mul v6.8h, v6.8h, v30.8h
+	WORD $0x4e180066 // tbl v6.16b, {v3.16b}, v24.16b
+	WORD $0x4e719cc6 // mul v6.8h, v6.8h, v17.8h
 	WORD $0x6f1504c6 // ushr v6.8h, v6.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1cc6 // orr v6.16b, v6.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e00c8 // tbl v8.16b, {v6.16b}, v30.16b
+	WORD $0x4eb11cc6 // orr v6.16b, v6.16b, v17.16b
+	WORD $0x4e1600c8 // tbl v8.16b, {v6.16b}, v22.16b
 	FMOVQ F8, 464(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e00c8 // tbl v8.16b, {v6.16b}, v30.16b
+	WORD $0x4e1700c8 // tbl v8.16b, {v6.16b}, v23.16b
 	FMOVQ F8, 560(R13)
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -24745,54 +22634,42 @@ label2:
 	WORD $0x4e68c0c6 // smull2 v6.4s, v6.8h, v8.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c83 // and v3.16b, v4.16b, v30.16b
+	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e331c86 // and v6.16b, v4.16b, v19.16b
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
 	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F6
+	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0400c6 // tbl v6.16b, {v6.16b}, v4.16b
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	FMOVQ F3, 544(R13)
 	WORD $0x6f3004e3 // ushr v3.4s, v7.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ce4 // and v4.16b, v7.16b, v30.16b
+	WORD $0x4e321ce4 // and v4.16b, v7.16b, v18.16b
 	WORD $0x4f2254e7 // shl v7.4s, v7.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ce6 // and v6.16b, v7.16b, v30.16b
+	WORD $0x4e331ce6 // and v6.16b, v7.16b, v19.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e341c87 // and v7.16b, v4.16b, v20.16b
 	WORD $0x4e678484 // add v4.8h, v4.8h, v7.8h
 	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
 	FMOVQ F4, 640(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e391c44 // and v4.16b, v2.16b, v25.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e180064 // tbl v4.16b, {v3.16b}, v24.16b
+	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4eb11c84 // orr v4.16b, v4.16b, v17.16b
+	WORD $0x4e160086 // tbl v6.16b, {v4.16b}, v22.16b
 	FMOVQ F6, 656(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4e170086 // tbl v6.16b, {v4.16b}, v23.16b
 	FMOVQ F6, 752(R13)
 	FMOVS 300(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -24800,25 +22677,22 @@ label2:
 	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c44 // and v4.16b, v2.16b, v30.16b
+	WORD $0x4e331c44 // and v4.16b, v2.16b, v19.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb51ea4 // orr v4.16b, v21.16b, v21.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 736(R13)
 	FMOVQ 1408(R19), F2
-	FMOVQ 1232(R19), F3
-	FMOVQ 1248(R19), F4
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
 	FMOVQ 1264(R19), F6
 	ADD $0, R13, R8
 	MOVD $·gridIQ3XXS+0(SB), R9
@@ -24854,8 +22728,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
 	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
@@ -24896,8 +22769,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
 	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
@@ -24936,8 +22808,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
 	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
@@ -24977,8 +22848,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
 	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
@@ -25010,8 +22880,7 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	WORD $0x6e3bdc42 // fmul v2.4s, v2.4s, v27.4s
 	FMOVQ 1296(R19), F30
 	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F4
@@ -25050,8 +22919,28 @@ label3:
 TEXT ·sdotPackIQ3XXS(SB), $800-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F8
+	FMOVQ 128(R19), F9
+	FMOVQ 144(R19), F10
+	FMOVQ 160(R19), F11
+	FMOVQ 768(R19), F12
+	FMOVQ 1136(R19), F13
+	FMOVQ 1152(R19), F14
+	FMOVQ 1168(R19), F15
+	FMOVQ 1184(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 864(R19), F19
+	FMOVQ 1200(R19), F20
+	FMOVQ 32(R19), F21
+	FMOVQ 992(R19), F22
+	FMOVQ 1232(R19), F23
+	FMOVQ 1248(R19), F24
+	FMOVQ 1264(R19), F25
+	FMOVQ 1296(R19), F26
+	FMOVQ 1408(R19), F27
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb51ea0 // orr v0.16b, v21.16b, v21.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -25209,102 +23098,78 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c86 // and v6.16b, v4.16b, v13.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c87 // and v7.16b, v4.16b, v14.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4e2f1cc4 // and v4.16b, v6.16b, v15.16b
 	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
 	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 64(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c84 // mul v4.8h, v4.8h, v12.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4eac1c84 // orr v4.16b, v4.16b, v12.16b
+	WORD $0x4e110086 // tbl v6.16b, {v4.16b}, v17.16b
 	FMOVQ F6, 80(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 176(R13)
 	FMOVQ F4, 1152(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c62 // and v2.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c43 // and v3.16b, v2.16b, v15.16b
 	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 160(R13)
 	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca3 // and v3.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca3 // and v3.16b, v5.16b, v13.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4e2f1c65 // and v5.16b, v3.16b, v15.16b
 	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 256(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 272(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 368(R13)
 	FMOVQ F3, 1168(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 352(R13)
@@ -25321,109 +23186,85 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4e2d1c86 // and v6.16b, v4.16b, v13.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c87 // and v7.16b, v4.16b, v30.16b
+	WORD $0x4e2e1c87 // and v7.16b, v4.16b, v14.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1cc4 // and v4.16b, v6.16b, v30.16b
+	WORD $0x4e2f1cc4 // and v4.16b, v6.16b, v15.16b
 	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
 	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F7
+	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 448(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c84 // mul v4.8h, v4.8h, v12.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4eac1c84 // orr v4.16b, v4.16b, v12.16b
+	WORD $0x4e110086 // tbl v6.16b, {v4.16b}, v17.16b
 	FMOVQ F6, 464(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0086 // tbl v6.16b, {v4.16b}, v30.16b
+	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
 	FMOVQ F6, 560(R13)
 	FMOVQ F4, 1184(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c62 // and v2.16b, v3.16b, v30.16b
+	WORD $0x4e2d1c62 // and v2.16b, v3.16b, v13.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c64 // and v4.16b, v3.16b, v30.16b
+	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c43 // and v3.16b, v2.16b, v15.16b
 	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 1184(R19), F4
+	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 544(R13)
 	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1ca3 // and v3.16b, v5.16b, v30.16b
+	WORD $0x4e2d1ca3 // and v3.16b, v5.16b, v13.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1ca4 // and v4.16b, v5.16b, v30.16b
+	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4e2f1c65 // and v5.16b, v3.16b, v15.16b
 	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 1184(R19), F5
+	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 640(R13)
-	FMOVQ 1200(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 864(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 768(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
+	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 656(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 752(R13)
 	FMOVQ F3, 1200(R5)
-	FMOVQ 1136(R19), F30
-	WORD $0x4e3e1c22 // and v2.16b, v1.16b, v30.16b
+	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	FMOVQ 1152(R19), F30
-	WORD $0x4e3e1c23 // and v3.16b, v1.16b, v30.16b
+	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ 1168(R19), F30
-	WORD $0x4e3e1c41 // and v1.16b, v2.16b, v30.16b
+	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 1184(R19), F3
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 736(R13)
-	FMOVQ 1408(R19), F1
-	FMOVQ 1232(R19), F2
-	FMOVQ 1248(R19), F3
-	FMOVQ 1264(R19), F4
+	WORD $0x4ebb1f61 // orr v1.16b, v27.16b, v27.16b
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
+	WORD $0x4eb81f03 // orr v3.16b, v24.16b, v24.16b
+	WORD $0x4eb91f24 // orr v4.16b, v25.16b, v25.16b
 	ADD $0, R13, R7
 	MOVD $·gridIQ3XXS+0(SB), R8
 	MOVD $8, R20
@@ -25457,8 +23298,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0800c6 // tbl v6.16b, {v6.16b}, v8.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -25499,8 +23339,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -25539,8 +23378,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0900c6 // tbl v6.16b, {v6.16b}, v9.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -25579,8 +23417,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -25609,10 +23446,8 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 992(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1296(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	WORD $0x6e36dc21 // fmul v1.4s, v1.4s, v22.4s
+	WORD $0x6e3adc22 // fmul v2.4s, v1.4s, v26.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $98, R1
@@ -25628,9 +23463,26 @@ label2:
 TEXT ·sdotVectorIQ3S(SB), $800-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 336(R19), F18
+	FMOVQ 352(R19), F19
+	FMOVQ 768(R19), F20
+	FMOVQ 1024(R19), F21
+	FMOVQ 1072(R19), F22
+	FMOVQ 1360(R19), F23
+	FMOVQ 1376(R19), F24
+	FMOVQ 1424(R19), F25
+	FMOVQ 32(R19), F26
+	FMOVQ 64(R19), F27
+	FMOVQ 1232(R19), F28
+	FMOVQ 1248(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	FMOVQ 32(R19), F0
+	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -25655,11 +23507,9 @@ label2:
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	FMOVQ 1424(R19), F3
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4eb91f23 // orr v3.16b, v25.16b, v25.16b
+	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	FMOVQ 2(R1), F7
 	FMOVQ 2(R2), F8
@@ -25679,10 +23529,8 @@ label2:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F10, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0e0046 // tbl v6.16b, {v2.16b}, v14.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
@@ -25690,10 +23538,8 @@ label2:
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F9, 48(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1000a6 // tbl v6.16b, {v5.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
@@ -25701,10 +23547,8 @@ label2:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F11, 112(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e100046 // tbl v6.16b, {v2.16b}, v16.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
@@ -25712,10 +23556,8 @@ label2:
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F7, 144(R13)
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	FMOVQ 18(R1), F7
 	FMOVQ 18(R2), F8
@@ -25733,39 +23575,31 @@ label2:
 	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
 	FMOVQ F8, 192(R13)
 	FMOVQ F10, 208(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
 	FMOVQ F8, 224(R13)
 	FMOVQ F9, 240(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00a6 // tbl v6.16b, {v5.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
 	FMOVQ F8, 288(R13)
 	FMOVQ F11, 304(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0046 // tbl v6.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1cc6 // and v6.16b, v6.16b, v30.16b
+	WORD $0x4e110046 // tbl v6.16b, {v2.16b}, v17.16b
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
 	FMOVQ F8, 320(R13)
 	FMOVQ F7, 336(R13)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	FMOVQ 1424(R19), F3
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4eb91f23 // orr v3.16b, v25.16b, v25.16b
+	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	FMOVQ 34(R1), F6
 	FMOVQ 34(R2), F7
@@ -25783,37 +23617,29 @@ label2:
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 384(R13)
 	FMOVQ F9, 400(R13)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 416(R13)
 	FMOVQ F8, 432(R13)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e100085 // tbl v5.16b, {v4.16b}, v16.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 480(R13)
 	FMOVQ F10, 496(R13)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e100045 // tbl v5.16b, {v2.16b}, v16.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 512(R13)
 	FMOVQ F6, 528(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	FMOVQ 50(R1), F6
 	FMOVQ 50(R2), F7
@@ -25831,28 +23657,22 @@ label2:
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 576(R13)
 	FMOVQ F9, 592(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 608(R13)
 	FMOVQ F8, 624(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 672(R13)
 	FMOVQ F10, 688(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0045 // tbl v5.16b, {v2.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e110045 // tbl v5.16b, {v2.16b}, v17.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
@@ -25902,36 +23722,26 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c63 // mul v3.8h, v3.8h, v30.8h
+	WORD $0x4e150043 // tbl v3.16b, {v2.16b}, v21.16b
+	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c63 // orr v3.16b, v3.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4eb41c63 // orr v3.16b, v3.16b, v20.16b
+	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
 	FMOVQ F4, 80(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
+	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
 	FMOVQ F4, 176(R13)
 	FMOVS 288(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e150044 // tbl v4.16b, {v2.16b}, v21.16b
+	WORD $0x4e789c84 // mul v4.8h, v4.8h, v24.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 272(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 368(R13)
 	FMOVS 292(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -25939,18 +23749,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
+	WORD $0x4e779c84 // mul v4.8h, v4.8h, v23.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 464(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 560(R13)
 	FMOVS 296(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -25958,18 +23763,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0044 // tbl v4.16b, {v2.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c84 // mul v4.8h, v4.8h, v30.8h
+	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
+	WORD $0x4e789c84 // mul v4.8h, v4.8h, v24.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c84 // orr v4.16b, v4.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
 	FMOVQ F5, 656(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 752(R13)
 	FMOVS 300(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -25978,8 +23778,8 @@ label2:
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 	FMOVQ 1440(R19), F2
-	FMOVQ 1232(R19), F4
-	FMOVQ 1248(R19), F5
+	WORD $0x4ebc1f84 // orr v4.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
 	FMOVQ 1264(R19), F6
 	ADD $0, R13, R8
 	MOVD $·gridIQ3S+0(SB), R9
@@ -26015,8 +23815,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -26057,8 +23856,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -26097,8 +23895,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
@@ -26138,8 +23935,7 @@ label3:
 	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ 64(R8), F9
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0129 // tbl v9.16b, {v9.16b}, v30.16b
+	WORD $0x4e110129 // tbl v9.16b, {v9.16b}, v17.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
 	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
@@ -26171,8 +23967,7 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
+	WORD $0x6e3bdc42 // fmul v2.4s, v2.4s, v27.4s
 	FMOVQ 1456(R19), F30
 	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
@@ -26211,8 +24006,27 @@ label3:
 TEXT ·sdotPackIQ3S(SB), $800-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
+	FMOVQ 112(R19), F11
+	FMOVQ 96(R19), F12
+	FMOVQ 128(R19), F13
+	FMOVQ 144(R19), F14
+	FMOVQ 160(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 768(R19), F18
+	FMOVQ 1024(R19), F19
+	FMOVQ 1072(R19), F20
+	FMOVQ 1360(R19), F21
+	FMOVQ 1376(R19), F22
+	FMOVQ 1424(R19), F23
+	FMOVQ 32(R19), F24
+	FMOVQ 64(R19), F25
+	FMOVQ 1232(R19), F26
+	FMOVQ 1248(R19), F27
+	FMOVQ 1264(R19), F28
+	FMOVQ 1440(R19), F29
 	MOVD stride+16(FP), R0
-	FMOVQ 32(R19), F0
+	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -26234,11 +24048,9 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f1c0481 // ushr v1.8h, v4.8h, #4
-	FMOVQ 1424(R19), F2
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
+	WORD $0x4e0c0085 // tbl v5.16b, {v4.16b}, v12.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ 2(R1), F6
 	FMOVQ 2(R2), F7
@@ -26258,10 +24070,8 @@ label1:
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F9, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0c0025 // tbl v5.16b, {v1.16b}, v12.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
@@ -26269,10 +24079,8 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F8, 48(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
@@ -26280,10 +24088,8 @@ label1:
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F10, 112(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
@@ -26291,10 +24097,8 @@ label1:
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F6, 144(R13)
 	PRFM 384(R4), PLDL1KEEP
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d0085 // tbl v5.16b, {v4.16b}, v13.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ 18(R1), F6
 	FMOVQ 18(R2), F7
@@ -26312,39 +24116,31 @@ label1:
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 192(R13)
 	FMOVQ F9, 208(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0d0025 // tbl v5.16b, {v1.16b}, v13.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 224(R13)
 	FMOVQ F8, 240(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0085 // tbl v5.16b, {v4.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 288(R13)
 	FMOVQ F10, 304(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0025 // tbl v5.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1ca5 // and v5.16b, v5.16b, v30.16b
+	WORD $0x4e0f0025 // tbl v5.16b, {v1.16b}, v15.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 320(R13)
 	FMOVQ F6, 336(R13)
 	WORD $0x6f1c0461 // ushr v1.8h, v3.8h, #4
-	FMOVQ 1424(R19), F2
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
+	WORD $0x4e0c0064 // tbl v4.16b, {v3.16b}, v12.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ 34(R1), F5
 	FMOVQ 34(R2), F6
@@ -26362,37 +24158,29 @@ label1:
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F6, 384(R13)
 	FMOVQ F8, 400(R13)
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0c0024 // tbl v4.16b, {v1.16b}, v12.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
 	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
 	FMOVQ F6, 416(R13)
 	FMOVQ F7, 432(R13)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0e0064 // tbl v4.16b, {v3.16b}, v14.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F6, 480(R13)
 	FMOVQ F9, 496(R13)
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
 	FMOVQ F6, 512(R13)
 	FMOVQ F5, 528(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0d0064 // tbl v4.16b, {v3.16b}, v13.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ 50(R1), F5
 	FMOVQ 50(R2), F6
@@ -26410,28 +24198,22 @@ label1:
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F6, 576(R13)
 	FMOVQ F8, 592(R13)
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
 	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
 	FMOVQ F6, 608(R13)
 	FMOVQ F7, 624(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0064 // tbl v4.16b, {v3.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F6, 672(R13)
 	FMOVQ F9, 688(R13)
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e0024 // tbl v4.16b, {v1.16b}, v30.16b
-	FMOVQ 112(R19), F30
-	WORD $0x4e3e1c84 // and v4.16b, v4.16b, v30.16b
+	WORD $0x4e0f0024 // tbl v4.16b, {v1.16b}, v15.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
@@ -26481,66 +24263,46 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 80(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 176(R13)
 	FMOVQ F2, 1152(R5)
-	FMOVQ 1024(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 272(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 368(R13)
 	FMOVQ F2, 1168(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1360(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 464(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 560(R13)
 	FMOVQ F2, 1184(R5)
-	FMOVQ 1072(R19), F30
-	WORD $0x4e1e0022 // tbl v2.16b, {v1.16b}, v30.16b
-	FMOVQ 1376(R19), F30
-	WORD $0x4e7e9c42 // mul v2.8h, v2.8h, v30.8h
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	FMOVQ 768(R19), F30
-	WORD $0x4ebe1c42 // orr v2.16b, v2.16b, v30.16b
-	FMOVQ 336(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 656(R13)
-	FMOVQ 352(R19), F30
-	WORD $0x4e1e0043 // tbl v3.16b, {v2.16b}, v30.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 752(R13)
 	FMOVQ F2, 1200(R5)
-	FMOVQ 1440(R19), F1
-	FMOVQ 1232(R19), F2
-	FMOVQ 1248(R19), F3
-	FMOVQ 1264(R19), F4
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f63 // orr v3.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f84 // orr v4.16b, v28.16b, v28.16b
 	ADD $0, R13, R7
 	MOVD $·gridIQ3S+0(SB), R8
 	MOVD $8, R20
@@ -26574,8 +24336,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 96(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -26616,8 +24377,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 144(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -26656,8 +24416,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 128(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -26696,8 +24455,7 @@ label2:
 	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
 	FMOVQ 64(R7), F6
-	FMOVQ 160(R19), F30
-	WORD $0x4e1e00c6 // tbl v6.16b, {v6.16b}, v30.16b
+	WORD $0x4e0f00c6 // tbl v6.16b, {v6.16b}, v15.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
@@ -26726,8 +24484,7 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 64(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	WORD $0x6e39dc21 // fmul v1.4s, v1.4s, v25.4s
 	FMOVQ 1456(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ F1, 1216(R5)

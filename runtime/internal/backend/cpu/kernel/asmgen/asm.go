@@ -61,12 +61,25 @@ type asm struct {
 	generals, slots int
 	labels          int
 	quads           map[operand]*quad
+
+	// These serve hoist.go. repeats is how often the current instruction runs for each block.
+	mostVecs, repeats int
+	uses              map[address]int
+	hoisted           map[address]vec
+}
+
+func (f *file) newAsm() *asm {
+	return &asm{
+		file: f, arguments: make(map[string]int), taken: make([]bool, f.registers), quads: make(map[operand]*quad),
+		repeats: 1, uses: make(map[address]int), hoisted: make(map[address]vec),
+	}
 }
 
 // evexNames has the instructions that AVX-512 spells differently.
 var evexNames = map[string]string{"VPAND": "VPANDD", "VPOR": "VPORD", "VPXOR": "VPXORD", "VMOVDQU": "VMOVDQU32", "VINSERTI128": "VINSERTI32X4"}
 
 func (a *asm) op(name string, operands ...operand) {
+	a.hoist(name, operands)
 	if evex, ok := evexNames[name]; ok && a.wide() {
 		name = evex
 	}
@@ -108,6 +121,7 @@ func (a *asm) vec() vec {
 		panic("out of vector registers in " + a.name)
 	}
 	a.taken[i] = true
+	a.mostVecs = max(a.mostVecs, i+1)
 	return vec{i, a.bytes}
 }
 
@@ -193,10 +207,12 @@ func (a *asm) loop(counter operand, step int, body func()) {
 func (a *asm) walk(pointer gpr, times, by int, body func()) {
 	counter := a.slot()
 	a.op("MOVQ", times, counter)
+	a.repeats *= times
 	a.loop(counter, 1, func() {
 		body()
 		a.advance(by, pointer)
 	})
+	a.repeats /= times
 	a.advance(-times*by, pointer)
 }
 

@@ -72,7 +72,7 @@ func (f *file) laneShuffle(picks ...int) operand {
 // signature gives every parameter its own type: "y *float32, n int".
 func (f *file) function(name, parameters, results string, body func(*asm)) string {
 	name = f.name + name
-	a := &asm{file: f, arguments: make(map[string]int), taken: make([]bool, f.registers), quads: make(map[operand]*quad)}
+	a := f.newAsm()
 	size := a.declare(parameters, 0)
 	if results != "" {
 		size = a.declare(results, roundUp(size, 8))

@@ -146,9 +146,7 @@ func (g *grid) lookUp(eight func(i int, entries vec, marks func() vec)) {
 				g.update("VPOR", second, v)
 				g.free(second)
 			}
-			eight(i, v, func() vec {
-				return g.update("VPSHUFB", g.laneShuffle(i, i, i, i), g.load(run.at(g.marksAt*g.bytes)))
-			})
+			eight(i, v, func() vec { return g.shuffled(run.at(g.marksAt*g.bytes), g.laneShuffle(i, i, i, i)) })
 		}
 		g.advance(g.slots*g.bytes, run)
 	})

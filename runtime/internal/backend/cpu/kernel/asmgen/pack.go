@@ -2,7 +2,7 @@ package main
 
 // pack emits the kernel that unpacks one strip into its place in a panel.
 func (f *file) pack(t weightType) string {
-	return f.function("Pack"+t.label(), "panel *byte, w *byte, stride int, blocks int", "", func(a *asm) {
+	return f.hoisting("Pack"+t.label(), "panel *byte, w *byte, stride int, blocks int", func(a *asm) {
 		rows := a.rowSet(a.lanes(), "stride")
 		u := a.unpacker(t, rows)
 		p := &packer{asm: a, t: t, u: u, panel: a.loadArgument("panel"), layout: t.panel(a.isa), waiting: make(map[int]vec)}

@@ -150,7 +150,7 @@ func unpackIQ4NL(u *unpacker) {
 }
 
 func unpackIQ4XS(u *unpacker) {
-	head, scale := u.spillWords(0), u.spill(u.halves(0))
+	head, scale := u.keepWords(0), u.keep(u.halves(0))
 	for group := range 8 {
 		if group > 0 {
 			u.next()

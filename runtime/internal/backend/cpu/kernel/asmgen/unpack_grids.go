@@ -8,7 +8,7 @@ import "mkbundle/internal/quant"
 func (g *grid) evenSigns(sevens vec) vec {
 	folded := g.update("VPAND", g.nibbleMask, g.update("VPXOR", sevens, g.result("VPSRLW", 4, sevens)))
 	const odd = 0x80
-	eighth := g.update("VPSHUFB", folded, g.load(g.constant(0, odd, odd, 0, odd, 0, 0, odd, odd, 0, 0, odd, 0, odd, odd, 0)))
+	eighth := g.shuffled(g.constant(0, odd, odd, 0, odd, 0, 0, odd, odd, 0, 0, odd, 0, odd, odd, 0), folded)
 	defer g.free(folded, eighth)
 	return g.update("VPOR", eighth, sevens)
 }
@@ -172,7 +172,7 @@ func unpackIQ1M(u *unpacker) {
 				nibbles := g.orShifted(g.result("VPSHUFB", g.laneShuffle(2*i, zeroByte, 2*i+1, zeroByte), word), 4)
 				g.update("VPAND", g.nibbleMask, nibbles)
 				const up = 0x11
-				g.putMarks(2*w+i, g.update("VPSHUFB", nibbles, g.load(g.constant(up, up, up, up, up, up, up, up, 0, 0, 0, 0, 0, 0, 0, 0))))
+				g.putMarks(2*w+i, g.shuffled(g.constant(up, up, up, up, up, up, up, up, 0, 0, 0, 0, 0, 0, 0, 0), nibbles))
 				take(2*w+i, g.update("VPAND", g.constant(7), nibbles))
 			}
 			g.free(word)

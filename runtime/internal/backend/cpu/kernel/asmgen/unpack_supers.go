@@ -20,13 +20,13 @@ func (u *unpacker) sixBitFactors() {
 		u.subOffsets(pair, u.result("VPSHUFB", u.laneShuffle(b, zeroByte, b+1, zeroByte), factors[1][pair/2]))
 	}
 	u.free(factors[1][0], factors[1][1])
-	scales := []operand{u.spill(factors[0][0]), u.spill(factors[0][1])}
+	scales := []operand{u.keep(factors[0][0]), u.keep(factors[0][1])}
 	u.subScale = func(group int) vec { return u.unsignedSubScale(scales, group) }
 }
 
 // unsignedSubScale takes a group's byte from words that have one for each group.
 func (u *unpacker) unsignedSubScale(words []operand, group int) vec {
-	return u.update("VPSHUFB", u.subScaleShuffle(group%4), u.load(words[group/4]))
+	return u.shuffled(words[group/4], u.subScaleShuffle(group%4))
 }
 
 // subScaleShuffle brings a byte of each lane into the form that widen takes.
@@ -61,7 +61,7 @@ func unpackQ4K(u *unpacker) {
 
 func unpackQ5K(u *unpacker) {
 	u.sixBitFactors()
-	u.superCodes(48, append(u.spillWords(16), u.spillWords(32)...))
+	u.superCodes(48, append(u.keepWords(16), u.keepWords(32)...))
 	u.factors(u.halves(0), u.halves(2))
 }
 
@@ -69,7 +69,7 @@ func unpackQ5K(u *unpacker) {
 // too, which lets centeredFactors treat the codes' center as an offset.
 func (u *unpacker) signedSubScales(scales []operand) {
 	signed := func(first, second int) vec {
-		v := u.update("VPSHUFB", u.laneShuffle(zeroByte, first%4, zeroByte, second%4), u.load(scales[first/4]))
+		v := u.shuffled(scales[first/4], u.laneShuffle(zeroByte, first%4, zeroByte, second%4))
 		u.op("VPSRAW", 8, v, v)
 		return v
 	}
@@ -77,10 +77,11 @@ func (u *unpacker) signedSubScales(scales []operand) {
 		u.subOffsets(pair, signed(2*pair, 2*pair+1))
 	}
 	u.subScale = func(group int) vec {
-		v := signed(group, group)
-		if u.dots {
-			u.op("VPSRAD", 16, v, v)
+		if !u.dots {
+			return signed(group, group)
 		}
+		v := u.shuffled(scales[group/4], u.laneShuffle(zeroByte, zeroByte, zeroByte, group%4))
+		u.op("VPSRAD", 24, v, v)
 		return v
 	}
 }
@@ -96,10 +97,10 @@ func (u *unpacker) centeredFactors(scale vec, center float64) {
 
 func unpackQ6K(u *unpacker) {
 	const topBits, subScales, scale = 128, 192, 208
-	u.signedSubScales(u.spillWords(subScales))
+	u.signedSubScales(u.keepWords(subScales))
 	for half := range 2 {
 		for sixteen := range 2 {
-			tops := u.spillWords(topBits + 32*half + 16*sixteen)
+			tops := u.keepWords(topBits + 32*half + 16*sixteen)
 			for odd := range 2 {
 				for i, word := range u.words(64*half + 32*odd + 16*sixteen) {
 					low, high := u.nibbles(word)
@@ -109,6 +110,7 @@ func unpackQ6K(u *unpacker) {
 					}
 				}
 			}
+			u.free(tops...)
 		}
 	}
 	u.centeredFactors(u.halves(scale), 32)
@@ -136,7 +138,7 @@ func unpackQ2K(u *unpacker) {
 	var scales []operand
 	for i, word := range u.words(0) {
 		low, high := u.nibbles(word)
-		scales = append(scales, u.spill(low))
+		scales = append(scales, u.keep(low))
 		u.subOffsets(2*i, u.result("VPSHUFB", u.laneShuffle(0, zeroByte, 1, zeroByte), high))
 		u.subOffsets(2*i+1, u.update("VPSHUFB", u.laneShuffle(2, zeroByte, 3, zeroByte), high))
 	}
@@ -151,11 +153,11 @@ func unpackQ3K(u *unpacker) {
 	var scales []operand
 	for four := range 4 {
 		v := u.withBits(u.field(w[1+four%2], four/2*4, 15), w[3], 2*four, 0x30)
-		scales = append(scales, u.spill(u.update("VPSUBB", u.constant(32), v)))
+		scales = append(scales, u.keep(u.update("VPSUBB", u.constant(32), v)))
 	}
 	u.free(w[0], w[1], w[2], w[3])
 	u.signedSubScales(scales)
-	u.pairCodes(32, append(u.spillWords(0), u.spillWords(16)...))
+	u.pairCodes(32, append(u.keepWords(0), u.keepWords(16)...))
 	u.centeredFactors(u.halves(108), 4)
 }
 
@@ -181,7 +183,7 @@ func unpackTQ20(u *unpacker) {
 func unpackTQ10(u *unpacker) {
 	u.unitSubScales()
 	var words []operand
-	u.eachWord(0, 13, func(_ int, word vec) { words = append(words, u.spill(word)) })
+	u.eachWord(0, 13, func(_ int, word vec) { words = append(words, u.keep(word)) })
 	step := 0
 	for _, run := range []struct{ words, digits int }{{8, 5}, {4, 5}, {1, 4}} {
 		for i, word := range words[:run.words] {
@@ -207,7 +209,7 @@ func (u *unpacker) eachTernaryDigit(word operand, digits int, take func(digit in
 		u.update("VPMULLW", u.int16s(9), odd)
 		both := u.merge(u.result("VPSRLW", 8, even), odd, u.int16s(0xff00))
 		for i, table := range tables[:min(2, digits-first)] {
-			take(first+i, u.update("VPSHUFB", both, u.load(table)))
+			take(first+i, u.shuffled(table, both))
 		}
 		u.free(both)
 	}

@@ -89,15 +89,22 @@ func (u *unpacker) nibbles(v vec) (low, high vec) {
 // field returns the bits of each byte of source from bit "from" on, moved to those of the mask.
 func (u *unpacker) field(source operand, from int, mask byte) vec {
 	v := u.vec()
+	u.op("VPAND", u.constant(mask), u.aligned(source, from, mask, v), v)
+	return v
+}
+
+// aligned moves the bits as field does, without masking them. It returns the source or the spare register.
+func (u *unpacker) aligned(source operand, from int, mask byte, spare vec) vec {
+	v := u.inRegister(source, spare)
 	switch shift := from - bits.TrailingZeros8(mask); {
 	case shift == 0:
-		u.op("VMOVDQU", source, v)
+		return v
 	case shift < 0:
-		u.op("VPSLLW", -shift, u.inRegister(source, v), v)
+		u.op("VPSLLW", -shift, v, spare)
 	default:
-		u.op("VPSRLW", shift, u.inRegister(source, v), v)
+		u.op("VPSRLW", shift, v, spare)
 	}
-	return u.update("VPAND", u.constant(mask), v)
+	return spare
 }
 
 // inRegister returns the operand if it is a register, or else loads it into spare.
@@ -111,9 +118,9 @@ func (u *unpacker) inRegister(o operand, spare vec) vec {
 
 // withBits adds a field to each byte of v.
 func (u *unpacker) withBits(v vec, source operand, from int, mask byte) vec {
-	field := u.field(source, from, mask)
-	defer u.free(field)
-	return u.update("VPOR", field, v)
+	spare := u.vec()
+	u.free(spare) // merge may reuse it
+	return u.merge(v, u.aligned(source, from, mask, spare), u.constant(mask))
 }
 
 // eachWord hands over n words from an offset, and reads nothing past the block.
@@ -161,6 +168,13 @@ func (u *unpacker) eachBitPair(word vec, base byte, take func(i int, v vec)) {
 	u.free(bytes[0], bytes[1], table)
 }
 
+// shuffled returns the bytes of source that the control picks.
+func (u *unpacker) shuffled(source, control operand) vec {
+	v := u.vec()
+	u.op("VPSHUFB", control, u.inRegister(source, v), v)
+	return v
+}
+
 // translate replaces each byte of v, which is below 16, by that byte of a table.
 func (u *unpacker) translate(v, table vec) vec {
 	u.op("VPSHUFB", v, table, v)
@@ -186,11 +200,17 @@ func (u *unpacker) orShifted(v vec, by int) vec {
 	return u.update("VPOR", shifted, v)
 }
 
-// spillWords puts words on the stack, where the few AVX2 registers call for it.
-func (u *unpacker) spillWords(offset int) []operand {
-	var slots []operand
-	for _, v := range u.words(offset) {
-		slots = append(slots, u.spill(v))
+// keep sets a vector aside until it is freed or the block ends: on the stack, unless registers are many and stores slow.
+func (u *unpacker) keep(v vec) operand {
+	if !u.wide() {
+		return u.spill(v)
 	}
-	return slots
+	return v
+}
+
+func (u *unpacker) keepWords(offset int) (kept []operand) {
+	for _, v := range u.words(offset) {
+		kept = append(kept, u.keep(v))
+	}
+	return kept
 }

@@ -6,7 +6,7 @@ import "mkbundle/runtime/internal/backend/cpu/kernel/layout"
 // After each strip, its rows move on by their length and then by skip bytes.
 func (f *file) vector(t weightType) string {
 	const parameters = "y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int"
-	return f.function("Vector"+t.label(), parameters, "", func(a *asm) {
+	return f.hoisting("Vector"+t.label(), parameters, func(a *asm) {
 		rows := a.rowSet(a.lanes(), "stride")
 		y, x, blocks := a.loadArgument("y"), a.gpr(), a.gpr()
 		u := a.unpacker(t, rows)
