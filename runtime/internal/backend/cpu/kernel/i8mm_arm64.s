@@ -124,69 +124,77 @@ DATA constants<>+944(SB)/8, $0x003f003f003f003f
 DATA constants<>+952(SB)/8, $0x003f003f003f003f
 DATA constants<>+960(SB)/8, $0x0707070707070707
 DATA constants<>+968(SB)/8, $0x0707070707070707
-DATA constants<>+976(SB)/8, $0x8484070680800302
-DATA constants<>+984(SB)/8, $0x8c8c0f0e88880b0a
-DATA constants<>+992(SB)/8, $0x3e8000003e800000
-DATA constants<>+1000(SB)/8, $0x3e8000003e800000
-DATA constants<>+1008(SB)/8, $0x3f0000003f000000
-DATA constants<>+1016(SB)/8, $0x3f0000003f000000
-DATA constants<>+1024(SB)/8, $0x0504050401000100
-DATA constants<>+1032(SB)/8, $0x0d0c0d0c09080908
-DATA constants<>+1040(SB)/8, $0x0400200004002000
-DATA constants<>+1048(SB)/8, $0x0400200004002000
-DATA constants<>+1056(SB)/8, $0x0010008000100080
-DATA constants<>+1064(SB)/8, $0x0010008000100080
-DATA constants<>+1072(SB)/8, $0x0706070603020302
-DATA constants<>+1080(SB)/8, $0x0f0e0f0e0b0a0b0a
-DATA constants<>+1088(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+1096(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+1104(SB)/8, $0x1111111111111111
-DATA constants<>+1112(SB)/8, $0x0000000000000000
-DATA constants<>+1120(SB)/8, $0x4090000040900000
-DATA constants<>+1128(SB)/8, $0x4090000040900000
-DATA constants<>+1136(SB)/8, $0x00003fff00003fff
-DATA constants<>+1144(SB)/8, $0x00003fff00003fff
-DATA constants<>+1152(SB)/8, $0x3fff00003fff0000
-DATA constants<>+1160(SB)/8, $0x3fff00003fff0000
-DATA constants<>+1168(SB)/8, $0x3f803f803f803f80
-DATA constants<>+1176(SB)/8, $0x3f803f803f803f80
-DATA constants<>+1184(SB)/8, $0x8000008000808000
-DATA constants<>+1192(SB)/8, $0x0080800080000080
-DATA constants<>+1200(SB)/8, $0xffff0000ffff0000
-DATA constants<>+1208(SB)/8, $0xffff0000ffff0000
-DATA constants<>+1216(SB)/8, $0x00000000006b5948
-DATA constants<>+1224(SB)/8, $0x0000000000152738
-DATA constants<>+1232(SB)/8, $0x8888888888888888
-DATA constants<>+1240(SB)/8, $0x8888888888888888
-DATA constants<>+1248(SB)/8, $0x8844221188442211
-DATA constants<>+1256(SB)/8, $0x8844221188442211
-DATA constants<>+1264(SB)/8, $0x0044667700446677
-DATA constants<>+1272(SB)/8, $0x0044667700446677
-DATA constants<>+1280(SB)/8, $0x3e0000003e000000
-DATA constants<>+1288(SB)/8, $0x3e0000003e000000
-DATA constants<>+1296(SB)/8, $0x4280000042800000
-DATA constants<>+1304(SB)/8, $0x4280000042800000
-DATA constants<>+1312(SB)/8, $0x7f007f007f007f00
-DATA constants<>+1320(SB)/8, $0x7f007f007f007f00
-DATA constants<>+1328(SB)/8, $0x0705060403010200
-DATA constants<>+1336(SB)/8, $0x0f0d0e0c0b090a08
-DATA constants<>+1344(SB)/8, $0x01ff01ff01ff01ff
-DATA constants<>+1352(SB)/8, $0x01ff01ff01ff01ff
-DATA constants<>+1360(SB)/8, $0x0100100001001000
-DATA constants<>+1368(SB)/8, $0x0100100001001000
-DATA constants<>+1376(SB)/8, $0x0001001000010010
-DATA constants<>+1384(SB)/8, $0x0001001000010010
-DATA constants<>+1392(SB)/8, $0x0000000103020100
-DATA constants<>+1400(SB)/8, $0x0000000300000002
-DATA constants<>+1408(SB)/8, $0x7e746c645c544c44
-DATA constants<>+1416(SB)/8, $0x020c141c242c343c
-DATA constants<>+1424(SB)/8, $0x0000000100010100
-DATA constants<>+1432(SB)/8, $0x0000000000000001
-DATA constants<>+1440(SB)/8, $0x0f0e0d0c0b0a0908
-DATA constants<>+1448(SB)/8, $0x0001020304050607
-DATA constants<>+1456(SB)/8, $0x40f0000040f00000
-DATA constants<>+1464(SB)/8, $0x40f0000040f00000
-GLOBL constants<>(SB), RODATA|NOPTR, $1472
+DATA constants<>+976(SB)/8, $0x0d0905010c080400
+DATA constants<>+984(SB)/8, $0x0f0b07030e0a0602
+DATA constants<>+992(SB)/8, $0x8484070680800302
+DATA constants<>+1000(SB)/8, $0x8c8c0f0e88880b0a
+DATA constants<>+1008(SB)/8, $0x3e8000003e800000
+DATA constants<>+1016(SB)/8, $0x3e8000003e800000
+DATA constants<>+1024(SB)/8, $0x3f0000003f000000
+DATA constants<>+1032(SB)/8, $0x3f0000003f000000
+DATA constants<>+1040(SB)/8, $0x0504050401000100
+DATA constants<>+1048(SB)/8, $0x0d0c0d0c09080908
+DATA constants<>+1056(SB)/8, $0x0400200004002000
+DATA constants<>+1064(SB)/8, $0x0400200004002000
+DATA constants<>+1072(SB)/8, $0x0010008000100080
+DATA constants<>+1080(SB)/8, $0x0010008000100080
+DATA constants<>+1088(SB)/8, $0x0706070603020302
+DATA constants<>+1096(SB)/8, $0x0f0e0f0e0b0a0b0a
+DATA constants<>+1104(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+1112(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+1120(SB)/8, $0x1111111111111111
+DATA constants<>+1128(SB)/8, $0x0000000000000000
+DATA constants<>+1136(SB)/8, $0x4090000040900000
+DATA constants<>+1144(SB)/8, $0x4090000040900000
+DATA constants<>+1152(SB)/8, $0x800c800880048000
+DATA constants<>+1160(SB)/8, $0x800d800980058001
+DATA constants<>+1168(SB)/8, $0x800e800a80068002
+DATA constants<>+1176(SB)/8, $0x800f800b80078003
+DATA constants<>+1184(SB)/8, $0x00003fff00003fff
+DATA constants<>+1192(SB)/8, $0x00003fff00003fff
+DATA constants<>+1200(SB)/8, $0x3fff00003fff0000
+DATA constants<>+1208(SB)/8, $0x3fff00003fff0000
+DATA constants<>+1216(SB)/8, $0x3f803f803f803f80
+DATA constants<>+1224(SB)/8, $0x3f803f803f803f80
+DATA constants<>+1232(SB)/8, $0x8000008000808000
+DATA constants<>+1240(SB)/8, $0x0080800080000080
+DATA constants<>+1248(SB)/8, $0xffff0000ffff0000
+DATA constants<>+1256(SB)/8, $0xffff0000ffff0000
+DATA constants<>+1264(SB)/8, $0x6b6b59486b6b5948
+DATA constants<>+1272(SB)/8, $0x1515273815152738
+DATA constants<>+1280(SB)/8, $0x8888888888888888
+DATA constants<>+1288(SB)/8, $0x8888888888888888
+DATA constants<>+1296(SB)/8, $0x8844221188442211
+DATA constants<>+1304(SB)/8, $0x8844221188442211
+DATA constants<>+1312(SB)/8, $0x0044667700446677
+DATA constants<>+1320(SB)/8, $0x0044667700446677
+DATA constants<>+1328(SB)/8, $0x3e0000003e000000
+DATA constants<>+1336(SB)/8, $0x3e0000003e000000
+DATA constants<>+1344(SB)/8, $0x4280000042800000
+DATA constants<>+1352(SB)/8, $0x4280000042800000
+DATA constants<>+1360(SB)/8, $0x7f007f007f007f00
+DATA constants<>+1368(SB)/8, $0x7f007f007f007f00
+DATA constants<>+1376(SB)/8, $0x0705060403010200
+DATA constants<>+1384(SB)/8, $0x0f0d0e0c0b090a08
+DATA constants<>+1392(SB)/8, $0x0d0c090805040100
+DATA constants<>+1400(SB)/8, $0x0f0e0b0a07060302
+DATA constants<>+1408(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+1416(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+1424(SB)/8, $0x0100100001001000
+DATA constants<>+1432(SB)/8, $0x0100100001001000
+DATA constants<>+1440(SB)/8, $0x0001001000010010
+DATA constants<>+1448(SB)/8, $0x0001001000010010
+DATA constants<>+1456(SB)/8, $0x0000000103020100
+DATA constants<>+1464(SB)/8, $0x0000000300000002
+DATA constants<>+1472(SB)/8, $0x7e746c645c544c44
+DATA constants<>+1480(SB)/8, $0x020c141c242c343c
+DATA constants<>+1488(SB)/8, $0x0000000100010100
+DATA constants<>+1496(SB)/8, $0x0000000000000001
+DATA constants<>+1504(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+1512(SB)/8, $0x0001020304050607
+DATA constants<>+1520(SB)/8, $0x40f0000040f00000
+DATA constants<>+1528(SB)/8, $0x40f0000040f00000
+GLOBL constants<>(SB), RODATA|NOPTR, $1536
 
 // func i8mmPeak(rounds int) (products int)
 TEXT ·i8mmPeak(SB), NOSPLIT, $0-16
@@ -16954,13 +16962,11 @@ label3:
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e8c8 // sdot v8.4s, v6.16b, v7.4b[3]
-	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
-	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
+	WORD $0x4eb69d08 // mul v8.4s, v8.4s, v22.4s
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa9e8ca // sdot v10.4s, v6.16b, v9.4b[3]
-	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
-	WORD $0x4ea69d4a // mul v10.4s, v10.4s, v6.4s
+	WORD $0x4eb69d4a // mul v10.4s, v10.4s, v22.4s
 	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
 	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
@@ -16972,14 +16978,12 @@ label3:
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fabe8cc // sdot v12.4s, v6.16b, v11.4b[3]
-	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
-	WORD $0x4ea69d8c // mul v12.4s, v12.4s, v6.4s
+	WORD $0x4eb69d8c // mul v12.4s, v12.4s, v22.4s
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade8ce // sdot v14.4s, v6.16b, v13.4b[3]
-	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
-	WORD $0x4ea69dce // mul v14.4s, v14.4s, v6.4s
+	WORD $0x4eb69dce // mul v14.4s, v14.4s, v22.4s
 	WORD $0x4eae8508 // add v8.4s, v8.4s, v14.4s
 	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
@@ -16991,8 +16995,7 @@ label3:
 	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fafe8d0 // sdot v16.4s, v6.16b, v15.4b[3]
-	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
-	WORD $0x4ea69e10 // mul v16.4s, v16.4s, v6.4s
+	WORD $0x4eb69e10 // mul v16.4s, v16.4s, v22.4s
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
 	FMOVQ 128(R13), F3
 	WORD $0x6f180464 // ushr v4.8h, v3.8h, #8
@@ -17127,8 +17130,7 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4faae8c9 // sdot v9.4s, v6.16b, v10.4b[3]
-	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
-	WORD $0x4ea69d29 // mul v9.4s, v9.4s, v6.4s
+	WORD $0x4eb69d29 // mul v9.4s, v9.4s, v22.4s
 	WORD $0x4ea98508 // add v8.4s, v8.4s, v9.4s
 	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
@@ -17143,8 +17145,7 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fade8cc // sdot v12.4s, v6.16b, v13.4b[3]
-	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
-	WORD $0x4ea69d8c // mul v12.4s, v12.4s, v6.4s
+	WORD $0x4eb69d8c // mul v12.4s, v12.4s, v22.4s
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	WORD $0x4e321c63 // and v3.16b, v3.16b, v18.16b
 	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
@@ -17184,8 +17185,7 @@ label3:
 	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
 	WORD $0x4e0500c6 // tbl v6.16b, {v6.16b}, v5.16b
 	WORD $0x4fa7e8cf // sdot v15.4s, v6.16b, v7.4b[3]
-	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
-	WORD $0x4ea69def // mul v15.4s, v15.4s, v6.4s
+	WORD $0x4eb69def // mul v15.4s, v15.4s, v22.4s
 	WORD $0x4eaf8508 // add v8.4s, v8.4s, v15.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVHU 52(R1), R20
@@ -18041,8 +18041,7 @@ label2:
 	WORD $0x4f88e889 // sdot v9.4s, v4.16b, v8.4b[2]
 	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4fa8e889 // sdot v9.4s, v4.16b, v8.4b[3]
-	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
-	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
+	WORD $0x4eaf9d29 // mul v9.4s, v9.4s, v15.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	PRFM 384(R2), PLDL1KEEP
@@ -18057,8 +18056,7 @@ label2:
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4eaf9d4a // mul v10.4s, v10.4s, v15.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
@@ -18074,8 +18072,7 @@ label2:
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
-	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
-	WORD $0x4ea49d6b // mul v11.4s, v11.4s, v4.4s
+	WORD $0x4eaf9d6b // mul v11.4s, v11.4s, v15.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
@@ -18091,8 +18088,7 @@ label2:
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
-	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
-	WORD $0x4ea49d8c // mul v12.4s, v12.4s, v4.4s
+	WORD $0x4eaf9d8c // mul v12.4s, v12.4s, v15.4s
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	FMOVQ 32(R1), F3
 	FMOVQ 32(R2), F4
@@ -18179,8 +18175,7 @@ label2:
 	WORD $0x4f88e88a // sdot v10.4s, v4.16b, v8.4b[2]
 	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
 	WORD $0x4fa8e88a // sdot v10.4s, v4.16b, v8.4b[3]
-	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
-	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x4eaf9d4a // mul v10.4s, v10.4s, v15.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	WORD $0x6f1e04c4 // ushr v4.8h, v6.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
@@ -18195,8 +18190,7 @@ label2:
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88b // sdot v11.4s, v4.16b, v8.4b[3]
-	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
-	WORD $0x4ea49d6b // mul v11.4s, v11.4s, v4.4s
+	WORD $0x4eaf9d6b // mul v11.4s, v11.4s, v15.4s
 	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
@@ -18211,8 +18205,7 @@ label2:
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88c // sdot v12.4s, v4.16b, v8.4b[3]
-	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
-	WORD $0x4ea49d8c // mul v12.4s, v12.4s, v4.4s
+	WORD $0x4eaf9d8c // mul v12.4s, v12.4s, v15.4s
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	WORD $0x6f1a04c4 // ushr v4.8h, v6.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
@@ -18227,8 +18220,7 @@ label2:
 	WORD $0x6f1a0464 // ushr v4.8h, v3.8h, #6
 	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
 	WORD $0x4fa8e88d // sdot v13.4s, v4.16b, v8.4b[3]
-	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
-	WORD $0x4ea49dad // mul v13.4s, v13.4s, v4.4s
+	WORD $0x4eaf9dad // mul v13.4s, v13.4s, v15.4s
 	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
 	MOVHU 64(R1), R20
@@ -18637,23 +18629,24 @@ label1:
 TEXT ·i8mmVectorIQ1S(SB), $544-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 880(R19), F13
-	FMOVQ 944(R19), F14
-	FMOVQ 960(R19), F15
-	FMOVQ 336(R19), F16
-	FMOVQ 352(R19), F17
-	FMOVQ 768(R19), F18
-	FMOVQ 864(R19), F19
-	FMOVQ 896(R19), F20
-	FMOVQ 912(R19), F21
-	FMOVQ 928(R19), F22
-	FMOVQ 976(R19), F23
-	FMOVQ 32(R19), F24
-	FMOVQ 992(R19), F25
+	FMOVQ 976(R19), F13
+	FMOVQ 880(R19), F14
+	FMOVQ 944(R19), F15
+	FMOVQ 960(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 768(R19), F19
+	FMOVQ 864(R19), F20
+	FMOVQ 896(R19), F21
+	FMOVQ 912(R19), F22
+	FMOVQ 928(R19), F23
+	FMOVQ 992(R19), F24
+	FMOVQ 32(R19), F25
 	FMOVQ 1008(R19), F26
+	FMOVQ 1024(R19), F27
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
+	WORD $0x4eb91f20 // orr v0.16b, v25.16b, v25.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -18684,31 +18677,31 @@ label3:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e1300a3 // tbl v3.16b, {v5.16b}, v19.16b
-	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
+	WORD $0x4e1400a3 // tbl v3.16b, {v5.16b}, v20.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4eb31c63 // orr v3.16b, v3.16b, v19.16b
 	WORD $0x6f1204a7 // ushr v7.8h, v5.8h, #14
-	WORD $0x4e100068 // tbl v8.16b, {v3.16b}, v16.16b
-	FMOVQ F8, 48(R13)
 	WORD $0x4e110068 // tbl v8.16b, {v3.16b}, v17.16b
+	FMOVQ F8, 48(R13)
+	WORD $0x4e120068 // tbl v8.16b, {v3.16b}, v18.16b
 	FMOVQ F8, 112(R13)
-	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
-	WORD $0x4e7484e7 // add v7.8h, v7.8h, v20.8h
+	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
+	WORD $0x4e7584e7 // add v7.8h, v7.8h, v21.8h
 	WORD $0x4e679c63 // mul v3.8h, v3.8h, v7.8h
 	FMOVS 288(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x0e68c07f // smull v31.4s, v3.4h, v8.4h
 	WORD $0x4e68c063 // smull2 v3.4s, v3.8h, v8.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4e351ca5 // and v5.16b, v5.16b, v21.16b
-	WORD $0x4e1600a7 // tbl v7.16b, {v5.16b}, v22.16b
+	WORD $0x4e361ca5 // and v5.16b, v5.16b, v22.16b
+	WORD $0x4e1700a7 // tbl v7.16b, {v5.16b}, v23.16b
 	WORD $0x4f2a54e8 // shl v8.4s, v7.4s, #10
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	WORD $0x4f2554e8 // shl v8.4s, v7.4s, #5
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
+	WORD $0x4e301ce7 // and v7.16b, v7.16b, v16.16b
 	FMOVQ 2(R1), F8
 	FMOVQ 2(R2), F9
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
@@ -18721,32 +18714,36 @@ label3:
 	WORD $0x4ecc794a // zip2 v10.2d, v10.2d, v12.2d
 	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4e0d016b // tbl v11.16b, {v11.16b}, v13.16b
+	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
 	WORD $0x4e073969 // zip1 v9.16b, v11.16b, v7.16b
 	WORD $0x4e07796b // zip2 v11.16b, v11.16b, v7.16b
 	FMOVQ F9, 0(R13)
 	FMOVQ F11, 16(R13)
-	WORD $0x4e1700a7 // tbl v7.16b, {v5.16b}, v23.16b
+	WORD $0x4e1800a7 // tbl v7.16b, {v5.16b}, v24.16b
 	WORD $0x4f2a54e9 // shl v9.4s, v7.4s, #10
 	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
+	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
 	WORD $0x4f2554e9 // shl v9.4s, v7.4s, #5
 	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
-	WORD $0x4e2f1ce7 // and v7.16b, v7.16b, v15.16b
+	WORD $0x4e301ce7 // and v7.16b, v7.16b, v16.16b
+	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
+	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
 	WORD $0x4e073949 // zip1 v9.16b, v10.16b, v7.16b
 	WORD $0x4e07794a // zip2 v10.16b, v10.16b, v7.16b
 	FMOVQ F9, 64(R13)
 	FMOVQ F10, 80(R13)
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
-	WORD $0x4e6d9ca5 // mul v5.8h, v5.8h, v13.8h
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e6e9ca5 // mul v5.8h, v5.8h, v14.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
 	WORD $0x6f120487 // ushr v7.8h, v4.8h, #14
-	WORD $0x4e1000a9 // tbl v9.16b, {v5.16b}, v16.16b
-	FMOVQ F9, 176(R13)
 	WORD $0x4e1100a9 // tbl v9.16b, {v5.16b}, v17.16b
+	FMOVQ F9, 176(R13)
+	WORD $0x4e1200a9 // tbl v9.16b, {v5.16b}, v18.16b
 	FMOVQ F9, 240(R13)
-	WORD $0x4e2d1ce7 // and v7.16b, v7.16b, v13.16b
-	WORD $0x4e7484e7 // add v7.8h, v7.8h, v20.8h
+	WORD $0x4e2e1ce7 // and v7.16b, v7.16b, v14.16b
+	WORD $0x4e7584e7 // add v7.8h, v7.8h, v21.8h
 	WORD $0x4e679ca5 // mul v5.8h, v5.8h, v7.8h
 	FMOVS 292(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
@@ -18754,40 +18751,44 @@ label3:
 	WORD $0x4e69c0a5 // smull2 v5.4s, v5.8h, v9.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x4e351c84 // and v4.16b, v4.16b, v21.16b
-	WORD $0x4e160085 // tbl v5.16b, {v4.16b}, v22.16b
+	WORD $0x4e361c84 // and v4.16b, v4.16b, v22.16b
+	WORD $0x4e170085 // tbl v5.16b, {v4.16b}, v23.16b
 	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
+	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
+	WORD $0x4e0d018c // tbl v12.16b, {v12.16b}, v13.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4e053987 // zip1 v7.16b, v12.16b, v5.16b
 	WORD $0x4e05798c // zip2 v12.16b, v12.16b, v5.16b
 	FMOVQ F7, 128(R13)
 	FMOVQ F12, 144(R13)
-	WORD $0x4e170085 // tbl v5.16b, {v4.16b}, v23.16b
+	WORD $0x4e180085 // tbl v5.16b, {v4.16b}, v24.16b
 	WORD $0x4f2a54a7 // shl v7.4s, v5.4s, #10
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4f2554a7 // shl v7.4s, v5.4s, #5
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
+	WORD $0x4e301ca5 // and v5.16b, v5.16b, v16.16b
+	WORD $0x4e0d0108 // tbl v8.16b, {v8.16b}, v13.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 192(R13)
 	FMOVQ F8, 208(R13)
-	WORD $0x4e1300c4 // tbl v4.16b, {v6.16b}, v19.16b
-	WORD $0x4e6d9c84 // mul v4.8h, v4.8h, v13.8h
+	WORD $0x4e1400c4 // tbl v4.16b, {v6.16b}, v20.16b
+	WORD $0x4e6e9c84 // mul v4.8h, v4.8h, v14.8h
 	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
+	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
 	WORD $0x6f1204c5 // ushr v5.8h, v6.8h, #14
-	WORD $0x4e100087 // tbl v7.16b, {v4.16b}, v16.16b
-	FMOVQ F7, 304(R13)
 	WORD $0x4e110087 // tbl v7.16b, {v4.16b}, v17.16b
+	FMOVQ F7, 304(R13)
+	WORD $0x4e120087 // tbl v7.16b, {v4.16b}, v18.16b
 	FMOVQ F7, 368(R13)
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4e7484a5 // add v5.8h, v5.8h, v20.8h
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
+	WORD $0x4e7584a5 // add v5.8h, v5.8h, v21.8h
 	WORD $0x4e659c84 // mul v4.8h, v4.8h, v5.8h
 	FMOVS 296(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
@@ -18795,14 +18796,14 @@ label3:
 	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e351cc6 // and v6.16b, v6.16b, v21.16b
-	WORD $0x4e1600c4 // tbl v4.16b, {v6.16b}, v22.16b
+	WORD $0x4e361cc6 // and v6.16b, v6.16b, v22.16b
+	WORD $0x4e1700c4 // tbl v4.16b, {v6.16b}, v23.16b
 	WORD $0x4f2a5485 // shl v5.4s, v4.4s, #10
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	WORD $0x4f255485 // shl v5.4s, v4.4s, #5
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
+	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
 	FMOVQ 18(R1), F5
 	FMOVQ 18(R2), F7
 	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
@@ -18815,32 +18816,36 @@ label3:
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
 	WORD $0x4ec738aa // zip1 v10.2d, v5.2d, v7.2d
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
+	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
 	WORD $0x4e043927 // zip1 v7.16b, v9.16b, v4.16b
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F7, 256(R13)
 	FMOVQ F9, 272(R13)
-	WORD $0x4e1700c4 // tbl v4.16b, {v6.16b}, v23.16b
+	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
 	WORD $0x4f2a5487 // shl v7.4s, v4.4s, #10
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	WORD $0x4f255487 // shl v7.4s, v4.4s, #5
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
+	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
+	WORD $0x4e0d0108 // tbl v8.16b, {v8.16b}, v13.16b
+	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
 	WORD $0x4e043907 // zip1 v7.16b, v8.16b, v4.16b
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F7, 320(R13)
 	FMOVQ F8, 336(R13)
-	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
-	WORD $0x4e6d9c84 // mul v4.8h, v4.8h, v13.8h
+	WORD $0x4e140044 // tbl v4.16b, {v2.16b}, v20.16b
+	WORD $0x4e6e9c84 // mul v4.8h, v4.8h, v14.8h
 	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
+	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
 	WORD $0x6f120446 // ushr v6.8h, v2.8h, #14
-	WORD $0x4e100087 // tbl v7.16b, {v4.16b}, v16.16b
-	FMOVQ F7, 432(R13)
 	WORD $0x4e110087 // tbl v7.16b, {v4.16b}, v17.16b
+	FMOVQ F7, 432(R13)
+	WORD $0x4e120087 // tbl v7.16b, {v4.16b}, v18.16b
 	FMOVQ F7, 496(R13)
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4e7484c6 // add v6.8h, v6.8h, v20.8h
+	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
+	WORD $0x4e7584c6 // add v6.8h, v6.8h, v21.8h
 	WORD $0x4e669c84 // mul v4.8h, v4.8h, v6.8h
 	FMOVS 300(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
@@ -18848,110 +18853,115 @@ label3:
 	WORD $0x4e67c084 // smull2 v4.4s, v4.8h, v7.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e351c42 // and v2.16b, v2.16b, v21.16b
-	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
+	WORD $0x4e361c42 // and v2.16b, v2.16b, v22.16b
+	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
 	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
+	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
+	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
+	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
 	WORD $0x4e043946 // zip1 v6.16b, v10.16b, v4.16b
 	WORD $0x4e04794a // zip2 v10.16b, v10.16b, v4.16b
 	FMOVQ F6, 384(R13)
 	FMOVQ F10, 400(R13)
-	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
+	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
 	WORD $0x4f2a5486 // shl v6.4s, v4.4s, #10
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
 	WORD $0x4f255486 // shl v6.4s, v4.4s, #5
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
+	WORD $0x4e301c84 // and v4.16b, v4.16b, v16.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
+	WORD $0x4e0d0084 // tbl v4.16b, {v4.16b}, v13.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
 	FMOVQ F6, 448(R13)
 	FMOVQ F5, 464(R13)
-	ADD $0, R13, R8
 	MOVD $·gridIQ1S+0(SB), R9
+	ADD $0, R13, R8
 	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVD $8, R20
 	MOVD R20, 512(R13)
 	PCALIGN $32
 label4:
+	FMOVQ 32(R8), F4
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F4
-	MOVHU 8(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[1]
-	MOVHU 16(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[2]
-	MOVHU 24(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[3]
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 0(R6), F6
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x4f86e0a7 // sdot v7.4s, v5.16b, v6.4b[0]
-	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
+	FMOVS 0(R20), F5
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F4
-	MOVHU 10(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[1]
-	MOVHU 18(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[2]
-	MOVHU 26(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[3]
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4f86e8a7 // sdot v7.4s, v5.16b, v6.4b[2]
-	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
+	VLD1 0(R20), V5.S[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F4
-	MOVHU 12(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[1]
-	MOVHU 20(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[2]
-	MOVHU 28(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[3]
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 16(R6), F6
-	WORD $0x4f86e0a7 // sdot v7.4s, v5.16b, v6.4b[0]
-	WORD $0x4fa6e087 // sdot v7.4s, v4.16b, v6.4b[1]
+	VLD1 0(R20), V5.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F4
+	VLD1 0(R20), V5.S[3]
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F6
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V6.S[2]
 	MOVHU 14(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[1]
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 0(R6), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
+	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F5
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V5.S[2]
 	MOVHU 22(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[2]
+	VLD1 0(R20), V5.S[3]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F6
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V6.S[2]
 	MOVHU 30(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V4.S[3]
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4f86e8a7 // sdot v7.4s, v5.16b, v6.4b[2]
-	WORD $0x4fa6e887 // sdot v7.4s, v4.16b, v6.4b[3]
-	FMOVQ 48(R8), F4
-	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
-	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 16(R6), F8
+	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
+	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
+	FMOVQ 48(R8), F30
+	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
+	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
 	ADD $64, R8
 	ADD $32, R6
 	MOVD 512(R13), R20
@@ -18969,8 +18979,8 @@ label4:
 	MOVHU 0(R4), R20
 	VMOV R20, V4.H[3]
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	WORD $0x6e39dc84 // fmul v4.4s, v4.4s, v25.4s
-	WORD $0x6e3adc85 // fmul v5.4s, v4.4s, v26.4s
+	WORD $0x6e3adc84 // fmul v4.4s, v4.4s, v26.4s
+	WORD $0x6e3bdc85 // fmul v5.4s, v4.4s, v27.4s
 	FMOVS 304(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
@@ -19007,22 +19017,23 @@ label4:
 TEXT ·i8mmPackIQ1S(SB), $544-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 880(R19), F11
-	FMOVQ 944(R19), F12
-	FMOVQ 960(R19), F13
-	FMOVQ 336(R19), F14
-	FMOVQ 352(R19), F15
-	FMOVQ 768(R19), F16
-	FMOVQ 864(R19), F17
-	FMOVQ 896(R19), F18
-	FMOVQ 912(R19), F19
-	FMOVQ 928(R19), F20
-	FMOVQ 976(R19), F21
-	FMOVQ 32(R19), F22
-	FMOVQ 992(R19), F23
+	FMOVQ 976(R19), F11
+	FMOVQ 880(R19), F12
+	FMOVQ 944(R19), F13
+	FMOVQ 960(R19), F14
+	FMOVQ 336(R19), F15
+	FMOVQ 352(R19), F16
+	FMOVQ 768(R19), F17
+	FMOVQ 864(R19), F18
+	FMOVQ 896(R19), F19
+	FMOVQ 912(R19), F20
+	FMOVQ 928(R19), F21
+	FMOVQ 992(R19), F22
+	FMOVQ 32(R19), F23
 	FMOVQ 1008(R19), F24
+	FMOVQ 1024(R19), F25
 	MOVD stride+16(FP), R0
-	WORD $0x4eb61ec0 // orr v0.16b, v22.16b, v22.16b
+	WORD $0x4eb71ee0 // orr v0.16b, v23.16b, v23.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -19050,27 +19061,27 @@ label2:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e110082 // tbl v2.16b, {v4.16b}, v17.16b
-	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
+	WORD $0x4e120082 // tbl v2.16b, {v4.16b}, v18.16b
+	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
 	WORD $0x6f120486 // ushr v6.8h, v4.8h, #14
-	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
-	FMOVQ F7, 48(R13)
 	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
+	FMOVQ F7, 48(R13)
+	WORD $0x4e100047 // tbl v7.16b, {v2.16b}, v16.16b
 	FMOVQ F7, 112(R13)
-	WORD $0x4e2b1cc6 // and v6.16b, v6.16b, v11.16b
-	WORD $0x4e7284c6 // add v6.8h, v6.8h, v18.8h
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
+	WORD $0x4e7384c6 // add v6.8h, v6.8h, v19.8h
 	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
 	FMOVQ F2, 1152(R5)
-	WORD $0x4e331c84 // and v4.16b, v4.16b, v19.16b
-	WORD $0x4e140082 // tbl v2.16b, {v4.16b}, v20.16b
+	WORD $0x4e341c84 // and v4.16b, v4.16b, v20.16b
+	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
 	WORD $0x4f2a5446 // shl v6.4s, v2.4s, #10
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4f255446 // shl v6.4s, v2.4s, #5
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
 	FMOVQ 2(R1), F6
 	FMOVQ 2(R2), F7
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
@@ -19083,78 +19094,86 @@ label2:
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
 	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023927 // zip1 v7.16b, v9.16b, v2.16b
 	WORD $0x4e027929 // zip2 v9.16b, v9.16b, v2.16b
 	FMOVQ F7, 0(R13)
 	FMOVQ F9, 16(R13)
-	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
+	WORD $0x4e160082 // tbl v2.16b, {v4.16b}, v22.16b
 	WORD $0x4f2a5447 // shl v7.4s, v2.4s, #10
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4f255447 // shl v7.4s, v2.4s, #5
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F7, 64(R13)
 	FMOVQ F8, 80(R13)
-	WORD $0x4e110062 // tbl v2.16b, {v3.16b}, v17.16b
-	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
+	WORD $0x4e120062 // tbl v2.16b, {v3.16b}, v18.16b
+	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
 	WORD $0x6f120464 // ushr v4.8h, v3.8h, #14
-	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
-	FMOVQ F7, 176(R13)
 	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
+	FMOVQ F7, 176(R13)
+	WORD $0x4e100047 // tbl v7.16b, {v2.16b}, v16.16b
 	FMOVQ F7, 240(R13)
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4e728484 // add v4.8h, v4.8h, v18.8h
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e738484 // add v4.8h, v4.8h, v19.8h
 	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
 	FMOVQ F2, 1168(R5)
-	WORD $0x4e331c63 // and v3.16b, v3.16b, v19.16b
-	WORD $0x4e140062 // tbl v2.16b, {v3.16b}, v20.16b
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
+	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
 	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
 	FMOVQ F4, 128(R13)
 	FMOVQ F10, 144(R13)
-	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
+	WORD $0x4e160062 // tbl v2.16b, {v3.16b}, v22.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 192(R13)
 	FMOVQ F6, 208(R13)
-	WORD $0x4e1100a2 // tbl v2.16b, {v5.16b}, v17.16b
-	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
+	WORD $0x4e1200a2 // tbl v2.16b, {v5.16b}, v18.16b
+	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
 	WORD $0x6f1204a3 // ushr v3.8h, v5.8h, #14
-	WORD $0x4e0e0044 // tbl v4.16b, {v2.16b}, v14.16b
-	FMOVQ F4, 304(R13)
 	WORD $0x4e0f0044 // tbl v4.16b, {v2.16b}, v15.16b
+	FMOVQ F4, 304(R13)
+	WORD $0x4e100044 // tbl v4.16b, {v2.16b}, v16.16b
 	FMOVQ F4, 368(R13)
-	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
-	WORD $0x4e728463 // add v3.8h, v3.8h, v18.8h
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e738463 // add v3.8h, v3.8h, v19.8h
 	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
 	FMOVQ F2, 1184(R5)
-	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
-	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
+	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
 	WORD $0x4f2a5443 // shl v3.4s, v2.4s, #10
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4f255443 // shl v3.4s, v2.4s, #5
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
 	FMOVQ 18(R1), F3
 	FMOVQ 18(R2), F4
 	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
@@ -19167,140 +19186,149 @@ label2:
 	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
 	WORD $0x4ec43868 // zip1 v8.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e0238e4 // zip1 v4.16b, v7.16b, v2.16b
 	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
 	FMOVQ F4, 256(R13)
 	FMOVQ F7, 272(R13)
-	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 320(R13)
 	FMOVQ F6, 336(R13)
-	WORD $0x4e110022 // tbl v2.16b, {v1.16b}, v17.16b
-	WORD $0x4e6b9c42 // mul v2.8h, v2.8h, v11.8h
+	WORD $0x4e120022 // tbl v2.16b, {v1.16b}, v18.16b
+	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	WORD $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
 	WORD $0x6f120424 // ushr v4.8h, v1.8h, #14
-	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
-	FMOVQ F5, 432(R13)
 	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
+	FMOVQ F5, 432(R13)
+	WORD $0x4e100045 // tbl v5.16b, {v2.16b}, v16.16b
 	FMOVQ F5, 496(R13)
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
-	WORD $0x4e728484 // add v4.8h, v4.8h, v18.8h
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e738484 // add v4.8h, v4.8h, v19.8h
 	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
 	FMOVQ F2, 1200(R5)
-	WORD $0x4e331c21 // and v1.16b, v1.16b, v19.16b
-	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e341c21 // and v1.16b, v1.16b, v20.16b
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F4, 384(R13)
 	FMOVQ F8, 400(R13)
-	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
 	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2c1c42 // and v2.16b, v2.16b, v12.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
 	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b0063 // tbl v3.16b, {v3.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
 	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
 	FMOVQ F4, 448(R13)
 	FMOVQ F3, 464(R13)
-	ADD $0, R13, R7
 	MOVD $·gridIQ1S+0(SB), R8
+	ADD $0, R13, R7
 	MOVD $8, R20
 	MOVD R20, 512(R13)
 	PCALIGN $32
 label3:
+	FMOVQ 32(R7), F1
 	MOVHU 0(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F1
-	MOVHU 8(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[1]
-	MOVHU 16(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[2]
-	MOVHU 24(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[3]
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 48(R7), F3
-	FMOVQ F3, 128(R5)
-	WORD $0x4e813843 // zip1 v3.4s, v2.4s, v1.4s
-	WORD $0x4e817842 // zip2 v2.4s, v2.4s, v1.4s
-	FMOVQ F3, 0(R5)
-	FMOVQ F2, 16(R5)
+	FMOVS 0(R20), F2
 	MOVHU 2(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F1
-	MOVHU 10(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[1]
-	MOVHU 18(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[2]
-	MOVHU 26(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[3]
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4e813843 // zip1 v3.4s, v2.4s, v1.4s
-	WORD $0x4e817842 // zip2 v2.4s, v2.4s, v1.4s
-	FMOVQ F3, 32(R5)
-	FMOVQ F2, 48(R5)
+	VLD1 0(R20), V2.S[1]
 	MOVHU 4(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F1
-	MOVHU 12(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[1]
-	MOVHU 20(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[2]
-	MOVHU 28(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[3]
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4e813843 // zip1 v3.4s, v2.4s, v1.4s
-	WORD $0x4e817842 // zip2 v2.4s, v2.4s, v1.4s
-	FMOVQ F3, 64(R5)
-	FMOVQ F2, 80(R5)
+	VLD1 0(R20), V2.S[2]
 	MOVHU 6(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F1
+	VLD1 0(R20), V2.S[3]
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F3
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[1]
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[2]
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[1]
+	VLD1 0(R20), V3.S[3]
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 48(R7), F5
+	FMOVQ F5, 128(R5)
+	WORD $0x4e823885 // zip1 v5.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	FMOVQ F5, 0(R5)
+	FMOVQ F4, 16(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ F4, 32(R5)
+	FMOVQ F2, 48(R5)
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F2
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V2.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V2.S[2]
 	MOVHU 22(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[2]
+	VLD1 0(R20), V2.S[3]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F3
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[1]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[2]
 	MOVHU 30(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[3]
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4e813843 // zip1 v3.4s, v2.4s, v1.4s
-	WORD $0x4e817842 // zip2 v2.4s, v2.4s, v1.4s
-	FMOVQ F3, 96(R5)
+	VLD1 0(R20), V3.S[3]
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e823885 // zip1 v5.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	FMOVQ F5, 64(R5)
+	FMOVQ F4, 80(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ F4, 96(R5)
 	FMOVQ F2, 112(R5)
 	ADD $64, R7
 	ADD $144, R5
@@ -19319,8 +19347,8 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e37dc21 // fmul v1.4s, v1.4s, v23.4s
-	WORD $0x6e38dc22 // fmul v2.4s, v1.4s, v24.4s
+	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
+	WORD $0x6e39dc22 // fmul v2.4s, v1.4s, v25.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $50, R1
@@ -19336,26 +19364,26 @@ label3:
 TEXT ·i8mmVectorIQ1M(SB), $688-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 96(R19), F13
-	FMOVQ 128(R19), F14
-	FMOVQ 144(R19), F15
-	FMOVQ 160(R19), F16
-	FMOVQ 336(R19), F17
-	FMOVQ 352(R19), F18
-	FMOVQ 768(R19), F19
-	FMOVQ 960(R19), F20
-	FMOVQ 1104(R19), F21
-	FMOVQ 304(R19), F22
-	FMOVQ 320(R19), F23
-	FMOVQ 1024(R19), F24
+	FMOVQ 976(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 336(R19), F18
+	FMOVQ 352(R19), F19
+	FMOVQ 768(R19), F20
+	FMOVQ 960(R19), F21
+	FMOVQ 1120(R19), F22
+	FMOVQ 304(R19), F23
+	FMOVQ 320(R19), F24
 	FMOVQ 1040(R19), F25
 	FMOVQ 1056(R19), F26
 	FMOVQ 1072(R19), F27
-	FMOVQ 32(R19), F28
-	FMOVQ 992(R19), F29
+	FMOVQ 1088(R19), F28
+	FMOVQ 32(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -19387,26 +19415,26 @@ label3:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4e1800e4 // tbl v4.16b, {v7.16b}, v24.16b
-	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
+	WORD $0x4e1900e4 // tbl v4.16b, {v7.16b}, v25.16b
+	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
 	WORD $0x6f140484 // ushr v4.8h, v4.8h, #12
-	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
-	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
-	FMOVQ F5, 48(R13)
+	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
 	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	FMOVQ F5, 48(R13)
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 64(R13)
 	FMOVS 256(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4e1800e5 // tbl v5.16b, {v7.16b}, v24.16b
-	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
+	WORD $0x4e1900e5 // tbl v5.16b, {v7.16b}, v25.16b
+	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
-	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
-	FMOVQ F6, 128(R13)
+	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
 	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	FMOVQ F6, 128(R13)
+	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
 	FMOVQ F6, 144(R13)
 	FMOVS 260(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -19414,13 +19442,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1b00e5 // tbl v5.16b, {v7.16b}, v27.16b
-	WORD $0x4e799ca5 // mul v5.8h, v5.8h, v25.8h
+	WORD $0x4e1c00e5 // tbl v5.16b, {v7.16b}, v28.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
-	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
-	FMOVQ F6, 208(R13)
+	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
 	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	FMOVQ F6, 208(R13)
+	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
 	FMOVQ F6, 224(R13)
 	FMOVS 264(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -19428,13 +19456,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1b00e5 // tbl v5.16b, {v7.16b}, v27.16b
-	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
+	WORD $0x4e1c00e5 // tbl v5.16b, {v7.16b}, v28.16b
+	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
-	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
-	FMOVQ F6, 288(R13)
+	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
 	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	FMOVQ F6, 288(R13)
+	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
 	FMOVQ F6, 304(R13)
 	FMOVS 268(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -19444,13 +19472,13 @@ label3:
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
 	WORD $0x6f1404e7 // ushr v7.8h, v7.8h, #12
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
-	WORD $0x4e799ca5 // mul v5.8h, v5.8h, v25.8h
+	WORD $0x4e190065 // tbl v5.16b, {v3.16b}, v25.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
-	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
-	FMOVQ F6, 368(R13)
+	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
 	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	FMOVQ F6, 368(R13)
+	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
 	FMOVQ F6, 384(R13)
 	FMOVS 272(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -19458,13 +19486,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
-	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
+	WORD $0x4e190065 // tbl v5.16b, {v3.16b}, v25.16b
+	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
-	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
-	FMOVQ F6, 448(R13)
+	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
 	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	FMOVQ F6, 448(R13)
+	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
 	FMOVQ F6, 464(R13)
 	FMOVS 276(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -19472,13 +19500,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
-	WORD $0x4e799ca5 // mul v5.8h, v5.8h, v25.8h
+	WORD $0x4e1c0065 // tbl v5.16b, {v3.16b}, v28.16b
+	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
-	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
-	FMOVQ F6, 528(R13)
+	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
 	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	FMOVQ F6, 528(R13)
+	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
 	FMOVQ F6, 544(R13)
 	FMOVS 280(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -19486,13 +19514,13 @@ label3:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
-	WORD $0x4e7a9ca5 // mul v5.8h, v5.8h, v26.8h
+	WORD $0x4e1c0065 // tbl v5.16b, {v3.16b}, v28.16b
+	WORD $0x4e7b9ca5 // mul v5.8h, v5.8h, v27.8h
 	WORD $0x6f1404a5 // ushr v5.8h, v5.8h, #12
-	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
-	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
-	FMOVQ F6, 608(R13)
+	WORD $0x4eb41ca5 // orr v5.16b, v5.16b, v20.16b
 	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	FMOVQ F6, 608(R13)
+	WORD $0x4e1300a6 // tbl v6.16b, {v5.16b}, v19.16b
 	FMOVQ F6, 624(R13)
 	FMOVS 284(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -19504,7 +19532,7 @@ label3:
 	WORD $0x4f185463 // shl v3.8h, v3.8h, #8
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
-	FMOVQ 1088(R19), F30
+	FMOVQ 1104(R19), F30
 	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
 	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
 	FMOVQ F2, 640(R13)
@@ -19520,14 +19548,14 @@ label3:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e1600c3 // tbl v3.16b, {v6.16b}, v22.16b
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
 	WORD $0x4f245468 // shl v8.4s, v3.4s, #4
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
+	WORD $0x4eb61ec8 // orr v8.16b, v22.16b, v22.16b
 	WORD $0x4e030108 // tbl v8.16b, {v8.16b}, v3.16b
 	FMOVQ F8, 32(R13)
-	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
+	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
 	FMOVQ 0(R1), F8
 	FMOVQ 0(R2), F9
 	WORD $0x4e89390a // zip1 v10.4s, v8.4s, v9.4s
@@ -19540,54 +19568,62 @@ label3:
 	WORD $0x4ecc794a // zip2 v10.2d, v10.2d, v12.2d
 	WORD $0x4ec9390c // zip1 v12.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
+	WORD $0x4e0d016b // tbl v11.16b, {v11.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
 	WORD $0x4e033969 // zip1 v9.16b, v11.16b, v3.16b
 	WORD $0x4e03796b // zip2 v11.16b, v11.16b, v3.16b
 	FMOVQ F9, 0(R13)
 	FMOVQ F11, 16(R13)
-	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
+	WORD $0x4e1800c3 // tbl v3.16b, {v6.16b}, v24.16b
 	WORD $0x4f245469 // shl v9.4s, v3.4s, #4
 	WORD $0x4ea91c63 // orr v3.16b, v3.16b, v9.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb51ea9 // orr v9.16b, v21.16b, v21.16b
+	WORD $0x4eb61ec9 // orr v9.16b, v22.16b, v22.16b
 	WORD $0x4e030129 // tbl v9.16b, {v9.16b}, v3.16b
 	FMOVQ F9, 112(R13)
-	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
+	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
+	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
 	WORD $0x4e033949 // zip1 v9.16b, v10.16b, v3.16b
 	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
 	FMOVQ F9, 80(R13)
 	FMOVQ F10, 96(R13)
-	WORD $0x4e1600a3 // tbl v3.16b, {v5.16b}, v22.16b
-	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
-	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
-	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
-	FMOVQ F6, 192(R13)
-	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
-	WORD $0x4e033986 // zip1 v6.16b, v12.16b, v3.16b
-	WORD $0x4e03798c // zip2 v12.16b, v12.16b, v3.16b
-	FMOVQ F6, 160(R13)
-	FMOVQ F12, 176(R13)
 	WORD $0x4e1700a3 // tbl v3.16b, {v5.16b}, v23.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	FMOVQ F6, 192(R13)
+	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
+	WORD $0x4e0d018c // tbl v12.16b, {v12.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033986 // zip1 v6.16b, v12.16b, v3.16b
+	WORD $0x4e03798c // zip2 v12.16b, v12.16b, v3.16b
+	FMOVQ F6, 160(R13)
+	FMOVQ F12, 176(R13)
+	WORD $0x4e1800a3 // tbl v3.16b, {v5.16b}, v24.16b
+	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
+	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 272(R13)
-	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
+	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
+	WORD $0x4e0d0108 // tbl v8.16b, {v8.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
 	WORD $0x4e033906 // zip1 v6.16b, v8.16b, v3.16b
 	WORD $0x4e037908 // zip2 v8.16b, v8.16b, v3.16b
 	FMOVQ F6, 240(R13)
 	FMOVQ F8, 256(R13)
-	WORD $0x4e1600e3 // tbl v3.16b, {v7.16b}, v22.16b
+	WORD $0x4e1700e3 // tbl v3.16b, {v7.16b}, v23.16b
 	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
+	WORD $0x4eb61ec5 // orr v5.16b, v22.16b, v22.16b
 	WORD $0x4e0300a5 // tbl v5.16b, {v5.16b}, v3.16b
 	FMOVQ F5, 352(R13)
-	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
+	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
 	FMOVQ 16(R1), F5
 	FMOVQ 16(R2), F6
 	WORD $0x4e8638a8 // zip1 v8.4s, v5.4s, v6.4s
@@ -19600,143 +19636,148 @@ label3:
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
 	WORD $0x4ec638aa // zip1 v10.2d, v5.2d, v6.2d
 	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
 	WORD $0x4e033926 // zip1 v6.16b, v9.16b, v3.16b
 	WORD $0x4e037929 // zip2 v9.16b, v9.16b, v3.16b
 	FMOVQ F6, 320(R13)
 	FMOVQ F9, 336(R13)
-	WORD $0x4e1700e3 // tbl v3.16b, {v7.16b}, v23.16b
+	WORD $0x4e1800e3 // tbl v3.16b, {v7.16b}, v24.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 432(R13)
-	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
+	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
+	WORD $0x4e0d0108 // tbl v8.16b, {v8.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
 	WORD $0x4e033906 // zip1 v6.16b, v8.16b, v3.16b
 	WORD $0x4e037908 // zip2 v8.16b, v8.16b, v3.16b
 	FMOVQ F6, 400(R13)
 	FMOVQ F8, 416(R13)
-	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
-	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
-	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
-	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
-	FMOVQ F6, 512(R13)
-	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
-	WORD $0x4e033946 // zip1 v6.16b, v10.16b, v3.16b
-	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
-	FMOVQ F6, 480(R13)
-	FMOVQ F10, 496(R13)
 	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
 	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	FMOVQ F6, 512(R13)
+	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
+	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
+	WORD $0x4e033946 // zip1 v6.16b, v10.16b, v3.16b
+	WORD $0x4e03794a // zip2 v10.16b, v10.16b, v3.16b
+	FMOVQ F6, 480(R13)
+	FMOVQ F10, 496(R13)
+	WORD $0x4e180043 // tbl v3.16b, {v2.16b}, v24.16b
+	WORD $0x4f245466 // shl v6.4s, v3.4s, #4
+	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4eb61ec6 // orr v6.16b, v22.16b, v22.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	FMOVQ F6, 592(R13)
-	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
+	WORD $0x4e351c63 // and v3.16b, v3.16b, v21.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
+	WORD $0x4e0d0063 // tbl v3.16b, {v3.16b}, v13.16b
 	WORD $0x4e0338a6 // zip1 v6.16b, v5.16b, v3.16b
 	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
 	FMOVQ F6, 560(R13)
 	FMOVQ F5, 576(R13)
-	ADD $0, R13, R8
 	MOVD $·gridIQ1S+0(SB), R9
+	ADD $0, R13, R8
 	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVD $8, R20
 	MOVD R20, 656(R13)
 	PCALIGN $32
 label4:
+	FMOVQ 32(R8), F3
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F3
-	MOVHU 8(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[1]
-	MOVHU 16(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[2]
-	MOVHU 24(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[3]
-	FMOVQ 32(R8), F5
-	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 0(R6), F6
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x4f86e0a7 // sdot v7.4s, v5.16b, v6.4b[0]
-	WORD $0x4fa6e067 // sdot v7.4s, v3.16b, v6.4b[1]
+	FMOVS 0(R20), F5
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F3
-	MOVHU 10(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[1]
-	MOVHU 18(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[2]
-	MOVHU 26(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[3]
-	FMOVQ 32(R8), F5
-	WORD $0x4e0f00a5 // tbl v5.16b, {v5.16b}, v15.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4f86e8a7 // sdot v7.4s, v5.16b, v6.4b[2]
-	WORD $0x4fa6e867 // sdot v7.4s, v3.16b, v6.4b[3]
-	FMOVQ 48(R8), F3
-	WORD $0x4ea39ce7 // mul v7.4s, v7.4s, v3.4s
-	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	VLD1 0(R20), V5.S[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F3
-	MOVHU 12(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[1]
-	MOVHU 20(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[2]
-	MOVHU 28(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[3]
-	FMOVQ 32(R8), F5
-	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 16(R6), F6
-	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x4f86e0a7 // sdot v7.4s, v5.16b, v6.4b[0]
-	WORD $0x4fa6e067 // sdot v7.4s, v3.16b, v6.4b[1]
+	VLD1 0(R20), V5.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F3
+	VLD1 0(R20), V5.S[3]
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F6
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V6.S[2]
 	MOVHU 14(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[1]
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4e0e0067 // tbl v7.16b, {v3.16b}, v14.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 0(R6), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	WORD $0x4e100065 // tbl v5.16b, {v3.16b}, v16.16b
+	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
+	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
+	FMOVQ 48(R8), F30
+	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
+	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F5
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V5.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V5.S[2]
 	MOVHU 22(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[2]
+	VLD1 0(R20), V5.S[3]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F6
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V6.S[2]
 	MOVHU 30(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V3.S[3]
-	FMOVQ 32(R8), F5
-	WORD $0x4e1000a5 // tbl v5.16b, {v5.16b}, v16.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4f86e8a7 // sdot v7.4s, v5.16b, v6.4b[2]
-	WORD $0x4fa6e867 // sdot v7.4s, v3.16b, v6.4b[3]
-	FMOVQ 64(R8), F3
-	WORD $0x4ea39ce7 // mul v7.4s, v7.4s, v3.4s
-	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	VLD1 0(R20), V6.S[3]
+	WORD $0x4e0f0067 // tbl v7.16b, {v3.16b}, v15.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e201ca7 // and v7.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 16(R6), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4f88e0e9 // sdot v9.4s, v7.16b, v8.4b[0]
+	WORD $0x4fa8e0a9 // sdot v9.4s, v5.16b, v8.4b[1]
+	WORD $0x4e110065 // tbl v5.16b, {v3.16b}, v17.16b
+	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4f88e8a9 // sdot v9.4s, v5.16b, v8.4b[2]
+	WORD $0x4fa8e8c9 // sdot v9.4s, v6.16b, v8.4b[3]
+	FMOVQ 64(R8), F30
+	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
+	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
 	ADD $80, R8
 	ADD $32, R6
 	MOVD 656(R13), R20
@@ -19754,8 +19795,9 @@ label4:
 	MOVHU 652(R13), R20
 	VMOV R20, V3.H[3]
 	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	WORD $0x6e3ddc63 // fmul v3.4s, v3.4s, v29.4s
-	FMOVQ 1120(R19), F30
+	FMOVQ 1008(R19), F30
+	WORD $0x6e3edc63 // fmul v3.4s, v3.4s, v30.4s
+	FMOVQ 1136(R19), F30
 	WORD $0x6e3edc65 // fmul v5.4s, v3.4s, v30.4s
 	FMOVS 304(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -19793,27 +19835,27 @@ label4:
 TEXT ·i8mmPackIQ1M(SB), $688-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 96(R19), F11
-	FMOVQ 128(R19), F12
-	FMOVQ 144(R19), F13
-	FMOVQ 160(R19), F14
-	FMOVQ 336(R19), F15
-	FMOVQ 352(R19), F16
-	FMOVQ 768(R19), F17
-	FMOVQ 960(R19), F18
-	FMOVQ 1104(R19), F19
-	FMOVQ 304(R19), F20
-	FMOVQ 320(R19), F21
-	FMOVQ 1024(R19), F22
+	FMOVQ 976(R19), F11
+	FMOVQ 96(R19), F12
+	FMOVQ 128(R19), F13
+	FMOVQ 144(R19), F14
+	FMOVQ 160(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 768(R19), F18
+	FMOVQ 960(R19), F19
+	FMOVQ 1120(R19), F20
+	FMOVQ 304(R19), F21
+	FMOVQ 320(R19), F22
 	FMOVQ 1040(R19), F23
 	FMOVQ 1056(R19), F24
 	FMOVQ 1072(R19), F25
-	FMOVQ 32(R19), F26
-	FMOVQ 992(R19), F27
-	FMOVQ 1088(R19), F28
-	FMOVQ 1120(R19), F29
+	FMOVQ 1088(R19), F26
+	FMOVQ 32(R19), F27
+	FMOVQ 1008(R19), F28
+	FMOVQ 1104(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f60 // orr v0.16b, v27.16b, v27.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -19842,85 +19884,85 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e1600c3 // tbl v3.16b, {v6.16b}, v22.16b
-	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
-	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
-	FMOVQ F4, 48(R13)
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
 	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 48(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 64(R13)
 	FMOVQ F3, 1280(R5)
-	WORD $0x4e1600c3 // tbl v3.16b, {v6.16b}, v22.16b
-	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
-	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
-	FMOVQ F4, 128(R13)
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
 	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 128(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 144(R13)
 	FMOVQ F3, 1296(R5)
-	WORD $0x4e1900c3 // tbl v3.16b, {v6.16b}, v25.16b
-	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
-	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
-	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
-	FMOVQ F4, 208(R13)
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	FMOVQ F4, 224(R13)
-	FMOVQ F3, 1312(R5)
-	WORD $0x4e1900c3 // tbl v3.16b, {v6.16b}, v25.16b
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
 	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
-	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
-	FMOVQ F4, 288(R13)
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
 	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 208(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	FMOVQ F4, 224(R13)
+	FMOVQ F3, 1312(R5)
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 288(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 304(R13)
 	FMOVQ F3, 1328(R5)
 	WORD $0x6f1404c6 // ushr v6.8h, v6.8h, #12
 	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
-	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
-	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
-	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
-	FMOVQ F4, 368(R13)
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
 	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 368(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 384(R13)
 	FMOVQ F3, 1344(R5)
-	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
-	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
-	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
-	FMOVQ F4, 448(R13)
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
 	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 448(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 464(R13)
 	FMOVQ F3, 1360(R5)
-	WORD $0x4e190043 // tbl v3.16b, {v2.16b}, v25.16b
-	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
-	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
-	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
-	FMOVQ F4, 528(R13)
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	FMOVQ F4, 544(R13)
-	FMOVQ F3, 1376(R5)
-	WORD $0x4e190043 // tbl v3.16b, {v2.16b}, v25.16b
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
 	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
-	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
-	FMOVQ F4, 608(R13)
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
 	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 528(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	FMOVQ F4, 544(R13)
+	FMOVQ F3, 1376(R5)
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 608(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
 	FMOVQ F4, 624(R13)
 	FMOVQ F3, 1392(R5)
 	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
 	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x6f340422 // ushr v2.4s, v1.4s, #12
-	WORD $0x4e3c1c43 // and v3.16b, v2.16b, v28.16b
+	WORD $0x4e3d1c43 // and v3.16b, v2.16b, v29.16b
 	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
 	FMOVQ F1, 640(R13)
 	FMOVQ 32(R1), F1
@@ -19935,14 +19977,14 @@ label2:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e140082 // tbl v2.16b, {v4.16b}, v20.16b
+	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
 	WORD $0x4f245446 // shl v6.4s, v2.4s, #4
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
 	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
 	FMOVQ F6, 32(R13)
-	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
 	FMOVQ 0(R1), F6
 	FMOVQ 0(R2), F7
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
@@ -19955,54 +19997,62 @@ label2:
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
 	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023927 // zip1 v7.16b, v9.16b, v2.16b
 	WORD $0x4e027929 // zip2 v9.16b, v9.16b, v2.16b
 	FMOVQ F7, 0(R13)
 	FMOVQ F9, 16(R13)
-	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
+	WORD $0x4e160082 // tbl v2.16b, {v4.16b}, v22.16b
 	WORD $0x4f245447 // shl v7.4s, v2.4s, #4
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
+	WORD $0x4eb41e87 // orr v7.16b, v20.16b, v20.16b
 	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
 	FMOVQ F7, 112(R13)
-	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
 	FMOVQ F7, 80(R13)
 	FMOVQ F8, 96(R13)
-	WORD $0x4e140062 // tbl v2.16b, {v3.16b}, v20.16b
-	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
-	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
-	FMOVQ F4, 192(R13)
-	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
-	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
-	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
-	FMOVQ F4, 160(R13)
-	FMOVQ F10, 176(R13)
 	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 192(R13)
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
+	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
+	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
+	FMOVQ F4, 160(R13)
+	FMOVQ F10, 176(R13)
+	WORD $0x4e160062 // tbl v2.16b, {v3.16b}, v22.16b
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 272(R13)
-	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 240(R13)
 	FMOVQ F6, 256(R13)
-	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
 	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
+	WORD $0x4eb41e83 // orr v3.16b, v20.16b, v20.16b
 	WORD $0x4e020063 // tbl v3.16b, {v3.16b}, v2.16b
 	FMOVQ F3, 352(R13)
-	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
 	FMOVQ 16(R1), F3
 	FMOVQ 16(R2), F4
 	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
@@ -20015,143 +20065,148 @@ label2:
 	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
 	WORD $0x4ec43868 // zip1 v8.2d, v3.2d, v4.2d
 	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e0238e4 // zip1 v4.16b, v7.16b, v2.16b
 	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
 	FMOVQ F4, 320(R13)
 	FMOVQ F7, 336(R13)
-	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 432(R13)
-	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
 	FMOVQ F4, 400(R13)
 	FMOVQ F6, 416(R13)
-	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
-	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
-	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
-	FMOVQ F4, 512(R13)
-	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
-	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
-	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
-	FMOVQ F4, 480(R13)
-	FMOVQ F8, 496(R13)
 	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 512(R13)
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
+	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
+	FMOVQ F4, 480(R13)
+	FMOVQ F8, 496(R13)
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	FMOVQ F4, 592(R13)
-	WORD $0x4e321c42 // and v2.16b, v2.16b, v18.16b
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
+	WORD $0x4e0b0063 // tbl v3.16b, {v3.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
 	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
 	FMOVQ F4, 560(R13)
 	FMOVQ F3, 576(R13)
-	ADD $0, R13, R7
 	MOVD $·gridIQ1S+0(SB), R8
+	ADD $0, R13, R7
 	MOVD $8, R20
 	MOVD R20, 656(R13)
 	PCALIGN $32
 label3:
+	FMOVQ 32(R7), F1
 	MOVHU 0(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F1
-	MOVHU 8(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[1]
-	MOVHU 16(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[2]
-	MOVHU 24(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[3]
-	FMOVQ 32(R7), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 48(R7), F3
-	FMOVQ F3, 64(R5)
-	WORD $0x4e813843 // zip1 v3.4s, v2.4s, v1.4s
-	WORD $0x4e817842 // zip2 v2.4s, v2.4s, v1.4s
-	FMOVQ F3, 0(R5)
-	FMOVQ F2, 16(R5)
+	FMOVS 0(R20), F2
 	MOVHU 2(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F1
-	MOVHU 10(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[1]
-	MOVHU 18(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[2]
-	MOVHU 26(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[3]
-	FMOVQ 32(R7), F2
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4e813843 // zip1 v3.4s, v2.4s, v1.4s
-	WORD $0x4e817842 // zip2 v2.4s, v2.4s, v1.4s
-	FMOVQ F3, 32(R5)
-	FMOVQ F2, 48(R5)
+	VLD1 0(R20), V2.S[1]
 	MOVHU 4(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F1
-	MOVHU 12(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[1]
-	MOVHU 20(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[2]
-	MOVHU 28(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[3]
-	FMOVQ 32(R7), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 64(R7), F3
-	FMOVQ F3, 144(R5)
-	WORD $0x4e813843 // zip1 v3.4s, v2.4s, v1.4s
-	WORD $0x4e817842 // zip2 v2.4s, v2.4s, v1.4s
-	FMOVQ F3, 80(R5)
-	FMOVQ F2, 96(R5)
+	VLD1 0(R20), V2.S[2]
 	MOVHU 6(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F1
+	VLD1 0(R20), V2.S[3]
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F3
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[1]
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[2]
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[1]
+	VLD1 0(R20), V3.S[3]
+	WORD $0x4e0c0024 // tbl v4.16b, {v1.16b}, v12.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 48(R7), F5
+	FMOVQ F5, 64(R5)
+	WORD $0x4e823885 // zip1 v5.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	FMOVQ F5, 0(R5)
+	FMOVQ F4, 16(R5)
+	WORD $0x4e0e0022 // tbl v2.16b, {v1.16b}, v14.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ F4, 32(R5)
+	FMOVQ F2, 48(R5)
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F2
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V2.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V2.S[2]
 	MOVHU 22(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[2]
+	VLD1 0(R20), V2.S[3]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F3
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[1]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[2]
 	MOVHU 30(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V1.S[3]
-	FMOVQ 32(R7), F2
-	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4e813843 // zip1 v3.4s, v2.4s, v1.4s
-	WORD $0x4e817842 // zip2 v2.4s, v2.4s, v1.4s
-	FMOVQ F3, 112(R5)
+	VLD1 0(R20), V3.S[3]
+	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 64(R7), F5
+	FMOVQ F5, 144(R5)
+	WORD $0x4e823885 // zip1 v5.4s, v4.4s, v2.4s
+	WORD $0x4e827884 // zip2 v4.4s, v4.4s, v2.4s
+	FMOVQ F5, 80(R5)
+	FMOVQ F4, 96(R5)
+	WORD $0x4e0f0022 // tbl v2.16b, {v1.16b}, v15.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ F4, 112(R5)
 	FMOVQ F2, 128(R5)
 	ADD $80, R7
 	ADD $160, R5
@@ -20170,8 +20225,9 @@ label3:
 	MOVHU 652(R13), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e3bdc21 // fmul v1.4s, v1.4s, v27.4s
-	WORD $0x6e3ddc22 // fmul v2.4s, v1.4s, v29.4s
+	WORD $0x6e3cdc21 // fmul v1.4s, v1.4s, v28.4s
+	FMOVQ 1136(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
 	ADD $56, R1
@@ -20187,26 +20243,25 @@ label3:
 TEXT ·i8mmVectorIQ2XXS(SB), $544-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 96(R19), F13
-	FMOVQ 128(R19), F14
-	FMOVQ 144(R19), F15
-	FMOVQ 160(R19), F16
-	FMOVQ 768(R19), F17
-	FMOVQ 1136(R19), F18
+	FMOVQ 96(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 160(R19), F17
+	FMOVQ 768(R19), F18
 	FMOVQ 1152(R19), F19
 	FMOVQ 1168(R19), F20
 	FMOVQ 1184(R19), F21
-	FMOVQ 336(R19), F22
-	FMOVQ 352(R19), F23
-	FMOVQ 864(R19), F24
-	FMOVQ 1200(R19), F25
-	FMOVQ 32(R19), F26
-	FMOVQ 1216(R19), F27
-	FMOVQ 1232(R19), F28
-	FMOVQ 1248(R19), F29
+	FMOVQ 1200(R19), F22
+	FMOVQ 1216(R19), F23
+	FMOVQ 1232(R19), F24
+	FMOVQ 336(R19), F25
+	FMOVQ 352(R19), F26
+	FMOVQ 864(R19), F27
+	FMOVQ 1248(R19), F28
+	FMOVQ 32(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
+	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -20230,45 +20285,43 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338a7 // zip1 v7.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
-	FMOVQ F7, 0(R13)
+	WORD $0x4e1300a3 // tbl v3.16b, {v5.16b}, v19.16b
+	FMOVQ F3, 0(R13)
 	PRFM 320(R1), PLDL1KEEP
-	FMOVQ F5, 16(R13)
+	WORD $0x4e1400a3 // tbl v3.16b, {v5.16b}, v20.16b
+	FMOVQ F3, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
 	WORD $0x6f300483 // ushr v3.4s, v4.4s, #16
-	WORD $0x4e321c85 // and v5.16b, v4.16b, v18.16b
+	WORD $0x4e351c85 // and v5.16b, v4.16b, v21.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e331c87 // and v7.16b, v4.16b, v19.16b
+	WORD $0x4e361c87 // and v7.16b, v4.16b, v22.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e341ca4 // and v4.16b, v5.16b, v20.16b
+	WORD $0x4e371ca4 // and v4.16b, v5.16b, v23.16b
 	WORD $0x4e6484a5 // add v5.8h, v5.8h, v4.8h
 	WORD $0x6f1c04a4 // ushr v4.8h, v5.8h, #4
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
+	WORD $0x4eb81f07 // orr v7.16b, v24.16b, v24.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
 	FMOVQ F5, 32(R13)
 	PRFM 320(R3), PLDL1KEEP
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x4e0438c5 // zip1 v5.16b, v6.16b, v4.16b
-	WORD $0x4e0478c6 // zip2 v6.16b, v6.16b, v4.16b
-	FMOVQ F5, 64(R13)
+	WORD $0x4e1300c4 // tbl v4.16b, {v6.16b}, v19.16b
+	FMOVQ F4, 64(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F6, 80(R13)
+	WORD $0x4e1400c4 // tbl v4.16b, {v6.16b}, v20.16b
+	FMOVQ F4, 80(R13)
 	PRFM 384(R1), PLDL1KEEP
-	WORD $0x4e391c44 // and v4.16b, v2.16b, v25.16b
+	WORD $0x4e3c1c44 // and v4.16b, v2.16b, v28.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e180064 // tbl v4.16b, {v3.16b}, v24.16b
-	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
+	WORD $0x4e1b0064 // tbl v4.16b, {v3.16b}, v27.16b
+	WORD $0x4e729c84 // mul v4.8h, v4.8h, v18.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb11c84 // orr v4.16b, v4.16b, v17.16b
-	WORD $0x4e160085 // tbl v5.16b, {v4.16b}, v22.16b
+	WORD $0x4eb21c84 // orr v4.16b, v4.16b, v18.16b
+	WORD $0x4e190085 // tbl v5.16b, {v4.16b}, v25.16b
 	FMOVQ F5, 48(R13)
 	PRFM 384(R2), PLDL1KEEP
-	WORD $0x4e170085 // tbl v5.16b, {v4.16b}, v23.16b
+	WORD $0x4e1a0085 // tbl v5.16b, {v4.16b}, v26.16b
 	FMOVQ F5, 112(R13)
 	PRFM 384(R3), PLDL1KEEP
 	FMOVS 288(R6), F5
@@ -20276,16 +20329,16 @@ label2:
 	WORD $0x0e65c09f // smull v31.4s, v4.4h, v5.4h
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
-	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
+	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
+	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
+	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
+	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 96(R13)
@@ -20302,39 +20355,37 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338c8 // zip1 v8.16b, v6.16b, v3.16b
-	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
-	FMOVQ F8, 128(R13)
-	FMOVQ F6, 144(R13)
+	WORD $0x4e1300c3 // tbl v3.16b, {v6.16b}, v19.16b
+	FMOVQ F3, 128(R13)
+	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
+	FMOVQ F3, 144(R13)
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	WORD $0x4e321ca6 // and v6.16b, v5.16b, v18.16b
+	WORD $0x4e351ca6 // and v6.16b, v5.16b, v21.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
+	WORD $0x4e361ca8 // and v8.16b, v5.16b, v22.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e341cc5 // and v5.16b, v6.16b, v20.16b
+	WORD $0x4e371cc5 // and v5.16b, v6.16b, v23.16b
 	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
 	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
+	WORD $0x4eb81f08 // orr v8.16b, v24.16b, v24.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 160(R13)
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x4e0538e6 // zip1 v6.16b, v7.16b, v5.16b
-	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
-	FMOVQ F6, 192(R13)
-	FMOVQ F7, 208(R13)
-	WORD $0x4e391c45 // and v5.16b, v2.16b, v25.16b
+	WORD $0x4e1300e5 // tbl v5.16b, {v7.16b}, v19.16b
+	FMOVQ F5, 192(R13)
+	WORD $0x4e1400e5 // tbl v5.16b, {v7.16b}, v20.16b
+	FMOVQ F5, 208(R13)
+	WORD $0x4e3c1c45 // and v5.16b, v2.16b, v28.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
-	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
+	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
+	WORD $0x4e729ca5 // mul v5.8h, v5.8h, v18.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
-	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
+	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
+	WORD $0x4e1900a6 // tbl v6.16b, {v5.16b}, v25.16b
 	FMOVQ F6, 176(R13)
-	WORD $0x4e1700a6 // tbl v6.16b, {v5.16b}, v23.16b
+	WORD $0x4e1a00a6 // tbl v6.16b, {v5.16b}, v26.16b
 	FMOVQ F6, 240(R13)
 	FMOVS 292(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20342,16 +20393,16 @@ label2:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
+	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
+	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
+	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
+	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 224(R13)
@@ -20367,39 +20418,37 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338c8 // zip1 v8.16b, v6.16b, v3.16b
-	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
-	FMOVQ F8, 256(R13)
-	FMOVQ F6, 272(R13)
+	WORD $0x4e1300c3 // tbl v3.16b, {v6.16b}, v19.16b
+	FMOVQ F3, 256(R13)
+	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
+	FMOVQ F3, 272(R13)
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	WORD $0x4e321ca6 // and v6.16b, v5.16b, v18.16b
+	WORD $0x4e351ca6 // and v6.16b, v5.16b, v21.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
+	WORD $0x4e361ca8 // and v8.16b, v5.16b, v22.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e341cc5 // and v5.16b, v6.16b, v20.16b
+	WORD $0x4e371cc5 // and v5.16b, v6.16b, v23.16b
 	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
 	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
+	WORD $0x4eb81f08 // orr v8.16b, v24.16b, v24.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 288(R13)
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x4e0538e6 // zip1 v6.16b, v7.16b, v5.16b
-	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
-	FMOVQ F6, 320(R13)
-	FMOVQ F7, 336(R13)
-	WORD $0x4e391c45 // and v5.16b, v2.16b, v25.16b
+	WORD $0x4e1300e5 // tbl v5.16b, {v7.16b}, v19.16b
+	FMOVQ F5, 320(R13)
+	WORD $0x4e1400e5 // tbl v5.16b, {v7.16b}, v20.16b
+	FMOVQ F5, 336(R13)
+	WORD $0x4e3c1c45 // and v5.16b, v2.16b, v28.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
-	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
+	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
+	WORD $0x4e729ca5 // mul v5.8h, v5.8h, v18.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
-	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
+	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
+	WORD $0x4e1900a6 // tbl v6.16b, {v5.16b}, v25.16b
 	FMOVQ F6, 304(R13)
-	WORD $0x4e1700a6 // tbl v6.16b, {v5.16b}, v23.16b
+	WORD $0x4e1a00a6 // tbl v6.16b, {v5.16b}, v26.16b
 	FMOVQ F6, 368(R13)
 	FMOVS 296(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20407,16 +20456,16 @@ label2:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
+	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
+	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
+	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
+	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 352(R13)
@@ -20432,39 +20481,37 @@ label2:
 	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338c8 // zip1 v8.16b, v6.16b, v3.16b
-	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
-	FMOVQ F8, 384(R13)
-	FMOVQ F6, 400(R13)
+	WORD $0x4e1300c3 // tbl v3.16b, {v6.16b}, v19.16b
+	FMOVQ F3, 384(R13)
+	WORD $0x4e1400c3 // tbl v3.16b, {v6.16b}, v20.16b
+	FMOVQ F3, 400(R13)
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	WORD $0x4e321ca6 // and v6.16b, v5.16b, v18.16b
+	WORD $0x4e351ca6 // and v6.16b, v5.16b, v21.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
+	WORD $0x4e361ca8 // and v8.16b, v5.16b, v22.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e341cc5 // and v5.16b, v6.16b, v20.16b
+	WORD $0x4e371cc5 // and v5.16b, v6.16b, v23.16b
 	WORD $0x4e6584c6 // add v6.8h, v6.8h, v5.8h
 	WORD $0x6f1c04c5 // ushr v5.8h, v6.8h, #4
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
+	WORD $0x4eb81f08 // orr v8.16b, v24.16b, v24.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
 	FMOVQ F6, 416(R13)
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x4e0538e6 // zip1 v6.16b, v7.16b, v5.16b
-	WORD $0x4e0578e7 // zip2 v7.16b, v7.16b, v5.16b
-	FMOVQ F6, 448(R13)
-	FMOVQ F7, 464(R13)
-	WORD $0x4e391c45 // and v5.16b, v2.16b, v25.16b
+	WORD $0x4e1300e5 // tbl v5.16b, {v7.16b}, v19.16b
+	FMOVQ F5, 448(R13)
+	WORD $0x4e1400e5 // tbl v5.16b, {v7.16b}, v20.16b
+	FMOVQ F5, 464(R13)
+	WORD $0x4e3c1c45 // and v5.16b, v2.16b, v28.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
-	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
+	WORD $0x4e1b0065 // tbl v5.16b, {v3.16b}, v27.16b
+	WORD $0x4e729ca5 // mul v5.8h, v5.8h, v18.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
-	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
+	WORD $0x4eb21ca5 // orr v5.16b, v5.16b, v18.16b
+	WORD $0x4e1900a6 // tbl v6.16b, {v5.16b}, v25.16b
 	FMOVQ F6, 432(R13)
-	WORD $0x4e1700a6 // tbl v6.16b, {v5.16b}, v23.16b
+	WORD $0x4e1a00a6 // tbl v6.16b, {v5.16b}, v26.16b
 	FMOVQ F6, 496(R13)
 	FMOVS 300(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -20472,136 +20519,133 @@ label2:
 	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
 	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
+	WORD $0x4e351c43 // and v3.16b, v2.16b, v21.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e331c45 // and v5.16b, v2.16b, v19.16b
+	WORD $0x4e361c45 // and v5.16b, v2.16b, v22.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
+	WORD $0x4e371c62 // and v2.16b, v3.16b, v23.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
+	WORD $0x4eb81f05 // orr v5.16b, v24.16b, v24.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 480(R13)
-	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
-	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
-	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
-	FMOVQ 1264(R19), F6
-	ADD $0, R13, R8
+	FMOVQ 1264(R19), F2
+	FMOVQ 1280(R19), F3
+	FMOVQ 1296(R19), F5
+	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ2XXS+0(SB), R9
+	ADD $0, R13, R8
 	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD $8, R20
 	MOVD R20, 512(R13)
 	PCALIGN $32
 label3:
+	FMOVQ 32(R8), F8
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 8(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 16(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 24(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
-	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	FMOVQ 0(R6), F10
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
+	FMOVS 0(R20), F9
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 10(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 18(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 26(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
+	VLD1 0(R20), V9.S[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 12(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 20(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 28(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
-	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	FMOVQ 16(R6), F10
-	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
+	VLD1 0(R20), V9.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
+	VLD1 0(R20), V9.S[3]
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
 	MOVHU 14(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 22(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 30(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4e0e010b // tbl v11.16b, {v8.16b}, v14.16b
+	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0b004b // tbl v11.16b, {v2.16b}, v11.16b
+	FMOVQ 0(R6), F12
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4f8ce16d // sdot v13.4s, v11.16b, v12.4b[0]
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4face12d // sdot v13.4s, v9.16b, v12.4b[1]
+	WORD $0x4e100109 // tbl v9.16b, {v8.16b}, v16.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
+	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
-	FMOVQ 48(R8), F8
-	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	WORD $0x4f8ce92d // sdot v13.4s, v9.16b, v12.4b[2]
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	WORD $0x4face94d // sdot v13.4s, v10.16b, v12.4b[3]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 22(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
+	MOVHU 30(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4e0f010b // tbl v11.16b, {v8.16b}, v15.16b
+	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
+	WORD $0x4e231d6b // and v11.16b, v11.16b, v3.16b
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0b004b // tbl v11.16b, {v2.16b}, v11.16b
+	FMOVQ 16(R6), F12
+	WORD $0x4f8ce16d // sdot v13.4s, v11.16b, v12.4b[0]
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4face12d // sdot v13.4s, v9.16b, v12.4b[1]
+	WORD $0x4e110109 // tbl v9.16b, {v8.16b}, v17.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e231d29 // and v9.16b, v9.16b, v3.16b
+	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4f8ce92d // sdot v13.4s, v9.16b, v12.4b[2]
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	WORD $0x4face94d // sdot v13.4s, v10.16b, v12.4b[3]
+	FMOVQ 48(R8), F30
+	WORD $0x4ebe9dad // mul v13.4s, v13.4s, v30.4s
+	WORD $0x4ead84e7 // add v7.4s, v7.4s, v13.4s
 	ADD $64, R8
 	ADD $32, R6
 	MOVD 512(R13), R20
@@ -20619,9 +20663,9 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 1280(R19), F30
+	FMOVQ 1328(R19), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
-	FMOVQ 1296(R19), F30
+	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -20659,28 +20703,28 @@ label3:
 TEXT ·i8mmPackIQ2XXS(SB), $544-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 96(R19), F8
-	FMOVQ 128(R19), F9
-	FMOVQ 144(R19), F10
-	FMOVQ 160(R19), F11
-	FMOVQ 768(R19), F12
-	FMOVQ 1136(R19), F13
-	FMOVQ 1152(R19), F14
-	FMOVQ 1168(R19), F15
-	FMOVQ 1184(R19), F16
-	FMOVQ 336(R19), F17
-	FMOVQ 352(R19), F18
-	FMOVQ 864(R19), F19
-	FMOVQ 1200(R19), F20
-	FMOVQ 32(R19), F21
-	FMOVQ 1216(R19), F22
-	FMOVQ 1232(R19), F23
+	FMOVQ 96(R19), F10
+	FMOVQ 128(R19), F11
+	FMOVQ 144(R19), F12
+	FMOVQ 160(R19), F13
+	FMOVQ 768(R19), F14
+	FMOVQ 1152(R19), F15
+	FMOVQ 1168(R19), F16
+	FMOVQ 1184(R19), F17
+	FMOVQ 1200(R19), F18
+	FMOVQ 1216(R19), F19
+	FMOVQ 1232(R19), F20
+	FMOVQ 336(R19), F21
+	FMOVQ 352(R19), F22
+	FMOVQ 864(R19), F23
 	FMOVQ 1248(R19), F24
-	FMOVQ 1264(R19), F25
-	FMOVQ 1280(R19), F26
-	FMOVQ 1296(R19), F27
+	FMOVQ 32(R19), F25
+	FMOVQ 1264(R19), F26
+	FMOVQ 1280(R19), F27
+	FMOVQ 1296(R19), F28
+	FMOVQ 1312(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4eb51ea0 // orr v0.16b, v21.16b, v21.16b
+	WORD $0x4eb91f20 // orr v0.16b, v25.16b, v25.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -20701,58 +20745,56 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
-	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
-	FMOVQ F6, 0(R13)
+	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
+	FMOVQ F2, 0(R13)
 	PRFM 320(R1), PLDL1KEEP
-	FMOVQ F4, 16(R13)
+	WORD $0x4e100082 // tbl v2.16b, {v4.16b}, v16.16b
+	FMOVQ F2, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
+	WORD $0x4e321c66 // and v6.16b, v3.16b, v18.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
+	WORD $0x4e331c83 // and v3.16b, v4.16b, v19.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 32(R13)
 	PRFM 320(R3), PLDL1KEEP
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338a4 // zip1 v4.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
-	FMOVQ F4, 64(R13)
+	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
+	FMOVQ F3, 64(R13)
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F5, 80(R13)
+	WORD $0x4e1000a3 // tbl v3.16b, {v5.16b}, v16.16b
+	FMOVQ F3, 80(R13)
 	PRFM 384(R1), PLDL1KEEP
-	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
+	WORD $0x4e381c23 // and v3.16b, v1.16b, v24.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
-	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	WORD $0x4eae1c63 // orr v3.16b, v3.16b, v14.16b
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 48(R13)
 	PRFM 384(R2), PLDL1KEEP
-	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
+	WORD $0x4e160064 // tbl v4.16b, {v3.16b}, v22.16b
 	FMOVQ F4, 112(R13)
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F3, 1152(R5)
-	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
+	WORD $0x4e311c22 // and v2.16b, v1.16b, v17.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
+	WORD $0x4e321c23 // and v3.16b, v1.16b, v18.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
+	WORD $0x4e331c41 // and v1.16b, v2.16b, v19.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x4eb41e83 // orr v3.16b, v20.16b, v20.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 96(R13)
@@ -20769,51 +20811,49 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
-	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
-	FMOVQ F6, 128(R13)
-	FMOVQ F4, 144(R13)
+	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
+	FMOVQ F2, 128(R13)
+	WORD $0x4e100082 // tbl v2.16b, {v4.16b}, v16.16b
+	FMOVQ F2, 144(R13)
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
+	WORD $0x4e321c66 // and v6.16b, v3.16b, v18.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
+	WORD $0x4e331c83 // and v3.16b, v4.16b, v19.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 160(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338a4 // zip1 v4.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
-	FMOVQ F4, 192(R13)
-	FMOVQ F5, 208(R13)
-	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
+	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
+	FMOVQ F3, 192(R13)
+	WORD $0x4e1000a3 // tbl v3.16b, {v5.16b}, v16.16b
+	FMOVQ F3, 208(R13)
+	WORD $0x4e381c23 // and v3.16b, v1.16b, v24.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
-	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	WORD $0x4eae1c63 // orr v3.16b, v3.16b, v14.16b
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 176(R13)
-	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
+	WORD $0x4e160064 // tbl v4.16b, {v3.16b}, v22.16b
 	FMOVQ F4, 240(R13)
 	FMOVQ F3, 1168(R5)
-	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
+	WORD $0x4e311c22 // and v2.16b, v1.16b, v17.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
+	WORD $0x4e321c23 // and v3.16b, v1.16b, v18.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
+	WORD $0x4e331c41 // and v1.16b, v2.16b, v19.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x4eb41e83 // orr v3.16b, v20.16b, v20.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 224(R13)
@@ -20829,51 +20869,49 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
-	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
-	FMOVQ F6, 256(R13)
-	FMOVQ F4, 272(R13)
+	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
+	FMOVQ F2, 256(R13)
+	WORD $0x4e100082 // tbl v2.16b, {v4.16b}, v16.16b
+	FMOVQ F2, 272(R13)
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
+	WORD $0x4e321c66 // and v6.16b, v3.16b, v18.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
+	WORD $0x4e331c83 // and v3.16b, v4.16b, v19.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 288(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338a4 // zip1 v4.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
-	FMOVQ F4, 320(R13)
-	FMOVQ F5, 336(R13)
-	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
+	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
+	FMOVQ F3, 320(R13)
+	WORD $0x4e1000a3 // tbl v3.16b, {v5.16b}, v16.16b
+	FMOVQ F3, 336(R13)
+	WORD $0x4e381c23 // and v3.16b, v1.16b, v24.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
-	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	WORD $0x4eae1c63 // orr v3.16b, v3.16b, v14.16b
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 304(R13)
-	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
+	WORD $0x4e160064 // tbl v4.16b, {v3.16b}, v22.16b
 	FMOVQ F4, 368(R13)
 	FMOVQ F3, 1184(R5)
-	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
+	WORD $0x4e311c22 // and v2.16b, v1.16b, v17.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
+	WORD $0x4e321c23 // and v3.16b, v1.16b, v18.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
+	WORD $0x4e331c41 // and v1.16b, v2.16b, v19.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x4eb41e83 // orr v3.16b, v20.16b, v20.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 352(R13)
@@ -20889,173 +20927,168 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
-	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
-	FMOVQ F6, 384(R13)
-	FMOVQ F4, 400(R13)
+	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
+	FMOVQ F2, 384(R13)
+	WORD $0x4e100082 // tbl v2.16b, {v4.16b}, v16.16b
+	FMOVQ F2, 400(R13)
 	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	WORD $0x4e2d1c64 // and v4.16b, v3.16b, v13.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e2e1c66 // and v6.16b, v3.16b, v14.16b
+	WORD $0x4e321c66 // and v6.16b, v3.16b, v18.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e2f1c83 // and v3.16b, v4.16b, v15.16b
+	WORD $0x4e331c83 // and v3.16b, v4.16b, v19.16b
 	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
 	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb01e06 // orr v6.16b, v16.16b, v16.16b
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
 	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	FMOVQ F4, 416(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338a4 // zip1 v4.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
-	FMOVQ F4, 448(R13)
-	FMOVQ F5, 464(R13)
-	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
+	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
+	FMOVQ F3, 448(R13)
+	WORD $0x4e1000a3 // tbl v3.16b, {v5.16b}, v16.16b
+	FMOVQ F3, 464(R13)
+	WORD $0x4e381c23 // and v3.16b, v1.16b, v24.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
-	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	WORD $0x4eae1c63 // orr v3.16b, v3.16b, v14.16b
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 432(R13)
-	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
+	WORD $0x4e160064 // tbl v4.16b, {v3.16b}, v22.16b
 	FMOVQ F4, 496(R13)
 	FMOVQ F3, 1200(R5)
-	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
+	WORD $0x4e311c22 // and v2.16b, v1.16b, v17.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
+	WORD $0x4e321c23 // and v3.16b, v1.16b, v18.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
+	WORD $0x4e331c41 // and v1.16b, v2.16b, v19.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x4eb41e83 // orr v3.16b, v20.16b, v20.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 480(R13)
-	WORD $0x4eb61ec1 // orr v1.16b, v22.16b, v22.16b
-	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
-	WORD $0x4eb81f03 // orr v3.16b, v24.16b, v24.16b
-	WORD $0x4eb91f24 // orr v4.16b, v25.16b, v25.16b
-	ADD $0, R13, R7
+	WORD $0x4eba1f41 // orr v1.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
 	MOVD $·gridIQ2XXS+0(SB), R8
+	ADD $0, R13, R7
 	MOVD $8, R20
 	MOVD R20, 512(R13)
 	PCALIGN $32
 label2:
+	FMOVQ 32(R7), F5
 	MOVHU 0(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 8(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 16(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 24(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0800c6 // tbl v6.16b, {v6.16b}, v8.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ 48(R7), F7
-	FMOVQ F7, 128(R5)
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 0(R5)
-	FMOVQ F6, 16(R5)
+	FMOVS 0(R20), F6
 	MOVHU 2(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 10(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 18(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 26(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F6, 48(R5)
+	VLD1 0(R20), V6.S[1]
 	MOVHU 4(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 12(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 20(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 28(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0900c6 // tbl v6.16b, {v6.16b}, v9.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F6, 80(R5)
+	VLD1 0(R20), V6.S[2]
 	MOVHU 6(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
+	VLD1 0(R20), V6.S[3]
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 22(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 30(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
+	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
+	FMOVQ 48(R7), F9
+	FMOVQ F9, 128(R5)
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
+	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
+	FMOVQ F9, 0(R5)
+	FMOVQ F8, 16(R5)
+	WORD $0x4e0c00a6 // tbl v6.16b, {v5.16b}, v12.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 96(R5)
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ F8, 32(R5)
+	FMOVQ F6, 48(R5)
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
+	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
+	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
+	FMOVQ F9, 64(R5)
+	FMOVQ F8, 80(R5)
+	WORD $0x4e0d00a6 // tbl v6.16b, {v5.16b}, v13.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ F8, 96(R5)
 	FMOVQ F6, 112(R5)
 	ADD $64, R7
 	ADD $144, R5
@@ -21074,8 +21107,10 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e3adc21 // fmul v1.4s, v1.4s, v26.4s
-	WORD $0x6e3bdc22 // fmul v2.4s, v1.4s, v27.4s
+	FMOVQ 1328(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ 1344(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $66, R1
@@ -21091,26 +21126,25 @@ label2:
 TEXT ·i8mmVectorIQ2XS(SB), $672-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 1344(R19), F13
-	FMOVQ 96(R19), F14
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
-	FMOVQ 160(R19), F17
-	FMOVQ 336(R19), F18
-	FMOVQ 352(R19), F19
-	FMOVQ 768(R19), F20
-	FMOVQ 1184(R19), F21
-	FMOVQ 1312(R19), F22
-	FMOVQ 1328(R19), F23
-	FMOVQ 1024(R19), F24
-	FMOVQ 1072(R19), F25
-	FMOVQ 1360(R19), F26
-	FMOVQ 1376(R19), F27
-	FMOVQ 32(R19), F28
-	FMOVQ 1216(R19), F29
+	FMOVQ 1392(R19), F14
+	FMOVQ 1408(R19), F15
+	FMOVQ 96(R19), F16
+	FMOVQ 128(R19), F17
+	FMOVQ 144(R19), F18
+	FMOVQ 160(R19), F19
+	FMOVQ 336(R19), F20
+	FMOVQ 352(R19), F21
+	FMOVQ 768(R19), F22
+	FMOVQ 1232(R19), F23
+	FMOVQ 1360(R19), F24
+	FMOVQ 1376(R19), F25
+	FMOVQ 1040(R19), F26
+	FMOVQ 1088(R19), F27
+	FMOVQ 1424(R19), F28
+	FMOVQ 1440(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
+	FMOVQ 32(R19), F0
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -21136,45 +21170,45 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
+	WORD $0x4e381ce8 // and v8.16b, v7.16b, v24.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
+	WORD $0x4e190063 // tbl v3.16b, {v3.16b}, v25.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 32(R13)
 	PRFM 320(R1), PLDL1KEEP
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
-	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F3, 0(R13)
-	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F5, 16(R13)
-	PRFM 320(R3), PLDL1KEEP
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
-	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
-	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x6f1f0447 // ushr v7.8h, v2.8h, #1
+	WORD $0x4e381ce8 // and v8.16b, v7.16b, v24.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	WORD $0x4e190063 // tbl v3.16b, {v3.16b}, v25.16b
+	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 112(R13)
+	PRFM 320(R2), PLDL1KEEP
+	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
+	FMOVQ F5, 0(R13)
+	PRFM 320(R3), PLDL1KEEP
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
+	FMOVQ F4, 16(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
-	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
-	FMOVQ F3, 80(R13)
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
+	WORD $0x4e2f1cc6 // and v6.16b, v6.16b, v15.16b
+	FMOVQ F6, 80(R13)
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F6, 96(R13)
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4e2f1c42 // and v2.16b, v2.16b, v15.16b
+	FMOVQ F2, 96(R13)
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 18(R1), F2
 	FMOVQ 18(R2), F3
@@ -21190,42 +21224,42 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
+	WORD $0x4e381ce8 // and v8.16b, v7.16b, v24.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
+	WORD $0x4e190063 // tbl v3.16b, {v3.16b}, v25.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 192(R13)
 	PRFM 384(R3), PLDL1KEEP
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
-	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F3, 160(R13)
-	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F5, 176(R13)
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
-	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
-	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x6f1f0447 // ushr v7.8h, v2.8h, #1
+	WORD $0x4e381ce8 // and v8.16b, v7.16b, v24.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	WORD $0x4e190063 // tbl v3.16b, {v3.16b}, v25.16b
+	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 272(R13)
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
-	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
-	FMOVQ F3, 240(R13)
-	FMOVQ F6, 256(R13)
+	PRFM 384(R4), PLDL1KEEP
+	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
+	FMOVQ F5, 160(R13)
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
+	FMOVQ F4, 176(R13)
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
+	WORD $0x4e2f1cc6 // and v6.16b, v6.16b, v15.16b
+	FMOVQ F6, 240(R13)
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4e2f1c42 // and v2.16b, v2.16b, v15.16b
+	FMOVQ F2, 256(R13)
 	FMOVQ 34(R1), F2
 	FMOVQ 34(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -21240,40 +21274,40 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
+	WORD $0x4e381ce8 // and v8.16b, v7.16b, v24.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
+	WORD $0x4e190063 // tbl v3.16b, {v3.16b}, v25.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 352(R13)
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
-	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F3, 320(R13)
-	FMOVQ F5, 336(R13)
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
-	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
-	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x6f1f0447 // ushr v7.8h, v2.8h, #1
+	WORD $0x4e381ce8 // and v8.16b, v7.16b, v24.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	WORD $0x4e190063 // tbl v3.16b, {v3.16b}, v25.16b
+	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 432(R13)
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
-	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
-	FMOVQ F3, 400(R13)
-	FMOVQ F6, 416(R13)
+	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
+	FMOVQ F5, 320(R13)
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
+	FMOVQ F4, 336(R13)
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
+	WORD $0x4e2f1cc6 // and v6.16b, v6.16b, v15.16b
+	FMOVQ F6, 400(R13)
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4e2f1c42 // and v2.16b, v2.16b, v15.16b
+	FMOVQ F2, 416(R13)
 	FMOVQ 50(R1), F2
 	FMOVQ 50(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -21288,40 +21322,40 @@ label2:
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1704a3 // ushr v3.8h, v5.8h, #9
 	WORD $0x6f1f0487 // ushr v7.8h, v4.8h, #1
-	WORD $0x4e361ce8 // and v8.16b, v7.16b, v22.16b
+	WORD $0x4e381ce8 // and v8.16b, v7.16b, v24.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
+	WORD $0x4e190063 // tbl v3.16b, {v3.16b}, v25.16b
 	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
 	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
 	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 512(R13)
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
-	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
-	WORD $0x4e8438a3 // zip1 v3.4s, v5.4s, v4.4s
-	WORD $0x4e8478a5 // zip2 v5.4s, v5.4s, v4.4s
-	FMOVQ F3, 480(R13)
-	FMOVQ F5, 496(R13)
 	WORD $0x6f1704c3 // ushr v3.8h, v6.8h, #9
-	WORD $0x6f1f0444 // ushr v4.8h, v2.8h, #1
-	WORD $0x4e361c85 // and v5.16b, v4.16b, v22.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e170063 // tbl v3.16b, {v3.16b}, v23.16b
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb51ea5 // orr v5.16b, v21.16b, v21.16b
-	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x6f1f0447 // ushr v7.8h, v2.8h, #1
+	WORD $0x4e381ce8 // and v8.16b, v7.16b, v24.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	WORD $0x4e190063 // tbl v3.16b, {v3.16b}, v25.16b
+	WORD $0x6f1c0467 // ushr v7.8h, v3.8h, #4
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
+	WORD $0x4e070108 // tbl v8.16b, {v8.16b}, v7.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
 	FMOVQ F3, 592(R13)
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4e8238c3 // zip1 v3.4s, v6.4s, v2.4s
-	WORD $0x4e8278c6 // zip2 v6.4s, v6.4s, v2.4s
-	FMOVQ F3, 560(R13)
-	FMOVQ F6, 576(R13)
+	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
+	FMOVQ F5, 480(R13)
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
+	WORD $0x4e2f1c84 // and v4.16b, v4.16b, v15.16b
+	FMOVQ F4, 496(R13)
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
+	WORD $0x4e2f1cc6 // and v6.16b, v6.16b, v15.16b
+	FMOVQ F6, 560(R13)
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4e2f1c42 // and v2.16b, v2.16b, v15.16b
+	FMOVQ F2, 576(R13)
 	FMOVQ 58(R1), F2
 	FMOVQ 58(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -21334,26 +21368,26 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e1800c3 // tbl v3.16b, {v6.16b}, v24.16b
-	WORD $0x4e7a9c63 // mul v3.8h, v3.8h, v26.8h
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
+	WORD $0x4e7c9c63 // mul v3.8h, v3.8h, v28.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eb41c63 // orr v3.16b, v3.16b, v20.16b
-	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
 	FMOVQ F4, 48(R13)
-	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 64(R13)
 	FMOVS 256(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
-	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x4e1a00c4 // tbl v4.16b, {v6.16b}, v26.16b
+	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 128(R13)
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
 	FMOVQ F5, 144(R13)
 	FMOVS 260(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -21361,13 +21395,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1900c4 // tbl v4.16b, {v6.16b}, v25.16b
-	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x4e1b00c4 // tbl v4.16b, {v6.16b}, v27.16b
+	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 208(R13)
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
 	FMOVQ F5, 224(R13)
 	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -21375,13 +21409,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1900c4 // tbl v4.16b, {v6.16b}, v25.16b
-	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x4e1b00c4 // tbl v4.16b, {v6.16b}, v27.16b
+	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 288(R13)
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
 	FMOVQ F5, 304(R13)
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -21389,13 +21423,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
-	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
+	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 368(R13)
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
 	FMOVQ F5, 384(R13)
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -21403,13 +21437,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
-	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
+	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 448(R13)
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
 	FMOVQ F5, 464(R13)
 	FMOVS 276(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -21417,13 +21451,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
-	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x4e1b0044 // tbl v4.16b, {v2.16b}, v27.16b
+	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 528(R13)
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
 	FMOVQ F5, 544(R13)
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -21431,13 +21465,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
-	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
+	WORD $0x4e1b0044 // tbl v4.16b, {v2.16b}, v27.16b
+	WORD $0x4e7d9c84 // mul v4.8h, v4.8h, v29.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 608(R13)
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
 	FMOVQ F5, 624(R13)
 	FMOVS 284(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -21445,127 +21479,124 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	FMOVQ 1232(R19), F4
-	FMOVQ 1248(R19), F5
-	FMOVQ 1264(R19), F6
-	ADD $0, R13, R8
+	FMOVQ 1264(R19), F2
+	FMOVQ 1280(R19), F4
+	FMOVQ 1296(R19), F5
+	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ2XS+0(SB), R9
+	ADD $0, R13, R8
 	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD $8, R20
 	MOVD R20, 640(R13)
 	PCALIGN $32
 label3:
+	FMOVQ 32(R8), F8
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 8(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 16(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 24(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
-	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	FMOVQ 0(R6), F10
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
+	FMOVS 0(R20), F9
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 10(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 18(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 26(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
-	FMOVQ 48(R8), F8
-	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	VLD1 0(R20), V9.S[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 12(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 20(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 28(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
-	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	FMOVQ 16(R6), F10
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
+	VLD1 0(R20), V9.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
+	VLD1 0(R20), V9.S[3]
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
 	MOVHU 14(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 22(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 30(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e110129 // tbl v9.16b, {v9.16b}, v17.16b
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4e10010b // tbl v11.16b, {v8.16b}, v16.16b
+	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
+	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0b004b // tbl v11.16b, {v2.16b}, v11.16b
+	FMOVQ 0(R6), F12
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4f8ce16d // sdot v13.4s, v11.16b, v12.4b[0]
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4face12d // sdot v13.4s, v9.16b, v12.4b[1]
+	WORD $0x4e120109 // tbl v9.16b, {v8.16b}, v18.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
-	FMOVQ 64(R8), F8
-	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	WORD $0x4f8ce92d // sdot v13.4s, v9.16b, v12.4b[2]
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	WORD $0x4face94d // sdot v13.4s, v10.16b, v12.4b[3]
+	FMOVQ 48(R8), F30
+	WORD $0x4ebe9dad // mul v13.4s, v13.4s, v30.4s
+	WORD $0x4ead84e7 // add v7.4s, v7.4s, v13.4s
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 22(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
+	MOVHU 30(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4e11010b // tbl v11.16b, {v8.16b}, v17.16b
+	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
+	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0b004b // tbl v11.16b, {v2.16b}, v11.16b
+	FMOVQ 16(R6), F12
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4f8ce16d // sdot v13.4s, v11.16b, v12.4b[0]
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4face12d // sdot v13.4s, v9.16b, v12.4b[1]
+	WORD $0x4e130109 // tbl v9.16b, {v8.16b}, v19.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4f8ce92d // sdot v13.4s, v9.16b, v12.4b[2]
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	WORD $0x4face94d // sdot v13.4s, v10.16b, v12.4b[3]
+	FMOVQ 64(R8), F30
+	WORD $0x4ebe9dad // mul v13.4s, v13.4s, v30.4s
+	WORD $0x4ead84e7 // add v7.4s, v7.4s, v13.4s
 	ADD $80, R8
 	ADD $32, R6
 	MOVD 640(R13), R20
@@ -21583,9 +21614,9 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 1280(R19), F30
+	FMOVQ 1328(R19), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
-	FMOVQ 1296(R19), F30
+	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -21623,30 +21654,28 @@ label3:
 TEXT ·i8mmPackIQ2XS(SB), $672-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 1344(R19), F8
-	FMOVQ 96(R19), F9
-	FMOVQ 128(R19), F10
-	FMOVQ 144(R19), F11
-	FMOVQ 160(R19), F12
-	FMOVQ 336(R19), F13
-	FMOVQ 352(R19), F14
-	FMOVQ 768(R19), F15
-	FMOVQ 1184(R19), F16
-	FMOVQ 1312(R19), F17
-	FMOVQ 1328(R19), F18
-	FMOVQ 1024(R19), F19
-	FMOVQ 1072(R19), F20
-	FMOVQ 1360(R19), F21
-	FMOVQ 1376(R19), F22
-	FMOVQ 32(R19), F23
-	FMOVQ 1216(R19), F24
-	FMOVQ 1232(R19), F25
-	FMOVQ 1248(R19), F26
+	FMOVQ 1392(R19), F10
+	FMOVQ 1408(R19), F11
+	FMOVQ 96(R19), F12
+	FMOVQ 128(R19), F13
+	FMOVQ 144(R19), F14
+	FMOVQ 160(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 768(R19), F18
+	FMOVQ 1232(R19), F19
+	FMOVQ 1360(R19), F20
+	FMOVQ 1376(R19), F21
+	FMOVQ 1040(R19), F22
+	FMOVQ 1088(R19), F23
+	FMOVQ 1424(R19), F24
+	FMOVQ 1440(R19), F25
+	FMOVQ 32(R19), F26
 	FMOVQ 1264(R19), F27
 	FMOVQ 1280(R19), F28
 	FMOVQ 1296(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4eb71ee0 // orr v0.16b, v23.16b, v23.16b
+	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -21669,45 +21698,45 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
+	WORD $0x4e341cc7 // and v7.16b, v6.16b, v20.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4e150042 // tbl v2.16b, {v2.16b}, v21.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 32(R13)
 	PRFM 320(R1), PLDL1KEEP
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
-	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 0(R13)
-	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F4, 16(R13)
-	PRFM 320(R3), PLDL1KEEP
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
-	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
-	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
+	WORD $0x4e341cc7 // and v7.16b, v6.16b, v20.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e150042 // tbl v2.16b, {v2.16b}, v21.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 112(R13)
+	PRFM 320(R2), PLDL1KEEP
+	WORD $0x4e0a0084 // tbl v4.16b, {v4.16b}, v10.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	FMOVQ F4, 0(R13)
+	PRFM 320(R3), PLDL1KEEP
+	WORD $0x4e0a0063 // tbl v3.16b, {v3.16b}, v10.16b
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	FMOVQ F3, 16(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
-	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
-	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
-	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 80(R13)
+	WORD $0x4e0a00a5 // tbl v5.16b, {v5.16b}, v10.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	FMOVQ F5, 80(R13)
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F5, 96(R13)
+	WORD $0x4e0a0021 // tbl v1.16b, {v1.16b}, v10.16b
+	WORD $0x4e2b1c21 // and v1.16b, v1.16b, v11.16b
+	FMOVQ F1, 96(R13)
 	PRFM 384(R2), PLDL1KEEP
 	FMOVQ 18(R1), F1
 	FMOVQ 18(R2), F2
@@ -21723,42 +21752,42 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
+	WORD $0x4e341cc7 // and v7.16b, v6.16b, v20.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4e150042 // tbl v2.16b, {v2.16b}, v21.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 192(R13)
 	PRFM 384(R3), PLDL1KEEP
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
-	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 160(R13)
-	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F4, 176(R13)
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
-	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
-	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
+	WORD $0x4e341cc7 // and v7.16b, v6.16b, v20.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e150042 // tbl v2.16b, {v2.16b}, v21.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 272(R13)
-	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
-	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
-	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
-	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 240(R13)
-	FMOVQ F5, 256(R13)
+	PRFM 384(R4), PLDL1KEEP
+	WORD $0x4e0a0084 // tbl v4.16b, {v4.16b}, v10.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	FMOVQ F4, 160(R13)
+	WORD $0x4e0a0063 // tbl v3.16b, {v3.16b}, v10.16b
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	FMOVQ F3, 176(R13)
+	WORD $0x4e0a00a5 // tbl v5.16b, {v5.16b}, v10.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	FMOVQ F5, 240(R13)
+	WORD $0x4e0a0021 // tbl v1.16b, {v1.16b}, v10.16b
+	WORD $0x4e2b1c21 // and v1.16b, v1.16b, v11.16b
+	FMOVQ F1, 256(R13)
 	FMOVQ 34(R1), F1
 	FMOVQ 34(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -21773,40 +21802,40 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
+	WORD $0x4e341cc7 // and v7.16b, v6.16b, v20.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4e150042 // tbl v2.16b, {v2.16b}, v21.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 352(R13)
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
-	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 320(R13)
-	FMOVQ F4, 336(R13)
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
-	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
-	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
+	WORD $0x4e341cc7 // and v7.16b, v6.16b, v20.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e150042 // tbl v2.16b, {v2.16b}, v21.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 432(R13)
-	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
-	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
-	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
-	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 400(R13)
-	FMOVQ F5, 416(R13)
+	WORD $0x4e0a0084 // tbl v4.16b, {v4.16b}, v10.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	FMOVQ F4, 320(R13)
+	WORD $0x4e0a0063 // tbl v3.16b, {v3.16b}, v10.16b
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	FMOVQ F3, 336(R13)
+	WORD $0x4e0a00a5 // tbl v5.16b, {v5.16b}, v10.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	FMOVQ F5, 400(R13)
+	WORD $0x4e0a0021 // tbl v1.16b, {v1.16b}, v10.16b
+	WORD $0x4e2b1c21 // and v1.16b, v1.16b, v11.16b
+	FMOVQ F1, 416(R13)
 	FMOVQ 50(R1), F1
 	FMOVQ 50(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -21821,40 +21850,40 @@ label1:
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
 	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	WORD $0x4e311cc7 // and v7.16b, v6.16b, v17.16b
+	WORD $0x4e341cc7 // and v7.16b, v6.16b, v20.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	WORD $0x4e150042 // tbl v2.16b, {v2.16b}, v21.16b
 	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
 	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 512(R13)
-	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
-	WORD $0x4e281c63 // and v3.16b, v3.16b, v8.16b
-	WORD $0x4e833882 // zip1 v2.4s, v4.4s, v3.4s
-	WORD $0x4e837884 // zip2 v4.4s, v4.4s, v3.4s
-	FMOVQ F2, 480(R13)
-	FMOVQ F4, 496(R13)
 	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
-	WORD $0x6f1f0423 // ushr v3.8h, v1.8h, #1
-	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
-	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
+	WORD $0x4e341cc7 // and v7.16b, v6.16b, v20.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e150042 // tbl v2.16b, {v2.16b}, v21.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 592(R13)
-	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
-	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
-	WORD $0x4e8138a2 // zip1 v2.4s, v5.4s, v1.4s
-	WORD $0x4e8178a5 // zip2 v5.4s, v5.4s, v1.4s
-	FMOVQ F2, 560(R13)
-	FMOVQ F5, 576(R13)
+	WORD $0x4e0a0084 // tbl v4.16b, {v4.16b}, v10.16b
+	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	FMOVQ F4, 480(R13)
+	WORD $0x4e0a0063 // tbl v3.16b, {v3.16b}, v10.16b
+	WORD $0x4e2b1c63 // and v3.16b, v3.16b, v11.16b
+	FMOVQ F3, 496(R13)
+	WORD $0x4e0a00a5 // tbl v5.16b, {v5.16b}, v10.16b
+	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	FMOVQ F5, 560(R13)
+	WORD $0x4e0a0021 // tbl v1.16b, {v1.16b}, v10.16b
+	WORD $0x4e2b1c21 // and v1.16b, v1.16b, v11.16b
+	FMOVQ F1, 576(R13)
 	FMOVQ 58(R1), F1
 	FMOVQ 58(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -21867,199 +21896,196 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e1300a2 // tbl v2.16b, {v5.16b}, v19.16b
-	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
-	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 48(R13)
-	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 64(R13)
 	FMOVQ F2, 1280(R5)
-	WORD $0x4e1300a2 // tbl v2.16b, {v5.16b}, v19.16b
-	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
-	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 128(R13)
-	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 144(R13)
 	FMOVQ F2, 1296(R5)
-	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
-	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
+	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
-	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 208(R13)
-	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 224(R13)
 	FMOVQ F2, 1312(R5)
-	WORD $0x4e1400a2 // tbl v2.16b, {v5.16b}, v20.16b
-	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
+	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
-	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 288(R13)
-	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 304(R13)
 	FMOVQ F2, 1328(R5)
-	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
-	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
-	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 368(R13)
-	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 384(R13)
 	FMOVQ F2, 1344(R5)
-	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
-	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
-	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 448(R13)
-	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 464(R13)
 	FMOVQ F2, 1360(R5)
-	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
-	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
+	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
-	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 528(R13)
-	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 544(R13)
 	FMOVQ F2, 1376(R5)
-	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
-	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
+	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eaf1c42 // orr v2.16b, v2.16b, v15.16b
-	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 608(R13)
-	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 624(R13)
 	FMOVQ F2, 1392(R5)
-	WORD $0x4eb81f01 // orr v1.16b, v24.16b, v24.16b
-	WORD $0x4eb91f22 // orr v2.16b, v25.16b, v25.16b
-	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
-	WORD $0x4ebb1f64 // orr v4.16b, v27.16b, v27.16b
-	ADD $0, R13, R7
+	WORD $0x4ebb1f61 // orr v1.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f82 // orr v2.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa3 // orr v3.16b, v29.16b, v29.16b
+	FMOVQ 1312(R19), F4
 	MOVD $·gridIQ2XS+0(SB), R8
+	ADD $0, R13, R7
 	MOVD $8, R20
 	MOVD R20, 640(R13)
 	PCALIGN $32
 label2:
+	FMOVQ 32(R7), F5
 	MOVHU 0(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 8(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 16(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 24(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0900c6 // tbl v6.16b, {v6.16b}, v9.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ 48(R7), F7
-	FMOVQ F7, 64(R5)
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 0(R5)
-	FMOVQ F6, 16(R5)
+	FMOVS 0(R20), F6
 	MOVHU 2(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 10(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 18(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 26(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F6, 48(R5)
+	VLD1 0(R20), V6.S[1]
 	MOVHU 4(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 12(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 20(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 28(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ 64(R7), F7
-	FMOVQ F7, 144(R5)
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 80(R5)
-	FMOVQ F6, 96(R5)
+	VLD1 0(R20), V6.S[2]
 	MOVHU 6(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
+	VLD1 0(R20), V6.S[3]
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 22(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 30(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
+	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
+	FMOVQ 48(R7), F9
+	FMOVQ F9, 64(R5)
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
+	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
+	FMOVQ F9, 0(R5)
+	FMOVQ F8, 16(R5)
+	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 112(R5)
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ F8, 32(R5)
+	FMOVQ F6, 48(R5)
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
+	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
+	FMOVQ 64(R7), F9
+	FMOVQ F9, 144(R5)
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
+	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
+	FMOVQ F9, 80(R5)
+	FMOVQ F8, 96(R5)
+	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ F8, 112(R5)
 	FMOVQ F6, 128(R5)
 	ADD $80, R7
 	ADD $160, R5
@@ -22078,8 +22104,10 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e3cdc21 // fmul v1.4s, v1.4s, v28.4s
-	WORD $0x6e3ddc22 // fmul v2.4s, v1.4s, v29.4s
+	FMOVQ 1328(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ 1344(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
 	ADD $74, R1
@@ -22095,26 +22123,25 @@ label2:
 TEXT ·i8mmVectorIQ2S(SB), $672-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 96(R19), F13
-	FMOVQ 128(R19), F14
-	FMOVQ 144(R19), F15
-	FMOVQ 160(R19), F16
-	FMOVQ 336(R19), F17
-	FMOVQ 352(R19), F18
-	FMOVQ 672(R19), F19
-	FMOVQ 768(R19), F20
-	FMOVQ 656(R19), F21
-	FMOVQ 688(R19), F22
-	FMOVQ 1024(R19), F23
-	FMOVQ 1072(R19), F24
-	FMOVQ 1360(R19), F25
-	FMOVQ 1376(R19), F26
-	FMOVQ 624(R19), F27
-	FMOVQ 1392(R19), F28
-	FMOVQ 32(R19), F29
+	FMOVQ 976(R19), F14
+	FMOVQ 96(R19), F15
+	FMOVQ 128(R19), F16
+	FMOVQ 144(R19), F17
+	FMOVQ 160(R19), F18
+	FMOVQ 336(R19), F19
+	FMOVQ 352(R19), F20
+	FMOVQ 672(R19), F21
+	FMOVQ 768(R19), F22
+	FMOVQ 656(R19), F23
+	FMOVQ 688(R19), F24
+	FMOVQ 1040(R19), F25
+	FMOVQ 1088(R19), F26
+	FMOVQ 1424(R19), F27
+	FMOVQ 1440(R19), F28
+	FMOVQ 624(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	WORD $0x4ebd1fa0 // orr v0.16b, v29.16b, v29.16b
+	FMOVQ 32(R19), F0
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -22138,15 +22165,15 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e3b1ca2 // and v2.16b, v5.16b, v27.16b
+	WORD $0x4e3d1ca2 // and v2.16b, v5.16b, v29.16b
 	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
 	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x4f2454a3 // shl v3.4s, v5.4s, #4
 	WORD $0x4ea31ca5 // orr v5.16b, v5.16b, v3.16b
-	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
-	WORD $0x4e150046 // tbl v6.16b, {v2.16b}, v21.16b
-	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
+	FMOVQ 1456(R19), F3
+	WORD $0x4e170046 // tbl v6.16b, {v2.16b}, v23.16b
+	WORD $0x4e351cc6 // and v6.16b, v6.16b, v21.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	FMOVQ 2(R1), F7
 	FMOVQ 2(R2), F8
@@ -22160,48 +22187,56 @@ label2:
 	WORD $0x4ecb7929 // zip2 v9.2d, v9.2d, v11.2d
 	WORD $0x4ec838eb // zip1 v11.2d, v7.2d, v8.2d
 	WORD $0x4ec878e7 // zip2 v7.2d, v7.2d, v8.2d
+	WORD $0x4e0e014a // tbl v10.16b, {v10.16b}, v14.16b
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4e063948 // zip1 v8.16b, v10.16b, v6.16b
 	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
 	FMOVQ F8, 0(R13)
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F10, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	WORD $0x4e1500a6 // tbl v6.16b, {v5.16b}, v21.16b
-	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
+	WORD $0x4e1700a6 // tbl v6.16b, {v5.16b}, v23.16b
+	WORD $0x4e351cc6 // and v6.16b, v6.16b, v21.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
 	FMOVQ F8, 80(R13)
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F9, 96(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x4e160046 // tbl v6.16b, {v2.16b}, v22.16b
-	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
+	WORD $0x4e180046 // tbl v6.16b, {v2.16b}, v24.16b
+	WORD $0x4e351cc6 // and v6.16b, v6.16b, v21.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0e016b // tbl v11.16b, {v11.16b}, v14.16b
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
 	FMOVQ F8, 160(R13)
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F11, 176(R13)
 	PRFM 384(R2), PLDL1KEEP
-	WORD $0x4e1600a6 // tbl v6.16b, {v5.16b}, v22.16b
-	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
+	WORD $0x4e1800a6 // tbl v6.16b, {v5.16b}, v24.16b
+	WORD $0x4e351cc6 // and v6.16b, v6.16b, v21.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0e00e7 // tbl v7.16b, {v7.16b}, v14.16b
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
 	FMOVQ F8, 240(R13)
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F7, 256(R13)
 	PRFM 384(R4), PLDL1KEEP
-	WORD $0x4e3b1c82 // and v2.16b, v4.16b, v27.16b
+	WORD $0x4e3d1c82 // and v2.16b, v4.16b, v29.16b
 	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
 	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x4f245483 // shl v3.4s, v4.4s, #4
 	WORD $0x4ea31c84 // orr v4.16b, v4.16b, v3.16b
-	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
-	WORD $0x4e150045 // tbl v5.16b, {v2.16b}, v21.16b
-	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
+	FMOVQ 1456(R19), F3
+	WORD $0x4e170045 // tbl v5.16b, {v2.16b}, v23.16b
+	WORD $0x4e351ca5 // and v5.16b, v5.16b, v21.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	FMOVQ 18(R1), F6
 	FMOVQ 18(R2), F7
@@ -22215,27 +22250,35 @@ label2:
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
 	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
+	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
 	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 320(R13)
 	FMOVQ F9, 336(R13)
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
-	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
+	WORD $0x4e170085 // tbl v5.16b, {v4.16b}, v23.16b
+	WORD $0x4e351ca5 // and v5.16b, v5.16b, v21.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0e0108 // tbl v8.16b, {v8.16b}, v14.16b
+	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 400(R13)
 	FMOVQ F8, 416(R13)
-	WORD $0x4e160045 // tbl v5.16b, {v2.16b}, v22.16b
-	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
+	WORD $0x4e180045 // tbl v5.16b, {v2.16b}, v24.16b
+	WORD $0x4e351ca5 // and v5.16b, v5.16b, v21.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0e014a // tbl v10.16b, {v10.16b}, v14.16b
+	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 480(R13)
 	FMOVQ F10, 496(R13)
-	WORD $0x4e160085 // tbl v5.16b, {v4.16b}, v22.16b
-	WORD $0x4e331ca5 // and v5.16b, v5.16b, v19.16b
+	WORD $0x4e180085 // tbl v5.16b, {v4.16b}, v24.16b
+	WORD $0x4e351ca5 // and v5.16b, v5.16b, v21.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
+	WORD $0x4e0e00a5 // tbl v5.16b, {v5.16b}, v14.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 560(R13)
@@ -22284,26 +22327,26 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
-	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x4e1900c3 // tbl v3.16b, {v6.16b}, v25.16b
+	WORD $0x4e7b9c63 // mul v3.8h, v3.8h, v27.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eb41c63 // orr v3.16b, v3.16b, v20.16b
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	WORD $0x4eb61c63 // orr v3.16b, v3.16b, v22.16b
+	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
 	FMOVQ F4, 48(R13)
-	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
 	FMOVQ F4, 64(R13)
 	FMOVS 256(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4e1700c4 // tbl v4.16b, {v6.16b}, v23.16b
-	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x4e1900c4 // tbl v4.16b, {v6.16b}, v25.16b
+	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 128(R13)
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 144(R13)
 	FMOVS 260(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22311,13 +22354,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
-	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
+	WORD $0x4e1a00c4 // tbl v4.16b, {v6.16b}, v26.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 208(R13)
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 224(R13)
 	FMOVS 264(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22325,13 +22368,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e1800c4 // tbl v4.16b, {v6.16b}, v24.16b
-	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x4e1a00c4 // tbl v4.16b, {v6.16b}, v26.16b
+	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 288(R13)
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 304(R13)
 	FMOVS 268(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22339,13 +22382,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
-	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
+	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 368(R13)
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 384(R13)
 	FMOVS 272(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22353,13 +22396,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
-	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x4e190044 // tbl v4.16b, {v2.16b}, v25.16b
+	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 448(R13)
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 464(R13)
 	FMOVS 276(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22367,13 +22410,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
-	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
+	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
+	WORD $0x4e7b9c84 // mul v4.8h, v4.8h, v27.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 528(R13)
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 544(R13)
 	FMOVS 280(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22381,13 +22424,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e180044 // tbl v4.16b, {v2.16b}, v24.16b
-	WORD $0x4e7a9c84 // mul v4.8h, v4.8h, v26.8h
+	WORD $0x4e1a0044 // tbl v4.16b, {v2.16b}, v26.16b
+	WORD $0x4e7c9c84 // mul v4.8h, v4.8h, v28.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
+	WORD $0x4eb61c84 // orr v4.16b, v4.16b, v22.16b
+	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
 	FMOVQ F5, 608(R13)
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 624(R13)
 	FMOVS 284(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22395,127 +22438,124 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1216(R19), F2
-	FMOVQ 1232(R19), F4
-	FMOVQ 1248(R19), F5
-	FMOVQ 1264(R19), F6
-	ADD $0, R13, R8
+	FMOVQ 1264(R19), F2
+	FMOVQ 1280(R19), F4
+	FMOVQ 1296(R19), F5
+	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ2S+0(SB), R9
+	ADD $0, R13, R8
 	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD $8, R20
 	MOVD R20, 640(R13)
 	PCALIGN $32
 label3:
+	FMOVQ 32(R8), F8
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 8(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 16(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 24(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
-	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	FMOVQ 0(R6), F10
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
+	FMOVS 0(R20), F9
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 10(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 18(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 26(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
-	FMOVQ 48(R8), F8
-	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	VLD1 0(R20), V9.S[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 12(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 20(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 28(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
-	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	FMOVQ 16(R6), F10
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
+	VLD1 0(R20), V9.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
+	VLD1 0(R20), V9.S[3]
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
 	MOVHU 14(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 22(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 30(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
-	FMOVQ 32(R8), F9
-	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4e0f010b // tbl v11.16b, {v8.16b}, v15.16b
+	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
+	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0b004b // tbl v11.16b, {v2.16b}, v11.16b
+	FMOVQ 0(R6), F12
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4f8ce16d // sdot v13.4s, v11.16b, v12.4b[0]
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4face12d // sdot v13.4s, v9.16b, v12.4b[1]
+	WORD $0x4e110109 // tbl v9.16b, {v8.16b}, v17.16b
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
-	FMOVQ 64(R8), F8
-	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	WORD $0x4f8ce92d // sdot v13.4s, v9.16b, v12.4b[2]
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	WORD $0x4face94d // sdot v13.4s, v10.16b, v12.4b[3]
+	FMOVQ 48(R8), F30
+	WORD $0x4ebe9dad // mul v13.4s, v13.4s, v30.4s
+	WORD $0x4ead84e7 // add v7.4s, v7.4s, v13.4s
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
+	MOVHU 22(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[3]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
+	MOVHU 30(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4e10010b // tbl v11.16b, {v8.16b}, v16.16b
+	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x4ea6856b // add v11.4s, v11.4s, v6.4s
+	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
+	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
+	WORD $0x4e201d2b // and v11.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0b004b // tbl v11.16b, {v2.16b}, v11.16b
+	FMOVQ 16(R6), F12
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x4f8ce16d // sdot v13.4s, v11.16b, v12.4b[0]
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4face12d // sdot v13.4s, v9.16b, v12.4b[1]
+	WORD $0x4e120109 // tbl v9.16b, {v8.16b}, v18.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
+	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
+	WORD $0x4ea91d4a // orr v10.16b, v10.16b, v9.16b
+	WORD $0x4e201d49 // and v9.16b, v10.16b, v0.16b
+	WORD $0x6f1c054a // ushr v10.8h, v10.8h, #4
+	WORD $0x4e201d4a // and v10.16b, v10.16b, v0.16b
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4f8ce92d // sdot v13.4s, v9.16b, v12.4b[2]
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	WORD $0x4face94d // sdot v13.4s, v10.16b, v12.4b[3]
+	FMOVQ 64(R8), F30
+	WORD $0x4ebe9dad // mul v13.4s, v13.4s, v30.4s
+	WORD $0x4ead84e7 // add v7.4s, v7.4s, v13.4s
 	ADD $80, R8
 	ADD $32, R6
 	MOVD 640(R13), R20
@@ -22533,9 +22573,9 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ 1280(R19), F30
+	FMOVQ 1328(R19), F30
 	WORD $0x6e3edc42 // fmul v2.4s, v2.4s, v30.4s
-	FMOVQ 1296(R19), F30
+	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -22573,27 +22613,27 @@ label3:
 TEXT ·i8mmPackIQ2S(SB), $672-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 96(R19), F11
-	FMOVQ 128(R19), F12
-	FMOVQ 144(R19), F13
-	FMOVQ 160(R19), F14
-	FMOVQ 336(R19), F15
-	FMOVQ 352(R19), F16
-	FMOVQ 672(R19), F17
-	FMOVQ 768(R19), F18
-	FMOVQ 656(R19), F19
-	FMOVQ 688(R19), F20
-	FMOVQ 1024(R19), F21
-	FMOVQ 1072(R19), F22
-	FMOVQ 1360(R19), F23
-	FMOVQ 1376(R19), F24
-	FMOVQ 624(R19), F25
-	FMOVQ 1392(R19), F26
-	FMOVQ 32(R19), F27
-	FMOVQ 1216(R19), F28
-	FMOVQ 1232(R19), F29
+	FMOVQ 976(R19), F11
+	FMOVQ 96(R19), F12
+	FMOVQ 128(R19), F13
+	FMOVQ 144(R19), F14
+	FMOVQ 160(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 672(R19), F18
+	FMOVQ 768(R19), F19
+	FMOVQ 656(R19), F20
+	FMOVQ 688(R19), F21
+	FMOVQ 1040(R19), F22
+	FMOVQ 1088(R19), F23
+	FMOVQ 1424(R19), F24
+	FMOVQ 1440(R19), F25
+	FMOVQ 624(R19), F26
+	FMOVQ 1456(R19), F27
+	FMOVQ 32(R19), F28
+	FMOVQ 1264(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4ebb1f60 // orr v0.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -22614,15 +22654,15 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e391c81 // and v1.16b, v4.16b, v25.16b
+	WORD $0x4e3a1c81 // and v1.16b, v4.16b, v26.16b
 	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
 	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4f245482 // shl v2.4s, v4.4s, #4
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
-	WORD $0x4e130025 // tbl v5.16b, {v1.16b}, v19.16b
-	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
+	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
+	WORD $0x4e140025 // tbl v5.16b, {v1.16b}, v20.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ 2(R1), F6
 	FMOVQ 2(R2), F7
@@ -22636,48 +22676,56 @@ label1:
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
 	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 0(R13)
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F9, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
-	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 80(R13)
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F8, 96(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x4e140025 // tbl v5.16b, {v1.16b}, v20.16b
-	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
+	WORD $0x4e150025 // tbl v5.16b, {v1.16b}, v21.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 160(R13)
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F10, 176(R13)
 	PRFM 384(R2), PLDL1KEEP
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
-	WORD $0x4e311ca5 // and v5.16b, v5.16b, v17.16b
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 240(R13)
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F6, 256(R13)
 	PRFM 384(R4), PLDL1KEEP
-	WORD $0x4e391c61 // and v1.16b, v3.16b, v25.16b
+	WORD $0x4e3a1c61 // and v1.16b, v3.16b, v26.16b
 	WORD $0x6f180463 // ushr v3.8h, v3.8h, #8
 	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	WORD $0x4f245462 // shl v2.4s, v3.4s, #4
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
-	WORD $0x4e130024 // tbl v4.16b, {v1.16b}, v19.16b
-	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
+	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
+	WORD $0x4e140024 // tbl v4.16b, {v1.16b}, v20.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ 18(R1), F5
 	FMOVQ 18(R2), F6
@@ -22691,27 +22739,35 @@ label1:
 	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
 	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
 	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F6, 320(R13)
 	FMOVQ F8, 336(R13)
-	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
-	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
 	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
 	FMOVQ F6, 400(R13)
 	FMOVQ F7, 416(R13)
-	WORD $0x4e140024 // tbl v4.16b, {v1.16b}, v20.16b
-	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
+	WORD $0x4e150024 // tbl v4.16b, {v1.16b}, v21.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F6, 480(R13)
 	FMOVQ F9, 496(R13)
-	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
-	WORD $0x4e311c84 // and v4.16b, v4.16b, v17.16b
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
 	FMOVQ F6, 560(R13)
@@ -22760,199 +22816,196 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
-	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 48(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 48(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 64(R13)
 	FMOVQ F2, 1280(R5)
-	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
-	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 128(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 128(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 144(R13)
 	FMOVQ F2, 1296(R5)
-	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
-	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 208(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 208(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 224(R13)
 	FMOVQ F2, 1312(R5)
-	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
-	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
+	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 288(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 288(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 304(R13)
 	FMOVQ F2, 1328(R5)
-	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
-	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 368(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 368(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 384(R13)
 	FMOVQ F2, 1344(R5)
-	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
-	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 448(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 448(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 464(R13)
 	FMOVQ F2, 1360(R5)
-	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
-	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 528(R13)
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 544(R13)
-	FMOVQ F2, 1376(R5)
-	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 608(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 528(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
+	FMOVQ F3, 544(R13)
+	FMOVQ F2, 1376(R5)
+	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 608(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 624(R13)
 	FMOVQ F2, 1392(R5)
-	WORD $0x4ebc1f81 // orr v1.16b, v28.16b, v28.16b
-	WORD $0x4ebd1fa2 // orr v2.16b, v29.16b, v29.16b
-	FMOVQ 1248(R19), F3
-	FMOVQ 1264(R19), F4
-	ADD $0, R13, R7
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	FMOVQ 1280(R19), F2
+	FMOVQ 1296(R19), F3
+	FMOVQ 1312(R19), F4
 	MOVD $·gridIQ2S+0(SB), R8
+	ADD $0, R13, R7
 	MOVD $8, R20
 	MOVD R20, 640(R13)
 	PCALIGN $32
 label2:
+	FMOVQ 32(R7), F5
 	MOVHU 0(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 8(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 16(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 24(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ 48(R7), F7
-	FMOVQ F7, 64(R5)
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 0(R5)
-	FMOVQ F6, 16(R5)
+	FMOVS 0(R20), F6
 	MOVHU 2(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 10(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 18(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 26(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F6, 48(R5)
+	VLD1 0(R20), V6.S[1]
 	MOVHU 4(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 12(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 20(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 28(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ 64(R7), F7
-	FMOVQ F7, 144(R5)
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 80(R5)
-	FMOVQ F6, 96(R5)
+	VLD1 0(R20), V6.S[2]
 	MOVHU 6(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
+	VLD1 0(R20), V6.S[3]
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 22(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 30(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
-	FMOVQ 32(R7), F6
-	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
+	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
+	FMOVQ 48(R7), F9
+	FMOVQ F9, 64(R5)
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
+	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
+	FMOVQ F9, 0(R5)
+	FMOVQ F8, 16(R5)
+	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 112(R5)
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ F8, 32(R5)
+	FMOVQ F6, 48(R5)
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
+	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
+	FMOVQ 64(R7), F9
+	FMOVQ F9, 144(R5)
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e863909 // zip1 v9.4s, v8.4s, v6.4s
+	WORD $0x4e867908 // zip2 v8.4s, v8.4s, v6.4s
+	FMOVQ F9, 80(R5)
+	FMOVQ F8, 96(R5)
+	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ F8, 112(R5)
 	FMOVQ F6, 128(R5)
 	ADD $80, R7
 	ADD $160, R5
@@ -22971,9 +23024,9 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 1280(R19), F30
+	FMOVQ 1328(R19), F30
 	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1296(R19), F30
+	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
@@ -22990,26 +23043,26 @@ label2:
 TEXT ·i8mmVectorIQ3XXS(SB), $800-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 96(R19), F13
-	FMOVQ 128(R19), F14
-	FMOVQ 144(R19), F15
-	FMOVQ 160(R19), F16
-	FMOVQ 768(R19), F17
-	FMOVQ 1136(R19), F18
-	FMOVQ 1152(R19), F19
-	FMOVQ 1168(R19), F20
-	FMOVQ 1184(R19), F21
-	FMOVQ 336(R19), F22
-	FMOVQ 352(R19), F23
-	FMOVQ 864(R19), F24
-	FMOVQ 1200(R19), F25
-	FMOVQ 32(R19), F26
-	FMOVQ 992(R19), F27
-	FMOVQ 1232(R19), F28
-	FMOVQ 1248(R19), F29
+	FMOVQ 1152(R19), F13
+	FMOVQ 1168(R19), F14
+	FMOVQ 96(R19), F15
+	FMOVQ 128(R19), F16
+	FMOVQ 144(R19), F17
+	FMOVQ 160(R19), F18
+	FMOVQ 768(R19), F19
+	FMOVQ 1184(R19), F20
+	FMOVQ 1200(R19), F21
+	FMOVQ 1216(R19), F22
+	FMOVQ 1232(R19), F23
+	FMOVQ 336(R19), F24
+	FMOVQ 352(R19), F25
+	FMOVQ 864(R19), F26
+	FMOVQ 1248(R19), F27
+	FMOVQ 32(R19), F28
+	FMOVQ 1008(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
+	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -23033,33 +23086,29 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338a7 // zip1 v7.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
-	FMOVQ F7, 0(R13)
+	WORD $0x4e0d00a3 // tbl v3.16b, {v5.16b}, v13.16b
+	FMOVQ F3, 0(R13)
 	PRFM 320(R1), PLDL1KEEP
-	FMOVQ F5, 16(R13)
+	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
+	FMOVQ F3, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e033885 // zip1 v5.16b, v4.16b, v3.16b
-	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
-	FMOVQ F5, 32(R13)
+	WORD $0x4e0d0083 // tbl v3.16b, {v4.16b}, v13.16b
+	FMOVQ F3, 32(R13)
 	PRFM 320(R3), PLDL1KEEP
-	FMOVQ F4, 48(R13)
+	WORD $0x4e0e0083 // tbl v3.16b, {v4.16b}, v14.16b
+	FMOVQ F3, 48(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338c4 // zip1 v4.16b, v6.16b, v3.16b
-	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
-	FMOVQ F4, 96(R13)
+	WORD $0x4e0d00c3 // tbl v3.16b, {v6.16b}, v13.16b
+	FMOVQ F3, 96(R13)
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F6, 112(R13)
+	WORD $0x4e0e00c3 // tbl v3.16b, {v6.16b}, v14.16b
+	FMOVQ F3, 112(R13)
 	PRFM 384(R2), PLDL1KEEP
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e033844 // zip1 v4.16b, v2.16b, v3.16b
-	WORD $0x4e037842 // zip2 v2.16b, v2.16b, v3.16b
-	FMOVQ F4, 128(R13)
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	FMOVQ F3, 128(R13)
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F2, 144(R13)
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	FMOVQ F3, 144(R13)
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 18(R1), F2
 	FMOVQ 18(R2), F3
@@ -23073,26 +23122,22 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338a7 // zip1 v7.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
-	FMOVQ F7, 192(R13)
-	FMOVQ F5, 208(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e033885 // zip1 v5.16b, v4.16b, v3.16b
-	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
-	FMOVQ F5, 224(R13)
-	FMOVQ F4, 240(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338c4 // zip1 v4.16b, v6.16b, v3.16b
-	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
-	FMOVQ F4, 288(R13)
-	FMOVQ F6, 304(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e033844 // zip1 v4.16b, v2.16b, v3.16b
-	WORD $0x4e037842 // zip2 v2.16b, v2.16b, v3.16b
-	FMOVQ F4, 320(R13)
-	FMOVQ F2, 336(R13)
+	WORD $0x4e0d00a3 // tbl v3.16b, {v5.16b}, v13.16b
+	FMOVQ F3, 192(R13)
+	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
+	FMOVQ F3, 208(R13)
+	WORD $0x4e0d0083 // tbl v3.16b, {v4.16b}, v13.16b
+	FMOVQ F3, 224(R13)
+	WORD $0x4e0e0083 // tbl v3.16b, {v4.16b}, v14.16b
+	FMOVQ F3, 240(R13)
+	WORD $0x4e0d00c3 // tbl v3.16b, {v6.16b}, v13.16b
+	FMOVQ F3, 288(R13)
+	WORD $0x4e0e00c3 // tbl v3.16b, {v6.16b}, v14.16b
+	FMOVQ F3, 304(R13)
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	FMOVQ F3, 320(R13)
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	FMOVQ F3, 336(R13)
 	FMOVQ 34(R1), F2
 	FMOVQ 34(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -23105,26 +23150,22 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338a7 // zip1 v7.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
-	FMOVQ F7, 384(R13)
-	FMOVQ F5, 400(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e033885 // zip1 v5.16b, v4.16b, v3.16b
-	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
-	FMOVQ F5, 416(R13)
-	FMOVQ F4, 432(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338c4 // zip1 v4.16b, v6.16b, v3.16b
-	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
-	FMOVQ F4, 480(R13)
-	FMOVQ F6, 496(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e033844 // zip1 v4.16b, v2.16b, v3.16b
-	WORD $0x4e037842 // zip2 v2.16b, v2.16b, v3.16b
-	FMOVQ F4, 512(R13)
-	FMOVQ F2, 528(R13)
+	WORD $0x4e0d00a3 // tbl v3.16b, {v5.16b}, v13.16b
+	FMOVQ F3, 384(R13)
+	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
+	FMOVQ F3, 400(R13)
+	WORD $0x4e0d0083 // tbl v3.16b, {v4.16b}, v13.16b
+	FMOVQ F3, 416(R13)
+	WORD $0x4e0e0083 // tbl v3.16b, {v4.16b}, v14.16b
+	FMOVQ F3, 432(R13)
+	WORD $0x4e0d00c3 // tbl v3.16b, {v6.16b}, v13.16b
+	FMOVQ F3, 480(R13)
+	WORD $0x4e0e00c3 // tbl v3.16b, {v6.16b}, v14.16b
+	FMOVQ F3, 496(R13)
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	FMOVQ F3, 512(R13)
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	FMOVQ F3, 528(R13)
 	FMOVQ 50(R1), F2
 	FMOVQ 50(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -23137,26 +23178,22 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338a7 // zip1 v7.16b, v5.16b, v3.16b
-	WORD $0x4e0378a5 // zip2 v5.16b, v5.16b, v3.16b
-	FMOVQ F7, 576(R13)
-	FMOVQ F5, 592(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e033885 // zip1 v5.16b, v4.16b, v3.16b
-	WORD $0x4e037884 // zip2 v4.16b, v4.16b, v3.16b
-	FMOVQ F5, 608(R13)
-	FMOVQ F4, 624(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e0338c4 // zip1 v4.16b, v6.16b, v3.16b
-	WORD $0x4e0378c6 // zip2 v6.16b, v6.16b, v3.16b
-	FMOVQ F4, 672(R13)
-	FMOVQ F6, 688(R13)
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x4e033844 // zip1 v4.16b, v2.16b, v3.16b
-	WORD $0x4e037842 // zip2 v2.16b, v2.16b, v3.16b
-	FMOVQ F4, 704(R13)
-	FMOVQ F2, 720(R13)
+	WORD $0x4e0d00a3 // tbl v3.16b, {v5.16b}, v13.16b
+	FMOVQ F3, 576(R13)
+	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
+	FMOVQ F3, 592(R13)
+	WORD $0x4e0d0083 // tbl v3.16b, {v4.16b}, v13.16b
+	FMOVQ F3, 608(R13)
+	WORD $0x4e0e0083 // tbl v3.16b, {v4.16b}, v14.16b
+	FMOVQ F3, 624(R13)
+	WORD $0x4e0d00c3 // tbl v3.16b, {v6.16b}, v13.16b
+	FMOVQ F3, 672(R13)
+	WORD $0x4e0e00c3 // tbl v3.16b, {v6.16b}, v14.16b
+	FMOVQ F3, 688(R13)
+	WORD $0x4e0d0043 // tbl v3.16b, {v2.16b}, v13.16b
+	FMOVQ F3, 704(R13)
+	WORD $0x4e0e0043 // tbl v3.16b, {v2.16b}, v14.16b
+	FMOVQ F3, 720(R13)
 	FMOVQ 66(R1), F2
 	FMOVQ 66(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -23170,70 +23207,70 @@ label2:
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f3004a3 // ushr v3.4s, v5.4s, #16
-	WORD $0x4e321ca7 // and v7.16b, v5.16b, v18.16b
+	WORD $0x4e341ca7 // and v7.16b, v5.16b, v20.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e331ca8 // and v8.16b, v5.16b, v19.16b
+	WORD $0x4e351ca8 // and v8.16b, v5.16b, v21.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x4e341ce5 // and v5.16b, v7.16b, v20.16b
+	WORD $0x4e361ce5 // and v5.16b, v7.16b, v22.16b
 	WORD $0x4e6584e7 // add v7.8h, v7.8h, v5.8h
 	WORD $0x6f1c04e5 // ushr v5.8h, v7.8h, #4
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4eb51ea8 // orr v8.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee8 // orr v8.16b, v23.16b, v23.16b
 	WORD $0x4e050108 // tbl v8.16b, {v8.16b}, v5.16b
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
 	FMOVQ F7, 64(R13)
-	WORD $0x4e391c85 // and v5.16b, v4.16b, v25.16b
+	WORD $0x4e3b1c85 // and v5.16b, v4.16b, v27.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4e180065 // tbl v5.16b, {v3.16b}, v24.16b
-	WORD $0x4e719ca5 // mul v5.8h, v5.8h, v17.8h
+	WORD $0x4e1a0065 // tbl v5.16b, {v3.16b}, v26.16b
+	WORD $0x4e739ca5 // mul v5.8h, v5.8h, v19.8h
 	WORD $0x6f1504a5 // ushr v5.8h, v5.8h, #11
-	WORD $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
-	WORD $0x4e1600a7 // tbl v7.16b, {v5.16b}, v22.16b
+	WORD $0x4eb31ca5 // orr v5.16b, v5.16b, v19.16b
+	WORD $0x4e1800a7 // tbl v7.16b, {v5.16b}, v24.16b
 	FMOVQ F7, 80(R13)
-	WORD $0x4e1700a7 // tbl v7.16b, {v5.16b}, v23.16b
+	WORD $0x4e1900a7 // tbl v7.16b, {v5.16b}, v25.16b
 	FMOVQ F7, 176(R13)
 	FMOVS 288(R6), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
 	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
 	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
-	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
+	WORD $0x4e341c83 // and v3.16b, v4.16b, v20.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e331c87 // and v7.16b, v4.16b, v19.16b
+	WORD $0x4e351c87 // and v7.16b, v4.16b, v21.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
+	WORD $0x4e361c64 // and v4.16b, v3.16b, v22.16b
 	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee7 // orr v7.16b, v23.16b, v23.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
 	FMOVQ F3, 160(R13)
 	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
-	WORD $0x4e321cc4 // and v4.16b, v6.16b, v18.16b
+	WORD $0x4e341cc4 // and v4.16b, v6.16b, v20.16b
 	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
-	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
+	WORD $0x4e351cc7 // and v7.16b, v6.16b, v21.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
-	WORD $0x4e341c86 // and v6.16b, v4.16b, v20.16b
+	WORD $0x4e361c86 // and v6.16b, v4.16b, v22.16b
 	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
 	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee7 // orr v7.16b, v23.16b, v23.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
 	FMOVQ F4, 256(R13)
-	WORD $0x4e391c44 // and v4.16b, v2.16b, v25.16b
+	WORD $0x4e3b1c44 // and v4.16b, v2.16b, v27.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e180064 // tbl v4.16b, {v3.16b}, v24.16b
-	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
+	WORD $0x4e1a0064 // tbl v4.16b, {v3.16b}, v26.16b
+	WORD $0x4e739c84 // mul v4.8h, v4.8h, v19.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb11c84 // orr v4.16b, v4.16b, v17.16b
-	WORD $0x4e160086 // tbl v6.16b, {v4.16b}, v22.16b
+	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
+	WORD $0x4e180086 // tbl v6.16b, {v4.16b}, v24.16b
 	FMOVQ F6, 272(R13)
-	WORD $0x4e170086 // tbl v6.16b, {v4.16b}, v23.16b
+	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
 	FMOVQ F6, 368(R13)
 	FMOVS 292(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -23241,16 +23278,16 @@ label2:
 	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
-	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
+	WORD $0x4e341c43 // and v3.16b, v2.16b, v20.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e331c44 // and v4.16b, v2.16b, v19.16b
+	WORD $0x4e351c44 // and v4.16b, v2.16b, v21.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
+	WORD $0x4e361c62 // and v2.16b, v3.16b, v22.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb51ea4 // orr v4.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee4 // orr v4.16b, v23.16b, v23.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 352(R13)
@@ -23267,28 +23304,28 @@ label2:
 	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f3004c3 // ushr v3.4s, v6.4s, #16
-	WORD $0x4e321cc8 // and v8.16b, v6.16b, v18.16b
+	WORD $0x4e341cc8 // and v8.16b, v6.16b, v20.16b
 	WORD $0x4f2254c6 // shl v6.4s, v6.4s, #2
-	WORD $0x4e331cc9 // and v9.16b, v6.16b, v19.16b
+	WORD $0x4e351cc9 // and v9.16b, v6.16b, v21.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	WORD $0x4e341d06 // and v6.16b, v8.16b, v20.16b
+	WORD $0x4e361d06 // and v6.16b, v8.16b, v22.16b
 	WORD $0x4e668508 // add v8.8h, v8.8h, v6.8h
 	WORD $0x6f1c0506 // ushr v6.8h, v8.8h, #4
 	WORD $0x6e281cc6 // eor v6.16b, v6.16b, v8.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb51ea9 // orr v9.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee9 // orr v9.16b, v23.16b, v23.16b
 	WORD $0x4e060129 // tbl v9.16b, {v9.16b}, v6.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
 	FMOVQ F8, 448(R13)
-	WORD $0x4e391c86 // and v6.16b, v4.16b, v25.16b
+	WORD $0x4e3b1c86 // and v6.16b, v4.16b, v27.16b
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
-	WORD $0x4e180066 // tbl v6.16b, {v3.16b}, v24.16b
-	WORD $0x4e719cc6 // mul v6.8h, v6.8h, v17.8h
+	WORD $0x4e1a0066 // tbl v6.16b, {v3.16b}, v26.16b
+	WORD $0x4e739cc6 // mul v6.8h, v6.8h, v19.8h
 	WORD $0x6f1504c6 // ushr v6.8h, v6.8h, #11
-	WORD $0x4eb11cc6 // orr v6.16b, v6.16b, v17.16b
-	WORD $0x4e1600c8 // tbl v8.16b, {v6.16b}, v22.16b
+	WORD $0x4eb31cc6 // orr v6.16b, v6.16b, v19.16b
+	WORD $0x4e1800c8 // tbl v8.16b, {v6.16b}, v24.16b
 	FMOVQ F8, 464(R13)
-	WORD $0x4e1700c8 // tbl v8.16b, {v6.16b}, v23.16b
+	WORD $0x4e1900c8 // tbl v8.16b, {v6.16b}, v25.16b
 	FMOVQ F8, 560(R13)
 	FMOVS 296(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -23296,42 +23333,42 @@ label2:
 	WORD $0x4e68c0c6 // smull2 v6.4s, v6.8h, v8.8h
 	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
+	WORD $0x4e341c83 // and v3.16b, v4.16b, v20.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e331c86 // and v6.16b, v4.16b, v19.16b
+	WORD $0x4e351c86 // and v6.16b, v4.16b, v21.16b
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
-	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
+	WORD $0x4e361c64 // and v4.16b, v3.16b, v22.16b
 	WORD $0x4e648463 // add v3.8h, v3.8h, v4.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb51ea6 // orr v6.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee6 // orr v6.16b, v23.16b, v23.16b
 	WORD $0x4e0400c6 // tbl v6.16b, {v6.16b}, v4.16b
 	WORD $0x4ea61c63 // orr v3.16b, v3.16b, v6.16b
 	FMOVQ F3, 544(R13)
 	WORD $0x6f3004e3 // ushr v3.4s, v7.4s, #16
-	WORD $0x4e321ce4 // and v4.16b, v7.16b, v18.16b
+	WORD $0x4e341ce4 // and v4.16b, v7.16b, v20.16b
 	WORD $0x4f2254e7 // shl v7.4s, v7.4s, #2
-	WORD $0x4e331ce6 // and v6.16b, v7.16b, v19.16b
+	WORD $0x4e351ce6 // and v6.16b, v7.16b, v21.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e341c87 // and v7.16b, v4.16b, v20.16b
+	WORD $0x4e361c87 // and v7.16b, v4.16b, v22.16b
 	WORD $0x4e678484 // add v4.8h, v4.8h, v7.8h
 	WORD $0x6f1c0486 // ushr v6.8h, v4.8h, #4
 	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb51ea7 // orr v7.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee7 // orr v7.16b, v23.16b, v23.16b
 	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
 	FMOVQ F4, 640(R13)
-	WORD $0x4e391c44 // and v4.16b, v2.16b, v25.16b
+	WORD $0x4e3b1c44 // and v4.16b, v2.16b, v27.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e180064 // tbl v4.16b, {v3.16b}, v24.16b
-	WORD $0x4e719c84 // mul v4.8h, v4.8h, v17.8h
+	WORD $0x4e1a0064 // tbl v4.16b, {v3.16b}, v26.16b
+	WORD $0x4e739c84 // mul v4.8h, v4.8h, v19.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb11c84 // orr v4.16b, v4.16b, v17.16b
-	WORD $0x4e160086 // tbl v6.16b, {v4.16b}, v22.16b
+	WORD $0x4eb31c84 // orr v4.16b, v4.16b, v19.16b
+	WORD $0x4e180086 // tbl v6.16b, {v4.16b}, v24.16b
 	FMOVQ F6, 656(R13)
-	WORD $0x4e170086 // tbl v6.16b, {v4.16b}, v23.16b
+	WORD $0x4e190086 // tbl v6.16b, {v4.16b}, v25.16b
 	FMOVQ F6, 752(R13)
 	FMOVS 300(R6), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
@@ -23339,192 +23376,189 @@ label2:
 	WORD $0x4e66c084 // smull2 v4.4s, v4.8h, v6.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
-	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
+	WORD $0x4e341c43 // and v3.16b, v2.16b, v20.16b
 	WORD $0x4f225442 // shl v2.4s, v2.4s, #2
-	WORD $0x4e331c44 // and v4.16b, v2.16b, v19.16b
+	WORD $0x4e351c44 // and v4.16b, v2.16b, v21.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e341c62 // and v2.16b, v3.16b, v20.16b
+	WORD $0x4e361c62 // and v2.16b, v3.16b, v22.16b
 	WORD $0x4e628463 // add v3.8h, v3.8h, v2.8h
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb51ea4 // orr v4.16b, v21.16b, v21.16b
+	WORD $0x4eb71ee4 // orr v4.16b, v23.16b, v23.16b
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	FMOVQ F3, 736(R13)
-	FMOVQ 1408(R19), F2
-	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	FMOVQ 1264(R19), F6
-	ADD $0, R13, R8
+	FMOVQ 1472(R19), F2
+	FMOVQ 1280(R19), F3
+	FMOVQ 1296(R19), F4
+	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ3XXS+0(SB), R9
+	ADD $0, R13, R8
 	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD $8, R20
 	MOVD R20, 768(R13)
 	PCALIGN $32
 label3:
+	FMOVQ 64(R8), F8
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 8(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 16(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 24(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
+	FMOVS 0(R20), F9
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F9
-	MOVHU 10(R8), R10
-	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[1]
-	MOVHU 18(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[2]
-	MOVHU 26(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[3]
-	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
-	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	FMOVQ 64(R8), F9
-	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
-	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	FMOVQ 0(R6), F10
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 12(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 20(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 28(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
+	VLD1 0(R20), V9.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F9
+	VLD1 0(R20), V9.S[3]
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
 	MOVHU 14(R8), R10
 	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4f24554a // shl v10.4s, v10.4s, #4
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e0f010a // tbl v10.16b, {v8.16b}, v15.16b
+	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	FMOVQ 0(R6), F11
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4f8be14c // sdot v12.4s, v10.16b, v11.4b[0]
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4fabe12c // sdot v12.4s, v9.16b, v11.4b[1]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
 	MOVHU 22(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[2]
+	VLD1 0(R20), V9.S[3]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
 	MOVHU 30(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[3]
-	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
-	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	FMOVQ 64(R8), F9
-	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4f24554a // shl v10.4s, v10.4s, #4
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e11010a // tbl v10.16b, {v8.16b}, v17.16b
+	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	WORD $0x4f8be94c // sdot v12.4s, v10.16b, v11.4b[2]
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
+	WORD $0x4fabe92c // sdot v12.4s, v9.16b, v11.4b[3]
 	MOVHU 32(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 40(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 48(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 56(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
+	FMOVS 0(R20), F9
 	MOVHU 34(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F9
-	MOVHU 42(R8), R10
-	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[1]
-	MOVHU 50(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[2]
-	MOVHU 58(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[3]
-	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
-	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	FMOVQ 64(R8), F9
-	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e231d2a // and v10.16b, v9.16b, v3.16b
-	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	FMOVQ 16(R6), F10
-	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	MOVHU 36(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 44(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 52(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 60(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
+	VLD1 0(R20), V9.S[2]
 	MOVHU 38(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F9
+	VLD1 0(R20), V9.S[3]
+	MOVHU 40(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 42(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 44(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
 	MOVHU 46(R8), R10
 	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4f24554a // shl v10.4s, v10.4s, #4
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e10010a // tbl v10.16b, {v8.16b}, v16.16b
+	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	FMOVQ 16(R6), F11
+	WORD $0x4f8be14c // sdot v12.4s, v10.16b, v11.4b[0]
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4fabe12c // sdot v12.4s, v9.16b, v11.4b[1]
+	MOVHU 48(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 50(R8), R10
+	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[1]
-	MOVHU 54(R8), R10
+	MOVHU 52(R8), R10
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[2]
-	MOVHU 62(R8), R10
+	MOVHU 54(R8), R10
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[3]
-	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
-	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	FMOVQ 64(R8), F9
-	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
-	WORD $0x4e241d29 // and v9.16b, v9.16b, v4.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e231d2c // and v12.16b, v9.16b, v3.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	MOVHU 56(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 58(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 60(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
+	MOVHU 62(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4f24554a // shl v10.4s, v10.4s, #4
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e12010a // tbl v10.16b, {v8.16b}, v18.16b
+	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4e231d4a // and v10.16b, v10.16b, v3.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	WORD $0x4f8be94c // sdot v12.4s, v10.16b, v11.4b[2]
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
-	FMOVQ 80(R8), F8
-	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	WORD $0x4fabe92c // sdot v12.4s, v9.16b, v11.4b[3]
+	FMOVQ 80(R8), F30
+	WORD $0x4ebe9d8c // mul v12.4s, v12.4s, v30.4s
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
 	ADD $96, R8
 	ADD $32, R6
 	MOVD 768(R13), R20
@@ -23542,8 +23576,8 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x6e3bdc42 // fmul v2.4s, v2.4s, v27.4s
-	FMOVQ 1296(R19), F30
+	WORD $0x6e3ddc42 // fmul v2.4s, v2.4s, v29.4s
+	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc43 // fmul v3.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -23581,28 +23615,29 @@ label3:
 TEXT ·i8mmPackIQ3XXS(SB), $800-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 96(R19), F8
-	FMOVQ 128(R19), F9
-	FMOVQ 144(R19), F10
-	FMOVQ 160(R19), F11
-	FMOVQ 768(R19), F12
-	FMOVQ 1136(R19), F13
-	FMOVQ 1152(R19), F14
-	FMOVQ 1168(R19), F15
+	FMOVQ 1152(R19), F9
+	FMOVQ 1168(R19), F10
+	FMOVQ 96(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 160(R19), F14
+	FMOVQ 768(R19), F15
 	FMOVQ 1184(R19), F16
-	FMOVQ 336(R19), F17
-	FMOVQ 352(R19), F18
-	FMOVQ 864(R19), F19
-	FMOVQ 1200(R19), F20
-	FMOVQ 32(R19), F21
-	FMOVQ 992(R19), F22
-	FMOVQ 1232(R19), F23
-	FMOVQ 1248(R19), F24
-	FMOVQ 1264(R19), F25
-	FMOVQ 1296(R19), F26
-	FMOVQ 1408(R19), F27
+	FMOVQ 1200(R19), F17
+	FMOVQ 1216(R19), F18
+	FMOVQ 1232(R19), F19
+	FMOVQ 336(R19), F20
+	FMOVQ 352(R19), F21
+	FMOVQ 864(R19), F22
+	FMOVQ 1248(R19), F23
+	FMOVQ 32(R19), F24
+	FMOVQ 1008(R19), F25
+	FMOVQ 1280(R19), F26
+	FMOVQ 1296(R19), F27
+	FMOVQ 1312(R19), F28
+	FMOVQ 1344(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4eb51ea0 // orr v0.16b, v21.16b, v21.16b
+	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -23623,33 +23658,29 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
-	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
-	FMOVQ F6, 0(R13)
+	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
+	FMOVQ F2, 0(R13)
 	PRFM 320(R1), PLDL1KEEP
-	FMOVQ F4, 16(R13)
+	WORD $0x4e0a0082 // tbl v2.16b, {v4.16b}, v10.16b
+	FMOVQ F2, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
-	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
-	FMOVQ F4, 32(R13)
+	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
+	FMOVQ F2, 32(R13)
 	PRFM 320(R3), PLDL1KEEP
-	FMOVQ F3, 48(R13)
+	WORD $0x4e0a0062 // tbl v2.16b, {v3.16b}, v10.16b
+	FMOVQ F2, 48(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e0238a3 // zip1 v3.16b, v5.16b, v2.16b
-	WORD $0x4e0278a5 // zip2 v5.16b, v5.16b, v2.16b
-	FMOVQ F3, 96(R13)
+	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
+	FMOVQ F2, 96(R13)
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F5, 112(R13)
+	WORD $0x4e0a00a2 // tbl v2.16b, {v5.16b}, v10.16b
+	FMOVQ F2, 112(R13)
 	PRFM 384(R2), PLDL1KEEP
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023823 // zip1 v3.16b, v1.16b, v2.16b
-	WORD $0x4e027821 // zip2 v1.16b, v1.16b, v2.16b
-	FMOVQ F3, 128(R13)
+	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
+	FMOVQ F2, 128(R13)
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F1, 144(R13)
+	WORD $0x4e0a0022 // tbl v2.16b, {v1.16b}, v10.16b
+	FMOVQ F2, 144(R13)
 	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 18(R1), F1
 	FMOVQ 18(R2), F2
@@ -23663,26 +23694,22 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
-	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
-	FMOVQ F6, 192(R13)
-	FMOVQ F4, 208(R13)
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
-	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
-	FMOVQ F4, 224(R13)
-	FMOVQ F3, 240(R13)
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e0238a3 // zip1 v3.16b, v5.16b, v2.16b
-	WORD $0x4e0278a5 // zip2 v5.16b, v5.16b, v2.16b
-	FMOVQ F3, 288(R13)
-	FMOVQ F5, 304(R13)
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023823 // zip1 v3.16b, v1.16b, v2.16b
-	WORD $0x4e027821 // zip2 v1.16b, v1.16b, v2.16b
-	FMOVQ F3, 320(R13)
-	FMOVQ F1, 336(R13)
+	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
+	FMOVQ F2, 192(R13)
+	WORD $0x4e0a0082 // tbl v2.16b, {v4.16b}, v10.16b
+	FMOVQ F2, 208(R13)
+	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
+	FMOVQ F2, 224(R13)
+	WORD $0x4e0a0062 // tbl v2.16b, {v3.16b}, v10.16b
+	FMOVQ F2, 240(R13)
+	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
+	FMOVQ F2, 288(R13)
+	WORD $0x4e0a00a2 // tbl v2.16b, {v5.16b}, v10.16b
+	FMOVQ F2, 304(R13)
+	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
+	FMOVQ F2, 320(R13)
+	WORD $0x4e0a0022 // tbl v2.16b, {v1.16b}, v10.16b
+	FMOVQ F2, 336(R13)
 	FMOVQ 34(R1), F1
 	FMOVQ 34(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -23695,26 +23722,22 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
-	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
-	FMOVQ F6, 384(R13)
-	FMOVQ F4, 400(R13)
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
-	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
-	FMOVQ F4, 416(R13)
-	FMOVQ F3, 432(R13)
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e0238a3 // zip1 v3.16b, v5.16b, v2.16b
-	WORD $0x4e0278a5 // zip2 v5.16b, v5.16b, v2.16b
-	FMOVQ F3, 480(R13)
-	FMOVQ F5, 496(R13)
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023823 // zip1 v3.16b, v1.16b, v2.16b
-	WORD $0x4e027821 // zip2 v1.16b, v1.16b, v2.16b
-	FMOVQ F3, 512(R13)
-	FMOVQ F1, 528(R13)
+	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
+	FMOVQ F2, 384(R13)
+	WORD $0x4e0a0082 // tbl v2.16b, {v4.16b}, v10.16b
+	FMOVQ F2, 400(R13)
+	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
+	FMOVQ F2, 416(R13)
+	WORD $0x4e0a0062 // tbl v2.16b, {v3.16b}, v10.16b
+	FMOVQ F2, 432(R13)
+	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
+	FMOVQ F2, 480(R13)
+	WORD $0x4e0a00a2 // tbl v2.16b, {v5.16b}, v10.16b
+	FMOVQ F2, 496(R13)
+	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
+	FMOVQ F2, 512(R13)
+	WORD $0x4e0a0022 // tbl v2.16b, {v1.16b}, v10.16b
+	FMOVQ F2, 528(R13)
 	FMOVQ 50(R1), F1
 	FMOVQ 50(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -23727,26 +23750,22 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023886 // zip1 v6.16b, v4.16b, v2.16b
-	WORD $0x4e027884 // zip2 v4.16b, v4.16b, v2.16b
-	FMOVQ F6, 576(R13)
-	FMOVQ F4, 592(R13)
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
-	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
-	FMOVQ F4, 608(R13)
-	FMOVQ F3, 624(R13)
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e0238a3 // zip1 v3.16b, v5.16b, v2.16b
-	WORD $0x4e0278a5 // zip2 v5.16b, v5.16b, v2.16b
-	FMOVQ F3, 672(R13)
-	FMOVQ F5, 688(R13)
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x4e023823 // zip1 v3.16b, v1.16b, v2.16b
-	WORD $0x4e027821 // zip2 v1.16b, v1.16b, v2.16b
-	FMOVQ F3, 704(R13)
-	FMOVQ F1, 720(R13)
+	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
+	FMOVQ F2, 576(R13)
+	WORD $0x4e0a0082 // tbl v2.16b, {v4.16b}, v10.16b
+	FMOVQ F2, 592(R13)
+	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
+	FMOVQ F2, 608(R13)
+	WORD $0x4e0a0062 // tbl v2.16b, {v3.16b}, v10.16b
+	FMOVQ F2, 624(R13)
+	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
+	FMOVQ F2, 672(R13)
+	WORD $0x4e0a00a2 // tbl v2.16b, {v5.16b}, v10.16b
+	FMOVQ F2, 688(R13)
+	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
+	FMOVQ F2, 704(R13)
+	WORD $0x4e0a0022 // tbl v2.16b, {v1.16b}, v10.16b
+	FMOVQ F2, 720(R13)
 	FMOVQ 66(R1), F1
 	FMOVQ 66(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -23760,78 +23779,78 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
-	WORD $0x4e2d1c86 // and v6.16b, v4.16b, v13.16b
+	WORD $0x4e301c86 // and v6.16b, v4.16b, v16.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e2e1c87 // and v7.16b, v4.16b, v14.16b
+	WORD $0x4e311c87 // and v7.16b, v4.16b, v17.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e2f1cc4 // and v4.16b, v6.16b, v15.16b
+	WORD $0x4e321cc4 // and v4.16b, v6.16b, v18.16b
 	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
 	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 64(R13)
-	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
+	WORD $0x4e371c64 // and v4.16b, v3.16b, v23.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
-	WORD $0x4e6c9c84 // mul v4.8h, v4.8h, v12.8h
+	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
+	WORD $0x4e6f9c84 // mul v4.8h, v4.8h, v15.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eac1c84 // orr v4.16b, v4.16b, v12.16b
-	WORD $0x4e110086 // tbl v6.16b, {v4.16b}, v17.16b
+	WORD $0x4eaf1c84 // orr v4.16b, v4.16b, v15.16b
+	WORD $0x4e140086 // tbl v6.16b, {v4.16b}, v20.16b
 	FMOVQ F6, 80(R13)
-	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
+	WORD $0x4e150086 // tbl v6.16b, {v4.16b}, v21.16b
 	FMOVQ F6, 176(R13)
 	FMOVQ F4, 1152(R5)
-	WORD $0x4e2d1c62 // and v2.16b, v3.16b, v13.16b
+	WORD $0x4e301c62 // and v2.16b, v3.16b, v16.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2f1c43 // and v3.16b, v2.16b, v15.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 160(R13)
 	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
-	WORD $0x4e2d1ca3 // and v3.16b, v5.16b, v13.16b
+	WORD $0x4e301ca3 // and v3.16b, v5.16b, v16.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
+	WORD $0x4e311ca4 // and v4.16b, v5.16b, v17.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e2f1c65 // and v5.16b, v3.16b, v15.16b
+	WORD $0x4e321c65 // and v5.16b, v3.16b, v18.16b
 	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
+	WORD $0x4eb31e65 // orr v5.16b, v19.16b, v19.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 256(R13)
-	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
+	WORD $0x4e371c23 // and v3.16b, v1.16b, v23.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
-	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e6f9c63 // mul v3.8h, v3.8h, v15.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	WORD $0x4eaf1c63 // orr v3.16b, v3.16b, v15.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
 	FMOVQ F4, 272(R13)
-	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 368(R13)
 	FMOVQ F3, 1168(R5)
-	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
+	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
+	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
+	WORD $0x4e321c41 // and v1.16b, v2.16b, v18.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 352(R13)
@@ -23848,257 +23867,254 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
-	WORD $0x4e2d1c86 // and v6.16b, v4.16b, v13.16b
+	WORD $0x4e301c86 // and v6.16b, v4.16b, v16.16b
 	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e2e1c87 // and v7.16b, v4.16b, v14.16b
+	WORD $0x4e311c87 // and v7.16b, v4.16b, v17.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e2f1cc4 // and v4.16b, v6.16b, v15.16b
+	WORD $0x4e321cc4 // and v4.16b, v6.16b, v18.16b
 	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
 	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
 	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb01e07 // orr v7.16b, v16.16b, v16.16b
+	WORD $0x4eb31e67 // orr v7.16b, v19.16b, v19.16b
 	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
 	FMOVQ F6, 448(R13)
-	WORD $0x4e341c64 // and v4.16b, v3.16b, v20.16b
+	WORD $0x4e371c64 // and v4.16b, v3.16b, v23.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e130044 // tbl v4.16b, {v2.16b}, v19.16b
-	WORD $0x4e6c9c84 // mul v4.8h, v4.8h, v12.8h
+	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
+	WORD $0x4e6f9c84 // mul v4.8h, v4.8h, v15.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eac1c84 // orr v4.16b, v4.16b, v12.16b
-	WORD $0x4e110086 // tbl v6.16b, {v4.16b}, v17.16b
+	WORD $0x4eaf1c84 // orr v4.16b, v4.16b, v15.16b
+	WORD $0x4e140086 // tbl v6.16b, {v4.16b}, v20.16b
 	FMOVQ F6, 464(R13)
-	WORD $0x4e120086 // tbl v6.16b, {v4.16b}, v18.16b
+	WORD $0x4e150086 // tbl v6.16b, {v4.16b}, v21.16b
 	FMOVQ F6, 560(R13)
 	FMOVQ F4, 1184(R5)
-	WORD $0x4e2d1c62 // and v2.16b, v3.16b, v13.16b
+	WORD $0x4e301c62 // and v2.16b, v3.16b, v16.16b
 	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e2e1c64 // and v4.16b, v3.16b, v14.16b
+	WORD $0x4e311c64 // and v4.16b, v3.16b, v17.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2f1c43 // and v3.16b, v2.16b, v15.16b
+	WORD $0x4e321c43 // and v3.16b, v2.16b, v18.16b
 	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
 	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb01e04 // orr v4.16b, v16.16b, v16.16b
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 544(R13)
 	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
-	WORD $0x4e2d1ca3 // and v3.16b, v5.16b, v13.16b
+	WORD $0x4e301ca3 // and v3.16b, v5.16b, v16.16b
 	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e2e1ca4 // and v4.16b, v5.16b, v14.16b
+	WORD $0x4e311ca4 // and v4.16b, v5.16b, v17.16b
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e2f1c65 // and v5.16b, v3.16b, v15.16b
+	WORD $0x4e321c65 // and v5.16b, v3.16b, v18.16b
 	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
 	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
 	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb01e05 // orr v5.16b, v16.16b, v16.16b
+	WORD $0x4eb31e65 // orr v5.16b, v19.16b, v19.16b
 	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
 	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
 	FMOVQ F3, 640(R13)
-	WORD $0x4e341c23 // and v3.16b, v1.16b, v20.16b
+	WORD $0x4e371c23 // and v3.16b, v1.16b, v23.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e130043 // tbl v3.16b, {v2.16b}, v19.16b
-	WORD $0x4e6c9c63 // mul v3.8h, v3.8h, v12.8h
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e6f9c63 // mul v3.8h, v3.8h, v15.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eac1c63 // orr v3.16b, v3.16b, v12.16b
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	WORD $0x4eaf1c63 // orr v3.16b, v3.16b, v15.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
 	FMOVQ F4, 656(R13)
-	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
 	FMOVQ F4, 752(R13)
 	FMOVQ F3, 1200(R5)
-	WORD $0x4e2d1c22 // and v2.16b, v1.16b, v13.16b
+	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
 	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e2e1c23 // and v3.16b, v1.16b, v14.16b
+	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e2f1c41 // and v1.16b, v2.16b, v15.16b
+	WORD $0x4e321c41 // and v1.16b, v2.16b, v18.16b
 	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
 	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
 	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 736(R13)
-	WORD $0x4ebb1f61 // orr v1.16b, v27.16b, v27.16b
-	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
-	WORD $0x4eb81f03 // orr v3.16b, v24.16b, v24.16b
-	WORD $0x4eb91f24 // orr v4.16b, v25.16b, v25.16b
-	ADD $0, R13, R7
+	FMOVQ 1472(R19), F1
+	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f63 // orr v3.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f84 // orr v4.16b, v28.16b, v28.16b
 	MOVD $·gridIQ3XXS+0(SB), R8
+	ADD $0, R13, R7
 	MOVD $8, R20
 	MOVD R20, 768(R13)
 	PCALIGN $32
 label2:
+	FMOVQ 64(R7), F5
 	MOVHU 0(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 8(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 16(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 24(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
+	FMOVS 0(R20), F6
 	MOVHU 2(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
-	MOVHU 10(R7), R9
-	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[1]
-	MOVHU 18(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[2]
-	MOVHU 26(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[3]
-	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 64(R7), F6
-	WORD $0x4e0800c6 // tbl v6.16b, {v6.16b}, v8.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ 80(R7), F7
-	FMOVQ F7, 128(R5)
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 0(R5)
-	FMOVQ F6, 16(R5)
 	MOVHU 4(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 12(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 20(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 28(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V6.S[2]
 	MOVHU 6(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
+	VLD1 0(R20), V6.S[3]
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0b00a7 // tbl v7.16b, {v5.16b}, v11.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	FMOVQ 80(R7), F8
+	FMOVQ F8, 128(R5)
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
+	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
+	FMOVQ F8, 0(R5)
+	FMOVQ F7, 16(R5)
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
 	MOVHU 22(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[2]
+	VLD1 0(R20), V6.S[3]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
 	MOVHU 30(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[3]
-	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 64(R7), F6
-	WORD $0x4e0a00c6 // tbl v6.16b, {v6.16b}, v10.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0d00a7 // tbl v7.16b, {v5.16b}, v13.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F6, 48(R5)
+	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
+	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
+	FMOVQ F8, 32(R5)
+	FMOVQ F7, 48(R5)
 	MOVHU 32(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 40(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 48(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 56(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
+	FMOVS 0(R20), F6
 	MOVHU 34(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
-	MOVHU 42(R7), R9
-	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[1]
-	MOVHU 50(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[2]
-	MOVHU 58(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[3]
-	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 64(R7), F6
-	WORD $0x4e0900c6 // tbl v6.16b, {v6.16b}, v9.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F6, 80(R5)
 	MOVHU 36(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 44(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 52(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 60(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V6.S[2]
 	MOVHU 38(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
+	VLD1 0(R20), V6.S[3]
+	MOVHU 40(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 42(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 44(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
 	MOVHU 46(R7), R9
 	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0c00a7 // tbl v7.16b, {v5.16b}, v12.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
+	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
+	FMOVQ F8, 64(R5)
+	FMOVQ F7, 80(R5)
+	MOVHU 48(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 50(R7), R9
+	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[1]
-	MOVHU 54(R7), R9
+	MOVHU 52(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[2]
-	MOVHU 62(R7), R9
+	MOVHU 54(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[3]
-	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 64(R7), F6
-	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	MOVHU 56(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 58(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 60(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
+	MOVHU 62(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0e00a7 // tbl v7.16b, {v5.16b}, v14.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 96(R5)
-	FMOVQ F6, 112(R5)
+	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
+	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
+	FMOVQ F8, 96(R5)
+	FMOVQ F7, 112(R5)
 	ADD $96, R7
 	ADD $144, R5
 	MOVD 768(R13), R20
@@ -24116,8 +24132,8 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e36dc21 // fmul v1.4s, v1.4s, v22.4s
-	WORD $0x6e3adc22 // fmul v2.4s, v1.4s, v26.4s
+	WORD $0x6e39dc21 // fmul v1.4s, v1.4s, v25.4s
+	WORD $0x6e3ddc22 // fmul v2.4s, v1.4s, v29.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
 	ADD $98, R1
@@ -24133,26 +24149,26 @@ label2:
 TEXT ·i8mmVectorIQ3S(SB), $800-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 112(R19), F13
-	FMOVQ 96(R19), F14
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
-	FMOVQ 160(R19), F17
-	FMOVQ 336(R19), F18
-	FMOVQ 352(R19), F19
-	FMOVQ 768(R19), F20
-	FMOVQ 1024(R19), F21
-	FMOVQ 1072(R19), F22
-	FMOVQ 1360(R19), F23
-	FMOVQ 1376(R19), F24
-	FMOVQ 1424(R19), F25
-	FMOVQ 32(R19), F26
-	FMOVQ 64(R19), F27
-	FMOVQ 1232(R19), F28
-	FMOVQ 1248(R19), F29
+	FMOVQ 976(R19), F13
+	FMOVQ 112(R19), F14
+	FMOVQ 96(R19), F15
+	FMOVQ 128(R19), F16
+	FMOVQ 144(R19), F17
+	FMOVQ 160(R19), F18
+	FMOVQ 336(R19), F19
+	FMOVQ 352(R19), F20
+	FMOVQ 768(R19), F21
+	FMOVQ 1040(R19), F22
+	FMOVQ 1088(R19), F23
+	FMOVQ 1424(R19), F24
+	FMOVQ 1440(R19), F25
+	FMOVQ 1488(R19), F26
+	FMOVQ 32(R19), F27
+	FMOVQ 64(R19), F28
+	FMOVQ 1280(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
-	WORD $0x4eba1f40 // orr v0.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f60 // orr v0.16b, v27.16b, v27.16b
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
 	ADD R0<<0, R2, R3
@@ -24177,9 +24193,9 @@ label2:
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4eb91f23 // orr v3.16b, v25.16b, v25.16b
-	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
+	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	FMOVQ 2(R1), F7
 	FMOVQ 2(R2), F8
@@ -24193,41 +24209,49 @@ label2:
 	WORD $0x4ecb7929 // zip2 v9.2d, v9.2d, v11.2d
 	WORD $0x4ec838eb // zip1 v11.2d, v7.2d, v8.2d
 	WORD $0x4ec878e7 // zip2 v7.2d, v7.2d, v8.2d
+	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e063948 // zip1 v8.16b, v10.16b, v6.16b
 	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
 	FMOVQ F8, 0(R13)
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F10, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	WORD $0x4e0e0046 // tbl v6.16b, {v2.16b}, v14.16b
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
+	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
 	FMOVQ F8, 32(R13)
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F9, 48(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x4e1000a6 // tbl v6.16b, {v5.16b}, v16.16b
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
+	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0d016b // tbl v11.16b, {v11.16b}, v13.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
 	FMOVQ F8, 96(R13)
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F11, 112(R13)
 	PRFM 384(R2), PLDL1KEEP
-	WORD $0x4e100046 // tbl v6.16b, {v2.16b}, v16.16b
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e110046 // tbl v6.16b, {v2.16b}, v17.16b
+	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
 	FMOVQ F8, 128(R13)
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F7, 144(R13)
 	PRFM 384(R4), PLDL1KEEP
-	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e1000a6 // tbl v6.16b, {v5.16b}, v16.16b
+	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
 	FMOVQ 18(R1), F7
 	FMOVQ 18(R2), F8
@@ -24241,35 +24265,43 @@ label2:
 	WORD $0x4ecb7929 // zip2 v9.2d, v9.2d, v11.2d
 	WORD $0x4ec838eb // zip1 v11.2d, v7.2d, v8.2d
 	WORD $0x4ec878e7 // zip2 v7.2d, v7.2d, v8.2d
+	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e063948 // zip1 v8.16b, v10.16b, v6.16b
 	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
 	FMOVQ F8, 192(R13)
 	FMOVQ F10, 208(R13)
-	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e100046 // tbl v6.16b, {v2.16b}, v16.16b
+	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
 	FMOVQ F8, 224(R13)
 	FMOVQ F9, 240(R13)
-	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e1200a6 // tbl v6.16b, {v5.16b}, v18.16b
+	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0d016b // tbl v11.16b, {v11.16b}, v13.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
 	FMOVQ F8, 288(R13)
 	FMOVQ F11, 304(R13)
-	WORD $0x4e110046 // tbl v6.16b, {v2.16b}, v17.16b
-	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4e120046 // tbl v6.16b, {v2.16b}, v18.16b
+	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4e0d00e7 // tbl v7.16b, {v7.16b}, v13.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
 	FMOVQ F8, 320(R13)
 	FMOVQ F7, 336(R13)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4eb91f23 // orr v3.16b, v25.16b, v25.16b
-	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	FMOVQ 34(R1), F6
 	FMOVQ 34(R2), F7
@@ -24283,33 +24315,41 @@ label2:
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
 	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 384(R13)
 	FMOVQ F9, 400(R13)
-	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0d0108 // tbl v8.16b, {v8.16b}, v13.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 416(R13)
 	FMOVQ F8, 432(R13)
-	WORD $0x4e100085 // tbl v5.16b, {v4.16b}, v16.16b
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 480(R13)
 	FMOVQ F10, 496(R13)
-	WORD $0x4e100045 // tbl v5.16b, {v2.16b}, v16.16b
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e110045 // tbl v5.16b, {v2.16b}, v17.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 512(R13)
 	FMOVQ F6, 528(R13)
-	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e100085 // tbl v5.16b, {v4.16b}, v16.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
 	FMOVQ 50(R1), F6
 	FMOVQ 50(R2), F7
@@ -24323,27 +24363,35 @@ label2:
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
 	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0d0129 // tbl v9.16b, {v9.16b}, v13.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 576(R13)
 	FMOVQ F9, 592(R13)
-	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e100045 // tbl v5.16b, {v2.16b}, v16.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0d0108 // tbl v8.16b, {v8.16b}, v13.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 608(R13)
 	FMOVQ F8, 624(R13)
-	WORD $0x4e110085 // tbl v5.16b, {v4.16b}, v17.16b
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0d014a // tbl v10.16b, {v10.16b}, v13.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 672(R13)
 	FMOVQ F10, 688(R13)
-	WORD $0x4e110045 // tbl v5.16b, {v2.16b}, v17.16b
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e120045 // tbl v5.16b, {v2.16b}, v18.16b
+	WORD $0x4e2e1ca5 // and v5.16b, v5.16b, v14.16b
 	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
+	WORD $0x4e0d00a5 // tbl v5.16b, {v5.16b}, v13.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 704(R13)
@@ -24392,26 +24440,26 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e150043 // tbl v3.16b, {v2.16b}, v21.16b
-	WORD $0x4e779c63 // mul v3.8h, v3.8h, v23.8h
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
 	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eb41c63 // orr v3.16b, v3.16b, v20.16b
-	WORD $0x4e120064 // tbl v4.16b, {v3.16b}, v18.16b
-	FMOVQ F4, 80(R13)
+	WORD $0x4eb51c63 // orr v3.16b, v3.16b, v21.16b
 	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
+	FMOVQ F4, 80(R13)
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
 	FMOVQ F4, 176(R13)
 	FMOVS 288(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
 	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
 	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
-	WORD $0x4e150044 // tbl v4.16b, {v2.16b}, v21.16b
-	WORD $0x4e789c84 // mul v4.8h, v4.8h, v24.8h
+	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
+	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
-	FMOVQ F5, 272(R13)
+	WORD $0x4eb51c84 // orr v4.16b, v4.16b, v21.16b
 	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	FMOVQ F5, 272(R13)
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 368(R13)
 	FMOVS 292(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -24419,13 +24467,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
-	WORD $0x4e779c84 // mul v4.8h, v4.8h, v23.8h
+	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
+	WORD $0x4e789c84 // mul v4.8h, v4.8h, v24.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
-	FMOVQ F5, 464(R13)
+	WORD $0x4eb51c84 // orr v4.16b, v4.16b, v21.16b
 	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	FMOVQ F5, 464(R13)
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 560(R13)
 	FMOVS 296(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -24433,13 +24481,13 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	WORD $0x4e160044 // tbl v4.16b, {v2.16b}, v22.16b
-	WORD $0x4e789c84 // mul v4.8h, v4.8h, v24.8h
+	WORD $0x4e170044 // tbl v4.16b, {v2.16b}, v23.16b
+	WORD $0x4e799c84 // mul v4.8h, v4.8h, v25.8h
 	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eb41c84 // orr v4.16b, v4.16b, v20.16b
-	WORD $0x4e120085 // tbl v5.16b, {v4.16b}, v18.16b
-	FMOVQ F5, 656(R13)
+	WORD $0x4eb51c84 // orr v4.16b, v4.16b, v21.16b
 	WORD $0x4e130085 // tbl v5.16b, {v4.16b}, v19.16b
+	FMOVQ F5, 656(R13)
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
 	FMOVQ F5, 752(R13)
 	FMOVS 300(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -24447,179 +24495,176 @@ label2:
 	WORD $0x4e65c084 // smull2 v4.4s, v4.8h, v5.8h
 	WORD $0x4ea4bfe4 // addp v4.4s, v31.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 1440(R19), F2
-	WORD $0x4ebc1f84 // orr v4.16b, v28.16b, v28.16b
-	WORD $0x4ebd1fa5 // orr v5.16b, v29.16b, v29.16b
-	FMOVQ 1264(R19), F6
-	ADD $0, R13, R8
+	FMOVQ 1504(R19), F2
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	FMOVQ 1296(R19), F5
+	FMOVQ 1312(R19), F6
 	MOVD $·gridIQ3S+0(SB), R9
+	ADD $0, R13, R8
 	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD $8, R20
 	MOVD R20, 768(R13)
 	PCALIGN $32
 label3:
+	FMOVQ 64(R8), F8
 	MOVHU 0(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 8(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 16(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 24(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
+	FMOVS 0(R20), F9
 	MOVHU 2(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F9
-	MOVHU 10(R8), R10
-	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[1]
-	MOVHU 18(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[2]
-	MOVHU 26(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[3]
-	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
-	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	FMOVQ 64(R8), F9
-	WORD $0x4e0e0129 // tbl v9.16b, {v9.16b}, v14.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
-	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	FMOVQ 0(R6), F10
-	WORD $0x6f00e40b // movi v11.2d, #0
-	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	MOVHU 4(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 12(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 20(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 28(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
+	VLD1 0(R20), V9.S[2]
 	MOVHU 6(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F9
+	VLD1 0(R20), V9.S[3]
+	MOVHU 8(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 10(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 12(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
 	MOVHU 14(R8), R10
 	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4f24554a // shl v10.4s, v10.4s, #4
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e0f010a // tbl v10.16b, {v8.16b}, v15.16b
+	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
+	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	FMOVQ 0(R6), F11
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4f8be14c // sdot v12.4s, v10.16b, v11.4b[0]
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4fabe12c // sdot v12.4s, v9.16b, v11.4b[1]
+	MOVHU 16(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 18(R8), R10
+	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[1]
+	MOVHU 20(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V9.S[2]
 	MOVHU 22(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[2]
+	VLD1 0(R20), V9.S[3]
+	MOVHU 24(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 26(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 28(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
 	MOVHU 30(R8), R10
 	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[3]
-	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
-	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	FMOVQ 64(R8), F9
-	WORD $0x4e100129 // tbl v9.16b, {v9.16b}, v16.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4f24554a // shl v10.4s, v10.4s, #4
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e11010a // tbl v10.16b, {v8.16b}, v17.16b
+	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
+	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	WORD $0x4f8be94c // sdot v12.4s, v10.16b, v11.4b[2]
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
+	WORD $0x4fabe92c // sdot v12.4s, v9.16b, v11.4b[3]
 	MOVHU 32(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 40(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 48(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 56(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
+	FMOVS 0(R20), F9
 	MOVHU 34(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F9
-	MOVHU 42(R8), R10
-	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[1]
-	MOVHU 50(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[2]
-	MOVHU 58(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V9.S[3]
-	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
-	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	FMOVQ 64(R8), F9
-	WORD $0x4e0f0129 // tbl v9.16b, {v9.16b}, v15.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2a // and v10.16b, v9.16b, v4.16b
-	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	FMOVQ 16(R6), F10
-	WORD $0x4f8ae12b // sdot v11.4s, v9.16b, v10.4b[0]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae10b // sdot v11.4s, v8.16b, v10.4b[1]
 	MOVHU 36(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F8
-	MOVHU 44(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[1]
-	MOVHU 52(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[2]
-	MOVHU 60(R8), R10
-	ADD R10<<2, R9, R20
-	VLD1 0(R20), V8.S[3]
+	VLD1 0(R20), V9.S[2]
 	MOVHU 38(R8), R10
 	ADD R10<<2, R9, R20
-	FMOVS 0(R20), F9
+	VLD1 0(R20), V9.S[3]
+	MOVHU 40(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 42(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 44(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
 	MOVHU 46(R8), R10
 	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4f24554a // shl v10.4s, v10.4s, #4
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e10010a // tbl v10.16b, {v8.16b}, v16.16b
+	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
+	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	FMOVQ 16(R6), F11
+	WORD $0x4f8be14c // sdot v12.4s, v10.16b, v11.4b[0]
+	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
+	WORD $0x4fabe12c // sdot v12.4s, v9.16b, v11.4b[1]
+	MOVHU 48(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F9
+	MOVHU 50(R8), R10
+	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[1]
-	MOVHU 54(R8), R10
+	MOVHU 52(R8), R10
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[2]
-	MOVHU 62(R8), R10
+	MOVHU 54(R8), R10
 	ADD R10<<2, R9, R20
 	VLD1 0(R20), V9.S[3]
-	WORD $0x4f245529 // shl v9.4s, v9.4s, #4
-	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	FMOVQ 64(R8), F9
-	WORD $0x4e110129 // tbl v9.16b, {v9.16b}, v17.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x4ea68529 // add v9.4s, v9.4s, v6.4s
-	WORD $0x4e241d2c // and v12.16b, v9.16b, v4.16b
-	WORD $0x4eac1d08 // orr v8.16b, v8.16b, v12.16b
-	WORD $0x4e201d09 // and v9.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	MOVHU 56(R8), R10
+	ADD R10<<2, R9, R20
+	FMOVS 0(R20), F10
+	MOVHU 58(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[1]
+	MOVHU 60(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[2]
+	MOVHU 62(R8), R10
+	ADD R10<<2, R9, R20
+	VLD1 0(R20), V10.S[3]
+	WORD $0x4f24554a // shl v10.4s, v10.4s, #4
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e12010a // tbl v10.16b, {v8.16b}, v18.16b
+	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
+	WORD $0x4ea6854a // add v10.4s, v10.4s, v6.4s
+	WORD $0x4e241d4a // and v10.16b, v10.16b, v4.16b
+	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
+	WORD $0x4e201d2a // and v10.16b, v9.16b, v0.16b
+	WORD $0x6f1c0529 // ushr v9.8h, v9.8h, #4
+	WORD $0x4e201d29 // and v9.16b, v9.16b, v0.16b
+	WORD $0x4e0a004a // tbl v10.16b, {v2.16b}, v10.16b
+	WORD $0x4f8be94c // sdot v12.4s, v10.16b, v11.4b[2]
 	WORD $0x4e090049 // tbl v9.16b, {v2.16b}, v9.16b
-	WORD $0x4f8ae92b // sdot v11.4s, v9.16b, v10.4b[2]
-	WORD $0x4e080048 // tbl v8.16b, {v2.16b}, v8.16b
-	WORD $0x4faae90b // sdot v11.4s, v8.16b, v10.4b[3]
-	FMOVQ 80(R8), F8
-	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	WORD $0x4fabe92c // sdot v12.4s, v9.16b, v11.4b[3]
+	FMOVQ 80(R8), F30
+	WORD $0x4ebe9d8c // mul v12.4s, v12.4s, v30.4s
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
 	ADD $96, R8
 	ADD $32, R6
 	MOVD 768(R13), R20
@@ -24637,8 +24682,8 @@ label3:
 	MOVHU 0(R4), R20
 	VMOV R20, V2.H[3]
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x6e3bdc42 // fmul v2.4s, v2.4s, v27.4s
-	FMOVQ 1456(R19), F30
+	WORD $0x6e3cdc42 // fmul v2.4s, v2.4s, v28.4s
+	FMOVQ 1520(R19), F30
 	WORD $0x6e3edc44 // fmul v4.4s, v2.4s, v30.4s
 	FMOVS 304(R6), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
@@ -24676,27 +24721,27 @@ label3:
 TEXT ·i8mmPackIQ3S(SB), $800-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 112(R19), F11
-	FMOVQ 96(R19), F12
-	FMOVQ 128(R19), F13
-	FMOVQ 144(R19), F14
-	FMOVQ 160(R19), F15
-	FMOVQ 336(R19), F16
-	FMOVQ 352(R19), F17
-	FMOVQ 768(R19), F18
-	FMOVQ 1024(R19), F19
-	FMOVQ 1072(R19), F20
-	FMOVQ 1360(R19), F21
-	FMOVQ 1376(R19), F22
-	FMOVQ 1424(R19), F23
-	FMOVQ 32(R19), F24
-	FMOVQ 64(R19), F25
-	FMOVQ 1232(R19), F26
-	FMOVQ 1248(R19), F27
-	FMOVQ 1264(R19), F28
-	FMOVQ 1440(R19), F29
+	FMOVQ 976(R19), F11
+	FMOVQ 112(R19), F12
+	FMOVQ 96(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 160(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 768(R19), F19
+	FMOVQ 1040(R19), F20
+	FMOVQ 1088(R19), F21
+	FMOVQ 1424(R19), F22
+	FMOVQ 1440(R19), F23
+	FMOVQ 1488(R19), F24
+	FMOVQ 32(R19), F25
+	FMOVQ 64(R19), F26
+	FMOVQ 1280(R19), F27
+	FMOVQ 1296(R19), F28
+	FMOVQ 1312(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
+	WORD $0x4eb91f20 // orr v0.16b, v25.16b, v25.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -24718,9 +24763,9 @@ label1:
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
 	WORD $0x6f1c0481 // ushr v1.8h, v4.8h, #4
-	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
-	WORD $0x4e0c0085 // tbl v5.16b, {v4.16b}, v12.16b
-	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	WORD $0x4eb81f02 // orr v2.16b, v24.16b, v24.16b
+	WORD $0x4e0d0085 // tbl v5.16b, {v4.16b}, v13.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ 2(R1), F6
 	FMOVQ 2(R2), F7
@@ -24734,41 +24779,49 @@ label1:
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
 	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 0(R13)
 	PRFM 320(R1), PLDL1KEEP
 	FMOVQ F9, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	WORD $0x4e0c0025 // tbl v5.16b, {v1.16b}, v12.16b
-	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	WORD $0x4e0d0025 // tbl v5.16b, {v1.16b}, v13.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 32(R13)
 	PRFM 320(R3), PLDL1KEEP
 	FMOVQ F8, 48(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
-	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 96(R13)
 	PRFM 384(R1), PLDL1KEEP
 	FMOVQ F10, 112(R13)
 	PRFM 384(R2), PLDL1KEEP
-	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
-	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	WORD $0x4e0f0025 // tbl v5.16b, {v1.16b}, v15.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 128(R13)
 	PRFM 384(R3), PLDL1KEEP
 	FMOVQ F6, 144(R13)
 	PRFM 384(R4), PLDL1KEEP
-	WORD $0x4e0d0085 // tbl v5.16b, {v4.16b}, v13.16b
-	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ 18(R1), F6
 	FMOVQ 18(R2), F7
@@ -24782,35 +24835,43 @@ label1:
 	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
 	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
 	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 192(R13)
 	FMOVQ F9, 208(R13)
-	WORD $0x4e0d0025 // tbl v5.16b, {v1.16b}, v13.16b
-	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 224(R13)
 	FMOVQ F8, 240(R13)
-	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
-	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	WORD $0x4e100085 // tbl v5.16b, {v4.16b}, v16.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 288(R13)
 	FMOVQ F10, 304(R13)
-	WORD $0x4e0f0025 // tbl v5.16b, {v1.16b}, v15.16b
-	WORD $0x4e2b1ca5 // and v5.16b, v5.16b, v11.16b
+	WORD $0x4e100025 // tbl v5.16b, {v1.16b}, v16.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 320(R13)
 	FMOVQ F6, 336(R13)
 	WORD $0x6f1c0461 // ushr v1.8h, v3.8h, #4
-	WORD $0x4eb71ee2 // orr v2.16b, v23.16b, v23.16b
-	WORD $0x4e0c0064 // tbl v4.16b, {v3.16b}, v12.16b
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4eb81f02 // orr v2.16b, v24.16b, v24.16b
+	WORD $0x4e0d0064 // tbl v4.16b, {v3.16b}, v13.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ 34(R1), F5
 	FMOVQ 34(R2), F6
@@ -24824,33 +24885,41 @@ label1:
 	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
 	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
 	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F6, 384(R13)
 	FMOVQ F8, 400(R13)
-	WORD $0x4e0c0024 // tbl v4.16b, {v1.16b}, v12.16b
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
 	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
 	FMOVQ F6, 416(R13)
 	FMOVQ F7, 432(R13)
-	WORD $0x4e0e0064 // tbl v4.16b, {v3.16b}, v14.16b
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F6, 480(R13)
 	FMOVQ F9, 496(R13)
-	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e0f0024 // tbl v4.16b, {v1.16b}, v15.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
 	FMOVQ F6, 512(R13)
 	FMOVQ F5, 528(R13)
-	WORD $0x4e0d0064 // tbl v4.16b, {v3.16b}, v13.16b
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e0e0064 // tbl v4.16b, {v3.16b}, v14.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
 	FMOVQ 50(R1), F5
 	FMOVQ 50(R2), F6
@@ -24864,27 +24933,35 @@ label1:
 	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
 	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
 	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
 	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
 	FMOVQ F6, 576(R13)
 	FMOVQ F8, 592(R13)
-	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
 	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
 	FMOVQ F6, 608(R13)
 	FMOVQ F7, 624(R13)
-	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
 	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
 	FMOVQ F6, 672(R13)
 	FMOVQ F9, 688(R13)
-	WORD $0x4e0f0024 // tbl v4.16b, {v1.16b}, v15.16b
-	WORD $0x4e2b1c84 // and v4.16b, v4.16b, v11.16b
+	WORD $0x4e100024 // tbl v4.16b, {v1.16b}, v16.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
 	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
 	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
 	FMOVQ F6, 704(R13)
@@ -24933,218 +25010,215 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
-	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 80(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
+	FMOVQ F3, 80(R13)
+	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 176(R13)
 	FMOVQ F2, 1152(R5)
-	WORD $0x4e130022 // tbl v2.16b, {v1.16b}, v19.16b
-	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 272(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
+	FMOVQ F3, 272(R13)
+	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 368(R13)
 	FMOVQ F2, 1168(R5)
-	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
-	WORD $0x4e759c42 // mul v2.8h, v2.8h, v21.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 464(R13)
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 560(R13)
-	FMOVQ F2, 1184(R5)
-	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
 	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb21c42 // orr v2.16b, v2.16b, v18.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 656(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
+	FMOVQ F3, 464(R13)
+	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
+	FMOVQ F3, 560(R13)
+	FMOVQ F2, 1184(R5)
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
+	FMOVQ F3, 656(R13)
+	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
 	FMOVQ F3, 752(R13)
 	FMOVQ F2, 1200(R5)
-	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
-	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
-	WORD $0x4ebb1f63 // orr v3.16b, v27.16b, v27.16b
-	WORD $0x4ebc1f84 // orr v4.16b, v28.16b, v28.16b
-	ADD $0, R13, R7
+	FMOVQ 1504(R19), F1
+	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
 	MOVD $·gridIQ3S+0(SB), R8
+	ADD $0, R13, R7
 	MOVD $8, R20
 	MOVD R20, 768(R13)
 	PCALIGN $32
 label2:
+	FMOVQ 64(R7), F5
 	MOVHU 0(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 8(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 16(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 24(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
+	FMOVS 0(R20), F6
 	MOVHU 2(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
-	MOVHU 10(R7), R9
-	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[1]
-	MOVHU 18(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[2]
-	MOVHU 26(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[3]
-	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 64(R7), F6
-	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ 80(R7), F7
-	FMOVQ F7, 128(R5)
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 0(R5)
-	FMOVQ F6, 16(R5)
 	MOVHU 4(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 12(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 20(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 28(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V6.S[2]
 	MOVHU 6(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
+	VLD1 0(R20), V6.S[3]
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0d00a7 // tbl v7.16b, {v5.16b}, v13.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	FMOVQ 80(R7), F8
+	FMOVQ F8, 128(R5)
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
+	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
+	FMOVQ F8, 0(R5)
+	FMOVQ F7, 16(R5)
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
 	MOVHU 22(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[2]
+	VLD1 0(R20), V6.S[3]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
 	MOVHU 30(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[3]
-	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 64(R7), F6
-	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0f00a7 // tbl v7.16b, {v5.16b}, v15.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 32(R5)
-	FMOVQ F6, 48(R5)
+	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
+	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
+	FMOVQ F8, 32(R5)
+	FMOVQ F7, 48(R5)
 	MOVHU 32(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 40(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 48(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 56(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
+	FMOVS 0(R20), F6
 	MOVHU 34(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
-	MOVHU 42(R7), R9
-	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[1]
-	MOVHU 50(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[2]
-	MOVHU 58(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[3]
-	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 64(R7), F6
-	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 64(R5)
-	FMOVQ F6, 80(R5)
 	MOVHU 36(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F5
-	MOVHU 44(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[1]
-	MOVHU 52(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[2]
-	MOVHU 60(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V5.S[3]
+	VLD1 0(R20), V6.S[2]
 	MOVHU 38(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
+	VLD1 0(R20), V6.S[3]
+	MOVHU 40(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 42(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 44(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
 	MOVHU 46(R7), R9
 	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0e00a7 // tbl v7.16b, {v5.16b}, v14.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
+	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
+	FMOVQ F8, 64(R5)
+	FMOVQ F7, 80(R5)
+	MOVHU 48(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 50(R7), R9
+	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[1]
-	MOVHU 54(R7), R9
+	MOVHU 52(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[2]
-	MOVHU 62(R7), R9
+	MOVHU 54(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V6.S[3]
-	WORD $0x4f2454c6 // shl v6.4s, v6.4s, #4
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ 64(R7), F6
-	WORD $0x4e0f00c6 // tbl v6.16b, {v6.16b}, v15.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc7 // and v7.16b, v6.16b, v2.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	MOVHU 56(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 58(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 60(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
+	MOVHU 62(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e1000a7 // tbl v7.16b, {v5.16b}, v16.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	WORD $0x4e050025 // tbl v5.16b, {v1.16b}, v5.16b
-	WORD $0x4e8538c7 // zip1 v7.4s, v6.4s, v5.4s
-	WORD $0x4e8578c6 // zip2 v6.4s, v6.4s, v5.4s
-	FMOVQ F7, 96(R5)
-	FMOVQ F6, 112(R5)
+	WORD $0x4e8638e8 // zip1 v8.4s, v7.4s, v6.4s
+	WORD $0x4e8678e7 // zip2 v7.4s, v7.4s, v6.4s
+	FMOVQ F8, 96(R5)
+	FMOVQ F7, 112(R5)
 	ADD $96, R7
 	ADD $144, R5
 	MOVD 768(R13), R20
@@ -25162,8 +25236,8 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e39dc21 // fmul v1.4s, v1.4s, v25.4s
-	FMOVQ 1456(R19), F30
+	WORD $0x6e3adc21 // fmul v1.4s, v1.4s, v26.4s
+	FMOVQ 1520(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)

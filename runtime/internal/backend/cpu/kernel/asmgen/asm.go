@@ -147,6 +147,14 @@ func (a *asm) zero() vec {
 func (a *asm) load(from operand) vec      { return a.result("VMOVDQU", from) }
 func (a *asm) broadcast(from operand) vec { return a.result("VPBROADCASTD", from) }
 
+// take returns the operand if it is a register, or else loads it into a new one.
+func (a *asm) take(o operand) vec {
+	if v, ok := o.(vec); ok {
+		return v
+	}
+	return a.load(o)
+}
+
 // store writes a register to memory and releases it.
 func (a *asm) store(v vec, to operand) {
 	a.op("VMOVDQU", v, to)

@@ -1,58 +1,10 @@
 package main
 
-import (
-	"bytes"
-	"fmt"
-	"slices"
+import "mkbundle/internal/quant"
 
-	"mkbundle/internal/quant"
-)
-
-// A grid is a codebook of 256 to 2,048 entries, each of four or eight weights. Its types take two
-// passes over a super-block. The first, in unpack_grids.go, works out every index, sign and sub-scale
-// in vectors and leaves them on the stack. The second loops over 32 values at a time and looks
-// the entries up with a scalar load each, which beats a gather on most CPUs.
-//
-// In a grid's table an entry is 32 bits. Byte i has the rank of weight i among the codebook's levels,
-// and in its high nibble that of weight 4+i. Signs go into the top bit of each nibble.
-
-// levelsOf returns the distinct numbers in a codebook, in ascending order.
-func levelsOf(t quant.Type) []int8 {
-	values, _ := quant.Codebook(t)
-	slices.Sort(values)
-	return slices.Compact(values)
-}
-
-// gridTypes have a table. IQ1_M uses that of IQ1_S.
-var gridTypes = []quant.Type{quant.IQ1_S, quant.IQ2_XXS, quant.IQ2_XS, quant.IQ2_S, quant.IQ3_XXS, quant.IQ3_S}
-
-func gridName(t quant.Type) string { return "grid" + weightType{Type: t}.label() }
-
-// gridSource returns the Go file with the tables.
-func gridSource() []byte {
-	var out bytes.Buffer
-	out.WriteString(header + "//go:build amd64 || arm64\n\npackage kernel\n")
-	for _, t := range gridTypes {
-		values, width := quant.Codebook(t)
-		levels, entries := levelsOf(t), make([]uint32, len(values)/width)
-		for i, value := range values {
-			rank, place := uint32(slices.Index(levels, value)), i%width
-			if t == quant.IQ1_S {
-				rank *= iq1Step
-			}
-			entries[i/width] |= rank << (place%4*8 + place/4*4)
-		}
-		fmt.Fprintf(&out, "\nvar %s = [...]uint32{", gridName(t))
-		for i, entry := range entries {
-			if i%8 == 0 {
-				out.WriteString("\n")
-			}
-			fmt.Fprintf(&out, "0x%08x, ", entry)
-		}
-		out.WriteString("\n}\n")
-	}
-	return out.Bytes()
-}
+// A grid is a codebook of 256 to 2,048 entries, each of four or eight weights. Its types take two passes
+// over a super-block. The first, in unpack_grids.go, works out every index, sign and sub-scale and leaves
+// them on the stack. The second loops over 32 values at a time, and lookup.go finds their entries.
 
 // A grid unpacks one super-block of such a type. On the stack it has a run of slots for each 32 values.
 type grid struct {
@@ -83,18 +35,25 @@ func (g *grid) put(run, slot int, v vec) {
 	g.prefetch(min(1, len(g.prefetches)))
 }
 
-// putIndices takes the block's ith four indices, by interleaving a unit of two vectors:
-// their low bytes and their high bytes, or the first two and the last two.
-func (g *grid) putIndices(i int, unit string, first, second vec) {
-	run, slot := 2*i/g.marksAt, 2*i%g.marksAt
-	upperRows, lowerRows := g.interleave(unit, first, second)
-	g.put(run, slot, upperRows)
-	g.put(run, slot+1, lowerRows)
+// putIndexPair takes the block's ith two indices, in the order that a lookup reads them.
+func (g *grid) putIndexPair(i int, v vec) { g.put(i/g.marksAt, i%g.marksAt, v) }
+
+// putIndices takes the block's ith four indices as their low bytes and their high bytes.
+func (g *grid) putIndices(i int, low, high vec) {
+	byIndex := g.constant(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15)
+	first, second := g.interleave("BW", g.update("VPSHUFB", byIndex, low), g.update("VPSHUFB", byIndex, high))
+	g.putIndexPair(2*i, first)
+	g.putIndexPair(2*i+1, second)
 }
 
-// indexOffset is where putIndices left an index of a row, in bytes from the start of its run.
-func (g *grid) indexOffset(row, i int) int {
-	return (i/4*2+row%4/2)*g.bytes + row/4*16 + row%2*8 + i%4*2
+// putByteIndices is putIndices without high bytes.
+func (g *grid) putByteIndices(i int, word vec) {
+	const z = zeroByte
+	for pair := range 2 {
+		b := byte(2 * pair)
+		g.putIndexPair(2*i+pair, g.result("VPSHUFB", g.constant(b, z, b+4, z, b+8, z, b+12, z, b+1, z, b+5, z, b+9, z, b+13, z), word))
+	}
+	g.free(word)
 }
 
 // putMarks takes a byte for each 8 values of a run: their signs, or what else the type adds to an entry.
@@ -124,32 +83,43 @@ func (g *grid) putCenteredSubScales(pair int, v vec) {
 	g.subOffsets(pair, v)
 }
 
-// lookUp emits the second pass. For each 8 values, eight gets their entries and emits their codes.
+// lookUp emits the second pass. For each 8 values, eight gets their entries, and emits their codes.
 func (g *grid) lookUp(eight func(i int, entries vec, marks func() vec)) {
-	run, table, index := g.gpr(), g.gpr(), g.gpr()
+	run, find := g.gpr(), g.lookup(g.codebook)
 	g.op("LEAQ", g.first, run)
-	g.op("LEAQ", address{symbol: "·" + gridName(g.codebook), base: "SB"}, table)
-	entries := func(i int) vec {
-		return g.scatteredWords(func(row int) operand {
-			g.op("MOVWLZX", run.at(g.indexOffset(row, i)), index)
-			return table.indexed(0, index, 4)
-		})
-	}
-	g.subScale = func(group int) vec { return g.load(run.at((g.subScalesAt + group) * g.bytes)) }
+	slot := func(i int) address { return address{base: run, offset: i * g.bytes} }
+	g.subScale = func(group int) operand { return slot(g.subScalesAt + group) }
 	g.prefetch(len(g.prefetches))
 	g.repeat(8, func() {
-		for i := range 4 {
-			v := entries(i * 8 / g.width)
-			if g.width == 4 {
-				second := entries(2*i + 1)
-				g.op("VPSLLD", 4, second, second)
-				g.update("VPOR", second, v)
-				g.free(second)
-			}
-			eight(i, v, func() vec { return g.shuffled(run.at(g.marksAt*g.bytes), g.laneShuffle(i, i, i, i)) })
+		marks := g.load(slot(g.marksAt))
+		emit := func(i int, entries vec) {
+			eight(i, entries, func() vec { return g.result("VPSHUFB", g.laneShuffle(i, i, i, i), marks) })
 		}
+		for pair := range g.marksAt {
+			first, second := find(slot(pair))
+			if g.width == 8 {
+				emit(2*pair, first)
+				emit(2*pair+1, second)
+				continue
+			}
+			g.op("VPSLLD", 4, second, second)
+			emit(pair, g.insert(first, second, g.constant(0xf0)))
+		}
+		g.free(marks)
 		g.advance(g.slots*g.bytes, run)
 	})
+}
+
+// insert puts the bits of source that the mask has into entries, and consumes source.
+// Only a permuting lookup leaves anything there.
+func (g *grid) insert(entries, source vec, mask operand) vec {
+	defer g.free(source)
+	if !g.wide() {
+		return g.update("VPOR", source, entries)
+	}
+	const secondIfThirdElseFirst = 0xd8
+	g.op("VPTERNLOGD", secondIfThirdElseFirst, mask, source, entries)
+	return entries
 }
 
 // signedCodes emits the codes of a type whose marks are signs, and its factors.
@@ -161,17 +131,20 @@ func (g *grid) signedCodes(unit float64) {
 		spacing, center = 2, 2*center-1
 	}
 	codes := make([]byte, 16)
-	for rank, level := range levels {
-		codes[rank], codes[8+rank] = byte((center+int(level))/spacing), byte((center-int(level))/spacing)
+	for nibble := range 8 {
+		// Of a nibble with a rank of two bits, the third is arbitrary.
+		level := int(levels[min(nibble%(1<<(16/g.width)), len(levels)-1)])
+		codes[nibble], codes[8+nibble] = byte((center+level)/spacing), byte((center-level)/spacing)
 	}
 	table, tops := g.load(g.constant(codes...)), g.load(g.constant(0x88))
 	ownBits, carries := g.load(g.constant(0x11, 0x22, 0x44, 0x88)), g.load(g.constant(0x77, 0x66, 0x44, 0))
 	g.lookUp(func(i int, entries vec, marks func() vec) {
 		// Each nibble keeps its own sign, which an addition carries to its top.
 		signs := g.update("VPADDD", carries, g.update("VPAND", ownBits, marks()))
-		g.merge(entries, signs, tops)
-		g.free(signs)
-		low, high := g.nibbles(entries)
+		if !g.wide() {
+			g.update("VPAND", tops, signs)
+		}
+		low, high := g.nibbles(g.insert(entries, signs, tops))
 		g.codes(0, 2*i, g.translate(low, table))
 		g.codes(0, 2*i+1, g.translate(high, table))
 	})

@@ -30,7 +30,7 @@ func (p *packer) codes(plane, step int, v vec) {
 		p.put(p.t.codesAt(plane, step), v)
 	}
 	if group := step / p.t.groupSteps(); p.t.super() && step%p.t.groupSteps() == 0 {
-		p.put(p.t.subScaleAt(group), p.u.subScale(group))
+		p.put(p.t.subScaleAt(group), p.take(p.u.subScale(group)))
 	}
 }
 

@@ -46,14 +46,35 @@ type strip struct {
 	rows rowSet
 }
 
-// gather loads 16 bytes from every fourth row, from the given one, side by side.
-func (s strip) gather(row, offset int) vec {
-	v := s.vec()
-	s.op("VMOVDQU", s.rows.at(row, offset), v.xmm())
-	for quarter := 1; quarter < s.bytes/16; quarter++ {
-		s.op("VINSERTI128", quarter, s.rows.at(row+4*quarter, offset), v, v)
+// join builds a vector from each of its 16 bytes, which part returns in a register or in memory.
+// Two 256-bit halves take less time than inserting each part into 512 bits.
+func (s strip) join(part func(i int) operand) vec {
+	half := func(first int) vec {
+		lower := part(first)
+		v, inRegister := lower.(vec)
+		if !inRegister {
+			v = s.vec()
+			s.op("VMOVDQU", lower, v.xmm())
+		}
+		if s.bytes > 16 {
+			upper := part(first + 1)
+			s.op("VINSERTI128", 1, upper, v.ymm(), v.ymm())
+			s.free(upper)
+		}
+		return vec{v.number, s.bytes}
+	}
+	v := half(0)
+	if s.wide() {
+		upper := half(2)
+		s.op("VINSERTI64X4", 1, upper.ymm(), v, v)
+		s.free(upper)
 	}
 	return v
+}
+
+// gather loads 16 bytes from every fourth row, from the given one, side by side.
+func (s strip) gather(row, offset int) vec {
+	return s.join(func(i int) operand { return s.rows.at(row+4*i, offset) })
 }
 
 // interleave returns the low and the high interleaving of two vectors, which it consumes.
@@ -92,24 +113,14 @@ func (s strip) column(offset int) column {
 
 // scatteredWords reads 32 bits for each row.
 func (s strip) scatteredWords(at column) vec {
-	var parts []vec
-	for row := range s.lanes() {
-		if row%4 == 0 {
-			parts = append(parts, s.vec())
-			s.op("VMOVD", at(row), parts[row/4].xmm())
-		} else {
-			s.op("VPINSRD", row%4, at(row), parts[row/4].xmm(), parts[row/4].xmm())
+	return s.join(func(i int) operand {
+		v := s.vec().xmm()
+		s.op("VMOVD", at(4*i), v)
+		for lane := 1; lane < 4; lane++ {
+			s.op("VPINSRD", lane, at(4*i+lane), v, v)
 		}
-	}
-	for i := 0; i+1 < len(parts); i += 2 {
-		s.op("VINSERTI128", 1, parts[i+1].xmm(), parts[i].ymm(), parts[i].ymm())
-		s.free(parts[i+1])
-	}
-	if s.wide() {
-		s.op("VINSERTI64X4", 1, parts[2].ymm(), parts[0], parts[0])
-		s.free(parts[2])
-	}
-	return parts[0]
+		return v
+	})
 }
 
 // shorts reads 16 bits for each row, into the lower half of a vector.

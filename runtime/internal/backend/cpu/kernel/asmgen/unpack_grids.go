@@ -53,7 +53,7 @@ func (g *grid) splitIndices(offset int, highs highBytes) {
 		if i%4 == 0 {
 			lows = g.words(offset + 4*i)
 		}
-		g.putIndices(i, "BW", lows[i%4], high)
+		g.putIndices(i, lows[i%4], high)
 	})
 }
 
@@ -62,7 +62,7 @@ func unpackIQ2XXS(u *unpacker) {
 	takeSigns := g.signsAndSubScales()
 	g.eachWord(2, 16, func(i int, word vec) {
 		if i%2 == 0 {
-			g.putIndices(i/2, "BW", word, g.zero())
+			g.putByteIndices(i/2, word)
 		} else {
 			takeSigns(i/2, word)
 		}
@@ -80,7 +80,10 @@ func unpackIQ2XS(u *unpacker) {
 			g.merge(sevens, others, g.int16s(0x7f00))
 			g.free(others)
 			g.putMarks(run, g.evenSigns(g.update("VPSHUFB", g.laneShuffle(0, 2, 1, 3), sevens)))
-			g.putIndices(run, "DQ", g.update("VPAND", g.int16s(511), first), g.update("VPAND", g.int16s(511), second))
+		}
+		for i, word := range words {
+			g.update("VPSHUFB", g.constant(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15), word)
+			g.putIndexPair(4*sixteen+i, g.update("VPAND", g.int16s(511), word))
 		}
 	}
 	g.nibbleSubScales(66, 2)
@@ -99,7 +102,7 @@ func unpackIQ2S(u *unpacker) {
 
 func unpackIQ3XXS(u *unpacker) {
 	g := u.grid(quant.IQ3_XXS)
-	g.eachWord(2, 16, func(i int, word vec) { g.putIndices(i, "BW", word, g.zero()) })
+	g.eachWord(2, 16, g.putByteIndices)
 	g.eachWord(66, 8, g.signsAndSubScales())
 	g.signedCodes(0.25)
 }

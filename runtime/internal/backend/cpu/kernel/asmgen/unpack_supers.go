@@ -21,7 +21,7 @@ func (u *unpacker) sixBitFactors() {
 	}
 	u.free(factors[1][0], factors[1][1])
 	scales := []operand{u.keep(factors[0][0]), u.keep(factors[0][1])}
-	u.subScale = func(group int) vec { return u.unsignedSubScale(scales, group) }
+	u.subScale = func(group int) operand { return u.unsignedSubScale(scales, group) }
 }
 
 // unsignedSubScale takes a group's byte from words that have one for each group.
@@ -76,7 +76,7 @@ func (u *unpacker) signedSubScales(scales []operand) {
 	for pair := 0; pair < 8 && !u.t.wraps(u.isa); pair++ {
 		u.subOffsets(pair, signed(2*pair, 2*pair+1))
 	}
-	u.subScale = func(group int) vec {
+	u.subScale = func(group int) operand {
 		if !u.dots {
 			return signed(group, group)
 		}
@@ -142,7 +142,7 @@ func unpackQ2K(u *unpacker) {
 		u.subOffsets(2*i, u.result("VPSHUFB", u.laneShuffle(0, zeroByte, 1, zeroByte), high))
 		u.subOffsets(2*i+1, u.update("VPSHUFB", u.laneShuffle(2, zeroByte, 3, zeroByte), high))
 	}
-	u.subScale = func(group int) vec { return u.unsignedSubScale(scales, group) }
+	u.subScale = func(group int) operand { return u.unsignedSubScale(scales, group) }
 	u.pairCodes(16, nil)
 	u.factors(u.halves(80), u.halves(82))
 }
@@ -166,11 +166,11 @@ func (u *unpacker) unitSubScales() {
 	for pair := range 4 {
 		u.subOffsets(pair, u.load(u.int16s(1)))
 	}
-	u.subScale = func(int) vec {
+	u.subScale = func(int) operand {
 		if u.dots {
-			return u.load(u.int32s(1))
+			return u.int32s(1)
 		}
-		return u.load(u.int16s(1))
+		return u.int16s(1)
 	}
 }
 

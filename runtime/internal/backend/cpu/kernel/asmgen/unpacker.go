@@ -25,7 +25,7 @@ type unpacker struct {
 	nibbleMask vec
 	// subScale makes a group's sub-scale, in the form that widen takes. A
 	// super-block type sets it before its first codes.
-	subScale func(group int) vec
+	subScale func(group int) operand
 	// prefetches are those of this block that are still to be emitted.
 	prefetches []operand
 	// next moves the consumer on to the next record's worth of values.
