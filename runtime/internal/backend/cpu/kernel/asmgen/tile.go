@@ -75,7 +75,12 @@ func (t *tile) place() operand {
 	if t.arm() { // for the tokens' quads
 		working += 2
 	}
-	if t.unusedVecs() > 2*t.tokens+working {
+	if t.t.run(t.isa) > 1 {
+		working += 2 * t.tokens
+	} else { // for the sub-scales
+		working++
+	}
+	if t.unusedVecs() > working {
 		return t.vec()
 	}
 	return t.slot()
@@ -186,17 +191,11 @@ func (t *tile) superBlock() {
 	t.op("MOVQ", t.x, x)
 	t.op("MOVQ", t.t.steps(), count)
 	t.loop(count, steps, func() {
-		for first := 0; first < steps; first += t.t.run(t.isa) {
-			t.multiply(codes, x, first)
-			for token := 0; token < t.tokens && wraps; token++ {
-				t.center(centers.at(token*layout.SuperBytes+first/t.t.groupSteps()*4), t.sums[token][0].vec, t.sums[token][1].vec)
-			}
-			for strip := range t.layout.strips {
-				subScale := t.load(t.at(codes, strip, t.t.subScaleAt(first/t.t.groupSteps())))
-				for token := range t.tokens {
-					t.addToTotal(t.totals[token][strip], t.widen(&t.sums[token][strip], subScale))
-				}
-				t.free(subScale)
+		for group := range steps / t.t.groupSteps() {
+			if t.t.run(t.isa) == 1 {
+				t.groupByProducts(codes, x, group)
+			} else {
+				t.groupByRuns(codes, x, centers, group)
 			}
 		}
 		t.advance(t.t.codesAt(0, steps)*t.bytes, codes)
@@ -223,6 +222,43 @@ func (t *tile) superBlock() {
 		}
 		t.free(xScale)
 	}
+}
+
+// groupByRuns adds a group's products to the totals, a run at a time.
+func (t *tile) groupByRuns(codes, x, centers gpr, group int) {
+	for first := group * t.t.groupSteps(); first < (group+1)*t.t.groupSteps(); first += t.t.run(t.isa) {
+		t.multiply(codes, x, first)
+		for token := 0; token < t.tokens && t.t.wraps(t.isa); token++ {
+			t.center(centers.at(token*layout.SuperBytes+4*group), t.sums[token][0].vec, t.sums[token][1].vec)
+		}
+		for strip := range t.layout.strips {
+			subScale := t.load(t.at(codes, strip, t.t.subScaleAt(group)))
+			for token := range t.tokens {
+				t.addToTotal(t.totals[token][strip], t.widen(&t.sums[token][strip], subScale))
+			}
+			t.free(subScale)
+		}
+	}
+}
+
+// groupByProducts is for runs of one step. It widens each product at once, which leaves the sums' registers to the totals.
+func (t *tile) groupByProducts(codes, x gpr, group int) {
+	both := func(index int) [2]vec { return [2]vec{t.load(t.at(codes, 0, index)), t.load(t.at(codes, 1, index))} }
+	subScales := both(t.t.subScaleAt(group))
+	for step := group * t.t.groupSteps(); step < (group+1)*t.t.groupSteps(); step++ {
+		weights := both(t.t.codesAt(0, step))
+		for token := range t.tokens {
+			four := t.activations(x, token*layout.SuperBytes, step)
+			for strip, w := range weights {
+				var s sum
+				t.multiplyAdd(&s, w, four)
+				t.addToTotal(t.totals[token][strip], t.widen(&s, subScales[strip]))
+			}
+			t.release(four)
+		}
+		t.free(weights[0], weights[1])
+	}
+	t.free(subScales[0], subScales[1])
 }
 
 func (t *tile) addToTotal(place operand, v vec) {
