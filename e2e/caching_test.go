@@ -14,7 +14,7 @@ var longPrompt = strings.Repeat("The cache keeps what the model has read. ", 8)
 
 func TestAPromptCacheCarriesStateToTheNextRun(t *testing.T) {
 	t.Parallel()
-	for _, architecture := range []string{"llama", "gemma3", "qwen35"} {
+	for _, architecture := range []string{"llama", "gemma3", "qwen35", "granitehybrid", "lfm3", "deepseek2"} {
 		t.Run(architecture, func(t *testing.T) {
 			bundle := harness.Bundle(t, testmodel.Options{Architecture: architecture, Width: 128}, with(greedy, "-n", "20")...)
 			cache := filepath.Join(t.TempDir(), "prompt.cache")
@@ -26,6 +26,15 @@ func TestAPromptCacheCarriesStateToTheNextRun(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestLearnedPositionsEndAConversation(t *testing.T) {
+	t.Parallel()
+	bundle := harness.Bundle(t, testmodel.Options{Architecture: "gpt2", Width: 64, Context: 40}, greedy...)
+	got := harness.Run(t, bundle, "-c", "256", "-p", "Once", "-n", "100", "--ignore-eos")
+	if got.OK(t) == "" || !strings.Contains(got.Stderr, "knows only 40 positions") {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -20,6 +20,8 @@ func TestFamiliesOnAGPU(t *testing.T) {
 	}{
 		{"qwen35moe", "", 1e-4},
 		{"qwen35moe", "--n-cpu-moe 1", 1e-4},
+		{"deepseek2", "--cpu-moe", 1e-4},
+		{"nemotron_h_moe", "", 1e-4},
 		{"gpt-oss", "-nkvo", 1e-4},
 		{"gemma4", "-ngl 3", 1e-4},
 		// The CPU that it is compared with keeps its cache in F16.
