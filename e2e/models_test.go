@@ -158,6 +158,39 @@ func TestEachModelOfABundleAnswersAsItDoesAlone(t *testing.T) {
 	says(t, props+metrics, `"n_ctx":256`, `mkbundle_kv_capacity_tokens{model="other"} 256`)
 }
 
+func TestClientsLoadAndUnloadModels(t *testing.T) {
+	t.Parallel()
+	s := harness.Serve(t, team(t))
+	for _, c := range []struct {
+		path   string
+		body   harness.JSON
+		loaded string
+	}{
+		{"/api/generate", harness.JSON{"model": "other", "keep_alive": 0}, "vectors"},
+		{"/api/chat", harness.JSON{}, "vectors talk"},
+		{"/api/generate", harness.JSON{"model": "vectors", "keep_alive": "0s"}, "talk"},
+		{"/models/load", harness.JSON{"model": "rank"}, "talk rank"},
+		{"/models/unload", harness.JSON{"model": "talk"}, "rank"},
+	} {
+		s.Call(t, c.path, c.body, new(any))
+		var loaded []string
+		for status := range strings.SplitSeq(statuses(t, s), ", ") {
+			if name, is := strings.CutSuffix(status, " loaded"); is {
+				loaded = append(loaded, name)
+			}
+		}
+		if got := strings.Join(loaded, " "); got != c.loaded {
+			t.Errorf("after %s %v, %q are loaded, want %q", c.path, c.body, got, c.loaded)
+		}
+	}
+	s.Call(t, "/api/chat", harness.JSON{"model": "other", "messages": greeting, "stream": false, "keep_alive": 0}, new(any))
+	s.Await(t, &s.Stderr, `model unloaded" model=other`)
+	if log := s.Stderr.String(); strings.Count(log, `model loaded" model=other`) != 1 {
+		t.Errorf("a model was loaded in order to unload it:\n%s", log)
+	}
+	wantRefusal(t, s, "/models/unload", harness.JSON{"model": "gpt-4"}, http.StatusNotFound, "vectors, talk, rank, other")
+}
+
 func TestModesChooseAmongABundlesModels(t *testing.T) {
 	t.Parallel()
 	bundle := team(t)

@@ -25,7 +25,7 @@ type KindError struct {
 }
 
 func (e *KindError) Error() string {
-	work := map[Kind]string{Any: "be loaded", Generate: "generate text", Embed: "make embeddings", Rerank: "rerank"}[e.Wanted]
+	work := map[Kind]string{Any: "be loaded", Generate: "generate text", Embed: "make embeddings", Rerank: "rerank", Infill: "fill in the middle"}[e.Wanted]
 	if len(e.Able) == 0 {
 		return "none of the models can " + work
 	}
@@ -56,10 +56,7 @@ func Choose(entries []*Entry, name string, kind Kind) (*Entry, error) {
 	if len(entries) == 1 {
 		return entries[0], nil
 	}
-	can := func(e *Entry) bool {
-		card := e.Card()
-		return card.Err == nil && (kind == Any || card.Kind == kind)
-	}
+	can := func(e *Entry) bool { return e.can(kind) }
 	// Only the headers up to the chosen one are read, unless there is a mistake to explain.
 	named := Find(entries, name)
 	switch {
@@ -82,6 +79,14 @@ func Choose(entries []*Entry, name string, kind Kind) (*Entry, error) {
 		return nil, &UnknownError{name, Names(able)}
 	}
 	return able[0], nil
+}
+
+func (e *Entry) can(kind Kind) bool {
+	card := e.Card()
+	if kind == Infill {
+		return card.Kind == Generate && e.Traits().Infills
+	}
+	return card.Err == nil && (kind == Any || card.Kind == kind)
 }
 
 // Names returns the name of each model.

@@ -16,12 +16,14 @@ import (
 // A Kind is what a model does. The names are those of the APIs' capabilities.
 type Kind string
 
-// The kinds. Any asks for a model of whatever kind.
+// The kinds. No model is of the kind Any or Infill: the first asks for whatever
+// model, and the second for one that generates and can fill in the middle.
 const (
 	Any      Kind = ""
 	Generate Kind = "completion"
 	Embed    Kind = "embedding"
 	Rerank   Kind = "rerank"
+	Infill   Kind = "insert"
 )
 
 // An Entry is a model that can be loaded. Config.Name is its name.

@@ -84,6 +84,10 @@ func (r *Registry) bringIn(in *instance) (m *loader.Model, err error) {
 
 // makeRoom has other models leave until this one fits, and sets the room that it may plan with.
 func (r *Registry) makeRoom(in *instance, h *loader.Header) error {
+	// Planned beside one that is about to be gone, a model would get a shorter context than it can have.
+	for r.anyClosing() {
+		<-r.freed
+	}
 	if r.isLone() && r.residents() == 0 {
 		return nil
 	}
@@ -106,6 +110,12 @@ func (r *Registry) makeRoom(in *instance, h *loader.Header) error {
 			return r.ctx.Err()
 		}
 	}
+}
+
+func (r *Registry) anyClosing() bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return slices.ContainsFunc(r.resident, func(in *instance) bool { return in.closing })
 }
 
 // isLone reports that there is one model, which may take what the devices have.

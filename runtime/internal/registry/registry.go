@@ -73,6 +73,8 @@ type instance struct {
 	users    int
 	lastUsed time.Time
 	idle     *time.Timer
+	// A dismissed instance leaves once it has no users, unless another comes first.
+	dismissed bool
 	// A leaving instance takes no new users, and is closing once it has none.
 	leaving, closing bool
 }
@@ -149,6 +151,7 @@ func (r *Registry) Acquire(ctx context.Context, e *Entry) (m *loader.Model, rele
 		r.work.Go(func() { r.load(in) })
 	}
 	in.users++
+	in.dismissed = false
 	r.mutex.Unlock()
 
 	release = sync.OnceFunc(func() { r.release(in) })
@@ -172,6 +175,16 @@ func (r *Registry) release(in *instance) {
 	r.settle(in)
 }
 
+// Dismiss has a model leave when its requests have ended, unless another comes before that.
+func (r *Registry) Dismiss(e *Entry) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if in := r.current[e]; in != nil {
+		in.dismissed = true
+		r.settle(in)
+	}
+}
+
 // settle closes an unused instance that is leaving, or starts its idle time.
 func (r *Registry) settle(in *instance) {
 	in.lastUsed = time.Now()
@@ -180,6 +193,8 @@ func (r *Registry) settle(in *instance) {
 	case in.leaving:
 		in.closing = true
 		r.work.Go(func() { r.unload(in) })
+	case in.dismissed:
+		r.retire(in)
 	case in.idle != nil:
 		in.idle.Reset(r.options.Idle)
 	case r.options.Idle > 0:

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"mkbundle/internal/gguf"
 	"mkbundle/internal/testmodel"
 	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/engine"
@@ -176,6 +178,36 @@ func TestOnlyAnUnusedModelIsIdle(t *testing.T) {
 	f.await("")
 }
 
+func TestADismissedModelLeavesUnlessItIsWantedAgain(t *testing.T) {
+	f := newFixture(t, Options{})
+	f.Dismiss(f.entry("c"))
+	a, releaseA := f.use("a")
+	_, releaseB := f.use("b")
+	f.Dismiss(f.entry("a"))
+	f.Dismiss(f.entry("b"))
+	f.works(a)
+	f.touch("b")
+	releaseA()
+	releaseB()
+	if f.await("b"); f.loads.Load() != 2 {
+		t.Errorf("%d loads, want a and b", f.loads.Load())
+	}
+}
+
+func TestAModelThatReturnsAtOnceGetsItsContextAgain(t *testing.T) {
+	f := newFixture(t, Options{})
+	f = newFixture(t, Options{Budget: 7 * f.least[f.entries[0]].bytes})
+	first := 0
+	for range 20 {
+		m, release := f.use("a")
+		if first = cmp.Or(first, m.Engine.Context()); m.Engine.Context() != first {
+			t.Errorf("the context is %d, and was %d", m.Engine.Context(), first)
+		}
+		f.Dismiss(f.entry("a"))
+		release()
+	}
+}
+
 func TestAFailedLoadHarmsNoOtherAndIsTriedAgain(t *testing.T) {
 	var mended atomic.Bool
 	f := newFixture(t, Options{Vet: func(m *loader.Model) error {
@@ -224,7 +256,12 @@ func TestCloseEndsThoseWhoWaitForRoom(t *testing.T) {
 
 func TestChoose(t *testing.T) {
 	broken := entry("broken", talker[:100])
-	team := []*Entry{broken, entry("vectors", embedder), entry("talk", talker, "other", "chat.gguf"), entry("Other", talker)}
+	marks := gguf.Metadata{}
+	for i, role := range []string{"pre", "suf", "mid"} {
+		marks["tokenizer.ggml.fim_"+role+"_token_id"] = uint32(testmodel.FirstByte + i)
+	}
+	coder := testmodel.Bytes(testmodel.Options{Width: 64, Layers: 1, Metadata: marks})
+	team := []*Entry{broken, entry("vectors", embedder), entry("talk", talker, "other", "chat.gguf"), entry("Other", coder)}
 	for _, c := range []struct {
 		entries []*Entry
 		name    string
@@ -238,6 +275,9 @@ func TestChoose(t *testing.T) {
 		{team, "ada", Embed, "vectors"},
 		{team, "gpt", Generate, `there is no model "gpt"; choose one of talk, Other`},
 		{team, "vectors", Generate, "vectors cannot generate text; choose talk or Other"},
+		{team, "", Infill, "Other"},
+		{team, "gpt", Infill, "Other"},
+		{team, "talk", Infill, "talk cannot fill in the middle; choose Other"},
 		{team, "", Rerank, "none of the models can rerank"},
 		{team, "broken", Embed, broken.Card().Err.Error()},
 		{team[2:3], "ada", Embed, "talk"},

@@ -18,6 +18,8 @@ type catalog interface {
 	choose(name string, kind registry.Kind) (card, error)
 	// acquire returns the chosen model, which stays loaded until release is called.
 	acquire(ctx context.Context, name string, kind registry.Kind) (m *Model, release func(), err error)
+	// dismiss has the chosen model leave when its requests have ended.
+	dismiss(name string, kind registry.Kind) error
 	backend() string
 }
 
@@ -82,6 +84,14 @@ func (r registered) acquire(ctx context.Context, name string, kind registry.Kind
 	return newModel(m, r.version), release, nil
 }
 
+func (r registered) dismiss(name string, kind registry.Kind) error {
+	e, err := registry.Choose(r.Entries(), name, kind)
+	if err == nil {
+		r.Dismiss(e)
+	}
+	return refuseChoice(err)
+}
+
 func refuseChoice(err error) error {
 	switch {
 	case errors.As(err, new(*registry.UnknownError)):
@@ -110,6 +120,8 @@ func (r route) kind() registry.Kind {
 		return registry.Embed
 	case r.is(reranks):
 		return registry.Rerank
+	case r.is(infills):
+		return registry.Infill
 	case r.is(anyKind):
 		return registry.Any
 	}

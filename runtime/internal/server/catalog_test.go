@@ -27,6 +27,8 @@ func (l lone) cards() []card {
 
 func (l lone) choose(string, registry.Kind) (card, error) { return l.cards()[0], nil }
 
+func (l lone) dismiss(string, registry.Kind) error { return nil }
+
 func (l lone) acquire(context.Context, string, registry.Kind) (*Model, func(), error) {
 	return l.Model, func() {}, nil
 }

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"net/http"
 	"time"
+
+	"mkbundle/runtime/internal/registry"
 )
 
 // statusGone is nginx's status, in logs and metrics, for a client that left.
@@ -70,6 +72,9 @@ func (s *Server) dispatch(route route, out *response) error {
 
 // answer holds the request's model from before its turn to be prepared until its last byte.
 func (s *Server) answer(route route, body *object, out *response) error {
+	if route.is(ollamaErrors) && route.is(converses) && isEmptyTurn(body) {
+		return s.loadForOllama(route, body, out)
+	}
 	var model *Model
 	if !route.is(static | describes) {
 		m, release, err := s.models().acquire(out.ctx, modelName(body, out), route.kind())
@@ -78,6 +83,9 @@ func (s *Server) answer(route route, body *object, out *response) error {
 		}
 		defer release()
 		model, out.model = m, m.Name
+		if route.is(ollamaErrors) && endsStay(body) {
+			_ = s.models().dismiss(m.Name, registry.Any) // it has just been chosen
+		}
 	}
 	if body != nil {
 		if err := s.intake.awaitTurn(body, out); err != nil {

@@ -3,7 +3,6 @@ package server
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/tokenizer"
@@ -41,9 +40,7 @@ func maxPrompt(m *Model, body *object, j *job) int {
 
 func chatForOllama(m *Model, body *object, out *response) error {
 	o := newOllama(m, body, out)
-	if o.chat = true; !body.has("messages") || isEmptyArray(body.fields["messages"]) {
-		return o.sendLoaded(body, out)
-	}
+	o.chat = true
 	j, conversation := o.readJob(m, body), readMessages(body, readChatMessage)
 	conversation.MaxPrompt = maxPrompt(m, body, j)
 	return m.converse(j, body, conversation, o, out)
@@ -53,8 +50,9 @@ func generateForOllama(m *Model, body *object, out *response) error {
 	o, content := newOllama(m, body, out), &contentReader{}
 	prompt, suffix := withAttachments(body.optionalText("prompt"), body, content), body.optionalText("suffix")
 	question := []chat.Message{{Role: "user", Content: prompt}}
-	if content.finish(body, question); prompt == "" && suffix == "" {
-		return o.sendLoaded(body, out)
+	content.finish(body, question)
+	if prompt == "" && suffix == "" {
+		body.reject("prompt", "is required")
 	}
 	j, raw := o.readJob(m, body), false
 	body.boolean("raw", &raw)
@@ -112,24 +110,4 @@ func (o *ollama) answerPrompt(m *Model, j *job, body *object, question chat.Mess
 	j.turn.Prompt = slices.Concat(opening, earlier, j.turn.Prompt[len(opening):])
 	j.prompts[0], o.returnsContext = j.turn.Prompt, !m.LockSystem
 	return m.run(j, o, out)
-}
-
-// sendLoaded answers a request without a prompt, which only loads or unloads a model.
-func (o *ollama) sendLoaded(body *object, out *response) error {
-	if body.err != nil {
-		return body.err
-	}
-	object := o.object(ollamaPart{})
-	object["done"], object["done_reason"] = true, "load"
-	if unloads(body) {
-		object["done_reason"] = "unload"
-		body.ignore("keep_alive") // the server decides when a model leaves memory
-	}
-	return out.send(object)
-}
-
-// unloads reports whether keep_alive, which is seconds or a duration, is zero.
-func unloads(body *object) bool {
-	duration, err := time.ParseDuration(strings.Trim(string(body.fields["keep_alive"]), `"`))
-	return err == nil && duration == 0
 }

@@ -81,7 +81,10 @@ func TestOllamaGenerate(t *testing.T) {
 	}
 	w.post("/api/show", `{"name":"x"}`).expect(t, 200, has{"capabilities": `["completion","tools","insert"]`, "template": "{{ .Prompt }}{{ .Suffix }}"})
 
-	for request, reason := range map[string]string{`{}`: "load", `{"keep_alive":"5m"}`: "load", `{"keep_alive":0}`: "unload", `{"keep_alive":"0s"}`: "unload"} {
+	for request, reason := range map[string]string{
+		`{}`: "load", `{"keep_alive":"5m"}`: "load", `{"keep_alive":-1,"prompt":"","messages":[]}`: "load",
+		`{"keep_alive":0}`: "unload", `{"keep_alive":0.0}`: "unload", `{"keep_alive":"0s"}`: "unload",
+	} {
 		w.post(ollamaGenerate, request).expect(t, 200, has{"done_reason": reason})
 		w.post(ollamaChat, request).expect(t, 200, has{"done_reason": reason, "message.role": "assistant"})
 	}

@@ -29,6 +29,7 @@ const (
 	// A route needs a loaded model that generates text, unless it is static or has one of these.
 	embeds
 	reranks
+	infills
 	anyKind
 	describes // needs the models, but loads none
 )
@@ -83,7 +84,7 @@ func (s *Server) listRoutes() map[string]route {
 
 	// llama.cpp
 	add(post, "/completion /completions", complete, 0)
-	add(post, "/infill", infill, 0)
+	add(post, "/infill", infill, infills)
 	add(post, "/embedding", embedForLlamafile, embeds)
 	add(post, "/embeddings", embedForLlamaCpp, embeds)
 	add(post, "/v1/rerank /v1/reranking /rerank /reranking", rerank, reranks)
@@ -91,6 +92,8 @@ func (s *Server) listRoutes() map[string]route {
 	add(post, "/tokenize", tokenize, anyKind)
 	add(post, "/detokenize", detokenize, anyKind)
 	add(post, "/apply-template", applyTemplate, converses)
+	add(post, "/models/load", confirmLoaded, anyKind)
+	add(post, "/models/unload", s.unloadModel, describes)
 	add(get, "/health /v1/health", s.health, public|polled|describes)
 	add(get, "/props", properties, polled|anyKind)
 	add(get, "/slots", listSlots, polled|anyKind)

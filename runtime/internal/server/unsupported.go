@@ -27,6 +27,7 @@ var (
 	}
 	ignorable = hints{
 		"verbosity": {`"medium"`}, "web_search_options": nil, "prediction": nil, "truncate_prompt_tokens": nil, "system_prompt": {`""`},
+		"n_keep": {`0`}, "n_discard": {`0`}, "n_cache_reuse": {`0`}, "reasoning_control": {`false`},
 	}
 
 	// chatOnly is refused where there is no template.
