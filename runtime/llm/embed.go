@@ -11,14 +11,22 @@ import (
 	"mkbundle/runtime/internal/tokenizer"
 )
 
-// Embed returns a vector of length 1 for each text, after the model's default prompt if it has one.
-// A text that is longer than the model's context is an error.
-func (m *Models) Embed(ctx context.Context, name string, texts ...string) (vectors [][]float32, err error) {
-	err = m.use(ctx, name, registry.Embed, func(loaded *loader.Model) error {
+// EmbedSettings are those of one call of Embed.
+type EmbedSettings struct {
+	// Model is the name of the model.
+	Model string
+	// Prompt names the prefix that the model wants before this kind of text, such as "query" or
+	// "document". The empty name is the model's default, and one that it lacks is an error.
+	Prompt string
+}
+
+// Embed returns a vector of length 1 for each text. A text that is longer than the model's context is an error.
+func (m *Models) Embed(ctx context.Context, texts []string, s EmbedSettings) (vectors [][]float32, err error) {
+	err = m.use(ctx, s.Model, registry.Embed, func(loaded *loader.Model) error {
 		if loaded.Engine.Pooling() == model.NoPooling {
 			return errors.New("the bundle turns pooling off, so the model gives no one vector for a text")
 		}
-		prefix, err := loaded.Tokenizer.Prompts().Named("")
+		prefix, err := loaded.Tokenizer.Prompts().Named(s.Prompt)
 		if err != nil {
 			return err
 		}

@@ -76,7 +76,7 @@ func ExampleModels_Complete() {
 }
 
 func ExampleModels_Embed() {
-	vectors, err := models.Embed(context.Background(), "vectors", "a cat", "a dog")
+	vectors, err := models.Embed(context.Background(), []string{"a cat", "a dog"}, llm.EmbedSettings{Prompt: "document"})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -24,6 +24,8 @@ type Message struct {
 	Content string
 	// Images are JPEG, PNG, WebP, GIF or BMP files, for a bundle's model that sees. They come before Content.
 	Images [][]byte
+	// Reasoning is what an assistant's chunks had as such. Models that reason want it back in a loop of tool calls.
+	Reasoning string
 	// ToolCalls are those that an assistant made, and ToolCallID is the one that a tool answers.
 	ToolCalls  []ToolCall
 	ToolCallID string
@@ -183,7 +185,7 @@ func prepare(model *loader.Model, messages []Message, s Settings) (*chat.Turn, e
 	}
 	request := chat.Request{Format: grammar.Source{Schema: s.Schema}}
 	for _, message := range messages {
-		converted := chat.Message{Role: message.Role, Content: message.Content, ToolCallID: message.ToolCallID}
+		converted := chat.Message{Role: message.Role, Content: message.Content, Reasoning: message.Reasoning, ToolCallID: message.ToolCallID}
 		for _, file := range message.Images {
 			p, err := picture.Parse(file)
 			if err != nil {

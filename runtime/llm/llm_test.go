@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"mkbundle/bundler"
+	"mkbundle/internal/gguf"
 	"mkbundle/internal/stamp"
 	"mkbundle/internal/testmodel"
 	"mkbundle/runtime/internal/picture"
@@ -29,13 +30,14 @@ func TestMain(m *testing.M) {
 	check(err)
 	defer os.RemoveAll(folder)
 	check(os.Chdir(folder))
+	prompts := gguf.Metadata{"tokenizer.prompts.query": "a question ", "tokenizer.prompts.document": "a text "}
 	var sources []bundler.Source
 	for _, model := range []struct {
 		name string
 		testmodel.Options
 		args []string
 	}{
-		{"vectors", testmodel.Options{Architecture: "bert", Width: 64, Heads: 2, Context: 64}, nil},
+		{"vectors", testmodel.Options{Architecture: "bert", Width: 64, Heads: 2, Context: 64, Metadata: prompts}, nil},
 		{"talk", testmodel.Options{Layers: 1, Width: 64}, []string{"--system-prompt", "Be brief.", "-n", "200"}},
 		{"rank", testmodel.Options{Architecture: "bert", Width: 64, Heads: 2, Context: 64, Rerank: true, Seed: 1}, nil},
 	} {
@@ -99,7 +101,7 @@ func TestChatAgreesWithTheModelAloneAndWithTheHandler(t *testing.T) {
 }
 
 func TestVectorsScoresAndCountsAgreeWithTheHandler(t *testing.T) {
-	vectors, err := models.Embed(t.Context(), "", "a cat")
+	vectors, err := models.Embed(t.Context(), []string{"a cat"}, llm.EmbedSettings{})
 	check(err)
 	scores, err := models.Rerank(t.Context(), "", "what purrs?", "a cat")
 	check(err)
@@ -117,13 +119,33 @@ func TestVectorsScoresAndCountsAgreeWithTheHandler(t *testing.T) {
 	if !reflect.DeepEqual(vectors[0], embedded.Data[0].Embedding) || scores[0] != ranked[0].Score || count != embedded.Usage.Tokens {
 		t.Errorf("got %v, %v and %d; served %+v and %+v", vectors, scores, count, embedded, ranked)
 	}
-	if none, err := models.Embed(t.Context(), ""); len(none) != 0 || err != nil {
+	if none, err := models.Embed(t.Context(), nil, llm.EmbedSettings{}); len(none) != 0 || err != nil {
 		t.Errorf("no texts gave %v, %v", none, err)
 	}
 }
 
+func TestANamedPromptGoesBeforeEachText(t *testing.T) {
+	named, err := models.Embed(t.Context(), []string{"a cat", "a dog"}, llm.EmbedSettings{Prompt: "query"})
+	check(err)
+	plain, err := models.Embed(t.Context(), []string{"a question a cat", "a question a dog", "a cat"}, llm.EmbedSettings{})
+	check(err)
+	if !reflect.DeepEqual(named, plain[:2]) || reflect.DeepEqual(named[0], plain[2]) {
+		t.Errorf("got %v, want the first two of %v", named, plain)
+	}
+}
+
+func TestReasoningGoesBackAsHistory(t *testing.T) {
+	template := `{% for m in messages %}{{ raise_exception('saw ' + m.reasoning_content) if m.reasoning_content == 'Hm.' }}{{ m.content }}{% endfor %}`
+	model := testmodel.Options{Layers: 1, Width: 64, Metadata: gguf.Metadata{"tokenizer.chat_template": template}}
+	check(os.WriteFile("reasoner.gguf", testmodel.Bytes(model), 0o644))
+	history := []llm.Message{hello[0], {Role: "assistant", Content: "Hi", Reasoning: "Hm."}, hello[0]}
+	if _, err := collect(open(t, "reasoner.gguf").Chat(t.Context(), history, llm.Settings{MaxTokens: 1})); err == nil || !strings.Contains(err.Error(), "saw Hm.") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestRefusals(t *testing.T) {
-	ctx := t.Context()
+	ctx, x := t.Context(), []string{"x"}
 	failure := func(_ any, err error) error { return err }
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
@@ -132,9 +154,10 @@ func TestRefusals(t *testing.T) {
 		"neither a GGUF file nor a bundle":         failure(llm.Open(ctx, "notes.txt", llm.Options{})),
 		"choose another with Context":              failure(llm.Open(ctx, "talk.gguf", llm.Options{Context: -1})),
 		"cannot run -1 threads":                    failure(llm.Open(ctx, "talk.gguf", llm.Options{Threads: -1})),
-		"talk cannot make embeddings":              failure(models.Embed(ctx, "talk", "x")),
-		"is a model for completion, not embedding": failure(open(t, "talk.gguf").Embed(ctx, "", "x")),
-		"exceeds the context size of 64":           failure(models.Embed(ctx, "", strings.Repeat("a cat ", 100))),
+		"talk cannot make embeddings":              failure(models.Embed(ctx, x, llm.EmbedSettings{Model: "talk"})),
+		"is a model for completion, not embedding": failure(open(t, "talk.gguf").Embed(ctx, x, llm.EmbedSettings{})),
+		`it has ["document" "query"]`:              failure(models.Embed(ctx, x, llm.EmbedSettings{Prompt: "title"})),
+		"exceeds the context size of 64":           failure(models.Embed(ctx, []string{strings.Repeat("a cat ", 100)}, llm.EmbedSettings{})),
 		"choose one of vectors, talk, rank":        failure(models.CountTokens(ctx, "other", "x")),
 		"shorten it or raise Context":              failure(collect(models.Complete(ctx, strings.Repeat("a cat ", 3000), llm.Settings{}))),
 		"only Chat can call tools":                 failure(collect(models.Complete(ctx, "x", llm.Settings{Tools: []llm.Tool{{Name: "f"}}}))),
