@@ -47,6 +47,11 @@ func (f *Formatter) adapt(r Request, offersTools bool) Request {
 	if t.alternates {
 		messages = alternate(messages)
 	}
+	for i, m := range messages {
+		if t.needsThoughts && m.Role == "assistant" && m.Reasoning == "" && m.Extra == nil {
+			messages[i].Extra = noThoughts
+		}
+	}
 	r.Messages, r.toolForm = messages, t.toolForm
 	return r
 }

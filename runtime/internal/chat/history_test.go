@@ -70,6 +70,7 @@ func TestAnyHistoryFitsAnyTemplate(t *testing.T) {
 		"nemo": each("m.role == 'tool' and m.tool_call_id|length != 9 or m.role == 'system' and not loop.first") +
 			"{% for m in messages if m.role in ['user', 'assistant'] and not m.tool_calls %}" + refuse("(m.role == 'user') != (loop.index is odd)") + "{% endfor %}",
 		"mistral": each("m.role == 'assistant' and not m.content and not m.tool_calls"),
+		"xml":     each("m.role == 'assistant' and m.reasoning_content is not defined"),
 		"harmony": each("m.role == 'tool' and (loop.first or not loop.previtem.tool_calls) or m.role == 'assistant' and '<|channel|>' + 'final' in m.content"),
 		"gemma":   each("m.tool_calls and (loop.last or loop.nextitem.role != 'tool')"),
 		"generic": each("m.role == 'system' or (m.role == 'user') != (loop.index is odd)"),

@@ -23,6 +23,7 @@ type traits struct {
 	needsUser     bool // fails without a message of the user's
 	refusesEmpty  bool // an assistant's message without text or calls
 	hidesResults  bool // has no place for the role "tool", where we write the calls
+	needsThoughts bool // refuses an assistant's message without the field for reasoning
 	toolForm      toolForm
 }
 
@@ -32,6 +33,8 @@ const (
 	probeTools = `[{"type": "function", "function": {"name": "probe", "description": "` + probeText + `", "parameters":
 		{"type": "object", "properties": {"key": {"type": "string", "description": "A key."}}, "required": ["key"]}}}]`
 )
+
+var noThoughts = json.RawMessage(`{"reasoning_content": ""}`)
 
 func (f *Formatter) probe() *traits {
 	system, user, assistant := Message{Role: "system", Content: probeText}, Message{Role: "user", Content: "Hi"}, Message{Role: "assistant", Content: "Hi"}
@@ -49,7 +52,10 @@ func (f *Formatter) probe() *traits {
 		return errors.Is(err, errRefused)
 	}
 
-	t := &traits{}
+	t := &traits{needsThoughts: refuses(user, assistant, user) && !refuses(user, Message{Role: "assistant", Content: "Hi", Extra: noThoughts}, user)}
+	if t.needsThoughts {
+		assistant.Extra, call.Extra = noThoughts, noThoughts
+	}
 	withCall, _ := render(probeTools, user, call, result)
 	if !strings.Contains(withCall, probeText) {
 		withCall = "" // the model would not learn of the tools
@@ -64,14 +70,14 @@ func (f *Formatter) probe() *traits {
 	}
 
 	t.showsSystem = shown(system, user) > 0
-	late, _ := render("", system, user, Message{Role: "assistant", Content: probeID}, system, user)
+	late, _ := render("", system, user, Message{Role: "assistant", Content: probeID, Extra: assistant.Extra}, system, user)
 	_, late, _ = strings.Cut(late, probeID)
 	t.showsLate = strings.Contains(late, probeText) && shown(system, user, assistant, system, user) > shown(system, user)
 	t.losesSystem = t.showsSystem && t.format.rewrite == nil && shown(system, user, call, result) == 0
 	t.hidesResults = t.format.rewrite != nil && shown(user, assistant, Message{Role: "tool", Content: probeText}) == 0
 	if !refuses(user) {
 		t.refusesSystem, t.alternates = refuses(system, user), refuses(user, user)
-		t.refusesEmpty = refuses(user, Message{Role: "assistant"}, user)
+		t.refusesEmpty = refuses(user, Message{Role: "assistant", Extra: assistant.Extra}, user)
 		_, err = render(probeTools, system)
 		t.needsUser = err != nil && !t.refusesSystem
 	}
