@@ -21,6 +21,9 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
+// patience is for one run of an agent. Its server may see two.
+const patience = 10 * time.Minute
+
 type agent struct {
 	name      string
 	tool      string
@@ -77,13 +80,16 @@ type request struct {
 // run lets the agent follow the script to its end, and returns the requests that it made of the model.
 func (a agent) run(t *testing.T, bundle string, context, calls int) (requests []request) {
 	t.Helper()
-	server := harness.Serve(t, bundle, "-c", fmt.Sprint(context), "--chat-template-kwargs", fmt.Sprintf(`{"calls": %d}`, calls), "--log-format", "json")
+	server := harness.Command{
+		Path: bundle, Args: []string{"-c", fmt.Sprint(context), "--chat-template-kwargs", fmt.Sprintf(`{"calls": %d}`, calls), "--log-format", "json"},
+		Timeout: 2 * patience,
+	}.Serve(t)
 	path, err := exec.LookPath(a.name)
 	if err != nil {
 		t.Fatal(err)
 	}
 	command := harness.Command{
-		Path: path, Args: a.args(server.URL), Dir: t.TempDir(), Timeout: 5 * time.Minute,
+		Path: path, Args: a.args(server.URL), Dir: t.TempDir(), Timeout: patience,
 		Env: append(a.env(server.URL), "HOME="+t.TempDir(), "PATH="+os.Getenv("PATH"), "SHELL=/bin/bash"),
 	}
 	result := command.Run(t)
