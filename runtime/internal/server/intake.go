@@ -69,11 +69,14 @@ func (in *intake) withBody(out *response, limit int, answer func(*object) error)
 	return answer(body)
 }
 
-// costlyFields are those that a grammar is compiled from, or that have a conversation formatted several times.
-var costlyFields = []string{
-	"tools", "functions", "grammar", "json_schema", "response_format", "format", "text", "output_config", "output_format",
-	"guided_json", "guided_grammar", "guided_choice", "structured_outputs", "extra_params", "context_management",
-}
+var (
+	// schemaFields hold a schema for the reply, which a request keeps only as text.
+	schemaFields = []string{"json_schema", "response_format", "format", "text", "output_config", "output_format", "guided_json"}
+	// costlyFields are those that a grammar is compiled from, or that have a conversation formatted several times.
+	costlyFields = append([]string{
+		"tools", "functions", "grammar", "guided_grammar", "guided_choice", "structured_outputs", "extra_params", "context_management",
+	}, schemaFields...)
+)
 
 // awaitTurn waits until a body may be prepared. Nothing slow but that may follow, before out.prepared.
 func (in *intake) awaitTurn(body *object, out *response) error {
@@ -111,10 +114,16 @@ func (in *intake) read(out *response, limit int) (*object, error) {
 		return nil, err
 	}
 	body, err := parseBody(data)
-	if err == nil {
-		body.values = values
+	if err != nil {
+		return nil, err
 	}
-	return body, err
+	body.values = values
+	if len(data) <= largeBodyBytes { // Its schema is then decoded only in a lane, where it takes little.
+		for _, name := range schemaFields {
+			out.account.release(countValues(body.fields[name]) * valueBytes)
+		}
+	}
+	return body, nil
 }
 
 func headerBytes(r *http.Request) int {

@@ -123,6 +123,20 @@ func TestEqualGrammarsCountOnce(t *testing.T) {
 	}
 }
 
+func TestManyClientsMayWaitWithOneLargeSchema(t *testing.T) {
+	f, release := stalled(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer release()
+	defer cancel()
+	body := `{"prompt":"x","stream":true,"json_schema":{"const":1,"examples":[` + strings.Repeat(`"example",`, 20_000) + `1]}}`
+	response, err := http.DefaultClient.Do(f.request(http.MethodPost, "/completion", body).WithContext(ctx))
+	must(t, err)
+	defer response.Body.Close()
+	if held := f.intake.budget.bytes(); response.StatusCode != http.StatusOK || 200*held > maxHeldBytes {
+		t.Errorf("got %d, and a body of %d bytes holds %d", response.StatusCode, len(body), held)
+	}
+}
+
 func TestASimpleRequestDoesNotWaitForCostlyOnes(t *testing.T) {
 	f := serve(t, &parrot{says: "ok"})
 	for _, l := range []lane{f.intake.large, f.intake.constrained} {
