@@ -76,7 +76,7 @@ func TestRegeneratingChangesTheSeed(t *testing.T) {
 func TestRefusedCommandsChangeNothing(t *testing.T) {
 	const header = `{"format": "mkbundle-chat", "version": `
 	inFolder(t, map[string]string{
-		"notes": "precious", "long": strings.Repeat("x", 100), "cut": header + "1, ", "later": header + `2, "messages": 0}`,
+		"notes": "precious", "long": strings.Repeat("x", 100), "cut": header + "1, ", "later": header + `3, "messages": 0}`,
 		"odd": header + `1, "messages": [{"role": "user", "content": "a"}]}`,
 	})
 	for command, want := range map[string]string{
