@@ -59,6 +59,7 @@ func newMapper(shards []*shard) *mapper {
 			}
 			m.unused[source.Name] = stored{s, source}
 		}
+		s.tensors = nil
 	}
 	return m
 }
@@ -231,5 +232,6 @@ func (m *mapper) finish() ([]tensor, error) {
 	if len(m.unused) > 0 {
 		m.fail("tensor %.80q has no place in this architecture", slices.Min(slices.Collect(maps.Keys(m.unused))))
 	}
+	m.unused = nil // A map keeps its size.
 	return m.tensors, m.err
 }

@@ -85,7 +85,7 @@ func (c *nemotronConfig) describe(b *builder) {
 	})
 	b.set("attention.layer_norm_epsilon", b.Epsilon)
 	b.set("vocab_size", b.Vocab)
-	b.set("rope.dimension_count", b.HeadWidth)
+	b.set("rope.dimension_count", b.Width/b.Heads) // Nothing reads it.
 	b.set("rope.scaling.finetuned", false)
 }
 

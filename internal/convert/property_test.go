@@ -14,7 +14,10 @@ import (
 
 // Planning ends in a plan or a one-line error, whatever number config.json holds in any place.
 func TestEveryNumberOfAConfigMayBeWrong(t *testing.T) {
-	for _, fixture := range []string{"llama3", "mistral3", "qwen3vl", "qwen35", "gemma3", "gemma4", "gemma4-large", "phi3", "bert", "nomic-bert"} {
+	for _, fixture := range []string{
+		"llama3", "mistral3", "qwen3vlmoe", "qwen35", "qwen3next", "gemma3", "gemma4", "gemma4-large", "phi3", "bert", "nomic-bert",
+		"granitehybrid", "nemotron_h_moe", "lfm2", "lfm3", "deepseek3-fp8", "gpt-oss-mxfp4", "gpt2", "smollm3",
+	} {
 		folder := converttest.NewFolder(t, "testdata/"+fixture, 1)
 		path, config := folder.Write(t), folder[configFile]
 		for _, place := range regexp.MustCompile(`: [\d.e-]+`).FindAllIndex(config, -1) {

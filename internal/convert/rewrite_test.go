@@ -38,7 +38,7 @@ func rewrite(t testing.TB, base *gguf.File, mix *quant.Type, adapters ...*Adapte
 
 // TestMatchesLlamaCpp holds the direct conversions to llama-quantize's bytes.
 func TestQuantizingAGGUFEqualsConverting(t *testing.T) {
-	for name := range fixtures {
+	for _, name := range append(sortedKeys(fixtures), "gpt-oss-mxfp4") {
 		t.Run(name, func(t *testing.T) {
 			files := converttest.NewFolder(t, "testdata/"+name, 1)
 			tensors, kind := files.Weights(t)

@@ -1,8 +1,8 @@
 package convert
 
 import (
-	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"maps"
@@ -26,10 +26,12 @@ func HasWeights(folder Folder) bool {
 // shard is one file of weights.
 type shard struct {
 	folder  Folder
-	name    string // in its folder
-	label   string // in messages
-	header  []byte
-	tensors []safetensors.Tensor
+	name    string               // in its folder
+	label   string               // in messages
+	tensors []safetensors.Tensor // until a mapper takes them
+	// Only a digest of the header is kept, since those of large mixtures of experts add up to many megabytes.
+	headerBytes int
+	headerSum   [sha256.Size]byte
 
 	path    string      // once fetched
 	data    io.ReaderAt // while writing
@@ -37,7 +39,7 @@ type shard struct {
 }
 
 func newShard(folder Folder, name string, header []byte) *shard {
-	return &shard{folder: folder, name: name, label: folder.String() + "/" + name, header: header}
+	return &shard{folder: folder, name: name, label: folder.String() + "/" + name, headerBytes: len(header), headerSum: sha256.Sum256(header)}
 }
 
 func readShards(files *reader) ([]*shard, error) {
@@ -118,8 +120,8 @@ func (s *shard) open() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	header := make([]byte, len(s.header))
-	if _, err := file.ReadAt(header, 0); err != nil || !bytes.Equal(header, s.header) {
+	header := make([]byte, s.headerBytes)
+	if _, err := file.ReadAt(header, 0); err != nil || sha256.Sum256(header) != s.headerSum {
 		file.Close()
 		return nil, fmt.Errorf("%s changed while it was being read; try again", s.label)
 	}

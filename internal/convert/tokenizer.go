@@ -167,7 +167,7 @@ func (s *settings) describeSpecials(metadata gguf.Metadata, v *vocabulary, c *co
 // spelling. GGUF has no list for them, only two keys beside EOS.
 func describeEndings(metadata gguf.Metadata, v *vocabulary, ids []int) {
 	known := []string{"</s>", "<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<end_of_turn>",
-		"<eos>", "<turn|>", "<|tool_response>"}
+		"<eos>", "<turn|>", "<|tool_response>", "<|return|>", "<|call|>"}
 	if id, ok := metadata.Int(tokenizerPrefix + "eos_token_id"); ok {
 		known = append(known, v.tokens[id])
 	}

@@ -48,7 +48,7 @@ const (
 	HanOrKana         Expression = "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"
 )
 
-// These stand for steps that no tokenizer.json spells so. Their rows run, but do not convert.
+// These stand for steps that no tokenizer.json spells so.
 const (
 	TekkenNumbers       Expression = casedWord + `|\p{N}+|` + casedRest
 	LeadingDigits       Expression = `^\p{N}{1,2}(?=(\p{N}{3})+$)`
@@ -103,13 +103,32 @@ func Named(name string) *Row {
 // or "". llama.cpp's converter goes by a hash that also depends on the vocabulary;
 // going by structure accepts any model that cuts the same way.
 func NameOf(steps []Expression, wholeWords bool) string {
-	escaped := strings.NewReplacer("\r", `\r`, "\n", `\n`)
-	same := func(a, b Expression) bool { return escaped.Replace(string(a)) == string(b) }
+	steps = respell(steps)
 	for _, row := range Table {
 		// GGUF has one name for both variants of GPT-4o's.
-		if slices.EqualFunc(steps, row.Steps, same) && (row.WholeWords == wholeWords || row.Steps[0] == GPT4o) {
+		if slices.Equal(steps, row.Steps) && (row.WholeWords == wholeWords || row.Steps[0] == GPT4o) {
 			return strings.Fields(row.Names)[0]
 		}
 	}
 	return ""
+}
+
+// respell writes a tokenizer.json's expressions as the table has those that cut the same way.
+func respell(published []Expression) (steps []Expression) {
+	// The last two are tiktoken's, which LFM2.5 has.
+	synonyms := strings.NewReplacer("\r", `\r`, "\n", `\n`, `'(?i:[sdmt]|ll|ve|re)`, contractions, `\s*[\r\n]|`, `\s*[\r\n]+|`)
+	for _, step := range published {
+		switch text := synonyms.Replace(string(step)); {
+		case strings.HasSuffix(text, `|\s+(?!\S)|\s`): // Only single spaces get that far.
+			step = Expression(text + "+")
+		case strings.HasPrefix(text, `\s?[A-Za-zµÀ-ÖØ-öø-ƺƼ-ƿ`): // DeepSeek lists its letters.
+			step = DeepSeekLetters
+		case step == Digit && slices.Contains(steps, DeepSeekLetters): // Its vocabulary merges no digits.
+			step = Number
+		default:
+			step = Expression(text)
+		}
+		steps = append(steps, step)
+	}
+	return steps
 }

@@ -67,8 +67,8 @@ LFM = {key: value for key, value in SMALL.items() if key != "rms_norm_eps"} | {"
 ROUTED = {"n_routed_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "n_shared_experts": 2, "first_k_dense_replace": 1,
           "routed_scaling_factor": 1.5, "norm_topk_prob": True, "n_group": 1, "topk_group": 1}
 LATENT = SMALL | ROUTED | {"num_key_value_heads": 4, "q_lora_rank": 32, "kv_lora_rank": 64, "qk_nope_head_dim": 32, "qk_rope_head_dim": 16, "v_head_dim": 24}
-NEMOTRON = {key: value for key, value in SMALL.items() if key != "rms_norm_eps"} | {
-    "num_hidden_layers": 4, "head_dim": 32, "layer_norm_epsilon": 1e-4,
+NEMOTRON = SMALL | {
+    "num_hidden_layers": 4, "head_dim": 32, "layer_norm_epsilon": 1e-5,
     "mamba_num_heads": 8, "mamba_head_dim": 16, "n_groups": 2, "ssm_state_size": 16, "conv_kernel": 4}
 
 

@@ -162,17 +162,23 @@ def describe_tensors(reader: gguf.GGUFReader, with_powers: bool) -> list[str]:
     return [*lines * with_powers, f"{len(reader.tensors)} tensors sha256:{digest.hexdigest()[:16]}"]
 
 
+def convert(folder: Path, kind: gguf.LlamaFileType, path: Path) -> None:
+    config = json.loads((folder / "config.json").read_text())
+    # With transformers' defaults filled in, every Nemotron would be taken for a mixture of experts.
+    hparams = config if config["model_type"] == "nemotron_h" else None
+    get_model_class(config["architectures"][0])(folder, kind, path, hparams=hparams).write()
+
+
 def record(name: str, folder: Path, scratch: Path) -> None:
     lines = []
-    converter = get_model_class(json.loads((folder / "config.json").read_text())["architectures"][0])
-    converter(folder, gguf.LlamaFileType.ALL_F32, scratch / "F32.gguf").write()
+    convert(folder, gguf.LlamaFileType.ALL_F32, scratch / "F32.gguf")
     for kind in ["F16", "BF16", "Q8_0", *MIXES]:
         path = scratch / f"{kind}.gguf"
         if kind in MIXES:
             kept = ["--tensor-type", "exps=mxfp4"] * name.endswith("mxfp4")
             subprocess.run([QUANTIZE, *kept, scratch / "F32.gguf", path, kind], check=True, capture_output=True)
         else:
-            converter(folder, gguf.LlamaFileType[f"MOSTLY_{kind}"], path).write()
+            convert(folder, gguf.LlamaFileType[f"MOSTLY_{kind}"], path)
         reader = gguf.GGUFReader(path)
         lines += [f"{kind}: {line}" for line in [describe_key(reader.fields["general.file_type"]), *describe_tensors(reader, kind == "F16")]]
     prefixes = (reader.fields["general.architecture"].contents() + ".", "tokenizer.", "xielu.", "general.architecture", "general.sampling.", "general.quantization_version")

@@ -4,7 +4,7 @@ import "slices"
 
 // namesEnding reports whether a token ends a reply in the models that have it.
 // A GGUF names one EOS token, but chat models stop at several, so engines go by
-// their spellings as well; these are llama.cpp's.
+// their spellings as well; most of these are llama.cpp's.
 func namesEnding(token string) bool {
 	switch token {
 	case "<|im_end|>", "<|ifm|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|eot|>", "<|end|>",
@@ -12,6 +12,8 @@ func namesEnding(token string) bool {
 		"<end_of_turn>", "<end_of_utterance>", "<turn|>", "<EOT>", "_<EOT>", "[EOT]", "[e~[",
 		"<|return|>", "<|call|>", "<|calls|>", "<|flush|>", "<|tool_response>":
 		return true
+	case "<|observation|>", "<|tools_suffix|>":
+		return true // GLM and Apertus wait here for a tool's result, which llama.cpp's files do not all say.
 	case "<|fim_pad|>", "<fim-pad>", "<fim_pad>", "<PAD>", "[PAD]", "<|file_sep|>",
 		"<|fim_repo|>", "<|repo_name|>", "<fim-repo>", "<REPO>", "<reponame>":
 		return true // what follows an infilled stretch of code

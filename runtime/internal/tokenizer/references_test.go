@@ -180,6 +180,7 @@ func TestPublishedVocabulariesMatchHuggingFace(t *testing.T) {
 	for _, name := range []string{
 		smolLM2, "sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 		"FacebookAI/xlm-roberta-base", "FacebookAI/roberta-base", "sentence-transformers/all-mpnet-base-v2", "answerdotai/ModernBERT-base",
+		"openai-community/gpt2", "ibm-granite/granite-4.0-350m", "HuggingFaceTB/SmolLM3-3B",
 	} {
 		metadata, repository := published(t, name)
 		path, err := repository.Fetch(t.Context(), "tokenizer.json")

@@ -140,6 +140,8 @@ func TestEndOfGeneration(t *testing.T) {
 		{"Phi", map[string]kind{"<|end|>": kindControl}, nil, "</s>,<|end|>"},
 		{"Harmony", map[string]kind{"<|end|>": kindControl, "<|call|>": kindControl, "<|return|>": kindControl}, nil, "</s>,<|call|>,<|return|>"},
 		{"Gemma 4", map[string]kind{"<turn|>": kindControl, "<|turn>": kindControl, "<|tool_response>": kindUserDefined}, nil, "</s>,<turn|>,<|tool_response>"},
+		{"GLM", map[string]kind{"<|observation|>": kindControl, "<|assistant|>": kindControl}, nil, "</s>,<|observation|>"},
+		{"Apertus", map[string]kind{"<|tools_suffix|>": kindControl, "<|tools_prefix|>": kindControl}, nil, "</s>,<|tools_suffix|>"},
 		{"an HTML tag", nil, gguf.Metadata{keyTypes: []int32{2, 3, 1, 1, 1, 1, 1, 1, 1}, "tokenizer.ggml.eos_token_id": uint32(1)}, "<s>"},
 	} {
 		metadata := tiny(c.tokens)
