@@ -22,6 +22,8 @@ func TestFamiliesOnAGPU(t *testing.T) {
 		{"qwen35moe", "--n-cpu-moe 1", 1e-4},
 		{"deepseek2", "--cpu-moe", 1e-4},
 		{"nemotron_h_moe", "", 1e-4},
+		{"qwen35", "", 1e-4}, // with an MTP head
+		{"qwen35", "-ngl 1", 1e-4},
 		{"gpt-oss", "-nkvo", 1e-4},
 		{"gemma4", "-ngl 3", 1e-4},
 		// The CPU that it is compared with keeps its cache in F16.
@@ -29,7 +31,7 @@ func TestFamiliesOnAGPU(t *testing.T) {
 	} {
 		t.Run(test.architecture+" "+test.flags, func(t *testing.T) {
 			m := ryzen(t)
-			model := testmodel.Options{Architecture: test.architecture, Width: 64, Heads: 2, KVHeads: 1, Window: 12, Type: quant.F16}
+			model := testmodel.Options{Architecture: test.architecture, Width: 64, Heads: 2, KVHeads: 1, Window: 12, Type: quant.F16, Head: test.architecture == "qwen35"}
 			m.bundle = harness.Pack(t, harness.Model(t, model), "--no-ptx")
 			gpu := m.agreesWithin(test.limit, stormyNight, 5, "hip", with(smallServer, strings.Fields(test.flags)...))
 			says(t, gpu.Stderr.String(), "layers on Emulated")

@@ -80,3 +80,8 @@ func CheckDefaults(defaults []string) (notes []string, err error) { return cli.C
 // FirstArguments returns arguments with which to try a model that has passed
 // Check: "chat", unless the model embeds or ranks texts.
 func FirstArguments(model []byte, size int64) string { return cli.FirstArguments(model, size) }
+
+// CheckDraft is CheckProjector for a drafter: a small model, an MTP head or an assistant.
+func CheckDraft(model []byte, size int64, draft []byte, draftSize int64) error {
+	return cli.CheckDraft(model, size, draft, draftSize)
+}

@@ -91,10 +91,7 @@ func (l *lineup) rename(name string) {
 	model.Name = name
 	for _, p := range l.parts {
 		if p != model {
-			p.Owner = name
-		}
-		if p.Role == bundler.RoleProjector {
-			p.Name = projectorName(name)
+			p.Owner, p.Name = name, companionName(name, p.Role)
 		}
 	}
 	l.moveFiles(old, model.folder())

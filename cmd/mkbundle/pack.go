@@ -28,11 +28,11 @@ import (
 type packing struct {
 	modelFlags
 	settingFlags
-	projectors projectorFlags
-	runtimes   runtimeFlags
-	ptx        ptxFlags
-	output     string
-	keyFile    string
+	projectors, drafts companionFlags
+	runtimes           runtimeFlags
+	ptx                ptxFlags
+	output             string
+	keyFile            string
 
 	// notes wait for success, so that a failure stays one line.
 	notes []string
@@ -40,7 +40,8 @@ type packing struct {
 
 func (p *packing) register(flags *pflag.FlagSet) {
 	p.modelFlags.register(flags)
-	p.projectors.register(flags)
+	p.projectors.registerProjectors(flags)
+	p.drafts.registerDrafts(flags)
 	p.settingFlags.register(flags)
 	p.runtimes.register(flags)
 	flags.StringVar(&p.keyFile, "sign", "", "sign with the Ed25519 private key in the PEM `FILE`")
@@ -76,7 +77,7 @@ func (p *packing) checkDefaults() error {
 // inputs lists the files that the output must not replace.
 func (p *packing) inputs() []string {
 	self, _ := static.Executable()
-	return slices.Concat([]string{self, p.keyFile, p.systemFile, p.template, p.license}, p.added, p.runtimes.paths, p.projectors.paths())
+	return slices.Concat([]string{self, p.keyFile, p.systemFile, p.template, p.license}, p.added, p.runtimes.paths, p.projectors.paths(), p.drafts.paths())
 }
 
 func (p *packing) notef(format string, arguments ...any) {
@@ -137,6 +138,9 @@ func (p *packing) contents(ctx context.Context, l *lineup) (c bundler.Contents, 
 		return c, all, err
 	}
 	if err := p.settleProjectors(ctx, l); err != nil {
+		return c, all, err
+	}
+	if err := p.settleDrafts(ctx, l); err != nil {
 		return c, all, err
 	}
 	c.Args, c.Files = l.arguments, l.files

@@ -55,7 +55,7 @@ func openPacked(argument string) (*packedModel, error) {
 		return nil, fmt.Errorf("%s has no model %q; it holds %s", path, member, l.names())
 	}
 	m := l.parts[chosen].model.(*packedModel)
-	if p := l.projectorOf(l.parts[chosen]); p != nil {
+	if p := l.companion(l.parts[chosen], bundler.RoleProjector); p != nil {
 		m.projector = p.model.(*packedModel)
 	}
 	m.lineup = func(bool) (_ *lineup, err error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -13,87 +12,36 @@ import (
 	"mkbundle/runtime"
 )
 
-// projectorFlags choose the vision projectors of a bundle's models.
-type projectorFlags struct {
-	given   []named
-	decline bool
-}
-
-func (f *projectorFlags) register(flags *pflag.FlagSet) {
-	flags.Func("mmproj", "let a model see, with the vision projector `[NAME=]FILE` (default: the one that comes with it)", func(text string) error {
-		if f.given = append(f.given, cutName(text)); cutName(text).value == "" {
-			return errors.New("it names no projector")
-		}
-		return nil
-	})
-	flags.BoolVar(&f.decline, "no-mmproj", false, "leave out the vision projectors that come with the models")
-}
-
-func (f *projectorFlags) paths() (paths []string) {
-	for _, given := range f.given {
-		paths = append(paths, given.value)
-	}
-	return paths
-}
-
-func projectorName(model string) string { return nameFrom(model[:min(len(model), 48)] + "-mmproj") }
-
-func (l *lineup) projectorOf(model *part) *part {
-	i := slices.IndexFunc(l.parts, func(p *part) bool { return p.Role == bundler.RoleProjector && p.Owner == model.Name })
-	if i < 0 {
-		return nil
-	}
-	return l.parts[i]
-}
-
-// setProjector replaces a model's projector, or with nil drops it.
-func (l *lineup) setProjector(model *part, projector source.Model, origin string) error {
-	if old := l.projectorOf(model); old != nil {
-		l.remove(old)
-	}
-	if projector == nil {
-		return nil
-	}
-	model.Name = model.name()
-	p := &part{Label: bundler.Label{Name: projectorName(model.Name), Role: bundler.RoleProjector, Owner: model.Name}, model: projector, origin: origin}
-	if i := l.index(p.Name); i >= 0 {
-		return nameTaken(l.parts[i], p)
-	}
-	l.parts = slices.Insert(l.parts, slices.Index(l.parts, model)+1, p)
-	return nil
+// registerProjectors defines the flags that choose the vision projectors of a bundle's models.
+func (f *companionFlags) registerProjectors(flags *pflag.FlagSet) {
+	f.register(flags, bundler.RoleProjector,
+		"let a model see, with the vision projector `[NAME=]FILE` (default: the one that comes with it)",
+		"leave out the vision projectors that come with the models")
 }
 
 // settleProjectors gives each model the projector that --mmproj names, or else the one
 // that came with it, or else the one that it has. It checks that they fit.
 func (p *packing) settleProjectors(ctx context.Context, l *lineup) error {
-	chosen := map[*part]string{}
-	for _, given := range p.projectors.given {
-		i := slices.Index(l.parts, l.models()[0])
-		if given.name != "" {
-			i = l.index(given.name)
-		}
-		if i < 0 || l.parts[i].Role != bundler.RoleModel || given.name == "" && len(l.models()) > 1 {
-			return usagef("--mmproj must say which model it is for, as in NAME=FILE; the bundle holds %s", l.names())
-		}
-		chosen[l.parts[i]] = given.value
+	chosen, err := p.projectors.byModel(l)
+	if err != nil {
+		return err
 	}
 	for _, model := range l.models() {
-		var err error
 		if argument, isChosen := chosen[model]; isChosen {
 			var projector source.Model
 			if projector, err = source.OpenProjector(ctx, argument, p.optionsFor(model.Name)); err == nil {
-				err = l.setProjector(model, projector, argument)
+				err = l.setCompanion(model, bundler.RoleProjector, projector, argument)
 			}
 		} else if p.projectors.decline {
-			err = l.setProjector(model, nil, "")
+			err = l.setCompanion(model, bundler.RoleProjector, nil, "")
 		} else {
 			err = p.bringProjector(ctx, l, model)
 		}
 		if err != nil {
 			return err
 		}
-		if projector := l.projectorOf(model); projector != nil {
-			if err := checkProjector(ctx, model.model, projector.model); err != nil {
+		if projector := l.companion(model, bundler.RoleProjector); projector != nil {
+			if err := checkCompanion(ctx, model.model, projector.model, runtime.CheckProjector); err != nil {
 				return fmt.Errorf("%s cannot be the projector of %s: %w; name another with --mmproj, or give --no-mmproj", projector.origin, model.origin, err)
 			}
 		}
@@ -112,7 +60,7 @@ func (p *packing) bringProjector(ctx context.Context, l *lineup, model *part) er
 	if projector == nil {
 		return err
 	}
-	return l.setProjector(model, projector, model.origin)
+	return l.setCompanion(model, bundler.RoleProjector, projector, model.origin)
 }
 
 // usableProjector returns the projector in a model's source, or nil if there is none.
@@ -125,22 +73,10 @@ func usableProjector(ctx context.Context, model, from source.Model) (projector s
 	if projector == nil || err != nil {
 		return nil, err
 	}
-	if err := checkProjector(ctx, model, projector); err != nil {
+	if err := checkCompanion(ctx, model, projector, runtime.CheckProjector); err != nil {
 		return nil, err
 	}
 	return projector, nil
-}
-
-func checkProjector(ctx context.Context, model, projector source.Model) error {
-	modelHead, modelSize, err := model.Head(ctx)
-	if err != nil {
-		return err
-	}
-	head, size, err := projector.Head(ctx)
-	if err != nil {
-		return err
-	}
-	return runtime.CheckProjector(modelHead, modelSize, head, size)
 }
 
 // mapProjector maps the projector in a bundle or a llamafile, if there is one.

@@ -68,6 +68,9 @@ func qwen35(m *model) {
 		"ssm.time_step_rank": m.Heads, "ssm.group_count": m.KVHeads, "ssm.state_size": m.HeadWidth,
 		"rope.dimension_count": m.HeadWidth / 4, "rope.dimension_sections": []int32{(pairs + 2) / 3, (pairs + 1) / 3, pairs / 3, 0},
 	})
+	if m.Head {
+		m.set(keys{"block_count": m.Layers + 1, "nextn_predict_layers": 1})
+	}
 	if m.Experts > 0 {
 		m.set(keys{"expert_shared_feed_forward_length": m.FeedForward})
 	}

@@ -41,7 +41,8 @@ func (o Options) describe() (*model, error) {
 	file, optional := &gguf.File{Metadata: m.metadata}, regexp.MustCompile(cmp.Or(family.optional, "^$"))
 	has := func(name string) bool {
 		return optional.MatchString(name) || name == "output.weight" && !m.TiedOutput || name == "rope_freqs.weight" && m.RopeFrequencies ||
-			(name == "cls.weight" || name == "cls.output.weight") && m.Rerank
+			(name == "cls.weight" || name == "cls.output.weight") && m.Rerank ||
+			(strings.HasSuffix(name, "eh_proj.weight") || strings.HasSuffix(name, "shared_head_norm.weight")) && m.Head
 	}
 	if err := testsupport.ListTensors(file, has, m.rowsOf); err != nil {
 		return nil, err

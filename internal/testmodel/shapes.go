@@ -33,7 +33,7 @@ func RealShapes() map[string]Options {
 		},
 		"qwen3.5-2b": {
 			Architecture: "qwen35", Layers: 24, Width: 2048, Heads: 8, KVHeads: 2, HeadWidth: 256, FeedForward: 6144,
-			Period: 4, Keys: keys{"ssm.time_step_rank": 16, "ssm.group_count": 16, "ssm.state_size": 128},
+			Head: true, Period: 4, Keys: keys{"ssm.time_step_rank": 16, "ssm.group_count": 16, "ssm.state_size": 128},
 			Vocab: 248320, Context: 262144, RopeBase: 1e7, TypeOf: tiedQ4KM, TiedOutput: true,
 		},
 		"lfm2-1.2b": {

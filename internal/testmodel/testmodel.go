@@ -39,6 +39,7 @@ type Options struct {
 	Experts, UsedExperts int // 4 and 2 where the architecture needs them; llama has them if asked
 
 	Rerank bool // gives bert a classifier
+	Head   bool // gives qwen35 an MTP head
 
 	// Type is that of every matrix, unless TypeOf is set.
 	Type quant.Type

@@ -29,4 +29,5 @@ struct Run {
 struct Span {
   int first_row, rows; // no rows: padding
   int from, to;        // slots of state; from is negative at the start of a sequence
+  int snapshot_count, snapshots[4]; // slots for the state after each of the first rows
 };

@@ -35,12 +35,14 @@ KERNEL(ROW_THREADS, 1) convolve(Convolve a) {
 // front of a slot, so in this order each is read before it is overwritten.
 KERNEL(ROW_THREADS, 1) keep_last_rows(Convolve a) {
   int column = blockIdx.x * ROW_THREADS + threadIdx.x, kept = a.taps - 1;
-  Span span = a.spans[blockIdx.y];
+  const Span &span = a.spans[blockIdx.y];
   await_inputs();
   if (span.rows == 0 || column >= a.width) return;
-  for (int k = 0; k < kept; k++) {
-    a.state[(u64(span.to) * kept + k) * a.width + column] = input_at(a, span, span.rows - kept + k, column);
-  }
+  auto keep = [&](int slot, int rows) {
+    for (int k = 0; k < kept; k++) a.state[(u64(slot) * kept + k) * a.width + column] = input_at(a, span, rows - kept + k, column);
+  };
+  for (int i = 0; i < span.snapshot_count; i++) keep(span.snapshots[i], i + 1);
+  keep(span.to, span.rows);
 }
 
 struct Delta {
@@ -58,7 +60,7 @@ DEVICE float softplus(float x) { return fmaxf(x, 0.0f) + log1pf(power_of_two(-fa
 // The columns of S do not depend on each other. LANES lanes keep one in registers
 // and walk the span's rows. Grid: (a head's columns * LANES / 128, heads, spans).
 template <int LANES> DEVICE void apply_delta_rule(const Delta &a) {
-  Span span = a.spans[blockIdx.z];
+  const Span &span = a.spans[blockIdx.z];
   await_inputs();
   if (span.rows == 0) return;
   int width = a.head_width, head = blockIdx.y, lane = threadIdx.x % LANES;
@@ -77,8 +79,14 @@ template <int LANES> DEVICE void apply_delta_rule(const Delta &a) {
   };
 
   float s[DELTA_VALUES] = {}, q[DELTA_VALUES], k[DELTA_VALUES];
+  auto keep = [&](int slot) {
+    UNROLL for (int n = 0; n < DELTA_VALUES; n++) {
+      if (lane + n * LANES < length) column_in(slot)[lane + n * LANES] = s[n];
+    }
+  };
   if (span.from >= 0) load(s, column_in(span.from));
-  ROLLED for (int row = span.first_row; row < span.first_row + span.rows; row++) {
+  int first = span.first_row, end = first + span.rows, snapshots_end = first + span.snapshot_count;
+  ROLLED for (int row = first; row < end; row++) {
     const float *in = a.in + u64(row) * stride_of((2 * a.key_heads + a.heads) * width);
     load(q, in + key_head * width);
     load(k, in + (a.key_heads + key_head) * width);
@@ -90,10 +98,9 @@ template <int LANES> DEVICE void apply_delta_rule(const Delta &a) {
     UNROLL for (int n = 0; n < DELTA_VALUES; n++) s[n] = s[n] * decay + k[n] * delta;
     float y = dot(q, s) * q_scale;
     if (lane == 0 && column < width) a.out[u64(row) * stride_of(a.heads * width) + head * width + j] = y;
+    if (row < snapshots_end) keep(span.snapshots[row - first]);
   }
-  UNROLL for (int n = 0; n < DELTA_VALUES; n++) {
-    if (lane + n * LANES < length) column_in(span.to)[lane + n * LANES] = s[n];
-  }
+  keep(span.to);
 }
 
 KERNEL(DELTA_THREADS, 1) delta_rule_128(Delta a) { apply_delta_rule<128 / DELTA_VALUES>(a); }
@@ -110,7 +117,7 @@ constexpr int SCAN_THREADS = 128, SCAN_LANES = 16, SCAN_VALUES = 16;
 
 // Mamba-2, dealt as the delta rule is. Grid: (columns * SCAN_LANES / 128, spans).
 KERNEL(SCAN_THREADS, 1) selective_scan(Scan a) {
-  Span span = a.spans[blockIdx.y];
+  const Span &span = a.spans[blockIdx.y];
   await_inputs();
   if (span.rows == 0) return;
   int width = a.heads * a.head_width, lane = threadIdx.x % SCAN_LANES;
@@ -125,7 +132,9 @@ KERNEL(SCAN_THREADS, 1) selective_scan(Scan a) {
 
   float s[SCAN_VALUES] = {};
   if (span.from >= 0) each_value([&](int n, int i) { s[n] = column_in(span.from)[i]; });
-  ROLLED for (int row = span.first_row; row < span.first_row + span.rows; row++) {
+  auto keep = [&](int slot) { each_value([&](int n, int i) { column_in(slot)[i] = s[n]; }); };
+  int first = span.first_row, end = first + span.rows, snapshots_end = first + span.snapshot_count;
+  ROLLED for (int row = first; row < end; row++) {
     const float *in = a.in + u64(row) * stride_of(width + 2 * vectors), *b = in + width + head / (a.heads / a.groups) * a.state_size;
     float x = in[j], step = softplus(a.dt[row * stride_of(a.heads) + head] + a.step_bias[head]);
     float decay = power_of_two(a.decay[head] * step * LOG2_E), y = 0;
@@ -135,6 +144,7 @@ KERNEL(SCAN_THREADS, 1) selective_scan(Scan a) {
     });
     y = sum_lanes<SCAN_LANES>(y) + a.skip[head] * x;
     if (lane == 0 && column < width) a.out[u64(row) * stride_of(width) + column] = y;
+    if (row < snapshots_end) keep(span.snapshots[row - first]);
   }
-  each_value([&](int n, int i) { column_in(span.to)[i] = s[n]; });
+  keep(span.to);
 }

@@ -92,6 +92,8 @@ type Limits struct {
 	Window, WindowPages int
 	// Slots is the number of slots in each recurrent state, or zero without any.
 	Slots int
+	// Snapshots bounds those of all the spans of a batch.
+	Snapshots int
 }
 
 // RowsOf returns the most rows that v can have.
@@ -117,7 +119,7 @@ func (l Limits) WindowPagesInUse() int {
 }
 
 // SlotsInUse returns the most slots that one batch can refer to.
-func (l Limits) SlotsInUse() int { return 2 * l.Spans }
+func (l Limits) SlotsInUse() int { return 2*l.Spans + l.Snapshots }
 
 // A Part is one device's share of a program, in program order.
 type Part struct {

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 
@@ -12,6 +13,9 @@ const PageTokens = 32
 
 // PagesFor returns how many pages hold that many positions.
 func PagesFor(positions int) int { return (positions + PageTokens - 1) / PageTokens }
+
+// MaxSnapshots is the most that a span may have.
+const MaxSnapshots = 4
 
 // A Batch is all that changes between steps. The engine owns the page numbers
 // in it, and the backends own the bytes behind them.
@@ -26,7 +30,7 @@ type Batch struct {
 	Copies, WindowCopies []PageCopy
 	// Abandoned, unless nil, may be asked during Run, on its goroutine. Once it is
 	// true, only the copies must still be made: the results, the rows' places in the
-	// caches and the slots named To may then hold anything.
+	// caches and the slots to be written may then hold anything.
 	Abandoned func() bool
 	// Reached, unless nil, may be told during Run, on its goroutine, which layer has begun. It must not block.
 	Reached func(layer int)
@@ -58,6 +62,9 @@ type Span struct {
 	// is 0, and leave the state after the last row in slot To. No other span of
 	// the batch names To. If the two differ, From is left as it was: a checkpoint.
 	From, To int32
+	// Snapshots are slots that get the state after each of the first rows, so that a
+	// sequence can go back to them. Nothing else in the batch names them.
+	Snapshots []int32
 	// Positions, unless nil, has what Embed and Rope take as the position of each
 	// row. Caches and attention go by a row's place in its sequence all the same.
 	Positions []op.Position
@@ -185,8 +192,11 @@ func (s *Span) check(l Limits) error {
 			return err
 		}
 	}
+	if len(s.Snapshots) > min(s.Rows, MaxSnapshots) {
+		return fmt.Errorf("has %d snapshots of %d rows; the limit is %d", len(s.Snapshots), s.Rows, MaxSnapshots)
+	}
 	if l.Slots > 0 {
-		if err := l.checkAll(Recurrent, s.From, s.To); err != nil {
+		if err := cmp.Or(l.checkAll(Recurrent, s.From, s.To), l.checkAll(Recurrent, s.Snapshots...)); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,9 @@ import (
 // the projector that --mmproj names, or else the one that comes with the file of -m.
 func (a *app) entries(ctx context.Context) ([]*registry.Entry, error) {
 	entries, err := a.findEntries(ctx)
+	if err == nil && a.options.Draft != "" {
+		a.addDraft(ctx, entries)
+	}
 	if err != nil || !a.options.UsesProjector() {
 		return entries, err
 	}

@@ -82,6 +82,9 @@ func (a *app) stateKey(s *session) engine.StateKey {
 	if s.Projector != nil {
 		fmt.Fprintln(digest, checksums(c.Projector, s.devices.CPU.Threads), c.ImageMaxTokens)
 	}
+	if c.Draft != nil {
+		fmt.Fprintln(digest, checksums(c.Draft, s.devices.CPU.Threads))
+	}
 	for _, share := range s.Runner.Plan().Shares {
 		for _, c := range share.Part.Caches() {
 			fmt.Fprintln(digest, share.Info.Backend, c.Name)

@@ -76,6 +76,7 @@ func (s *scheduler) open(q *sequence) bool {
 	for _, mark := range q.marks {
 		q.cache.Mark(mark)
 	}
+	q.trail = trail{known: q.cache.Length}
 	q.leaveQueue()
 	if !q.opened {
 		q.opened, q.cached = true, q.cache.Length

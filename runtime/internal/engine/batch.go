@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"slices"
+
+	"mkbundle/runtime/internal/op"
 )
 
 // shareRows gives every sequence a row, and the rest to those who need least, so
@@ -37,7 +39,7 @@ func (s *scheduler) shareRows() {
 func (s *scheduler) seatWhole() (free int) {
 	s.order, free = s.order[:0], s.limits.Rows
 	for _, q := range s.running {
-		q.rows, q.draft = 0, 0
+		q.rows, q.draft, q.snapshots = 0, 0, 0
 	}
 	seat := func(q *sequence, rows int) {
 		s.order, q.rows, free = append(s.order, q), rows, free-rows
@@ -58,7 +60,7 @@ func (s *scheduler) fillBatch() {
 	b := &s.batch
 	b.Tokens, b.Spans, s.positions = b.Tokens[:0], b.Spans[:0], s.positions[:0]
 	for _, q := range s.order {
-		span := q.cache.Span(q.rows+q.draft, q.draft > 0)
+		span := q.cache.Span(q.rows+q.draft, q.draft > 0, q.snapshots)
 		span.Outputs, span.Whole = q.outputs(), s.options.Bidirectional || q.atWhole()
 		s.place(q, &span)
 		b.Spans = append(b.Spans, span)
@@ -67,7 +69,12 @@ func (s *scheduler) fillBatch() {
 			b.Tokens = append(b.Tokens, guess.Token)
 		}
 	}
-	floats := b.Outputs() * s.options.Logits
-	s.logits = slices.Grow(s.logits[:0], floats)[:floats]
-	s.out[0] = s.logits
+	s.out[0] = resize(s.out[0], b.Outputs()*s.options.Logits)
+	if d := s.drafter; d != nil && d.Hidden > 0 {
+		s.out = s.out[:2]
+		s.out[1] = resize(s.out[1], b.RowsOf(op.Value{Selected: !d.FedEveryRow()})*d.Hidden)
+	}
 }
+
+// resize returns that many floats with any values, in the memory of buffer if it can.
+func resize(buffer []float32, floats int) []float32 { return slices.Grow(buffer[:0], floats)[:floats] }

@@ -21,8 +21,8 @@ type turn struct {
 }
 
 // deliver hands out the batch's logits, and records what it computed.
-func (s *scheduler) deliver() {
-	tokens, logits, busy := s.batch.Tokens, s.logits, 0
+func (s *scheduler) deliver() (err error) {
+	tokens, logits, busy := s.batch.Tokens, s.out[0], 0
 	s.turns = s.turns[:0]
 	for i, q := range s.order {
 		span := &s.batch.Spans[i]
@@ -42,13 +42,19 @@ func (s *scheduler) deliver() {
 		if t.span.End() < t.prompt {
 			t.reportProgress()
 		}
-		if t.finished() {
-			s.end(t.sequence, t.err)
+	}
+	if s.drafter != nil {
+		err = s.drafter.follow(s.turns, &s.batch, s.out[len(s.out)-1])
+	}
+	for _, q := range s.order {
+		if q.finished() {
+			s.end(q, q.err)
 		}
 	}
 	clear(s.order)
 	clear(s.turns)
 	s.running = slices.DeleteFunc(s.running, func(q *sequence) bool { return q.cache == nil })
+	return err
 }
 
 // takeAll takes the turns side by side, busy of which have logits. It waits for

@@ -48,6 +48,8 @@ type Options struct {
 	// Speculate lets a batch's spare outputs, up to MaxDraft for a reply, check
 	// guesses at its next tokens.
 	Speculate bool
+	// Drafter, unless nil, makes guesses too. It needs Speculate.
+	Drafter *Drafter
 
 	// Embeds says that the runner's results are vectors, for Embed to pool, and not logits.
 	Embeds  bool
@@ -102,7 +104,7 @@ func New(runner Runner, vocabulary Vocabulary, o Options) (*Engine, error) {
 		}
 	}
 	e.endings = sync.OnceValue(e.putOffEndings)
-	go e.queue.serve(newScheduler(runner, o, e.queue.publish))
+	go e.queue.serve(newScheduler(runner, o, e.tokens, e.queue.publish))
 	return e, nil
 }
 

@@ -66,6 +66,9 @@ func (f *fakeRunner) Run(b *backend.Batch, in, out [][]float32) error {
 		}
 		b = &fed
 	}
+	if len(out) > 1 {
+		markPositions(out[1], b)
+	}
 	f.Compute(b, func(position int, hash uint64) {
 		f.fill(logits[:fakeLogits], position, hash)
 		logits = logits[fakeLogits:]

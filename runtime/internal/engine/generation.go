@@ -81,7 +81,7 @@ func (g *generation) begin() {
 		g.mail.post(func(n *news) { n.scored, n.scores = true, g.scores })
 	}
 	if e.options.Speculate && !r.NoDraft {
-		g.index = lookup.New(r.Prompt)
+		g.index, g.record = lookup.New(r.Prompt), newRecord()
 	}
 	biases := slices.Concat(r.Sampling.Bias, e.suppressed)
 	if r.IgnoreEOS {
@@ -193,7 +193,11 @@ func (g *generation) guess(token int32) {
 		left = min(left, g.request.MaxTokens-g.generated)
 	}
 	g.index.Add(token)
-	g.guesses = g.index.Guesses(g.guesses, min(left-1, MaxDraft))
+	g.mostGuesses = min(left-1, MaxDraft)
+	g.guesses = g.index.Guesses(g.guesses, g.mostGuesses)
+	if d := g.engine.options.Drafter; d != nil {
+		g.record.learn(token, d.Common)
+	}
 }
 
 func (g *generation) choose(logits []float32) (Token, error) {
@@ -235,5 +239,6 @@ func (g *generation) publish(tokens ...Token) {
 // end lets go of the reply's working memory, since its reader may be slow, or waiting for others.
 func (g *generation) end(err error) {
 	g.tokens, g.index, g.scratch, g.request = nil, nil, nil, Request{}
+	g.trail = trail{}
 	g.mail.post(func(n *news) { n.ended, n.err, n.finish, n.stopString = true, err, g.finish, g.text.stopped })
 }

@@ -24,6 +24,7 @@ const (
 // A pace is what batches have been seen to cost on this machine.
 type pace struct {
 	promptRow time.Duration // in a batch of many rows, or zero
+	oneRow    time.Duration // a batch of one, or zero
 
 	// slope is what each further row of replies adds to the time of one. It is the
 	// median of estimates from pairs of consecutive batches, which see the same
@@ -78,7 +79,7 @@ func (p *pace) observe(b *backend.Batch, elapsed time.Duration) {
 		p.oldest = (p.oldest + 1) % len(p.estimates)
 		p.slope = p.median()
 	}
-	p.previous = now
+	p.previous, p.oneRow = now, time.Duration(float64(elapsed)/p.cost(float64(now.rows)))
 }
 
 func (p *pace) median() float64 {

@@ -18,6 +18,7 @@ type scheduler struct {
 	options Options
 	pool    *kv.Pool
 	pace    pace
+	drafter *drafter // may be nil
 
 	// Both are oldest first. The oldest running sequence is never preempted, and
 	// the pool holds any one sequence, so there is always progress.
@@ -26,14 +27,13 @@ type scheduler struct {
 	ended            []*sequence // and not yet told
 	latest           []int32     // the keys of the last to end that others may reuse
 
-	order  []*sequence // running, as the batch has them
-	turns  []turn
-	batch  backend.Batch
-	logits []float32
-	// The batch's positions and fed rows, and logits as the runner takes them.
+	order []*sequence // running, as the batch has them
+	turns []turn
+	batch backend.Batch
+	// The batch's positions and fed rows, and the logits and any hidden rows as the runner takes them.
 	positions []op.Position
 	fed       []float32
-	out       [1][]float32
+	out       [][]float32
 	// abandoned is set once a backend has been told that nobody waits for the batch.
 	abandoned bool
 
@@ -43,10 +43,13 @@ type scheduler struct {
 	later func(func(*scheduler))
 }
 
-func newScheduler(runner Runner, o Options, publish func(*Stats)) *scheduler {
+func newScheduler(runner Runner, o Options, tokens int, publish func(*Stats)) *scheduler {
 	limits := runner.Limits()
 	s := &scheduler{runner: runner, limits: limits, options: o, pool: kv.NewPool(limits), pace: newPace(), publish: publish}
-	s.batch.Abandoned = s.allLeft
+	s.batch.Abandoned, s.out = s.allLeft, make([][]float32, 1, 2)
+	if o.Drafter != nil {
+		s.drafter = newDrafter(o.Drafter, limits, tokens)
+	}
 	s.stats = Stats{Parallel: o.Parallel, Pages: limits.Pages}
 	s.report()
 	return s
@@ -62,25 +65,37 @@ func (s *scheduler) step() bool {
 		return false
 	}
 	s.shareRows()
-	s.chooseDrafts()
-	s.fillBatch()
-	start := time.Now()
-	s.abandoned = false
-	switch err := s.runner.Run(&s.batch, s.feed(), s.out[:]); {
+	switch elapsed, err := s.run(); {
 	case err != nil:
-		s.fail(fmt.Errorf("running the model: %w", err))
+		s.fail(err)
 	case s.abandoned:
 		for _, q := range s.running {
 			q.cache.Abandon()
 		}
 		s.dropCancelled()
 	default:
-		s.pace.observe(&s.batch, time.Since(start))
-		s.deliver()
+		s.pace.observe(&s.batch, elapsed)
+		if err := s.deliver(); err != nil {
+			s.fail(err)
+		}
 	}
 	s.stats.Steps++
 	s.report()
 	return true
+}
+
+// run adds guesses to the rows that are shared out, and computes the batch.
+func (s *scheduler) run() (time.Duration, error) {
+	if err := s.chooseDrafts(); err != nil {
+		return 0, err
+	}
+	s.fillBatch()
+	start := time.Now()
+	s.abandoned = false
+	if err := s.runner.Run(&s.batch, s.feed(), s.out); err != nil {
+		return 0, fmt.Errorf("running the model: %w", err)
+	}
+	return time.Since(start), nil
 }
 
 // allLeft reports whether every client of the batch in flight has gone.

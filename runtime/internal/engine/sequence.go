@@ -42,8 +42,13 @@ type sequence struct {
 	marks []int // positions where others are likely to part from it
 
 	// guesses may follow tokens. The batch in flight checks the first draft of them.
-	guesses           []lookup.Guess
-	draft             int
+	guesses   []lookup.Guess
+	draft     int
+	snapshots int // of the span in flight
+	// mostGuesses is how many the limits of its reply leave room for.
+	mostGuesses       int
+	trail             trail
+	record            record
 	drafted, accepted int
 
 	cache            *kv.Sequence // nil while it waits

@@ -16,7 +16,8 @@ func (o *Options) defineEngine(g *flagGroup) {
 	g.integer(&o.Model.Rows, "-ub --ubatch-size", loader.DefaultRows, 1, loader.MaxRows, "compute at most `N` tokens in one step")
 	g.Func(g.spelled("-ctk --cache-type-k"), "cache keys as `TYPE` f16, or q8_0 in half the memory (default: f16)", cacheTypeSetter(&o.Model.Keys))
 	g.Func(g.spelled("-ctv --cache-type-v"), "cache values as `TYPE` f16 or q8_0 (default: f16)", cacheTypeSetter(&o.Model.Values))
-	g.BoolVar(&o.Model.NoSpeculation, g.spelled("--no-speculation"), false, "never compute ahead on guesses from the prompt; the output is the same")
+	g.BoolVar(&o.Model.NoSpeculation, g.spelled("--no-speculation"), false, "never compute ahead on guesses; the output is the same")
+	g.StringVar(&o.Draft, g.spelled("-md --model-draft"), "", "guess ahead with the small model, MTP head or assistant in `FILE` (default: the bundle's)")
 	g.StringVar(&o.CPU.Kernels, g.spelled("--cpu-kernels"), "", "use the kernels of instruction set `NAME`, such as avx2 or portable (default: the best)")
 }
 

@@ -28,7 +28,9 @@ type Options struct {
 	PromptCache         string
 	PromptCacheReadOnly bool
 
-	Vision     visionOptions
+	Vision visionOptions
+	// Draft is the path of -md.
+	Draft      string
 	Question   questionOptions
 	Embed      embedOptions
 	Tokenize   tokenizeOptions

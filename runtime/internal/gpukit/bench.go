@@ -58,7 +58,7 @@ func bench(ctx context.Context, o *options, s *session) error {
 	defer r.Close()
 	fmt.Printf("loaded %.2f GiB in %.1f s\n", float64(r.Graph.Bytes)/(1<<30), time.Since(start).Seconds())
 
-	whole := backend.Part{Segments: []backend.Segment{{Ops: r.Graph.Program.Ops}}}
+	whole := backend.Part{Segments: []backend.Segment{{Ops: r.Graph.Program.MainOps()}}}
 	share := func(token time.Duration) float64 {
 		return 100 * float64(whole.Work().Read) / token.Seconds() / bandwidth
 	}

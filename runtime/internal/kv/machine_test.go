@@ -56,8 +56,11 @@ func (m *machine) open(tokens []int32, share int) *client {
 // run computes a batch, and checks that every row saw its own prefix.
 func (m *machine) run(t rapid.TB, works ...work) {
 	var want, got []uint64
+	left := m.limits.Snapshots
 	for _, w := range works {
-		span := w.Span(w.rows+w.wrong, w.wrong > 0)
+		snapshots := min(left, w.wrong)
+		left -= snapshots
+		span := w.Span(w.rows+w.wrong, w.wrong > 0, snapshots)
 		span.Outputs = 1
 		tokens := slices.Concat(w.tokens[:w.Length+w.rows], text(99, w.wrong))
 		m.batch.Spans, m.batch.Tokens = append(m.batch.Spans, span), append(m.batch.Tokens, tokens[w.Length:]...)
@@ -165,6 +168,7 @@ func TestSequencesOnlyEverSeeTheirOwnPrefix(t *testing.T) {
 		m := &trial{history: [][]int32{nil}, machine: newMachine(backend.Limits{
 			Pages: rapid.IntRange(1, 40).Draw(t, "pages"), Rows: 96, Spans: rapid.IntRange(1, 3).Draw(t, "spans"),
 			Window: rapid.SampledFrom([]int{0, 1, 33, 40, 64}).Draw(t, "window"), Slots: rapid.IntRange(0, 2).Draw(t, "slots"),
+			Snapshots: rapid.IntRange(0, backend.MaxSnapshots).Draw(t, "snapshots"),
 		})}
 		for range 40 {
 			m.step(t)

@@ -24,6 +24,9 @@ type Sequence struct {
 	// slot has the recurrent state at Length. The span in flight leaves its own
 	// in target, or overwrites slot if that is nil.
 	slot, target *piece
+	// snapshots get the state after each of its first rows.
+	snapshots []*piece
+	numbers   [backend.MaxSnapshots]int32
 }
 
 func (s *Sequence) page(index int) *page { return s.pool.pages[s.pages[index]] }
@@ -67,8 +70,9 @@ func (s *Sequence) MaxRows() int {
 }
 
 // Span returns the span for the next rows, whose pages are reserved. It is
-// tentative if Commit may be given only some of them.
-func (s *Sequence) Span(rows int, tentative bool) backend.Span {
+// tentative if Commit may be given only some of them. A recurrent state can then
+// go back to the span's start, or to any of that many first rows.
+func (s *Sequence) Span(rows int, tentative bool, snapshots int) backend.Span {
 	p := s.pool
 	s.rows = rows
 	span := backend.Span{Start: s.Length, Rows: rows}
@@ -84,25 +88,54 @@ func (s *Sequence) Span(rows int, tentative bool) backend.Span {
 		s.slot = p.slots.take()
 	}
 	span.From, span.To = s.slot.number, s.slot.number
-	if tentative || s.slot.owner != nil || s.slot.references > 1 {
+	for i := range snapshots {
+		s.snapshots = append(s.snapshots, p.slots.take())
+		s.numbers[i] = s.snapshots[i].number
+		span.Snapshots = s.numbers[:i+1]
+	}
+	if tentative && snapshots == 0 || s.slot.owner != nil || s.slot.references > 1 {
 		s.target = p.slots.take()
 		span.To = s.target.number
 	}
 	return span
 }
 
-// Commit records the tokens of the span's first rows, and forgets any rows after
-// them. A recurrent state cannot stop partway, so then it forgets all the rows.
-func (s *Sequence) Commit(tokens []int32) {
-	if s.target != nil {
-		if len(tokens) == s.rows {
-			s.slot, s.target = s.target, s.slot
-		} else {
-			tokens = nil
-		}
-		s.pool.slots.drop(s.target)
-		s.target = nil
+// Aside returns a span of reserved positions for ops that keep neither a window nor a recurrent state of their own.
+func (s *Sequence) Aside(start, rows int) backend.Span {
+	span := backend.Span{Start: start, Rows: rows}
+	span.Pages = s.pages[:backend.PagesFor(span.End())]
+	if missing := len(span.Pages) - len(s.windowPages); s.pool.window > 0 {
+		span.WindowPages = append(slices.Clip(s.windowPages), make([]int32, max(missing, 0))...)
 	}
+	return span
+}
+
+// rewind leaves in slot the state after at most that many rows of the span in flight, and returns after how many.
+func (s *Sequence) rewind(rows int) int {
+	switch {
+	case rows < s.rows && rows > 0 && len(s.snapshots) > 0:
+		rows = min(rows, len(s.snapshots))
+		s.slot, s.snapshots[rows-1] = s.snapshots[rows-1], s.slot
+	case s.target == nil:
+	case rows == s.rows:
+		s.slot, s.target = s.target, s.slot
+	default:
+		rows = 0
+	}
+	for _, unused := range s.snapshots {
+		s.pool.slots.drop(unused)
+	}
+	if s.target != nil {
+		s.pool.slots.drop(s.target)
+	}
+	s.target, s.snapshots = nil, s.snapshots[:0]
+	return rows
+}
+
+// Commit records the tokens of the span's first rows, and forgets any rows after them.
+// With a recurrent state it also forgets those after the last snapshot.
+func (s *Sequence) Commit(tokens []int32) {
+	tokens = tokens[:s.rewind(len(tokens))]
 	for _, token := range tokens {
 		if s.Length < s.share {
 			n := s.page(s.Length / pageTokens)

@@ -6,6 +6,7 @@
 package loader
 
 import (
+	"cmp"
 	"fmt"
 
 	"mkbundle/internal/dialect"
@@ -31,6 +32,11 @@ type Config struct {
 	projectorFile *gguf.File // Projector, if it is parsed already
 	// ImageMaxTokens shrinks pictures that would take more. Zero is the family's default.
 	ImageMaxTokens int
+
+	// Draft, unless nil, is the file of a drafter, which must stay mapped too. One that cannot be used is only a note.
+	Draft     []byte
+	DraftName string
+	draftFile *gguf.File // Draft, if it is parsed already
 
 	// Context, Rows, Outputs and Spans are those of plan.Options. Whoever sets
 	// Outputs has a use for them, so there is then no speculation.
@@ -104,12 +110,15 @@ func newHeader(file *gguf.File, c Config) (h *Header, err error) {
 	if h.Projector, err = readProjector(&c); err != nil {
 		return nil, err
 	}
+	draft, draftErr := readDraft(&c, file)
 	h.Graph, err = model.Load(file, model.Options{
 		Keys: c.Keys, Values: c.Values, Context: c.Context, Embedding: c.Embedding || c.Reranking, Projector: h.Projector,
+		Drafts: c.speculates(), DraftFile: draft,
 	})
 	if err != nil {
 		return nil, c.blameProjector(err)
 	}
+	h.Graph.DraftError = cmp.Or(draftErr, h.Graph.DraftError)
 	if c.Defaults == nil {
 		c.Defaults = ownDefaults
 	}

@@ -67,7 +67,7 @@ func (h *Header) Smallest(d *Devices) (*plan.Plan, error) {
 // HostBytes returns the most memory of the host that the model takes under a
 // plan: its caches when full, and the weights that it reads from the mapped file.
 func (h *Header) HostBytes(p *plan.Plan) int64 {
-	bytes, mapped := p.Shares[0].Bytes.Total(), h.Graph.Bytes
+	bytes, mapped := p.Shares[0].Bytes.Total(), h.Graph.Bytes+int64(len(h.Config.Draft))
 	for _, gpu := range p.Shares[1:] {
 		bytes += gpu.Info.FromHost(gpu.Bytes.Total())
 		mapped -= gpu.Bytes.Weights

@@ -42,7 +42,7 @@ func (h *Header) Load(ctx context.Context, d *Devices) (*Model, error) {
 	var textErr, err error
 	var loading sync.WaitGroup
 	loading.Go(func() { m.Text, textErr = h.LoadText() })
-	err = mmap.Use(h.weights, func() (err error) {
+	err = h.use(func() (err error) {
 		m.Runner, err = d.compile(ctx, h)
 		return err
 	})
@@ -60,6 +60,9 @@ func (h *Header) Load(ctx context.Context, d *Devices) (*Model, error) {
 	}
 	if shortage := m.Runner.Plan().Shortage(); shortage != "" {
 		d.Events.notef("%s: %s", h.Config.Name, shortage)
+	}
+	if note := h.draftNote(); note != "" {
+		d.Events.notef("%s", note)
 	}
 	if trained := h.Graph.TrainedContext; min(h.Config.Context, m.Engine.Context()) > trained {
 		d.Events.notef("%s was trained on %d tokens, and a conversation that goes beyond them gets worse answers", h.Config.Name, trained)
@@ -96,7 +99,11 @@ func (m *Model) start(d *Devices) (err error) {
 	}
 	o := m.engine
 	o.Context, o.Suppress = m.Context(m.Runner.Plan()), sample.Suppressed(m.Metadata)
-	m.Engine, err = engine.New(watchedRunner{m.Runner, m.weights}, m.Tokenizer, o)
+	runner := watchedRunner{m.Runner, m.Header}
+	if draft := m.Graph.Draft; draft != nil {
+		o.Drafter = &engine.Drafter{Draft: *draft, RunPass: runner.RunPass}
+	}
+	m.Engine, err = engine.New(runner, m.Tokenizer, o)
 	return err
 }
 

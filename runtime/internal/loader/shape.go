@@ -37,7 +37,7 @@ func (h *Header) size() error {
 	if m.WholePictures {
 		h.shape.Rows = max(cmp.Or(c.Rows, DefaultRows), h.Projector.ViewRows()+cmp.Or(c.Spans, 1))
 	}
-	if !c.NoSpeculation && c.Outputs == 0 {
+	if c.speculates() {
 		h.engine.Speculate = true
 		h.shape.Outputs = cmp.Or(c.Spans, 1) + engine.MaxDraft
 	}

@@ -14,11 +14,20 @@ import (
 // A watchedRunner fails a batch whose weights may not have been the ones that were loaded.
 type watchedRunner struct {
 	*plan.Runner
-	weights []byte
+	header *Header
 }
 
 func (r watchedRunner) Run(b *backend.Batch, in, out [][]float32) error {
-	return mmap.Use(r.weights, func() error { return r.Runner.Run(b, in, out) })
+	return mmap.Use(r.header.weights, func() error { return r.Runner.Run(b, in, out) })
+}
+
+func (r watchedRunner) RunPass(pass int, b *backend.Batch, in, out [][]float32) error {
+	return r.header.use(func() error { return r.Runner.RunPass(pass, b, in, out) })
+}
+
+// use is mmap.Use of the model's file and its drafter's.
+func (h *Header) use(read func() error) error {
+	return mmap.Use(h.weights, func() error { return mmap.Use(h.Config.Draft, read) })
 }
 
 // detach copies the keys and strings, such as the template, that point into the file.

@@ -40,6 +40,9 @@ func (s scope) attention() *op.Attention {
 	if b.model.Bidirectional {
 		kept = 0 // A text is read at once, so there is nothing to forget.
 	}
+	if b.target != nil {
+		kept = 0 // A drafter has only its target's full pages.
+	}
 	return &op.Attention{
 		Cache: &op.Cache{Name: s.prefix + "kv", Heads: s.keyHeads, HeadWidth: s.headWidth, Window: kept, Keys: b.Keys, Values: b.Values},
 		Heads: s.heads, Scale: float32(b.number("attention.scale", inverseRoot(s.headWidth))),

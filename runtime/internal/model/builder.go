@@ -25,9 +25,16 @@ type builder struct {
 	asked     map[string]bool
 	listing   *listing // nil when a real file is read
 	embedding *op.Matrix
-	program   op.Program
-	names     []string // of each value
-	err       error
+	// hidden is the last rows before the output matrix, and output that matrix.
+	hidden op.Value
+	output projection
+	// lastAttention is that of the last sliding layer, and under false, the last full one. Gemma 4's assistant reads their caches.
+	lastAttention map[bool]*op.Attention
+	// target, unless nil, is the model that this one drafts for.
+	target  *builder
+	program op.Program
+	names   []string // of each value
+	err     error
 }
 
 // A scope records ops and finds tensors under one prefix, such as "blk.3.".
@@ -53,7 +60,7 @@ func (b *builder) readShape() {
 	b.model.TrainedContext = b.size("context_length", required)
 	b.width = b.size("embedding_length", required)
 	b.skipped = b.count("nextn_predict_layers")
-	if b.blocks = b.size("block_count", required) - b.skipped; b.blocks <= 0 {
+	if b.blocks = b.size("block_count", required) - b.skipped; b.blocks <= 0 && b.target == nil {
 		b.fail("the file holds only draft (nextn) layers; use the main model")
 	}
 	b.headWidth = b.headSize("", b.width/b.size("attention.head_count", required))
@@ -88,19 +95,24 @@ func (b *builder) block(layer int) scope {
 	return scope{b: b, prefix: fmt.Sprintf("%s%d.", b.blockPrefix, layer), layer: layer, headWidth: b.headWidth}
 }
 
+// layerAt returns the scope of a block, with the shape of its attention.
+func (b *builder) layerAt(index int) scope {
+	l := b.block(index)
+	l.heads = l.size("attention.head_count", required)
+	if l.keyHeads = l.heads; b.states("attention.head_count_kv") {
+		l.keyHeads = l.count("attention.head_count_kv")
+	}
+	if l.keyHeads > 0 && l.heads%l.keyHeads != 0 {
+		b.fail("%d attention heads cannot share %d key heads evenly", l.heads, l.keyHeads)
+	}
+	return l
+}
+
 // layers yields the scope of each repeating block.
 func (b *builder) layers() iter.Seq[scope] {
 	return func(yield func(scope) bool) {
 		for i := 0; i < b.blocks && b.err == nil; i++ {
-			l := b.block(i)
-			l.heads = l.size("attention.head_count", required)
-			if l.keyHeads = l.heads; b.states("attention.head_count_kv") {
-				l.keyHeads = l.count("attention.head_count_kv")
-			}
-			if l.keyHeads > 0 && l.heads%l.keyHeads != 0 {
-				b.fail("%d attention heads cannot share %d key heads evenly", l.heads, l.keyHeads)
-			}
-			if !yield(l) {
+			if !yield(b.layerAt(i)) {
 				return
 			}
 		}

@@ -7,7 +7,9 @@ import (
 )
 
 // deepseek2 is DeepSeek V2 and V3, and GLM-4.7-Flash: latent attention, and after some dense layers, experts with a shared one.
-func deepseek2(b *builder) {
+func deepseek2(b *builder) { b.stack(deepseek2Layer(b)) }
+
+func deepseek2Layer(b *builder) layerFunc {
 	a := latentAttention{
 		keyWidth: b.size("attention.key_length_mla", b.headWidth), rank: b.size("attention.kv_lora_rank", required),
 		valueWidth: b.size("attention.value_length_mla", b.size("attention.value_length", required)),
@@ -18,13 +20,9 @@ func deepseek2(b *builder) {
 	if growth := b.optionalNumber("rope.scaling.yarn_log_multiplier"); growth != 0 {
 		a.rope.Scale, a.scale = 1, a.scale*math.Pow(1+growth*math.Log(b.number("rope.scaling.factor", 1)), 2)
 	}
-	x := b.embed()
-	for l := range b.layers() {
-		x = l.add(x, l.linear(a.attend(l, l.norm(x, "attn_norm")), "attn_output", x.Width))
-		h := l.norm(x, "ffn_norm")
-		x = l.addSharedExpert(l.add(x, l.feedForwardOrExperts(h)), h)
+	return func(l scope, x op.Value) op.Value {
+		return l.withFeedForward(l.add(x, l.linear(a.attend(l, l.norm(x, "attn_norm")), "attn_output", x.Width)), "ffn_norm")
 	}
-	b.logits(x)
 }
 
 // In latentAttention, all heads' keys and values come from one vector of rank values

@@ -31,6 +31,18 @@ func (b *builder) withPositions(x op.Value) op.Value {
 	return b.add(x, b.lookUp("position_embd", op.ByPosition, b.model.TrainedContext, b.width))
 }
 
+// A layerFunc records one block, for architectures whose draft heads have such a block too.
+type layerFunc func(l scope, x op.Value) op.Value
+
+// stack is a whole decoder of one kind of block.
+func (b *builder) stack(layer layerFunc) {
+	x := b.embed()
+	for l := range b.layers() {
+		x = layer(l, x)
+	}
+	b.logits(x)
+}
+
 // logits ends the program of a decoder. A model without an output matrix ties it to the table of tokens.
 func (b *builder) logits(x op.Value) { b.head(b.norm(x, "output_norm"), 1) }
 
@@ -47,10 +59,15 @@ func (b *builder) head(x op.Value, factor float64) {
 		b.result(x, b.pooling(LastPooling))
 		return
 	case b.has("output.weight"):
-		x = b.linear(b.scaled(x, factor), "output", b.model.Vocab)
+		b.output = b.projection("output", b.model.Vocab, x.Width)
 	default:
-		x = b.record("output", &op.MatMul{Weights: b.embedding}, b.model.Vocab, b.scaled(x, factor))
+		b.output = projection{name: "output", weights: b.embedding, scale: 1}
 	}
+	if b.hidden = b.scaled(x, factor); b.target != nil {
+		b.program.Outputs = []op.Value{b.hidden} // A drafter's logits are passes of their own.
+		return
+	}
+	x = b.project(b.hidden, b.output)
 	if limit != 0 {
 		x = b.after(x, "cap", &op.Activate{Activation: op.Tanh, Cap: limit}, x)
 	}

@@ -28,6 +28,12 @@ func (s scope) feedForwardOrExperts(x op.Value) op.Value {
 	return s.feedForward(x, op.SiLU)
 }
 
+// withFeedForward adds to x the layer's feed-forward block, or its experts and any shared one.
+func (s scope) withFeedForward(x op.Value, norm string) op.Value {
+	h := s.norm(x, norm)
+	return s.addSharedExpert(s.add(x, s.feedForwardOrExperts(h)), h)
+}
+
 // addSharedExpert adds to y the block that all rows x go through, if the layer has one. It may have a gate of its own.
 func (s scope) addSharedExpert(y, x op.Value) op.Value {
 	if !s.has("ffn_down_shexp.weight") {

@@ -42,6 +42,7 @@ func gemma4(b *builder) {
 			x = l.scale(x, factor[0])
 		}
 	}
+	b.lastAttention = map[bool]*op.Attention{true: latest[slidingRope], false: latest[fullRope]}
 	b.logits(x)
 }
 

@@ -27,6 +27,11 @@ type golden struct {
 	// log-probabilities, or what an encoder yields.
 	Positions []int
 	Results   map[string][][]float64
+	// Drafts, in those of testdata/drafts, has the likeliest tokens of each step of a draft after Tokens.
+	Drafts [][]struct {
+		Token  int
+		Chance float64
+	}
 }
 
 // A recipe makes a tensor, once or in each of Layers.

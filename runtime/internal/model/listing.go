@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 
 	"mkbundle/internal/gguf"
@@ -23,7 +24,10 @@ func ListTensors(f *gguf.File, has func(name string) bool, rows func(name string
 	}
 	b.listing = &listing{has, rows}
 	record(b)
-	return b.err
+	if b.err == nil && b.hasHead() {
+		_, err = b.recordDrafter(f)
+	}
+	return cmp.Or(b.err, err)
 }
 
 func (b *builder) list(name string, shape []int) *gguf.Tensor {

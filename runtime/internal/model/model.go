@@ -76,6 +76,9 @@ type Model struct {
 	// Parameters and Bytes total the file's tensors.
 	Parameters, Bytes int64
 	Program           *op.Program
+	// Draft is nil without a drafter. DraftError then says why, if the model was meant to have one.
+	Draft      *Draft
+	DraftError error
 }
 
 // A Pooling says how the rows of a text become one result.
@@ -104,6 +107,9 @@ type Options struct {
 	Embedding bool
 	// Projector, unless nil, gives the program an input for its rows. One that does not fit is a *MismatchError.
 	Projector *Projector
+	// Drafts adds a drafter to a model that generates: the one in DraftFile, or else the model's own head, if it has one.
+	Drafts    bool
+	DraftFile *gguf.File
 }
 
 // Load builds the program of a model. It fails, naming the cause, on an unknown
@@ -120,9 +126,13 @@ func Load(f *gguf.File, o Options) (*Model, error) {
 	if b.err == nil {
 		record(b)
 	}
+	passes := b.drafter()
 	program, err := b.finish()
 	if err != nil {
 		return nil, err
+	}
+	for _, pass := range passes {
+		program.AddPass("draft.", pass)
 	}
 	m := b.model
 	m.Program = program

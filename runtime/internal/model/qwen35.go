@@ -13,16 +13,19 @@ func qwenHybrid(b *builder, inputs deltaInputs) {
 	rope := b.interleavedRope()
 	x := b.embed()
 	for l := range b.layers() {
-		h := l.norm(x, "attn_norm")
-		if l.isListed("attention.recurrent_layers", l.size("full_attention_interval", 4)) {
-			x = l.add(x, qwen35DeltaNet(l, h, inputs))
+		if h := l.norm(x, "attn_norm"); l.isListed("attention.recurrent_layers", l.size("full_attention_interval", 4)) {
+			x = l.withFeedForward(l.add(x, qwen35DeltaNet(l, h, inputs)), "post_attention_norm")
 		} else {
-			x = l.add(x, qwen35Attention(l, h, rope))
+			x = l.withFeedForward(l.add(x, qwen35Attention(l, h, rope)), "post_attention_norm")
 		}
-		h = l.norm(x, "post_attention_norm")
-		x = l.addSharedExpert(l.add(x, l.feedForwardOrExperts(h)), h)
 	}
 	b.logits(x)
+}
+
+func qwen35DraftLayer(b *builder) layerFunc {
+	return func(l scope, x op.Value) op.Value {
+		return l.withFeedForward(l.add(x, qwen35Attention(l, l.norm(x, "attn_norm"), b.interleavedRope())), "post_attention_norm")
+	}
 }
 
 // qwen35Attention finds a gate after each head of the queries.

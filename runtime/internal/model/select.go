@@ -8,7 +8,8 @@ import "mkbundle/runtime/internal/op"
 func (b *builder) selectOutputs() *op.Program {
 	p, tail := &b.program, 0
 	for i, o := range p.Ops {
-		if o.Stores() {
+		_, embeds := o.Func.(*op.Embed)
+		if o.Stores() || embeds || o.Out == b.hidden && b.model.Draft.FedEveryRow() {
 			tail = i + 1
 		}
 	}
@@ -36,7 +37,10 @@ func (b *builder) selectOutputs() *op.Program {
 		record(o, o.Out)
 	}
 	for _, v := range p.Outputs {
-		result.Outputs = append(result.Outputs, selected[v])
+		if v != b.hidden || !b.model.Draft.FedEveryRow() {
+			v = selected[v]
+		}
+		result.Outputs = append(result.Outputs, v)
 	}
 	return result
 }

@@ -124,6 +124,9 @@ func (f *File) Entries(ctx context.Context, user *flags.Options, from flags.File
 			if other.Role == bundler.RoleProjector && other.Owner == w.Name && options.UsesProjector() {
 				e.Config.Projector, e.Config.ProjectorName = other.Data, other.Name
 			}
+			if other.Role == bundler.RoleDraft && other.Owner == w.Name {
+				e.Config.Draft, e.Config.DraftName = other.Data, other.Name
+			}
 		}
 		if alias := options.Server.Alias; alias != "" {
 			e.Config.Name, e.Aliases = alias, []string{name}

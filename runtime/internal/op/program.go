@@ -19,6 +19,47 @@ type Program struct {
 	Inputs, Outputs []Value
 	// Layers counts the repeating blocks; see Op.Layer.
 	Layers int
+	// Passes are the last of Ops, and Inputs and Outputs are not theirs.
+	Passes []Pass
+}
+
+// A Pass is ops that run apart from the rest of their program, on batches of their
+// own, as a drafter does. They may share weights and caches with the rest, but no values.
+type Pass struct {
+	// Start is the index of its first op.
+	Start           int
+	Inputs, Outputs []Value
+}
+
+// AllPasses returns the program's main pass, and then Passes.
+func (p *Program) AllPasses() []Pass { return append([]Pass{{0, p.Inputs, p.Outputs}}, p.Passes...) }
+
+// AddPass appends another program as a pass. Its ops go with the last layer, unless they come before their first.
+func (p *Program) AddPass(prefix string, other *Program) {
+	offset := p.Values()
+	renumber := func(values ...Value) []Value {
+		values = slices.Clone(values)
+		for i := range values {
+			values[i].ID += offset
+		}
+		return values
+	}
+	p.Passes = append(p.Passes, Pass{len(p.Ops), renumber(other.Inputs...), renumber(other.Outputs...)})
+	for _, o := range other.Ops {
+		o.Name, o.In, o.Out = prefix+o.Name, renumber(o.In...), renumber(o.Out)[0]
+		if o.Layer >= 0 {
+			o.Layer = p.Layers
+		}
+		p.Ops = append(p.Ops, o)
+	}
+}
+
+// MainOps returns the ops of the main pass.
+func (p *Program) MainOps() []Op {
+	if p.Passes == nil {
+		return p.Ops
+	}
+	return p.Ops[:p.Passes[0].Start]
 }
 
 // An Op applies Func to the values In and defines the value Out.
@@ -113,7 +154,13 @@ func (o Op) State() *State {
 }
 
 // Values returns the number of values in the program.
-func (p *Program) Values() int { return len(p.Inputs) + len(p.Ops) }
+func (p *Program) Values() int {
+	n := len(p.Inputs) + len(p.Ops)
+	for _, pass := range p.Passes {
+		n += len(pass.Inputs)
+	}
+	return n
+}
 
 // Window returns the widest window among the caches of the sliding group, or zero if there are none.
 func (p *Program) Window() int {

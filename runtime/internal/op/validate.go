@@ -10,16 +10,29 @@ import (
 // a value which nothing has defined. Kernels rely on a valid program and do not
 // check sizes again.
 func (p *Program) Validate() error {
-	defined := make(map[int]Value, p.Values())
-	isFree := func(v Value) bool { return v.ID >= 0 && v.ID < p.Values() && defined[v.ID].Width == 0 }
+	passes, stored := p.AllPasses(), make(map[*Cache]bool)
+	for i, pass := range passes {
+		ops := p.Ops[pass.Start:]
+		if i+1 < len(passes) {
+			ops = p.Ops[pass.Start:passes[i+1].Start]
+		}
+		if err := pass.validate(ops, p.Values(), stored); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p Pass) validate(ops []Op, values int, stored map[*Cache]bool) error {
+	defined := make(map[int]Value, len(ops))
+	isFree := func(v Value) bool { return v.ID >= 0 && v.ID < values && defined[v.ID].Width == 0 }
 	for _, v := range p.Inputs {
 		if !isFree(v) || v.Width <= 0 || slices.Contains(p.Outputs, v) {
 			return fmt.Errorf("the input value %d is taken, empty, out of range or an output", v.ID)
 		}
 		defined[v.ID] = v
 	}
-	stored := make(map[*Cache]bool)
-	for _, o := range p.Ops {
+	for _, o := range ops {
 		for _, v := range o.In {
 			if defined[v.ID] != v {
 				return fmt.Errorf("%s: reads value %d, which no earlier op defines", o.Name, v.ID)

@@ -133,6 +133,9 @@ func (p *planner) limits(context int) backend.Limits {
 		l.WindowPages = min(pages, l.WindowPagesInUse()+spareWindows*(backend.PagesFor(l.Window)+1))
 	}
 	if p.program.IsRecurrent() {
+		if p.program.Passes != nil { // Only a drafter guesses often enough to repay their memory.
+			l.Snapshots = backend.MaxSnapshots
+		}
 		l.Slots = l.SlotsInUse() + spareSlots
 	}
 	return l

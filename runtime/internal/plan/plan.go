@@ -59,6 +59,7 @@ type step struct {
 	device, segment int
 	// streamed is its number among the stream's segments, or -1.
 	streamed int
+	pass     int // an index into the program's AllPasses
 }
 
 // Make divides the program among the host and the GPUs.
@@ -112,12 +113,18 @@ func (p *Plan) cut(program *op.Program, deviceOf []int, streamable []bool) backe
 			lastUse[v.ID] = i
 		}
 	}
-	for _, v := range program.Outputs {
-		lastUse[v.ID] = len(program.Ops)
+	passOf := make([]int, len(program.Ops))
+	for number, pass := range program.AllPasses() {
+		for _, v := range pass.Outputs {
+			lastUse[v.ID] = len(program.Ops)
+		}
+		for i := pass.Start; i < len(passOf); i++ {
+			passOf[i] = number
+		}
 	}
 
 	for start, end := 0, 0; start < len(program.Ops); start = end {
-		for end < len(program.Ops) && deviceOf[end] == deviceOf[start] && streamable[end] == streamable[start] {
+		for end < len(program.Ops) && deviceOf[end] == deviceOf[start] && streamable[end] == streamable[start] && passOf[end] == passOf[start] {
 			end++
 		}
 		segment := backend.Segment{Ops: program.Ops[start:end:end]}
@@ -132,7 +139,7 @@ func (p *Plan) cut(program *op.Program, deviceOf []int, streamable []bool) backe
 			}
 		}
 		part := &p.Shares[deviceOf[start]].Part
-		next := step{deviceOf[start], len(part.Segments), -1}
+		next := step{deviceOf[start], len(part.Segments), -1, passOf[start]}
 		part.Segments = append(part.Segments, segment)
 		if streamable[start] {
 			next.streamed = len(streamed.Segments)

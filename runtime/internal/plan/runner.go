@@ -12,7 +12,7 @@ import (
 // A Runner is a compiled plan. One goroutine at a time may run it.
 type Runner struct {
 	plan        *Plan
-	program     *op.Program
+	passes      []op.Pass
 	executables []backend.Executable // by device, then the stream's; nil where unused
 	stages      []stage
 	// buffers carries each value that leaves its segment, by ID. Values whose
@@ -31,7 +31,7 @@ type stage struct {
 }
 
 func newRunner(plan *Plan, program *op.Program, executables []backend.Executable) *Runner {
-	r := &Runner{plan: plan, program: program, executables: executables}
+	r := &Runner{plan: plan, passes: program.AllPasses(), executables: executables}
 	for _, s := range plan.steps {
 		segment := &plan.Shares[s.device].Part.Segments[s.segment]
 		selected := true
@@ -53,14 +53,14 @@ func (r *Runner) allocate() {
 		}
 	}
 	r.buffers = map[int][]float32{}
-	for _, v := range r.program.Inputs {
+	for _, v := range r.passes[0].Inputs {
 		r.newBuffer(v)
 		lastUse[v.ID] = len(r.stages)
 	}
 	idle := map[int][][]float32{} // by length
 	for i, s := range r.stages {
 		for _, v := range s.Out {
-			if slices.Contains(r.program.Outputs, v) {
+			if slices.Contains(r.passes[s.pass].Outputs, v) {
 				continue
 			}
 			n := r.plan.Limits.RowsOf(v) * v.Width
@@ -98,20 +98,24 @@ func (r *Runner) Bytes() backend.Bytes {
 
 // Run computes a batch. in and out hold the rows of the program's inputs and
 // outputs, as they do for a segment. If in is nil, every input is zeros.
-func (r *Runner) Run(b *backend.Batch, in, out [][]float32) error {
+func (r *Runner) Run(b *backend.Batch, in, out [][]float32) error { return r.RunPass(0, b, in, out) }
+
+// RunPass is Run for one of the program's AllPasses. Only the first may be without its inputs.
+func (r *Runner) RunPass(number int, b *backend.Batch, in, out [][]float32) error {
+	pass := &r.passes[number]
 	if err := b.Check(r.plan.Limits); err != nil {
 		return err
 	}
-	if err := b.CheckBuffers(r.program.Inputs, in); err != nil && in != nil {
+	if err := b.CheckBuffers(pass.Inputs, in); err != nil && (in != nil || number > 0) {
 		return err
 	}
-	if err := b.CheckBuffers(r.program.Outputs, out); err != nil {
+	if err := b.CheckBuffers(pass.Outputs, out); err != nil {
 		return err
 	}
 	outputs := b.Outputs()
 	for i := range r.stages {
 		s := &r.stages[i]
-		if s.selected && outputs == 0 {
+		if s.pass != number || s.selected && outputs == 0 {
 			continue
 		}
 		device, segment, executable := s.device, s.segment, r.executables[s.device]
@@ -121,8 +125,8 @@ func (r *Runner) Run(b *backend.Batch, in, out [][]float32) error {
 		if executable == nil {
 			return errClosed
 		}
-		r.bind(s.in, s.In, b, in, out)
-		r.bind(s.out, s.Out, b, in, out)
+		r.bind(pass, s.in, s.In, b, in, out)
+		r.bind(pass, s.out, s.Out, b, in, out)
 		if err := executable.Run(segment, b, s.in, s.out); err != nil {
 			if device != host {
 				return &GPUError{r.plan.Shares[device].Info.Name, err}
@@ -135,9 +139,9 @@ func (r *Runner) Run(b *backend.Batch, in, out [][]float32) error {
 
 var errClosed = errors.New("the model has been closed")
 
-func (r *Runner) bind(rows [][]float32, values []op.Value, b *backend.Batch, in, out [][]float32) {
+func (r *Runner) bind(pass *op.Pass, rows [][]float32, values []op.Value, b *backend.Batch, in, out [][]float32) {
 	for i, v := range values {
-		switch input, output := slices.Index(r.program.Inputs, v), slices.Index(r.program.Outputs, v); {
+		switch input, output := slices.Index(pass.Inputs, v), slices.Index(pass.Outputs, v); {
 		case output >= 0:
 			rows[i] = out[output]
 		case input >= 0 && in != nil:

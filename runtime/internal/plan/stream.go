@@ -35,8 +35,7 @@ func (p *planner) mainGPU() int { return p.options.MainGPU + 1 }
 
 // streamable marks the runs of the host's ops that have weights and no state.
 func (p *planner) streamable(deviceOf []int, limits backend.Limits) []bool {
-	ops := p.program.Ops
-	marked := make([]bool, len(ops))
+	ops, marked := p.program.MainOps(), make([]bool, len(p.program.Ops))
 	if !p.streaming {
 		return marked
 	}

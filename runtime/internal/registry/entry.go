@@ -95,6 +95,7 @@ func (e *Entry) rest() {
 	e.header = nil
 	mmap.Evict(e.Weights)
 	mmap.Evict(e.Config.Projector)
+	mmap.Evict(e.Config.Draft)
 }
 
 // Card describes the model, from its header the first time.

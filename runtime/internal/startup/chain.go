@@ -216,7 +216,7 @@ func (s *starter) tooSlow(g *GPU) string {
 	if s.Insists() || s.Layers.Wanted() || s.Program == nil {
 		return ""
 	}
-	whole := backend.Part{Segments: []backend.Segment{{Ops: s.Program.Ops}}}
+	whole := backend.Part{Segments: []backend.Segment{{Ops: s.Program.MainOps()}}}
 	slowdown := g.Timings.Slowdown(whole.Work())
 	if slowdown <= 1 {
 		return ""

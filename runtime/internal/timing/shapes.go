@@ -46,7 +46,7 @@ type Attention struct {
 func ShapesOf(program *op.Program) *Shapes {
 	s := &Shapes{Blocks: program.Layers}
 	shape := func(m op.Matrix) Matrix { return Matrix{m.Type, m.Rows, m.Cols} }
-	for _, o := range program.Ops {
+	for _, o := range program.MainOps() {
 		middle := o.Layer == program.Layers/2
 		switch f := o.Func.(type) {
 		case *op.MatMul:

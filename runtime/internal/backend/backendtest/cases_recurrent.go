@@ -66,6 +66,7 @@ func recurrentCases() []testCase {
 		add(kind.name+"/brief", true, (*trial).shortBatches, kind.record)
 		add(kind.name+"/varied batches", false, (*trial).variedBatches, kind.record)
 		add(kind.name+"/long", false, (*trial).longBatches, kind.record)
+		add(kind.name+"/snapshots", true, (*trial).snapshotBatches, kind.record)
 		add(kind.name+"/checkpoints", false, (*trial).checkpointBatches, kind.record)
 		cases = append(cases, testCase{kind.name + "/stale slot", false, func(t *trial) error {
 			kind.record(t)
@@ -121,4 +122,16 @@ func (t *trial) checkpointBatches() []*backend.Batch {
 		t.batch(resume(s[1], 2), resume(s[2], 20)),
 		t.batch(s[2].generate(1), s[0].generate(1), s[1].generate(1)),
 	}
+}
+
+// snapshotBatches goes back to each of a span's first rows, and on from its last.
+func (t *trial) snapshotBatches() []*backend.Batch {
+	s := t.sequences(1+backend.MaxSnapshots, 32)
+	first, draft := t.batch(s[0].prompt(2)), s[0].generate(backend.MaxSnapshots+1)
+	var resumed []backend.Span
+	for i, branch := range s[1:] {
+		draft.Snapshots, branch.length = append(draft.Snapshots, branch.slot), draft.Start+i+1
+		resumed = append(resumed, branch.generate(1))
+	}
+	return []*backend.Batch{first, t.batch(draft), t.batch(append(resumed, s[0].generate(1))...)}
 }

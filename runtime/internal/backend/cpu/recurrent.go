@@ -38,19 +38,27 @@ func (s *slotted) Run(task, worker int) {
 	spans := s.e.step.batch.Spans
 	// Spans vary fastest, so that a long one is shared among the workers from the start.
 	span, first, part := &spans[task%len(spans)], s.e.step.firstRows[task%len(spans)], task/len(spans)
-	s.advance(part, s.resume(span, part), first, first+span.Rows, &s.e.workers[worker])
+	state, w := s.resume(span, part), &s.e.workers[worker]
+	for i, slot := range span.Snapshots {
+		s.advance(part, state, first+i, first+i+1, w)
+		copy(s.part(slot, part), state)
+	}
+	if rest := first + len(span.Snapshots); rest < first+span.Rows {
+		s.advance(part, state, rest, first+span.Rows, w)
+	}
+}
+
+func (s *slotted) part(slot int32, part int) []float32 {
+	return kernel.View[float32](s.slot(slot))[part*s.partFloats:][:s.partFloats]
 }
 
 // resume returns the part of the span's last slot, holding the state that it starts from.
 func (s *slotted) resume(span *backend.Span, part int) []float32 {
-	in := func(slot int32) []float32 {
-		return kernel.View[float32](s.slot(slot))[part*s.partFloats:][:s.partFloats]
-	}
-	state := in(span.To)
+	state := s.part(span.To, part)
 	if span.Start == 0 {
 		clear(state)
 	} else if span.From != span.To {
-		copy(state, in(span.From))
+		copy(state, s.part(span.From, part))
 	}
 	return state
 }

@@ -3,6 +3,7 @@ package gpu
 import (
 	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
 )
 
@@ -285,7 +286,10 @@ type rowEntry struct {
 	span     int32
 }
 
-type spanEntry struct{ firstRow, rows, from, to int32 }
+type spanEntry struct {
+	firstRow, rows, from, to, snapshotCount int32
+	snapshots                               [backend.MaxSnapshots]int32
+}
 
 type runEntry struct{ firstRow, rows, position, wholeEnd, pages int32 }
 

@@ -106,7 +106,8 @@ func (t *tables) write(staging []byte, b *backend.Batch, l backend.Limits) ([]by
 		}
 		whole.addRuns(span.Rows, span, firstPage)
 		selected.addRuns(span.Outputs, span, firstPage)
-		spans[i] = spanEntry{int32(first), int32(span.Rows), span.From, span.To}
+		spans[i] = spanEntry{firstRow: int32(first), rows: int32(span.Rows), from: span.From, to: span.To}
+		spans[i].snapshotCount = int32(copy(spans[i].snapshots[:], span.Snapshots))
 		if span.Start == 0 {
 			spans[i].from = -1
 		}

@@ -15,8 +15,11 @@ func (s *store) scan(b *backend.Batch, step func(state []float32, row int)) {
 		if span.Start == 0 {
 			clear(s.page(span.To))
 		}
-		for range span.Rows {
+		for i := range span.Rows {
 			step(s.page(span.To), r)
+			if i < len(span.Snapshots) {
+				s.copyPage(span.To, span.Snapshots[i])
+			}
 			r++
 		}
 	}

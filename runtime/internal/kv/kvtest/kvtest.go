@@ -74,6 +74,9 @@ func (m *Model) computeSpan(s *backend.Span, tokens []int32, output func(int, ui
 		if hash = Mix(hash, *cell); position >= s.End()-s.Outputs {
 			output(position, hash)
 		}
+		if row := position - s.Start; row >= 0 && row < len(s.Snapshots) {
+			m.groups[backend.Recurrent][s.Snapshots[row]][0] = hash
+		}
 	}
 	if m.limits.Slots > 0 {
 		m.groups[backend.Recurrent][s.To][0] = hash
@@ -103,6 +106,7 @@ func (m *Model) Check(b *backend.Batch) error {
 			use(backend.Sliding, s.WindowPages[visible:end], first-visible)
 		}
 		if m.limits.Slots > 0 {
+			use(backend.Recurrent, s.Snapshots, 0)
 			if use(backend.Recurrent, []int32{s.To}, 0); s.From != s.To {
 				use(backend.Recurrent, []int32{s.From}, 1)
 			}

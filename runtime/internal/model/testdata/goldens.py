@@ -20,6 +20,8 @@ import tempfile
 import time
 import urllib.request
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -72,8 +74,7 @@ def distribution(name: str, shape: list[int], architecture: str, layers: int) ->
     return 0, 2.0 ** round(math.log2(gain * math.sqrt(3 / shape[0])))
 
 
-def write_vocabulary(self: Any) -> None:
-    writer = self.gguf_writer
+def write_vocabulary(writer: Any) -> None:
     writer.add_tokenizer_model("llama")
     writer.add_token_list(["<unk>", "<s>", "</s>", "<0x0A>"] + [f"t{i}" for i in range(4, VOCAB)])
     writer.add_token_types([2, 3, 3, 6] + [1] * (VOCAB - 4))
@@ -135,7 +136,7 @@ def convert(model: Any, case: Case, folder: Path, file_type: Any) -> Any:
 
     converter = Converter(folder, file_type, folder / "model.gguf", eager=True, **options)
     inner = getattr(converter, "impl", converter)
-    inner.set_vocab = lambda: write_vocabulary(inner)
+    inner.set_vocab = lambda: write_vocabulary(inner.gguf_writer)
     inner.vocab_size = VOCAB
     if case.ranks:
         inner.is_rerank, inner.token_true_id, inner.token_false_id = True, YES, NO
@@ -215,7 +216,9 @@ def ask_transformers(model: Any, case: Case) -> np.ndarray:
     return (logits[:, [YES]] - logits[:, [NO]] if case.ranks else logits.log_softmax(-1)).numpy()
 
 
-def ask_llama_cpp(path: Path, case: Case) -> np.ndarray:
+@contextmanager
+def llama_server(path: Path, flags: str) -> Iterator[Callable[..., Any]]:
+    """Yields a function that posts to a server of the model, which logs beside that file."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
@@ -223,22 +226,23 @@ def ask_llama_cpp(path: Path, case: Case) -> np.ndarray:
         request = urllib.request.Request(f"http://127.0.0.1:{port}/{route}", json.dumps(body).encode())
         return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request))
 
-    def log_probabilities(position: int) -> list[float]:
-        reply = post("completion", prompt=TOKENS[:position + 1], n_predict=1, n_probs=VOCAB, cache_prompt=False, temperature=0)
-        return [p["logprob"] for p in sorted(reply["completion_probabilities"][0]["top_logprobs"], key=lambda p: p["id"])]
-
-    log = path.with_suffix(".log")
-    flags = f"--port {port} -c {case.context} -np 1 -t 1 -fa off" + (" --embedding --pooling none" if case.embeds else "")
+    log, flags = path.with_suffix(".log"), f"--port {port} -np 1 -t 1 -fa off {flags}"
     with log.open("w") as output, subprocess.Popen([SERVER, "-m", path, *flags.split()], stdout=output, stderr=output) as server:
         try:
-            while "listening on" not in log.read_text():
-                assert server.poll() is None, log.read_text()
+            while b"listening on" not in log.read_bytes():
+                assert server.poll() is None, log.read_text(errors="replace")
                 time.sleep(0.1)
-            if case.embeds:
-                return np.array(post("embedding", content=TOKENS)[0]["embedding"])[POSITIONS]
-            return np.array([log_probabilities(position) for position in POSITIONS])
+            yield post
         finally:
-            server.kill()
+            server.terminate()
+
+
+def ask_llama_cpp(path: Path, case: Case) -> np.ndarray:
+    with llama_server(path, f"-c {case.context}" + (" --embedding --pooling none" if case.embeds else "")) as post:
+        if case.embeds:
+            return np.array(post("embedding", content=TOKENS)[0]["embedding"])[POSITIONS]
+        replies = [post("completion", prompt=TOKENS[:position + 1], n_predict=1, n_probs=VOCAB, cache_prompt=False, temperature=0) for position in POSITIONS]
+    return np.array([[p["logprob"] for p in sorted(reply["completion_probabilities"][0]["top_logprobs"], key=lambda p: p["id"])] for reply in replies])
 
 
 def make(name: str, case: Case, folder: Path) -> None:
