@@ -133,6 +133,7 @@ func TestRefuses(t *testing.T) {
 			"time_step_limit of 0.1":   {set(configFile, "time_step_limit", "[0, 0.1]")},
 		},
 		"lfm2moe": {"routed_scaling_factor of 1": {set(configFile, "routed_scaling_factor", "2")}},
+		"lfm3":    {"needs use_attention_gate": {set(configFile, "use_attention_gate", "false")}},
 		"nemotron_h": {
 			"lists 3 layers of 4":         {set(configFile, "hybrid_override_pattern", `"M-*"`)},
 			"dense layers beside experts": {set(configFile, "hybrid_override_pattern", `"M-*E"`)},

@@ -84,6 +84,7 @@ func lfm3(b *builder) {
 		Gated    bool `json:"use_attention_gate"`
 	}
 	b.read(&c)
+	b.require(c.Gated, "lfm3 needs use_attention_gate")
 	b.requireLayerTypes("conv", "sliding_attention", "full_attention")
 	b.describeHeadWidth(b.HeadWidth, "")
 	b.set("rope.dimension_count", b.HeadWidth)
@@ -98,9 +99,7 @@ func lfm3(b *builder) {
 	b.lfmLayers(func(l layer) {
 		l.attention(traits{})
 		l.headNorms(traits{})
-		if c.Gated {
-			l.module("attn_gate", l.either("self_attn.gate_proj", "self_attn.g_proj"), traits{}, b.Heads, b.Width)
-		}
+		l.module("attn_gate", l.either("self_attn.gate_proj", "self_attn.g_proj"), traits{}, b.Heads, b.Width)
 	}, func(l layer) {
 		l.mlp("", "feed_forward.", numbered, b.FeedForward)
 		if c.Sandwich {
