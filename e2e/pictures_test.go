@@ -90,6 +90,12 @@ func TestPicturesInEveryAPI(t *testing.T) {
 		}
 	}
 
+	streamed := askAbout(t, dataURL(grayPNG(t, 200)), "Hi")
+	streamed["stream"], streamed["return_progress"] = true, true
+	if _, events := server.Fetch(t, "/v1/chat/completions", streamed); !strings.Contains(events, `"images_encoded":`) {
+		t.Errorf("no event tells of the encoding:\n%s", events)
+	}
+
 	cached := func(file []byte, question string) int {
 		var reply completion
 		server.Call(t, "/v1/chat/completions", askAbout(t, dataURL(file), question), &reply)
@@ -137,5 +143,22 @@ func TestSavedChatKeepsItsPictures(t *testing.T) {
 	}
 	if text, err := os.ReadFile(saved); err != nil || strings.Count(string(text), dataURL(grayPNG(t, 0))) != 1 {
 		t.Errorf("the saved chat lacks the picture: %v\n%s", err, text)
+	}
+}
+
+// LLaVA's llamafiles have no chat template, and their command lines have escapes.
+func TestLLaVAWithoutATemplate(t *testing.T) {
+	folder := converttest.NewFolder(t, "../internal/convert/testdata/seeing-llava", 1)
+	folder.SetJSON(t, "tokenizer_config.json", "chat_template", "")
+	bundle, file := harness.Pack(t, folder.Write(t), "--", "-n", "8", "--temp", "0", "--ignore-eos"), grayPNG(t, 0)
+	server, question := harness.Serve(t, bundle), askAbout(t, dataURL(file), "What?\nSay.")
+	var rendered struct{ Prompt string }
+	if server.Call(t, "/apply-template", question, &rendered); !strings.HasSuffix(rendered.Prompt, "questions. USER: <image>\nWhat?\nSay. ASSISTANT:") {
+		t.Errorf("the prompt is %q", rendered.Prompt)
+	}
+	line := []string{"--image", harness.File(t, "a.png", file), "--silent-prompt", "-p"}
+	got := harness.Run(t, bundle, with(line, `What?\nSay.`, "-e")...)
+	if want := harness.Run(t, bundle, with(line, "What?\nSay.")...).OK(t); got.OK(t) != want || got.Stderr != "" {
+		t.Errorf("with escapes it says %q after %q, and without %q", got.Stdout, got.Stderr, want)
 	}
 }

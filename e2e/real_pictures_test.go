@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/base64"
 	"image"
 	"image/color"
 	"image/draw"
@@ -17,12 +18,21 @@ import (
 	"mkbundle/e2e/internal/harness"
 )
 
+// The loader checks the numbers in F16. This is the way of a user: the hub, Q8_0, a JPEG and the model's template.
 func TestSmolVLMSees(t *testing.T) {
 	bundle := filepath.Join(t.TempDir(), "smolvlm.bin")
 	harness.Command{
 		Path: harness.Mkbundle(t), Args: []string{"create", "hf:HuggingFaceTB/SmolVLM-256M-Instruct", "-o", bundle},
 		Env: os.Environ(), Timeout: 10 * time.Minute,
 	}.Run(t).OK(t)
+	var counted struct {
+		Tokens int `json:"input_tokens"`
+	}
+	question := jsonObject(t, `{"messages":[{"role":"user","content":[{"type":"image","source":{"type":"base64","data":%q}},{"type":"text","text":"What do you see?"}]}]}`,
+		base64.StdEncoding.EncodeToString(grayPNG(t, 0)))
+	if harness.Serve(t, bundle).Call(t, "/v1/messages/count_tokens", question, &counted); counted.Tokens != 875 {
+		t.Errorf("the prompt has %d tokens, and in transformers 875", counted.Tokens)
+	}
 	for name, fill := range map[string]color.RGBA{"red": {R: 220, A: 255}, "blue": {B: 220, A: 255}} {
 		m := image.NewRGBA(image.Rect(0, 0, 400, 300))
 		draw.Draw(m, m.Rect, image.White, image.Point{}, draw.Src)

@@ -32,6 +32,8 @@ const (
 type Options struct {
 	// Template replaces the model's own. It is Jinja source, or the name "chatml".
 	Template string
+	// Fallback, unless empty, serves a model that has neither a template nor ChatML's tokens.
+	Fallback string
 	// Variables is a JSON object of further variables for the template.
 	Variables json.RawMessage
 	// These apply to requests that have none of their own.
@@ -57,7 +59,7 @@ type Formatter struct {
 	stops        []string // end a reply where the model has no token for that
 }
 
-// New prepares the template in the options, or else the model's own, or else ChatML.
+// New prepares the template in the options, or else the model's own, or else a fallback.
 func New(metadata gguf.Metadata, t *tokenizer.Tokenizer, o Options) (*Formatter, error) {
 	f := &Formatter{tokenizer: t, options: o, vocabulary: grammar.NewVocabulary(t)}
 	f.traits, f.needsParts = sync.OnceValue(f.probe), sync.OnceValue(f.probeParts)
@@ -72,9 +74,11 @@ func New(metadata gguf.Metadata, t *tokenizer.Tokenizer, o Options) (*Formatter,
 		}
 		f.fallback = strings.TrimSpace(source) == ""
 	}
-	if f.fallback || source == chatMLName {
+	switch ids := t.Encode(chatMLEnd, tokenizer.Options{ParseSpecial: true}); {
+	case f.fallback && o.Fallback != "" && len(ids) != 1:
+		source, f.fallback = o.Fallback, false
+	case f.fallback || source == chatMLName:
 		source = embedded.ChatML()
-		ids := t.Encode(chatMLEnd, tokenizer.Options{ParseSpecial: true})
 		if len(ids) != 1 || !t.IsEndOfGeneration(ids[0]) {
 			f.stops = []string{chatMLEnd}
 		}

@@ -29,7 +29,7 @@ func (a *app) readQuestion(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	parts := slices.DeleteFunc([]string{document, text}, func(part string) bool { return strings.TrimSpace(part) == "" })
+	parts := slices.DeleteFunc([]string{document, a.options.Prompt.Unescape(text)}, func(part string) bool { return strings.TrimSpace(part) == "" })
 	if len(parts) == 0 {
 		return "", errors.New("the message is empty")
 	}
@@ -96,6 +96,7 @@ func (a *app) useModel(c *tui.Chat, m *loader.Model) error {
 	template := m.Config.Template
 	c.Model, c.Engine, c.Formatter = m.Config.Name, m.Engine, m.Chat
 	c.Request, c.Effort, c.System, c.Verbatim = m.Defaults, template.Effort, m.Config.System, !template.Format.IsZero()
+	c.Request.Stop = a.options.Prompt.UnescapeAll(c.Request.Stop)
 	c.Settings = flags.ChatSettings(c)
 	return checkTemplate(m, a.note)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 
 	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/engine"
@@ -32,13 +31,7 @@ func (a *app) complete(ctx context.Context) error {
 		}
 		request.Constraint = compiled.Start()
 	}
-	if a.options.Prompt.Escape {
-		escapes := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\'`, `'`, `\"`, `"`, `\\`, `\`)
-		prompt = escapes.Replace(prompt)
-		for i, stop := range request.Stop {
-			request.Stop[i] = escapes.Replace(stop)
-		}
-	}
+	prompt, request.Stop = a.options.Prompt.Unescape(prompt), a.options.Prompt.UnescapeAll(request.Stop)
 	if s.cannotFit(prompt) {
 		return s.farTooLong(prompt)
 	}

@@ -1,5 +1,7 @@
 package flags
 
+import "strings"
+
 // The flags that belong to one mode, or to a few.
 
 // The flags that imply a completion.
@@ -10,7 +12,7 @@ const (
 
 type promptOptions struct {
 	Source Text
-	Escape bool
+	escape bool
 }
 
 func (o *promptOptions) define(g *flagGroup) {
@@ -19,7 +21,23 @@ func (o *promptOptions) define(g *flagGroup) {
 }
 
 func (o *promptOptions) defineEscape(g *flagGroup) {
-	g.BoolVar(&o.Escape, g.spelled("-e --escape"), false, `read \n, \r, \t, \', \" and \\ in the prompt and stop strings as escapes`)
+	g.BoolVar(&o.escape, g.spelled("-e --escape"), false, `read \n, \r, \t, \', \" and \\ in the prompt and stop strings as escapes`)
+}
+
+// Unescape reads the escapes in a text, if -e asks for that.
+func (o *promptOptions) Unescape(text string) string {
+	if !o.escape {
+		return text
+	}
+	return strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\'`, `'`, `\"`, `"`, `\\`, `\`).Replace(text)
+}
+
+// UnescapeAll is Unescape for each of the texts.
+func (o *promptOptions) UnescapeAll(texts []string) (read []string) {
+	for _, text := range texts {
+		read = append(read, o.Unescape(text))
+	}
+	return read
 }
 
 const (

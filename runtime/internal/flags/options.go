@@ -60,7 +60,7 @@ func newOptions() *Options {
 	o := &Options{}
 	o.groups = []*flagGroup{
 		newGroup("Prompt", o.Prompt.define, ModeCompletion, ModeEmbed, ModeTokenize),
-		newGroup("Escapes", o.Prompt.defineEscape, ModeCompletion),
+		newGroup("Escapes", o.Prompt.defineEscape, ModeCompletion, ModeChat),
 		newGroup("One answer", o.Question.define, ModeChat),
 		newGroup("System prompt", o.defineSystem, ModeChat, ModeServer),
 		newGroup("Chat template", o.template.define, ModeChat, ModeServer),

@@ -81,7 +81,7 @@ func (h *Header) LoadText() (t Text, err error) {
 	if err != nil {
 		return t, err
 	}
-	t.Chat, t.ChatError = chat.New(h.Metadata, t.Tokenizer, h.Config.Template)
+	t.Chat, t.ChatError = chat.New(h.Metadata, t.Tokenizer, h.chatOptions())
 	if t.ChatError == nil {
 		t.Grammars = t.Chat.Vocabulary()
 	} else {

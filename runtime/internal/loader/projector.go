@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 
+	"mkbundle/embedded"
 	"mkbundle/internal/gguf"
+	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/model"
 	"mkbundle/runtime/internal/op"
 	"mkbundle/runtime/internal/plan"
@@ -40,6 +42,15 @@ func (c *Config) blameProjector(err error) error {
 		return fmt.Errorf("%s does not belong to this model: %w; use the mmproj file that was published with it", c.projectorName(), err)
 	}
 	return err
+}
+
+// chatOptions knows LLaVA by its projector, since its language model is a plain llama.
+func (h *Header) chatOptions() chat.Options {
+	o := h.Config.Template
+	if h.Projector != nil && h.Projector.Kind == "mlp" {
+		o.Fallback = embedded.Vicuna()
+	}
+	return o
 }
 
 // projectorBytes is about what the projector takes once it has seen its largest
