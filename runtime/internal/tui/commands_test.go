@@ -122,6 +122,17 @@ func TestSavedVersionOne(t *testing.T) {
 	}
 }
 
+func TestSavedVersionTwo(t *testing.T) {
+	again := filepath.Join(t.TempDir(), "again.json")
+	if _, _, err := converse(t, &parrot{context: 1000}, Chat{}, "/load testdata/chat-v2.json\n/save "+again+"\n"); err != nil {
+		t.Fatal(err)
+	}
+	want, _ := os.ReadFile("testdata/chat-v2.json")
+	if got, err := os.ReadFile(again); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("saved again, it is %s, %v", got, err)
+	}
+}
+
 func TestCompletion(t *testing.T) {
 	inFolder(t, map[string]string{"one": "", "other": "", ".hidden": ""})
 	c := &Chat{Settings: []Setting{{Names: []string{"temp"}}, {Names: []string{"seed"}}}}
