@@ -3,11 +3,16 @@
 package e2e
 
 import (
+	"flag"
+	"slices"
 	"strings"
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
 )
+
+var generators = flag.String("generators", "hf:ibm-granite/granite-4.0-350m,hf:openai-community/gpt2",
+	"the published models, with commas between them, that TestRealLogProbabilities compares")
 
 // docs/accuracy.md has the method. The limits for quantized weights are 1.5
 // times llama.cpp's figures on the same prompts, which it lists.
@@ -33,6 +38,25 @@ func TestRealAccuracy(t *testing.T) {
 				t.Logf("%s prompt, %s: %.2e", r.Prompt, r.Arithmetic, r.Mean)
 				if within := 0 < r.Mean && r.Mean < limits[r.Prompt]; !within {
 					t.Errorf("that is not within the limit of %.2e", limits[r.Prompt])
+				}
+			}
+		})
+	}
+}
+
+func TestRealLogProbabilities(t *testing.T) {
+	for model := range strings.SplitSeq(*generators, ",") {
+		t.Run(model, func(t *testing.T) {
+			url := harness.Serve(t, harness.PublishedBundle(t, model, "f16"), "-c", "1024").URL
+			var errors map[string][]float64
+			harness.Decode(t, tool(t, "transformers", "python", "-B", absolute(t, "accuracy/logprobs.py"), strings.TrimPrefix(model, "hf:"), url).Stdout, &errors)
+			for _, phase := range []string{"prefill", "decode"} {
+				if len(errors[phase]) == 0 {
+					t.Fatalf("nothing was compared in %s", phase)
+				}
+				worst := slices.Max(errors[phase])
+				if t.Logf("%s: the worst of %d is off by %.4f", phase, len(errors[phase]), worst); !(worst <= 0.05) {
+					t.Error("that is more than 0.05")
 				}
 			}
 		})

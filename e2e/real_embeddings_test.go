@@ -5,9 +5,7 @@ package e2e
 import (
 	"math"
 	"os"
-	"path/filepath"
 	"testing"
-	"time"
 
 	"mkbundle/e2e/internal/harness"
 )
@@ -33,12 +31,7 @@ func readBERTGolden(t *testing.T) (golden bertGolden) {
 // servePublished packs a model of the hub in F16, and serves it with no flag that says what it is.
 func servePublished(t *testing.T, repository string) *harness.Server {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "model.exe")
-	harness.Command{
-		Path: harness.Mkbundle(t), Args: []string{"create", "hf:" + repository, "--quant", "f16", "-o", path},
-		Env: os.Environ(), Timeout: 10 * time.Minute,
-	}.Run(t).OK(t)
-	return harness.Serve(t, path)
+	return harness.Serve(t, harness.PublishedBundle(t, "hf:"+repository, "f16"))
 }
 
 func TestRealEmbeddingsMatchTransformers(t *testing.T) {

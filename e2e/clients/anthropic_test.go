@@ -28,7 +28,8 @@ func messageBothWays(t *testing.T, client anthropic.Client, params anthropic.Mes
 	}
 	compact := func(input []byte) string { return strings.Join(strings.Fields(string(input)), "") }
 	for i, want := range whole.Content {
-		if got := sum.Content[i]; got.Type != want.Type || got.Text != want.Text || got.Name != want.Name || compact(got.Input) != compact(want.Input) {
+		if got := sum.Content[i]; got.Type != want.Type || got.Text != want.Text || got.Thinking != want.Thinking ||
+			got.Name != want.Name || compact(got.Input) != compact(want.Input) {
 			t.Errorf("the stream has %s, and the whole answer %s", got.RawJSON(), want.RawJSON())
 		}
 	}
