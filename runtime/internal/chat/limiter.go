@@ -16,6 +16,7 @@ type limiter struct {
 	spelled   []int32
 	parser    *Parser
 	left      int
+	tail      string // enough of the text to hold its last character
 	closing   []int32
 	forced    []int32 // what is left of closing, once it has begun
 }
@@ -59,12 +60,13 @@ func (l *limiter) Accept(token int32) error {
 	}
 	wasReasoning := l.parser.isReasoning
 	l.parser.Add(text)
+	l.tail = l.tail[max(len(l.tail)-utf8.UTFMax, 0):] + text
 	switch {
 	case len(l.forced) > 0:
 		l.forced = l.forced[1:]
 	case wasReasoning && l.parser.isReasoning:
 		// A character that is half written gets a few more tokens.
-		last, _ := utf8.DecodeLastRuneInString(text)
+		last, _ := utf8.DecodeLastRuneInString(l.tail)
 		whole := last != utf8.RuneError || l.left < -utf8.UTFMax
 		if l.left--; l.left <= 0 && whole && l.Allows(l.closing[0]) {
 			l.forced = l.closing

@@ -194,14 +194,16 @@ func TestReasoningBudget(t *testing.T) {
 		reply   string
 		allowed bool
 	}{
-		{"hermes", bare, "<think>123</think>45678", true},
-		{"hermes", bare, "<think>1234</think>", false},
-		{"hermes", bare, "<think>12你</think>", true},
+		{"hermes", bare, "<think>123\n</think>45678", true},
+		{"hermes", bare, "<think>1234\n</think>", false},
+		{"hermes", bare, "<think>12你\n</think>", true},
+		{"hermes", bare, "<think>123</think>", false},
+		{"mistral", bare, "[THINK]123[/THINK]45678", true},
 		{"hermes", bare, "12345678", true},
-		{"hermes", hurried, "<think>123 Enough.</think>45678", true},
-		{"hermes", hurried, "<think>123</think>", false},
-		{"xml", budget, "123</think>45678", true},
-		{"xml", budget, "1234</think>", false},
+		{"hermes", hurried, "<think>123 Enough.\n</think>45678", true},
+		{"hermes", hurried, "<think>123\n</think>", false},
+		{"xml", budget, "123\n</think>45678", true},
+		{"xml", budget, "1234\n</think>", false},
 		{"harmony", bare, "<|channel|>analysis<|message|>123<|end|><|start|>assistant<|channel|>final<|message|>45678", true},
 		{"harmony", budget, "<|channel|>analysis<|message|>1234<|end|><|start|>assistant<|channel|>final<|message|>", false},
 	} {

@@ -12,23 +12,24 @@ import (
 // Tags enclose a model's reasoning, at the start of its reply.
 type tags struct {
 	open, close string
+	margin      string   // between the reasoning and close
 	gap         string   // between close and the content
 	markers     []string // all that may be control tokens
 	wrapper     []string // encloses the content that follows, and is no part of it
 	holdsCalls  bool     // the model may call tools without closing its reasoning
 }
 
-func newTags(open, end, gap string) *tags {
-	return &tags{open: open, close: end, gap: gap, markers: []string{open, end}}
+func newTags(open, end, margin, gap string) *tags {
+	return &tags{open: open, close: end, margin: margin, gap: gap, markers: []string{open, end}}
 }
 
-var thinkTags = newTags("<think>", "</think>", "\n\n")
+var thinkTags = newTags("<think>", "</think>", "\n", "\n\n")
 
 var reasoningTags = []*tags{
-	{open: "<|channel>thought", close: "<channel|>", markers: []string{"<|channel>", "<channel|>"}}, // Gemma 4
-	newTags("[THINK]", "[/THINK]", ""), // Mistral
+	{open: "<|channel>thought", close: "<channel|>", markers: []string{"<|channel>", "<channel|>"}},                            // Gemma 4
+	newTags("[THINK]", "[/THINK]", "", ""),                                                                                     // Mistral
 	{open: innerOpen, close: innerClose, markers: []string{innerOpen, innerClose}, holdsCalls: true},                           // Apertus
-	newTags("Here is my thought process:", "Here is my response:", "\n"),                                                       // Granite 3.2
+	newTags("Here is my thought process:", "Here is my response:", "\n\n", "\n"),                                               // Granite 3.2
 	{open: thinkTags.open, close: thinkTags.close, markers: thinkTags.markers, wrapper: []string{"<response>", "</response>"}}, // Granite 3.3
 	thinkTags,
 }
@@ -148,7 +149,8 @@ func (tagged) reader(t *Turn) func(*Parser) bool {
 	return (*Parser).answer
 }
 
-func (tagged) closing(t *Turn) string { return t.tags.close }
+// closing has the margin, without which SmolLM3 starts its turn again.
+func (tagged) closing(t *Turn) string { return t.tags.margin + t.tags.close }
 
 func (tagged) markers(t *Turn) (markers []string) {
 	if len(t.tools) > 0 {

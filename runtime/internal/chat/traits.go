@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"strings"
 )
 
@@ -84,7 +85,7 @@ func (f *Formatter) probe() *traits {
 	return t
 }
 
-// probeSpacing finds the white space that the model has learned to write before its reply, and after its reasoning.
+// probeSpacing finds the white space that the model has learned to write before its reply, and around the end of its reasoning.
 func (f *Formatter) probeSpacing(t *traits) {
 	r := Request{Messages: []Message{{Role: "user", Content: "Hi"}}, Effort: EffortOff}
 	prompt, _ := f.Render(r)
@@ -95,12 +96,16 @@ func (f *Formatter) probeSpacing(t *traits) {
 	if t.tags == nil {
 		return
 	}
-	r.Messages[1].Reasoning = "Hm."
+	r.Messages[1].Reasoning = probeID
 	reasoned, _ := f.Render(r)
-	before, _, shown := strings.Cut(reasoned, probeText)
-	if closed := strings.TrimRight(before, "\n"); shown && strings.HasSuffix(closed, t.tags.close) {
+	// A template that drops the reasoning may still write its tags.
+	pattern := "(" + probeID + `(\n*))?` + regexp.QuoteMeta(t.tags.close) + `(\n*)` + probeText
+	if match := regexp.MustCompile(pattern).FindStringSubmatch(reasoned); match != nil {
 		spaced := *t.tags
-		spaced.gap = before[len(closed):]
+		if match[1] != "" {
+			spaced.margin = match[2]
+		}
+		spaced.gap = match[3]
 		t.tags = &spaced
 	}
 }

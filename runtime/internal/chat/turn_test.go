@@ -193,6 +193,9 @@ func TestSpacingFollowsTheTemplate(t *testing.T) {
 	if _, allowed := say(prepare(t, f, with(user(""), inFormat)), "<think>a</think>\n{}"); !allowed {
 		t.Error("one line break cannot follow the reasoning")
 	}
+	if _, allowed := say(prepare(t, f, with(user(""), func(r *Request) { r.ReasoningBudget = 1 })), "<think>a</think>"); !allowed {
+		t.Error("a budget closes the reasoning with a line break")
+	}
 }
 
 func TestAUserCannotOpenTheReasoning(t *testing.T) {
