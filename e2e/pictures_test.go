@@ -90,12 +90,6 @@ func TestPicturesInEveryAPI(t *testing.T) {
 		}
 	}
 
-	streamed := askAbout(t, dataURL(grayPNG(t, 200)), "Hi")
-	streamed["stream"], streamed["return_progress"] = true, true
-	if _, events := server.Fetch(t, "/v1/chat/completions", streamed); !strings.Contains(events, `"images_encoded":`) {
-		t.Errorf("no event tells of the encoding:\n%s", events)
-	}
-
 	cached := func(file []byte, question string) int {
 		var reply completion
 		server.Call(t, "/v1/chat/completions", askAbout(t, dataURL(file), question), &reply)

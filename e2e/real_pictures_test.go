@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/base64"
 	"image"
@@ -30,9 +31,11 @@ func TestSmolVLMSees(t *testing.T) {
 	}
 	question := jsonObject(t, `{"messages":[{"role":"user","content":[{"type":"image","source":{"type":"base64","data":%q}},{"type":"text","text":"What do you see?"}]}]}`,
 		base64.StdEncoding.EncodeToString(grayPNG(t, 0)))
-	if harness.Serve(t, bundle).Call(t, "/v1/messages/count_tokens", question, &counted); counted.Tokens != 875 {
+	server := harness.Serve(t, bundle)
+	if server.Call(t, "/v1/messages/count_tokens", question, &counted); counted.Tokens != 875 {
 		t.Errorf("the prompt has %d tokens, and in transformers 875", counted.Tokens)
 	}
+	wantEncodingProgress(t, server)
 	for name, fill := range map[string]color.RGBA{"red": {R: 220, A: 255}, "blue": {B: 220, A: 255}} {
 		m := image.NewRGBA(image.Rect(0, 0, 400, 300))
 		draw.Draw(m, m.Rect, image.White, image.Point{}, draw.Src)
@@ -48,4 +51,18 @@ func TestSmolVLMSees(t *testing.T) {
 			t.Errorf("of a %s square the model says %q", name, result.Stdout)
 		}
 	}
+}
+
+// wantEncodingProgress leaves once it has seen some. Only the latest progress is sent, so it needs an encoder that takes its time.
+func wantEncodingProgress(t *testing.T, server *harness.Server) {
+	body := askAbout(t, dataURL(grayPNG(t, 0)), "Hi")
+	body["stream"], body["return_progress"] = true, true
+	response := server.Request(t, "/v1/chat/completions", body)
+	defer response.Body.Close()
+	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		if strings.Contains(lines.Text(), `"images_encoded":`) {
+			return
+		}
+	}
+	t.Error("no event told of the encoding")
 }
