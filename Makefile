@@ -52,7 +52,7 @@ gpu-kit: ptx build
 
 # Release archives for every system in dist/, and bin/runtimes for `create --target`.
 dist: ptx build
-	go run ./internal/release bin/runtimes dist
+	go run ./internal/tools/release bin/runtimes dist
 
 clean:
 	rm -rf bin dist gpu-kit model.bin

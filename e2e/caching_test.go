@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 var longPrompt = strings.Repeat("The cache keeps what the model has read. ", 8)

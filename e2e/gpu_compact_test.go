@@ -8,7 +8,7 @@ import (
 
 	"mkbundle/e2e/internal/harness"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func TestAnIQ2ModelFitsAtItsSizeInTheFile(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"mkbundle/internal/sysroot"
+	"mkbundle/internal/testkit/sysroot"
 )
 
 func TestFailuresEndOnTheCPU(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"mkbundle/e2e/internal/harness"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // The engine drives windows, slots and shared caches here, and the planner cuts

@@ -18,9 +18,9 @@ import (
 
 	"mkbundle/e2e/internal/harness"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/standin"
-	"mkbundle/internal/sysroot"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/standin"
+	"mkbundle/internal/testkit/sysroot"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // gpuModel has five layers with its output, and 1.7 MiB of weights for a GPU. All

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/sysroot"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/sysroot"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // The real story has 5.15 GiB of weights and 512 MB of video memory.

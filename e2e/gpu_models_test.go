@@ -9,7 +9,7 @@ import (
 
 	"mkbundle/e2e/internal/harness"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // Each model has a weight type that the other lacks, and the GPU holds all of only one.

@@ -9,7 +9,7 @@ import (
 
 	"mkbundle/e2e/internal/harness"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 const streams = "long prompts stream the CPU's weights"

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/sysroot"
+	"mkbundle/internal/testkit/sysroot"
 )
 
 // The tests of this file need no compiler. The other gpu files run the emulator.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // timings returns the variable that has the GPU seem so many times as fast as the CPU.

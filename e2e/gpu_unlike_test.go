@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"mkbundle/internal/sysroot"
+	"mkbundle/internal/testkit/sysroot"
 )
 
 var (

@@ -6,7 +6,7 @@ import (
 
 	"mkbundle/e2e/internal/harness"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // residentKiB returns the memory of a process: its own, and that of the files that it has mapped.

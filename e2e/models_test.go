@@ -11,7 +11,7 @@ import (
 	"mkbundle/e2e/internal/harness"
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // members are the models of team. The first cannot chat, so that a choice shows.

@@ -12,7 +12,7 @@ import (
 
 	"mkbundle/e2e/internal/harness"
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func wantEmpty(t *testing.T, folder string) {

@@ -11,7 +11,7 @@ import (
 
 	"mkbundle/e2e/internal/harness"
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func piped(t *testing.T, input, bundle string, args ...string) harness.Result {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 var tinyBERT = testmodel.Options{Architecture: "bert", Width: 64, Heads: 2, Context: 64}

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/sysroot"
+	"mkbundle/internal/testkit/sysroot"
 )
 
 // onPath returns the path of a program that .ci/install has installed.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func TestAdviceSuitsTheModel(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"mkbundle/bundler"
 	"mkbundle/internal/convert/converttest"
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 const completion = "-p hello -n 8 --temp 0 --ignore-eos"

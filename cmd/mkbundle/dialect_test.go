@@ -5,7 +5,7 @@ import (
 
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func TestAFileInOllamasDialectPacksAndRuns(t *testing.T) {

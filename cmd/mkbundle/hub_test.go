@@ -10,7 +10,7 @@ import (
 
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/hub/hubtest"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func (w *workspace) serve(handler http.Handler) *httptest.Server {

@@ -10,7 +10,7 @@ import (
 // layers is docs/architecture.md's order. A package may import from its own
 // layer and those below. Each name stands for a folder and all that is in it.
 var layers = [][]string{
-	{"cmd"},
+	{"cmd", "internal/tools"},
 	{"runtime"},
 	inRuntime("cli", "gpukit", "peerbench"),
 	inRuntime("modelfile"),
@@ -21,7 +21,7 @@ var layers = [][]string{
 	inRuntime("startup"),
 	inRuntime("chat", "template", "grammar"),
 	inRuntime("engine", "kv", "lookup", "sample", "tokenizer", "vision"),
-	{"internal/testmodel", "runtime/testsupport"},
+	{"internal/testkit/testmodel", "runtime/testsupport"},
 	inRuntime("model", "plan", "timing"),
 	inRuntime("backend"),
 	inRuntime("op", "picture", "setting"),

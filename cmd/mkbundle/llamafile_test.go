@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // newLlamafile lays members out as zipalign does: stored and aligned.

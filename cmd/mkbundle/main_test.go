@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // asProgram makes the test binary, and any bundle made of it, run main. That

@@ -9,7 +9,7 @@ import (
 	"mkbundle/internal/convert/converttest"
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // addModels writes other.gguf, in F16, and embed.gguf.

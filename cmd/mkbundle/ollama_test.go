@@ -7,7 +7,7 @@ import (
 
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/ollama/ollamatest"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func TestOllamaAsModel(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -15,7 +15,7 @@ import (
 	"github.com/ollama/ollama/api"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // ollama starts a server without a key, which this client cannot send.

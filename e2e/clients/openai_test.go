@@ -11,7 +11,7 @@ import (
 	"github.com/openai/openai-go/v3/responses"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func openAI(server *harness.Server) openai.Client {

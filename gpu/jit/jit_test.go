@@ -15,7 +15,7 @@ import (
 	"testing/fstest"
 	"time"
 
-	"mkbundle/internal/sysroot"
+	"mkbundle/internal/testkit/sysroot"
 )
 
 // A machine has no compilers but those that a test installs, and an empty home.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // The model package's tests check the answers of files in these dialects. These check their vocabularies.

@@ -1,7 +1,7 @@
 #!/bin/bash
 # A stand-in nvcc or hipcc: compiler.sh NAME ARGUMENTS... builds the same sources
 # with g++ and the emulator. "compiler.sh libcuda -o FILE" builds the stand-in
-# driver. internal/standin describes the variables that steer it.
+# driver. internal/testkit/standin describes the variables that steer it.
 set -euo pipefail
 export PATH=/usr/local/bin:/usr/bin:/bin LC_ALL=C
 emu=$(cd "$(dirname "$0")" && pwd)

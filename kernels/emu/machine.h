@@ -1,6 +1,6 @@
 // The make-believe GPUs behind the stand-in runtime and the stand-in libcuda:
 // their number and kind, and their faults, all read from the environment as
-// internal/standin describes.
+// internal/testkit/standin describes.
 #pragma once
 #include <fcntl.h>
 #include <stdarg.h>

@@ -17,7 +17,7 @@ import (
 	"mkbundle/bundler"
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/stamp"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/picture"
 	"mkbundle/runtime/llm"
 )

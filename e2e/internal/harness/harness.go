@@ -15,7 +15,7 @@ import (
 	"sync"
 	"testing"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // scratch holds what the tests of a package share.

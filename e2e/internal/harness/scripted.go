@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // ScriptedModel writes a model that knows only its last token, and returns its path. The

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/grammar"
 	"mkbundle/runtime/internal/tokenizer"

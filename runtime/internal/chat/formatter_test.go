@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/tokenizer"
 )
 

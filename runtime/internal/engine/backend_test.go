@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/model"
 	"mkbundle/runtime/internal/op"

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"mkbundle/internal/mmap"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/gpu"
 )

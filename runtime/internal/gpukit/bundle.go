@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // A user packs models and runs them on a machine where mkbundle has never run.

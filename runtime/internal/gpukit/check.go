@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend/backendtest"
 	"mkbundle/runtime/internal/backend/gpu"
 )

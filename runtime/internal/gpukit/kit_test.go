@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"mkbundle/internal/standin"
+	"mkbundle/internal/testkit/standin"
 )
 
 func speed(rate float64) string {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/tokenizer"
 )
 

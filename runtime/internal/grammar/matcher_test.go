@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // The mask comes from the tries and their shortcut, and Allows from each token's own bytes.

@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func randomWords(count int) []string {

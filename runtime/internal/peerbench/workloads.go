@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 // documented are the models of docs/performance.md.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/loader"

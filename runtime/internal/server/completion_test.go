@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/sample"
 )

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/chat"
 )

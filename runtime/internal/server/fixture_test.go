@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"

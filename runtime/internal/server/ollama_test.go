@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/sysroot"
+	"mkbundle/internal/testkit/sysroot"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/backendtest"
 	"mkbundle/runtime/internal/backend/gpu"

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/backend/gpu"

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/gguf"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/tokenizer"

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend/ref"
 )
 

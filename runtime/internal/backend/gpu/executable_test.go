@@ -13,8 +13,8 @@ import (
 
 	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/standin"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/standin"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/ref"
 	"mkbundle/runtime/internal/op"

@@ -5,7 +5,7 @@ import (
 
 	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/model"
 )

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/gpu/driver"
-	"mkbundle/internal/standin"
+	"mkbundle/internal/testkit/standin"
 	"mkbundle/kernels"
 )
 

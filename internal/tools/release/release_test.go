@@ -17,7 +17,7 @@ func TestOtherToolsCheckAndUnpackARelease(t *testing.T) {
 		programs[target] = []byte("for " + target)
 	}
 	folder := t.TempDir()
-	t.Chdir("../..")
+	t.Chdir("../../..")
 	if err := writeArchives(folder, "v1", programs); err != nil {
 		t.Fatal(err)
 	}

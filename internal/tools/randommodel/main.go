@@ -1,7 +1,7 @@
 // Random writes a GGUF with random weights in the shapes of a published model,
 // for benchmarks. Its replies are noise, but its speed is the real model's.
 //
-//	go run ./internal/testmodel/random qwen3.5-2b model.gguf
+//	go run ./internal/tools/randommodel qwen3.5-2b model.gguf
 package main
 
 import (
@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"os"
 
-	"mkbundle/internal/testmodel"
+	"mkbundle/internal/testkit/testmodel"
 )
 
 func main() {
