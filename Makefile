@@ -5,7 +5,7 @@ PREFIX ?= $(HOME)/.local
 
 export CGO_ENABLED ?= 0
 
-.PHONY: build run install test test-full lint generate bench ptx dist gpu-kit clean
+.PHONY: build run runtimes install test test-full lint generate bench ptx dist gpu-kit clean
 
 # -w drops the debug tables that every bundle would carry.
 build:
@@ -15,9 +15,15 @@ run: build
 	bin/mkbundle create "$(MODEL)" -o model.bin
 	./model.bin chat
 
-install: build
-	install -d "$(DESTDIR)$(PREFIX)/bin"
+# What `create --target` needs for the other systems.
+runtimes:
+	go run ./internal/tools/release bin/runtimes
+
+install: build runtimes
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/mkbundle/runtimes"
+	install bin/runtimes/* "$(DESTDIR)$(PREFIX)/lib/mkbundle/runtimes"
 	install bin/mkbundle "$(DESTDIR)$(PREFIX)/bin/mkbundle"
+	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; *) echo "Add $(PREFIX)/bin to your PATH." ;; esac
 
 # Offline, on small generated models. TAGS=full adds real models and outside tools,
 # which .ci/run installs. The e2e tests build mkbundle themselves, which Go's test
@@ -50,8 +56,10 @@ gpu-kit: ptx build
 	go run -trimpath -ldflags=-w ./runtime/internal/gpukit pack gpu-kit
 	cp bin/mkbundle gpu-kit
 
-# Release archives for every system in dist/, and bin/runtimes for `create --target`.
-dist: ptx build
+# Release archives for every system in dist/, with PTX if there is an nvcc.
+dist:
+	go run ./gpu/jit/internal/releaseptx -optional gpu/jit/release
+	$(MAKE) build
 	go run ./internal/tools/release bin/runtimes dist
 
 clean:

@@ -172,7 +172,7 @@ func TestBadFilesAndRuntimesAreRefused(t *testing.T) {
 		"--add model.gguf":            "is taken",
 		"--add broken --add ./broken": "is taken",
 		"--runtime broken":            "not an mkbundle executable",
-		"--target all":                "make dist",
+		"--target all":                "make install",
 	} {
 		w.refuses("create model.gguf -o out "+flags, want)
 	}

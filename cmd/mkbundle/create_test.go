@@ -142,7 +142,7 @@ func TestBadPathsAreRefused(t *testing.T) {
 		"model.gguf -o no/out": "the folder no does not exist",
 		"model.gguf -o hard":   "same file as the input",
 		"hard -o ./model.gguf": "same file as the input",
-		"https://huggingface.co/owner/tiny/blob/main/a.gguf -o out": "write hf:owner/tiny/a.gguf",
+		"https://huggingface.co/owner/tiny/blob/main/a.gguf -o out": "hf:owner/tiny: not in the cache",
 	} {
 		w.fails(exitFailure, want, w.packer, words("create "+line)...)
 	}

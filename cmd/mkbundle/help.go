@@ -20,6 +20,7 @@ Usage:
   mkbundle verify BUNDLE             check every byte, and with --key the signature
   mkbundle extract BUNDLE            copy its files out
   mkbundle update BUNDLE             renew its runtime, settings or models
+  mkbundle licenses                  print the notices of the code by others in it
   mkbundle help [COMMAND]
   mkbundle version
 
@@ -34,13 +35,16 @@ const modelHelp = `MODEL is one of:
   FILE                  a GGUF file or a part of one, a bundle or a llamafile
   FILE@MEMBER           one of several models in a bundle or a llamafile
   FOLDER                a Hugging Face model in safetensors, which is converted
-  hf:OWNER/REPO[/FILE]  safetensors or a GGUF file, downloaded from Hugging Face
+  hf:OWNER/REPO[/FILE]  safetensors, a GGUF file or a llamafile on Hugging Face
   hf:OWNER/REPO:TAG     the GGUF file there with TAG in its name, such as Q4_K_M
   ollama:NAME[:TAG]     a model in Ollama's local store, with its settings
+REPO@REVISION takes a branch, tag or commit. A pasted address of the hub works
+too, and so does llama.cpp's -hf OWNER/REPO[:TAG], with any -hff FILE.
 `
 
 const environmentHelp = `Environment:
-  HF_TOKEN        the access token for gated and private models
+  HF_TOKEN        the access token (default: that of "hf auth login")
+  HF_HOME         huggingface_hub's folder, whose downloads are reused
   HF_ENDPOINT     a mirror of Hugging Face
   HF_HUB_OFFLINE  1 uses only what is in the cache
   HTTPS_PROXY, HTTP_PROXY, NO_PROXY
@@ -51,7 +55,7 @@ const environmentHelp = `Environment:
 func help(command string) error {
 	var text string
 	switch command {
-	case "", "help", "version":
+	case "", "help", "licenses", "version":
 		text = overview
 	case "create":
 		text = `Usage: mkbundle create [NAME=]MODEL... -o FILE [OPTIONS] [-- DEFAULT ARGUMENTS]
@@ -99,8 +103,8 @@ after -- replace the old defaults.
 func options(flags *pflag.FlagSet) string { return "\nOptions:\n" + flags.FlagUsagesWrapped(80) }
 
 func unknownCommand(command string) error {
-	if closest := suggest.Closest(command, append(slices.Sorted(maps.Keys(commands())), "help", "version")); closest != "" {
+	if closest := suggest.Closest(command, append(slices.Sorted(maps.Keys(commands())), "help", "licenses", "version")); closest != "" {
 		return usagef("unknown command %q; did you mean %s?", command, closest)
 	}
-	return usagef("unknown command %q; the commands are create, run, inspect, verify, extract, update, help and version", command)
+	return usagef("unknown command %q; the commands are create, run, inspect, verify, extract, update, licenses, help and version", command)
 }

@@ -74,3 +74,74 @@ func TestProxyIsUsed(t *testing.T) {
 		t.Error("the model changed")
 	}
 }
+
+func TestWaysToNameADownload(t *testing.T) {
+	w := newWorkspace(t)
+	model, wrong := w.read("model.gguf"), []byte("<html>")
+	w.serve(hubtest.Branches(map[string]map[string][]byte{
+		"main": {"t-Q4_K_M.gguf": wrong, "t-Q5_0.gguf": model},
+		"v2":   {"t-Q4_K_M.gguf": wrong, "t-Q5_0.gguf": wrong, "t-Q6_K.gguf": model, "small/t.gguf": model},
+	}))
+	for _, named := range []string{
+		"hf:owner/tiny@v2:Q6_K", "hf.co/owner/tiny:Q5_0", "https://huggingface.co/owner/tiny/resolve/v2/t-Q6_K.gguf?download=true",
+		"https://huggingface.co/owner/tiny/tree/v2/small", "-hf owner/tiny:q5_0", "--hf-repo=owner/tiny -hff t-Q5_0.gguf",
+	} {
+		if w.succeeds(w.packer, words("create "+named+" -o copy.gguf")...); !bytes.Equal(w.read("copy.gguf"), model) {
+			t.Errorf("%s gives another file", named)
+		}
+	}
+	want := w.succeeds(w.packer, words("run model.gguf "+completion)...)
+	for _, line := range []string{"-hf owner/tiny:Q5_0 " + completion, "run --quant q8_0 " + completion + " -hf owner/tiny:Q5_0"} {
+		if got := w.succeeds(w.packer, words(line)...); got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+	w.fails(exitUsage, "-hf needs a repository", w.packer, words("run -hff t.gguf")...)
+}
+
+func TestDownloadedLlamafile(t *testing.T) {
+	w := newWorkspace(t)
+	model := string(w.read("model.gguf"))
+	w.serve(hubtest.Handler(map[string][]byte{
+		"t.Q4_K_M.llamafile": newLlamafile(map[string]string{"t.gguf": model, ".args": "-m\nt.gguf\n--temp\n0.25\n...\n"}),
+		"two.llamafile":      newLlamafile(map[string]string{"a.gguf": "GGUF", "b.gguf": model}),
+		"bare.llamafile":     newLlamafile(nil),
+	}))
+	w.succeeds(w.packer, words("create hf:owner/tiny -o out")...)
+	if got := w.succeeds(w.packer, "inspect", "out"); !strings.Contains(got, "--temp 0.25") {
+		t.Errorf("its arguments are lost: %s", got)
+	}
+	want := w.succeeds(w.packer, words("run model.gguf "+completion)...)
+	if got := w.succeeds(w.packer, words("run hf:owner/tiny/two.llamafile@b.gguf "+completion)...); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	w.fails(exitFailure, "as in hf:owner/tiny/two.llamafile@a.gguf", w.packer, words("create hf:owner/tiny/two.llamafile -o other")...)
+	w.fails(exitFailure, "no model in it", w.packer, words("create hf:owner/tiny:bare -o other")...)
+}
+
+func TestLicensesFollowTheModelIntoItsBundle(t *testing.T) {
+	w := newWorkspace(t)
+	o := tinyModel
+	o.Metadata = gguf.Metadata{"general.license": "gemma"}
+	w.serve(hubtest.Handler(map[string][]byte{"t.gguf": testmodel.Bytes(o), "LICENSE.txt": []byte("Be \x1b[2Jkind."), "NOTICE": []byte("By us.")}))
+	carded := newFolder(t, "llama3")
+	carded["README.md"] = []byte("---\r\ntags:\r\n- chat\r\nlicense:\r\n- mit\r\n---\r\nlicense: prose\r\n")
+	w.succeeds(w.packer, "create", "a=hf:owner/tiny", "b="+carded.Write(t), "-o", "both")
+	w.succeeds(w.packer, words("create model.gguf -o none")...)
+	notices := w.succeeds(w.packer, "licenses")
+	for _, want := range []string{"The Go runtime", "github.com/spf13/pflag", "github.com/prometheus/client_golang: NOTICE", "Apache License"} {
+		if !strings.Contains(notices, want) {
+			t.Errorf("the notices lack %q", want)
+		}
+	}
+	for bundle, wants := range map[string][]string{
+		"both": {"general.license: gemma", "models/a/LICENSE", "Be ␛[2Jkind.\n\nBy us.", "says:\n\nlicense:\n- mit\n"}, "none": {"came with no licence"},
+	} {
+		own, follows := strings.CutPrefix(w.succeeds(w.path(bundle), "--licenses"), notices)
+		for _, want := range wants {
+			if !follows || !strings.Contains(own, want) || strings.Contains(own, "prose") {
+				t.Errorf("%s lacks %q after the notices: %.2000s", bundle, want, own)
+			}
+		}
+	}
+}

@@ -16,24 +16,26 @@ import (
 	"mkbundle/internal/argfile"
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/mmap"
+	"mkbundle/internal/source"
 	"mkbundle/runtime"
 )
 
 // A llamafile is a program followed by a ZIP archive, in which the models are
 // stored and .args holds the default arguments. Any such archive will do.
 type llamafile struct {
-	path    string
-	data    []byte
-	archive *zip.Reader
+	// label is the path, or what the user called a download.
+	path, label string
+	data        []byte
+	archive     *zip.Reader
 }
 
 // openLlamafile returns nil if the file is no archive with a GGUF file in it.
-func openLlamafile(file, member string) (*packedModel, error) {
+func openLlamafile(file, label, member string) (*packedModel, error) {
 	mapping, err := mmap.Open(file)
 	if err != nil {
 		return nil, err
 	}
-	l := &llamafile{path: file, data: mapping.Data}
+	l := &llamafile{path: file, label: label, data: mapping.Data}
 	if l.archive, err = zip.NewReader(bytes.NewReader(l.data), int64(len(l.data))); err != nil || !slices.ContainsFunc(l.archive.File, isGGUF) {
 		return nil, mapping.Close()
 	}
@@ -44,13 +46,23 @@ func openLlamafile(file, member string) (*packedModel, error) {
 	}
 	if err != nil {
 		mapping.Close()
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, fmt.Errorf("%s: %w", label, err)
 	}
 	m.release, m.projector = mapping.Close, l.projector(chosen)
 	m.lineup = func(withArguments bool) (*lineup, error) {
 		s, err := l.settings(withArguments)
-		return single(m, file, stem(cmp.Or(member, file)), s), err
+		return single(m, label, stem(cmp.Or(member, m.Name())), s), err
 	}
+	return m, nil
+}
+
+// openDownloaded opens a llamafile in the cache, where its name is a hash.
+func openDownloaded(path, label string, remote *source.Llamafile) (source.Model, error) {
+	m, err := openLlamafile(path, label, remote.Member)
+	if m == nil {
+		return nil, cmp.Or(err, fmt.Errorf("%s is a llamafile with no model in it", label))
+	}
+	m.name, m.member = remote.Name(), remote.Member
 	return m, nil
 }
 
@@ -75,7 +87,7 @@ func (l *llamafile) choose(name string) (*zip.File, error) {
 	case len(models) == 0:
 		return nil, errors.New("it holds a vision projector and no language model")
 	case name != "" || len(models) > 1 && index < 0:
-		return nil, fmt.Errorf("its models are %s; choose one as in %s@%s", strings.Join(names, ", "), l.path, names[0])
+		return nil, fmt.Errorf("its models are %s; choose one as in %s@%s", strings.Join(names, ", "), l.label, names[0])
 	}
 	return models[max(index, 0)], nil
 }
@@ -148,7 +160,7 @@ func (l *llamafile) arguments() ([]string, error) {
 func (l *llamafile) settings(withArguments bool) (s settings, err error) {
 	if withArguments {
 		if s.arguments, err = l.usableArguments(); err != nil {
-			return s, fmt.Errorf("%s: its .args cannot be carried over: %w; give your own after --, or a bare -- for none", l.path, err)
+			return s, fmt.Errorf("%s: its .args cannot be carried over: %w; give your own after --, or a bare -- for none", l.label, err)
 		}
 	}
 	s.files = map[string][]byte{}
@@ -164,7 +176,7 @@ func (l *llamafile) settings(withArguments bool) (s settings, err error) {
 		isLicense := strings.HasPrefix(name, "LICENSE") && !strings.Contains(name, "/")
 		if isLicense || slices.Contains(s.arguments, "/zip/"+name) && !isKernelMember(name) {
 			if s.files[name], err = readAtMost(l.archive.Open, name, room); err != nil {
-				return s, fmt.Errorf("%s: %w", l.path, err)
+				return s, fmt.Errorf("%s: %w", l.label, err)
 			}
 			room -= int64(len(s.files[name]))
 		}

@@ -15,6 +15,7 @@ import (
 
 	"mkbundle/bundler"
 	"mkbundle/internal/launcher"
+	"mkbundle/internal/notices"
 	"mkbundle/internal/stamp"
 	"mkbundle/internal/static"
 	"mkbundle/runtime"
@@ -66,12 +67,19 @@ func packer(arguments []string) error {
 		fmt.Fprint(os.Stderr, overview)
 		return exitStatus(exitUsage)
 	}
+	arguments, err := withHubModel(arguments)
+	if err != nil {
+		return err
+	}
 	name, rest := arguments[0], arguments[1:]
 	switch name {
 	case "help", "--help", "-h":
 		return help(strings.Join(rest, " "))
 	case "--server":
 		return serve(arguments)
+	case "licenses", "--licenses":
+		_, err := fmt.Print(notices.Text)
+		return err
 	case "version", "--version":
 		_, err := fmt.Println("mkbundle", currentVersion(), target)
 		return err
@@ -80,7 +88,7 @@ func packer(arguments []string) error {
 	if !known {
 		return unknownCommand(name)
 	}
-	err := command(rest)
+	err = command(rest)
 	if errors.Is(err, pflag.ErrHelp) {
 		return help(name)
 	}

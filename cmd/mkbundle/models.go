@@ -142,15 +142,12 @@ func (l *lineup) chooseOne(argument string) error {
 }
 
 func (f *modelFlags) open(ctx context.Context, argument string, o source.Options, withArguments bool) (*lineup, error) {
-	packed, err := openPacked(argument)
+	model, err := openSource(ctx, argument, o)
 	if err != nil {
 		return nil, err
 	}
-	if packed == nil {
-		model, err := source.Open(ctx, argument, o)
-		if err != nil {
-			return nil, err
-		}
+	packed, isPacked := model.(*packedModel)
+	if !isPacked {
 		return lineupOf(model, argument), nil
 	}
 	f.releases = append(f.releases, packed.release)

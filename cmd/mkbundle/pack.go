@@ -163,6 +163,7 @@ func (p *packing) contents(ctx context.Context, l *lineup) (c bundler.Contents, 
 	if len(l.models()) > 1 {
 		all.firstArguments = "--server"
 	}
+	p.bringLicenses(ctx, l)
 	notes, _ := runtime.CheckDefaults(c.Args) // They have passed with the models.
 	for _, note := range notes {
 		p.notef("In the default arguments, %s.", note)

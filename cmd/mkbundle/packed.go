@@ -19,7 +19,8 @@ import (
 // A packedModel is a GGUF file inside a bundle or a llamafile.
 type packedModel struct {
 	path    string
-	name    string   // in a bundle that names its models
+	name    string   // in a bundle that names its models, or of a download
+	member  string   // the one chosen of a download's
 	beside  []string // the bundle's side files
 	data    []byte
 	aligned bool
@@ -42,7 +43,7 @@ func openPacked(argument string) (*packedModel, error) {
 	}
 	b, err := bundler.Open(path)
 	if errors.Is(err, bundler.ErrNotBundle) {
-		return openLlamafile(path, member)
+		return openLlamafile(path, path, member)
 	} else if err != nil {
 		return nil, err
 	}
@@ -124,4 +125,7 @@ func (m *packedModel) Fetch(ctx context.Context) ([]string, error) {
 
 func (m *packedModel) Write(w io.Writer) error { return mmap.Copy(w, m.data) }
 
-func (m *packedModel) Path(context.Context) (string, error) { return m.path, nil }
+// Path returns what mapModel takes.
+func (m *packedModel) Path(context.Context) (string, error) {
+	return strings.TrimSuffix(m.path+"@"+m.member, "@"), nil
+}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -40,16 +39,9 @@ func readAtMost(open func(string) (fs.File, error), name string, limit int64) (d
 
 // readText returns a file's text as the runtime would read it.
 func readText(path string) ([]byte, error) {
-	data, err := readFile(path)
-	if err != nil {
-		return nil, err
+	text, err := textfile.ReadFile(path)
+	if err == nil && text == "" {
+		err = fmt.Errorf("%s is empty", path)
 	}
-	text, err := textfile.Read(bytes.NewReader(data))
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("cannot read %s: %w", path, err)
-	case text == "":
-		return nil, fmt.Errorf("%s is empty", path)
-	}
-	return []byte(text), nil
+	return []byte(text), err
 }

@@ -27,7 +27,7 @@ func runFlags(o *source.Options) *pflag.FlagSet {
 }
 
 func run(arguments []string) error {
-	o := source.Options{Log: os.Stderr}
+	o := source.Options{Log: os.Stderr, Quick: true}
 	flags := runFlags(&o)
 	if err := flags.Parse(arguments); err != nil {
 		return usagef("%w; the runtime's arguments go after the model", err)
@@ -57,6 +57,10 @@ func run(arguments []string) error {
 	openProjector := func(ctx context.Context, path string) ([]byte, func() error, error) {
 		if file, _ := cutMember(path); located == nil || source.IsFile(file) {
 			return mapProjector(ctx, path)
+		}
+		if packed, isPacked := located.(*packedModel); isPacked {
+			inCache, _ := packed.Path(ctx)
+			return mapProjector(ctx, inCache)
 		}
 		return fetchProjector(ctx, located)
 	}
@@ -122,12 +126,9 @@ func locate(ctx context.Context, argument string, o source.Options) (path, name 
 }
 
 func openModel(ctx context.Context, argument string, o source.Options) (source.Model, error) {
-	packed, err := openPacked(argument)
-	switch {
-	case err != nil:
-		return nil, err
-	case packed == nil:
-		return source.Open(ctx, argument, o)
+	model, err := openSource(ctx, argument, o)
+	if packed, isPacked := model.(*packedModel); isPacked {
+		return source.Rewrite(ctx, packed, argument, o)
 	}
-	return source.Rewrite(ctx, packed, argument, o)
+	return model, err
 }

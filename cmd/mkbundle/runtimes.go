@@ -72,7 +72,7 @@ func (f *runtimeFlags) load(ctx context.Context, notef func(string, ...any)) (ru
 			r = bundler.Runtime{Target: target, Version: currentVersion()}
 			r.Executable, err = mapRuntime(self)
 		} else if foreign = true; !isGiven {
-			r, err = findRuntime(name, append(folders, filepath.Join(filepath.Dir(self), "runtimes")))
+			r, err = findRuntime(name, append(folders, installedFolders(self)...))
 		}
 		if err != nil {
 			return nil, false, err
@@ -112,7 +112,15 @@ func (f *runtimeFlags) readGiven() (given map[string]bundler.Runtime, folders []
 	return given, folders, nil
 }
 
-// findRuntime looks for the file that `make dist` builds for a target.
+// installedFolders are where a release archive and `make install` have the runtimes of this packer.
+func installedFolders(self string) []string {
+	if resolved, err := filepath.EvalSymlinks(self); err == nil {
+		self = resolved
+	}
+	return []string{filepath.Join(self, "../runtimes"), filepath.Join(self, "../../lib/mkbundle/runtimes")}
+}
+
+// findRuntime looks for the file that `make runtimes` builds for a target.
 func findRuntime(name string, folders []string) (bundler.Runtime, error) {
 	file := launcher.FileName(name)
 	for _, folder := range folders {
@@ -126,7 +134,7 @@ func findRuntime(name string, folders []string) (bundler.Runtime, error) {
 		}
 		return r, err
 	}
-	return bundler.Runtime{}, fmt.Errorf("found no runtime for %s: there is no %s in %s; release archives have it, `make dist` builds it, and --runtime names another place",
+	return bundler.Runtime{}, fmt.Errorf("found no runtime for %s: there is no %s in %s; release archives have it, `make install` builds it, and --runtime names another place",
 		name, file, strings.Join(folders, " or "))
 }
 

@@ -82,7 +82,7 @@ func (f *settingFlags) register(flags *pflag.FlagSet) {
 	})
 	flags.StringVar(&f.systemFile, "system-prompt-file", "", "read that message from `FILE`")
 	flags.StringVar(&f.template, "chat-template-file", "", "use the Jinja template in `FILE` instead of the model's own")
-	flags.StringVar(&f.license, "license", "", "carry `FILE` as LICENSE")
+	flags.StringVar(&f.license, "license", "", "carry `FILE` as LICENSE (default: the one that comes with the model)")
 	flags.StringArrayVar(&f.added, "add", nil, "carry `FILE`, which default arguments can name as /zip/NAME; may be repeated")
 }
 

@@ -3,61 +3,35 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"slices"
 	"strings"
 	"time"
-
-	"mkbundle/internal/cachedir"
 )
 
 // Client talks to one server. Get one from FromEnvironment.
 type Client struct {
-	// Meter, if set, starts a progress display for a download of total bytes,
-	// of which done are there already.
-	Meter func(name string, done, total int64) io.WriteCloser
-	// Notes receives a line when the client waits for another process or falls back on its cache.
+	// Meter starts a progress display for work on a file of total bytes, of which done need none.
+	Meter func(verb, name string, done, total int64) io.WriteCloser
+	// Notes receives a line when the client waits, falls back on a cache or finds damage there.
 	Notes io.Writer
+	// TrustUnchanged spares hashing a cached file again while its size and time are as they were.
+	TrustUnchanged bool
 
-	endpoint *url.URL
-	token    string
-	cache    string
-	offline  bool
-	http     *http.Client
+	endpoint           *url.URL
+	token, tokenSource string
+	// cache is ours, and sharedCache huggingface_hub's.
+	cache, sharedCache string
+	offline            bool
+	http               *http.Client
 
 	patience   time.Duration // with a silent server
 	retryDelay time.Duration // the first; it doubles
-}
-
-// FromEnvironment returns a client set up by HF_ENDPOINT, HF_TOKEN,
-// HF_HUB_OFFLINE and the proxy variables.
-func FromEnvironment() (*Client, error) {
-	variable := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
-	endpoint, err := url.Parse(cmp.Or(variable("HF_ENDPOINT"), "https://huggingface.co"))
-	if err != nil || endpoint.Host == "" || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
-		return nil, errors.New("HF_ENDPOINT must be an address that starts with https:// or http://")
-	}
-	cache, err := cachedir.Path("hub")
-	if err != nil {
-		return nil, err
-	}
-	c := &Client{
-		Notes: io.Discard, endpoint: endpoint, token: variable("HF_TOKEN"), cache: cache,
-		offline:  slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(variable("HF_HUB_OFFLINE"))),
-		patience: 2 * time.Minute, retryDelay: time.Second,
-	}
-	if strings.ContainsFunc(c.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, errors.New("HF_TOKEN holds characters that no token has; copy it again")
-	}
-	c.http = &http.Client{CheckRedirect: c.redirect} // The default transport honours the proxy variables.
-	return c, nil
+	sleep      func(context.Context, time.Duration) error
 }
 
 // authorize sends the token to the endpoint alone. net/http would also pass it
@@ -80,13 +54,6 @@ func (c *Client) redirect(request *http.Request, via []*http.Request) error {
 	c.authorize(request)
 	return nil
 }
-
-// transient marks a failure that may pass: of the network, or an overloaded server.
-type transient struct{ error }
-
-func (t transient) Unwrap() error { return t.error }
-
-func isTransient(err error) bool { return errors.As(err, new(transient)) }
 
 // get requests an address, or a range of it such as "bytes=5-". The answer has
 // status 200 or 206, and reading its body fails if the server falls silent.
@@ -114,7 +81,7 @@ func (c *Client) get(ctx context.Context, address *url.URL, byteRange string) (*
 		if response != nil { // A redirect was refused.
 			return nil, failure
 		}
-		return nil, transient{failure}
+		return nil, transient{error: failure}
 	}
 	body.ReadCloser, response.Body = response.Body, body
 	if err := c.statusError(response); err != nil {
@@ -122,53 +89,6 @@ func (c *Client) get(ctx context.Context, address *url.URL, byteRange string) (*
 		return nil, err
 	}
 	return response, nil
-}
-
-func (c *Client) statusError(response *http.Response) error {
-	code := response.StatusCode
-	answer := fmt.Sprintf("%s answered %d %s", response.Request.URL.Host, code, http.StatusText(code))
-	switch {
-	case code == http.StatusOK || code == http.StatusPartialContent:
-		return nil
-	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return fmt.Errorf("%s; check the name, and %s", answer, c.accessHint())
-	case code == http.StatusNotFound:
-		return fmt.Errorf("%s; check the name", answer)
-	case code == http.StatusTooManyRequests || code == http.StatusRequestTimeout || code >= http.StatusInternalServerError:
-		return transient{fmt.Errorf("%s; try again later", answer)}
-	}
-	return errors.New(answer)
-}
-
-func (c *Client) accessHint() string {
-	if c.token == "" {
-		return "if the model is gated or private, accept its terms and set HF_TOKEN"
-	}
-	return "make sure that HF_TOKEN is valid and its owner has accepted the model's terms"
-}
-
-// retry repeats attempt while it fails transiently. Attempts that got further
-// than all before them do not count, so a long download survives a bad line.
-func (c *Client) retry(ctx context.Context, attempt func() (reached int64, err error)) error {
-	const attempts = 4
-	var furthest int64
-	for failures := 0; ; {
-		reached, err := attempt()
-		if err != nil && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if failures++; reached > furthest {
-			furthest, failures = reached, 1
-		}
-		if !isTransient(err) || failures == attempts {
-			return err
-		}
-		select {
-		case <-time.After(c.retryDelay << (failures - 1)):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }
 
 // watchedBody ends its request when no bytes have come for too long.
@@ -183,7 +103,7 @@ func (b *watchedBody) Read(data []byte) (int, error) {
 	b.timer.Reset(b.patience)
 	n, err := b.ReadCloser.Read(data)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = transient{fmt.Errorf("the connection broke: %w", err)}
+		err = transient{error: fmt.Errorf("the connection broke: %w", err)}
 	}
 	return n, err
 }

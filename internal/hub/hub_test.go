@@ -26,6 +26,8 @@ var files = map[string][]byte{
 	"folder/a b#?%é.gguf": []byte("odd name"), "README.md": []byte("on the second page"),
 }
 
+var tiny = Reference{Repository: hubtest.Name}
+
 var origin = hubtest.Handler(files)
 
 // fixture is a client with an empty cache, and the ranges of the model that it asked for.
@@ -62,6 +64,7 @@ func (f *fixture) start(t *testing.T, handler http.HandlerFunc) {
 	t.Setenv("HF_TOKEN", " hf_secret\r\n")
 	t.Setenv("HF_HUB_OFFLINE", "")
 	t.Setenv("MKBUNDLE_CACHE", t.TempDir())
+	t.Setenv("HF_HUB_CACHE", t.TempDir())
 	var err error
 	if f.Client, err = FromEnvironment(); err != nil {
 		t.Fatal(err)
@@ -70,7 +73,7 @@ func (f *fixture) start(t *testing.T, handler http.HandlerFunc) {
 }
 
 func (f *fixture) fetch(ctx context.Context, name string) error {
-	repository, err := f.Open(ctx, hubtest.Name)
+	repository, err := f.Open(ctx, tiny)
 	if err != nil {
 		return err
 	}
@@ -131,18 +134,31 @@ func TestFetchOnceThenWorkOffline(t *testing.T) {
 	if strings.Count(notes.String(), "Using the cached hf:owner/tiny") != 1 {
 		t.Errorf("notes: %q", notes.String())
 	}
-	_, err := f.Open(t.Context(), "owner/other")
+	_, err := f.Open(t.Context(), Reference{Repository: "owner/other"})
 	wantError(t, err, "HF_HUB_OFFLINE")
 }
 
 func TestHeadFetchesOnlyTheStart(t *testing.T) {
 	f := newFixture(t, nil)
-	repository, _ := f.Open(t.Context(), hubtest.Name)
 	for range 2 { // The second time it is in the cache.
+		repository, _ := f.Open(t.Context(), tiny)
 		if head, err := repository.Head(t.Context(), model, 4); string(head) != "0123" {
 			t.Errorf("got %q, %v", head, err)
 		}
 		f.expect(t, "bytes=0-3", "bytes=0-9999")
+	}
+}
+
+func TestHeadResumesAndGrows(t *testing.T) {
+	f := newFixture(t, func(n int, w http.ResponseWriter, _ *http.Request) { sendPart(w, n*100, 100) })
+	repository, _ := f.Open(t.Context(), tiny)
+	for _, limit := range []int{500, 7, 600, 600} {
+		if head, err := repository.Head(t.Context(), model, limit); !bytes.Equal(head, files[model][:limit]) {
+			t.Errorf("got %d bytes of %d, %v", len(head), limit, err)
+		}
+	}
+	if got := strings.Join(f.ranges, " "); got != "bytes=0-499 bytes=100-499 bytes=200-499 bytes=300-499 bytes=400-499 bytes=500-599" {
+		t.Errorf("asked for %s", got)
 	}
 }
 
@@ -166,7 +182,7 @@ func TestSecondAttempt(t *testing.T) {
 				<-r.Context().Done()
 			})
 			ctx, cancel := context.WithCancel(t.Context())
-			f.Meter = func(string, int64, int64) io.WriteCloser { return meterFunc(cancel) }
+			f.Meter = func(string, string, int64, int64) io.WriteCloser { return meterFunc(cancel) }
 			if err := f.fetch(ctx, model); !errors.Is(err, context.Canceled) {
 				t.Fatal(err)
 			}
@@ -182,7 +198,7 @@ func (m meterFunc) Close() error                   { return nil }
 
 func TestDamagedPartialFileIsStartedAgain(t *testing.T) {
 	f := newFixture(t, nil)
-	repository, _ := f.Open(t.Context(), hubtest.Name)
+	repository, _ := f.Open(t.Context(), tiny)
 	b, _ := repository.blob(model)
 	if err := os.WriteFile(b.path+".partial", []byte("rubbish"), 0o600); err != nil {
 		t.Fatal(err)
@@ -195,7 +211,7 @@ func TestSilentServerIsGivenUp(t *testing.T) {
 		sendPart(w, 0, 0)
 		<-r.Context().Done()
 	})
-	repository, _ := f.Open(t.Context(), hubtest.Name)
+	repository, _ := f.Open(t.Context(), tiny)
 	f.patience = 10 * time.Millisecond
 	_, err := repository.Fetch(t.Context(), model)
 	wantError(t, err, "no answer for 10ms")
@@ -225,9 +241,10 @@ func TestBadAnswersNeverReachTheCache(t *testing.T) {
 	} {
 		f := newFixture(t, func(_ int, w http.ResponseWriter, r *http.Request) { handler(w, r) })
 		wantError(t, f.fetch(t.Context(), model), want)
-		repository, _ := f.Open(t.Context(), hubtest.Name)
+		repository, _ := f.Open(t.Context(), tiny)
 		b, _ := repository.blob(model)
-		if kept, _ := os.ReadFile(b.path + ".partial"); b.isCached() || len(kept) > 0 {
+		kept, _ := os.ReadFile(b.path + ".partial")
+		if _, err := os.Stat(b.path); err == nil || len(kept) > 0 {
 			t.Errorf("%s: the answer was kept", want)
 		}
 	}
@@ -284,10 +301,6 @@ func TestBadListings(t *testing.T) {
 
 func TestBadSettings(t *testing.T) {
 	f := newFixture(t, nil)
-	for _, name := range []string{"", "tiny", "../tiny", "owner/..", "owner/tiny?x"} {
-		_, err := f.Open(t.Context(), name)
-		wantError(t, err, "hf:OWNER/REPO")
-	}
 	f.cache = filepath.Join(t.TempDir(), "file")
 	if err := os.WriteFile(f.cache, nil, 0o600); err != nil {
 		t.Fatal(err)

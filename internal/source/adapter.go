@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"mkbundle/internal/convert"
 )
@@ -29,25 +28,23 @@ func (o Options) openAdapters(ctx context.Context) (adapters []*convert.Adapter,
 
 // findAdapter returns a folder, and the name of a file in it unless the argument names none.
 func (o Options) findAdapter(ctx context.Context, argument string) (_ convert.Folder, name string, err error) {
-	reference, isRemote := strings.CutPrefix(argument, hubPrefix)
-	if !isRemote {
+	if !isRemote(argument) {
 		info, err := stat(argument)
 		if err != nil || info.IsDir() {
 			return convert.Directory(argument), "", err
 		}
 		return convert.Directory(filepath.Dir(argument)), filepath.Base(argument), nil
 	}
-	parts := strings.SplitN(strings.TrimSuffix(reference, "/"), "/", 3)
-	repository, err := o.openRepository(ctx, strings.Join(parts[:min(len(parts), 2)], "/"))
+	repository, reference, err := o.openRepository(ctx, argument)
 	if err != nil {
 		return nil, "", err
 	}
 	files := slices.DeleteFunc(repository.Names(), func(name string) bool { return !isGGUF(name) })
-	if len(parts) == 3 {
-		if _, ok := repository.Size(parts[2]); !ok {
-			return nil, "", fmt.Errorf("%s has no file %s%s", repository, parts[2], choices(files))
+	if reference.Path != "" {
+		if _, ok := repository.Size(reference.Path); !ok {
+			return nil, "", fmt.Errorf("%s has no file %s%s", repository, reference.Path, choices(files))
 		}
-		return repository, parts[2], nil
+		return repository, reference.Path, nil
 	}
 	if !convert.IsPEFT(repository) && len(files) > 0 {
 		return nil, "", fmt.Errorf("%s has no PEFT adapter, so write %[1]s/FILE%s", repository, choices(files))

@@ -73,7 +73,7 @@ func openOllama(ctx context.Context, argument string, o Options) (Model, error) 
 	}
 	if blob := m.Projector; blob != nil {
 		projector := &stored{fileOf(*blob), "mmproj-" + name, []ollama.Blob{*blob}}
-		c.Model = &seeing{c.Model, func(context.Context) (Model, error) { return projector, nil }}
+		c.Model = &fromFolder{c.Model, nil, func(context.Context) (Model, error) { return projector, nil }}
 	}
 	head, size, err := c.Head(ctx)
 	if err != nil {

@@ -11,9 +11,10 @@ import (
 	"mkbundle/internal/convert"
 )
 
-// seeing is a model whose source may hold a vision projector too.
-type seeing struct {
+// fromFolder is a model whose source may hold a licence and a vision projector too.
+type fromFolder struct {
 	Model
+	folder    convert.Folder // nil in Ollama's store
 	projector func(context.Context) (Model, error)
 }
 
@@ -23,7 +24,7 @@ func ProjectorOf(ctx context.Context, model Model) (Model, error) {
 	if c, ok := model.(*Configured); ok {
 		model = c.Model
 	}
-	if s, ok := model.(*seeing); ok {
+	if s, ok := model.(*fromFolder); ok {
 		return s.projector(ctx)
 	}
 	return nil, nil
@@ -48,7 +49,7 @@ func OpenProjector(ctx context.Context, argument string, o Options) (Model, erro
 
 // withTower adds the image encoder that safetensors may hold beside the language model.
 func (c *conversion) withTower(folder convert.Folder) Model {
-	return &seeing{c, func(ctx context.Context) (Model, error) {
+	return &fromFolder{c, folder, func(ctx context.Context) (Model, error) {
 		plan, err := convert.NewProjectorPlan(ctx, folder, convert.Options{Name: c.name, Type: *c.options.Quant})
 		if plan == nil || err != nil {
 			return nil, err
@@ -57,14 +58,14 @@ func (c *conversion) withTower(folder convert.Folder) Model {
 	}}
 }
 
-// withProjectorFile adds a GGUF file, unless its name is empty.
-func withProjectorFile(model Model, folder convert.Folder, name string) Model {
-	if name == "" {
-		return model
-	}
-	return &seeing{model, func(context.Context) (Model, error) {
+// projectorFile opens a GGUF file, unless its name is empty.
+func projectorFile(folder convert.Folder, name string) func(context.Context) (Model, error) {
+	return func(context.Context) (Model, error) {
+		if name == "" {
+			return nil, nil
+		}
 		return &file{folder: folder, name: name, label: filepath.ToSlash(folder.String()) + "/" + name}, nil
-	}}
+	}
 }
 
 // pickProjector chooses among a repository's files for the named model: one in its

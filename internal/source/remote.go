@@ -3,60 +3,93 @@ package source
 import (
 	"context"
 	"fmt"
-	"io"
+	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"mkbundle/internal/convert"
 	"mkbundle/internal/hub"
-	"mkbundle/internal/progress"
 )
 
-func (o Options) openRepository(ctx context.Context, name string) (*hub.Repository, error) {
-	client, err := hub.FromEnvironment()
-	if err != nil {
-		return nil, err
-	}
-	client.Notes = o.Log
-	client.Meter = func(name string, done, total int64) io.WriteCloser {
-		return progress.Start(o.Log, "Downloading "+path.Base(name), done, total)
-	}
-	return client.Open(ctx, name)
+// isRemote leaves an address without its scheme to a local path of that name, if there is one.
+func isRemote(argument string) bool {
+	_, err := os.Stat(argument)
+	return hub.IsReference(argument) && (err != nil || strings.HasPrefix(argument, "hf:"))
 }
 
-// openRemote opens OWNER/REPO, OWNER/REPO:TAG or OWNER/REPO/FILE.
-func openRemote(ctx context.Context, reference string, o Options) (Model, error) {
-	parts := strings.SplitN(strings.TrimSuffix(reference, "/"), "/", 3)
-	var tag string
-	if len(parts) == 2 {
-		parts[1], tag, _ = strings.Cut(parts[1], ":")
+func (o Options) openRepository(ctx context.Context, argument string) (*hub.Repository, hub.Reference, error) {
+	reference, err := hub.ParseReference(argument)
+	if err != nil {
+		return nil, reference, err
 	}
-	repository, err := o.openRepository(ctx, strings.Join(parts[:min(len(parts), 2)], "/"))
+	client, err := hub.FromEnvironment()
+	if err != nil {
+		return nil, reference, err
+	}
+	client.Notes, client.TrustUnchanged = o.Log, o.Quick
+	repository, err := client.Open(ctx, reference)
+	return repository, reference, err
+}
+
+func openRemote(ctx context.Context, argument string, o Options) (Model, error) {
+	repository, reference, err := o.openRepository(ctx, argument)
 	if err != nil {
 		return nil, err
 	}
-	models := slices.DeleteFunc(repository.Names(), func(name string) bool { return !isModel(name) })
-	var name string
-	if len(parts) == 3 {
-		name = parts[2]
-		if _, ok := repository.Size(name); !ok {
-			return nil, fmt.Errorf("%s has no file %s%s", repository, name, choices(models))
+	name := reference.Path
+	_, isFile := repository.Size(name)
+	isWhole := name == "" && reference.Tag == "" && (convert.HasWeights(repository) || convert.IsPEFT(repository))
+	if isWhole || isFile && isSafetensors(name) && path.Dir(name) == "." {
+		return newConversion(ctx, repository, path.Base(reference.Repository), repository.String(), o)
+	}
+	var member string
+	if at := strings.LastIndexByte(name, '@'); !isFile && at > 0 && isLlamafile(name[:at]) {
+		name, member = name[:at], name[at+1:]
+		_, isFile = repository.Size(name)
+	}
+	if !isFile {
+		models := modelsIn(repository, name)
+		if name != "" && len(models) == 0 {
+			return nil, fmt.Errorf("%s has no file %s%s", repository, name, choices(modelsIn(repository, "")))
 		}
-	}
-	if name == "" && tag == "" && (convert.HasWeights(repository) || convert.IsPEFT(repository)) || isSafetensors(name) && path.Dir(name) == "." {
-		return newConversion(ctx, repository, parts[1], repository.String(), o)
-	}
-	if name == "" {
-		if name, err = pick(repository, models, tag); err != nil {
+		if name, err = pick(repository, models, reference.Tag); err != nil {
 			return nil, err
 		}
 	}
-	model, err := newFile(ctx, repository, name, repository.String()+"/"+name, o)
+	label := repository.String() + "/" + name
+	if isLlamafile(name) {
+		return &Llamafile{Model: &file{folder: repository, name: name, label: label}, Member: member}, nil
+	}
+	model, err := newFile(ctx, repository, name, label, o)
 	if err != nil {
 		return nil, err
 	}
-	return withProjectorFile(model, repository, pickProjector(repository.Names(), name)), nil
+	return &fromFolder{model, repository, projectorFile(repository, pickProjector(repository.Names(), name))}, nil
+}
+
+// A Llamafile is what Open returns for one on the hub. It is no GGUF file: the caller
+// gets it with Path and takes out Member, or if that is empty its only model.
+type Llamafile struct {
+	Model
+	Member string
+}
+
+func isLlamafile(name string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(strings.ToLower(name), ".exe"), ".llamafile")
+}
+
+// modelsIn lists the GGUF models under a folder, or if it has none its llamafiles.
+func modelsIn(repository *hub.Repository, folder string) []string {
+	where := func(wanted func(string) bool) []string {
+		return slices.DeleteFunc(repository.Names(), func(name string) bool {
+			return !wanted(name) || folder != "" && !strings.HasPrefix(name, folder+"/")
+		})
+	}
+	if models := where(isModel); len(models) > 0 {
+		return models
+	}
+	return where(isLlamafile)
 }
 
 // isModel leaves out later parts, importance matrices, vision projectors and draft models.
@@ -84,7 +117,7 @@ func pick(repository convert.Folder, models []string, tag string) (string, error
 	case len(models) == 0 && convert.HasWeights(repository):
 		return "", fmt.Errorf("%s has no GGUF file to pick by a tag; leave the tag out and convert its safetensors with --quant", repository)
 	case len(models) == 0:
-		return "", fmt.Errorf("%s has neither model.safetensors nor a GGUF file of a model", repository)
+		return "", fmt.Errorf("%s has neither model.safetensors, nor a GGUF file of a model, nor a llamafile", repository)
 	case tag != "":
 		return "", fmt.Errorf("%s has no GGUF file tagged %.40q%s", repository, tag, choices(models))
 	case len(models) > 1:

@@ -10,10 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"mkbundle/internal/convert"
+	"mkbundle/internal/hub"
 	"mkbundle/internal/quant"
 )
 
@@ -41,12 +41,12 @@ type Options struct {
 	Adapters []string
 	// Log receives progress and notes.
 	Log io.Writer
+	// Quick takes a download in the cache as intact while its size and time are as
+	// they were. Otherwise it is hashed again, as it must be before it is packed.
+	Quick bool
 }
 
-const (
-	hubPrefix    = "hf:"
-	defaultQuant = quant.Q8_0
-)
+const defaultQuant = quant.Q8_0
 
 // IsFile reports whether the argument is a file that needs no download, conversion or joining.
 func IsFile(argument string) bool {
@@ -54,13 +54,13 @@ func IsFile(argument string) bool {
 		return false
 	}
 	info, err := os.Stat(argument)
-	return err == nil && info.Mode().IsRegular() && !isSafetensors(argument) && !strings.HasPrefix(argument, hubPrefix)
+	return err == nil && info.Mode().IsRegular() && !isSafetensors(argument) && !isRemote(argument)
 }
 
 // Open finds the model that the argument names.
 func Open(ctx context.Context, argument string, o Options) (Model, error) {
-	if reference, ok := strings.CutPrefix(argument, hubPrefix); ok {
-		return openRemote(ctx, reference, o)
+	if isRemote(argument) {
+		return openRemote(ctx, argument, o)
 	}
 	if IsOllama(argument) {
 		return openOllama(ctx, argument, o)
@@ -112,15 +112,10 @@ func isSafetensors(name string) bool {
 	return strings.HasSuffix(name, ".safetensors") || strings.HasSuffix(name, ".safetensors.index.json")
 }
 
-// hubHint helps someone who gave a model's name or address without "hf:".
+// hubHint helps someone who gave a model's name without "hf:".
 func hubHint(argument string) string {
-	const repository = `(\w[\w.-]*/\w[\w.-]*)`
-	address := regexp.MustCompile(`^(?:https?://)?(?:huggingface|hf)\.co/` + repository + `(?:/(?:blob|resolve)/main(/[^?]+))?`)
-	if match := address.FindStringSubmatch(argument); match != nil {
-		return "; for a model on Hugging Face, write " + hubPrefix + match[1] + match[2]
-	}
-	if regexp.MustCompile(`^`+repository+`$`).MatchString(argument) && !isGGUF(argument) {
-		return "; for a model on Hugging Face, write " + hubPrefix + argument
+	if r, err := hub.ParseReference("hf:" + argument); err == nil && r.Path == "" && !isGGUF(argument) {
+		return "; for a model on Hugging Face, write hf:" + argument
 	}
 	return ""
 }

@@ -67,6 +67,7 @@ func serve(t *testing.T, files map[string][]byte) {
 	t.Cleanup(server.Close)
 	t.Setenv("HF_ENDPOINT", server.URL)
 	t.Setenv("HF_HUB_OFFLINE", "")
+	t.Setenv("HF_HOME", t.TempDir())
 }
 
 func TestSplitModelIsJoined(t *testing.T) {

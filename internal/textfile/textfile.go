@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -30,6 +32,23 @@ func Read(source io.Reader) (string, error) {
 		return "", errors.New("it is not Unicode text; save it as UTF-8")
 	}
 	return strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n"), nil
+}
+
+// ReadFile is Read for a file. Its errors name the file.
+func ReadFile(path string) (string, error) {
+	file, err := os.Open(path)
+	var text string
+	if err == nil {
+		defer file.Close()
+		text, err = Read(file)
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return text, nil
 }
 
 // NewReader drops a byte order mark, and decodes UTF-16 if the mark says so.

@@ -18,12 +18,35 @@ import (
 // Name is that of the one repository that Handler serves.
 const Name = "owner/tiny"
 
-// Handler serves files as the main branch of a repository, and lists them a few
-// to a page.
+// Handler serves files as the main branch of a repository.
 func Handler(files map[string][]byte) http.Handler {
+	return Branches(map[string]map[string][]byte{"main": files})
+}
+
+// Commit returns the commit at the tip of a branch.
+func Commit(branch string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(branch))) }
+
+// Branches serves the files of each branch, and lists them a few to a page.
+func Branches(branches map[string]map[string][]byte) http.Handler {
 	const pageLength = 4
 	mux := http.NewServeMux()
-	mux.HandleFunc("/api/models/"+Name+"/tree/main", func(w http.ResponseWriter, r *http.Request) {
+	handle := func(pattern string, serve func(w http.ResponseWriter, r *http.Request, branch string)) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			for branch := range branches {
+				if revision := r.PathValue("revision"); revision == branch || revision == Commit(branch) {
+					serve(w, r, branch)
+					return
+				}
+			}
+			w.Header().Set("X-Error-Message", "Invalid rev id: "+r.PathValue("revision"))
+			w.WriteHeader(http.StatusNotFound)
+		})
+	}
+	handle("/api/models/"+Name+"/revision/{revision}", func(w http.ResponseWriter, _ *http.Request, branch string) {
+		_ = json.NewEncoder(w).Encode(map[string]string{"id": Name, "sha": Commit(branch)})
+	})
+	handle("/api/models/"+Name+"/tree/{revision}", func(w http.ResponseWriter, r *http.Request, branch string) {
+		files := branches[branch]
 		cursor, _ := strconv.Atoi(r.FormValue("cursor"))
 		names := slices.Sorted(maps.Keys(files))[cursor:]
 		if len(names) > pageLength {
@@ -36,14 +59,22 @@ func Handler(files map[string][]byte) http.Handler {
 		}
 		_ = json.NewEncoder(w).Encode(page)
 	})
-	mux.HandleFunc("/"+Name+"/resolve/main/{file...}", func(w http.ResponseWriter, r *http.Request) {
-		if data, ok := files[r.PathValue("file")]; ok {
+	handle("/"+Name+"/resolve/{revision}/{file...}", func(w http.ResponseWriter, r *http.Request, branch string) {
+		if data, ok := branches[branch][r.PathValue("file")]; ok {
 			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
 		} else {
 			http.NotFound(w, r)
 		}
 	})
 	return mux
+}
+
+// Digest returns the hash by which the hub and huggingface_hub's cache know a file.
+func Digest(name string, data []byte) string {
+	if lfs, isLarge := describe(name, data)["lfs"].(map[string]any); isLarge {
+		return lfs["oid"].(string)
+	}
+	return describe(name, data)["oid"].(string)
 }
 
 func describe(name string, data []byte) map[string]any {

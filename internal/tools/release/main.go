@@ -1,5 +1,5 @@
-// Command release builds mkbundle for every target, and packs each with the
-// others as its runtimes. `make dist` runs it, after `make ptx`.
+// Command release builds mkbundle for every target. Given a second folder, it packs
+// each there with the others as its runtimes.
 package main
 
 import (
@@ -11,9 +11,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"mkbundle/internal/launcher"
+	"mkbundle/internal/notices"
 	"mkbundle/internal/static"
 )
 
@@ -25,13 +27,16 @@ func main() {
 }
 
 func run() error {
-	if len(os.Args) != 3 {
-		return errors.New("usage: release RUNTIMES-FOLDER ARCHIVES-FOLDER")
+	if len(os.Args) != 2 && len(os.Args) != 3 {
+		return errors.New("usage: release RUNTIMES-FOLDER [ARCHIVES-FOLDER]")
 	}
-	runtimes, archives := os.Args[1], os.Args[2]
+	runtimes, withArchives := os.Args[1], len(os.Args) == 3
 	programs := map[string][]byte{}
 	var path string
 	for _, target := range launcher.Targets() {
+		if !withArchives && target == runtime.GOOS+"/"+runtime.GOARCH {
+			continue // The packer is its own system's runtime.
+		}
 		path = filepath.Join(runtimes, launcher.FileName(target))
 		fmt.Fprintln(os.Stderr, "building", path)
 		var err error
@@ -39,11 +44,14 @@ func run() error {
 			return fmt.Errorf("%s: %w", target, err)
 		}
 	}
+	if !withArchives {
+		return nil
+	}
 	info, err := buildinfo.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	return writeArchives(archives, strings.Trim(info.Main.Version, "()"), programs)
+	return writeArchives(os.Args[2], strings.Trim(info.Main.Version, "()"), programs)
 }
 
 func build(target, path string) ([]byte, error) {
@@ -99,9 +107,16 @@ func archiveFiles(top, own string, programs map[string][]byte) []file {
 			files = append(files, file{top + "/runtimes/" + launcher.FileName(target), programs[target], 0o755})
 		}
 	}
+	files = append(files, file{top + "/THIRD-PARTY-NOTICES.txt", []byte(notices.Text), 0o644})
+	names := []string{"LICENSE", "README.md"}
 	// The README links to the manual.
-	manual, _ := fs.Glob(os.DirFS("."), "docs/*.md")
-	for _, name := range append(manual, "docs/chat.svg", "LICENSE", "README.md") {
+	_ = fs.WalkDir(os.DirFS("."), "docs", func(name string, _ fs.DirEntry, _ error) error {
+		if filepath.Ext(name) != ".py" {
+			names = append(names, name)
+		}
+		return nil
+	})
+	for _, name := range names {
 		if data, err := os.ReadFile(name); err == nil {
 			files = append(files, file{top + "/" + name, data, 0o644})
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"mkbundle/internal/launcher"
+	"mkbundle/internal/notices"
 )
 
 func TestOtherToolsCheckAndUnpackARelease(t *testing.T) {
@@ -21,7 +22,7 @@ func TestOtherToolsCheckAndUnpackARelease(t *testing.T) {
 	if err := writeArchives(folder, "v1", programs); err != nil {
 		t.Fatal(err)
 	}
-	command := exec.Command("sh", "-ec", "sha256sum -c SHA256SUMS; tar xf *-linux-arm64.tar.gz; unzip *.zip; test -x */mkbundle; ls */docs/cli.md")
+	command := exec.Command("sh", "-ec", "sha256sum -c SHA256SUMS; tar xf *-linux-arm64.tar.gz; unzip *.zip; test -x */mkbundle; ls */docs/*.md")
 	command.Dir = folder
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -29,6 +30,8 @@ func TestOtherToolsCheckAndUnpackARelease(t *testing.T) {
 	for path, want := range map[string]string{
 		"mkbundle-v1-linux-arm64/mkbundle":                            "for linux/arm64",
 		"mkbundle-v1-linux-arm64/runtimes/mkbundle-windows-amd64.exe": "for windows/amd64",
+		"mkbundle-v1-linux-arm64/THIRD-PARTY-NOTICES.txt":             notices.Text,
+		"mkbundle-v1-windows-amd64/THIRD-PARTY-NOTICES.txt":           notices.Text,
 		"mkbundle-v1-windows-amd64/mkbundle.exe":                      "for windows/amd64",
 		"mkbundle-v1-windows-amd64/runtimes/mkbundle-darwin-arm64":    "for darwin/arm64",
 	} {

@@ -86,7 +86,14 @@ func Run(in Invocation) int {
 
 func (a *app) run(ctx context.Context) error {
 	o := a.options
+	defer func() {
+		for _, unmap := range a.unmap {
+			_ = unmap() // Every result is out by then.
+		}
+	}()
 	switch {
+	case o.Licenses:
+		return a.printLicenses(ctx)
 	case o.Help:
 		return a.printf("%s", o.Usage(a.command()))
 	case o.Version:
@@ -99,11 +106,6 @@ func (a *app) run(ctx context.Context) error {
 		a.notef("note: %s", note)
 	}
 	a.once = a.files().Once()
-	defer func() {
-		for _, unmap := range a.unmap {
-			_ = unmap() // Every result is out by then.
-		}
-	}()
 	return modes[o.Mode()](a, ctx)
 }
 

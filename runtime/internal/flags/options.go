@@ -17,7 +17,7 @@ type Options struct {
 	Notes []string
 
 	Help, Version, Verbose, JSON bool
-	Unsecure                     bool
+	Licenses, Unsecure           bool
 	// Weights is the path of -m, and Completions the name of a shell.
 	Weights, Completions string
 
@@ -101,9 +101,13 @@ func (o *Options) defineGeneral(g *flagGroup) {
 	g.StringVar(&o.Weights, g.spelled("-m --model"), "", "run the bundle's model of that `NAME`, or else the one in that file: a GGUF, bundle or llamafile")
 	g.BoolVar(&o.Verbose, g.spelled("-v --verbose"), false, "say where the model runs and how much memory it takes")
 	g.BoolVar(&o.Version, g.spelled("--version"), false, "print the version")
+	g.BoolVar(&o.Licenses, g.spelled("--license --licenses"), false, "print the licences of the code by others in this program, and then the model's")
 	g.Func(g.spelled("--completions"), "print a completion script for `SHELL`: bash, zsh or fish", o.setCompletions)
 	g.BoolVar(&o.Help, g.spelled("-h --help"), false, "print this help; after a mode, only that mode's flags")
 }
+
+// onlyPrints reports that no mode is to run.
+func (o *Options) onlyPrints() bool { return o.Help || o.Version || o.Licenses || o.Completions != "" }
 
 // checkRunnable reports what the mode still lacks. Default arguments alone need
 // not pass, since the user may supply the rest.

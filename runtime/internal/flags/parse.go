@@ -35,7 +35,7 @@ func Parse(environment, defaults, args []string) (*Options, error) {
 	if o.Notes = user.notes; len(unused) > 0 {
 		o.Notes = append(o.Notes, fmt.Sprintf("%s has no use for %s", o.mode.name, strings.Join(unused, ", ")))
 	}
-	if o.Help || o.Version || o.Completions != "" {
+	if o.onlyPrints() {
 		o.mode = user.mode
 		return o, nil
 	}
@@ -110,8 +110,8 @@ func (o *Options) applyDefaults(defaults []string) (layer, error) {
 	if err == nil {
 		_, err = o.apply(packed.flags, packed.mode)
 	}
-	if err == nil && (o.Help || o.Version || o.Completions != "") {
-		err = errors.New("--help, --version or --completions would keep the model from ever running")
+	if err == nil && o.onlyPrints() {
+		err = errors.New("--help, --version, --licenses or --completions would keep the model from ever running")
 	}
 	if err != nil {
 		return layer{}, fmt.Errorf("in the default arguments, %w", err)

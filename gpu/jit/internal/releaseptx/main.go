@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -25,14 +26,17 @@ func main() {
 }
 
 func run() error {
-	if len(os.Args) != 2 {
-		return errors.New("usage: releaseptx FOLDER")
+	optional := flag.Bool("optional", false, "without nvcc, leave the folder empty and succeed")
+	if flag.Parse(); flag.NArg() != 1 {
+		return errors.New("usage: releaseptx [-optional] FOLDER")
 	}
-	folder := os.Args[1]
+	folder := flag.Arg(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	members, err := jit.PTXMembers(ctx, "", jit.Request{Recompile: true, Timeout: 30 * time.Minute, Progress: os.Stderr})
-	if err != nil {
+	if *optional && errors.Is(err, jit.ErrNoCompiler) {
+		fmt.Fprintln(os.Stderr, "There is no nvcc, so PTX is left out: to use CUDA, the users of these builds will need its toolkit.")
+	} else if err != nil {
 		return err
 	}
 	stale, _ := filepath.Glob(filepath.Join(folder, "*.ptx.zst"))
