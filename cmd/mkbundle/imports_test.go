@@ -13,7 +13,7 @@ var layers = [][]string{
 	{"cmd", "internal/tools"},
 	{"runtime"},
 	inRuntime("cli", "gpukit", "peerbench"),
-	inRuntime("modelfile"),
+	inRuntime("batch", "modelfile"),
 	inRuntime("flags"),
 	inRuntime("server", "tui", "confine"),
 	inRuntime("registry"),

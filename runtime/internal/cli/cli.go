@@ -113,6 +113,7 @@ var modes = map[string]func(*app, context.Context) error{
 	flags.ModeChat:       (*app).chat,
 	flags.ModeCompletion: (*app).complete,
 	flags.ModeServer:     (*app).serve,
+	flags.ModeBatch:      (*app).batch,
 	flags.ModeEmbed:      (*app).embed,
 	flags.ModeTokenize:   (*app).tokenize,
 	flags.ModeBench:      (*app).bench,

@@ -68,7 +68,7 @@ func (a *app) choose(entries []*registry.Entry) (e *registry.Entry, err error) {
 		if e, err = registry.Choose(entries, "", registry.Embed); err != nil {
 			e, err = registry.Choose(entries, "", registry.Generate) // which can embed too
 		}
-	case mode == flags.ModeChat, mode == flags.ModeCompletion, mode == flags.ModePerplexity:
+	case mode == flags.ModeChat, mode == flags.ModeBatch, mode == flags.ModeCompletion, mode == flags.ModePerplexity:
 		e, err = registry.Choose(entries, "", registry.Generate)
 	default:
 		e = entries[0]

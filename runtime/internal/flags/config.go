@@ -17,7 +17,7 @@ const (
 func (o *Options) Config(ctx context.Context, from Files) (c loader.Config, err error) {
 	c = o.config()
 	switch o.mode.name {
-	case ModeChat, ModeServer:
+	case ModeChat, ModeServer, ModeBatch:
 		if c.System, err = o.system.Read(ctx, from); err == nil {
 			c.Template, err = o.template.read(ctx, from)
 		}
@@ -37,6 +37,8 @@ func (o *Options) config() loader.Config {
 	switch o.start.name {
 	case ModeServer:
 		c.Spans = cmp.Or(max(o.Server.parallel, 0), defaultParallel)
+	case ModeBatch:
+		c.Spans = cmp.Or(max(o.Server.parallel, 0), batchParallel)
 	case ModeBench:
 		c.Context = max(c.Context, o.Bench.Depth+max(o.Bench.Prompt, o.Bench.Generate))
 	case ModePerplexity:

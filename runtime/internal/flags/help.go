@@ -19,6 +19,7 @@ Examples:
   %[1]s chat
   cat notes.txt | %[1]s chat -p "Summarize this"
   %[1]s -p "Once upon a time" -n 64
+  %[1]s batch -f reviews.txt -p "Positive or negative?" -o answers.jsonl
   %[1]s --server --port 8080
 `
 

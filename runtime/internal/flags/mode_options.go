@@ -1,6 +1,9 @@
 package flags
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // The flags that belong to one mode, or to a few.
 
@@ -65,6 +68,23 @@ func (o *questionOptions) define(g *flagGroup) {
 
 // Given reports whether there is a question.
 func (o *questionOptions) Given() bool { return o.Text.given || o.File.given }
+
+type batchOptions struct {
+	// Input and Output are paths, and empty for the standard streams.
+	Input, Output string
+	Instruction   string
+	AllText       bool
+}
+
+const batchParallel = 16
+
+func (o *Options) defineBatch(g *flagGroup) {
+	g.StringVar(&o.Batch.Input, g.spelled(fileSpellings), "", "answer the lines of `FILE` (default: standard input)")
+	g.StringVar(&o.Batch.Output, g.spelled("-o --output"), "", "write to `FILE`, and go on after the lines that it already answers")
+	g.StringVar(&o.Batch.Instruction, g.spelled(promptSpellings), "", "put `TEXT` after each line of text")
+	g.BoolVar(&o.Batch.AllText, g.spelled("--text"), false, "take a line that starts with { as text too, and not as a request")
+	g.integer(&o.Server.parallel, parallelSpellings, 0, -1, maxParallel, fmt.Sprintf("answer `N` lines at once (default: %d)", batchParallel))
+}
 
 type embedOptions struct {
 	Lines      bool

@@ -20,6 +20,7 @@ const (
 	ModeChat       = "chat"
 	ModeCompletion = "completion"
 	ModeServer     = "server"
+	ModeBatch      = "batch"
 	ModeEmbed      = "embed"
 	ModeTokenize   = "tokenize"
 	ModeBench      = "bench"
@@ -39,6 +40,7 @@ func modes() []mode {
 		{ModeChat, []string{"chat", "--chat"}, "-cnv --conversation -st --single-turn", "talk to the model (the default), or with -p or -f answer once"},
 		{ModeCompletion, []string{"--cli"}, "-no-cnv --no-conversation", "continue the text of -p or -f, which alone imply this mode"},
 		{ModeServer, []string{"--server"}, "--v2", "serve a web page, and the OpenAI, Anthropic and llama.cpp APIs"},
+		{ModeBatch, []string{"batch"}, "", "answer each line of the input on its own, as JSON lines"},
 		{ModeEmbed, []string{"embed"}, "", "print the embedding of a text, as JSON"},
 		{ModeTokenize, []string{"tokenize"}, "", "print the token ids of a text, as JSON"},
 		{ModeBench, []string{"bench"}, "", "measure prefill and decode speed"},

@@ -32,6 +32,7 @@ type Options struct {
 	// Draft is the path of -md.
 	Draft      string
 	Question   questionOptions
+	Batch      batchOptions
 	Embed      embedOptions
 	Tokenize   tokenizeOptions
 	Prompt     promptOptions
@@ -60,18 +61,19 @@ func newOptions() *Options {
 	o := &Options{}
 	o.groups = []*flagGroup{
 		newGroup("Prompt", o.Prompt.define, ModeCompletion, ModeEmbed, ModeTokenize),
-		newGroup("Escapes", o.Prompt.defineEscape, ModeCompletion, ModeChat),
+		newGroup("Escapes", o.Prompt.defineEscape, ModeCompletion, ModeChat, ModeBatch),
 		newGroup("One answer", o.Question.define, ModeChat),
-		newGroup("System prompt", o.defineSystem, ModeChat, ModeServer),
-		newGroup("Chat template", o.template.define, ModeChat, ModeServer),
-		newGroup("Generation", o.generation.define, ModeChat, ModeCompletion, ModeServer),
-		newGroup("Constrained output", o.template.format.define, ModeChat, ModeCompletion, ModeServer),
+		newGroup("System prompt", o.defineSystem, ModeChat, ModeServer, ModeBatch),
+		newGroup("Chat template", o.template.define, ModeChat, ModeServer, ModeBatch),
+		newGroup("Generation", o.generation.define, ModeChat, ModeCompletion, ModeServer, ModeBatch),
+		newGroup("Constrained output", o.template.format.define, ModeChat, ModeCompletion, ModeServer, ModeBatch),
 		newGroup("Server", o.Server.define, ModeServer),
 		newGroup("Several models", o.Models.define, ModeServer),
+		newGroup("Batch", o.defineBatch, ModeBatch),
 		newGroup("Benchmark", o.Bench.define, ModeBench),
 		newGroup("Perplexity", o.Perplexity.define, ModePerplexity),
 		newGroup("Report", o.defineReport, ModeBench, ModePerplexity, ModeDoctor),
-		newGroup("Prompt cache", o.definePromptCache, ModeChat, ModeCompletion),
+		newGroup("Prompt cache", o.definePromptCache, ModeChat, ModeCompletion, ModeBatch),
 		newGroup("Embeddings", o.defineEmbedding, ModeServer, ModeEmbed, ModeDoctor),
 		newGroup("Vectors", o.Embed.define, ModeEmbed),
 		newGroup("Tokens", o.Tokenize.define, ModeTokenize),

@@ -16,6 +16,8 @@ import (
 )
 
 const (
+	parallelSpellings = "-np --parallel"
+
 	defaultParallel = 8
 	maxParallel     = 256
 	keyVariable     = "LLAMA_API_KEY"
@@ -39,7 +41,7 @@ func (o *serverOptions) define(g *flagGroup) {
 	o.Host = "127.0.0.1"
 	g.Func(g.spelled("--host"), "listen on `ADDRESS`; 0.0.0.0 is every interface (default: "+o.Host+")", o.setHost)
 	g.integer(&o.Port, "--port", 8080, 0, 65535, "listen on port `N`; 0 picks a free one")
-	g.integer(&o.parallel, "-np --parallel", defaultParallel, -1, maxParallel, "run at most `N` requests at once")
+	g.integer(&o.parallel, parallelSpellings, 0, -1, maxParallel, fmt.Sprintf("run at most `N` requests at once (default: %d)", defaultParallel))
 	g.StringVar(&o.Alias, g.spelled("-a --alias"), "", "call the model `NAME` in answers")
 	g.StringArrayVar(&o.keys, g.spelled("--api-key"), nil, "require one of the keys in `LIST` (default: $"+keyVariable+")")
 	g.Func(g.spelled("--api-key-file"), "require one of the keys in `FILE`, which has one on each line", o.keyFile.setFile)

@@ -76,6 +76,19 @@ func (f Files) open(path string) (io.ReadCloser, error) {
 	return file, err
 }
 
+// Open is for a text that is too long to hold. A named pipe may keep it waiting until ctx ends.
+func (f Files) Open(ctx context.Context, path string) (io.ReadCloser, error) {
+	var source io.ReadCloser
+	err := await(ctx, path, func() (err error) {
+		source, err = f.open(path)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return source, nil
+}
+
 // Read returns a file's text, unless ctx ends first.
 func (f Files) Read(ctx context.Context, path string) (string, error) {
 	text, known := f.remembered[path]

@@ -30,7 +30,7 @@ func (o *Options) defineVision(g *flagGroup) {
 
 // UsesProjector reports whether a model's projector is to be loaded. Only conversations have images.
 func (o *Options) UsesProjector() bool {
-	return !o.Vision.declined && (o.start.name == ModeChat || o.start.name == ModeServer)
+	return !o.Vision.declined && (o.start.name == ModeChat || o.start.name == ModeServer || o.start.name == ModeBatch)
 }
 
 const imageSpelling = "--image"

@@ -76,20 +76,25 @@ func (m *Model) continueText(j *job, body *object, d dialect, out *response) err
 	return m.run(j, d, out)
 }
 
-func (m *Model) run(j *job, d dialect, out *response) error {
+// produce generates a job's replies. It sends only the steps of one that is streamed.
+func (m *Model) produce(j *job, d dialect, out *response) ([]*reply, error) {
 	if err := m.checkSize(j); err != nil {
-		return err
+		return nil, err
 	}
 	compiled, err := m.compile(j.format)
 	if err == nil {
 		err = m.holdJob(j, compiled, out.account)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	requests, replies := j.expand(compiled)
 	out.prepared()
-	err = m.generate(j, requests, replies, d, out)
+	return replies, m.generate(j, requests, replies, d, out)
+}
+
+func (m *Model) run(j *job, d dialect, out *response) error {
+	replies, err := m.produce(j, d, out)
 	switch {
 	case err == nil && j.stream:
 		return out.sendEvents(d.last(replies)...)

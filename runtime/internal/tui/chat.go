@@ -177,7 +177,7 @@ func (c *Chat) turn(ctx context.Context, past conversation, message chat.Message
 	}
 	if forgotten > past.forgotten {
 		c.notef("note: the context of %d tokens is nearly full, so the model forgets the oldest %s",
-			c.Engine.Context(), count(forgotten-past.forgotten, "turn"))
+			c.Engine.Context(), Count(forgotten-past.forgotten, "turn"))
 		past.forgotten = forgotten
 	}
 
@@ -198,7 +198,8 @@ func (c *Chat) turn(ctx context.Context, past conversation, message chat.Message
 	return err
 }
 
-func count(n int, noun string) string {
+// Count writes a number of things, as in "1 turn" and "2 turns".
+func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

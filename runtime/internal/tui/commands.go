@@ -171,9 +171,9 @@ func (c *Chat) context(context.Context, string) error {
 		return err
 	}
 	used, size := len(next.Prompt), c.Engine.Context()
-	line := fmt.Sprintf("%d of %d tokens (%d%%) hold %s", used, size, 100*used/size, count(len(c.now.turns)-c.now.forgotten, "turn"))
+	line := fmt.Sprintf("%d of %d tokens (%d%%) hold %s", used, size, 100*used/size, Count(len(c.now.turns)-c.now.forgotten, "turn"))
 	if c.now.forgotten > 0 {
-		line += "; the model has forgotten " + count(c.now.forgotten, "older one")
+		line += "; the model has forgotten " + Count(c.now.forgotten, "older one")
 	}
 	c.notef("%s.", line)
 	return nil
@@ -219,7 +219,7 @@ func (c *Chat) read(ctx context.Context, path string) error {
 
 func (c *Chat) push(context.Context, string) error {
 	c.pushed = append(c.pushed, c.now)
-	c.notef("Marked after %s; /pop comes back here.", count(len(c.now.turns), "turn"))
+	c.notef("Marked after %s; /pop comes back here.", Count(len(c.now.turns), "turn"))
 	return nil
 }
 
@@ -229,6 +229,6 @@ func (c *Chat) pop(context.Context, string) error {
 	}
 	last := len(c.pushed) - 1
 	c.now, c.pushed = c.pushed[last], c.pushed[:last]
-	c.notef("Back at the mark, after %s.", count(len(c.now.turns), "turn"))
+	c.notef("Back at the mark, after %s.", Count(len(c.now.turns), "turn"))
 	return nil
 }

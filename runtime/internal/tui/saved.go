@@ -55,7 +55,7 @@ func (c *Chat) save(ctx context.Context, path string) error {
 	})
 	if err == nil {
 		c.known[filepath.Clean(path)] = true
-		c.notef("Saved %s to %s.", count(len(c.now.turns), "turn"), path)
+		c.notef("Saved %s to %s.", Count(len(c.now.turns), "turn"), path)
 	}
 	return err
 }
@@ -83,7 +83,7 @@ func (c *Chat) warnOnce(path string, old conversation) error {
 		return nil
 	}
 	c.known[filepath.Clean(path)] = true
-	return fmt.Errorf("%s holds another chat, of %s; repeat the command to replace it", path, count(len(old.turns), "turn"))
+	return fmt.Errorf("%s holds another chat, of %s; repeat the command to replace it", path, Count(len(old.turns), "turn"))
 }
 
 func (c *Chat) load(ctx context.Context, path string) error {
@@ -92,7 +92,7 @@ func (c *Chat) load(ctx context.Context, path string) error {
 		return err
 	}
 	c.now, c.known[filepath.Clean(path)] = loaded, true
-	c.notef("Loaded %s from %s.", count(len(loaded.turns), "turn"), path)
+	c.notef("Loaded %s from %s.", Count(len(loaded.turns), "turn"), path)
 	if n := len(loaded.turns); n > 0 {
 		c.notef("The last message was %.60q.", loaded.turns[n-1].message.Content)
 	}
