@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/testkit/testmodel", "runtime/testsupport"},
 	inRuntime("model", "plan", "timing"),
 	inRuntime("backend"),
-	inRuntime("op", "picture", "setting"),
+	inRuntime("op", "picture", "setting", "markdown"),
 	{"bundler", "embedded", "gpu"},
 	{"kernels", "internal"},
 }

@@ -22,28 +22,26 @@ var keywords = strings.Fields(`as async await break case catch class const conti
 	true True try type use var void while with yield SELECT FROM WHERE JOIN ON GROUP ORDER BY INSERT INTO VALUES UPDATE SET
 	DELETE CREATE TABLE`)
 
-// A codeBlock colours what most languages share: comments, strings, numbers and keywords.
-type codeBlock struct {
-	fence, comment string
-	inComment      bool
-	// quote opened the string that the line is in. No string outlasts its line,
-	// which limits the harm of an apostrophe.
-	quote string
+// A highlighter colours a line of code by what most languages share: comments, strings, numbers and keywords.
+// No string outlasts its line, which limits the harm of an apostrophe.
+type highlighter struct {
+	comment   string
+	inComment bool
+	quote     string // opened the string that the line is in
 }
 
-func newCodeBlock(fence, language string) *codeBlock {
+func newHighlighter(language string) highlighter {
+	language, _, _ = strings.Cut(language, " ")
 	for comment, names := range languages {
 		if slices.Contains(strings.Fields(names), strings.ToLower(language)) {
-			return &codeBlock{fence: fence, comment: comment}
+			return highlighter{comment: comment}
 		}
 	}
-	return &codeBlock{fence: fence}
+	return highlighter{}
 }
 
-func (c *codeBlock) beginLine() { c.inComment, c.quote = false, "" }
-
 // next reads a token from the start of what is left of a line.
-func (c *codeBlock) next(text string, whole bool) (_ run, used int) {
+func (c *highlighter) next(text string, whole bool) (_ run, used int) {
 	_, size := utf8.DecodeRuneInString(text)
 	switch {
 	case c.comment == "":
@@ -78,3 +76,5 @@ func (c *codeBlock) next(text string, whole bool) (_ run, used int) {
 	}
 	return run{text: word}, len(word)
 }
+
+func isWordPart(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' }

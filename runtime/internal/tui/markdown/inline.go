@@ -1,101 +1,71 @@
 package markdown
 
 import (
+	"cmp"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"unicode"
-	"unicode/utf8"
 
+	"mkbundle/runtime/internal/markdown"
 	"mkbundle/runtime/internal/tui/style"
 )
 
 // maxSpan is how many bytes a mark waits for its partner. Without one it is shown as it is.
 const maxSpan = 240
 
-var spanStyles = map[string]style.Style{
-	"*": style.Italic, "_": style.Italic, "**": style.Bold, "***": style.Bold.With(style.Italic),
-	"~~": style.Strike, "`": style.Yellow, "``": style.Yellow,
+var spanStyles = map[string]style.Style{"em": style.Italic, "strong": style.Bold, "del": style.Strike, "code": style.Yellow}
+
+// opener matches text that has a mark whose partner may yet come.
+var opener = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("`" + `|(^|[^\p{Latin}\pN*_])([*_]+[^\s*_.]|~~\S|\$[^\s\d])|\\[(\[]|\[[^\]]*$|\]\([^)]*$`)
+})
+
+// nextSpans styles the fewest words at the start of text that leave no mark open.
+func nextSpans(text string, base style.Style, whole bool) (runs []run, used int) {
+	if spaces := len(text) - len(strings.TrimLeft(text, " \t")); spaces > 0 {
+		return []run{{text[:spaces], base}}, spaces
+	}
+	firstEnd, previous := 0, ' '
+	for end, next := range text {
+		if end > maxSpan {
+			used = cmp.Or(firstEnd, end)
+			return runsOf(markdown.Inline(text[:used]), base), used
+		}
+		if previous != ' ' && next == ' ' || isUnspaced(previous) && isUnspaced(next) {
+			nodes := markdown.Inline(text[:end])
+			if !slices.ContainsFunc(nodes, func(n markdown.Node) bool { return n.Tag == "" && opener().MatchString(n.Text) }) {
+				return runsOf(nodes, base), end
+			}
+			firstEnd = cmp.Or(firstEnd, end)
+		}
+		previous = next
+	}
+	if !whole {
+		return nil, wait
+	}
+	return runsOf(markdown.Inline(text), base), len(text)
 }
 
-// nextSpan reads plain text or one styled span from the start of what is left of
-// a line. previous is the character before it.
-func nextSpan(text string, previous rune, whole bool) (runs []run, used int) {
-	if plain := strings.IndexAny(text+"*", "*_~`\\"); plain > 0 {
-		return []run{{text: text[:plain]}}, plain
-	}
-	if text[0] == '\\' {
-		return escape(text, whole)
-	}
-	if len(text) > maxSpan {
-		text, whole = text[:maxSpan], true
-	}
-	mark := leadingRun(text)
-	s, known := spanStyles[mark]
-	rest, isCode := text[len(mark):], mark[0] == '`'
-	switch {
-	case rest == "" && !whole:
-		return nil, wait
-	case !known, !isCode && strings.HasPrefix(rest, " "), len(mark) == 1 && !isCode && isWordPart(previous):
-		return []run{{text: mark}}, len(mark)
-	}
+// isUnspaced reports whether a character is of a script that has no spaces, and breaks before any letter.
+func isUnspaced(r rune) bool { return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana) }
 
-	end := findPartner(rest, mark)
-	switch {
-	case !whole && (end < 0 || end+len(mark) == len(rest)):
-		return nil, wait
-	case end < 0:
-		return []run{{text: mark}}, len(mark)
-	case isCode:
-		return []run{{rest[:end], s}}, end + 2*len(mark)
-	}
-	return spans(rest[:end], s), end + 2*len(mark)
-}
-
-// escape drops a backslash only before a mark, since models also write LaTeX and Windows paths.
-func escape(text string, whole bool) ([]run, int) {
-	switch {
-	case len(text) == 1 && !whole:
-		return nil, wait
-	case len(text) > 1 && strings.ContainsAny(text[1:2], "*_`"):
-		return []run{{text: text[1:2]}}, 2
-	}
-	return []run{{text: `\`}}, 1
-}
-
-// findPartner returns the index of the mark that closes a span, or -1.
-func findPartner(text, mark string) int {
-	for i := 0; i < len(text); i++ {
-		if text[i] != mark[0] {
+func runsOf(nodes []markdown.Node, base style.Style) (runs []run) {
+	for _, n := range nodes {
+		if n.Tag == "" || n.Tag == "math" {
+			runs = append(runs, run{n.Text, base})
 			continue
 		}
-		found := leadingRun(text[i:])
-		after, _ := utf8.DecodeRuneInString(text[i+len(found):])
-		closes := mark[0] == '`' || text[i-1] != ' ' && (len(mark) > 1 || !isWordPart(after))
-		if found == mark && closes {
-			return i
+		inner := runsOf(n.Children, base.With(spanStyles[n.Tag]))
+		runs = append(runs, inner...)
+		if n.Tag == "a" && (len(inner) != 1 || !isAddress(inner[0].text, n.Attributes["title"])) {
+			runs = append(runs, run{" (" + n.Attributes["title"] + ")", base.With(style.Dim)})
 		}
-		i += len(found) - 1
-	}
-	return -1
-}
-
-// spans styles a whole text.
-func spans(text string, base style.Style) (runs []run) {
-	for previous := ' '; text != ""; {
-		next, used := nextSpan(text, previous, true)
-		for _, r := range next {
-			runs = append(runs, run{r.text, base.With(r.style)})
-		}
-		previous, text = lastRune(text[:used]), text[used:]
 	}
 	return runs
 }
 
-// leadingRun returns the repeats of its first byte that a text begins with.
-func leadingRun(text string) string { return text[:len(text)-len(strings.TrimLeft(text, text[:1]))] }
-
-func isWordPart(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' }
-
-func lastRune(text string) rune {
-	r, _ := utf8.DecodeLastRuneInString(text)
-	return r
+func isAddress(label, address string) bool {
+	return address == label || address == "http://"+label || address == "mailto:"+label
 }

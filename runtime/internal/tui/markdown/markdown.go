@@ -1,16 +1,16 @@
 // Package markdown styles Markdown for a terminal as it streams.
 //
-// Nothing is ever redrawn. Text is held back only until its meaning is known,
-// so the result does not depend on how the text was cut into pieces.
+// Nothing is ever redrawn, and lines stay as they were written. Text is held back only
+// until its meaning is known, so the result does not depend on how it was cut into pieces.
 package markdown
 
 import (
-	"cmp"
 	"io"
-	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
+	"mkbundle/runtime/internal/markdown"
 	"mkbundle/runtime/internal/tui/style"
 )
 
@@ -19,15 +19,15 @@ type Writer struct {
 	output  io.Writer
 	page    page
 	base    style.Style
-	pending string
+	lines   markdown.Lines
+	pending string // from the start of the current line
 	closed  bool
 
-	// line is the style of the line that has begun, if inLine.
-	line     style.Style
-	inLine   bool
-	previous rune
-	code     *codeBlock
-	table    []string
+	// line is what the current line is, once that is known, and shown how many of its bytes are written.
+	line  *markdown.Line
+	shown int
+	code  highlighter
+	table []string
 }
 
 // NewWriter returns a Writer that wraps prose to a width, and adds base to every style.
@@ -46,9 +46,6 @@ func (w *Writer) Close() error {
 	w.closed = true
 	w.advance()
 	w.endTable()
-	if w.inLine {
-		w.page.endLine()
-	}
 	return w.flush()
 }
 
@@ -59,104 +56,114 @@ func (w *Writer) flush() error {
 
 func (w *Writer) advance() {
 	for w.pending != "" {
-		line, _, whole := strings.Cut(w.pending, "\n")
-		used := w.step(line, whole || w.closed)
-		if used == wait {
+		line, rest, whole := strings.Cut(w.pending, "\n")
+		whole = whole || w.closed
+		w.show(line, whole)
+		if !whole {
 			return
 		}
-		w.pending = w.pending[min(used, len(w.pending)):]
+		w.lines.Add(line)
+		w.pending, w.line, w.shown = rest, nil, 0
 	}
 }
 
 // wait is returned in place of a count of bytes when more text is needed.
 const wait = -1
 
-// step handles the start of what is left of a line, and returns how many bytes it used.
-func (w *Writer) step(line string, whole bool) int {
-	switch {
-	case !w.inLine && w.code != nil:
-		return w.beginCodeLine(line, whole)
-	case !w.inLine:
-		return w.beginLine(line, whole)
-	case line == "":
+// show writes as much of a line as is settled.
+func (w *Writer) show(text string, whole bool) {
+	if w.line == nil && !w.begin(text, whole) {
+		return
+	}
+	for w.shown < len(text) {
+		used := w.step(text[w.shown:], whole)
+		if used == wait {
+			return
+		}
+		w.shown += used
+	}
+	if whole {
 		w.page.endLine()
-		w.inLine = false
-		return len("\n")
-	case w.code != nil:
-		next, used := w.code.next(line, whole)
-		w.page.put(next.text, w.base.With(next.style))
-		return used
 	}
-	runs, used := nextSpan(line, w.previous, whole)
-	for _, r := range runs {
-		w.page.wrap(r.text, w.line.With(r.style))
-	}
-	if used != wait {
-		w.previous = lastRune(line[:used])
-	}
-	return used
 }
-
-var (
-	// undecided matches what may yet become a marker, and the lines that count only when whole.
-	undecided = regexp.MustCompile("^[ \t]*([-*_+#>`~ ]*|\\d{1,9}[.)]? *|(```|~~~|\\|).*)$")
-	fence     = regexp.MustCompile("^[ \t]*(`{3,}|~{3,}) *([^` ]*)[^`]*$")
-	rule      = regexp.MustCompile(`^ *((- *){3,}|(\* *){3,}|(_ *){3,})$`)
-	heading   = regexp.MustCompile(`^ {0,3}#{1,6} +`)
-	quote     = regexp.MustCompile(`^ {0,3}> ?`)
-	item      = regexp.MustCompile(`^( *)(?:[-*+]|(\d{1,9}[.)])) +`)
-)
 
 const ruleWidth = 40
 
-func (w *Writer) beginLine(line string, whole bool) int {
-	if !whole && undecided.MatchString(line) {
-		return wait
+// begin writes a line's margin. It reports false while the line's kind is open, and for a row of a table.
+func (w *Writer) begin(text string, whole bool) bool {
+	// A letter settles the kind, unless it may be in a fence's name, a formula or a row.
+	letter := strings.IndexFunc(text, unicode.IsLetter)
+	if !whole && (letter < 0 || strings.ContainsAny(text[:letter], `|\`) || hasRun(text[:letter])) {
+		return false
 	}
-	if strings.HasPrefix(strings.TrimSpace(line), "|") {
-		w.table = append(w.table, line)
-		return len(line) + 1
+	line := w.lines.Peek(text)
+	if line.Kind == markdown.Prose && strings.HasPrefix(strings.TrimSpace(text), "|") {
+		w.table = append(w.table, text)
+		return false
 	}
 	w.endTable()
-	w.inLine, w.line, w.previous = true, w.base, ' '
-	faint := w.base.With(style.Dim)
-	switch {
-	case fence.MatchString(line):
-		match := fence.FindStringSubmatch(line)
-		w.code = newCodeBlock(match[1], match[2])
-		w.page.put(line, faint)
-		return len(line)
-	case rule.MatchString(line):
-		w.page.put(strings.Repeat("─", min(w.page.width, ruleWidth)), faint)
-		return len(line)
-	case heading.MatchString(line):
-		w.line = w.base.With(style.Bold).With(style.Cyan)
-		return len(heading.FindString(line))
-	case quote.MatchString(line):
-		w.page.hang(faint.Apply("│ "), faint.Apply("│ "), 2)
-		return len(quote.FindString(line))
-	case item.MatchString(line):
-		match := item.FindStringSubmatch(line)
-		marker := match[1] + cmp.Or(match[2], "•") + " "
-		width := utf8.RuneCountInString(marker)
-		w.page.hang(w.base.With(style.Cyan).Apply(marker), strings.Repeat(" ", width), width)
-		return len(match[0])
+	w.line, w.shown = &line, line.Start
+	switch line.Kind {
+	case markdown.Rule:
+		w.page.put(strings.Repeat("─", min(w.page.width, ruleWidth)), w.base.With(style.Dim))
+		w.shown = len(text)
+	case markdown.Code:
+		w.code = newHighlighter(line.Language)
+	case markdown.Heading:
+		w.margin(text[:strings.IndexByte(text, '#')])
+	case markdown.Prose:
+		w.margin(text[:line.Start])
 	}
-	return 0
+	return true
 }
 
-func (w *Writer) beginCodeLine(line string, whole bool) int {
-	marks := strings.TrimSpace(line)
-	onlyMarks := strings.Trim(marks, w.code.fence[:1]) == ""
-	if onlyMarks && !whole {
-		return wait
+func hasRun(text string) bool {
+	return strings.Contains(text, "```") || strings.Contains(text, "~~~") || strings.Contains(text, "$$")
+}
+
+// margin draws the marks of the quotes and lists that a line is in.
+func (w *Writer) margin(marks string) {
+	var first, further strings.Builder
+	width := 0
+	for i, part := range strings.Split(strings.ReplaceAll(marks, "\t", strings.Repeat(" ", tabWidth)), ">") {
+		if i > 0 {
+			bar := w.base.With(style.Dim).Apply("│ ")
+			first.WriteString(bar)
+			further.WriteString(bar)
+			part, width = strings.TrimPrefix(part, " "), width+2
+		}
+		part = strings.NewReplacer("-", "•", "*", "•", "+", "•").Replace(part)
+		blank := strings.Repeat(" ", utf8.RuneCountInString(part))
+		if part != blank {
+			part = w.base.With(style.Cyan).Apply(part)
+		}
+		first.WriteString(part)
+		further.WriteString(blank)
+		width += len(blank)
 	}
-	w.inLine = true
-	w.code.beginLine()
-	if !onlyMarks || len(marks) < len(w.code.fence) {
-		return 0
+	w.page.hang(first.String(), further.String(), width)
+}
+
+// step writes the start of what is left of a line, and returns how many bytes it used.
+func (w *Writer) step(text string, whole bool) int {
+	base := w.base
+	switch w.line.Kind {
+	case markdown.Fence:
+		w.page.put(text, base.With(style.Dim))
+		return len(text)
+	case markdown.Formula:
+		w.page.put(text, base)
+		return len(text)
+	case markdown.Code:
+		next, used := w.code.next(text, whole)
+		w.page.put(next.text, base.With(next.style))
+		return used
+	case markdown.Heading:
+		base = base.With(style.Bold).With(style.Cyan)
 	}
-	w.code = nil
-	w.page.put(line, w.base.With(style.Dim))
-	return len(line)
+	runs, used := nextSpans(text, base, whole)
+	for _, r := range runs {
+		w.page.wrap(r.text, r.style)
+	}
+	return used
 }

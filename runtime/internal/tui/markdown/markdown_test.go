@@ -34,11 +34,18 @@ func show(pieces ...string) string {
 
 func TestStyles(t *testing.T) {
 	for text, want := range map[string]string{
+		`w*h*d C:\me\.ssh \(a*b*c\) $a *b* c$`:      `w*h*d C:\me\.ssh` + "\n" + `\(a*b*c\) $a *b* c$`,
+		"[a b](http://c) d[e](f)":                   "a b <2:(http://c)>\nd[e](f)",
+		"**注意：**这是":                                 "<1:注><1:意：>这是",
+		"$$\n- a *b*\n$$\n*c*":                      "$$\n- a *b*\n$$\n<3:c>",
+		"```\n  ```\n*a*\n```\n*b*":                 "<2:```>\n  ```\n*a*\n<2:```>\n<3:b>",
+		"- a\n\t```\n*b*\n\t```\n- c":               "<36:• >a\n<2:\t```>\n*b*\n<2:\t```>\n<36:• >c",
+		"|a|b|\n|-|-|\n|x || y|z|":                  "<1:a>       <1:b>\n<2:──────>  <2:─>\nx || y  z",
 		"## Title":                                  "<1;36:Title>",
 		"**a *b* c** `*d*`":                         "<1:a> <1;3:b> <1:c> <33:*d*>",
 		"a_b_c 2*3*4 * *args":                       "a_b_c 2*3*4 * *args",
 		`__init__ \*x\* \(`:                         `__init__ *x* \(`,
-		"- one two three four five\n  7. x":         "<36:• >one two three four\n  five\n<36:  7. >x",
+		"- one two three four five\n  1. x":         "<36:• >one two three four\n  five\n<36:  1. >x",
 		"> one two three four five":                 "<2:│ >one two three four\n<2:│ >five",
 		"一二三四五六七八九十。百":                              "一二三四五六七八九\n十。百",
 		"***":                                       "<2:" + strings.Repeat("─", 20) + ">",
@@ -66,7 +73,7 @@ func TestTextAppearsBeforeItsLineEnds(t *testing.T) {
 func TestPiecesMakeNoDifferenceAndNoLetterIsLost(t *testing.T) {
 	parts := []string{
 		"*", "**", "_", "`", "```", "```go\n", "~", "\\", "\n", "\n", " ", " ", "\t", "-", "#", ">", "|", "|-|\n", "1", ".",
-		"/", "'", "if", "a", "語", "👩‍🔬", strings.Repeat("long", 30),
+		"$", "$$", `\[`, `\]`, "[", "](", ")", "/", "'", "if", "a", "語", "👩‍🔬", strings.Repeat("long", 30),
 	}
 	letters := func(text string) string {
 		return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) }), "")

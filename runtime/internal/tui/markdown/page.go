@@ -3,7 +3,6 @@ package markdown
 import (
 	"bytes"
 	"strings"
-	"unicode"
 
 	"github.com/rivo/uniseg"
 
@@ -69,8 +68,7 @@ func (p *page) wrap(text string, s style.Style) {
 		case r == '\t':
 			p.endWord()
 			p.spaces += tabWidth
-		case unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana):
-			// These scripts have no spaces, and break before any letter.
+		case isUnspaced(r):
 			p.endWord()
 			fallthrough
 		default:

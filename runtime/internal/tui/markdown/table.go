@@ -1,20 +1,25 @@
 package markdown
 
 import (
-	"regexp"
 	"strings"
 
+	"mkbundle/runtime/internal/markdown"
 	"mkbundle/runtime/internal/tui/style"
 )
-
-var divider = regexp.MustCompile(`^[ |:]*-[-| :]*$`)
 
 // endTable writes the rows that were held back: in columns if they are a table
 // that fits, or else as they came.
 func (w *Writer) endTable() {
 	lines := w.table
+	if len(lines) == 0 {
+		return
+	}
 	w.table = nil
-	if len(lines) > 1 && divider.MatchString(lines[1]) && w.writeTable(lines[0], lines[2:]) {
+	var source strings.Builder
+	for _, line := range lines {
+		source.WriteString(strings.TrimSpace(line) + "\n")
+	}
+	if blocks := markdown.Parse(source.String()); len(blocks) == 1 && blocks[0].Tag == "table" && w.writeTable(blocks[0]) {
 		return
 	}
 	for _, line := range lines {
@@ -23,11 +28,13 @@ func (w *Writer) endTable() {
 	}
 }
 
-func (w *Writer) writeTable(head string, body []string) (fits bool) {
+func (w *Writer) writeTable(table markdown.Node) (fits bool) {
 	const gap = "  "
-	rows := [][][]run{cells(head, w.base.With(style.Bold))}
-	for _, line := range body {
-		rows = append(rows, cells(line, w.base))
+	var rows [][][]run
+	for _, section := range table.Children {
+		for _, row := range section.Children {
+			rows = append(rows, w.cells(row))
+		}
 	}
 	widths, total := columnWidths(rows), -len(gap)
 	rules := make([][]run, len(widths))
@@ -49,13 +56,15 @@ func (w *Writer) writeTable(head string, body []string) (fits bool) {
 	return true
 }
 
-func cells(line string, base style.Style) (row [][]run) {
-	// The text has no control characters, so one can stand in for an escaped bar.
-	line = strings.ReplaceAll(strings.TrimSpace(line), `\|`, "\x00")
-	for cell := range strings.SplitSeq(strings.TrimSuffix(line[1:], "|"), "|") {
-		row = append(row, spans(strings.ReplaceAll(strings.TrimSpace(cell), "\x00", "|"), base))
+func (w *Writer) cells(row markdown.Node) (cells [][]run) {
+	for _, cell := range row.Children {
+		base := w.base
+		if cell.Tag == "th" {
+			base = base.With(style.Bold)
+		}
+		cells = append(cells, runsOf(cell.Children, base))
 	}
-	return row
+	return cells
 }
 
 func columnWidths(rows [][][]run) (widths []int) {
