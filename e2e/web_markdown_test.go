@@ -9,45 +9,48 @@ import (
 	"mkbundle/e2e/internal/harness"
 )
 
-// markup renders Markdown as it would stream, a character at a time, and returns
+// markup renders Markdown as it would stream, three characters at a time, and returns
 // the result without the attributes and buttons that only dress it.
 func (p *scriptedPage) markup(text string) string {
-	return p.Eval(`import('./assets/markdown.js').then(({renderMarkdown}) => {
+	return p.Eval(`import('./assets/markdown.js').then(async ({renderMarkdown}) => {
 		const box = document.createElement('div'), text = ` + harness.Quote(text) + `;
-		for (let n = 0; n <= text.length; n++) renderMarkdown(box, text.slice(0, n));
+		for (let n = 0; n < text.length + 3; n += 3) await renderMarkdown(box, text.slice(0, n));
 		box.querySelectorAll('header').forEach((e) => e.remove());
 		return box.innerHTML.replace(/ (dir|title|target|rel)="[^"]*"| class="(|code|table)"/g, '');
 	})`)
 }
 
+// Package markdown has the cases of parsing. These are of building and updating the page.
 func webMarkdown(t *testing.T, p *scriptedPage) {
 	for _, test := range [][2]string{
-		{"# A\r\ntext\r\n\r\n---", "<h2>A</h2><p>text</p><hr>"},
-		{"**a *b* c** _d_ ~~e~~ ***f***", "<p><strong>a <em>b</em> c</strong> <em>d</em> <del>e</del> <strong><em>f</em></strong></p>"},
-		{"snake_case_name, 2*3*4, a * b * c, \\*x\\*", "<p>snake_case_name, 2*3*4, a * b * c, *x*</p>"},
-		{"`*a*` `` b`c ``", "<p><code>*a*</code> <code>b`c</code></p>"},
-		{"[a](http://x.invalid/b_(c)) http://y.invalid.", `<p><a href="http://x.invalid/b_(c)">a</a> <a href="http://y.invalid">http://y.invalid</a>.</p>`},
-		{"3. a\n  - b\n\n4. c\n- d", `<ol start="3"><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ol><ul><li><p>d</p></li></ul>`},
-		{"- a\n  ```\n  x\n\n   y\n  ```", "<ul><li><p>a</p><div><pre><code>x\n\n y</code></pre></div></li></ul>"},
-		{"````\n```\n**x**", "<div><pre><code>```\n**x**</code></pre></div>"},
+		{"# A\r\n\r\n**a *b*** ~~c~~\r\n\r\n---\n\n`d`", "<h2>A</h2><p><strong>a <em>b</em></strong> <del>c</del></p><hr><p><code>d</code></p>"},
+		{`w*h*d C:\Users\me\.ssh http://x.invalid/b_(c)`, `<p>w*h*d C:\Users\me\.ssh <a href="http://x.invalid/b_(c)">http://x.invalid/b_(c)</a></p>`},
+		{"> a\n\n3. b\n\n4. c", `<blockquote><p>a</p></blockquote><ol><li value="3"><p>b</p></li><li value="4"><p>c</p></li></ol>`},
 		{"```go\nif x // 1\n```", `<div><pre><code><span class="keyword">if</span> x <span class="comment">// 1</span></code></pre></div>`},
-		{"> a\n> > b", "<blockquote><p>a</p><blockquote><p>b</p></blockquote></blockquote>"},
-		{"a|b\n-|-:\nc\\|d|e", `<div><table><thead><tr><th>a</th><th class="right">b</th></tr></thead>` +
-			`<tbody><tr><td>c|d</td><td class="right">e</td></tr></tbody></table></div>`},
+		{"a|b\n-|-:\nx \\|\\| y|e", `<div><table><thead><tr><th>a</th><th class="right">b</th></tr></thead>` +
+			`<tbody><tr><td>x || y</td><td class="right">e</td></tr></tbody></table></div>`},
+		{`\(x^2\)`, "<p><math><msup><mi>x</mi><mn>2</mn></msup></math></p>"},
 	} {
 		if got := p.markup(test[0]); got != test[1] {
 			t.Errorf("%q\n got %s\nwant %s", test[0], got, test[1])
 		}
 	}
+	tooLong := strings.Repeat("*a* ", 70_000)
+	p.exchange("Q", tooLong)
+	p.Shows(".assistant .text p", tooLong)
+}
 
-	// A model that loops must not hang the page or overflow its stack.
-	for _, unit := range []string{">", "- ", "*", "*a ", "**a ", "`", "[", "[a](", "_a ", "*`a` ", "|"} {
-		p.Await(`import('./assets/markdown.js').then(({renderMarkdown}) => {
-			const box = document.createElement('div');
-			renderMarkdown(box, `+harness.Quote(unit)+`.repeat(10000) + 'end');
-			return box.textContent.includes('end');
-		})`, "true")
-	}
+func webCopyWhileStreaming(_ *testing.T, p *scriptedPage) {
+	p.AllowClipboard(p.url)
+	call := p.ask("Q").say("1. Run:\n\t```text\n\ta\n\t   ```sh\n")
+	p.Shows("pre", "a\n   ```sh")
+	p.Eval("window.button = all('.code button')[0]")
+	call.say("\t   ```\nb")
+	p.Shows("pre", "a\n   ```sh\n   ```\nb")
+	p.Await("button.isConnected", "true") // or a click whose press and release a token parts would be lost
+	p.Click("[title='Copy code']")
+	p.Await("navigator.clipboard.readText()", "a\n   ```sh\n   ```\nb")
+	call.end()
 }
 
 func webText(_ *testing.T, p *scriptedPage) {

@@ -13,10 +13,10 @@ import (
 	"mkbundle/e2e/internal/harness"
 )
 
-func webWithPictures(t *testing.T, chromium *harness.Page) {
+func webWithPictures(t *testing.T, site site) {
 	server := harness.Command{Path: seeingBundle(t), Args: []string{"--server", "--port", "0"}}.Start(t)
 	url := server.Await(t, &server.Stderr, `listening on (\S+)\n`)[1]
-	p := &scriptedPage{Page: chromium.Tab(t, url), t: t}
+	p := &scriptedPage{Page: site.chromium.Tab(t, url), t: t}
 	shown := func(selector, widths string) {
 		t.Helper()
 		p.Await(fmt.Sprintf("all('%s img').map((image) => image.naturalWidth).join()", selector), widths)
@@ -25,7 +25,7 @@ func webWithPictures(t *testing.T, chromium *harness.Page) {
 		return fmt.Sprintf(`((data) => (data.items.add(new File([Uint8Array.from(atob(%q), (c) => c.charCodeAt(0))], 'a.png', {type: 'image/png'})), data))(new DataTransfer())`,
 			base64.StdEncoding.EncodeToString(file))
 	}
-	p.Await("all('#attach').length", "1")
+	p.Await("all('#attach')[0].title", "Add images or text files")
 	p.Do(chromedp.SetUploadFiles(chromedp.CSS("#attach-file"), []string{harness.File(t, "a.png", grayPNG(t, 0))}))
 	shown("#attachments", "40")
 	p.Eval(`all('#input')[0].dispatchEvent(new ClipboardEvent('paste', {clipboardData: ` + carrying(grayPNG(t, 90)) + `}))`)
@@ -50,11 +50,11 @@ func webWithPictures(t *testing.T, chromium *harness.Page) {
 	if !strings.Contains(file, dataURL(grayPNG(t, 90))) {
 		t.Errorf("the export lacks a picture:\n%s", file)
 	}
-	elsewhere := newScriptedPage(t, chromium) // which has storage of its own, and a model that cannot see
+	elsewhere := newScriptedPage(t, site) // which has storage of its own, and a model that cannot see
 	elsewhere.importFile(file)
 	elsewhere.Shows("#toast", "Imported 1 new chat.")
 	elsewhere.Click("#chats .title")
-	elsewhere.Await("all('.user img').map((image) => image.naturalWidth).join() + all('#attach').length", "40,400")
+	elsewhere.Await("all('.user img').map((image) => image.naturalWidth).join() + all('#attach')[0].title", "40,40Add text files")
 
 	call := elsewhere.ask("And?")
 	if !strings.Contains(call.body, `"return_progress":true`) || !strings.Contains(call.body, dataURL(grayPNG(t, 90))) {

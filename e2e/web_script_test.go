@@ -7,12 +7,20 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
 	"testing"
 	"time"
 
 	"mkbundle/e2e/internal/harness"
-	"mkbundle/embedded"
 )
+
+// A site is a browser, and the address of a bundle that serves the page and its Markdown.
+type site struct {
+	chromium *harness.Page
+	bundle   *url.URL
+}
 
 // A scriptedPage is the web page in front of a server whose replies the test
 // writes, since no small model writes tables or fails on demand. Each has a port
@@ -31,14 +39,11 @@ type scriptedCall struct {
 	left   <-chan struct{}
 }
 
-func newScriptedPage(t *testing.T, browser *harness.Page) *scriptedPage {
+func newScriptedPage(t *testing.T, site site) *scriptedPage {
 	t.Helper()
 	p := &scriptedPage{t: t, calls: make(chan *scriptedCall, 8)}
 	mux := http.NewServeMux()
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", embedded.WebPolicy)
-		http.FileServerFS(embedded.Web()).ServeHTTP(w, r)
-	})
+	mux.Handle("/", httputil.NewSingleHostReverseProxy(site.bundle))
 	mux.HandleFunc("/v1/models", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"models": [{"name": "scripted", "capabilities": ["completion"]}]}`)
 	})
@@ -49,7 +54,7 @@ func newScriptedPage(t *testing.T, browser *harness.Page) *scriptedPage {
 	mux.HandleFunc("/v1/chat/completions", p.serveCall)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	p.url, p.Page = server.URL, browser.Tab(t, server.URL)
+	p.url, p.Page = server.URL, site.chromium.Tab(t, server.URL)
 	p.Shows("#status", "cpu · context of 8,192 tokens")
 	return p
 }
@@ -59,6 +64,10 @@ func (p *scriptedPage) serveCall(w http.ResponseWriter, r *http.Request) {
 	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
 		p.t.Error(err)
 	}
+	if body["timings_per_token"] != true {
+		p.t.Error("the page did not ask for the speed while it streams")
+	}
+	delete(body, "timings_per_token")
 	sorted, _ := json.Marshal(body)
 	call := &scriptedCall{string(sorted), make(chan string, 64), r.Context().Done()}
 	p.calls <- call
@@ -70,6 +79,10 @@ func (p *scriptedPage) serveCall(w http.ResponseWriter, r *http.Request) {
 			if !open {
 				return
 			}
+			if refusal, ok := strings.CutPrefix(event, "400 "); ok {
+				http.Error(w, refusal, http.StatusBadRequest)
+				return
+			}
 			fmt.Fprintf(w, "data: %s\n\n", event)
 			w.(http.Flusher).Flush()
 		}
@@ -79,6 +92,12 @@ func (p *scriptedPage) serveCall(w http.ResponseWriter, r *http.Request) {
 // secondTab opens the chat that p shows again.
 func (p *scriptedPage) secondTab() *scriptedPage {
 	return &scriptedPage{p.Tab(p.t, p.Eval("location.href")), p.t, p.url, p.calls}
+}
+
+// front shows a tab, since one in the background is not drawn.
+func (p *scriptedPage) front() *scriptedPage {
+	p.BringToFront()
+	return p
 }
 
 func (p *scriptedPage) nextCall() *scriptedCall {
@@ -111,6 +130,8 @@ func (c *scriptedCall) delta(field, text string) *scriptedCall {
 }
 
 func (c *scriptedCall) say(text string) *scriptedCall { return c.delta("content", text) }
+
+func (c *scriptedCall) refuse(fields string) { c.events <- `400 {"error": {` + fields + `}}` }
 
 func (c *scriptedCall) end() {
 	c.events <- `{"choices": [{"delta": {}, "finish_reason": "stop"}], ` +

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -15,8 +16,14 @@ import (
 
 func TestWebPage(t *testing.T) {
 	chromium := harness.Browser(t)
+	bundle, err := url.Parse(harness.Serve(t, harness.Bundle(t, tiny), with(greedy, "-c", "256", "-n", "30")...).URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	site := site{chromium, bundle}
+	t.Run("full context", func(t *testing.T) { webFullContext(t, site) })
 	t.Run("bundle", func(t *testing.T) { webWithBundle(t, chromium) })
-	t.Run("pictures", func(t *testing.T) { webWithPictures(t, chromium) })
+	t.Run("pictures", func(t *testing.T) { webWithPictures(t, site) })
 	t.Run("several models", func(t *testing.T) { webWithModels(t, chromium) })
 	for _, test := range []struct {
 		name string
@@ -25,8 +32,10 @@ func TestWebPage(t *testing.T) {
 		{"streaming", webStreaming}, {"versions", webVersions}, {"settings", webSettings}, {"failures", webFailures},
 		{"markdown", webMarkdown}, {"text stays text", webText}, {"looks", webLooks},
 		{"format 1", webFormat}, {"damaged storage", webDamaged}, {"full storage", webFull}, {"two tabs", webTwoTabs},
+		{"import", webImport}, {"deleting", webDeleting}, {"copies merge", webCopiesMerge}, {"copy while streaming", webCopyWhileStreaming},
+		{"during a reply", webDuringAReply}, {"refusals", webRefusals}, {"files", webFiles}, {"drafts and Back", webDraftsAndBack},
 	} {
-		t.Run(test.name, func(t *testing.T) { test.run(t, newScriptedPage(t, chromium)) })
+		t.Run(test.name, func(t *testing.T) { test.run(t, newScriptedPage(t, site)) })
 	}
 }
 
@@ -34,6 +43,11 @@ func webWithBundle(t *testing.T, chromium *harness.Page) {
 	args := with(greedy, "--server", "--port", "0", "-n", "12", "-a", "tiny", "--api-key", "sesame", "--api-prefix", "/llm")
 	server := harness.Command{Path: harness.Bundle(t, tiny), Args: args}.Start(t)
 	p := chromium.Tab(t, server.Await(t, &server.Stderr, `listening on (\S+)\n`)[1])
+	p.Shows("dialog h2", "This server needs an API key")
+	p.Type(kb.Escape)
+	p.Shows("#status", "An API key is needed")
+	p.Screenshot("locked")
+	p.Click("#enter-key")
 	p.Shows("dialog h2", "This server needs an API key")
 	p.Type("wrong\r")
 	p.Shows("#key-refused", "The server refused that key.")
@@ -117,8 +131,8 @@ func webVersions(t *testing.T, p *scriptedPage) {
 	p.Shows(".text", "Q", "B")
 
 	p.Click("[title='Delete chat']")
-	p.Await("localStorage.length + all('article').length", "0")
-	p.Click("#toast button")
+	p.Await("Object.values(localStorage).join().includes('Q2') + all('article').length", "0")
+	p.Click("#undo button")
 	p.Shows(".text", "Q", "B")
 }
 
@@ -162,7 +176,9 @@ func webLooks(t *testing.T, p *scriptedPage) {
 	p.Await(fits, "true")
 	p.Click("#new-chat")
 	p.ask("How do I list primes in Python?").delta("reasoning_content", "A sieve fits.").say(string(reply)).end()
-	p.Shows("#stop")
+	p.Shows("#stop, .rendering")
+	p.Await("all('math[display=block] mfrac').length", "1")
+	p.Screenshot("formulas")
 	p.Eval("all('#scroller')[0].scrollTop = 0")
 
 	for scheme, background := range map[string]string{"light": "rgb(255, 255, 255)", "dark": "rgb(23, 25, 28)"} {

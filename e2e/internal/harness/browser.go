@@ -14,6 +14,7 @@ import (
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
@@ -33,7 +34,8 @@ func Browser(t *testing.T) *Page {
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.StartTimeout(defaultTimeout),
-		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("metrics-recording-only", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		// Without a display, Chromium otherwise reports no mouse.
 		chromedp.Flag("blink-settings", "primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4"),
@@ -118,6 +120,26 @@ func (p *Page) Shows(selector string, texts ...string) {
 // Click clicks the first element that matches a selector, with the mouse.
 func (p *Page) Click(selector string) {
 	p.t.Helper()
+	p.Do(chromedp.MouseClickXY(p.centre(selector)))
+}
+
+// DoubleClick clicks twice at the place of an element, whatever the first click puts there.
+func (p *Page) DoubleClick(selector string) {
+	p.t.Helper()
+	x, y := p.centre(selector)
+	p.Do(chromedp.MouseClickXY(x, y), chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+}
+
+// BringToFront makes this the tab that is shown.
+func (p *Page) BringToFront() {
+	p.t.Helper()
+	if _, err := chromedp.Call(p.ctx, page.BringToFront, struct{}{}); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func (p *Page) centre(selector string) (x, y float64) {
+	p.t.Helper()
 	p.Await("all("+Quote(selector)+").length > 0", "true")
 	var at [2]float64
 	Decode(p.t, p.Eval(`((e) => {
@@ -125,7 +147,7 @@ func (p *Page) Click(selector string) {
 		const box = e.getBoundingClientRect();
 		return JSON.stringify([box.x + box.width / 2, box.y + box.height / 2]);
 	})(all(`+Quote(selector)+`)[0])`), &at)
-	p.Do(chromedp.MouseClickXY(at[0], at[1]))
+	return at[0], at[1]
 }
 
 // Type presses keys. "\r" is Enter, and "\n" is Enter with Shift.

@@ -5,6 +5,7 @@ import { lasting, parse, perTab } from './storage.js';
 
 // Servers under two prefixes of one host may have different keys.
 const KEY_NAME = `key:${location.pathname}`;
+const PARSE_TIMEOUT_MS = 10_000;
 let key = perTab.get(KEY_NAME) ?? lasting.get(KEY_NAME);
 let asking;
 
@@ -28,24 +29,37 @@ function askForKey() {
   });
 }
 
-/** Returns a successful response, or throws an error to show, with the HTTP status if there is one. */
-async function request(path, options = {}) {
+const disconnected = (message) => Object.assign(new Error(message), { disconnected: true });
+
+/** Returns a successful response, or throws an error to show, with what the server told. With asks, it may ask for the key. */
+async function request(path, { asks, ...options } = {}) {
   for (;;) {
     const headers = { ...options.headers, ...(key && { Authorization: `Bearer ${key}` }) };
     const response = await fetch(path, { ...options, headers, cache: 'no-store' }).catch(() => {
-      throw new Error('The server cannot be reached.');
+      throw disconnected('The server cannot be reached.');
     });
     if (response.ok) return response;
     const { status } = response;
-    const message = parse(await response.text())?.error?.message ?? `The server answered with status ${status}.`;
-    const retry = status === 401 && await (asking ??= askForKey().finally(() => { asking = null; }));
-    if (!retry) throw Object.assign(new Error(message), { status });
+    const error = parse(await response.text())?.error;
+    const retry = status === 401 && asks && await (asking ??= askForKey().finally(() => { asking = null; }));
+    if (!retry) throw failure({ message: `The server answered with status ${status}.`, ...error, code: status });
   }
 }
 
+const failure = ({ message, code, n_prompt_tokens: tokens, n_ctx: context }) => Object.assign(new Error(message), { status: code, tokens, context });
+
+const post = (path, body, options) => request(path, {
+  method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body), ...options,
+});
+
+/** Returns the blocks of a text. */
+export async function parseMarkdown(text) {
+  return (await (await post('page/markdown', { text }, { signal: AbortSignal.timeout(PARSE_TIMEOUT_MS) })).json()).blocks ?? [];
+}
+
 /** Returns the names of the models that can chat, and how many models there are in all. */
-export async function listModels() {
-  const { models } = await (await request('v1/models')).json();
+export async function listModels(asks) {
+  const { models } = await (await request('v1/models', { asks })).json();
   return { names: models.filter((m) => m.capabilities.includes('completion')).map((m) => m.name), total: models.length };
 }
 
@@ -58,18 +72,16 @@ export async function describe(model) {
 
 /** Yields the chunks of a chat completion. */
 export async function* complete(body, signal) {
-  const response = await request('v1/chat/completions', {
-    method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify({ ...body, stream: true }), signal,
-  });
+  const response = await post('v1/chat/completions', { ...body, stream: true }, { signal, asks: true });
   for await (const line of lines(response)) {
     if (!line.startsWith('data:')) continue;
     const data = line.slice('data:'.length).trim();
     if (data === '[DONE]') return;
     const chunk = JSON.parse(data);
-    if (chunk.error) throw new Error(chunk.error.message);
+    if (chunk.error) throw failure(chunk.error);
     yield chunk;
   }
-  throw new Error('The connection ended before the reply did.');
+  throw disconnected('The connection ended before the reply did.');
 }
 
 async function* lines(response) {

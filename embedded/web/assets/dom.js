@@ -20,9 +20,10 @@ export function iconButton(name, label, onclick, disabled = false) {
   return element('button', { type: 'button', className: 'icon', title: label, ariaLabel: label, onclick, disabled }, icon(name));
 }
 
+/** Returns a button that copies what text() is at the time of the click. */
 export function copyButton(label, text) {
   const button = iconButton('copy', label, async () => {
-    if (!(await copy(text))) return toast('The browser refused to copy.');
+    if (!(await copy(text()))) return toast('The browser refused to copy.');
     button.replaceChildren(icon('check'));
     setTimeout(() => button.replaceChildren(icon('copy')), 1500);
   });
@@ -46,15 +47,29 @@ async function copy(text) {
   }
 }
 
+const NOTE_MS = 15_000;
 let toastTimer;
+let undoTimer;
+let undoable = [];
 
-/** Shows a passing note, with an Undo button if undo is given. */
-export function toast(text, undo) {
-  const hide = () => $('toast').replaceChildren();
-  $('toast').replaceChildren(text);
-  if (undo) $('toast').append(element('button', { onclick: () => { hide(); undo(); } }, 'Undo'));
+/** Shows a passing note. */
+export function toast(text) {
+  $('toast').textContent = text;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(hide, 10_000);
+  toastTimer = setTimeout(() => $('toast').replaceChildren(), NOTE_MS);
+}
+
+/** Shows an Undo button for an item and those before it that are still on offer. Both functions take the items. */
+export function offerUndo(item, describe, undo) {
+  const items = [...undoable, item];
+  const hide = () => {
+    undoable = [];
+    $('undo').replaceChildren();
+  };
+  undoable = items;
+  $('undo').replaceChildren(describe(items), element('button', { onclick: () => { hide(); undo(items); } }, 'Undo'));
+  clearTimeout(undoTimer);
+  undoTimer = setTimeout(hide, NOTE_MS);
 }
 
 /** Reports whether a key press submits a text field. On a touch keyboard Enter starts a line. */

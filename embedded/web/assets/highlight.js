@@ -1,7 +1,5 @@
 // Colours code by what most languages share: comments, strings, numbers and keywords.
 
-import { element } from './dom.js';
-
 const HASH_COMMENTS = /^(py|python3?|rb|ruby|sh|bash|zsh|shell|perl|r|ya?ml|toml|make(file)?|dockerfile|julia|elixir)$/;
 const SLASH_COMMENTS = /^(c|h|cpp|c\+\+|cuda|cs|csharp|go|java|jsx?|javascript|tsx?|typescript|jsonc?|kotlin|rs|rust|swift|php|scala|dart|zig)$/;
 const DASH_COMMENTS = /^(sql|lua|haskell)$/;
@@ -24,16 +22,16 @@ const SYNTAXES = [
   [DASH_COMMENTS, tokens('--.*')],
 ];
 
-/** Returns the nodes and strings that show code. An unknown language stays plain. */
+/** Returns code as nodes of markdown.js's tree. An unknown language stays plain. */
 export function highlight(code, language) {
   const [, pattern] = SYNTAXES.find(([names]) => names.test(language.toLowerCase())) ?? [];
-  if (!pattern) return [code];
+  if (!pattern) return [{ text: code }];
   const nodes = [];
   let end = 0;
   for (const match of code.matchAll(pattern)) {
     const className = Object.keys(match.groups).find((name) => match.groups[name]);
-    nodes.push(code.slice(end, match.index), element('span', { className }, match[0]));
+    nodes.push({ text: code.slice(end, match.index) }, { tag: 'span', attributes: { class: className }, children: [{ text: match[0] }] });
     end = match.index + match[0].length;
   }
-  return [...nodes, code.slice(end)];
+  return [...nodes, { text: code.slice(end) }];
 }

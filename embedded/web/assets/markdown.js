@@ -1,126 +1,107 @@
-// Markdown's blocks, as models write them. Any prefix of a text renders, and HTML in it stays text.
+// Shows Markdown. The server parses it, and sends a tree of which only known tags and attributes are built.
 
+import { parseMarkdown } from './api.js';
 import { copyButton, element } from './dom.js';
 import { highlight } from './highlight.js';
-import { inline } from './inline.js';
 
-const FENCE = /^( *)(`{3,}(?!.*`)|~{3,}) *(\S*)/;
-const HEADING = /^ {0,3}(#{1,6}) +(.*)/;
-const RULE = /^ {0,3}([-*_])(?: *\1){2,} *$/;
-const QUOTE = /^ {0,3}> ?/;
-const ITEM = /^( *)(?:[-*+]|(\d{1,9})[.)]) +/;
-const DIVIDER = /^:?-+:?$/;
+const MATHML = 'http://www.w3.org/1998/Math/MathML';
+const HTML_TAGS = /^(p|h[1-6]|hr|blockquote|[ou]l|li|table|thead|tbody|t[rhd]|pre|code|em|strong|del|a|span)$/;
+const MATH_TAGS = /^m(ath|[ino]|text|space|row|style|frac|sqrt|root|sub|sup|subsup|under|over|underover|table|t[rd])$/;
+const ATTRIBUTES = /^(class|title|value|href|display(style)?|mathvariant|stretchy|symmetric|form|accent|movablelimits|linethickness|width|[lr]space|m(in|ax)size)$/;
+const LIVE = /^(https?:\/\/|mailto:)/i;
 
-// Quotes and lists that nest deeper than this are shown as they are written.
-const MAX_DEPTH = 12;
+// The server shares its cores with the model.
+const PAUSE_MS = 60;
 
+/** For each container: the text that is wanted and the one that is shown, and its blocks. */
+const states = new WeakMap();
+
+/** Shows text in a container, as it is written if the server cannot parse it. The text may still be growing. */
+export async function renderMarkdown(container, text, growing = false) {
+  if (!states.has(container)) states.set(container, { shown: '', blocks: [], settled: 0 });
+  const state = Object.assign(states.get(container), { text, growing });
+  if (state.busy) return;
+  state.busy = true;
+  container.classList.add('rendering');
+  while (state.shown !== state.text) {
+    await refresh(state);
+    patch(container, state.blocks);
+    if (state.growing) await new Promise((resolve) => { setTimeout(resolve, PAUSE_MS); });
+  }
+  // The next call tries again.
+  if (state.failed) state.shown = null;
+  state.busy = false;
+  container.classList.remove('rendering');
+}
+
+/** Parses the text again from the last block that later text cannot change. */
+async function refresh(state) {
+  const { text, shown, blocks } = state;
+  const lines = text.split(/\r\n?|\n/);
+  const kept = text.startsWith(shown) && !state.failed ? state.settled : 0;
+  const from = kept && blocks[kept].line;
+  const parsed = await parseMarkdown(lines.slice(from).join('\n')).catch(() => null);
+  state.shown = text;
+  state.failed = !parsed;
+  state.blocks = parsed ? [...blocks.slice(0, kept), ...parsed.map((block) => ({ ...block, line: from + (block.line ?? 0) }))]
+    : [{ tag: 'p', children: [{ text }] }];
+  // A block is certain to be one only when its first line is whole.
+  state.settled = Math.max(0, state.blocks.findLastIndex(({ line }) => line < lines.length - 1 && /^[ \t]*$/.test(lines[line - 1])));
+}
+
+/** The node of the tree that each DOM node shows. */
 const sources = new WeakMap();
 
-/** Shows text in a container. Unchanged blocks stay, with their selection and scroll position, as a reply grows. */
-export function renderMarkdown(container, text) {
-  let old = container.firstChild;
-  for (const { source, build } of blocks(text.split(/\r\n?|\n/), 0)) {
-    const next = old?.nextSibling;
-    if (!old || sources.get(old) !== source) {
-      const node = build();
-      sources.set(node, source);
-      if (old) old.replaceWith(node);
-      else container.append(node);
-    }
-    old = next;
+/** Changes as little as it can, so that a selection, a scroll position and a button under the mouse all stay. */
+function patch(parent, nodes = []) {
+  let old = parent.firstChild;
+  for (const node of nodes) {
+    const shown = old && isAlike(sources.get(old), node) ? old : parent.insertBefore(build(node), old);
+    if (shown === old) old = old.nextSibling;
+    else if (old) old = discard(old);
+    if (sources.get(shown) !== node) fill(shown, node);
+    sources.set(shown, node);
   }
-  while (old?.nextSibling) old.nextSibling.remove();
-  old?.remove();
+  while (old) old = discard(old);
 }
 
-// A reader looks at lines[start]. If its kind of block begins there, it returns
-// the index after the block and a function that builds it.
-function* blocks(lines, depth) {
-  const readers = depth < MAX_DEPTH ? [fence, heading, rule, quote, list, table] : [];
-  for (let start = 0; start < lines.length;) {
-    if (isBlank(lines[start])) {
-      start++;
-      continue;
-    }
-    const [end, build] = readers.reduce((found, read) => found || read(lines, start, depth), null) || paragraph(lines, start);
-    yield { source: lines.slice(start, end).join('\n'), build };
-    start = end;
+function discard(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
+}
+
+const isAlike = (a, b) => a.tag === b.tag && JSON.stringify(a.attributes) === JSON.stringify(b.attributes);
+
+function build({ tag, attributes = {} }) {
+  if (!tag) return document.createTextNode('');
+  if (tag === 'pre') return codeBlock(attributes.language);
+  if (tag === 'table') return element('div', { className: 'table' }, element('table'));
+  const node = MATH_TAGS.test(tag) ? document.createElementNS(MATHML, tag) : htmlElement(HTML_TAGS.test(tag) ? tag : 'span');
+  for (const [name, value] of Object.entries(attributes)) {
+    if (ATTRIBUTES.test(name) && (name !== 'href' || LIVE.test(value))) node.setAttribute(name, value);
   }
+  return node;
 }
 
-const nested = (lines, depth) => Array.from(blocks(lines, depth + 1), (block) => block.build());
-const isBlank = (line) => line.trim() === '';
-const indentOf = (line) => line.search(/[^ ]|$/);
-const dedent = (line, width) => line.slice(Math.min(width, indentOf(line)));
-
-/** Returns the index of the first line from start on that fails a test. */
-function skip(lines, start, test) {
-  while (start < lines.length && test(lines[start], start)) start++;
-  return start;
-}
-
-function fence(lines, start) {
-  const [, indent, marks, language] = FENCE.exec(lines[start]) ?? [];
-  if (!marks) return null;
-  const closes = (line) => line.trim().startsWith(marks) && line.trim().replaceAll(marks[0], '') === '';
-  const end = skip(lines, start + 1, (line) => !closes(line));
-  return [end + 1, () => {
-    const code = lines.slice(start + 1, end).map((line) => dedent(line, indent.length)).join('\n');
-    return element('div', { className: 'code' }, [
-      element('header', {}, [element('span', {}, language.slice(0, 40) || 'text'), copyButton('Copy code', code)]),
-      element('pre', {}, element('code', {}, highlight(code, language))),
-    ]);
-  }];
-}
-
-function heading(lines, start) {
-  const [, marks, text] = HEADING.exec(lines[start]) ?? [];
+function htmlElement(tag) {
+  if (tag === 'a') return element(tag, { target: '_blank', rel: 'noopener noreferrer' });
   // The page's own title is the only h1.
-  return marks && [start + 1, () => element(`h${Math.min(marks.length + 1, 6)}`, { dir: 'auto' }, inline(text))];
+  if (/^h\d/.test(tag)) return element(`h${Math.min(Number(tag[1]) + 1, 6)}`, { dir: 'auto' });
+  return element(tag, tag === 'p' ? { dir: 'auto' } : {});
 }
 
-function rule(lines, start) {
-  return RULE.test(lines[start]) && [start + 1, () => element('hr')];
+function codeBlock(language) {
+  const code = element('code');
+  return element('div', { className: 'code' }, [
+    element('header', {}, [element('span', {}, language || 'text'), copyButton('Copy code', () => code.textContent)]),
+    element('pre', {}, code),
+  ]);
 }
 
-function quote(lines, start, depth) {
-  const end = skip(lines, start, (line) => QUOTE.test(line));
-  return end > start && [end, () => element('blockquote', {}, nested(lines.slice(start, end).map((line) => line.replace(QUOTE, '')), depth))];
-}
-
-function list(lines, start, depth) {
-  const [, indent, number] = ITEM.exec(lines[start]) ?? [];
-  if (indent === undefined) return null;
-  const items = [];
-  let end = start;
-  for (let match; (match = ITEM.exec(lines[end] ?? '')) && !match[2] === !number && !RULE.test(lines[end]);) {
-    const first = end;
-    // Models indent by two, three or four, whatever the marker's width.
-    end = skip(lines, first + 1, (line) => isBlank(line) || indentOf(line) >= indent.length + 2);
-    const width = match[0].length;
-    items.push([lines[first].slice(width), ...lines.slice(first + 1, end).map((line) => dedent(line, width))]);
-  }
-  const children = () => items.map((item) => element('li', {}, nested(item, depth)));
-  return [end, () => (number ? element('ol', { start: Number(number) }, children()) : element('ul', {}, children()))];
-}
-
-const cells = (line) => line.trim().replace(/^\||(?<!\\)\|$/g, '').split(/(?<!\\)\|/).map((cell) => cell.trim().replaceAll('\\|', '|'));
-
-const beginsTable = (lines, i) => lines[i].includes('|') && lines[i + 1]?.includes('|') && cells(lines[i + 1]).every((cell) => DIVIDER.test(cell));
-
-function table(lines, start) {
-  if (!beginsTable(lines, start)) return null;
-  const end = skip(lines, start + 2, (line) => line.includes('|'));
-  const sides = cells(lines[start + 1]).map((cell) => (!cell.endsWith(':') ? '' : cell.startsWith(':') ? 'center' : 'right'));
-  const row = (tag, line) => element('tr', {}, cells(line).map((cell, i) => element(tag, { className: sides[i] ?? '' }, inline(cell))));
-  return [end, () => element('div', { className: 'table' }, element('table', {}, [
-    element('thead', {}, row('th', lines[start])),
-    element('tbody', {}, lines.slice(start + 2, end).map((line) => row('td', line))),
-  ]))];
-}
-
-function paragraph(lines, start) {
-  const interrupts = (line, i) => [FENCE, HEADING, RULE, QUOTE, ITEM].some((pattern) => pattern.test(line)) || beginsTable(lines, i);
-  const end = skip(lines, start + 1, (line, i) => !isBlank(line) && !interrupts(line, i));
-  return [end, () => element('p', { dir: 'auto' }, inline(lines.slice(start, end).join('\n')))];
+function fill(shown, { tag, text = '', attributes, children }) {
+  if (tag === 'pre') patch(shown.querySelector('code'), highlight(text, attributes.language.split(' ')[0]));
+  else if (tag) patch(tag === 'table' ? shown.firstChild : shown, children);
+  else if (text.startsWith(shown.data)) shown.appendData(text.slice(shown.length));
+  else shown.data = text;
 }

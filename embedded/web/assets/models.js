@@ -13,8 +13,8 @@ let several = false;
 export const chosen = () => (several && picker.value) || undefined;
 
 /** Reads the server's models, and offers a choice if more than one can chat. */
-export async function refresh() {
-  const { names, total } = await listModels();
+export async function refresh(asksForKey) {
+  const { names, total } = await listModels(asksForKey);
   const wanted = picker.value || lasting.get(KEY);
   several = total > 1;
   picker.replaceChildren(...names.map((name) => element('option', { value: name, selected: name === wanted }, name)));

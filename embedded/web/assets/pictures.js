@@ -80,20 +80,28 @@ export function view(id) {
   return image;
 }
 
+const idsOf = (chats) => [...new Set(chats.flatMap((chat) => chat.messages).flatMap((message) => message.pictures ?? []))];
+
 /** Returns the data URLs of the chats' pictures, by id. */
 export async function exportFor(chats) {
-  const ids = new Set(chats.flatMap((chat) => chat.messages).flatMap((message) => message.pictures ?? []));
-  return Object.fromEntries(await Promise.all([...ids].map(async (id) => [id, await dataURL(id)])));
+  return Object.fromEntries(await Promise.all(idsOf(chats).map(async (id) => [id, await dataURL(id)])));
 }
 
-/** Stores what exportFor returned. */
-export async function importAll(urls) {
-  for (const [id, url] of Object.entries(urls ?? {})) {
-    const [, type, encoded] = /^data:([^;]*);base64,(.*)$/.exec(url) ?? [];
-    if (!SENT_TYPES.includes(type)) throw new Error('one of its images is damaged');
-    const blob = new Blob([Uint8Array.from(atob(encoded), (c) => c.charCodeAt(0))], { type });
-    if (!(await get(id)) && !(await put(id, blob))) throw new Error('this browser has no room for its images');
+/** Stores a chat's pictures from what exportFor returned, and returns how many it could not. */
+export async function importFor(chat, urls) {
+  let lost = 0;
+  for (const id of idsOf([chat])) {
+    if (!urls?.[id] || await get(id)) continue;
+    if (await putURL(id, urls[id]).catch(() => false)) continue;
+    blobs.delete(id);
+    lost++;
   }
+  return lost;
+}
+
+async function putURL(id, url) {
+  const [, type, encoded] = /^data:([^;]*);base64,(.*)$/.exec(url) ?? [];
+  return SENT_TYPES.includes(type) && put(id, new Blob([Uint8Array.from(atob(encoded), (c) => c.charCodeAt(0))], { type }));
 }
 
 /** Removes the pictures that no text names. A recent one may be in another tab's draft. */

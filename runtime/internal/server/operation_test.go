@@ -62,6 +62,15 @@ func TestThePageAndThePrefix(t *testing.T) {
 	listen(t, Options{NoPage: true}).get("/").expect(t, 404, nil)
 }
 
+func TestThePageGetsMarkdownAsATree(t *testing.T) {
+	const route = "/page/markdown"
+	f := listen(t, Options{}) // while the model loads
+	f.post(route, `{"text":"a\n\n# <b>"}`).expect(t, 200, has{"blocks.1.tag": "h1", "blocks.1.line": "2", "blocks.1.children.0.text": "<b>"})
+	f.post(route, `{"text":"`+strings.Repeat("a", maxMarkdownBytes+1)+`"}`).expectError(t, 400, "256 KiB")
+	listen(t, Options{Keys: []string{"k"}}).post(route, `{"text":""}`).expect(t, 401, nil)
+	listen(t, Options{NoPage: true}).post(route, `{"text":""}`).expect(t, 404, nil)
+}
+
 func TestLogsAndMetricsCountWithoutQuoting(t *testing.T) {
 	var log bytes.Buffer
 	f := listen(t, Options{Keys: []string{"SECRET"}, Log: slog.New(slog.NewJSONHandler(&log, nil))})

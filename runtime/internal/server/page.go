@@ -6,6 +6,7 @@ import (
 	"path"
 
 	"mkbundle/embedded"
+	"mkbundle/runtime/internal/markdown"
 )
 
 // pageTypes stands in for package mime, which would read the system's files.
@@ -42,6 +43,27 @@ func pageFile(page fs.FS, name string) answerFunc {
 		header.Set("Cache-Control", "no-cache") // the next bundle on this port may have another page
 		return out.sendBytes(http.StatusOK, data)
 	}
+}
+
+const (
+	maxMarkdownBytes = 256 << 10
+	// markdownCost is the memory that a byte of the densest Markdown takes as trees and as JSON.
+	markdownCost = 256
+)
+
+// parseMarkdown gives the page a reply as a tree, so that it needs no parser and never handles HTML.
+func parseMarkdown(_ *Model, body *object, out *response) error {
+	text := body.requiredText("text")
+	if len(text) > maxMarkdownBytes {
+		body.reject("text", "is over the limit of %d KiB", maxMarkdownBytes>>10)
+	}
+	if body.err != nil {
+		return body.err
+	}
+	if err := out.account.hold(len(text) * markdownCost); err != nil {
+		return err
+	}
+	return out.sendStatus(http.StatusOK, fields{"blocks": markdown.Parse(text)})
 }
 
 func refusePage(*Model, *object, *response) error {

@@ -101,6 +101,7 @@ func (s *Server) listRoutes() map[string]route {
 
 	routes["/"] = route{"/", get, withGreeting(refusePage), public | static | polled}
 	if !s.options.NoPage {
+		add(post, "/page/markdown", parseMarkdown, static|polled)
 		for path, answer := range pageFiles() {
 			routes[path] = route{"/", get, answer, public | static | polled}
 		}
