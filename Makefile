@@ -42,7 +42,7 @@ lint:
 generate:
 	go generate ./...
 
-# Takes turns with each llama-bench in LLAMA_BENCH, on a quiet machine; docs/performance.md has the method.
+# Takes turns with each llama-bench in LLAMA_BENCH, on a quiet machine; docs/evidence/performance.md has the method.
 bench: build
 	@test -n "$(LLAMA_BENCH)" || { echo "give the path of llama-bench: make bench LLAMA_BENCH=PATH" >&2; exit 2; }
 	go run ./runtime/internal/peerbench --mkbundle bin/mkbundle $(addprefix --peer ,$(LLAMA_BENCH)) $(BENCH_ARGS)

@@ -1,5 +1,5 @@
 // Package bundler creates, opens and verifies bundles: an executable followed by
-// a ZIP archive that holds models. docs/format.md describes the format.
+// a ZIP archive that holds models. docs/development/format.md describes the format.
 package bundler
 
 import (

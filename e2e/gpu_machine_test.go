@@ -184,7 +184,7 @@ const stormyNight = "It was a dark and stormy night"
 func (m *machine) agrees(backend string, args ...string) string {
 	m.Helper()
 	// Rounding activations to 8 bits puts the two sides 0.005 to 0.01 apart on these
-	// weights; docs/gpu-kernels.md has each side's share.
+	// weights; docs/development/gpu-kernels.md has each side's share.
 	const limit = 0.02
 	gpu := m.agreesWithin(limit, stormyNight, 5, backend, with(smallServer, args...))
 	gpu.Send(m, os.Interrupt)

@@ -62,7 +62,7 @@ func TestRealModelOnTheEmulator(t *testing.T) {
 	}{
 		"NVIDIA F16": {nvidia, "cuda", "f16", 1e-4},
 		// After so short a prompt, rounding to 8 bits alone puts each side up to
-		// 0.011 from the ref backend; see docs/gpu-kernels.md.
+		// 0.011 from the ref backend; see docs/development/gpu-kernels.md.
 		"AMD Q8_0": {ryzen, "hip", "q8_0", 0.03},
 	} {
 		t.Run(name, func(t *testing.T) {

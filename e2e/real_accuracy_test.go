@@ -14,7 +14,7 @@ import (
 var generators = flag.String("generators", "hf:ibm-granite/granite-4.0-350m,hf:openai-community/gpt2",
 	"the published models, with commas between them, that TestRealLogProbabilities compares")
 
-// docs/accuracy.md has the method. The limits for quantized weights are 1.5
+// docs/evidence/accuracy.md has the method. The limits for quantized weights are 1.5
 // times llama.cpp's figures on the same prompts, which it lists.
 func TestRealAccuracy(t *testing.T) {
 	for quant, limits := range map[string]map[string]float64{

@@ -1,5 +1,5 @@
 // Package kernels holds the GPU kernels' sources and says how to compile them.
-// docs/gpu-kernels.md describes the kernels themselves.
+// docs/development/gpu-kernels.md describes the kernels themselves.
 package kernels
 
 import (

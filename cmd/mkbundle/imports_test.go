@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// layers is docs/architecture.md's order. A package may import from its own
+// layers is docs/development/architecture.md's order. A package may import from its own
 // layer and those below. Each name stands for a folder and all that is in it.
 var layers = [][]string{
 	{"cmd", "internal/tools"},

@@ -1,6 +1,6 @@
 // A chat is a tree of messages, so that an edit or a new reply keeps what it replaces.
 // Each message names its parent by index, and chat.leaf is the last one shown.
-// docs/format.md specifies this format. Later releases must keep reading it.
+// docs/development/format.md specifies this format. Later releases must keep reading it.
 
 import { isFile } from './files.js';
 

@@ -1,5 +1,5 @@
 // Package backend is the contract between the engine and the devices that run
-// its programs. docs/backends.md explains it, package ref defines each op, and
+// its programs. docs/development/backends.md explains it, package ref defines each op, and
 // package backendtest checks a device against both.
 package backend
 

@@ -5,7 +5,7 @@
 //
 // A peer is any program with llama-bench's flags and output. A MODEL is a GGUF file,
 // hf:REPO,QUANT or, for random weights, SHAPE[,TYPE[,LAYERS]]. The default is all
-// those of docs/performance.md.
+// those of docs/evidence/performance.md.
 package main
 
 import (

@@ -11,7 +11,7 @@ import (
 	"mkbundle/internal/testkit/testmodel"
 )
 
-// documented are the models of docs/performance.md.
+// documented are the models of docs/evidence/performance.md.
 var documented = []string{
 	"hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,Q4_K_M",
 	"hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,Q4_0",

@@ -109,7 +109,7 @@ func compareWithLlamaCpp(t *testing.T, metadata gguf.Metadata, texts []string) b
 
 // documented returns the pre-tokenizers that the manual promises.
 func documented(t *testing.T) (names []string) {
-	page, err := os.ReadFile("../../../docs/tokenizers.md")
+	page, err := os.ReadFile("../../../docs/development/tokenizers.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
 // Package gpu is the backend for NVIDIA and AMD GPUs. It lowers a part to launches
 // of the kernels in kernels/cuda, and replays them as one graph for each segment
-// and size of batch. docs/gpu-kernels.md explains the design.
+// and size of batch. docs/development/gpu-kernels.md explains the design.
 package gpu
 
 import (

@@ -1,6 +1,6 @@
 """Records a chat with a bundle in tmux, and prints the screen as SVG.
 
-python3 docs/screenshot.py ./model.bin > docs/chat.svg
+python3 docs/development/screenshot.py ./model.bin > docs/chat.svg
 """
 
 import html
