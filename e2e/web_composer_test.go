@@ -54,6 +54,15 @@ func webRefusals(t *testing.T, p *scriptedPage) {
 	p.Click(".offers button")
 	p.Shows("article")
 	p.Await(typed, "long")
+
+	// The first release saved a full chat like this.
+	p.store("chat:old", `{"version": 1, "id": "old", "updated": 9000000000000, "leaf": 1, "messages": [{"parent": -1, "role": "user", "content": "Old"},
+		{"parent": 0, "role": "assistant", "content": "", "finish": "error",
+		"error": "the prompt has 300 tokens, which exceeds the context size of 256; shorten it or raise -c"}]}`)
+	p.Do(chromedp.Reload())
+	p.Click("#chats .title")
+	p.Shows(".offers button", "Ask in a new chat", "Go on without the oldest turns")
+	p.ask("New").wantBody(t, `{"messages":[{"content":"New","role":"user"}],"stream":true}`)
 }
 
 func webDuringAReply(_ *testing.T, p *scriptedPage) {

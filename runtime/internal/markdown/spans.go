@@ -84,7 +84,8 @@ func isOperand(r rune) bool {
 
 // isDunder reports whether what follows two underscores makes a name like Python's __init__.
 func isDunder(rest []byte) bool {
-	rest = rest[:min(len(rest), maxSpan)]
+	const longestName = 64
+	rest = rest[:min(len(rest), longestName)]
 	name := rest[:len(rest)-len(bytes.TrimLeftFunc(rest, func(r rune) bool { return isOperand(r) || r == '_' }))]
 	return bytes.HasSuffix(name, []byte("__"))
 }

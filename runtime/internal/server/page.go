@@ -48,7 +48,7 @@ func pageFile(page fs.FS, name string) answerFunc {
 const (
 	maxMarkdownBytes = 256 << 10
 	// markdownCost is the memory that a byte of the densest Markdown takes as trees and as JSON.
-	markdownCost = 256
+	markdownCost = 384
 )
 
 // parseMarkdown gives the page a reply as a tree, so that it needs no parser and never handles HTML.
