@@ -1,10 +1,11 @@
 package convert
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"mkbundle/internal/gguf"
 	"mkbundle/internal/sniff"
@@ -24,12 +25,12 @@ var errDamagedMessage = errors.New("the file is truncated or damaged; download i
 
 // describeSentencePiece reads a tokenizer.model.
 func describeSentencePiece(data []byte, v *vocabulary, metadata gguf.Metadata) error {
-	if len(data) < 3 || data[0] != modelPiece<<3|wireBytes || data[2] != pieceText<<3|wireBytes {
+	if len(data) < 3 || data[0] != modelPiece<<3|byte(protowire.BytesType) || data[2] != pieceText<<3|byte(protowire.BytesType) {
 		return sniff.Mistake(data, "SentencePiece")
 	}
 	var trainer, normalizer message
 	var id int
-	err := eachField(data, func(number uint64, f field) (err error) {
+	err := eachField(data, func(number protowire.Number, f field) (err error) {
 		switch number {
 		case modelPiece:
 			err = addPiece(v, id, f.bytes)
@@ -76,51 +77,43 @@ func addPiece(v *vocabulary, id int, data []byte) error {
 	return nil
 }
 
-// The protocol buffer wire format is all that this file needs of protobuf: the
-// library would add megabytes to every bundle.
-const (
-	wireVarint  = 0
-	wireBytes   = 2
-	wireFixed32 = 5
-)
-
 type field struct {
 	number uint64 // of a varint or a fixed32
 	bytes  []byte
 }
 
 // message holds the last value of each field.
-type message map[uint64]field
+type message map[protowire.Number]field
 
 func parseMessage(data []byte) (message, error) {
 	m := message{}
-	return m, eachField(data, func(number uint64, f field) error {
+	return m, eachField(data, func(number protowire.Number, f field) error {
 		m[number] = f
 		return nil
 	})
 }
 
-func eachField(data []byte, visit func(number uint64, f field) error) error {
+func eachField(data []byte, visit func(number protowire.Number, f field) error) error {
 	for len(data) > 0 {
-		tag, tagBytes := binary.Uvarint(data)
-		if tagBytes <= 0 {
+		number, kind, length := protowire.ConsumeField(data)
+		if length < 0 {
 			return errDamagedMessage
 		}
-		data = data[tagBytes:]
+		_, _, tagLength := protowire.ConsumeTag(data)
 		var f field
-		switch value, n := binary.Uvarint(data); {
-		case tag&7 == wireVarint && n > 0:
-			f.number, data = value, data[n:]
-		case tag&7 == wireBytes && n > 0 && value <= uint64(len(data)-n):
-			f.bytes, data = data[n:][:value], data[n:][value:]
-		case tag&7 == wireFixed32 && len(data) >= 4:
-			f.number, data = uint64(binary.LittleEndian.Uint32(data)), data[4:]
-		default:
-			return errDamagedMessage
+		switch value := data[tagLength:]; kind {
+		case protowire.VarintType:
+			f.number, _ = protowire.ConsumeVarint(value)
+		case protowire.Fixed32Type:
+			bits, _ := protowire.ConsumeFixed32(value)
+			f.number = uint64(bits)
+		case protowire.BytesType:
+			f.bytes, _ = protowire.ConsumeBytes(value)
 		}
-		if err := visit(tag>>3, f); err != nil {
+		if err := visit(number, f); err != nil {
 			return err
 		}
+		data = data[length:]
 	}
 	return nil
 }

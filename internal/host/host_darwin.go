@@ -15,5 +15,3 @@ func cores() int {
 	}
 	return runtime.NumCPU()
 }
-
-func availableMemory() int64 { return 0 }

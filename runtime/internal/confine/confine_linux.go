@@ -24,7 +24,7 @@ func Apply(p Policy) (r Report) {
 	}
 	r.Seccomp = worked("seccomp", filterCalls(p))
 	if !p.AllFiles {
-		r.Landlock = worked("Landlock", restrictFiles(p, landlockVersion()))
+		r.Landlock = worked("Landlock", restrictFiles(p))
 	}
 	return r
 }

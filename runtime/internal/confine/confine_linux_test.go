@@ -77,8 +77,8 @@ func apply(name string) (problems []string) {
 	p := Policy{AllFiles: name == "chat", GPU: name == "gpu"}
 	switch name {
 	case "none":
-	case "first Landlock": // alone, and by the route that kernels before 7.0 take
-		if err := restrictFiles(p, 1); err != nil {
+	case "Landlock alone":
+		if err := restrictFiles(p); err != nil {
 			problems = []string{err.Error()}
 		}
 	default:
@@ -93,11 +93,14 @@ func TestPolicies(t *testing.T) {
 		"chat":           "read write chmod device meminfo",
 		"server":         "meminfo",
 		"gpu":            "unix chmod device meminfo",
-		"first Landlock": "tcp udp unix chmod meminfo",
+		"Landlock alone": "udp unix chmod meminfo",
 	} {
 		t.Run(policy, func(t *testing.T) {
 			if policy != "none" && policy != "chat" && landlockVersion() == 0 {
 				t.Skip("this kernel has no Landlock")
+			}
+			if sinceTCP := 4; policy == "Landlock alone" && landlockVersion() < sinceTCP {
+				want = "tcp " + want
 			}
 			folder := t.TempDir()
 			if err := os.WriteFile(filepath.Join(folder, "secret"), nil, 0o600); err != nil {

@@ -12,6 +12,10 @@ import (
 
 // The filter lists what is refused, not what is allowed, since nobody can list
 // the calls of future GPU drivers and Go releases.
+//
+// That rules out the libraries. libseccomp needs cgo. go-seccomp-bpf gives the calls of another
+// architecture the default action, which here is to allow, and it compares all 64 bits of an
+// argument of which the kernel reads 32. Either would be a way around a list of refusals.
 var (
 	refusedCalls = []uint32{
 		unix.SYS_EXECVE, unix.SYS_EXECVEAT,

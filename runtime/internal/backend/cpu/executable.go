@@ -26,6 +26,7 @@ type executable struct {
 	state, scratch arena
 	caches         map[*op.Cache]*cache
 	states         map[*op.State]*slotted
+	committed      [backend.Recurrent + 1]int32 // pages and slots of state, by group
 	// products are those of the stage in progress, and records their rounded inputs.
 	products []product
 	records  [kernel.Formats][]byte
@@ -63,6 +64,9 @@ func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) err
 	if err := e.part.CheckRun(e.limits, segment, b, in, out); err != nil {
 		return err
 	}
+	if err := e.commitBatch(b); err != nil {
+		return err
+	}
 	e.step.start(b, in, out)
 	defer e.step.end()
 	e.run(e.segments[segment], b)
@@ -79,6 +83,9 @@ func (e *executable) Load(ref backend.StateRef, r io.Reader) error {
 
 func (e *executable) eachPiece(ref backend.StateRef, transfer func([]byte) (int, error)) error {
 	if err := e.limits.CheckRef(ref); err != nil {
+		return err
+	}
+	if err := e.commit(ref); err != nil {
 		return err
 	}
 	for _, piece := range e.pieces(ref) {

@@ -1,0 +1,5 @@
+//go:build !windows
+
+package cpu
+
+func commitMemory([]byte) error { return nil }
