@@ -70,7 +70,7 @@ func newLayout(c Contents) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &layout{executable: executable, files: files, key: c.Key, manifest: manifest{Format: format, Members: map[string]Digest{}}}
+	l := &layout{executable: pieces(executable).withBlankSigningFields(), files: files, key: c.Key, manifest: manifest{Format: format, Members: map[string]Digest{}}}
 	l.placeWeights(sources, slices.ContainsFunc(c.Runtimes, func(r Runtime) bool { return r.Target == launcher.Windows }))
 	for i, r := range c.Runtimes {
 		l.addRuntime(r, offsets[i])

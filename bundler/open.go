@@ -36,10 +36,16 @@ type Bundle struct {
 	Members  map[string]Digest // the weights and all of Files but the manifest
 	Signer   ed25519.PublicKey // nil if the bundle is not signed
 
+	// Authenticode says that the file has been signed for Windows since it was packed. Verify
+	// checks it as it was before, and leaves that signature to Windows.
+	Authenticode bool
+
 	// WeightsFile is the path of Model if that is not in the bundle's own file.
 	WeightsFile string
 
-	data     []byte
+	// data is the file without the certificates of Authenticode.
+	data, certificates []byte
+
 	spans    []span // of Weights in data
 	manifest manifest
 	archive  *zip.Reader
@@ -100,6 +106,7 @@ func (b *Bundle) openBeside(w *Weights, path, name string) error {
 }
 
 func parse(data []byte) (*Bundle, error) {
+	data, certificates := cutCertificates(data)
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil || member(archive, manifestName) == nil || member(archive, argsName) == nil {
 		return nil, missingDirectory(data)
@@ -110,7 +117,7 @@ func parse(data []byte) (*Bundle, error) {
 			file.UncompressedSize = 0
 		}
 	}
-	b := &Bundle{Files: archive, archive: archive, data: data}
+	b := &Bundle{Files: archive, archive: archive, data: data, certificates: certificates, Authenticode: certificates != nil}
 	// A later format may give the other fields other types.
 	if err := readIndex(archive, manifestName, &b.manifest); b.manifest.Format > stamp.Format {
 		return nil, fmt.Errorf("the bundle has format version %d, and this program reads up to version %d; use a newer mkbundle", b.manifest.Format, stamp.Format)

@@ -43,6 +43,8 @@ func (b *Bundle) verifySignature(key ed25519.PublicKey) error {
 	switch {
 	case !ok || !bytes.HasSuffix(b.data, []byte(b.archive.Comment)):
 		return damaged("the seal at its end", errors.New("it is unreadable"))
+	case bytes.Contains(b.certificates, []byte(endOfDirectory)): // Other readers, and older runtimes, would believe that one.
+		return damaged("the Authenticode signature", errors.New("it holds a ZIP directory"))
 	case s.key != nil && !ed25519.Verify(s.key, s.message(), s.signature):
 		return damaged("the signature", errors.New("it is not valid"))
 	case key != nil && s.key == nil:
@@ -55,7 +57,8 @@ func (b *Bundle) verifySignature(key ed25519.PublicKey) error {
 
 func (b *Bundle) verifyRuntimes() error {
 	for i, r := range b.Runtimes {
-		if digestOf(r.Executable) != b.manifest.Runtimes[i].Digest {
+		placed := b.manifest.Runtimes[i]
+		if digestOf(b.asPacked().slice(placed.Offset, placed.Offset+placed.Size)...) != placed.Digest {
 			return damaged(fmt.Sprintf("the runtime for %q", r.Target), errChanged)
 		}
 	}
@@ -64,7 +67,7 @@ func (b *Bundle) verifyRuntimes() error {
 
 func (b *Bundle) verifyFrame() error {
 	s, _ := parseSeal(b.archive.Comment)
-	sealed := pieces{b.data[:len(b.data)-len(b.archive.Comment)]}
+	sealed := b.asPacked().slice(0, int64(len(b.data)-len(b.archive.Comment)))
 	var frame pieces
 	var at int64
 	for _, weights := range b.spans {

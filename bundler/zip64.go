@@ -18,6 +18,8 @@ const (
 	regularFile  = 0o100644 << 16
 	zip64Field   = 1
 	seeZip64     = 0xffffffff
+
+	endOfDirectory = "PK\x05\x06"
 )
 
 // entry is a member's place in the archive.
@@ -62,7 +64,7 @@ func directory(entries []entry, offset int64, commentLength uint16) []byte {
 	return record(headers,
 		[]byte("PK\x06\x06"), int64(len(end64)), end64,
 		[]byte("PK\x06\x07"), uint32(disk), offset+size, disks,
-		[]byte("PK\x05\x06"), uint16(disk), uint16(disk), shortCount, shortCount, uint32(size), uint32(seeZip64), commentLength)
+		[]byte(endOfDirectory), uint16(disk), uint16(disk), shortCount, shortCount, uint32(size), uint32(seeZip64), commentLength)
 }
 
 // record joins sized integers and byte slices, little-endian.
