@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"os"
@@ -102,9 +103,9 @@ func TestChatOnATerminal(t *testing.T) {
 	term.awaitPrompt(t, 2)
 
 	term.press(t, "Hello\r")
-	term.Await(t, &term.screen, `(?s)Hello\r\n\x1b\[\?2004l.{100}`)
-	if term.modes(t) != term.original {
-		t.Error("the terminal is raw during a reply")
+	term.Await(t, &term.screen, `(?s)Hello\r\n.{100}`)
+	if modes := term.modes(t); modes.Lflag&(unix.ISIG|unix.ECHO) != unix.ISIG || modes.Oflag != term.original.Oflag {
+		t.Errorf("during a reply the terminal must send signals and end lines, but not echo: %+v", modes)
 	}
 	term.Send(t, os.Interrupt)
 	term.awaitPrompt(t, 3)
@@ -113,6 +114,51 @@ func TestChatOnATerminal(t *testing.T) {
 	term.awaitPrompt(t, 4)
 	term.press(t, "\x04")
 	term.wantRestored(t, 0)
+}
+
+func TestAPasteDuringAReplyIsOneMessage(t *testing.T) {
+	t.Parallel()
+	bundle, paste := endless(t), "/clear\r"+strings.Repeat("PASTED\r", 1000)+"/exit"
+	for _, keys := range []string{"\x1b[200~" + paste + "\x1b[201~", paste} {
+		folder := t.TempDir()
+		term := onTerminal(t, harness.Command{Path: bundle, Args: []string{"--session", "chat.json"}, Dir: folder})
+		term.awaitPrompt(t, 1)
+		term.press(t, "Hello\r")
+		term.Await(t, &term.screen, `(?s)Hello\r\n.{100}`)
+		term.press(t, keys)
+		if screen := term.screen.String(); strings.Contains(screen, "PASTED") || strings.Contains(screen, "\x1b[?2004l") {
+			t.Errorf("the paste was echoed, or the terminal would not have marked it: %q", screen)
+		}
+		term.Send(t, os.Interrupt)
+		term.Await(t, &term.screen, `PASTED\r\n  /exit`)
+		term.press(t, "\x03/set n-predict 2\r") // Ctrl-C cuts the draft, and Ctrl-Y puts it back.
+		term.awaitPrompt(t, 3)
+		term.press(t, "\x19\r")
+		term.awaitPrompt(t, 4)
+		term.Send(t, unix.SIGTERM)
+		term.wantRestored(t, 143)
+		if got := sentMessages(t, folder); got != "Hello|"+strings.ReplaceAll(paste, "\r", "\n") {
+			t.Errorf("sent %.100q", got)
+		}
+	}
+}
+
+func TestEditAndCopy(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	model := harness.ScriptedModel(t, "{{ messages[-1].content }}", map[string]string{"<one>": "**First**", "<two>": "Second"})
+	bundle := harness.Pack(t, model, "--", "chat", "--temp", "0", "--session", "chat.json", "--chat-template", "{{ messages[-1].content }}")
+	term := onTerminal(t, harness.Command{Path: bundle, Dir: folder})
+	for i, keys := range []string{"Say <two>\r", "/edit\r", "\x17<one>\r", "/edit\r", "\x15\r", "/copy\r", "\x04"} {
+		term.awaitPrompt(t, i+1)
+		term.press(t, keys)
+	}
+	term.wantRestored(t, 0)
+	term.Await(t, &term.screen, `\x1b\]52;c;`+base64.StdEncoding.EncodeToString([]byte("**First**"))+`\a`)
+	harness.Command{Path: bundle, Args: []string{"chat", "-1 <two>"}, Dir: folder}.Run(t).OK(t)
+	if got := sentMessages(t, folder); got != "Say <one>|-1 <two>" {
+		t.Errorf("sent %q", got)
+	}
 }
 
 func TestALongPromptShowsProgress(t *testing.T) {
@@ -159,7 +205,14 @@ func TestWhatWasTypedIsWhatIsSent(t *testing.T) {
 	}
 	term.wantRestored(t, 0)
 	term.Await(t, &term.screen, " 2 written")
+	if got, want := sentMessages(t, folder), "日本語|日本語!|one\n\ttwo|a\nb"; got != want {
+		t.Errorf("sent %q, want %q", got, want)
+	}
+}
 
+// sentMessages joins the user's messages in a folder's chat.json.
+func sentMessages(t *testing.T, folder string) string {
+	t.Helper()
 	data, err := os.ReadFile(filepath.Join(folder, "chat.json"))
 	if err != nil {
 		t.Fatal(err)
@@ -174,9 +227,7 @@ func TestWhatWasTypedIsWhatIsSent(t *testing.T) {
 			sent = append(sent, m.Content)
 		}
 	}
-	if got, want := strings.Join(sent, "|"), "日本語|日本語!|one\n\ttwo|a\nb"; got != want {
-		t.Errorf("sent %q, want %q", got, want)
-	}
+	return strings.Join(sent, "|")
 }
 
 func TestStylesFollowTheEnvironment(t *testing.T) {

@@ -74,7 +74,7 @@ func create(arguments []string) error {
 			}
 		}
 	case (!o.hasDefaults || l.lasting) && len(l.arguments) > 0:
-		o.notef("The default arguments come from %s: %s", o.models[0].value, quoteArguments(l.arguments))
+		o.notef("The default arguments come from %s: %s", o.models[0].value, quoteWithoutKeys(l.arguments))
 	}
 	return o.pack(ctx, l, "")
 }

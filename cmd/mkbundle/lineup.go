@@ -165,7 +165,7 @@ func (l *lineup) join(other *lineup, at int, notef func(string, ...any)) error {
 		return fmt.Errorf("%s: %w", first.origin, err)
 	}
 	if len(other.arguments) > 0 {
-		notef("These default arguments of %s are not a model's own, and are left out: %s", first.origin, quoteArguments(other.arguments))
+		notef("These default arguments of %s are not a model's own, and are left out: %s", first.origin, quoteWithoutKeys(other.arguments))
 	}
 	for _, p := range other.parts {
 		if i := l.index(p.Name); i >= 0 {

@@ -169,7 +169,7 @@ func (l *llamafile) settings(withArguments bool) (s settings, err error) {
 		name := member.Name
 		for i, argument := range s.arguments {
 			// Version 0.9 names members bare.
-			if i > 0 && argument == name && takesFile(s.arguments[i-1]) {
+			if i > 0 && argument == name && slices.Contains(memberFlags, strings.ReplaceAll(s.arguments[i-1], "_", "-")) {
 				s.arguments[i] = "/zip/" + name
 			}
 		}

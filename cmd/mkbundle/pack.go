@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"mkbundle/bundler"
-	"mkbundle/internal/launcher"
 	"mkbundle/internal/progress"
 	"mkbundle/internal/source"
 	"mkbundle/internal/static"
@@ -164,6 +163,8 @@ func (p *packing) contents(ctx context.Context, l *lineup) (c bundler.Contents, 
 		all.firstArguments = "--server"
 	}
 	p.bringLicenses(ctx, l)
+	p.noteSecrets(l)
+	p.noteOtherModel(l)
 	notes, _ := runtime.CheckDefaults(c.Args) // They have passed with the models.
 	for _, note := range notes {
 		p.notef("In the default arguments, %s.", note)
@@ -176,6 +177,9 @@ func (p *packing) applyTo(l *lineup) (err error) {
 	given, err := p.readFiles()
 	if err != nil {
 		return err
+	}
+	if !l.lasting {
+		p.noteReplaced(l.arguments)
 	}
 	l.settings = p.apply(l.settings, given)
 	for _, part := range l.parts {
@@ -233,9 +237,7 @@ func (p *packing) report(firstArguments string) error {
 		p.notef("Windows starts no file of 4 GiB or more, so the weights are in %s. Keep the files together.", strings.Join(beside, ", "))
 	}
 	targets := targetsOf(written)
-	if slices.Contains(targets, launcher.Windows) && !strings.EqualFold(filepath.Ext(p.output), ".exe") {
-		p.notef("On Windows, the file's name must end in .exe.")
-	}
+	p.noteExtension(targets)
 	switch {
 	case !slices.Contains(targets, target):
 		return p.announce("It runs on " + strings.Join(targets, ", ") + ".")

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -134,17 +133,7 @@ func (s settings) check() error {
 			return errFilesTooLarge
 		}
 	}
-	for i, argument := range s.arguments {
-		name, isMember := strings.CutPrefix(argument, "/zip/")
-		if _, carried := s.files[name]; isMember && !carried && i > 0 && takesFile(s.arguments[i-1]) {
-			return fmt.Errorf("the default arguments read %s, and the bundle has no such file; --add carries one", argument)
-		}
-	}
-	return nil
-}
-
-func takesFile(flag string) bool {
-	return flag == "-f" || flag == "-sysf" || flag == "-jf" || strings.HasPrefix(flag, "--") && strings.HasSuffix(flag, "file")
+	return s.checkMembers()
 }
 
 // readFiles returns the members that the flags give.

@@ -78,6 +78,9 @@ func update(arguments []string) error {
 	if old.Signer != nil && o.keyFile == "" {
 		o.notef("The old signature cannot cover the new bundle; --sign gives it a new one.")
 	}
+	if old.Authenticode {
+		o.notef("The new bundle has no Authenticode signature; sign it again.")
+	}
 	inPlace := sameFile(o.output, o.bundle)
 	if err := o.pack(ctx, l, o.bundle); err != nil || !inPlace {
 		return err
@@ -98,6 +101,7 @@ func (o *updateOptions) inherit(old *bundler.Bundle) (l *lineup, err error) {
 	l = bundleLineup(o.bundle, old)
 	l.settings, err = readSettings(old, func(name string) bool { return o.keepRuntime || !isKernelMember(name) })
 	if o.hasDefaults { // or else they could become a model's own
+		o.noteReplaced(old.Args)
 		l.arguments = nil
 	}
 	return l, err

@@ -44,6 +44,9 @@ func verify(arguments []string) error {
 	} else if bundle.Signer != nil {
 		verdict = "is intact. It is signed; to learn by whom, give --key"
 	}
+	if bundle.Authenticode {
+		verdict += ". It has an Authenticode signature too, which is for Windows to check"
+	}
 	_, err = fmt.Println(progress.Printable(path + " " + verdict))
 	return err
 }

@@ -3,11 +3,10 @@ package jit
 import (
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
-	"golang.org/x/term"
+	"mkbundle/internal/terminal"
 )
 
 // showProgress prints a line. On a terminal it then counts the seconds below it,
@@ -17,7 +16,7 @@ func showProgress(w io.Writer, message string) (done func()) {
 		return func() {}
 	}
 	fmt.Fprintln(w, message)
-	if file, ok := w.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !terminal.CanDraw(w) {
 		return func() {}
 	}
 	stop := make(chan struct{})

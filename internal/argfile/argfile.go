@@ -9,7 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"mkbundle/internal/textfile"
 )
 
 // Rest stands among default arguments for the user's. Those after it cannot be overridden.
@@ -19,13 +20,14 @@ const maxBytes = 1 << 20
 
 // Parse returns the arguments in a file, with any Rest among them.
 func Parse(data []byte) ([]string, error) {
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n")
-	switch {
-	case len(data) > maxBytes:
+	if len(data) > maxBytes {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxBytes>>20)
-	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
-		return nil, errors.New("it is not UTF-8 text")
 	}
+	decoded, err := textfile.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	text := strings.ReplaceAll(string(decoded), "\r\n", "\n")
 	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
 	if isOnePerLine(lines) {
 		return lines, nil

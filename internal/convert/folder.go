@@ -2,6 +2,7 @@ package convert
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 
 	"mkbundle/internal/sniff"
+	"mkbundle/internal/textfile"
 	"mkbundle/internal/units"
 )
 
@@ -95,10 +97,17 @@ func (r *reader) bytes(name string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// text drops the byte order mark that some editors add.
+// text returns a file as UTF-8, whichever editor saved it.
 func (r *reader) text(name string) ([]byte, error) {
 	data, err := r.bytes(name)
-	return bytes.TrimPrefix(data, []byte("\ufeff")), err
+	if err != nil {
+		return nil, err
+	}
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, r.errorf(name, "%w (%w)", err, sniff.Mistake(data, "text"))
+	}
+	return text, nil
 }
 
 // json decodes a file into value. If there is no such file it does nothing.
@@ -125,7 +134,7 @@ func decodeJSON(text []byte, value any) error {
 		return fmt.Errorf("%.80q has an unexpected value (%.40s)", wrong.Field, wrong.Value)
 	}
 	if err != nil {
-		return fmt.Errorf("the JSON is damaged: %w", err)
+		return fmt.Errorf("the JSON is damaged: %w", cmp.Or(textfile.CheckJSON(text), err))
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 
+	"mkbundle/internal/textfile"
 	"mkbundle/internal/units"
 )
 
@@ -171,7 +172,7 @@ func readJSON(path string, value any) error {
 		return err
 	}
 	if err := json.Unmarshal(data, value); err != nil {
-		return fmt.Errorf("%s is damaged: %w", path, err)
+		return fmt.Errorf("%s is damaged: %w", path, cmp.Or(textfile.CheckJSON(data), err))
 	}
 	return nil
 }

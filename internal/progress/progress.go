@@ -4,14 +4,13 @@ package progress
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
+	"mkbundle/internal/terminal"
 	"mkbundle/internal/units"
 )
 
@@ -25,8 +24,7 @@ func Start(w io.Writer, label string, done, total int64) io.WriteCloser {
 		return silent{}
 	}
 	label = Printable(label)
-	file, isFile := w.(*os.File)
-	if !isFile || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
+	if !terminal.CanDraw(w) {
 		if done > 0 {
 			fmt.Fprintf(w, "%s (%s, resuming at %s)\n", label, units.Bytes(total), units.Bytes(done))
 		} else {

@@ -3,6 +3,7 @@ package textfile
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,23 +16,35 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxBytes = 64 << 20
+// MaxBytes is the most that Read takes.
+const MaxBytes = 64 << 20
 
 // Read returns a whole text: without a byte order mark, with Unix line ends, and
 // as in llama.cpp without its last newline.
 func Read(source io.Reader) (string, error) {
-	var b strings.Builder
-	if _, err := io.Copy(&b, io.LimitReader(NewReader(source), maxBytes+1)); err != nil {
+	data, err := io.ReadAll(io.LimitReader(source, MaxBytes+1))
+	if err == nil && len(data) > MaxBytes {
+		err = fmt.Errorf("it is larger than the limit of %d MiB", MaxBytes>>20)
+	}
+	if err == nil {
+		data, err = Decode(data)
+	}
+	if err != nil {
 		return "", err
 	}
-	text := b.String()
-	switch {
-	case len(text) > maxBytes:
-		return "", fmt.Errorf("it is larger than the limit of %d MiB", maxBytes>>20)
-	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
-		return "", errors.New("it is not Unicode text; save it as UTF-8")
+	return strings.TrimSuffix(strings.ReplaceAll(string(data), "\r\n", "\n"), "\n"), nil
+}
+
+// Decode returns a text as UTF-8 without a byte order mark, and changes nothing else.
+func Decode(data []byte) (text []byte, err error) {
+	text, hasMark := bytes.CutPrefix(data, []byte("\ufeff"))
+	if !hasMark && len(data) > 0 && data[0] >= 0xFE {
+		text, err = io.ReadAll(NewReader(bytes.NewReader(data)))
 	}
-	return strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n"), nil
+	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		return nil, errors.New("it is not Unicode text; save it as UTF-8")
+	}
+	return text, nil
 }
 
 // ReadFile is Read for a file. Its errors name the file.

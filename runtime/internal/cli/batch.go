@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"mkbundle/internal/terminal"
 	"mkbundle/runtime/internal/batch"
 	"mkbundle/runtime/internal/registry"
 	"mkbundle/runtime/internal/server"
@@ -18,7 +19,7 @@ import (
 // batch answers each line of the input on its own.
 func (a *app) batch(ctx context.Context) (err error) {
 	o := a.options.Batch
-	if o.Input == "" && tui.IsTerminal(a.Stdin) {
+	if o.Input == "" && terminal.Is(a.Stdin) {
 		return errors.New("batch needs lines to answer: give -f FILE, or pipe them in")
 	}
 	source, total, err := a.openLines(ctx, cmp.Or(o.Input, "-"))
@@ -47,7 +48,7 @@ func (a *app) batch(ctx context.Context) (err error) {
 			return err
 		}
 		output = file
-	} else if tui.IsTerminal(a.Stdout) {
+	} else if terminal.Is(a.Stdout) {
 		output = besideStatus{tui.NewWriter(a.Stdout), &a.status}
 	}
 	if done.Resumed > 0 {
@@ -144,7 +145,7 @@ func (m *batchMeter) show(t batch.Tally) {
 	if answered := t.Done - t.Resumed; answered > 0 && m.total > t.Done {
 		text += fmt.Sprintf(", %s left", (elapsed / time.Duration(answered) * time.Duration(m.total-t.Done)).Round(time.Second))
 	}
-	if tui.IsTerminal(m.Stderr) {
+	if terminal.CanDraw(m.Stderr) {
 		m.status.Show("Answered " + text)
 	} else if elapsed-m.loggedAfter >= logInterval {
 		m.loggedAfter = elapsed

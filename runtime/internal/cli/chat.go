@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"mkbundle/internal/terminal"
 	"mkbundle/internal/textfile"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/flags"
@@ -19,7 +20,7 @@ import (
 func (a *app) readQuestion(ctx context.Context) (string, error) {
 	o := a.options.Question
 	document, err := o.File.Read(ctx, a.files())
-	if !o.File.Given() && !slices.Contains(o.Images, "-") && !tui.IsTerminal(a.Stdin) {
+	if !o.File.Given() && !slices.Contains(o.Images, "-") && !terminal.Is(a.Stdin) {
 		document, err = a.files().Read(ctx, "-")
 	}
 	if err != nil {
@@ -64,7 +65,7 @@ func (a *app) chat(ctx context.Context) error {
 		return s.farTooLong(question)
 	case question != "":
 		return c.Answer(ctx, question)
-	case tui.IsTerminal(a.Stdin):
+	case terminal.Is(a.Stdin):
 		c.Input, c.Interactive, c.Interrupts = a.Stdin, true, a.signals.divertInterrupts()
 		a.announce(s)
 	}
@@ -85,6 +86,7 @@ func (a *app) newChat(s *session) (*tui.Chat, error) {
 	c := &tui.Chat{
 		ReadFile: a.files().Read, ReadPicture: a.files().ReadPicture,
 		Input: textfile.NewReader(a.Stdin), Output: a.Stdout, Notes: a.Stderr, Verbose: a.options.Verbose,
+		Session: a.options.Session, ReplaceSystem: a.options.UserGaveSystem(),
 		Models: func() []string { return registry.Names(s.generators()) },
 	}
 	c.Switch = func(ctx context.Context, name string) error { return a.switchModel(ctx, s, c, name) }
@@ -95,7 +97,7 @@ func (a *app) newChat(s *session) (*tui.Chat, error) {
 func (a *app) useModel(c *tui.Chat, m *loader.Model) error {
 	template := m.Config.Template
 	c.Model, c.Engine, c.Formatter = m.Config.Name, m.Engine, m.Chat
-	c.Request, c.Effort, c.System, c.Verbatim = m.Defaults, template.Effort, m.Config.System, !template.Format.IsZero()
+	c.Request, c.Effort, c.System, c.Constrained = m.Defaults, template.Effort, m.Config.System, !template.Format.IsZero()
 	c.Request.Stop = a.options.Prompt.UnescapeAll(c.Request.Stop)
 	c.Settings = flags.ChatSettings(c)
 	return checkTemplate(m, a.note)

@@ -95,7 +95,11 @@ func (a *app) run(ctx context.Context) error {
 	case o.Licenses:
 		return a.printLicenses(ctx)
 	case o.Help:
-		return a.printf("%s", o.Usage(a.command()))
+		usage := o.Usage(a.command())
+		for _, w := range a.Weights {
+			usage += flags.ModelUsage(w.Name, w.Args)
+		}
+		return a.printf("%s", usage)
 	case o.Version:
 		return a.printf("mkbundle %s\n", a.Version)
 	case o.Completions != "":

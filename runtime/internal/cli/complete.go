@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"mkbundle/internal/terminal"
 	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/tokenizer"
@@ -23,6 +24,9 @@ func (a *app) complete(ctx context.Context) error {
 	}
 	defer s.close()
 
+	if s.Config.System != "" && !a.options.UserGaveSystem() {
+		a.note("this continues the text as it is, without the packed system prompt; chat -p answers it with that")
+	}
 	request := s.Defaults
 	if format := s.Config.Template.Format; !format.IsZero() {
 		compiled, err := s.Grammars.Compile(format)
@@ -39,7 +43,7 @@ func (a *app) complete(ctx context.Context) error {
 
 	// A pipe gets the model's exact text, and a terminal only what is safe to show.
 	output, screen := a.Stdout, tui.NewWriter(a.Stdout)
-	if tui.IsTerminal(a.Stdout) {
+	if terminal.Is(a.Stdout) {
 		output = screen
 	}
 	request.Progress = a.status.Reading
@@ -53,8 +57,8 @@ func (a *app) complete(ctx context.Context) error {
 	if ending := screen.Close(); err == nil {
 		err = ending
 	}
-	if err == nil && result.Finish == engine.FinishContext {
-		a.notef("note: stopped because the context of %d tokens is full; -c sets its size", s.Engine.Context())
+	if note := tui.CutNote(result, s.Engine.Context(), request.Constraint != nil); err == nil && note != "" {
+		a.note(note)
 	}
 	return err
 }

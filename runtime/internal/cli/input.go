@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"mkbundle/internal/terminal"
 	"mkbundle/runtime/internal/flags"
-	"mkbundle/runtime/internal/tui"
 )
 
 func (a *app) files() flags.Files { return flags.Files{Stdin: a.Stdin, Members: a.Members} }
@@ -15,7 +15,7 @@ func (a *app) readInput(ctx context.Context) (string, error) {
 	switch source := a.options.Prompt.Source; {
 	case source.Given():
 		return source.Read(ctx, a.files())
-	case tui.IsTerminal(a.Stdin):
+	case terminal.Is(a.Stdin):
 		return "", fmt.Errorf("%s needs a text: give -p TEXT or -f FILE, or pipe it in", a.options.Mode())
 	}
 	return a.files().Read(ctx, "-")

@@ -22,6 +22,7 @@ func (o *Options) Config(ctx context.Context, from Files) (c loader.Config, err 
 			c.Template, err = o.template.read(ctx, from)
 		}
 	case ModeCompletion:
+		c.System = o.system.value // only for the note that it goes unused, so no file is read
 		c.Template.Format, err = o.template.format.read(ctx, from)
 	}
 	return c, err

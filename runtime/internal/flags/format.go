@@ -3,10 +3,10 @@ package flags
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
+	"mkbundle/internal/textfile"
 	"mkbundle/runtime/internal/grammar"
 )
 
@@ -30,8 +30,8 @@ func (o *formatOptions) define(g *flagGroup) {
 }
 
 func (o *formatOptions) setSchema(text string) error {
-	if text != "" && !json.Valid([]byte(text)) {
-		return errors.New(`want a JSON schema, such as '{"type": "object"}'; --json-schema-file reads one from a file`)
+	if err := textfile.CheckJSON([]byte(text)); text != "" && err != nil {
+		return fmt.Errorf(`%w; want a JSON schema, such as '{"type": "object"}'; --json-schema-file reads one from a file`, err)
 	}
 	return o.source.setText(text)
 }
@@ -43,6 +43,8 @@ func (o *formatOptions) read(ctx context.Context, from Files) (grammar.Source, e
 		return grammar.Source{}, err
 	case o.source.isFile && strings.TrimSpace(text) == "":
 		return grammar.Source{}, fmt.Errorf("%q is empty, so it would constrain nothing", o.source.value)
+	case o.source.isFile && o.isSchema && !json.Valid([]byte(text)):
+		return grammar.Source{}, fmt.Errorf("%q is invalid JSON: %w", o.source.value, textfile.CheckJSON([]byte(text)))
 	}
 	return o.format(text), nil
 }

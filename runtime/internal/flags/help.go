@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 )
@@ -31,19 +33,81 @@ func (o *Options) Usage(command string) string {
 	} else {
 		fmt.Fprintf(&b, "Usage: %s [MODE] [FLAGS]\n\nModes:\n", command)
 		for _, m := range modes() {
+			if m.name == namedMode(o.packed, layer{}).name {
+				m.summary += " (the default)"
+			}
 			writeEntry(&b, strings.Join(m.words, ", "), m.summary)
 		}
 		fmt.Fprintf(&b, helpExamples, command)
 	}
+	packed := o.packedValues()
 	for _, g := range o.groups {
 		if g.HasAvailableFlags() && (o.mode == nil || g.appliesTo(o.mode)) {
-			g.writeHelp(&b, o.mode == nil)
+			g.writeHelp(&b, o.mode == nil, packed)
 		}
 	}
+	o.writePacked(&b, "Packed defaults", o.packed)
 	return b.String()
 }
 
-func (g *flagGroup) writeHelp(b *strings.Builder, nameModes bool) {
+// ModelUsage returns the section of --help with a model's own default arguments, if it has any.
+func ModelUsage(name string, own []string) string {
+	var b strings.Builder
+	o := newOptions()
+	l, _ := o.scan(own) // A run reports any mistake.
+	o.writePacked(&b, "Packed defaults of "+name, l)
+	return b.String()
+}
+
+func (o *Options) writePacked(b *strings.Builder, title string, l layer) {
+	if len(l.words)+len(l.flags) == 0 {
+		return
+	}
+	fmt.Fprintf(b, "\n%s:\n", title)
+	if len(l.words) > 0 {
+		fmt.Fprintf(b, "  %s\n", strings.Join(l.words, " "))
+	}
+	for _, a := range l.flags {
+		line := a.spelling + " " + a.shownValue()
+		if _, flag := o.lookup(a.spelling, l.mode); flag != nil && flag.NoOptDefVal != "" {
+			line = strings.TrimSuffix(a.spelling+"="+a.value, "="+flag.NoOptDefVal)
+		}
+		if a.pinned {
+			line += " (pinned)"
+		}
+		fmt.Fprintf(b, "  %s\n", line)
+	}
+}
+
+// packedValues returns what the bundle's defaults make of each flag that they set.
+func (o *Options) packedValues() map[*pflag.Flag]string {
+	values := map[*pflag.Flag]string{}
+	for _, a := range o.packed.flags {
+		_, flag := o.lookup(a.spelling, o.packed.mode)
+		if _, isList := flag.Value.(pflag.SliceValue); isList && values[flag] != "" {
+			values[flag] += ", " + a.shownValue()
+		} else {
+			values[flag] = a.shownValue()
+		}
+	}
+	return values
+}
+
+// shownValue is short, safe on a terminal, and never a key.
+func (a argument) shownValue() string {
+	const longest = 60
+	switch {
+	case a.spelling == "--api-key":
+		return "(hidden)"
+	case utf8.RuneCountInString(a.value) > longest:
+		return fmt.Sprintf("%.*q...", longest, a.value)
+	case a.value == "" || strings.ContainsFunc(a.value, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }):
+		return fmt.Sprintf("%q", a.value)
+	}
+	return a.value
+}
+
+func (g *flagGroup) writeHelp(b *strings.Builder, nameModes bool, packed map[*pflag.Flag]string) {
 	title := g.title
 	if nameModes && len(g.modes) > 0 {
 		var words []string
@@ -59,7 +123,10 @@ func (g *flagGroup) writeHelp(b *strings.Builder, nameModes bool) {
 		}
 		value, text := pflag.UnquoteUsage(flag)
 		isZero := slices.Contains([]string{"", "0", "false", "[]"}, flag.DefValue)
-		if !isZero && !strings.Contains(text, "(default") {
+		if shown, isPacked := packed[flag]; isPacked {
+			text, _, _ = strings.Cut(text, " (default")
+			text += " (packed default: " + shown + ")"
+		} else if !isZero && !strings.Contains(text, "(default") {
 			text += " (default: " + flag.DefValue + ")"
 		}
 		writeEntry(b, strings.TrimSpace(strings.Join(g.spellings[flag.Name], ", ")+" "+value), text)

@@ -1,6 +1,7 @@
 package flags
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -54,6 +55,20 @@ func (o *Options) defineSystem(g *flagGroup) {
 	g.BoolVar(&o.Model.LockSystem, g.spelled("--lock-system-prompt"), false, "have the server drop clients' system messages, and refuse raw prompts")
 }
 
+// UserGaveSystem reports whether the system prompt is from the command line, and not from a bundle.
+func (o *Options) UserGaveSystem() bool {
+	return o.user.has(systemSpellings + " " + systemFileSpellings)
+}
+
+func (o *Options) defineSession(g *flagGroup) {
+	g.Func(g.spelled("--session"), "go on with the chat in `FILE`, if there is one, and save it there after each turn", func(path string) error {
+		if o.Session = path; path == "" || path == "-" {
+			return errors.New("want the name of a file")
+		}
+		return nil
+	})
+}
+
 // questionOptions make a chat answer once.
 type questionOptions struct {
 	Text, File Text
@@ -61,7 +76,7 @@ type questionOptions struct {
 }
 
 func (o *questionOptions) define(g *flagGroup) {
-	g.Func(g.spelled(promptSpellings), "answer `TEXT`, after any piped input, and exit", o.Text.setText)
+	g.Func(g.spelled(promptSpellings), "answer `TEXT`, after any piped input, and exit; -p may be left out", o.Text.setText)
 	g.Func(g.spelled(fileSpellings), "take `FILE` in place of piped input, answer and exit; - is standard input", o.File.setFile)
 	g.StringArrayVar(&o.Images, g.spelled(imageSpelling), nil, "show the model the image in `FILE`, with the first message; may be repeated")
 }

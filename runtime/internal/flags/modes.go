@@ -37,7 +37,7 @@ func (o *Options) Start() string { return o.start.name }
 // modes returns every mode, in the order of --help.
 func modes() []mode {
 	return []mode{
-		{ModeChat, []string{"chat", "--chat"}, "-cnv --conversation -st --single-turn", "talk to the model (the default), or with -p or -f answer once"},
+		{ModeChat, []string{"chat", "--chat"}, "-cnv --conversation -st --single-turn", `talk to the model, or answer once: chat "QUESTION"`},
 		{ModeCompletion, []string{"--cli"}, "-no-cnv --no-conversation", "continue the text of -p or -f, which alone imply this mode"},
 		{ModeServer, []string{"--server"}, "--v2", "serve a web page, and the OpenAI, Anthropic and llama.cpp APIs"},
 		{ModeBatch, []string{"batch"}, "", "answer each line of the input on its own, as JSON lines"},

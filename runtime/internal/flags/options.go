@@ -30,9 +30,11 @@ type Options struct {
 
 	Vision visionOptions
 	// Draft is the path of -md.
-	Draft      string
-	Question   questionOptions
-	Batch      batchOptions
+	Draft    string
+	Question questionOptions
+	Batch    batchOptions
+	// Session is the path of --session.
+	Session    string
 	Embed      embedOptions
 	Tokenize   tokenizeOptions
 	Prompt     promptOptions
@@ -46,7 +48,9 @@ type Options struct {
 	// environment and user are kept to be applied again for each model.
 	environment []string
 	user        layer
-	foreign     bool
+	// packed is what --help shows of the bundle's defaults.
+	packed  layer
+	foreign bool
 
 	groups      []*flagGroup
 	system      Text
@@ -63,6 +67,7 @@ func newOptions() *Options {
 		newGroup("Prompt", o.Prompt.define, ModeCompletion, ModeEmbed, ModeTokenize),
 		newGroup("Escapes", o.Prompt.defineEscape, ModeCompletion, ModeChat, ModeBatch),
 		newGroup("One answer", o.Question.define, ModeChat),
+		newGroup("Session", o.defineSession, ModeChat),
 		newGroup("System prompt", o.defineSystem, ModeChat, ModeServer, ModeBatch),
 		newGroup("Chat template", o.template.define, ModeChat, ModeServer, ModeBatch),
 		newGroup("Generation", o.generation.define, ModeChat, ModeCompletion, ModeServer, ModeBatch),

@@ -25,7 +25,7 @@ func Parse(environment, defaults, args []string) (*Options, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.mode = chooseMode(packed, user)
+	o.mode, o.packed = chooseMode(packed, user), packed
 	o.start, o.environment, o.user = chooseStart(o.mode, packed, user), environment, user
 	unused, err := o.apply(user.flags, o.start)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"mkbundle/internal/argfile"
 	"mkbundle/internal/suggest"
@@ -41,6 +42,7 @@ func (l layer) hasPrompt() bool { return l.has(promptSpellings + " " + fileSpell
 // underscores in a long flag equal dashes.
 func (o *Options) scan(args []string) (layer, error) {
 	var l layer
+	var questions []argument
 	for pinned := false; len(args) > 0; {
 		word := args[0]
 		args = args[1:]
@@ -59,6 +61,9 @@ func (o *Options) scan(args []string) (layer, error) {
 		spelling = strings.ReplaceAll(spelling, "_", "-")
 		takes, absent, known := o.valueOf(spelling)
 		switch {
+		case !known && (!strings.HasPrefix(word, "-") || strings.ContainsFunc(spelling, unicode.IsSpace)):
+			questions = append(questions, argument{"--prompt", word, pinned})
+			continue
 		case !known:
 			return l, o.unknown(word, spelling)
 		case hasValue:
@@ -71,7 +76,26 @@ func (o *Options) scan(args []string) (layer, error) {
 		}
 		l.flags = append(l.flags, argument{spelling, value, pinned})
 	}
+	if err := o.checkQuestions(l, questions); err != nil {
+		return l, err
+	}
+	l.flags = append(l.flags, questions...)
 	return l, o.translate(&l)
+}
+
+// checkQuestions allows one word that is neither a mode nor a flag, which the mode word "chat" takes for -p.
+func (o *Options) checkQuestions(l layer, questions []argument) error {
+	switch {
+	case len(questions) == 0:
+		return nil
+	case !slices.Contains(l.words, ModeChat) || l.mode.name != ModeChat:
+		return o.unknown(questions[0].value, questions[0].value)
+	case len(questions) > 1:
+		return fmt.Errorf("%.60q follows the question %.60q; put the whole question in quotes", questions[1].value, questions[0].value)
+	case l.has(promptSpellings):
+		return fmt.Errorf("%.60q would be a second question, beside that of -p; put the whole question in quotes", questions[0].value)
+	}
+	return nil
 }
 
 // valueOf tells which words a flag takes as its value, and its value without one, if it may have none.
@@ -99,5 +123,5 @@ func (o *Options) unknown(word, spelling string) error {
 	case guess != "":
 		return fmt.Errorf("%q is neither a mode nor a flag; did you mean %s?", word, guess)
 	}
-	return fmt.Errorf("%.60q is neither a mode nor a flag; a prompt goes after -p, in quotes", word)
+	return fmt.Errorf("%.60q is neither a mode nor a flag; a prompt goes after -p, and a question after chat, in quotes", word)
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"mkbundle/internal/textfile"
 	"mkbundle/runtime/internal/chat"
 )
 
@@ -70,8 +71,11 @@ func (o *templateOptions) setSource(text string) error {
 
 func (o *templateOptions) setVariables(text string) error {
 	var object map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(text), &object); err != nil || object == nil {
-		return errors.New(`want a JSON object, such as '{"enable_thinking": false}'`)
+	const want = `want a JSON object, such as '{"enable_thinking": false}'`
+	if err := textfile.CheckJSON([]byte(text)); err != nil {
+		return fmt.Errorf("%w; %s", err, want)
+	} else if json.Unmarshal([]byte(text), &object) != nil || object == nil {
+		return errors.New(want)
 	}
 	o.variables = json.RawMessage(text)
 	return nil

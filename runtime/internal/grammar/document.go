@@ -3,11 +3,11 @@ package grammar
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io"
 	"math/big"
 	"strconv"
 	"strings"
+
+	"mkbundle/internal/textfile"
 )
 
 // An object keeps the order of its keys, which is the order of a reply's properties.
@@ -18,20 +18,18 @@ type object struct {
 }
 
 func (b *budget) readDocument(data []byte) any {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
-	decoder.UseNumber()
-	value := b.readValue(decoder, 0)
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		fail("invalid JSON: there is more after the value")
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if err := textfile.CheckJSON(data); err != nil {
+		fail("invalid JSON: %v", err)
 	}
-	return value
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return b.readValue(decoder, 0)
 }
 
 func readToken(decoder *json.Decoder) json.Token {
 	token, err := decoder.Token()
-	if errors.Is(err, io.EOF) {
-		fail("invalid JSON: it ends too soon")
-	} else if err != nil {
+	if err != nil {
 		fail("invalid JSON: %v", err)
 	}
 	return token

@@ -176,7 +176,7 @@ func TestSchemaErrors(t *testing.T) {
 	either := `{"anyOf": [{"minimum": 1}, {"minimum": 2}]}`
 	for schema, want := range map[string]string{
 		`{"type": "object"`:     "invalid JSON",
-		`{} {}`:                 "more after the value",
+		`{} {}`:                 "line 1, column 4",
 		`[]`:                    `"#" must be a schema`,
 		`{"type": "text"}`:      `"#/type" must be null,`,
 		`{"minLength": -1}`:     "not negative",

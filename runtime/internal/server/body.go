@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"mkbundle/internal/textfile"
 )
 
 // maxItems bounds a list of messages, parts or tools, which cost far more than their bytes.
@@ -34,9 +36,10 @@ type object struct {
 func parseBody(data []byte) (*object, error) {
 	body := &object{}
 	body.root = body
-	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &body.fields)
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	err := json.Unmarshal(data, &body.fields)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, invalid("the request's body is not valid JSON: %v at byte %d", syntax, syntax.Offset)
+		return nil, invalid("the request's body is not valid JSON: %v, at byte %d", textfile.CheckJSON(data), syntax.Offset)
 	}
 	if err != nil || body.fields == nil {
 		return nil, invalid("the request's body must be a JSON object")

@@ -13,11 +13,10 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/term"
-
 	"mkbundle/internal/child"
 	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/static"
+	"mkbundle/internal/terminal"
 	"mkbundle/runtime/internal/setting"
 )
 
@@ -46,8 +45,8 @@ func (s *starter) probe(ctx context.Context, request probeRequest) probeReply {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
-	if file, ok := s.Progress.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		defer time.AfterFunc(3*time.Second, func() { fmt.Fprintf(file, "waiting for the GPU's driver in %s\n", stage) }).Stop()
+	if terminal.Is(s.Progress) {
+		defer time.AfterFunc(3*time.Second, func() { fmt.Fprintf(s.Progress, "waiting for the GPU's driver in %s\n", stage) }).Stop()
 	}
 	err := child.Run(ctx, cmd)
 

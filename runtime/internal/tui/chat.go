@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
@@ -40,6 +39,10 @@ type Chat struct {
 	Settings []Setting
 	// System, unless empty, is the system message.
 	System string
+	// Session, unless empty, is a file that the chat starts from and saves each change to.
+	// Its system message stays, unless ReplaceSystem is set.
+	Session       string
+	ReplaceSystem bool
 	// ReadFile returns the text of a file that a command names.
 	ReadFile func(ctx context.Context, path string) (string, error)
 	// ReadPicture is ReadFile for an image. Pictures go with the next message.
@@ -54,10 +57,13 @@ type Chat struct {
 	Interactive bool
 	// Interrupts, unless nil, delivers Ctrl-C, which stops a reply.
 	Interrupts <-chan struct{}
-	// Verbatim shows replies as they are, not as Markdown.
-	Verbatim bool
+	// Constrained says that replies follow a schema or a grammar. They are not shown as Markdown.
+	Constrained bool
 	// Verbose adds the counts and speeds of each turn to Notes.
 	Verbose bool
+
+	editor  *editor.Editor // nil unless the terminal can show one
+	session sessionState
 
 	now conversation
 	// pushed is the stack of /push, and attached what /read adds to the next message.
@@ -71,15 +77,24 @@ type Chat struct {
 
 // Answer replies to one message, which is never a command.
 func (c *Chat) Answer(ctx context.Context, message string) error {
-	return c.turn(ctx, conversation{system: c.System}, c.next(message), c.Request)
+	if err := c.begin(ctx); err != nil {
+		return err
+	}
+	err := c.turn(ctx, c.now, c.next(message), c.Request)
+	return errors.Join(err, c.keepSession(ctx))
 }
 
 // Run holds the conversation until the input ends.
 func (c *Chat) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c.now, c.known = conversation{system: c.System}, map[string]bool{}
+	if err := c.begin(ctx); err != nil {
+		return err
+	}
 	read := c.reader(ctx)
+	if c.editor != nil {
+		defer c.editor.Close()
+	}
 	if c.Interactive {
 		c.notef("/help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves.")
 	}
@@ -94,10 +109,11 @@ func (c *Chat) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		switch err := c.handle(ctx, text); {
+		if err = c.handle(ctx, text); errors.Is(err, errExit) {
+			return c.keepSession(ctx)
+		}
+		switch err := errors.Join(err, c.keepSession(ctx)); {
 		case err == nil:
-		case errors.Is(err, errExit):
-			return nil
 		case !c.Interactive, ctx.Err() != nil, errors.As(err, new(fatalError)):
 			return err
 		default:
@@ -123,7 +139,7 @@ func (c *Chat) listen(read func() (string, error)) (string, error) {
 		text, err := read()
 		if errors.Is(err, editor.ErrInterrupted) {
 			c.notef("(Ctrl-D leaves)")
-		} else if err != nil || strings.TrimSpace(unquote(text)) != "" {
+		} else if err != nil || !isBlank(text) {
 			return text, err
 		}
 	}
@@ -189,13 +205,27 @@ func (c *Chat) turn(ctx context.Context, past conversation, message chat.Message
 	if err == nil || reply.Content != "" {
 		c.now, c.last = past.with(turn{message, reply}), result.Timings
 	}
-	if err == nil && result.Finish == engine.FinishContext {
-		c.notef("note: the reply was cut short because the context of %d tokens is full; -c sets its size", c.Engine.Context())
+	if note := CutNote(result, c.Engine.Context(), c.Constrained); err == nil && note != "" {
+		c.notef("note: %s", note)
 	}
 	if c.Verbose {
 		c.notef("%s", describe(result.Timings))
 	}
 	return err
+}
+
+// CutNote says why a reply is not whole, if the user would not expect that. Otherwise it is empty.
+func CutNote(r engine.Result, context int, constrained bool) string {
+	const unfit = ", so it may not fit its schema or grammar"
+	switch {
+	case r.Finish == engine.FinishContext:
+		return fmt.Sprintf("the reply was cut short because the context of %d tokens is full; -c sets its size", context)
+	case r.Finish == engine.FinishLength && constrained:
+		return "the reply was cut short at " + Count(r.Timings.Generated, "token") + unfit + "; raise -n"
+	case r.Finish == engine.FinishStop && constrained:
+		return "the reply was cut short at a stop string" + unfit
+	}
+	return ""
 }
 
 // Count writes a number of things, as in "1 turn" and "2 turns".

@@ -22,7 +22,7 @@ type command struct {
 	run                     func(c *Chat, ctx context.Context, argument string) error
 }
 
-const fileArgument = "FILE"
+const fileArgument, textArgument = "FILE", "[TEXT]"
 
 // commands returns every command, in the order of /help.
 func commands() []command {
@@ -31,7 +31,9 @@ func commands() []command {
 		{"/clear", "", "start again, with the same system prompt", (*Chat).clear},
 		{"/undo", "", "take back the last turn, or a /read or /image", (*Chat).undo},
 		{"/regen", "", "replace the last reply with another", (*Chat).regenerate},
-		{"/system", "[TEXT]", `show or set the system prompt; "" removes it`, (*Chat).system},
+		{"/edit", textArgument, "change the last message, and have it answered anew", (*Chat).edit},
+		{"/copy", "", "put the last reply on the clipboard", (*Chat).copyReply},
+		{"/system", textArgument, `show or set the system prompt; "" removes it`, (*Chat).system},
 		{"/set", "[NAME VALUE]", "show or change the settings, such as temp", (*Chat).set},
 		{"/model", "[NAME]", "list the models, or go on with another", (*Chat).model},
 		{"/context", "", "say how full the context is", (*Chat).context},
@@ -69,7 +71,7 @@ func (c *Chat) command(ctx context.Context, text string) (isCommand bool, err er
 		command.run = (*Chat).upload
 	}
 	switch {
-	case !found && !c.Interactive:
+	case !found && !c.Interactive, strings.Contains(text, "\n") && command.argument != textArgument: // such as a paste
 		return false, nil
 	case !found:
 		if guess := suggest.Closest(name, commandNames()); guess != "" {

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"sort"
 
@@ -30,6 +31,11 @@ func (c conversation) withoutLast() conversation {
 	c.turns = c.turns[:len(c.turns)-1]
 	c.forgotten = min(c.forgotten, len(c.turns))
 	return c
+}
+
+// equal compares what a saved chat holds.
+func (c conversation) equal(other conversation) bool {
+	return reflect.DeepEqual(c.messages(0), other.messages(0))
 }
 
 // messages returns the system message, and the turns from first on.

@@ -10,17 +10,17 @@ import (
 	"regexp"
 	"strings"
 
+	"mkbundle/internal/terminal"
 	"mkbundle/runtime/internal/tui/editor"
 	"mkbundle/runtime/internal/tui/style"
 )
 
 // reader returns what reads the next message: a line editor if the terminal can show one.
 func (c *Chat) reader(ctx context.Context) func() (string, error) {
-	keyboard, _ := c.Input.(*os.File)
-	if screen := screenOf(c.Notes); screen != nil && IsTerminal(c.Input) {
-		e := editor.New(keyboard, screen, styleFor(screen, style.Bold.With(style.Green)))
-		e.Complete, e.Unfinished = c.complete, isUnfinished
-		return func() (string, error) { return e.Read(ctx) }
+	if terminal.Is(c.Input) && terminal.CanDraw(c.Notes) {
+		c.editor = editor.New(c.Input.(*os.File), c.Notes, styleFor(c.Notes, style.Bold.With(style.Green)))
+		c.editor.Complete, c.editor.Unfinished = c.complete, isUnfinished
+		return func() (string, error) { return c.editor.Edit(ctx, "") }
 	}
 	lines := readLines(ctx, c.Input)
 	return func() (string, error) { return c.readPlain(ctx, lines) }
@@ -59,7 +59,7 @@ func (c *Chat) readPlain(ctx context.Context, lines <-chan line) (string, error)
 
 const quotes = `"""`
 
-var opening = regexp.MustCompile(`^(/system +)?` + quotes)
+var opening = regexp.MustCompile(`^(/(?:system|edit) +)?` + quotes)
 
 // isUnfinished reports whether a text begins with triple quotes, and does not yet end with them.
 func isUnfinished(text string) bool {
@@ -74,6 +74,8 @@ func unquote(text string) string {
 	}
 	return strings.Trim(strings.TrimSuffix(strings.TrimRight(text[len(quotes):], " "), quotes), "\n")
 }
+
+func isBlank(text string) bool { return strings.TrimSpace(unquote(text)) == "" }
 
 // maxLineBytes bounds a turn.
 const maxLineBytes = 4 << 20

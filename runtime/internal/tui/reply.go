@@ -8,10 +8,10 @@ import (
 	"io"
 	"strings"
 
+	"mkbundle/internal/terminal"
 	"mkbundle/runtime/internal/chat"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/picture"
-	"mkbundle/runtime/internal/tui/editor"
 	"mkbundle/runtime/internal/tui/markdown"
 	"mkbundle/runtime/internal/tui/style"
 )
@@ -73,7 +73,7 @@ func (v *replyView) showAnswer(text string) error {
 	}
 	v.endReasoning()
 	if v.answer == nil {
-		v.answer = newView(v.chat.Output, style.Plain, v.chat.Verbatim)
+		v.answer = newView(v.chat.Output, style.Plain, v.chat.Constrained)
 	}
 	_, err := io.WriteString(v.answer, text)
 	return err
@@ -104,9 +104,9 @@ const maxProseWidth = 120
 
 // newView returns what shows safe text on a stream, as Markdown where there is colour.
 func newView(stream io.Writer, base style.Style, verbatim bool) io.WriteCloser {
-	if verbatim || !hasColour(stream) {
+	if verbatim || !terminal.HasColour(stream) {
 		return NewWriter(stream)
 	}
-	columns, _ := editor.Size(screenOf(stream))
+	columns, _ := terminal.Size(stream)
 	return markdown.NewWriter(stream, min(columns-1, maxProseWidth), base)
 }

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"mkbundle/internal/atomicfile"
+	"mkbundle/internal/textfile"
 	"mkbundle/runtime/internal/chat"
 )
 
@@ -40,6 +42,15 @@ func (c *Chat) save(ctx context.Context, path string) error {
 	if err := c.checkReplaceable(ctx, path); err != nil {
 		return err
 	}
+	if err := c.writeSaved(ctx, path); err != nil {
+		return err
+	}
+	c.known[filepath.Clean(path)] = true
+	c.notef("Saved %s to %s.", Count(len(c.now.turns), "turn"), path)
+	return nil
+}
+
+func (c *Chat) writeSaved(ctx context.Context, path string) error {
 	saved := savedChat[any]{savedHeader{savedFormat, 1}, []savedMessage[any]{}}
 	for _, m := range c.now.messages(0) {
 		saved.Messages = append(saved.Messages, savedMessage[any]{m.Role, savedContent{m.Parts, m.Content}.value(), m.Reasoning})
@@ -51,11 +62,16 @@ func (c *Chat) save(ctx context.Context, path string) error {
 		encoder := json.NewEncoder(file)
 		encoder.SetEscapeHTML(false)
 		encoder.SetIndent("", "  ")
-		return encoder.Encode(saved)
+		if err := encoder.Encode(saved); err != nil {
+			return err
+		}
+		if size, _ := file.Seek(0, io.SeekCurrent); size > textfile.MaxBytes {
+			return fmt.Errorf("the chat is over the limit of %d MiB, and could not be loaded again", textfile.MaxBytes>>20)
+		}
+		return nil
 	})
 	if err == nil {
-		c.known[filepath.Clean(path)] = true
-		c.notef("Saved %s to %s.", Count(len(c.now.turns), "turn"), path)
+		c.noteInStep(path)
 	}
 	return err
 }
@@ -92,11 +108,16 @@ func (c *Chat) load(ctx context.Context, path string) error {
 		return err
 	}
 	c.now, c.known[filepath.Clean(path)] = loaded, true
-	c.notef("Loaded %s from %s.", Count(len(loaded.turns), "turn"), path)
-	if n := len(loaded.turns); n > 0 {
-		c.notef("The last message was %.60q.", loaded.turns[n-1].message.Content)
-	}
+	c.noteInStep(path)
+	c.describeLoaded(path)
 	return nil
+}
+
+func (c *Chat) describeLoaded(path string) {
+	c.notef("Loaded %s from %s.", Count(len(c.now.turns), "turn"), path)
+	if n := len(c.now.turns); n > 0 {
+		c.notef("The last message was %.60q.", c.now.turns[n-1].message.Content)
+	}
 }
 
 func (c *Chat) readSaved(ctx context.Context, path string) (conversation, error) {
@@ -114,6 +135,9 @@ func (c *Chat) readSaved(ctx context.Context, path string) (conversation, error)
 func decodeSaved(data []byte) (c conversation, err error) {
 	// The header goes first, since a later version's messages may have any shape.
 	var saved savedChat[savedContent]
+	if err := textfile.CheckJSON(data); err != nil {
+		return c, fmt.Errorf("it is damaged, or /save did not write it: %w", err)
+	}
 	if err := json.Unmarshal(data, &saved.savedHeader); err != nil || saved.Format != savedFormat || saved.Version < 1 {
 		return c, errors.New("it is damaged, or /save did not write it")
 	}

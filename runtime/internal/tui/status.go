@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"mkbundle/internal/terminal"
 	"mkbundle/runtime/internal/engine"
-	"mkbundle/runtime/internal/tui/editor"
 	"mkbundle/runtime/internal/tui/style"
 )
 
@@ -32,7 +32,7 @@ func (s *Status) Show(text string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.text = Line(text)
-	if s.stop != nil || screenOf(s.Output) == nil {
+	if s.stop != nil || !terminal.CanDraw(s.Output) {
 		return
 	}
 	var drawing sync.WaitGroup
@@ -80,7 +80,7 @@ func (s *Status) draw(hidden <-chan struct{}) {
 		line := fmt.Sprintf("%c %s (%.0f s)", spinner[frame%len(spinner)], s.text, time.Since(began).Seconds())
 		s.mutex.Unlock()
 		// A line that wraps could not be drawn over.
-		columns, _ := editor.Size(screenOf(s.Output))
+		columns, _ := terminal.Size(s.Output)
 		fmt.Fprint(s.Output, "\r"+styleFor(s.Output, style.Dim).Apply(fmt.Sprintf("%.*s", columns-1, line))+eraseRest)
 	}
 }

@@ -1,10 +1,16 @@
 // Package editor reads a message from a terminal, with editing, history and
 // completion. It works in grapheme clusters and display widths, and holds a
 // pasted text of many lines as one message.
+//
+// No library will do. Each owns the terminal only while it reads a line, and a chat
+// must also hold back, unechoed and whole, what is pasted while a reply streams. Beyond
+// that, x/term, liner and chzyer/readline edit a single line, and reeflective/readline
+// has no read that a context can end.
 package editor
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,74 +20,77 @@ import (
 
 	"golang.org/x/term"
 
+	"mkbundle/internal/terminal"
 	"mkbundle/runtime/internal/tui/style"
 )
 
 // ErrInterrupted is what Ctrl-C gives on an empty line.
 var ErrInterrupted = errors.New("interrupted")
 
-// An Editor has the terminal in raw mode only during Read, so that not even a
-// crash while the model computes leaves it so.
+// An Editor has the terminal from the first Edit until Close. Between two calls of Edit
+// the terminal prints and sends signals as usual, and keys wait unseen.
 type Editor struct {
 	// Complete returns the candidates for text[start:], where text ends at the cursor.
 	Complete func(text string) (start int, candidates []string)
 	// Unfinished reports that Enter starts a new line of this text.
 	Unfinished func(text string) bool
 
-	source  source
+	input   *os.File
+	source  *source
 	keys    *bufio.Reader
 	screen  screen
 	buffer  buffer
 	history history
-	restore func()
+	// original has the modes that Close restores, while the editor has the terminal.
+	original *term.State
 }
 
 // New returns an editor that reads one terminal and draws on another, usually the same.
-func New(input, output *os.File, prompt style.Style) *Editor {
-	e := &Editor{source: source{file: input}, screen: screen{output: output, prompt: prompt}}
-	e.keys = bufio.NewReader(&e.source)
-	e.screen.size = func() (int, int) { return Size(output) }
-	return e
+func New(input *os.File, output io.Writer, prompt style.Style) *Editor {
+	return &Editor{input: input, screen: screen{output: output, prompt: prompt, size: func() (int, int) { return terminal.Size(output) }}}
 }
 
-// Size returns a terminal's columns and rows, or the usual ones if it does not know.
-func Size(terminal *os.File) (columns, rows int) {
-	columns, rows, err := term.GetSize(int(terminal.Fd()))
-	if err != nil || columns < 8 || rows < 2 {
-		return 80, 24
-	}
-	return columns, rows
-}
-
-// Read returns the next message, or io.EOF for Ctrl-D.
-func (e *Editor) Read(ctx context.Context) (string, error) {
+// Edit returns the next message, which starts as draft, or io.EOF for Ctrl-D.
+func (e *Editor) Edit(ctx context.Context, draft string) (string, error) {
 	if err := e.takeTerminal(); err != nil {
 		return "", err
 	}
-	defer func() { e.restore() }()
-	e.source.begin(ctx)
-	return e.edit()
+	if e.source == nil {
+		e.source = newSource(e.input, hasInput(e.input))
+		e.keys = bufio.NewReader(e.source)
+	}
+	e.source.ctx = ctx
+	e.source.busy.Store(false)
+	defer allowSignals(e.input)
+	defer e.source.busy.Store(true)
+	return e.edit(draft)
 }
 
 func (e *Editor) takeTerminal() error {
-	descriptor := int(e.source.file.Fd())
-	state, err := term.MakeRaw(descriptor)
+	state, err := term.MakeRaw(int(e.input.Fd()))
 	if err != nil {
 		return fmt.Errorf("cannot set up the terminal: %w", err)
 	}
+	e.original = cmp.Or(e.original, state)
 	e.screen.write(markPastes)
-	e.restore = func() {
-		e.screen.write(unmarkPastes)
-		_ = term.Restore(descriptor, state) // It fails only if the terminal is gone.
-	}
 	return nil
 }
 
-func (e *Editor) edit() (string, error) {
+// Close leaves the terminal as it was found.
+func (e *Editor) Close() {
+	if e.original != nil {
+		e.screen.write(unmarkPastes)
+		_ = term.Restore(int(e.input.Fd()), e.original) // It fails only if the terminal is gone.
+		e.original = nil
+	}
+}
+
+func (e *Editor) edit(draft string) (string, error) {
 	e.buffer = buffer{killed: e.buffer.killed}
+	e.buffer.insert(draft)
 	e.history.begin()
 	for {
-		if e.keys.Buffered() == 0 {
+		if e.keys.Buffered() == 0 && (e.source == nil || !e.source.waiting()) {
 			e.screen.draw(e.buffer)
 		}
 		k, err := readKey(e.keys)
@@ -149,7 +158,7 @@ func (e *Editor) press(k key) error {
 		e.screen.clear()
 	case suspend:
 		e.screen.leave(*b)
-		e.restore()
+		e.Close()
 		stopProcess()
 		return e.takeTerminal()
 	}

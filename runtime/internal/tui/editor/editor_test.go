@@ -45,7 +45,7 @@ func TestEditing(t *testing.T) {
 		"123456789abcdefghi" + arrowUp + "x\r":                 "12345678x9abcdefghi",
 	} {
 		got, e := "", onKeys(keys)
-		for text, err := e.edit(); err == nil; text, err = e.edit() {
+		for text, err := e.edit(""); err == nil; text, err = e.edit("") {
 			got = text
 		}
 		if got != want {
@@ -56,7 +56,7 @@ func TestEditing(t *testing.T) {
 
 func TestKeysThatEndAnEmptyLine(t *testing.T) {
 	for keys, want := range map[string]error{"\x03\r": ErrInterrupted, "\x04\r": io.EOF} {
-		if _, err := onKeys(keys).edit(); !errors.Is(err, want) {
+		if _, err := onKeys(keys).edit(""); !errors.Is(err, want) {
 			t.Errorf("%q gave %v", keys, err)
 		}
 	}

@@ -3,10 +3,9 @@ package editor
 import (
 	"bufio"
 	"bytes"
-	"context"
-	"os"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 type keyName int
@@ -53,7 +52,7 @@ const escape = '\x1b'
 
 func control(letter rune) string { return string(letter & 0x1f) }
 
-// What is typed during a reply arrives with "\n" for Enter.
+// What is typed before the first prompt arrives with "\n" for Enter.
 var keyNames = map[string]keyName{
 	"\r": enter, "\n": enter, "\x1b\r": newLine, "\x1b\n": newLine, "\x1b[13;2u": newLine, "\t": tab,
 
@@ -76,7 +75,7 @@ func readKey(input *bufio.Reader) (key, error) {
 	case err != nil:
 		return key{}, err
 	case !unicode.IsControl(r):
-		return key{typed, string(r)}, nil
+		return key{typed, string(r) + readText(input)}, nil
 	case r != escape:
 		return key{name: keyNames[string(r)]}, nil
 	}
@@ -85,6 +84,18 @@ func readKey(input *bufio.Reader) (key, error) {
 		return readPaste(input)
 	}
 	return key{name: keyNames[sequence]}, err
+}
+
+// readText reads the whole characters that have come already, up to the next key. Inserting
+// them one by one would take quadratic time.
+func readText(input *bufio.Reader) string {
+	waiting, _ := input.Peek(input.Buffered())
+	if end := bytes.IndexFunc(waiting, func(r rune) bool { return unicode.IsControl(r) || r == utf8.RuneError }); end >= 0 {
+		waiting = waiting[:end]
+	}
+	text := string(waiting)
+	_, _ = input.Discard(len(text)) // It is in the buffer.
+	return text
 }
 
 // readSequence reads what follows an escape. If that is no sequence, the user
@@ -119,35 +130,4 @@ func readPaste(input *bufio.Reader) (key, error) {
 		text = append(text, part...)
 	}
 	return key{typed, strings.NewReplacer(pasteEnd, "", "\r\n", "\n", "\r", "\n").Replace(string(text))}, nil
-}
-
-// A source reads a terminal until a context ends. The read that is then under
-// way cannot be cancelled, only abandoned.
-type source struct {
-	file *os.File
-	ctx  context.Context
-	// typedAhead is set while input from before raw mode is waiting.
-	typedAhead bool
-}
-
-func (s *source) begin(ctx context.Context) { s.ctx, s.typedAhead = ctx, hasInput(s.file) }
-
-func (s *source) Read(p []byte) (int, error) {
-	data, done := make([]byte, len(p)), make(chan error, 1)
-	go func() {
-		n, err := s.file.Read(data)
-		data = data[:n]
-		done <- err
-	}()
-	select {
-	case <-s.ctx.Done():
-		return 0, s.ctx.Err()
-	case err := <-done:
-		// Linux delivers a Ctrl-D from before raw mode as a zero. Later, a zero is Ctrl-Space.
-		if s.typedAhead {
-			s.typedAhead = false
-			data = bytes.ReplaceAll(data, []byte{0}, []byte(control('D')))
-		}
-		return copy(p, data), err
-	}
 }

@@ -1,4 +1,4 @@
-//go:build !unix
+//go:build !unix && !windows
 
 package editor
 
@@ -6,5 +6,8 @@ import "os"
 
 func hasInput(*os.File) bool { return false }
 
-// stopProcess does nothing on a system without job control.
+func isKeyPress(error) bool { return false }
+
+func allowSignals(*os.File) {}
+
 func stopProcess() {}

@@ -17,6 +17,18 @@ func hasInput(file *os.File) bool {
 	return ready > 0
 }
 
+func isKeyPress(error) bool { return false }
+
+// allowSignals has a terminal in raw mode send signals for Ctrl-C and Ctrl-Z, and start a line at "\n".
+func allowSignals(file *os.File) {
+	if modes, err := unix.IoctlGetTermios(int(file.Fd()), getModes); err == nil {
+		modes.Lflag |= unix.ISIG
+		modes.Oflag |= unix.OPOST
+		modes.Iflag |= unix.IXON
+		_ = unix.IoctlSetTermios(int(file.Fd()), setModes, modes) // It fails only if the terminal is gone.
+	}
+}
+
 // stopProcess does what Ctrl-Z does outside raw mode, and returns once the shell resumes the job.
 func stopProcess() {
 	resumed := make(chan os.Signal, 1)
