@@ -39,7 +39,7 @@ func TestRefusals(t *testing.T) {
 		`-p "open\`:                     "not closed",
 		"--api-key\n$KEY":               "$KEY would be read from the environment",
 		`-p "${HOME}/x"`:                "${HOME}",
-		"-\x00m\x00":                 "save it as UTF-8",
+		"-\x00m\x00":                    "save it as UTF-8",
 		strings.Repeat("x", maxBytes+1): "1 MiB",
 	} {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {

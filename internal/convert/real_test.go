@@ -15,7 +15,7 @@ func openRepository(t *testing.T, name string) Folder {
 	if err != nil {
 		t.Fatal(err)
 	}
-	repository, err := client.Open(t.Context(), name)
+	repository, err := client.Open(t.Context(), hub.Reference{Repository: name})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -29,7 +29,7 @@ func must[T any](value T, err error) T {
 }
 
 func convertSmolVLM(t *testing.T, newPlan func(context.Context, convert.Folder, convert.Options) (*convert.Plan, error)) []byte {
-	repository := must(must(hub.FromEnvironment()).Open(t.Context(), "HuggingFaceTB/SmolVLM-256M-Instruct"))
+	repository := must(must(hub.FromEnvironment()).Open(t.Context(), hub.Reference{Repository: "HuggingFaceTB/SmolVLM-256M-Instruct"}))
 	plan := must(newPlan(t.Context(), repository, convert.Options{Type: quant.F16}))
 	must(plan.Fetch(t.Context()))
 	var file bytes.Buffer

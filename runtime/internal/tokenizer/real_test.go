@@ -19,7 +19,7 @@ func published(t testing.TB, name string) (gguf.Metadata, *hub.Repository) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	repository, err := client.Open(t.Context(), name)
+	repository, err := client.Open(t.Context(), hub.Reference{Repository: name})
 	if err != nil {
 		t.Fatal(err)
 	}
