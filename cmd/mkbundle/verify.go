@@ -44,7 +44,9 @@ func verify(arguments []string) error {
 	} else if bundle.Signer != nil {
 		verdict = "is intact. It is signed; to learn by whom, give --key"
 	}
-	if bundle.Authenticode {
+	if bundle.Authenticode && bundle.Signer == nil {
+		verdict = "is intact. Its only signature is Authenticode's, which is for Windows to check"
+	} else if bundle.Authenticode {
 		verdict += ". It has an Authenticode signature too, which is for Windows to check"
 	}
 	_, err = fmt.Println(progress.Printable(path + " " + verdict))
