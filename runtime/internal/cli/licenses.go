@@ -47,7 +47,9 @@ func (a *app) printLicenses(ctx context.Context) error {
 		}
 		section("The model's "+member, text)
 	}
-	if b.Len() == 0 && weights != nil {
+	if b.Len() == 0 && weights != nil && a.Members == nil {
+		section("The model", "Its header names no licence. A bundle of it would carry one that comes beside it.")
+	} else if b.Len() == 0 && weights != nil {
 		section("The model", "It came with no licence. Look where it was published.")
 	}
 	_, err := fmt.Fprint(tui.NewWriter(a.Stdout), notices.Text, b.String())
