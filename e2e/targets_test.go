@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -51,7 +52,20 @@ func (s systems) arm64(t *testing.T) {
 	answers(t, s.want, harness.Command{Path: onPath(t, "qemu-aarch64-static"), Args: []string{s.pack(t, "linux/arm64")}})
 }
 
-func (s systems) windows(t *testing.T) { s.onWine(t, s.pack(t, "windows/amd64")) }
+func (s systems) windows(t *testing.T) {
+	bundle := s.pack(t, "windows/amd64")
+	s.onWine(t, bundle)
+	if report := wine(t, bundle, "doctor", "--json").Run(t).OK(t); !regexp.MustCompile(`"available_bytes":[1-9]`).MatchString(report) {
+		t.Errorf("no free memory is reported: %s", report)
+	}
+	// Go takes Ctrl-Z on a console for the end of the input.
+	term := onTerminal(t, wine(t, bundle, "--chat"))
+	term.Await(t, &term.screen, editing)
+	term.press(t, "\x1a/context\r")
+	term.Await(t, &term.screen, `hold 0 turns`)
+	term.press(t, "/exit\r")
+	term.Wait(t).OK(t)
+}
 
 func wine(t *testing.T, args ...string) harness.Command {
 	return harness.Command{Path: "/usr/lib/wine/wine64", Args: args, Env: []string{
