@@ -51,6 +51,7 @@ func TestBlocksAndSpans(t *testing.T) {
 	check(t, [][2]string{
 		{"# A\r\ntext\nmore  \nend\r\n---", "h1(A)p(text\nmore\nend)hr()"},
 		{"**a *b* c** _d_ ~~e~~ ***f***", "p(strong(a em(b) c) em(d) del(e) em(strong(f)))"},
+		{`**.NET** **\(x\)**`, `p(strong(.NET) strong(math(\(x\))))`},
 		{"**注意：**这 **H**ello **Note:**x", "p(strong(注意：)这 strong(H)ello strong(Note:)x)"},
 		{`\*x\* a\_b \$5 ´*a*´ ´´ b´c ´´`, "p(*x* a_b $5 code(*a*) code(b´c))"},
 		{"3. a\n  - b\n\n7. c\n7. d\n- e", "ol(li[3](p(a)ul(li(p(b))))li[7](p(c))li(p(d)))ul(li(p(e)))"},

@@ -58,7 +58,9 @@ func (emphasisParser) Parse(_ ast.Node, reader text.Reader, pc parser.Context) a
 	if len(rest) > 0 {
 		after, _ = utf8.DecodeRune(rest)
 	}
-	opens := !unicode.IsSpace(after) && !isOperand(before) && !strings.ContainsRune(")]", before) && !strings.ContainsRune("./\\,;)", after)
+	opener, _ := delimitersOf(rest)
+	inGlob := strings.ContainsRune("/,;)", after) || after == '.' && length == 1 || after == '\\' && opener == ""
+	opens := !unicode.IsSpace(after) && !isOperand(before) && !strings.ContainsRune(")]", before) && !inGlob
 	closes := !unicode.IsSpace(before) && (!isOperand(after) || mark == '*' && length > 1)
 	switch {
 	case length > 3, mark == '~' && length != 2, mark == '_' && length == 2 && isDunder(rest):

@@ -19,7 +19,7 @@ var spanStyles = map[string]style.Style{"em": style.Italic, "strong": style.Bold
 
 // opener matches text that has a mark whose partner may yet come.
 var opener = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile("`" + `|(^|[^\p{Latin}\pN*_])([*_]+[^\s*_.]|~~\S|\$[^\s\d])|\\[(\[]|\[[^\]]*$|\]\([^)]*$`)
+	return regexp.MustCompile("`" + `|(^|[^\p{Latin}\pN*_])([*_]+[^\s*_.]|\*\*\.|~~\S|\$[^\s\d])|\\[(\[]|\[[^\]]*$|\]\([^)]*$`)
 })
 
 // nextSpans styles the fewest words at the start of text that leave no mark open.
