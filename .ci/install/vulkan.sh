@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# lavapipe runs the shaders, under the validation layers. glslang's version is that
+# of the committed SPIR-V.
+conda_install vulkan mesa-lavapipe=26 glslang=16.6 vulkan-validation-layers=1.4 libvulkan-loader=1.4
+mkdir -p "$TOOLS/glslang"
+ln -sf "$TOOLS/vulkan/bin/glslang" "$TOOLS/glslang/"
+export PATH=$PATH:$TOOLS/glslang
+
+# RADV compiles the shaders for AMD GPUs that are not there. It is unpacked in a
+# folder, so that no other program finds it.
+unpack_radv() {
+	local root=$1 state=$1/apt package
+	rm -rf "$root"
+	mkdir -p "$state"/{lists,archives}/partial
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bookworm-backports main" >"$state/sources.list"
+	local apt=(apt-get -qq -o "Dir::State=$state" -o "Dir::Cache=$state"
+		-o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=/dev/null -o "APT::Sandbox::User=$(id -un)")
+	"${apt[@]}" update
+	(cd "$state" && "${apt[@]}" download {mesa-vulkan-drivers,mesa-drm-shim,libdrm2,libdrm-amdgpu1}/bookworm-backports)
+	for package in "$state"/*.deb; do
+		dpkg-deb -x "$package" "$root"
+	done
+	rm -rf "$state"
+}
+apt_install libllvm15 libelf1 libexpat1 libwayland-client0 libx11-xcb1 libxshmfence1 libxcb-{dri3-0,present0,randr0,shm0,sync1,xfixes0}
+[ -e "$TOOLS/radv/usr/share/vulkan/icd.d/radeon_icd.json" ] || unpack_radv "$TOOLS/radv"
