@@ -51,9 +51,9 @@ bench: build
 ptx:
 	go run ./gpu/jit/internal/releaseptx gpu/jit/release
 
-# A folder that checks and measures a GPU on a machine without Go. Needs nvcc.
-gpu-kit: ptx build
-	go run -trimpath -ldflags=-w ./runtime/internal/gpukit pack gpu-kit
+# A folder that checks and measures a GPU on a machine without Go. Needs nvcc, unless KIT=vulkan.
+gpu-kit: $(if $(filter-out vulkan,$(or $(KIT),all)),ptx) build
+	go run -trimpath -ldflags=-w ./runtime/internal/gpukit pack gpu-kit $(KIT)
 	cp bin/mkbundle gpu-kit
 
 # Release archives for every system in dist/, with PTX if there is an nvcc.

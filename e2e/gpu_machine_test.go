@@ -202,34 +202,53 @@ func (m *machine) agreesWithin(limit float64, prompt string, tokens int, backend
 	if gpu.Call(m, "/health", nil, &health); health.Backend != backend {
 		m.Fatalf("the backend is %q, want %q:\n%s", health.Backend, backend, gpu.Stderr.String())
 	}
-	const compared = 100
 	context := tokenize(m.T, cpu, prompt)
-	var got completion
-	gpu.Call(m, "/completion", harness.JSON{"prompt": context, "n_predict": tokens, "n_probs": compared}, &got)
-	if len(got.Probabilities) != tokens {
-		m.Fatalf("got %d tokens, want %d", len(got.Probabilities), tokens)
-	}
-	var sum float64
-	for _, step := range got.Probabilities {
-		var want completion
-		cpu.Call(m, "/completion", harness.JSON{"prompt": context, "n_predict": 1, "n_probs": compared}, &want)
-		logprobs := map[int32]float64{}
-		for _, candidate := range step.Top {
-			logprobs[candidate.ID] = candidate.Logprob
-		}
-		// These are the terms of the KL divergence, in a form where none is negative.
-		for _, p := range want.Probabilities[0].Top[:compared/2] {
-			q, listed := logprobs[p.ID]
-			if !listed {
-				q = step.Top[compared-1].Logprob
-			}
-			sum += math.Exp(p.Logprob)*(p.Logprob-q-1) + math.Exp(q)
-		}
-		context = append(context, step.ID)
-	}
-	mean := sum / float64(tokens)
+	got := write(m.T, gpu, context, tokens)
+	mean := divergence(follow(m.T, cpu, context, got), got)
 	if m.Logf("mean divergence from the CPU: %.2g", mean); !(mean < limit) {
 		m.Errorf("the limit is %g", limit)
 	}
 	return gpu
+}
+
+// compared is how many of the likeliest tokens are asked for.
+const compared = 100
+
+func write(t *testing.T, s *harness.Server, context []int32, tokens int) (got completion) {
+	t.Helper()
+	s.Call(t, "/completion", harness.JSON{"prompt": context, "n_predict": tokens, "n_probs": compared}, &got)
+	if len(got.Probabilities) != tokens {
+		t.Fatalf("got %d tokens, want %d", len(got.Probabilities), tokens)
+	}
+	return got
+}
+
+// follow returns a server's probabilities at each position of what another has written.
+func follow(t *testing.T, s *harness.Server, context []int32, written completion) (own completion) {
+	t.Helper()
+	context = slices.Clone(context)
+	for _, step := range written.Probabilities {
+		own.Probabilities = append(own.Probabilities, write(t, s, context, 1).Probabilities...)
+		context = append(context, step.ID)
+	}
+	return own
+}
+
+// divergence returns the mean KL divergence of got from want.
+func divergence(want, got completion) (mean float64) {
+	for i, step := range got.Probabilities {
+		logprobs := map[int32]float64{}
+		for _, candidate := range step.Top {
+			logprobs[candidate.ID] = candidate.Logprob
+		}
+		// In this form no term is negative.
+		for _, p := range want.Probabilities[i].Top[:compared/2] {
+			q, listed := logprobs[p.ID]
+			if !listed {
+				q = step.Top[compared-1].Logprob
+			}
+			mean += math.Exp(p.Logprob)*(p.Logprob-q-1) + math.Exp(q)
+		}
+	}
+	return mean / float64(len(got.Probabilities))
 }

@@ -23,6 +23,7 @@ type diagnosis struct {
 	CPU  struct{ Name, Kernels string }
 	GPUs []struct {
 		Vendor, Chip, Target, Problem string
+		API, Arithmetic               string
 		Integrated, Usable            bool
 		Unified                       bool   `json:"unified_memory"`
 		Free                          int64  `json:"free_bytes"`
@@ -73,7 +74,7 @@ func TestWithoutAGPU(t *testing.T) {
 		return harness.Command{Path: bundle, Args: args, Env: []string{"MKBUNDLE_SYSROOT=" + root, "HOME=" + root, "TMPDIR=" + root}}.Run(t)
 	}
 	want := run(oneToken...).OK(t)
-	const note = "note: no NVIDIA or AMD GPU was found; using the CPU\n"
+	const note = "note: no GPU was found; using the CPU\n"
 	for flags, said := range map[string]string{
 		"": "", "--gpu DISABLE -ngl 99": "", "-ngl 0": "", "-nkvo -mg 2 -ts 1,2 --uma off": "",
 		"-ngl 9999": note, "--n-gpu-layers all --uma on": note, "--uma ON": note,
@@ -86,11 +87,11 @@ func TestWithoutAGPU(t *testing.T) {
 		t.Errorf("the runs left %v", left)
 	}
 	run(with(oneToken, "--gpu", "AMD")...).Refused(t, 1, "--gpu amd", "no AMD GPU")
-	for _, flags := range []string{"--gpu intel", "--gpu vulkan", "-ngl some", "-ts 1,x", "--uma yes", "--gpu-timeout 0"} {
+	for _, flags := range []string{"--gpu intel", "--gpu metal", "-ngl some", "-ts 1,x", "--uma yes", "--gpu-timeout 0"} {
 		run(strings.Fields(flags)...).Refused(t, 2, strings.Fields(flags)[0], "want ")
 	}
 
-	says(t, run("doctor").OK(t), "none from NVIDIA or AMD", "on the CPU")
+	says(t, run("doctor").OK(t), "none was found", "on the CPU")
 	var d diagnosis
 	harness.Decode(t, run("doctor", "--json").OK(t), &d)
 	if d.CPU.Kernels == "" || d.GPUs == nil || len(d.GPUs) > 0 || d.Placement.Backend != "cpu" || d.Placement.Layers != 3 {
@@ -106,7 +107,7 @@ func TestAGPUWithoutACompiler(t *testing.T) {
 		return harness.Command{Path: bundle, Args: args, Env: []string{"MKBUNDLE_SYSROOT=" + root, "HOME=" + root}}.Run(t)
 	}
 	got := run(oneToken...)
-	if got.OK(t); got.Stderr != "note: cannot use AMD gfx90c: hipcc was not found; install ROCm, or set HIP_PATH to its folder; using the CPU\n" {
+	if got.OK(t); got.Stderr != "note: cannot use AMD gfx90c: hipcc was not found; install ROCm, or set HIP_PATH to its folder, or install a Vulkan driver such as Mesa's; using the CPU\n" {
 		t.Errorf("it said %q", got.Stderr)
 	}
 	run(with(oneToken, "--gpu", "amd")...).Refused(t, 1, "hipcc was not found")

@@ -24,10 +24,12 @@ var Digest string
 
 // What every shader keeps within, or needs.
 const (
-	SharedBytes                       = 32 << 10
-	MostThreads                       = 256
-	SmallestSubgroup, LargestSubgroup = 4, 64
-	WidestPanel, WidestTensorHead     = 64, 128
+	SharedBytes      = 32 << 10
+	MostThreads      = 256
+	SmallestSubgroup = 4
+	LargestSubgroup  = 64
+	WidestPanel      = 64
+	WidestTensorHead = 128
 )
 
 // Constants are the specialization constants of dialect.glsl, in order.

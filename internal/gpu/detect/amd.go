@@ -126,13 +126,17 @@ func parseOverride(version string) string {
 	return gfxName(parts[0], parts[1], parts[2])
 }
 
+func noPermission(deviceFile string) string {
+	return "no permission to open " + deviceFile + "; join the group that owns it (usually: sudo usermod -aG render,video $USER) and log in again"
+}
+
 // accessProblem says why this process cannot open the GPU's device files.
 func accessProblem(renderMinor uint64) string {
 	for _, name := range []string{"/dev/kfd", "/dev/dri/" + renderNode(renderMinor)} {
 		err := checkAccess(rooted(name))
 		switch {
 		case errors.Is(err, fs.ErrPermission):
-			return "no permission to open " + name + "; join the group that owns it (usually: sudo usermod -aG render,video $USER) and log in again"
+			return noPermission(name)
 		case errors.Is(err, fs.ErrNotExist):
 			// A made-up or replayed tree need not have render nodes at all.
 			if name != "/dev/kfd" && os.Getenv("MKBUNDLE_SYSROOT") != "" && !exists(rooted("dev/dri")) {

@@ -15,7 +15,7 @@ import (
 // A Vendor is a maker of GPUs, as people write its name.
 type Vendor string
 
-// The vendors whose GPUs can be used.
+// The vendors that have an API of their own. Vulkan has others too.
 const (
 	NVIDIA Vendor = "NVIDIA"
 	AMD    Vendor = "AMD"
@@ -27,6 +27,11 @@ type GPU struct {
 	Name   string `json:"name"`
 	// PCI is an address such as 0000:01:00.0.
 	PCI string `json:"pci"`
+	// ID finds it among Vulkan's devices. Software is set for one that is the CPU,
+	// and Matrices for one with cooperative matrices that the shaders can use.
+	ID       string `json:"id,omitempty"`
+	Software bool   `json:"software,omitempty"`
+	Matrices bool   `json:"cooperative_matrices,omitempty"`
 	// Target is what to compile for, such as sm_86 or gfx900. Chip is what the
 	// GPU really is: the two differ under HSA_OVERRIDE_GFX_VERSION.
 	Target string `json:"target,omitempty"`

@@ -37,12 +37,12 @@ func (c compiled) properties(index int) (Properties, error) {
 	return p.export(), err
 }
 
-func (compiled) open(d *Device, _ []byte) error {
+func (compiled) open(d *stream, _ []byte) error {
 	d.selector = uintptr(d.index)
 	return d.call(d.driver.calls.createStream, uintptr(unsafe.Pointer(&d.stream)), streamNonBlocking)
 }
 
-func (compiled) close(*Device) error { return nil }
+func (compiled) close(*stream) error { return nil }
 
 func (c compiled) allocate(bytes int64, kind memoryKind) (a Address, err error) {
 	err = c.call("mk_allocate", uintptr(unsafe.Pointer(&a)), uintptr(bytes), uintptr(kind))
@@ -53,11 +53,11 @@ func (c compiled) free(a Address, kind memoryKind) error {
 	return c.call("mk_free", uintptr(a), uintptr(kind))
 }
 
-func (c compiled) advise(d *Device, a Address, bytes int64) error {
+func (c compiled) advise(d *stream, a Address, bytes int64) error {
 	return c.call("mk_advise", uintptr(a), uintptr(bytes), d.selector)
 }
 
-func (c compiled) kernel(_ *Device, name string) (Kernel, error) {
+func (c compiled) kernel(_ *stream, name string) (Kernel, error) {
 	k, err := c.value("mk_kernel", uintptr(unsafe.Pointer(cString(name))))
 	if err == nil && k == 0 {
 		err = fmt.Errorf("%s has no kernel %s", c.name, name)
@@ -65,7 +65,7 @@ func (c compiled) kernel(_ *Device, name string) (Kernel, error) {
 	return Kernel(k), err
 }
 
-// launch relies on Launch having the layout of struct Launch in library.cu.
-func (c compiled) launch(d *Device, l Launch, argument unsafe.Pointer) error {
+// launch relies on Launch starting with the layout of struct Launch in library.cu.
+func (c compiled) launch(d *stream, l Launch, argument unsafe.Pointer) error {
 	return c.call("mk_launch", uintptr(unsafe.Pointer(&l)), uintptr(argument), d.stream)
 }

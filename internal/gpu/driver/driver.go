@@ -1,5 +1,6 @@
-// Package driver reaches a GPU's memory, kernels and graphs without cgo, either
-// through the library built from kernels/cuda or through NVIDIA's driver alone.
+// Package driver reaches a GPU's memory, kernels and graphs without cgo. Device is the
+// interface of every API. Those of CUDA and HIP are here, and go either through the
+// library built from kernels/cuda or through NVIDIA's driver alone.
 //
 // A fault in a vendor's code ends the process, and so first use belongs in a child.
 package driver
@@ -18,7 +19,7 @@ var ErrNoLibrary = errors.New("cannot load the library")
 // An Error is a failed call into a vendor's code.
 type Error struct {
 	Call string
-	// Code is the vendor's number. CUDA and HIP agree on the common ones.
+	// Code is the API's number. CUDA and HIP agree on the common ones, and Vulkan's are negative.
 	Code int
 	Text string
 }
@@ -26,20 +27,10 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s: %s (error %d)", e.Call, e.Text, e.Code) }
 
 // OutOfMemory reports whether an allocation failed for lack of memory.
-func (e *Error) OutOfMemory() bool { return e.Code == 2 }
+func (e *Error) OutOfMemory() bool { return e.Code == 2 || e.Code == -1 || e.Code == -2 }
 
-// Properties describe a GPU.
-type Properties struct {
-	Name string
-	// PCI is the address in lower case, "0000:01:00.0", or empty.
-	PCI string
-	// Major and Minor are the compute capability.
-	Major, Minor int
-	Processors   int
-	Integrated   bool
-	// Total is the size of its own memory in bytes.
-	Total int64
-}
+// Lost reports whether the device has faulted or been reset, and will do no more work.
+func (e *Error) Lost() bool { return e.Code == 700 || e.Code == 702 || e.Code == 719 || e.Code == -4 }
 
 // A Driver is a loaded library. It stays loaded until the process ends, since
 // vendors' runtimes do not survive being unloaded.
@@ -61,13 +52,13 @@ type calls struct {
 type route interface {
 	properties(index int) (Properties, error)
 	// open sets the device's selector, stream and module.
-	open(d *Device, ptx []byte) error
-	close(d *Device) error
+	open(d *stream, ptx []byte) error
+	close(d *stream) error
 	allocate(bytes int64, kind memoryKind) (Address, error)
 	free(a Address, kind memoryKind) error
-	advise(d *Device, a Address, bytes int64) error
-	kernel(d *Device, name string) (Kernel, error)
-	launch(d *Device, l Launch, argument unsafe.Pointer) error
+	advise(d *stream, a Address, bytes int64) error
+	kernel(d *stream, name string) (Kernel, error)
+	launch(d *stream, l Launch, argument unsafe.Pointer) error
 }
 
 // Backend returns "cuda" or "hip".
@@ -104,7 +95,7 @@ func (d *Driver) Devices() ([]Properties, error) {
 
 // Open starts using a GPU. libcuda takes its kernels from ptx, and has none if
 // that is nil; our own library ignores it.
-func (d *Driver) Open(index int, ptx []byte) (*Device, error) {
+func (d *Driver) Open(index int, ptx []byte) (Device, error) {
 	devices, err := d.Devices()
 	if err != nil {
 		return nil, err
@@ -112,7 +103,7 @@ func (d *Driver) Open(index int, ptx []byte) (*Device, error) {
 	if index < 0 || index >= len(devices) {
 		return nil, fmt.Errorf("there is no GPU %d: the driver sees %d", index, len(devices))
 	}
-	device := &Device{driver: d, index: index, properties: devices[index]}
+	device := &stream{driver: d, index: index, properties: devices[index]}
 	if err := d.route.open(device, ptx); err != nil {
 		return nil, err
 	}

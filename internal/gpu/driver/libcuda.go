@@ -71,7 +71,7 @@ func (c libcuda) properties(index int) (Properties, error) {
 	return p.export(), err
 }
 
-func (c libcuda) open(d *Device, ptx []byte) error {
+func (c libcuda) open(d *stream, ptx []byte) error {
 	device, err := c.handle(d.index)
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (c libcuda) open(d *Device, ptx []byte) error {
 	return err
 }
 
-func (libcuda) loadModule(d *Device, ptx []byte) error {
+func (libcuda) loadModule(d *stream, ptx []byte) error {
 	log := new([1024]byte)
 	var pinner runtime.Pinner
 	pinner.Pin(log)
@@ -106,7 +106,7 @@ func (libcuda) loadModule(d *Device, ptx []byte) error {
 	return err
 }
 
-func (c libcuda) close(d *Device) error {
+func (c libcuda) close(d *stream) error {
 	device, err := c.handle(d.index)
 	if err != nil {
 		return err
@@ -136,9 +136,9 @@ func (c libcuda) free(a Address, kind memoryKind) error {
 	return c.call("cuMemFree_v2", uintptr(a))
 }
 
-func (libcuda) advise(*Device, Address, int64) error { return nil }
+func (libcuda) advise(*stream, Address, int64) error { return nil }
 
-func (c libcuda) kernel(d *Device, name string) (k Kernel, err error) {
+func (c libcuda) kernel(d *stream, name string) (k Kernel, err error) {
 	if d.module == 0 {
 		return 0, errors.New("the GPU was opened without PTX")
 	}
@@ -160,7 +160,7 @@ type launchAttribute struct {
 	value [8]uint64
 }
 
-func (c libcuda) launch(d *Device, l Launch, argument unsafe.Pointer) error {
+func (c libcuda) launch(d *stream, l Launch, argument unsafe.Pointer) error {
 	arguments := [...]unsafe.Pointer{argument}
 	if !l.Overlap {
 		return c.call("cuLaunchKernel", uintptr(l.Kernel), uintptr(l.Grid[0]), uintptr(l.Grid[1]), uintptr(l.Grid[2]),

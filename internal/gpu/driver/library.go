@@ -25,6 +25,18 @@ func load(name string) (*library, error) {
 	return &library{name: name, handle: handle}, nil
 }
 
+// Symbol loads a shared library for good, and returns the address of one of its functions.
+func Symbol(library, name string) (uintptr, error) {
+	l, err := load(library)
+	if err != nil {
+		return 0, err
+	}
+	if address := l.symbol(name); address != 0 {
+		return address, nil
+	}
+	return 0, fmt.Errorf("%w: %s has no function %s", ErrNoLibrary, library, name)
+}
+
 // symbol returns zero if the library has no such function.
 func (l *library) symbol(name string) uintptr {
 	if address, ok := l.symbols.Load(name); ok {

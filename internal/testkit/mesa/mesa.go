@@ -3,6 +3,7 @@ package mesa
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,6 +34,21 @@ func Lavapipe(t testing.TB) []string {
 	}
 }
 
+// Subgroups returns the variables, to follow Lavapipe's, for subgroups of 4, 8 or 16. With
+// 16 they choose lavapipe 25, since 26 overruns its stack when it narrows such integers.
+func Subgroups(t testing.TB, size int) []string {
+	t.Helper()
+	env := []string{fmt.Sprint("LP_NATIVE_VECTOR_WIDTH=", 32*size)}
+	if size == 16 {
+		env = append(env, "LD_LIBRARY_PATH="+unpackedLibraries(t), "VK_DRIVER_FILES="+Installed(t, "radv/usr/share/vulkan/icd.d/lvp_icd.json"))
+	}
+	return env
+}
+
+func unpackedLibraries(t testing.TB) string {
+	return Installed(t, "radv/usr/lib/x86_64-linux-gnu") + ":" + Installed(t, "vulkan/lib")
+}
+
 // Unoptimized halves the time that lavapipe takes to compile a shader, and slows the shader down.
 const Unoptimized = "GALLIVM_PERF=nopt"
 
@@ -51,7 +67,7 @@ func Validation(t testing.TB) []string {
 func RADV(t testing.TB) []string {
 	t.Helper()
 	return []string{
-		"LD_LIBRARY_PATH=" + Installed(t, "radv/usr/lib/x86_64-linux-gnu") + ":" + Installed(t, "vulkan/lib"),
+		"LD_LIBRARY_PATH=" + unpackedLibraries(t),
 		"VK_DRIVER_FILES=" + Installed(t, "radv/usr/share/vulkan/icd.d/radeon_icd.json"),
 		"MESA_SHADER_CACHE_DISABLE=true", "VK_LOADER_LAYERS_DISABLE=~implicit~",
 	}

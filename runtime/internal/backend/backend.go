@@ -58,7 +58,7 @@ var ErrOutOfMemory = errors.New("out of memory")
 
 // Info describes a device.
 type Info struct {
-	// Backend is "ref", "cpu", "cuda" or "hip".
+	// Backend is "ref", "cpu", "cuda", "hip" or "vulkan".
 	Backend string
 	// Name is for people: "AVX2, 8 threads" or "NVIDIA H100".
 	Name string

@@ -122,7 +122,7 @@ func (d *diagnosis) text() string {
 	row("Runtime", "mkbundle %s for %s", d.Version, d.System)
 	row("CPU", "%s (%s), %s of memory available", d.CPU.Name, d.CPU.Kernels, units.Bytes(d.CPU.Available))
 	if len(d.GPUs) == 0 {
-		row("GPU", "none from NVIDIA or AMD was found")
+		row("GPU", "none was found")
 	}
 	number := 0
 	for _, g := range d.GPUs {
@@ -166,12 +166,15 @@ func describeGPU(g *startup.GPU) []string {
 	if g.PCI != "" {
 		lines[0] += " at " + g.PCI
 	}
-	if g.Chip != "" {
+	if g.API == "vulkan" && g.ID != "" {
+		lines[0] += ", through Vulkan"
+	}
+	if g.Driver != "" {
 		kind := "discrete"
 		if g.Integrated {
 			kind = "integrated"
 		}
-		lines = append(lines, fmt.Sprintf("%s, %s, %s of video memory, driver %s", g.Chip, kind, units.Bytes(g.Total), g.Driver))
+		lines = append(lines, strings.TrimPrefix(fmt.Sprintf("%s, %s, %s of video memory, driver %s", g.Chip, kind, units.Bytes(g.Total), g.Driver), ", "))
 	}
 	if g.Target != g.Chip && g.Target != "" {
 		lines = append(lines, "HSA_OVERRIDE_GFX_VERSION makes it "+g.Target)
@@ -182,6 +185,8 @@ func describeGPU(g *startup.GPU) []string {
 			lines = append(lines, fmt.Sprintf("kernels: %s, built by %s", attempt.Entry.Path, attempt.Entry.Compiler))
 		case attempt.Route == "ptx" && attempt.SelfTest != "":
 			lines = append(lines, "kernels: the bundle's PTX for "+attempt.Target)
+		case attempt.Route == "spirv":
+			lines = append(lines, "kernels: the runtime's SPIR-V")
 		}
 		if attempt.SelfTest != "" {
 			lines = append(lines, "self-test: "+attempt.SelfTest)

@@ -14,6 +14,9 @@ func describeFindings(f *startup.Findings) (lines []string) {
 		return nil
 	}
 	lines = append(lines, "launches: "+f.Launching)
+	if f.Arithmetic != "" {
+		lines = append(lines, "arithmetic: "+f.Arithmetic)
+	}
 	t := &f.Timings
 	if !t.Known() {
 		return append(lines, "not timed")

@@ -24,7 +24,7 @@ var settingFlags = setting.Names{
 func (o *Options) defineGPU(g *flagGroup) {
 	o.GPU = startup.Defaults()
 	o.GPU.Names = settingFlags
-	g.Var((*vendorValue)(&o.GPU.GPU), g.spelled("--gpu"), "use the GPUs of `VENDOR` nvidia or amd, or fail; also auto and disable")
+	g.Var((*vendorValue)(&o.GPU.GPU), g.spelled("--gpu"), "use GPUs through `API` nvidia (CUDA), amd (HIP) or vulkan, or fail; also auto and disable")
 	g.Var((*layersValue)(&o.GPU.Layers), g.spelled("-ngl --gpu-layers --n-gpu-layers"), "put at most `N` layers on GPUs; also all or auto, which leaves some memory free")
 	g.BoolVar(&o.GPU.HostCache, g.spelled("-nkvo --no-kv-offload"), false, "keep the KV cache and attention on the CPU")
 	g.integer(&o.GPU.HostExperts, "-ncmoe --n-cpu-moe", 0, 0, unbounded, "keep the experts of the first `N` layers on the CPU")
@@ -53,17 +53,19 @@ func (v *vendorValue) Set(text string) error {
 		*v = vendorValue(startup.AMD)
 	case "disable", "disabled":
 		*v = vendorValue(startup.None)
-	case "apple", "metal", "vulkan", "vk":
-		return errors.New("there is no Metal or Vulkan backend; want auto, nvidia, amd or disable")
+	case "vulkan", "vk":
+		*v = vendorValue(startup.Vulkan)
+	case "apple", "metal":
+		return errors.New("there is no Metal backend; want auto, nvidia, amd, vulkan or disable")
 	default:
-		return errors.New("want auto, nvidia, amd or disable")
+		return errors.New("want auto, nvidia, amd, vulkan or disable")
 	}
 	return nil
 }
 
 func (v *vendorValue) String() string { return string(*v) }
 
-func (*vendorValue) Type() string { return "VENDOR" }
+func (*vendorValue) Type() string { return "API" }
 
 type switchValue startup.Switch
 

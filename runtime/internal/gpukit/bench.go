@@ -84,6 +84,7 @@ func bench(ctx context.Context, o *options, s *session) error {
 	prompt := trials[0].rows
 	fmt.Printf("\ndecode: %.1f%% of the bandwidth (the target on an H100 is 55%%)\n", share(atStart[1]))
 	fmt.Printf("prefill: %.0f tok/s (12,000)\n", float64(prompt)/atStart[prompt].Seconds())
+	fmt.Printf("generation: %.1f tok/s (Vulkan's targets are 0.85 of CUDA's generation, and 0.6 of its prefill)\n", 1/atStart[1].Seconds())
 	fmt.Printf("a step of 32 rows: %.2f times one of 16 (at most 1.3)\n", atStart[32].Seconds()/atStart[16].Seconds())
 	return nil
 }

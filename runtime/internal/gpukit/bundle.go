@@ -66,7 +66,7 @@ func (u *user) pack(ctx context.Context, name string, shape testmodel.Options) (
 		return "", err
 	}
 	defer os.Remove(weights)
-	ptx := map[string]string{"library": "--no-ptx", "ptx": "--ptx"}[u.route]
+	ptx := map[string]string{"library": "--no-ptx", "ptx": "--ptx", "vulkan": "--no-ptx"}[u.route]
 	if output, err := exec.CommandContext(ctx, u.packer, "create", weights, "-o", packed, ptx).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("mkbundle create: %w\n%s", err, output)
 	}
@@ -76,7 +76,9 @@ func (u *user) pack(ctx context.Context, name string, shape testmodel.Options) (
 // onGPU returns the flags that hold a bundle to the GPU and the route.
 func (u *user) onGPU() []string {
 	flags := []string{"--gpu", "nvidia", "-mg", strconv.Itoa(u.gpu), "--cache-dir", u.folder}
-	if u.amdTarget != "" {
+	if u.route == "vulkan" {
+		flags[1] = "vulkan"
+	} else if u.amdTarget != "" {
 		flags[1] = "amd"
 	}
 	if u.route == "ptx" {

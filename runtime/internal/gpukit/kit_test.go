@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"mkbundle/internal/testkit/mesa"
 	"mkbundle/internal/testkit/standin"
 )
 
@@ -27,10 +28,11 @@ func TestKitOnTheStandIns(t *testing.T) {
 	if output, err := exec.Command("go", "build", "-o", builder, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	run := func(variable, program string, args ...string) (string, error) {
+	run := func(variables, program string, args ...string) (string, error) {
 		command := exec.Command(program, args...)
 		// The sanitized builds are the ones that the backend's tests have cached.
-		command.Env = append(s.Env(), "HOME="+folder, "TMPDIR="+folder, "STANDIN_ARCH=sm_90", "STANDIN_SANITIZE=1", variable)
+		command.Env = append(s.Env(), "HOME="+folder, "TMPDIR="+folder, "STANDIN_ARCH=sm_90", "STANDIN_SANITIZE=1")
+		command.Env = append(command.Env, strings.Split(variables, "\n")...)
 		output, err := command.CombinedOutput()
 		return string(output), err
 	}
@@ -49,10 +51,11 @@ func TestKitOnTheStandIns(t *testing.T) {
 		passed               int
 		want                 string
 	}{
-		{"without a compiler", "PATH=", "-stages conformance,compare,bench", 6, "a step of 32 rows"},
+		{"without a compiler", "PATH=", "-routes library,ptx -stages conformance,compare,bench", 6, "a step of 32 rows"},
 		{"a bundle", `MKBUNDLE_EMULATE_TIMINGS={"upload_bytes_per_second": 1e12, "gpu": ` + speed(1e13) + `, "cpu": ` + speed(1e11) + `}`,
 			"-routes library -stages bundle", 1, "long prompts stream"},
-		{"AMD", "STANDIN_ARCH=gfx900", "-amd gfx900 -uma -stages compare", 1, "Emulated gfx900"},
+		{"AMD", "STANDIN_ARCH=gfx900", "-amd gfx900 -routes library -uma -stages compare", 1, "Emulated gfx900"},
+		{"Vulkan", strings.Join(append(mesa.Lavapipe(t), mesa.Unoptimized), "\n"), "-routes vulkan -stages compare,bench", 2, "cooperative matrices"},
 		{"wrong numbers", "STANDIN_FAULT=wrong", "-routes ptx -stages conformance,compare", 0, "failed: conformance through ptx, compare through ptx"},
 		{"a hang", "STANDIN_FAULT=hang", "-routes ptx -stages bench -timeout 500ms", 0, "deadline exceeded"},
 	} {

@@ -27,7 +27,7 @@ type options struct {
 	amdTarget      string
 	gpu            int
 	unified, small bool
-	serial         bool
+	serial, plain  bool
 	layers         int
 	model          string
 	timeout        time.Duration
@@ -63,11 +63,12 @@ func run(ctx context.Context, args []string) error {
 	var o options
 	flags := flag.NewFlagSet("gpukit", flag.ExitOnError)
 	flags.StringVar(&o.stages, "stages", "conformance,compare,bench,bundle", "what to run")
-	flags.StringVar(&o.routes, "routes", "", "library, ptx or both (by default both on NVIDIA)")
+	flags.StringVar(&o.routes, "routes", "", "any of library, ptx and vulkan (by default all three on NVIDIA)")
 	flags.StringVar(&o.amdTarget, "amd", "", "use an AMD GPU of this `target`, such as gfx1030; needs hipcc")
-	flags.IntVar(&o.gpu, "gpu", 0, "the GPU's index")
+	flags.IntVar(&o.gpu, "gpu", 0, "the GPU's index, as the route's driver counts")
 	flags.BoolVar(&o.unified, "uma", false, "use unified memory")
 	flags.BoolVar(&o.serial, "serial", false, "do not overlap kernels")
+	flags.BoolVar(&o.plain, "plain", false, "use no cooperative matrices on Vulkan")
 	flags.BoolVar(&o.small, "small", false, "use tiny models and few rounds, for an emulated GPU")
 	flags.IntVar(&o.layers, "layers", 32, "the layers of the generated model")
 	flags.StringVar(&o.model, "model", "", "measure this GGUF `file`, which is generated and kept if it is missing")
@@ -78,9 +79,9 @@ func run(ctx context.Context, args []string) error {
 		return fmt.Errorf("unexpected argument %q; -h lists the flags", flags.Arg(0))
 	}
 	if o.routes == "" {
-		o.routes = "library,ptx"
+		o.routes = "library,ptx,vulkan"
 		if o.amdTarget != "" {
-			o.routes = "library"
+			o.routes = "library,vulkan"
 		}
 	}
 	return runStages(ctx, &o, args)

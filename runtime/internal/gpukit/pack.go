@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"mkbundle/gpu/jit"
 )
@@ -17,6 +18,8 @@ func pack(ctx context.Context, folder string, targets []string) error {
 	if len(targets) == 0 {
 		targets = usualTargets
 	}
+	// The shaders are in the program itself, so this target alone makes a kit without nvcc.
+	targets = slices.DeleteFunc(slices.Clone(targets), func(target string) bool { return target == "vulkan" })
 	self, err := os.Executable()
 	if err != nil {
 		return err

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"mkbundle/internal/gpu/driver"
+	"mkbundle/internal/gpu/vulkan"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu"
 	"mkbundle/runtime/internal/backend/gpu"
@@ -21,11 +23,7 @@ type session struct {
 }
 
 func openSession(ctx context.Context, o *options, folder, route string) (*session, error) {
-	d, ptx, err := openDriver(ctx, o, filepath.Join(folder, "kernels"), route)
-	if err != nil {
-		return nil, err
-	}
-	device, err := d.Open(o.gpu, ptx)
+	device, details, err := openDevice(ctx, o, folder, route)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +32,7 @@ func openSession(ctx context.Context, o *options, folder, route string) (*sessio
 	if s.gpu, err = gpu.New(device, gpu.Options{Managed: o.unified, Integrated: p.Integrated, Serial: o.serial}); err != nil {
 		return nil, err
 	}
-	fmt.Printf("%s, %d processors, %.1f GiB, driver %d\n", p.Name, p.Processors, float64(p.Total)/(1<<30), d.Version())
+	fmt.Printf("%s, %d processors, %.1f GiB, driver %s\n", p.Name, p.Processors, float64(p.Total)/(1<<30), details)
 	s.cpu, err = cpu.New(cpu.Options{})
 	return s, err
 }
@@ -44,9 +42,40 @@ func (s *session) close() {
 	_, _ = s.gpu.Close(), s.cpu.Close()
 }
 
+// openDevice also describes the driver.
+func openDevice(ctx context.Context, o *options, folder, route string) (driver.Device, string, error) {
+	if route == "vulkan" {
+		return openVulkan(o)
+	}
+	d, ptx, err := openDriver(ctx, o, filepath.Join(folder, "kernels"), route)
+	if err != nil {
+		return nil, "", err
+	}
+	device, err := d.Open(o.gpu, ptx)
+	return device, strconv.Itoa(d.Version()), err
+}
+
+func openVulkan(o *options) (driver.Device, string, error) {
+	gpus, err := vulkan.List()
+	if err != nil {
+		return nil, "", err
+	}
+	if o.gpu < 0 || o.gpu >= len(gpus) {
+		return nil, "", fmt.Errorf("there is no GPU %d: Vulkan has %d", o.gpu, len(gpus))
+	}
+	if g := gpus[o.gpu]; g.Software && !o.small {
+		return nil, "", fmt.Errorf("GPU %d is %s, a software driver; choose another with -gpu, or give -small", o.gpu, g.Name)
+	}
+	device, err := gpus[o.gpu].Open(vulkan.Options{NoMatrices: o.plain})
+	if err != nil {
+		return nil, "", err
+	}
+	return device, device.Driver + "; " + device.Arithmetic(), nil
+}
+
 func openDriver(ctx context.Context, o *options, kernels, route string) (_ *driver.Driver, ptx []byte, _ error) {
 	if route != "library" && (route != "ptx" || o.amdTarget != "") {
-		return nil, nil, fmt.Errorf("there is no route %q: there are library and, on NVIDIA, ptx", route)
+		return nil, nil, fmt.Errorf("there is no route %q: there are library, vulkan and, on NVIDIA, ptx", route)
 	}
 	if o.amdTarget != "" {
 		// A library for AMD is tied to its version of ROCm, so it is built on the spot.
@@ -59,7 +88,7 @@ func openDriver(ctx context.Context, o *options, kernels, route string) (_ *driv
 	}
 	d, err := driver.OpenCUDA("")
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w (for an AMD GPU, give -amd and its target)", err)
+		return nil, nil, fmt.Errorf("%w (for an AMD GPU, give -amd and its target; for any, -routes vulkan)", err)
 	}
 	devices, err := d.Devices()
 	if err != nil {

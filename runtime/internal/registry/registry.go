@@ -275,6 +275,9 @@ func (r *Registry) Backend() string {
 	return r.backend
 }
 
+// Lost returns the error of a GPU on which no model will run again, or nil.
+func (r *Registry) Lost() error { return r.devices.GPUs.Lost() }
+
 // Close ends all requests with engine.ErrClosed, waits for their models to be
 // released, and closes the devices.
 func (r *Registry) Close() error {

@@ -21,6 +21,8 @@ type catalog interface {
 	// dismiss has the chosen model leave when its requests have ended.
 	dismiss(name string, kind registry.Kind) error
 	backend() string
+	// Lost returns the error of a device that will do no more work, or nil.
+	Lost() error
 }
 
 // A card describes a model, loaded or not.

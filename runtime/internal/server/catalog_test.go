@@ -14,6 +14,8 @@ func (f *fixture) Ready(m *Model) { f.open(lone{m}) }
 
 func (l lone) backend() string { return l.Backend }
 
+func (lone) Lost() error { return nil }
+
 func (l lone) cards() []card {
 	traits := func() registry.Traits {
 		_, infills := l.Tokenizer.Infill()

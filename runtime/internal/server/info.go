@@ -13,6 +13,9 @@ import (
 // The routes that describe the models and what they are doing.
 
 func (s *Server) health(_ *Model, _ *object, out *response) error {
+	if err := s.models().Lost(); err != nil {
+		return refuse(http.StatusServiceUnavailable, "%v", err)
+	}
 	return out.send(fields{"status": "ok", "backend": s.models().backend()})
 }
 

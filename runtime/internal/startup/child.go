@@ -16,7 +16,7 @@ const ChildVariable = "MKBUNDLE_GPU_PROBE"
 // replyMark starts each reply, since a driver may print what it likes between them.
 const replyMark = "mkbundle-probe "
 
-// A probeRequest asks for NVIDIA's GPUs, or else for the self-test of a route.
+// A probeRequest asks for the GPUs of the route's API, or else for the route's self-test.
 type probeRequest struct {
 	Survey bool
 	Route  route
@@ -49,7 +49,10 @@ func Child(newDevice Backend, stdin io.Reader, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stdout, "\n%s%s\n", replyMark, data)
 	}
 	if request.Survey {
-		reply.GPUs, reply.Failure = survey()
+		var err error
+		if reply.GPUs, err = request.Route.API.api().survey(); err != nil {
+			reply.Failure = explain(request.Route.API, err)
+		}
 	} else {
 		t := trial{probeRequest: request, reply: &reply, send: send}
 		reply.Failure = t.run(newDevice)
@@ -57,16 +60,4 @@ func Child(newDevice Backend, stdin io.Reader, stdout, stderr io.Writer) int {
 	reply.Done = true
 	send()
 	return 0
-}
-
-func survey() ([]detect.GPU, *failure) {
-	cuda, err := loadCUDA()
-	if err != nil {
-		return nil, explain(detect.NVIDIA, err)
-	}
-	gpus, err := detect.ListNVIDIA(cuda)
-	if err != nil {
-		return nil, explain(detect.NVIDIA, err)
-	}
-	return gpus, nil
 }

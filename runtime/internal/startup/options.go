@@ -3,7 +3,6 @@ package startup
 import (
 	"time"
 
-	"mkbundle/internal/gpu/detect"
 	"mkbundle/runtime/internal/plan"
 )
 
@@ -32,7 +31,7 @@ func (o *Options) wants() bool { return !o.declines() && (o.Layers.Wanted() || o
 
 func (o *Options) declines() bool { return o.GPU == None || o.Layers.None() }
 
-// A Choice says whose GPUs to use.
+// A Choice says which API's GPUs to use.
 type Choice string
 
 // The choices.
@@ -40,19 +39,9 @@ const (
 	Any    Choice = "auto"
 	NVIDIA Choice = "nvidia"
 	AMD    Choice = "amd"
+	Vulkan Choice = "vulkan"
 	None   Choice = "disable"
 )
-
-// vendors returns those to try, in order.
-func (c Choice) vendors() []detect.Vendor {
-	switch c {
-	case NVIDIA:
-		return []detect.Vendor{detect.NVIDIA}
-	case AMD:
-		return []detect.Vendor{detect.AMD}
-	}
-	return []detect.Vendor{detect.NVIDIA, detect.AMD}
-}
 
 // A Switch turns something on or off, or leaves it to us.
 type Switch string

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"mkbundle/internal/child"
-	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/static"
 	"mkbundle/internal/terminal"
 	"mkbundle/runtime/internal/setting"
@@ -37,11 +36,11 @@ func (s *starter) probe(ctx context.Context, request probeRequest) probeReply {
 	var stderr child.Output
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 
-	stage, vendor, timeout := "the self-test", request.Route.Vendor, s.ProbeTimeout
+	stage, timeout := "the self-test", s.ProbeTimeout
 	if request.Survey {
-		stage, vendor = "the search for GPUs", detect.NVIDIA
-	} else if request.Route.PTX != nil {
-		timeout *= 3 // the driver compiles it first
+		stage = "the search for GPUs"
+	} else if request.Route.Library == nil {
+		timeout *= 3 // the driver compiles the kernels first
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
@@ -66,7 +65,7 @@ func (s *starter) probe(ctx context.Context, request probeRequest) probeReply {
 		if reply.Libraries != nil && (!exited || exit.Exited()) {
 			k = faulty
 		}
-		reply.Failure = &failure{k, fmt.Sprintf("the driver crashed in %s (%s); %s", stage, lastWords(stderr.String(), err), faultAdvice(vendor))}
+		reply.Failure = &failure{k, fmt.Sprintf("the driver crashed in %s (%s); %s", stage, lastWords(stderr.String(), err), request.Route.API.api().faultAdvice())}
 	}
 	return reply
 }

@@ -1,6 +1,8 @@
 // Package startup turns the machine's GPUs into devices that are known to work:
 //
-//	detect -> cached library -> compile it -> (NVIDIA) PTX through the driver -> CPU
+//	detect -> prepare kernels -> child: self-test, then time -> cached verdict -> open
+//
+// It goes through the list in api.go until one has a usable GPU.
 //
 // A driver that crashes takes a Go process with it, and one that hangs cannot be
 // interrupted. So a child process loads each driver first, and tests the kernels
@@ -8,6 +10,7 @@
 package startup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +23,6 @@ import (
 	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
-	"mkbundle/internal/static"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/gpu"
 	"mkbundle/runtime/internal/op"
@@ -28,7 +30,7 @@ import (
 )
 
 // A Backend makes a device of an open GPU, which it then owns.
-type Backend func(*driver.Device, gpu.Options) (gpu.Device, error)
+type Backend func(driver.Device, gpu.Options) (gpu.Device, error)
 
 // A Request is what Open needs to know.
 type Request struct {
@@ -51,6 +53,8 @@ type Request struct {
 // A GPU is a device that was found, and what became of it.
 type GPU struct {
 	detect.GPU
+	// API is "cuda", "hip" or "vulkan": the last that was tried. It is empty for a GPU without a driver.
+	API string `json:"api,omitempty"`
 	// Usable GPUs are open. All others have a Problem.
 	Usable bool `json:"usable"`
 	// Unified is set when its allocations come out of the host's memory, once they
@@ -62,7 +66,11 @@ type GPU struct {
 
 	Findings
 
-	view view
+	choice Choice
+	view   view
+	device gpu.Device
+	// earlier is the same GPU under an API that could not use it, or nil.
+	earlier *GPU
 	// quiet problems are the user's own choice, or are no surprise.
 	quiet bool
 }
@@ -86,16 +94,16 @@ type starter struct {
 	failed     map[string]error
 }
 
-// Open opens the usable GPUs of one vendor. Finding none is an error only if the
+// Open opens the usable GPUs of one API. Finding none is an error only if the
 // options insist on one, and the result then still says what was found.
 func Open(ctx context.Context, r Request) (*Result, error) {
 	s := &starter{Request: r, recompiled: map[string]bool{}, failed: map[string]error{}}
 	if r.declines() && !r.Thorough {
 		return &s.Result, nil
 	}
-	for _, vendor := range r.GPU.vendors() {
-		if len(s.Devices) == 0 || r.Thorough {
-			s.startAll(ctx, s.list(ctx, vendor))
+	for _, e := range r.GPU.apis() {
+		if ctx.Err() == nil && (len(s.Devices) == 0 || r.Thorough) {
+			s.startAll(ctx, e, s.admit(e, e.list(ctx, s)))
 		}
 	}
 	if ctx.Err() != nil {
@@ -103,8 +111,9 @@ func Open(ctx context.Context, r Request) (*Result, error) {
 	}
 	if r.Thorough || len(s.GPUs) == 0 && (r.Insists() || r.wants()) {
 		for _, found := range detect.ListDriverless() {
-			if slices.Contains(r.GPU.vendors(), found.Vendor) {
-				s.GPUs = append(s.GPUs, &GPU{GPU: found})
+			asked := slices.ContainsFunc(r.GPU.apis(), func(e entry) bool { return e.gpus == string(found.Vendor) })
+			if g := (&GPU{GPU: found}); asked && s.twin(g) == nil {
+				s.GPUs = append(s.GPUs, g)
 			}
 		}
 	}
@@ -121,32 +130,42 @@ func (r *Result) Close() error {
 	return errors.Join(errs...)
 }
 
-// list returns the vendor's GPUs. A driver that fails stands for its GPUs.
-func (s *starter) list(ctx context.Context, vendor detect.Vendor) []*GPU {
-	var found []detect.GPU
-	switch {
-	case vendor == detect.AMD:
-		found = refuseIfStatic(detect.ListAMD())
-	case static.Problem() != nil && detect.MayHaveNVIDIA():
-		found = refuseIfStatic([]detect.GPU{{Vendor: vendor, Name: "the NVIDIA GPU"}})
-	case detect.MayHaveNVIDIA() || s.GPU == NVIDIA:
-		reply := s.probe(ctx, probeRequest{Survey: true})
-		if found = reply.GPUs; reply.Failure != nil {
-			unknown := detect.GPU{Vendor: vendor, Name: "the NVIDIA GPU", Problem: reply.Failure.Message}
-			return []*GPU{{GPU: unknown, quiet: reply.Failure.Kind == absent}}
+// Lost returns the error of a GPU that will do no more work, or nil. It is safe at any time.
+func (r *Result) Lost() error {
+	for _, g := range r.GPUs {
+		if g.device != nil && g.device.Lost() != nil {
+			return g.device.Lost()
 		}
 	}
-	var gpus []*GPU
-	for _, g := range found {
-		gpus = append(gpus, &GPU{GPU: g, quiet: g.Hidden})
+	return nil
+}
+
+// twin returns the GPU at the same address that has been found already, or nil.
+func (s *starter) twin(g *GPU) *GPU {
+	if i := slices.IndexFunc(s.GPUs, func(other *GPU) bool { return g.PCI != "" && other.PCI == g.PCI }); i >= 0 {
+		return s.GPUs[i]
 	}
-	return gpus
+	return nil
+}
+
+// admit adds an API's GPUs to the result, and returns them. One that an earlier API has
+// seen counts once: it takes that entry's place if that failed, and is left out otherwise.
+func (s *starter) admit(e entry, gpus []*GPU) (admitted []*GPU) {
+	for _, g := range gpus {
+		g.API, g.choice, g.earlier = e.backend, e.choice, s.twin(g)
+		if g.earlier == nil || len(s.Devices) == 0 && !g.earlier.quiet && !g.quiet {
+			admitted = append(admitted, g)
+		}
+	}
+	for _, g := range admitted {
+		s.GPUs = append(slices.DeleteFunc(s.GPUs, func(other *GPU) bool { return other == g.earlier }), g)
+	}
+	return admitted
 }
 
 // startAll starts the cards, or failing those the integrated GPUs, which would only
 // hold a card back. A user who numbers the GPUs gets them all.
-func (s *starter) startAll(ctx context.Context, gpus []*GPU) {
-	s.GPUs = append(s.GPUs, gpus...)
+func (s *starter) startAll(ctx context.Context, e entry, gpus []*GPU) {
 	numbered := s.MainGPU > 0 || len(s.Split) > 0
 	listed := slices.DeleteFunc(slices.Clone(gpus), func(g *GPU) bool { return g.Vendor == detect.AMD && g.Problem != "" })
 	for _, integrated := range []bool{false, true} {
@@ -166,7 +185,32 @@ func (s *starter) startAll(ctx context.Context, gpus []*GPU) {
 				group = append(group, g)
 			}
 		}
-		s.startGroup(ctx, group, listed)
+		if len(group) > 0 {
+			s.openCache()
+			e.prepare(ctx, s, group, listed)
+		}
+	}
+	for _, g := range gpus {
+		if !g.Usable {
+			g.Problem = cmp.Or(g.Problem, problemsOf(g.Attempts))
+		}
+		if g.earlier == nil {
+			continue
+		}
+		g.Attempts = slices.Concat(g.earlier.Attempts, g.Attempts)
+		if !g.Usable && g.Problem != g.earlier.Problem {
+			g.Problem = fmt.Sprintf("%s; and through %s, %s", g.earlier.Problem, e.gpus, g.Problem)
+		}
+	}
+}
+
+func (s *starter) openCache() {
+	if s.cache != nil {
+		return
+	}
+	s.cache = jit.OpenCache(s.CacheDir)
+	if dir, err := s.cache.Dir(); err != nil && dir != "" && s.CacheDir != "" {
+		s.Notes = append(s.Notes, fmt.Sprintf("%v; using %s", err, dir))
 	}
 }
 
@@ -187,14 +231,14 @@ func (s *starter) conclude() error {
 	case !unserved:
 		s.Notes = append(s.Notes, problems...)
 	case s.Insists() && len(problems) == 0:
-		return fmt.Errorf("%s %s: no %s GPU was found; leave the flag out to use the CPU", s.Names.Of(setting.GPU), s.GPU, s.GPU.vendors()[0])
+		return fmt.Errorf("%s %s: no %s GPU was found; leave the flag out to use the CPU", s.Names.Of(setting.GPU), s.GPU, s.GPU.api().gpus)
 	case s.Insists():
 		return fmt.Errorf("%s %s: %s", s.Names.Of(setting.GPU), s.GPU, strings.Join(problems, "; "))
 	case len(problems) > 0:
 		problems[len(problems)-1] += "; using the CPU"
 		s.Notes = append(s.Notes, problems...)
 	case s.wants():
-		s.Notes = append(s.Notes, "no NVIDIA or AMD GPU was found; using the CPU")
+		s.Notes = append(s.Notes, "no GPU was found; using the CPU")
 	}
 	return nil
 }

@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"mkbundle/internal/gpu/detect"
 	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
 	"mkbundle/internal/testkit/sysroot"
@@ -44,7 +43,7 @@ func TestMain(m *testing.M) {
 	case "real":
 		os.Exit(Child(nil, os.Stdin, os.Stdout, os.Stderr))
 	case "wrong":
-		reply.Done, reply.Failure = true, judge(detect.AMD, []backendtest.Result{{Name: "Norm", Err: errors.New("is off by 3")}})
+		reply.Done, reply.Failure = true, judge(AMD, []backendtest.Result{{Name: "Norm", Err: errors.New("is off by 3")}})
 		send()
 		return
 	case "late abort":
@@ -123,7 +122,7 @@ func (m *machine) start() string {
 }
 
 func TestWhatIsSaidWithoutAGPU(t *testing.T) {
-	const none = "no NVIDIA or AMD GPU was found; using the CPU"
+	const none = "no GPU was found; using the CPU"
 	for name, test := range map[string]struct {
 		set    func(*Options)
 		hidden bool
@@ -239,7 +238,7 @@ func TestJudge(t *testing.T) {
 		{[]backendtest.Result{pass, {Err: &driver.Error{Code: 700}}}, faulty},
 	} {
 		var got kind
-		if f := judge(detect.NVIDIA, test.results); f != nil {
+		if f := judge(NVIDIA, test.results); f != nil {
 			got = f.Kind
 		}
 		if got != test.want {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"mkbundle/internal/gpu/detect"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/backendtest"
 	"mkbundle/runtime/internal/backend/cpu"
@@ -25,8 +24,10 @@ const (
 // Findings are what a child has learned of a GPU that passed its self-test.
 type Findings struct {
 	// Launching is how its driver takes kernels.
-	Launching string         `json:"launch_mode,omitempty"`
-	Timings   timing.Timings `json:"timings,omitzero"`
+	Launching string `json:"launch_mode,omitempty"`
+	// Arithmetic is how its kernels multiply, where the driver decides that.
+	Arithmetic string         `json:"arithmetic,omitempty"`
+	Timings    timing.Timings `json:"timings,omitzero"`
 	// Variants replace the defaults: they were faster, and passed the self-test.
 	// Rejected ones were faster, but failed it.
 	Variants gpu.Variants `json:"chosen_variants,omitempty"`
@@ -43,28 +44,31 @@ type trial struct {
 }
 
 func (t *trial) run(newDevice Backend) *failure {
-	device, isEmulated, err := t.Route.open(newDevice, func() {
+	device, o, err := t.Route.open(newDevice, func() {
 		t.reply.Libraries = vendorLibraries()
 		t.send()
 	})
 	if err != nil {
-		return explain(t.Route.Vendor, err)
+		return explain(t.Route.API, err)
 	}
 	t.device = device
 	if f := t.selfTest(nil); f != nil {
 		return f
 	}
 	found := &t.reply.Findings
-	found.Launching = gpu.Launching(device)
+	found.Launching, found.Arithmetic = gpu.Launching(device), o.arithmetic
+	if o.keep != nil {
+		defer o.keep() //nolint:errcheck // Without it the next start only takes longer.
+	}
 
 	injected := false
-	if isEmulated {
+	if o.Traits().Emulated {
 		found.Timings, injected = injectedTimings()
 	}
 	if !injected && t.Shapes != nil {
 		finished, err := t.measure()
 		if err != nil && !t.reply.Passed {
-			return &failure{faulty, fmt.Sprintf("it failed on matrices of this model's size (%v); %s", err, faultAdvice(t.Route.Vendor))}
+			return &failure{faulty, fmt.Sprintf("it failed on matrices of this model's size (%v); %s", err, t.Route.API.api().faultAdvice())}
 		}
 		if err != nil || !finished {
 			return nil
@@ -120,10 +124,10 @@ func sift(wanted gpu.Variants, passes func(gpu.Variants) bool) (kept, rejected g
 // selfTest compares every op on the GPU with the reference backend.
 func (t *trial) selfTest(v gpu.Variants) *failure {
 	t.device.Use(v)
-	return judge(t.Route.Vendor, backendtest.Check(context.Background(), t.device, backendtest.Options{Types: t.Route.Types, Quick: true}))
+	return judge(t.Route.API, backendtest.Check(context.Background(), t.device, backendtest.Options{Types: t.Route.Types, Quick: true}))
 }
 
-func judge(vendor detect.Vendor, results []backendtest.Result) *failure {
+func judge(choice Choice, results []backendtest.Result) *failure {
 	passed := 0
 	for _, result := range results {
 		switch {
@@ -131,21 +135,14 @@ func judge(vendor detect.Vendor, results []backendtest.Result) *failure {
 			passed++
 		case result.Refused:
 			// The planner will keep such ops on the host.
-		case errors.Is(result.Err, backend.ErrOutOfMemory), explain(vendor, result.Err).Kind == unloadable:
-			return explain(vendor, result.Err)
+		case errors.Is(result.Err, backend.ErrOutOfMemory), explain(choice, result.Err).Kind == unloadable:
+			return explain(choice, result.Err)
 		default:
-			return &failure{faulty, fmt.Sprintf("it failed the self-test against the CPU (%s: %v); %s", result.Name, result.Err, faultAdvice(vendor))}
+			return &failure{faulty, fmt.Sprintf("it failed the self-test against the CPU (%s: %v); %s", result.Name, result.Err, choice.api().faultAdvice())}
 		}
 	}
 	if passed == 0 {
 		return &failure{transient, "it refused every op of the self-test"}
 	}
 	return nil
-}
-
-func faultAdvice(vendor detect.Vendor) string {
-	if vendor == detect.AMD {
-		return "try a newer ROCm, HSA_ENABLE_SDMA=0, or another HSA_OVERRIDE_GFX_VERSION"
-	}
-	return "try a newer driver"
 }

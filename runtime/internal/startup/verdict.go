@@ -32,13 +32,13 @@ type stamp struct {
 }
 
 // verify returns nil if the route has passed its self-test, now or earlier, and
-// gives g its findings. code is the hash of its kernels.
-func (s *starter) verify(ctx context.Context, g *GPU, r route, code string) error {
+// gives g its findings.
+func (s *starter) verify(ctx context.Context, g *GPU, r route) error {
 	request := probeRequest{Route: r}
 	if s.Program != nil {
 		request.Shapes = timing.ShapesOf(s.Program)
 	}
-	key := digest("verdict", s.Version, code, r.Types, r.Options, r.View, request.Shapes,
+	key := digest("verdict", s.Version, r.Code, r.Types, r.Options, r.View, r.ID, r.Vulkan.NoMatrices, request.Shapes,
 		g.Name, g.PCI, g.Chip, g.Total, g.Driver, driverEnvironment(), host.Processor(), host.Cores())
 	var v verdict
 	if !s.Recompile && !s.Thorough && s.recall(key, &v) && !slices.ContainsFunc(v.Libraries, stamp.changed) {
@@ -67,7 +67,10 @@ func (s *starter) verify(ctx context.Context, g *GPU, r route, code string) erro
 // driverEnvironment returns the variables that change which driver is loaded, or
 // how it behaves.
 func driverEnvironment() []string {
-	prefixes := []string{"HSA_", "HIP_", "ROCR_", "CUDA_", "LD_LIBRARY_PATH=", "LD_PRELOAD=", emulateVariable}
+	prefixes := []string{
+		"HSA_", "HIP_", "ROCR_", "CUDA_", "VK_", "MESA_", "RADV_", "ACO_", "ANV_", "INTEL_DEBUG=", "LP_",
+		"LD_LIBRARY_PATH=", "LD_PRELOAD=", emulateVariable,
+	}
 	settings := slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(setting, prefix) })
 	})
@@ -80,7 +83,7 @@ func driverEnvironment() []string {
 func vendorLibraries() []stamp {
 	maps, _ := os.ReadFile("/proc/self/maps") // elsewhere the driver's version must do
 	stamps := []stamp{}
-	pattern := regexp.MustCompile(`(?m) (/.*/lib(?:cuda|nvidia-|amdhip|hsa-|hsakmt|amd_comgr|drm_amdgpu)[^/\n]*)$`)
+	pattern := regexp.MustCompile(`(?m) (/.*/(?:amdvlk|lib(?:cuda|nvidia-|amdhip|hsa-|hsakmt|amd_comgr|drm_amdgpu|vulkan))[^/\n]*)$`)
 	for _, match := range pattern.FindAllSubmatch(maps, -1) {
 		if s := stampOf(string(match[1])); !slices.Contains(stamps, s) {
 			stamps = append(stamps, s)

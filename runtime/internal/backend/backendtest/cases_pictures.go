@@ -77,6 +77,9 @@ func wholeAndCausalSpans(t *trial) error {
 // transientAttention has grouped heads of an odd width, and spans of both kinds that are long, short and of one row.
 func transientAttention(t *trial) error {
 	f := attention(2, 1, 38)
+	if t.device.Check(op.Op{Func: f, In: make([]op.Value, 3)}, backend.Limits{Rows: 1, Spans: 1, Pages: 1}) != nil {
+		f = attention(2, 1, 36) // GPUs take multiples of 4
+	}
 	f.Bidirectional, f.Cache.Transient = true, true
 	t.attend(f)
 	s := t.sequences(4, 576)

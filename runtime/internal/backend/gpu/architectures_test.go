@@ -14,7 +14,10 @@ import (
 // does not. Their weights are floats, so that rounding hides little.
 func TestEveryArchitectureRunsWholly(t *testing.T) {
 	d, _ := emulated(t, install(t), "sm_90", nil)
-	dev := open(t, d, 0, nil, Options{})
+	runsEveryArchitecture(t, open(t, d, 0, nil, Options{}))
+}
+
+func runsEveryArchitecture(t *testing.T, dev *device) {
 	for _, name := range testmodel.Architectures() {
 		t.Run(name, func(t *testing.T) {
 			part := wholeModel(t, testmodel.Options{Architecture: name, Width: 64, Heads: 2, KVHeads: 1, Window: 24, Type: quant.F32})

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
+	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/op"
 )
@@ -20,6 +22,20 @@ const (
 )
 
 func (d *device) Check(o op.Op, l backend.Limits) error {
+	if err := d.checkKernels(o, l); err != nil || d.traits.LargestAllocation == 0 {
+		return err
+	}
+	alone := backend.Segment{Ops: []op.Op{o}, In: o.In, Out: []op.Value{o.Out}}
+	p := d.lower(backend.Part{Segments: []backend.Segment{alone}}, l)
+	for _, b := range slices.Concat(p.weights, p.state, p.scratch) {
+		if b.bytes > d.traits.LargestAllocation {
+			return fmt.Errorf("it needs %s in one piece, and the driver allows %s", units.Bytes(b.bytes), units.Bytes(d.traits.LargestAllocation))
+		}
+	}
+	return nil
+}
+
+func (d *device) checkKernels(o op.Op, l backend.Limits) error {
 	switch {
 	case l.Rows > mostRows:
 		return fmt.Errorf("a GPU takes at most %d tokens in a batch", mostRows)

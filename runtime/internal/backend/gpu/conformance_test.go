@@ -45,7 +45,7 @@ func TestConformance(t *testing.T) {
 				t.Errorf("there are kernels for %v", got)
 			}
 			backendtest.Run(t, dev, backendtest.Options{Types: Types(dev), Quick: c.quick})
-			t.Run("exact products", func(t *testing.T) { multipliesExactly(t, dev) })
+			t.Run("exact products", func(t *testing.T) { multipliesExactly(t, dev, Types(dev)) })
 			// Variants only deal the same kernels' work differently, whatever the type.
 			for i, v := range Alternatives(dev.Choices())[1:] {
 				t.Run(fmt.Sprint("variants ", i+1), func(t *testing.T) {

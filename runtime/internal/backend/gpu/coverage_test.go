@@ -88,7 +88,9 @@ func (r rehearsed) Run(segment int, b *backend.Batch, in, out [][]float32) error
 func selfTestLaunches(t *testing.T, v Variants) map[kernel]int {
 	r := rehearsal{ref.New(), unopened(), map[kernel]int{describe: 1, sweep: 1, repack: 1}}
 	r.gpu.features.tensorTypes, r.gpu.features.tensorCores = 1<<quant.Q8_0, 1
+	r.gpu.traits.Specialized = v["matrices"] != ""
 	r.gpu.Use(v)
+	r.gpu.traits.Specialized = false
 	backendtest.Run(t, r, backendtest.Options{Types: []quant.Type{quant.Q8_0, quant.F32}, Quick: true})
 	return r.launched
 }

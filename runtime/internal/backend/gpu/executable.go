@@ -23,7 +23,7 @@ type executable struct {
 }
 
 func (d *device) Compile(ctx context.Context, part backend.Part, l backend.Limits) (backend.Executable, error) {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), d.Lost()); err != nil {
 		return nil, err
 	}
 	d.mutex.Lock()
@@ -41,6 +41,11 @@ func (e *executable) prepare(ctx context.Context) (err error) {
 	// With managed memory, what comes last lands there: the cache, of which most is seldom read.
 	for _, buffers := range [][]*buffer{e.scratch, e.weights, e.state} {
 		if err := e.place(buffers); err != nil {
+			return err
+		}
+	}
+	if e.traits.Specialized {
+		if err := e.specialize(); err != nil {
 			return err
 		}
 	}
@@ -75,7 +80,7 @@ func (p *program) pinnedBytes() (most int64) {
 }
 
 func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) error {
-	if err := e.part.CheckRun(e.limits, segment, b, in, out); err != nil {
+	if err := cmp.Or(e.part.CheckRun(e.limits, segment, b, in, out), e.Lost()); err != nil {
 		return err
 	}
 	e.mutex.Lock()
@@ -83,12 +88,12 @@ func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) err
 	s := e.segments[segment]
 	if e.streamer != nil {
 		if err := e.streamer.advance(segment); err != nil {
-			return fmt.Errorf("%s: streaming weights: %w", e.info.Name, err)
+			return e.failed(fmt.Errorf("streaming weights: %w", err))
 		}
 	}
 	// Even after a failure, nothing may stay queued that uses pinned memory.
 	if err := cmp.Or(e.queueRun(s, b, in), e.gpu.Synchronize()); err != nil {
-		return fmt.Errorf("%s: %w", e.info.Name, err)
+		return e.failed(err)
 	}
 	staging := e.outputStaging(s)
 	for i, v := range s.out {
@@ -108,6 +113,9 @@ func (e *executable) outputStaging(s *segment) []byte {
 
 func (e *executable) queueRun(s *segment, b *backend.Batch, in [][]float32) error {
 	tables, shape := e.tables.write(e.pinned[:e.tables.buffer.bytes], b, e.limits)
+	if s.attends {
+		shape.depth = e.depthOf(b)
+	}
 	if err := cmp.Or(e.gpu.Upload(e.tables.buffer.at(), tables), e.copyPages(s, b)); err != nil {
 		return err
 	}
@@ -184,7 +192,7 @@ func (e *executable) eachPage(ref backend.StateRef, move func(page address, stag
 			continue
 		}
 		if err := move(s.page(ref.Page), e.pinned[:s.pageBytes]); err != nil {
-			return fmt.Errorf("page %d of %s: %w", ref.Page, s.name, err)
+			return e.failed(fmt.Errorf("page %d of %s: %w", ref.Page, s.name, err))
 		}
 	}
 	return nil

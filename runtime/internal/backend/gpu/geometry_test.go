@@ -60,7 +60,7 @@ func TestADraftReadsTheCacheOnce(t *testing.T) {
 			t.Fatalf("the draft has the shape %+v, want %+v", shape.whole, want)
 		}
 		a := &attention{Attention: &op.Attention{Heads: 32, Cache: &op.Cache{Heads: 8, HeadWidth: 128}}, program: p}
-		if pass := a.pass(1, 8); pass.blocks != 1 || pass.splits*a.Cache.Heads < p.processors {
+		if pass := a.pass(1, 8, 0); pass.blocks != 1 || pass.splits*a.Cache.Heads < p.processors {
 			t.Errorf("tensor cores %d: %d blocks read a position, and there are %d splits", tensorCores, pass.blocks, pass.splits)
 		}
 	}

@@ -1,11 +1,15 @@
-// Package gpu is the backend for NVIDIA and AMD GPUs. It lowers a part to launches
-// of the kernels in kernels/cuda, and replays them as one graph for each segment
-// and size of batch. docs/development/gpu-kernels.md explains the design.
+// Package gpu is the backend for GPUs, through any driver.Device. It lowers a part to
+// launches of the kernels in kernels/cuda, or of their namesakes in kernels/vulkan, and
+// replays them as one graph for each segment and size of batch.
+// docs/development/gpu-kernels.md explains the design.
 package gpu
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"mkbundle/internal/gpu/driver"
@@ -22,34 +26,30 @@ type Options struct {
 	CarveOut   int64
 	// Serial keeps kernels from overlapping, on devices where they would.
 	Serial bool
-	// Measured is passed on in Info.
+	// Measured sizes submissions, and is passed on in Info.
 	Measured backend.Measured
 }
-
-// Versions as Driver.Version encodes them.
-const (
-	// Older drivers drop the overlap from a graph.
-	firstCUDAWithOverlap = 12030
-	// HIP's graphs were long a beta, and a fault in them can reset the GPU that
-	// draws the desktop. This is the oldest release on which llama.cpp uses them.
-	firstROCmWithGraphs = 60300000
-)
 
 // A Device is a backend.Device whose kernels have variants.
 type Device interface {
 	backend.Device
 	Choices() []Choice
 	Use(Variants)
+	// Lost returns the error of a GPU that will do no more work, or nil. It never waits.
+	Lost() error
 }
 
 type device struct {
 	// mutex guards the stream, which all executables share, and launching.
 	mutex     sync.Mutex
 	launching launching
+	lost      atomic.Pointer[error]
 
-	gpu      *driver.Device
+	gpu      driver.Device
+	traits   driver.Traits
 	info     backend.Info
-	kernels  [kernelCount]driver.Kernel
+	kernels  [kernelCount]driver.Kernel // unless they are specialized
+	pace     pace
 	features features
 	chosen   chosen
 	// processors is at least 1, even if the driver does not say.
@@ -60,8 +60,8 @@ type device struct {
 }
 
 // New makes a backend of an open GPU, which it then owns, even if it fails.
-func New(gpu *driver.Device, o Options) (Device, error) {
-	d := &device{gpu: gpu, processors: max(1, gpu.Properties().Processors), packBytes: 256 << 20}
+func New(gpu driver.Device, o Options) (Device, error) {
+	d := &device{gpu: gpu, traits: gpu.Traits(), processors: max(1, gpu.Properties().Processors), packBytes: 256 << 20}
 	if err := d.start(o); err != nil {
 		_ = gpu.Close() // the first failure says more
 		return nil, err
@@ -69,27 +69,34 @@ func New(gpu *driver.Device, o Options) (Device, error) {
 	return d, nil
 }
 
-func (d *device) start(o Options) (err error) {
-	for k := range kernelCount {
-		if d.kernels[k], err = d.gpu.Kernel(kernelTable[k].name); err != nil {
+func (d *device) start(o Options) error {
+	if limit := d.traits.LargestAllocation; limit > 0 {
+		d.packBytes = min(d.packBytes, limit/2)
+	}
+	if !d.traits.Specialized {
+		if err := d.findKernels(); err != nil {
 			return err
 		}
 	}
 	if err := d.readFeatures(); err != nil {
 		return err
 	}
-	vendor := d.gpu.Driver()
 	switch {
-	case vendor.Backend() == "hip" && vendor.Version() < firstROCmWithGraphs:
+	case !d.traits.Graphs:
 		d.launching.best = oneByOne
-	case !o.Serial && d.features.overlappedLaunches != 0 && vendor.Version() >= firstCUDAWithOverlap:
+	case !o.Serial && d.features.overlappedLaunches != 0 && d.traits.Overlap:
 		d.launching.best = overlappingGraphs
 	default:
 		d.launching.best = serialGraphs
 	}
 	d.launching.latest = d.launching.best
-	d.info = backend.Info{Backend: vendor.Backend(), Name: d.gpu.Properties().Name, Measured: o.Measured}
-	return d.chooseMemory(o)
+	d.info = backend.Info{Backend: d.traits.Backend, Name: d.gpu.Properties().Name, Measured: o.Measured}
+	d.Use(nil)
+	if err := d.chooseMemory(o); err != nil {
+		return err
+	}
+	d.pace = d.paceOf(o.Measured)
+	return nil
 }
 
 // readFeatures asks the kernels what they were compiled with. As the first launch,
@@ -113,6 +120,23 @@ func (d *device) readFeatures() (err error) {
 }
 
 func (d *device) Close() error { return d.gpu.Close() }
+
+func (d *device) Lost() error {
+	if err := d.lost.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// failed names the GPU in the error of a run, and remembers if it is lost.
+func (d *device) failed(err error) error {
+	if failure, ok := errors.AsType[*driver.Error](err); !ok || !failure.Lost() {
+		return fmt.Errorf("%s: %w", d.info.Name, err)
+	}
+	err = fmt.Errorf("the GPU was lost: %s has faulted or been reset, and the program must be started again (%w)", d.info.Name, err)
+	d.lost.Store(&err)
+	return err
+}
 
 func (d *device) Size(part backend.Part, l backend.Limits) backend.Bytes {
 	p := d.lower(part, l)

@@ -38,6 +38,7 @@ type segment struct {
 	steps   []step
 	in, out []*value
 	caches  []*op.Cache // that it stores in
+	attends bool
 }
 
 // A step launches the kernels of one op, or of a few that are fused.

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -100,6 +101,7 @@ func (l *lowering) attention(o *op.Op, f *op.Attention) {
 		}
 		l.segment.caches = append(l.segment.caches, f.Cache)
 	}
+	l.segment.attends = true
 	l.tables.attendsSelected = l.tables.attendsSelected || o.Out.Selected
 	a.next, a.rotated = l.wantedOperand(a.out), a.queries.in.floats
 	if a.queries.rope != nil {
@@ -122,12 +124,15 @@ type pass struct {
 	// splits is among how many blocks a run's positions may be divided, or 0 if
 	// they are not. Those that a short sequence does not need end at once.
 	splits int
+	// block is the most work that one has.
+	block cost
 }
 
 // results returns how many partial results of a head the pass writes.
 func (a *attention) results(p pass) int { return p.runs * p.runRows * a.Heads * p.splits }
 
-func (a *attention) pass(runs, runRows int) pass {
+// pass deals the work of sequences that are at most depth positions long.
+func (a *attention) pass(runs, runRows, depth int) pass {
 	p := pass{runs: runs, runRows: runRows}
 	width, queries := a.Cache.ValueWidth(), runRows*a.group()
 	parts := divideUp(width, sliceColumns)
@@ -148,10 +153,29 @@ func (a *attention) pass(runs, runRows int) pass {
 	const blocksPerProcessor = 2
 	steps := divideUp(a.program.limits.Pages*backend.PageTokens, splitStep)
 	p.splits = max(1, min(blocksPerProcessor*a.program.processors/(runs*a.Cache.Heads*p.blocks), steps, mostSplits))
+	// There are more if a block would otherwise run too long.
+	position := a.positionCost(p.kernel)
+	depth = min(depth, steps*splitStep)
+	if a.Window > 0 {
+		depth = min(depth, 2*min(a.Window, depth)+runRows)
+	}
+	p.splits = max(p.splits, divideUp(depth, a.program.longestWalk(position)))
+	walk := divideUp(depth, p.splits) + splitStep
+	p.block = cost{scalar: walk * position.scalar, bytes: walk * position.bytes}
 	if p.splits == 1 && runRows > 1 {
 		p.splits = 0
 	}
 	return p
+}
+
+// positionCost is what a block of a kernel spends on one position. Matrix hardware
+// takes twice the queries of attend_plain, and is counted as twice as fast.
+func (a *attention) positionCost(k kernel) cost {
+	queries, columns := plainQueries, a.Cache.HeadWidth+sliceColumns
+	if k == attendSplit || k == attendSplitQ8 {
+		queries = splitQueries
+	}
+	return cost{scalar: queries * columns, bytes: 2 * columns}
 }
 
 func (a *attention) splitBytes(results int) int64 {
@@ -160,12 +184,13 @@ func (a *attention) splitBytes(results int) int64 {
 
 // reserveSplits makes room for the partial results of any batch.
 func (a *attention) reserveSplits(most counts) {
+	const depth = math.MaxInt32
 	for singles := 1; singles <= most.singles; singles = bucket(singles + 1) {
-		a.program.reserveSplitSums(a.splitBytes(a.results(a.pass(singles, 1))))
+		a.program.reserveSplitSums(a.splitBytes(a.results(a.pass(singles, 1, depth))))
 	}
 	for rows := 2; rows <= min(most.rows, runRows); rows = bucket(rows + 1) {
 		for runs := 1; runs <= most.runs; runs++ {
-			p := a.pass(runs, rows)
+			p := a.pass(runs, rows, depth)
 			if p.splits == 0 {
 				break
 			}
@@ -202,14 +227,14 @@ func (a *attention) record(r *recorder) {
 	// join_splits fills the operand if it sees every row.
 	operand := a.next
 	if counts.runs > 0 {
-		p := a.pass(counts.runs, min(r.rows, runRows))
+		p := a.pass(counts.runs, min(r.rows, runRows), r.shape.depth)
 		if p.splits == 0 {
 			operand = nil
 		}
 		a.launch(r, p, table.runs, operand)
 	}
 	if counts.singles > 0 {
-		a.launch(r, a.pass(counts.singles, 1), table.singles, operand)
+		a.launch(r, a.pass(counts.singles, 1, r.shape.depth), table.singles, operand)
 	}
 }
 
@@ -224,15 +249,19 @@ func (a *attention) launch(r *recorder, p pass, table int64, operand *operand) {
 		runRows: int32(p.runRows), splits: int32(p.splits),
 		cap: a.Cap, distanceBias: a.distanceBias.at(), reach: int32(a.Reach()),
 	}
+	r.next = p.block
 	launch(r, p.kernel, grid{p.blocks * max(1, p.splits), a.Cache.Heads, p.runs}, p.threads, &args)
 	if p.splits > 0 {
+		r.next.bytes = int(sizeOf[float32](6 * joinThreads * p.splits))
 		launch(r, joinSplits, grid{divideUp(a.out.Width, 4*joinThreads), p.runRows, p.runs}, joinThreads, &args)
 	}
 }
 
 func (a *attention) tensorKernel() (kernel, bool) {
-	switch width := a.Cache.HeadWidth; {
-	case a.program.features.tensorCores == 0 || width > 256 || width != a.Cache.ValueWidth():
+	switch p, width := a.program, a.Cache.HeadWidth; {
+	case p.features.tensorCores == 0 || p.chosen.is(matrices, "plain"):
+		return 0, false
+	case width > cmp.Or(p.traits.WidestTensorHead, 256) || width != a.Cache.ValueWidth():
 		return 0, false
 	case width > 128:
 		return attendTensor256, true

@@ -143,6 +143,7 @@ func (m *mixture) record(r *recorder) {
 	launch(r, route, grid{divideUp(rows, routeRows), 1, 1}, routeThreads, &args)
 	if sorts(rows) {
 		args.shares = deal.shares
+		r.next.bytes = int(sizeOf[choiceEntry](2 * rows * m.Used))
 		launch(r, sortChoices, grid{m.Count, 1, 1}, routeThreads, &args)
 	}
 
@@ -166,5 +167,6 @@ func (m *mixture) record(r *recorder) {
 
 	r.rows = rows
 	args.in, args.out = m.down.factors[0].out.floats.at(), r.output(m.out, m.next)
+	r.next.bytes = int(sizeOf[float32](rowColumns * m.Used))
 	launch(r, mixExperts, grid{columns, rows, 1}, rowThreads, &args)
 }

@@ -1,6 +1,10 @@
 package gpu
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"mkbundle/internal/quant"
+)
 
 // The geometry of kernels/cuda/panels.cuh. A panel has narrowPanel tokens, twice that, or widePanel.
 const (
@@ -61,12 +65,17 @@ func (p *product) reserveSplits() {
 
 func (p *product) launchPanels(r *recorder, d dealing, args *productArgs) {
 	k := multiplyPlain32
-	if r.features.tensorTypes.has(p.factors[0].kind) {
+	if r.features.tensorTypes.has(p.factors[0].kind) && p.program.chosen.is(matrices, "cooperative") {
 		k = multiplyTensor32
 	}
 	k += kernel(bits.TrailingZeros(uint(d.tokens / narrowPanel)))
 	args.splitSlabs = int32(p.splitSlabs(d))
 	splits := divideUp(p.slabs(), int(args.splitSlabs))
+	weights := panelRows * divideUp(p.in.Width, splits)
+	r.next = cost{scalar: weights * d.tokens, bytes: p.bytesOf(weights)}
+	if p.operand.kind == quant.Q8_0 {
+		r.next.panel, r.next.scalar = r.next.scalar, 0
+	}
 	if splits == 1 {
 		launch(r, k, grid{d.blocks, p.dealPairs(r, args, panelPairs, nil), 1}, panelThreads, args)
 		return
@@ -77,5 +86,6 @@ func (p *product) launchPanels(r *recorder, d dealing, args *productArgs) {
 		outputs /= 2
 	}
 	launch(r, k, grid{d.blocks, blocks, splits}, panelThreads, args)
+	r.next.bytes = int(sizeOf[float32](8 * panelThreads * splits))
 	launch(r, joinProducts, grid{r.rows * outputs / (4 * panelThreads), blocks, 1}, panelThreads, args)
 }

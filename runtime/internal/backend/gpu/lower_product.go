@@ -61,7 +61,7 @@ func (l *lowering) product(o *op.Op) {
 		for _, other := range l.readers[p.in.ID] {
 			_, multiplies := other.Func.(*op.MatMul)
 			if multiplies && !l.done[other] && len(p.factors) < len(productArgs{}.matrices) &&
-				operandType(other.Weights().Type) == p.operand.kind && width+other.Out.Width < mostWidth/2 {
+				l.canShareLaunch(o.Weights().Type, other.Weights().Type) && width+other.Out.Width < mostWidth/2 {
 				take(other, l.define(other.Out))
 				width += other.Out.Width
 			}
@@ -72,6 +72,10 @@ func (l *lowering) product(o *op.Op) {
 	for _, f := range p.factors {
 		l.segment.steps[len(l.segment.steps)-1].weights += f.tiles.bytes
 	}
+}
+
+func (d *device) canShareLaunch(a, b quant.Type) bool {
+	return a == b || !d.traits.Specialized && operandType(a) == operandType(b)
 }
 
 // gatedPair finds a GLU of o and of another product with the same input and type.
@@ -122,6 +126,12 @@ func (p *product) deal(rows int) dealing {
 
 func (p *product) slabs() int { return slabsOf(p.operand.kind, p.in.Width) }
 
+// bytesOf returns the size of that many of its weights.
+func (p *product) bytesOf(weights int) int {
+	kind := p.factors[0].kind
+	return weights / kind.BlockValues() * kind.BlockBytes()
+}
+
 func (p *product) record(r *recorder) { p.launch(r, p.deal(r.rows)) }
 
 func (p *product) launch(r *recorder, d dealing) {
@@ -139,6 +149,8 @@ func (p *product) launch(r *recorder, d dealing) {
 	}
 	pairs, threads := p.vectorGeometry(d.blocks, p.slabs(), r.processors)
 	args.pairs = int32(pairs)
+	weights := 2 * tileRows * pairs * p.in.Width
+	r.next = cost{scalar: weights * d.tokens, bytes: p.bytesOf(weights)}
 	k := multiplyVectors1 + kernel(bits.TrailingZeros(uint(d.tokens)))
 	launch(r, k, grid{d.blocks, p.dealPairs(r, &args, pairs, p.next), 1}, threads, &args)
 }

@@ -37,6 +37,7 @@ func (l *lowering) norm(o *op.Op, f *op.Norm) {
 		} else if r.rows <= fewRows {
 			blocks = divideUp(out.Width, rowColumns)
 		}
+		r.next.bytes = int(sizeOf[float32](4 * out.Width))
 		launch(r, k, grid{blocks, r.rows, 1}, rowThreads, &normalizeArgs{
 			in: in.floats.at(), gain: gain.at(), bias: bias.at(), out: r.output(out, operand),
 			epsilon: f.Epsilon, group: int32(len(f.Gain)), center: flag(f.Center),

@@ -3,7 +3,6 @@ package gpu
 import (
 	"testing"
 
-	"mkbundle/internal/gpu/driver"
 	"mkbundle/internal/quant"
 	"mkbundle/internal/testkit/testmodel"
 	"mkbundle/runtime/internal/backend"
@@ -27,7 +26,7 @@ func wholeModel(t *testing.T, o testmodel.Options) backend.Part {
 
 // unopened is a device that can lower, check and size, but not launch.
 func unopened(types ...quant.Type) *device {
-	d := &device{gpu: &driver.Device{}, processors: 132, packBytes: 256 << 20}
+	d := &device{processors: 132, packBytes: 256 << 20}
 	for _, t := range types {
 		d.features.types |= 1 << t
 	}

@@ -15,7 +15,7 @@ import (
 // multipliesExactly shows that rounding the input is a product's only error: the
 // suite's tolerance for that could hide a wrong low bit of a code or a scale.
 // These inputs are whole steps of their block, in 8 bits and in every float type.
-func multipliesExactly(t *testing.T, dev *device) {
+func multipliesExactly(t *testing.T, dev *device, types []quant.Type) {
 	const rows, cols, tokens = 24, 512, 65
 	rng := rand.New(rand.NewPCG(1, 2))
 	x := make([]float32, tokens*cols)
@@ -26,7 +26,7 @@ func multipliesExactly(t *testing.T, dev *device) {
 		}
 		x[i] = float32(code) / float32(int(16)<<(i/32%3))
 	}
-	for _, typ := range Types(dev) {
+	for _, typ := range types {
 		m := &op.Matrix{Type: typ, Rows: rows, Cols: cols, Data: make([]byte, rows*typ.RowBytes(cols))}
 		quant.Random(typ, rng, m.Data, 0.05)
 		o := op.Op{Func: &op.MatMul{Weights: m}, In: []op.Value{{Width: cols}}, Out: op.Value{ID: 1, Width: rows}}

@@ -63,10 +63,10 @@ func (p *program) newStreamer() (*streamer, error) {
 	if err != nil {
 		return nil, err
 	}
-	beside := &device{gpu: fork, info: p.info, kernels: p.kernels, features: p.features, memory: p.memory}
+	beside := &device{gpu: fork, traits: p.traits, info: p.info, kernels: p.kernels, pace: p.pace, features: p.features, memory: p.memory}
 	u, err := beside.newUploader(p.uploadBytes())
 	if err != nil {
-		return nil, cmp.Or(err, fork.CloseFork())
+		return nil, cmp.Or(err, fork.Close())
 	}
 	return &streamer{uploader: u, fetched: p.fetched, held: [2]int{-1, -1}}, nil
 }
@@ -113,4 +113,4 @@ func (s *streamer) wait() (err error) {
 	return err
 }
 
-func (s *streamer) close() error { return cmp.Or(s.wait(), s.uploader.close(), s.gpu.CloseFork()) }
+func (s *streamer) close() error { return cmp.Or(s.wait(), s.uploader.close(), s.gpu.Close()) }

@@ -59,29 +59,32 @@ func TestAStreamedPartGivesTheSameBitsInLessMemory(t *testing.T) {
 			if during, _, _ := dev.gpu.Memory(); before-during > dev.Size(streamed, smallLimits).Total() {
 				t.Errorf("it took %d bytes, more than its Size", before-during)
 			}
-
-			b := batchAt(0, 20)
-			in := [][]float32{make([]float32, 20*64)}
-			for i := range in[0] {
-				in[0][i] = float32(i%23-11) / 8
-			}
-			// Two prompts, then any order at all.
-			for _, segment := range []int{0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 2, 2, 0, 3, 1} {
-				got, want := make([]float32, 20*64), make([]float32, 20*64)
-				must(0, resident.Run(segment, b, in, [][]float32{want}))(t)
-				must(0, e.Run(segment, b, in, [][]float32{got}))(t)
-				if !slices.Equal(got, want) {
-					t.Errorf("segment %d differs", segment)
-				}
-				if next := segment + 1; next < 5 && e.(*executable).streamer.held[next%2] != next {
-					t.Errorf("segment %d was not fetched ahead", next)
-				}
-			}
+			streamsAlike(t, resident, e)
 			must(0, e.Close())(t)
 			if after, _, _ := dev.gpu.Memory(); after != before || count(s, "stream", "") != 2 {
 				t.Errorf("%d bytes were not freed, and there were %d streams", before-after, count(s, "stream", ""))
 			}
 			must(0, resident.Close())(t)
 		})
+	}
+}
+
+func streamsAlike(t *testing.T, resident, streamed backend.Executable) {
+	b := batchAt(0, 20)
+	in := [][]float32{make([]float32, 20*64)}
+	for i := range in[0] {
+		in[0][i] = float32(i%23-11) / 8
+	}
+	// Two prompts, then any order at all.
+	for _, segment := range []int{0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 2, 2, 0, 3, 1} {
+		got, want := make([]float32, 20*64), make([]float32, 20*64)
+		must(0, resident.Run(segment, b, in, [][]float32{want}))(t)
+		must(0, streamed.Run(segment, b, in, [][]float32{got}))(t)
+		if !slices.Equal(got, want) {
+			t.Errorf("segment %d differs", segment)
+		}
+		if next := segment + 1; next < 5 && streamed.(*executable).streamer.held[next%2] != next {
+			t.Errorf("segment %d was not fetched ahead", next)
+		}
 	}
 }

@@ -12,6 +12,7 @@ const runRows = 64
 type shape struct {
 	whole, selected counts
 	spans           int
+	depth           int // see depthOf
 }
 
 // counts are those of a whole batch, or of its rows that want logits.

@@ -15,6 +15,14 @@ type memoryPolicy struct {
 	// reserve is then how much of its own is left to the driver and the desktop.
 	managed bool
 	reserve int64
+	// carveOut is how much of a shared device's memory is nevertheless not the host's.
+	carveOut int64
+}
+
+// A reading is what the driver and the system call free, and the device's total.
+type reading struct {
+	device, total, managed int64
+	system                 int64 // zero if unknown
 }
 
 func (d *device) chooseMemory(o Options) error {
@@ -26,6 +34,9 @@ func (d *device) chooseMemory(o Options) error {
 	// of its carve-out, and the driver then reports that size as the total.
 	carvedOut := total <= o.CarveOut && total >= o.CarveOut-o.CarveOut/64
 	d.memory.shared = o.Integrated && !carvedOut
+	if d.memory.shared && d.traits.CarveOutFirst {
+		d.memory.carveOut = o.CarveOut
+	}
 	if o.Managed {
 		if trial, err := d.gpu.AllocateManaged(4096); err == nil {
 			d.memory.managed = d.gpu.Free(trial) == nil
@@ -41,28 +52,32 @@ func (d *device) Info() backend.Info {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	// A GPU that has failed has nothing free, and says so when it is next used.
-	free, _, _ := d.gpu.Memory()
+	free, total, _ := d.gpu.Memory()
 	info := d.info
-	info.Free, info.Dedicated = d.memory.budget(free, host.AvailableMemory(), info.Backend == "cuda")
+	info.Free, info.Dedicated = d.memory.budget(reading{free, total, d.gpu.ManagedRoom(), host.AvailableMemory()}, info.Backend == "cuda")
 	return info
 }
 
-// budget returns how many bytes a plan may use, and how many of those are not the
-// host's, given what the driver and the system call free. The latter is zero if unknown.
-func (m memoryPolicy) budget(device, system int64, nvidia bool) (free, dedicated int64) {
+// budget returns how many bytes a plan may use, and how many of those are not the host's.
+func (m memoryPolicy) budget(r reading, nvidia bool) (free, dedicated int64) {
+	own := max(r.device-m.reserve, 0)
 	switch {
-	case m.shared && system > 0 && (m.managed || nvidia):
+	case m.shared && r.system > 0 && nvidia:
 		// NVIDIA's figure leaves out the file cache, which gives way.
-		free = system
-	case m.shared && system > 0:
-		free = min(device, system)
+		free = r.system
+	case m.shared && r.system > 0:
+		carvedOut := max(m.carveOut-(r.total-r.device), 0)
+		free = min(own, carvedOut+r.system)
+		if m.managed {
+			free += min(r.managed, carvedOut+r.system-free)
+		}
+		dedicated = min(carvedOut, free)
 	case m.shared:
-		free = device
+		free = r.device
 	case m.managed:
-		dedicated = max(device-m.reserve, 0)
-		free = dedicated + system
+		free, dedicated = own+min(r.managed, r.system), own
 	default:
-		free, dedicated = device, device
+		free, dedicated = r.device, r.device
 	}
 	return max(free, 1), dedicated
 }

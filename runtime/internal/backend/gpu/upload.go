@@ -16,13 +16,18 @@ func pieceTiles(m *op.Matrix) int {
 	return min(divideUp(m.Rows, tileRows), int(max(1, pieceBytes/tileBytes(m))))
 }
 
-// uploadBytes returns the size of the largest piece.
-func (p *program) uploadBytes() (bytes int64) {
+// allStacks returns those that stay on the device, and those that are streamed.
+func (p *program) allStacks() []stack {
 	stacks := slices.Clone(p.stackList)
 	for _, f := range slices.Concat(p.fetched...) {
 		stacks = append(stacks, f.stack)
 	}
-	for _, s := range stacks {
+	return stacks
+}
+
+// uploadBytes returns the size of the largest piece.
+func (p *program) uploadBytes() (bytes int64) {
+	for _, s := range p.allStacks() {
 		m := s.joined().member(0)
 		bytes = max(bytes, int64(pieceTiles(&m))*tileBytes(&m))
 	}
@@ -147,10 +152,15 @@ func (u *uploader) piece(m *op.Matrix, to address) error {
 	if err := u.send(u.blocks, len(m.Data)); err != nil {
 		return err
 	}
-	const threads = 256
-	r, slabs := recorder{device: u.device}, slabsOf(m.Type, m.Cols)
-	launch(&r, repack, grid{divideUp(m.Rows, tileRows), divideUp(slabs, threads/tileRows), 1}, threads, &repackArgs{
-		blocks: u.blocks, tiles: to, kind: m.Type, rows: int32(m.Rows), rowBytes: int32(m.Type.RowBytes(m.Cols)), slabs: int32(slabs),
-	})
+	r := recorder{device: u.device}
+	r.repack(m, u.blocks, to)
 	return r.err
+}
+
+func (r *recorder) repack(m *op.Matrix, from, to address) {
+	const threads = 256
+	slabs := slabsOf(m.Type, m.Cols)
+	launch(r, repack, grid{divideUp(m.Rows, tileRows), divideUp(slabs, threads/tileRows), 1}, threads, &repackArgs{
+		blocks: from, tiles: to, kind: m.Type, rows: int32(m.Rows), rowBytes: int32(m.Type.RowBytes(m.Cols)), slabs: int32(slabs),
+	})
 }

@@ -1,6 +1,9 @@
 package gpu
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+)
 
 // A Choice is one decision that lowering makes and that a timing may override.
 type Choice struct {
@@ -17,9 +20,10 @@ type Choice struct {
 // Variants maps a Choice's name to a variant. A missing or unknown one is the default.
 type Variants map[string]string
 
-// The decisions, by their places in choices.
+// The decisions, by their places in choices, which is the order in which they are timed.
 const (
-	sixteenRows = iota
+	matrices = iota
+	sixteenRows
 	splitK
 	widestPanel
 	expertPanel
@@ -29,6 +33,7 @@ const (
 )
 
 var choices = [choiceCount]Choice{
+	matrices:    {Name: "matrices", Variants: []string{"cooperative", "plain"}, Rows: 256},
 	sixteenRows: {Name: "16 rows", Variants: []string{"vectors", "panel"}, Rows: fewRows},
 	splitK:      {Name: "split-K", Variants: []string{"one wave", "two waves", "off"}, Rows: 32},
 	widestPanel: {Name: "widest panel", Variants: []string{"128", "64"}, Rows: 256},
@@ -44,7 +49,18 @@ func (c chosen) is(choice int, variant string) bool {
 	return choices[choice].Variants[c[choice]] == variant
 }
 
-func (d *device) offers(choice int) bool { return choice != singleRows || d.features.tensorCores != 0 }
+func (d *device) offers(choice int) bool {
+	switch choice {
+	case singleRows:
+		return d.features.tensorCores != 0
+	case widestPanel:
+		return d.traits.WidestPanel == 0
+	case matrices:
+		// A library has only one kind of panels for each type.
+		return d.traits.Specialized && d.features.tensorTypes != 0
+	}
+	return true
+}
 
 // Choices lists the decisions for which this GPU has more than one variant.
 func (d *device) Choices() (offered []Choice) {
@@ -60,6 +76,9 @@ func (d *device) Choices() (offered []Choice) {
 // beside them. What is already compiled keeps its own.
 func (d *device) Use(v Variants) {
 	d.chosen = chosen{}
+	if d.traits.WidestPanel != 0 {
+		d.chosen[widestPanel] = slices.Index(choices[widestPanel].Variants, strconv.Itoa(d.traits.WidestPanel))
+	}
 	for i, c := range choices {
 		if d.offers(i) {
 			d.chosen[i] = max(0, slices.Index(c.Variants, v[c.Name]))

@@ -2,6 +2,7 @@ package startup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,6 +12,46 @@ import (
 	"mkbundle/gpu/jit"
 	"mkbundle/internal/gpu/detect"
 )
+
+// hipAPI takes a cached library, or compiles one.
+type hipAPI struct{}
+
+func (hipAPI) present() bool { return len(detect.ListAMD()) > 0 }
+
+// list needs no child, since the kernel's files tell all.
+func (hipAPI) list(context.Context, *starter) []*GPU { return gpusOf(refuseIfStatic(detect.ListAMD())) }
+
+func (hipAPI) survey() ([]detect.GPU, error) { return detect.ListAMD(), nil }
+
+func (hipAPI) prepare(ctx context.Context, s *starter, group, listed []*GPU) {
+	targets := s.jointTargets(ctx, group)
+	for _, g := range group {
+		if slices.Contains(targets, g.Target) {
+			g.view = viewOf(g, targets, listed)
+		} else {
+			g.view = viewOf(g, []string{g.Target}, listed)
+		}
+		if err := s.tryLibrary(ctx, g); errors.Is(err, jit.ErrNoCompiler) && s.GPU == Any && !detect.MayHaveVulkan() {
+			g.Problem = fmt.Sprintf("%v, or install a Vulkan driver such as Mesa's", err)
+		}
+	}
+}
+
+func (hipAPI) open(r route, loaded func()) (opened, error) {
+	defer r.View.hideOthers()()
+	return openCompiled(r, loaded)
+}
+
+func (hipAPI) advise(code int) *failure {
+	if code == 100 || code == 101 {
+		return &failure{transient, "ROCm finds no GPU; see whether rocminfo does, and whether this one needs HSA_OVERRIDE_GFX_VERSION"}
+	}
+	return adviseCompiled(code)
+}
+
+func (hipAPI) faultAdvice() string {
+	return "try a newer ROCm, HSA_ENABLE_SDMA=0, or another HSA_OVERRIDE_GFX_VERSION"
+}
 
 // HIP loads a library for one visible GPU after another, and stops at the first for
 // which it has no code. So AMD GPUs that work together share one library with all
@@ -26,38 +67,11 @@ type view struct {
 	Shown []int
 }
 
-// startGroup starts GPUs that are to work together. listed are all that their driver lists.
-func (s *starter) startGroup(ctx context.Context, group, listed []*GPU) {
-	if len(group) == 0 {
-		return
-	}
-	s.openCache()
-	targets := s.jointTargets(ctx, group)
-	for _, g := range group {
-		if slices.Contains(targets, g.Target) {
-			g.view = viewOf(g, targets, listed)
-		} else {
-			g.view = viewOf(g, []string{g.Target}, listed)
-		}
-		s.start(ctx, g)
-	}
-}
-
-func (s *starter) openCache() {
-	if s.cache != nil {
-		return
-	}
-	s.cache = jit.OpenCache(s.CacheDir)
-	if dir, err := s.cache.Dir(); err != nil && dir != "" && s.CacheDir != "" {
-		s.Notes = append(s.Notes, fmt.Sprintf("%v; using %s", err, dir))
-	}
-}
-
-// jointTargets returns the group's AMD targets, without those that do not compile.
+// jointTargets returns the group's targets, without those that do not compile.
 func (s *starter) jointTargets(ctx context.Context, group []*GPU) []string {
 	var targets []string
 	for _, g := range group {
-		if g.Vendor == detect.AMD && !slices.Contains(targets, g.Target) {
+		if !slices.Contains(targets, g.Target) {
 			targets = append(targets, g.Target)
 		}
 	}
