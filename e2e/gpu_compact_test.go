@@ -16,7 +16,7 @@ func TestAnIQ2ModelFitsAtItsSizeInTheFile(t *testing.T) {
 	var weights int
 	for _, tensor := range testmodel.File(model).Tensors {
 		if tensor.Type == model.Type {
-			weights += int(tensor.Shape[1]) * model.Type.RowBytes(int(tensor.Shape[0]))
+			weights += tensor.Shape[1] * model.Type.RowBytes(tensor.Shape[0])
 		}
 	}
 	// The cache, the activations and the upload's staging buffer need this much.

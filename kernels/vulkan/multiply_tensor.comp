@@ -23,24 +23,29 @@ const uint DOWN = TOKENS / TOKEN_WAYS / MATRIX_M, ACROSS = PANEL_ROWS / ROW_WAYS
 uint token_of(uint t) { return (gl_SubgroupID / ROW_WAYS * DOWN + t) * MATRIX_M; }
 uint weight_row_of(uint r) { return (gl_SubgroupID % ROW_WAYS * ACROSS + r) * MATRIX_N; }
 
-Sums sums[DOWN * ACROSS];
+// parts are the sums of a group, before its scales apply. Mesa 25 cannot pass matrices to a function.
+Sums sums[DOWN * ACROSS], parts[DOWN * ACROSS];
 
-void multiply_group(uint group) {
-  Sums parts[DOWN * ACROSS];
-  UNROLL for (uint i = 0; i < DOWN * ACROSS; i++) parts[i] = QUANTIZED ? Sums(0) : sums[i];
-  UNROLL for (uint k = 0; k < GROUP_PLANES; k += MATRIX_WORDS) {
-    Right weights[ACROSS];
-    UNROLL for (uint r = 0; r < ACROSS; r++) coopMatLoad(weights[r], stage, weight_place(weight_row_of(r), group * GROUP_PLANES + k), LINE, BY_COLUMNS);
-    UNROLL for (uint t = 0; t < DOWN; t++) {
-      Left tokens;
-      coopMatLoad(tokens, stage, token_place(token_of(t), group * GROUP_PLANES + k), LINE, BY_ROWS);
-      UNROLL for (uint r = 0; r < ACROSS; r++) parts[t * ACROSS + r] = coopMatMulAdd(tokens, weights[r], parts[t * ACROSS + r]);
+void add_products(uint plane) {
+  Right weights[ACROSS];
+  UNROLL for (uint r = 0; r < ACROSS; r++) coopMatLoad(weights[r], stage, weight_place(weight_row_of(r), plane), LINE, BY_COLUMNS);
+  UNROLL for (uint t = 0; t < DOWN; t++) {
+    Left tokens;
+    coopMatLoad(tokens, stage, token_place(token_of(t), plane), LINE, BY_ROWS);
+    UNROLL for (uint r = 0; r < ACROSS; r++) {
+      uint i = t * ACROSS + r;
+      if (QUANTIZED) {
+        parts[i] = coopMatMulAdd(tokens, weights[r], parts[i]);
+      } else {
+        sums[i] = coopMatMulAdd(tokens, weights[r], sums[i]);
+      }
     }
   }
-  if (!QUANTIZED) {
-    UNROLL for (uint i = 0; i < DOWN * ACROSS; i++) sums[i] = parts[i];
-    return;
-  }
+}
+
+void multiply_group(uint group) {
+  UNROLL for (uint i = 0; i < DOWN * ACROSS; i++) parts[i] = Sums(0);
+  UNROLL for (uint k = 0; k < GROUP_PLANES; k += MATRIX_WORDS) add_products(group * GROUP_PLANES + k);
   Sums scales[ACROSS], offsets[ACROSS];
   UNROLL for (uint r = 0; r < ACROSS; r++) {
     coopMatLoad(scales[r], weight_scales, group * PANEL_ROWS + weight_row_of(r), 0, BY_ROWS);
@@ -58,7 +63,11 @@ void multiply_group(uint group) {
 
 void multiply_stage(Share share) {
   if (share.first + token_of(0) >= share.end) return;
-  ROLLED for (uint group = 0; group < GROUPS; group++) multiply_group(group);
+  if (QUANTIZED) {
+    ROLLED for (uint group = 0; group < GROUPS; group++) multiply_group(group);
+  } else {
+    ROLLED for (uint plane = 0; plane < PLANES; plane += MATRIX_WORDS) add_products(plane);
+  }
 }
 
 // The sums leave through the stage, for this many tokens at a time.

@@ -66,9 +66,10 @@ type Traits struct {
 	// Specialized is set if a kernel serves only the Spec that it was made for, which
 	// takes a while. Otherwise only the name counts.
 	Specialized bool
-	// WidestPanel, unless zero, is the most tokens that a product's kernels take at a time,
-	// and WidestTensorHead the widest head that attention takes on matrix hardware.
-	WidestPanel, WidestTensorHead int
+	// WidestPanel, unless zero, is the most tokens that a product's kernels take at a time.
+	WidestPanel int
+	// WidestTensorHead is the widest that attention may take on matrix hardware.
+	WidestTensorHead int
 	// LargestAllocation, unless zero, is the limit on one.
 	LargestAllocation int64
 	// CarveOutFirst is set if an integrated GPU's allocations fill the firmware's

@@ -41,7 +41,7 @@ func (d *stream) Properties() Properties { return d.properties }
 func (d *stream) Traits() Traits {
 	backend, version := d.driver.backend, d.driver.Version()
 	return Traits{
-		Backend: backend, Emulated: d.driver.Emulated(),
+		Backend: backend, Emulated: d.driver.Emulated(), WidestTensorHead: 256,
 		Graphs: backend != "hip" || version >= firstROCmWithGraphs, Overlap: version >= firstCUDAWithOverlap,
 	}
 }

@@ -31,8 +31,8 @@ func hotShaders(g *GPU) (specs []driver.Spec) {
 		for _, name := range []string{"attend_split", "attend_plain", "rotate_and_store"} {
 			specs = append(specs, driver.Spec{Name: name, Threads: 256, Types: [2]quant.Type{t, t}})
 		}
-		if g.HasMatrices() {
-			specs = append(specs, driver.Spec{Name: "attend_tensor_128", Threads: 128, Types: [2]quant.Type{t, t}})
+		if width := g.widestTensorHead(); width > 0 {
+			specs = append(specs, driver.Spec{Name: fmt.Sprint("attend_tensor_", width), Threads: 128, Types: [2]quant.Type{t, t}})
 		}
 	}
 	return append(specs, driver.Spec{Name: "normalize", Threads: 256}, driver.Spec{Name: "delta_rule_128", Threads: 128}, driver.Spec{Name: "selective_scan", Threads: 128})

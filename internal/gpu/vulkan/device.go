@@ -181,7 +181,7 @@ func (d *Device) Properties() driver.Properties { return d.GPU.Properties }
 func (d *Device) Traits() driver.Traits {
 	return driver.Traits{
 		Backend: "vulkan", Emulated: d.Software, Graphs: true, Specialized: true,
-		WidestPanel: shaders.WidestPanel, WidestTensorHead: shaders.WidestTensorHead,
+		WidestPanel: shaders.WidestPanel, WidestTensorHead: d.widestTensorHead(),
 		LargestAllocation: d.largestAllocation, CarveOutFirst: true, Submission: submission,
 	}
 }

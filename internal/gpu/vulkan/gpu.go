@@ -38,6 +38,7 @@ type GPU struct {
 }
 
 const (
+	amd, intel      = 0x1002, 0x8086
 	computeStage    = 0x20
 	matrixExtension = "VK_KHR_cooperative_matrix"
 	budgetExtension = "VK_EXT_memory_budget"
@@ -86,6 +87,14 @@ func describe(f *functions, physical handle) *GPU {
 
 // HasMatrices reports whether the shaders can use cooperative matrices.
 func (g *GPU) HasMatrices() bool { return g.matrix.M != 0 }
+
+// widestTensorHead is zero on Intel, where attend_tensor overflows the registers.
+func (g *GPU) widestTensorHead() int {
+	if g.Vendor == intel || !g.HasMatrices() {
+		return 0
+	}
+	return shaders.WidestTensorHead
+}
 
 // Arithmetic says how the shaders multiply on this GPU.
 func (g *GPU) Arithmetic() string {
@@ -165,7 +174,6 @@ func (g *GPU) readProperties() string {
 	}
 	// Drivers also offer matrices that they emulate, or that overflow the registers: Intel's
 	// before Xe2, which still has subgroups of 8, and AMD's before RDNA 3, which brought mixed dot products.
-	const amd, intel = 0x1002, 0x8086
 	if weak := g.Vendor == intel && g.narrowest == 8 || g.Vendor == amd && dots.packedMixed == 0; !weak {
 		g.matrix = g.chooseMatrix()
 	}
@@ -174,11 +182,11 @@ func (g *GPU) readProperties() string {
 
 // processors counts compute units or their like. Core Vulkan does not tell, so it may be a guess.
 func (g *GPU) processors() int {
-	if amd := g.extra("VK_AMD_shader_core_properties2", 1000227000); amd != nil && amd[1] > 0 {
-		return int(amd[1])
+	if cores := g.extra("VK_AMD_shader_core_properties2", 1000227000); cores != nil && cores[1] > 0 {
+		return int(cores[1])
 	}
-	if nvidia := g.extra("VK_NV_shader_sm_builtins", 1000154001); nvidia != nil {
-		return int(nvidia[0])
+	if cores := g.extra("VK_NV_shader_sm_builtins", 1000154001); cores != nil && cores[0] > 0 {
+		return int(cores[0])
 	}
 	if g.Integrated {
 		return 8

@@ -35,7 +35,7 @@ func Lavapipe(t testing.TB) []string {
 }
 
 // Subgroups returns the variables, to follow Lavapipe's, for subgroups of 4, 8 or 16. With
-// 16 they choose lavapipe 25, since 26 overruns its stack when it narrows such integers.
+// 16 they choose lavapipe 25, since the compiler of 26 overruns its stack at that width.
 func Subgroups(t testing.TB, size int) []string {
 	t.Helper()
 	env := []string{fmt.Sprint("LP_NATIVE_VECTOR_WIDTH=", 32*size)}

@@ -47,9 +47,6 @@ func (d *Devices) Open(ctx context.Context, models ...*Header) (err error) {
 		return err
 	}
 	d.lone = len(models) == 1
-	if d.GPU.GPU == "" {
-		d.GPU.GPU = startup.None
-	}
 	return d.openGPUs(ctx, models)
 }
 

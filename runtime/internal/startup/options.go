@@ -6,7 +6,7 @@ import (
 	"mkbundle/runtime/internal/plan"
 )
 
-// Options are the user's wishes for GPUs.
+// Options are the user's wishes for GPUs. The zero value asks for none.
 type Options struct {
 	GPU Choice
 	UMA Switch
@@ -29,7 +29,7 @@ func (o *Options) Insists() bool { return o.GPU != Any && !o.declines() }
 // wants reports whether the user would be surprised to get no GPU.
 func (o *Options) wants() bool { return !o.declines() && (o.Layers.Wanted() || o.UMA == On) }
 
-func (o *Options) declines() bool { return o.GPU == None || o.Layers.None() }
+func (o *Options) declines() bool { return o.GPU == None || o.GPU == "" || o.Layers.None() }
 
 // A Choice says which API's GPUs to use.
 type Choice string

@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -261,7 +260,7 @@ func (a *attention) tensorKernel() (kernel, bool) {
 	switch p, width := a.program, a.Cache.HeadWidth; {
 	case p.features.tensorCores == 0 || p.chosen.is(matrices, "plain"):
 		return 0, false
-	case width > cmp.Or(p.traits.WidestTensorHead, 256) || width != a.Cache.ValueWidth():
+	case width > p.traits.WidestTensorHead || width != a.Cache.ValueWidth():
 		return 0, false
 	case width > 128:
 		return attendTensor256, true

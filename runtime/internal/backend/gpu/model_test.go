@@ -27,6 +27,7 @@ func wholeModel(t *testing.T, o testmodel.Options) backend.Part {
 // unopened is a device that can lower, check and size, but not launch.
 func unopened(types ...quant.Type) *device {
 	d := &device{processors: 132, packBytes: 256 << 20}
+	d.traits.WidestTensorHead = 256
 	for _, t := range types {
 		d.features.types |= 1 << t
 	}

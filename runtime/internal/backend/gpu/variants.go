@@ -52,7 +52,7 @@ func (c chosen) is(choice int, variant string) bool {
 func (d *device) offers(choice int) bool {
 	switch choice {
 	case singleRows:
-		return d.features.tensorCores != 0
+		return d.features.tensorCores != 0 && d.traits.WidestTensorHead > 0
 	case widestPanel:
 		return d.traits.WidestPanel == 0
 	case matrices:

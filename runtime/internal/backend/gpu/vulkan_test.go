@@ -41,7 +41,7 @@ func onLavapipe(t *testing.T, subgroup int, o vulkan.Options, test func(*device)
 }
 
 // Compiling a type's shaders takes lavapipe seconds, and unpacking does not depend on the
-// subgroup. So the sizes share the types, and each has one with offsets and one with two scales.
+// subgroup. So the sizes share the types. The widest is by far the slowest to compile.
 func TestVulkanConformance(t *testing.T) {
 	covered := map[quant.Type]bool{quant.F8_E4M3: true}
 	for _, c := range []struct {
@@ -50,8 +50,8 @@ func TestVulkanConformance(t *testing.T) {
 		types    string
 	}{
 		{4, false, "F32 Q8_0 Q2_K Q4_1 Q5_0 Q5_1 Q6_K IQ4_XS NVFP4 IQ2_XXS IQ1_S IQ1_M TQ2_0"},
-		{8, true, "F32 Q8_0 F16 Q2_K Q4_0 Q4_K Q3_K IQ4_NL MXFP4 IQ2_XS IQ3_XXS IQ3_S TQ1_0 Q1_0 Q2_0"},
-		{16, false, "F32 Q8_0 BF16 Q5_K IQ2_S"},
+		{8, true, "F32 Q8_0 F16 BF16 IQ2_S Q2_K Q4_0 Q4_K Q3_K IQ4_NL MXFP4 IQ2_XS IQ3_XXS IQ3_S TQ1_0 Q1_0 Q2_0"},
+		{16, false, "F32 Q8_0 Q5_K"},
 	} {
 		types := slices.DeleteFunc(slices.Clone(quant.Types()), func(t quant.Type) bool { return !slices.Contains(strings.Fields(c.types), t.String()) })
 		for _, typ := range types {
