@@ -15,7 +15,7 @@ import (
 const typed = "all('#input')[0].value"
 
 func webFullContext(t *testing.T, site site) {
-	p := site.chromium.Tab(t, site.bundle.String())
+	p := &scriptedPage{Page: site.chromium.Tab(t, site.bundle.String()), t: t}
 	say := func(text string) {
 		before := p.Eval("all('article').length")
 		p.Eval(typed + " = " + harness.Quote(text))
@@ -34,7 +34,7 @@ func webFullContext(t *testing.T, site site) {
 	}
 	p.Screenshot("full")
 	p.Click(".offers button:last-child")
-	p.Await("all('.first-seen').length + all('#stop').length", "1")
+	p.Await("[all('.first-seen').length, all('#stop').length]", "1,0")
 	for range 6 {
 		p.Await(lastError, "")
 		say("Go on")

@@ -94,6 +94,14 @@ func (p *scriptedPage) secondTab() *scriptedPage {
 	return &scriptedPage{p.Tab(p.t, p.Eval("location.href")), p.t, p.url, p.calls}
 }
 
+// Click first lets the layout settle, since replies that arrive from the parser move what is below them.
+func (p *scriptedPage) Click(selector string) {
+	p.t.Helper()
+	p.Await("all("+harness.Quote(selector)+").length > 0 && !document.querySelector('.rendering')", "true")
+	p.front().Eval("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+	p.Page.Click(selector)
+}
+
 // front shows a tab, since one in the background is not drawn.
 func (p *scriptedPage) front() *scriptedPage {
 	p.BringToFront()
