@@ -52,16 +52,20 @@ func (s system) cgroups(controller string) []string {
 	return folders
 }
 
-func (s system) cores(allowed []int) int {
+func (s system) physicalCores(processors []int) int {
 	physical := make(map[string]bool)
-	for _, cpu := range allowed {
+	for _, cpu := range processors {
 		siblings := s.read(fmt.Sprintf("sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu))
 		if siblings == "" {
 			siblings = strconv.Itoa(cpu)
 		}
 		physical[siblings] = true
 	}
-	n := len(physical)
+	return len(physical)
+}
+
+func (s system) cores(allowed []int) int {
+	n := s.physicalCores(allowed)
 	for _, group := range s.cgroups("cpu") {
 		quota, period, isV2 := strings.Cut(s.read(group, "cpu.max"), " ")
 		if !isV2 {

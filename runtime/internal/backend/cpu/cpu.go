@@ -7,6 +7,7 @@
 package cpu
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -20,7 +21,7 @@ import (
 )
 
 // MaxThreads is the most threads that a device may have.
-const MaxThreads = 1024
+const MaxThreads = pool.MaxWorkers
 
 // Options configure the device. The zero value takes the best of the machine.
 type Options struct {
@@ -33,8 +34,12 @@ type Options struct {
 }
 
 type device struct {
-	kernels  *kernel.Set
-	threads  int
+	kernels *kernel.Set
+	threads int
+	// nodes is nil unless the threads need more than one NUMA node.
+	nodes [][]int
+	// widths are the numbers of threads that decoding is tried on.
+	widths   []int
 	observer func(string, time.Duration)
 	// failed names the faster sets that did not pass their self-test.
 	failed []string
@@ -49,10 +54,8 @@ func New(o Options) (backend.Device, error) {
 	if o.Threads < 0 || o.Threads > MaxThreads {
 		return nil, fmt.Errorf("cannot run %d threads; the limit is %d", o.Threads, MaxThreads)
 	}
-	if o.Threads == 0 {
-		o.Threads = host.Cores()
-	}
-	d := &device{threads: o.Threads, observer: o.Observer, turns: pool.NewTurns()}
+	d := &device{threads: cmp.Or(o.Threads, host.Cores()), observer: o.Observer, turns: pool.NewTurns()}
+	d.fit(host.ReadTopology(), o.Threads == 0)
 	if err := d.chooseKernels(kernel.Available(), o.Kernels); err != nil {
 		return nil, err
 	}
@@ -82,6 +85,12 @@ func (d *device) Info() backend.Info {
 	if d.threads == 1 {
 		name = strings.TrimSuffix(name, "s")
 	}
+	if d.nodes != nil {
+		name += fmt.Sprintf(" on %d NUMA nodes", len(d.nodes))
+	}
+	if len(d.widths) > 1 {
+		name += fmt.Sprintf(", decoding on the fastest of %v", d.widths)
+	}
 	if len(d.failed) > 0 {
 		name += "; " + strings.Join(d.failed, " and ") + " failed the self-test"
 	}
@@ -104,7 +113,7 @@ func (d *device) Compile(ctx context.Context, part backend.Part, limits backend.
 	if err := e.allocate(); err != nil {
 		return nil, err
 	}
-	e.stopPreload = preload(part)
+	e.stopPreload = e.preload()
 	return e, nil
 }
 
@@ -119,17 +128,18 @@ func (d *device) Close() error {
 }
 
 // run does the stages in order, or once the batch is abandoned, only those that copy pages.
-func (d *device) run(stages []namedStage, b *backend.Batch) {
+func (d *device) run(stages []namedStage, b *backend.Batch, width int) {
 	d.turns.Take()
 	defer d.turns.Give()
 	if d.pool == nil {
-		d.pool = pool.New(d.threads)
+		d.pool = pool.New(d.threads, d.nodes)
 	}
 	for _, s := range stages {
 		if _, copies := s.stage.(*storeStage); !copies && b.Abandoned != nil && b.Abandoned() {
 			continue
 		}
 		d.turns.Offer()
+		d.pool.SetWidth(width)
 		if b.Reached != nil {
 			b.Reached(s.layer)
 		}

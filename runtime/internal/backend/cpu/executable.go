@@ -3,6 +3,7 @@ package cpu
 import (
 	"errors"
 	"io"
+	"time"
 
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/cpu/kernel"
@@ -33,6 +34,10 @@ type executable struct {
 	workers  []workspace
 	step     step
 
+	// trial times the segment with the most stages.
+	trial   widthTrial
+	longest int
+
 	stopPreload func()
 }
 
@@ -43,8 +48,11 @@ func newExecutable(d *device, part backend.Part, limits backend.Limits) *executa
 		e.caches[c] = newCache(c, limits.PagesOf(c), &e.state)
 	}
 	c := newCompiler(e)
-	for _, segment := range part.Segments {
+	for i, segment := range part.Segments {
 		e.segments = append(e.segments, c.compile(segment))
+		if len(e.segments[i]) > len(e.segments[e.longest]) {
+			e.longest = i
+		}
 	}
 	c.reserveShared()
 	return e
@@ -69,7 +77,14 @@ func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) err
 	}
 	e.step.start(b, in, out)
 	defer e.step.end()
-	e.run(e.segments[segment], b)
+	width, start := e.threads, time.Now()
+	if len(b.Tokens) == 1 {
+		width = e.widths[e.trial.chosen]
+	}
+	e.run(e.segments[segment], b, width)
+	if len(b.Tokens) == 1 && segment == e.longest {
+		e.trial.observe(time.Since(start), len(e.widths))
+	}
 	return nil
 }
 

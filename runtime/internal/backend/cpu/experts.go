@@ -63,7 +63,9 @@ func (c *compiler) experts(o op.Op, f *op.Experts) {
 		copy(row, x.Row(m.sources[slot]/f.Used, width))
 		return row
 	}
-	c.open(m.products(&m.outer, &m.inner, expand))
+	first := m.products(&m.outer, &m.inner, expand)
+	first.banks = o.Matrices()
+	c.open(first)
 	c.open(&slotStage{mixture: m, round: c.rounding(slots, member(&f.Down, 0)), input: func(slot int) []float32 { return m.inner.Row(slot, hidden) }})
 	c.open(m.products(&m.inner, &m.outer, func(expert int) product { return product{main: member(&f.Down, expert)} }))
 

@@ -39,6 +39,7 @@ func (c *compiler) matMuls(ops []op.Op) int {
 		products = []product{{main: products[0].main, up: products[1].main, curve: gateCurve(glu.Activation)}}
 		results, taken = ops[2:3], 3
 	}
+	s.dense = products
 	var ys []*kernel.Rows
 	for _, o := range results {
 		ys = append(ys, c.define(o.Out))
@@ -86,7 +87,7 @@ func (c *compiler) headMatMul(o op.Op, f *op.HeadMatMul) {
 		})
 	}
 
-	s := &productStage{e: e}
+	s := &productStage{e: e, banks: o.Matrices()}
 	c.open(s)
 	c.read(o.In[0])
 	// A product writes whole units of rows, so heads of other widths first lie apart.

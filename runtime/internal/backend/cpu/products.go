@@ -17,6 +17,10 @@ type productStage struct {
 	// list appends the products of the current batch.
 	list     func([]product) []product
 	taskRows int
+	// These are for preloading. dense has the products that every batch has. The banks
+	// of experts or heads are divided evenly, since a batch's tasks take them in order.
+	dense []product
+	banks []*op.Matrix
 }
 
 // A product is y = main(x), or with a curve, y = Gate(main(x), up(x)). Without up, main gates itself.
@@ -106,6 +110,11 @@ func (p *product) planReads(kernels *kernel.Set) {
 }
 
 func (s *productStage) Run(task, worker int) {
+	t := s.take(task, worker)
+	t.run()
+}
+
+func (s *productStage) take(task, worker int) productTask {
 	products := s.e.products
 	p := &products[sort.Search(len(products), func(i int) bool { return products[i].firstTask > task })-1]
 	t := productTask{product: p, productSpace: &s.e.workers[worker].product, e: s.e}
@@ -115,7 +124,7 @@ func (s *productStage) Run(task, worker int) {
 		first := at - roundUp(p.spreadRows(), s.taskRows) + p.spreadRows()
 		t.takeAdjacent(first, min(s.taskRows, p.main.weights.Rows-first))
 	}
-	t.run()
+	return t
 }
 
 // A productTask is some weight rows of a product.

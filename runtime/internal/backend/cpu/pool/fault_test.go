@@ -19,7 +19,7 @@ type reading struct {
 func (r *reading) Run(task, _ int) { r.sum.Add(int64(r.data[task*len(r.data)/64]) + 1) }
 
 func TestAFaultFailsTheJobAndSparesThePool(t *testing.T) {
-	p := New(4)
+	p := New(4, nil)
 	defer p.Close()
 	path := filepath.Join(t.TempDir(), "weights")
 	for range 50 {
