@@ -26,3 +26,22 @@ conda_install() {
 	micromamba create -q -y -p "$prefix" -c conda-forge "$@"
 	echo "$*" >"$prefix/.specs"
 }
+
+# debian_unpack FOLDER RELEASE PACKAGE...: unpacks another release's packages, with all
+# that they need, in FOLDER. The system's packages stay as they are.
+debian_unpack() {
+	local root=$1 state=$1/apt release=$2 package
+	shift 2
+	rm -rf "$root"
+	mkdir -p "$state"/{lists,archives}/partial
+	touch "$state/status"
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian $release main" >"$state/sources.list"
+	local apt=(apt-get -qq -o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state"
+		-o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=/dev/null -o "APT::Sandbox::User=$(id -un)")
+	"${apt[@]}" update
+	"${apt[@]}" install -y --download-only --no-install-recommends "$@"
+	for package in "$state"/archives/*.deb; do
+		dpkg-deb -x "$package" "$root"
+	done
+	rm -rf "$state"
+}
