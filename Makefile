@@ -1,11 +1,12 @@
 # `make run` and `make test` need only Go and make.
 
 MODEL ?= hf:HuggingFaceTB/SmolLM2-360M-Instruct
+FUZZ_TIME ?= 2000x
 PREFIX ?= $(HOME)/.local
 
 export CGO_ENABLED ?= 0
 
-.PHONY: build run runtimes install test test-full lint generate bench ptx dist gpu-kit clean
+.PHONY: build run runtimes install test test-full fuzz lint generate bench ptx dist gpu-kit clean
 
 # -w drops the debug tables that every bundle would carry.
 build:
@@ -34,6 +35,12 @@ test:
 
 test-full:
 	$(MAKE) test TAGS=full
+
+# Gives each fuzzer a short run.
+fuzz:
+	git grep '^func Fuzz' -- '*_test.go' | sed -E 's|/[^/]*:func (\w+).*| \1|' | while read -r package name; do \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZ_TIME) "./$$package" </dev/null || exit 1; \
+	done
 
 lint:
 	@test -z "$$(gofmt -l .)" || { gofmt -l . | sed 's/$$/ needs gofmt/'; exit 1; }
