@@ -76,6 +76,7 @@ def save(folder: Path, family: Family, model: Any, original: bool) -> dict[str, 
 def main(root: Path) -> dict[str, Any]:
     # Encoders have a test of their own, and the bytes of quantized checkpoints are compared with llama.cpp's.
     families = {name: family for name, family in FAMILIES.items() if family.root and "quantization_config" not in family.keys}
+    families = {name: family for name, family in families.items() if not name.endswith("-mtp")}  # transformers runs no head.
     # llama-quantize knows these only by their depth, so they have no golden file.
     families["deepseek2-lite"] = replace(families["deepseek2"], keys=families["deepseek2"].keys | {"q_lora_rank": None})
     if not hasattr(transformers, "Lfm3ForCausalLM"):  # It is newer than conda-forge's release.

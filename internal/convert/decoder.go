@@ -17,7 +17,7 @@ func (b *builder) beginDecoder() {
 	b.module("token_embd", b.root+"embed_tokens", traits{}, b.Vocab, b.Width)
 }
 
-// describeDecoder also leaves out the towers for images and sound, and draft layers.
+// describeDecoder also leaves out the towers for images and sound, and heads that cannot draft.
 func (b *builder) describeDecoder() {
 	b.require((b.Causal == nil || *b.Causal) && b.Bidirectional != true && b.Bidirectional != "all",
 		"bidirectional attention is not supported in %s", b.family.name)
@@ -32,8 +32,10 @@ func (b *builder) describeDecoder() {
 			b.notes = []string{"The audio encoder is left out, so the model takes no sound"}
 		}
 	}
-	b.ignoreAll("mtp.")
-	b.ignoreAll("model.mtp.")
+	if _, drafts := b.qwenHeadRoot(); !drafts {
+		b.ignoreAll("mtp.")
+		b.ignoreAll("model.mtp.")
+	}
 }
 
 // describeAttendingLayers gives the layers of other kinds no heads for keys and values.

@@ -30,11 +30,10 @@ func deepSeek2(b *builder) {
 	b.requireActivation(b.Activation, "silu", "swish")
 	b.HeadWidth, b.KVHeads = a.Rotated, 1
 	b.beginDecoder()
-	b.ignoreDraftLayers()
 	b.set("vocab_size", b.Vocab)
 	a.describe(b)
 	r := b.deepSeekRouting()
-	for _, l := range b.layers("layers") {
+	for _, l := range b.numberedLayers() {
 		l.module("attn_norm", "input_layernorm", traits{}, b.Width)
 		a.add(l.within("self_attn."))
 		l.module("ffn_norm", "post_attention_layernorm", traits{}, b.Width)

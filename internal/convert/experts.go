@@ -90,16 +90,3 @@ func (l layer) routedFeedForward(r routing) {
 		l.mlp("_shexp", "mlp.shared_experts.", gated, r.Shared*l.ExpertWidth)
 	}
 }
-
-// ignoreDraftLayers drops the layers that DeepSeek and GLM number on from the last.
-func (b *builder) ignoreDraftLayers() {
-	var c struct {
-		Count uint32 `json:"num_nextn_predict_layers"`
-	}
-	b.read(&c)
-	for i := range int(min(max(c.Count, 1), maxLayers)) {
-		if draft := b.layer("layers", int(b.Layers)+i).from; b.has(draft + "eh_proj.weight") {
-			b.ignoreAll(draft)
-		}
-	}
-}

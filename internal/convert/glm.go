@@ -27,11 +27,10 @@ func glm4MoE(b *builder) {
 	}
 	b.read(&c)
 	b.beginGLM()
-	b.ignoreDraftLayers()
 	b.describeRouting(c.routing)
 	b.set("leading_dense_block_count", c.Dense)
 	b.set("expert_gating_func", sigmoidGating)
-	for _, l := range b.layers("layers") {
+	for _, l := range b.numberedLayers() {
 		l.module("attn_norm", "input_layernorm", traits{}, b.Width)
 		l.attention(traits{})
 		if c.HeadNorms {

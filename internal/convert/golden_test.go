@@ -23,6 +23,7 @@ var fixtures = map[string]int{
 	"granite": 1, "granite4": 1, "granitemoe": 1, "granitehybrid": 1, "smollm3": 1, "gpt2": 1, "gemma2": 1, "glm4": 1, "apertus": 2,
 	"mixtral": 2, "qwen3moe": 1, "qwen3vlmoe": 1, "qwen35moe": 1, "qwen3next": 1, "gemma4-experts": 1, "gemma4-unified": 1, "gpt-oss": 1,
 	"lfm2": 1, "lfm2moe": 1, "lfm3": 1, "glm4moe": 1, "glm4moelite": 1, "deepseek2": 1, "deepseek3": 1, "nemotron_h": 1, "nemotron_h_moe": 1,
+	"qwen35-mtp": 1, "glm4moelite-mtp": 1,
 }
 
 func TestMatchesLlamaCpp(t *testing.T) {

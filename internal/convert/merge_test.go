@@ -115,6 +115,9 @@ func TestEveryMatrixOfEveryFamilyIsMerged(t *testing.T) {
 			u.untie()
 			modules := map[string]bool{}
 			for _, tensor := range plan.tensors {
+				if strings.HasPrefix(tensor.name, "mtp.") { // transformers loads no head, so PEFT adapts none.
+					continue
+				}
 				if module, found := strings.CutSuffix(tensor.name, ".weight"); found && len(u.merged[tensor.name].Shape) == 2 && len(tensor.Shape) == 2 {
 					modules[module] = true
 				}

@@ -30,9 +30,10 @@ func (b *builder) qwenHybrid(addRecurrent func(deltaNet, layer)) {
 	b.describeHeadWidth(b.HeadWidth, "")
 	b.partialRope("linear", "yarn")
 	feedForward := b.qwenFeedForward()
-	recurrent := b.isLocal(d.Interval)
+	layers, recurrent := b.qwenLayers(), b.isLocal(d.Interval)
+	recurrent = append(recurrent, make([]bool, len(layers)-int(b.Layers))...)
 	b.set("attention.recurrent_layers", recurrent)
-	for _, l := range b.layers("layers") {
+	for _, l := range layers {
 		l.module("attn_norm", "input_layernorm", plusOne, b.Width)
 		if recurrent[l.index] {
 			addRecurrent(d, l.within("linear_attn."))

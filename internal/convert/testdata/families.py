@@ -62,7 +62,8 @@ GRANITE_HYBRID = GRANITE | {"num_local_experts": 0, "num_experts_per_tok": 0, "s
                             "mamba_n_heads": 4, "mamba_d_head": 32, "mamba_n_groups": 1, "mamba_d_state": 16, "mamba_d_conv": 4, "mamba_expand": 2}
 QWEN_EXPERTS = {"num_experts": 3, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "norm_topk_prob": True}
 DELTA_NET = {"head_dim": 32, "linear_num_key_heads": 2, "linear_num_value_heads": 6, "linear_key_head_dim": 8, "linear_value_head_dim": 16,
-             "layer_types": ["linear_attention", "full_attention"], "shared_expert_intermediate_size": 96}
+             "layer_types": ["linear_attention", "full_attention"]}
+SHARED_EXPERT = {"shared_expert_intermediate_size": 96}
 LFM = {key: value for key, value in SMALL.items() if key != "rms_norm_eps"} | {"norm_eps": 1e-4, "layer_types": ["conv", "full_attention"]}
 ROUTED = {"n_routed_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "n_shared_experts": 2, "first_k_dense_replace": 1,
           "routed_scaling_factor": 1.5, "norm_topk_prob": True, "n_group": 1, "topk_group": 1}
@@ -93,7 +94,19 @@ def fp8(name: str, shape: Shape) -> Shapes:
     return {name: shape, name + "_scale_inv": [-(-length // 64) for length in shape]}
 
 
+def with_head(block: str, extras: Shapes) -> Callable[[str, Shape], Shapes]:
+    """Publishes an MTP head whose block is like layer 1."""
+    return lambda name, shape: {name: shape} | ({block + name.split("layers.1.")[1]: shape} | extras if "layers.1." in name else {})
+
+
+QWEN_HEAD = {"mtp.fc.weight": [64, 128]} | {f"mtp.{name}.weight": [64] for name in ("norm", "pre_fc_norm_embedding", "pre_fc_norm_hidden")}
+GLM_HEAD = {"model.layers.2.eh_proj.weight": [64, 128]} | {f"model.layers.2.{name}.weight": [64] for name in ("enorm", "hnorm", "shared_head.norm")}
+
 FAMILIES = {
+    "qwen35-mtp": Family("Qwen3_5ForCausalLM", "llama3", SMALL | DELTA_NET | {"mtp_num_hidden_layers": 1},
+                         saved=True, publish=with_head("mtp.layers.0.", QWEN_HEAD)),
+    "glm4moelite-mtp": Family("Glm4MoeLiteForCausalLM", "llama3", LATENT | {"scoring_func": "sigmoid", "num_nextn_predict_layers": 1},
+                              saved=True, publish=with_head("model.layers.2.", GLM_HEAD)),
     "qwen2": Family("Qwen2ForCausalLM", "llama3", SIZES | {"num_hidden_layers": 9, "rope_theta": 1e6, "sliding_window": 64, "use_sliding_window": False}),
     # Wide enough for K types throughout.
     "qwen3": Family("Qwen3ForCausalLM", "llama3", SIZES | {
@@ -162,10 +175,10 @@ FAMILIES = {
     }, root="model.language_model.", publish=transposed),
     "qwen35moe": Family("Qwen3_5MoeForConditionalGeneration", "llama3", {
         "tie_word_embeddings": False,
-        "text_config": {key: value for key, value in (SMALL | QWEN_EXPERTS | DELTA_NET).items() if key not in ("intermediate_size", "norm_topk_prob")} | {
+        "text_config": {key: value for key, value in (SMALL | QWEN_EXPERTS | DELTA_NET | SHARED_EXPERT).items() if key not in ("intermediate_size", "norm_topk_prob")} | {
             "rope_parameters": {"rope_type": "default", "rope_theta": 1e7, "partial_rotary_factor": 0.25, "mrope_section": [2, 1, 1]}},
     }, root="model.language_model."),
-    "qwen3next": saved("Qwen3NextForCausalLM", SMALL | QWEN_EXPERTS | DELTA_NET, "mtp.fc.weight"),
+    "qwen3next": saved("Qwen3NextForCausalLM", SMALL | QWEN_EXPERTS | DELTA_NET | SHARED_EXPERT, "mtp.fc.weight"),
     "gemma4-experts": Family("Gemma4ForCausalLM", "characters", GEMMA4 | {
         "num_hidden_layers": 2, "layer_types": ["sliding_attention", "full_attention"], "hidden_size_per_layer_input": 0, "global_head_dim": 32,
         "intermediate_size": 96, "enable_moe_block": True, "num_experts": 3, "top_k_experts": 2, "moe_intermediate_size": 32}),

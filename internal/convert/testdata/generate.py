@@ -205,9 +205,8 @@ def fresh(name: str) -> Path:
 
 def main() -> None:
     names = sys.argv[4:] or ["smollm2", "minilm", "llama3", "mistral", *FAMILIES]
-    # Older releases of llama.cpp read neither merged inputs nor draft layers.
+    # Older releases of llama.cpp read no merged inputs.
     qwen.Qwen3_5TextModel._SHARED_INPUT_MERGES = qwen.Qwen3_5MoeTextModel._SHARED_INPUT_MERGES = ()
-    base.ModelBase.no_mtp = True
     # These look for GLM's own special tokens.
     glm.Glm4Model.set_vocab = base.TextModel._set_vocab_glm = base.TextModel._set_vocab_gpt2
     for name, make in [("llama3", make_llama3), ("mistral", make_mistral), ("wordpiece", make_wordpiece), ("characters", make_characters)]:
@@ -215,6 +214,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         for name in names:
+            base.ModelBase.no_mtp = not name.endswith("-mtp")
             if name in FAMILIES:
                 make_family(fresh(name), FAMILIES[name])
                 record_tiny(name, FAMILIES[name].tokenizer, scratch)
