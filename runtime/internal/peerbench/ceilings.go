@@ -31,10 +31,13 @@ func newMachine(threads int, kernels string) (*machine, error) {
 	return m, nil
 }
 
-// bandwidth is in bytes read from memory.
-func (m *machine) bandwidth() float64 {
+// bandwidth is in bytes read from memory, at the best number of streams.
+func (m *machine) bandwidth() (best float64) {
 	share := len(m.memory) / m.threads
-	return m.rate(func(thread int) int { return read(m.memory[thread*share:][:share]) })
+	for _, streams := range []int{4, 8, 16} {
+		best = max(best, m.rate(func(thread int) int { return read(m.memory[thread*share:][:share], streams) }))
+	}
+	return best
 }
 
 // products is in multiplications of bytes that are in registers.
@@ -47,9 +50,9 @@ func (m *machine) products() float64 {
 	})
 }
 
-// rate runs work on every thread, and divides what it reports by the time. It returns the best of ten tries.
+// rate runs work on every thread, and divides what it reports by the time. It returns the best of five tries.
 func (m *machine) rate(work func(thread int) int) (best float64) {
-	for range 10 {
+	for range 5 {
 		var done atomic.Int64
 		var workers sync.WaitGroup
 		start := time.Now()
@@ -65,16 +68,17 @@ func (m *machine) rate(work func(thread int) int) (best float64) {
 // sink keeps the compiler from dropping the reads.
 var sink atomic.Uint32
 
-// read fetches every cache line, in four streams, and returns the bytes fetched.
-func read(memory []byte) int {
+// read fetches every cache line, in several streams, and returns the bytes fetched.
+func read(memory []byte, streams int) int {
 	const line = 64
 	// An odd number of lines keeps the streams out of each other's cache sets.
-	n := ((len(memory)/4/line - 1) | 1) * line
-	a, b, c, d := memory[:n], memory[n:][:n], memory[2*n:][:n], memory[3*n:][:n]
+	n := ((len(memory)/streams/line - 1) | 1) * line
 	var sum byte
 	for i := 0; i < n; i += line {
-		sum += a[i] + b[i] + c[i] + d[i]
+		for at := i; at < streams*n; at += n {
+			sum += memory[at]
+		}
 	}
 	sink.Store(uint32(sum))
-	return 4 * n
+	return streams * n
 }

@@ -46,351 +46,347 @@ DATA constants<>+320(SB)/8, $0x0707070703030303
 DATA constants<>+328(SB)/8, $0x0f0f0f0f0b0b0b0b
 DATA constants<>+336(SB)/8, $0x0707070703030303
 DATA constants<>+344(SB)/8, $0x0f0f0f0f0b0b0b0b
-DATA constants<>+352(SB)/8, $0x4180000041800000
-DATA constants<>+360(SB)/8, $0x4180000041800000
-DATA constants<>+368(SB)/8, $0x4180000041800000
-DATA constants<>+376(SB)/8, $0x4180000041800000
-DATA constants<>+384(SB)/8, $0x8080808080808080
-DATA constants<>+392(SB)/8, $0x8080808080808080
-DATA constants<>+400(SB)/8, $0x8080808080808080
-DATA constants<>+408(SB)/8, $0x8080808080808080
-DATA constants<>+416(SB)/8, $0x766a5d4f3f2d1801
-DATA constants<>+424(SB)/8, $0xf1d9c5b5a6998d81
-DATA constants<>+432(SB)/8, $0x766a5d4f3f2d1801
-DATA constants<>+440(SB)/8, $0xf1d9c5b5a6998d81
-DATA constants<>+448(SB)/8, $0x0000003000000030
-DATA constants<>+456(SB)/8, $0x0000003000000030
-DATA constants<>+464(SB)/8, $0x0000003000000030
-DATA constants<>+472(SB)/8, $0x0000003000000030
-DATA constants<>+480(SB)/8, $0x0000000f0000000f
-DATA constants<>+488(SB)/8, $0x0000000f0000000f
-DATA constants<>+496(SB)/8, $0x0000000f0000000f
-DATA constants<>+504(SB)/8, $0x0000000f0000000f
-DATA constants<>+512(SB)/8, $0x0000002000000020
-DATA constants<>+520(SB)/8, $0x0000002000000020
-DATA constants<>+528(SB)/8, $0x0000002000000020
-DATA constants<>+536(SB)/8, $0x0000002000000020
-DATA constants<>+544(SB)/8, $0x1c18161413121110
-DATA constants<>+552(SB)/8, $0x04080a0c0d0e0f10
-DATA constants<>+560(SB)/8, $0x1c18161413121110
-DATA constants<>+568(SB)/8, $0x04080a0c0d0e0f10
-DATA constants<>+576(SB)/8, $0x0000000100000001
-DATA constants<>+584(SB)/8, $0x0000000100000001
-DATA constants<>+592(SB)/8, $0x0000000100000001
-DATA constants<>+600(SB)/8, $0x0000000100000001
-DATA constants<>+608(SB)/8, $0x000000ff000000ff
-DATA constants<>+616(SB)/8, $0x000000ff000000ff
-DATA constants<>+624(SB)/8, $0x000000ff000000ff
-DATA constants<>+632(SB)/8, $0x000000ff000000ff
-DATA constants<>+640(SB)/8, $0x8405840480018000
-DATA constants<>+648(SB)/8, $0x8c0d8c0c88098808
-DATA constants<>+656(SB)/8, $0x8405840480018000
-DATA constants<>+664(SB)/8, $0x8c0d8c0c88098808
-DATA constants<>+672(SB)/8, $0x8407840680038002
-DATA constants<>+680(SB)/8, $0x8c0f8c0e880b880a
-DATA constants<>+688(SB)/8, $0x8407840680038002
-DATA constants<>+696(SB)/8, $0x8c0f8c0e880b880a
-DATA constants<>+704(SB)/8, $0x8484840480808000
-DATA constants<>+712(SB)/8, $0x8c8c8c0c88888808
-DATA constants<>+720(SB)/8, $0x8484840480808000
-DATA constants<>+728(SB)/8, $0x8c8c8c0c88888808
-DATA constants<>+736(SB)/8, $0x8484840680808002
-DATA constants<>+744(SB)/8, $0x8c8c8c0e8888880a
-DATA constants<>+752(SB)/8, $0x8484840680808002
-DATA constants<>+760(SB)/8, $0x8c8c8c0e8888880a
-DATA constants<>+768(SB)/8, $0x8484840580808001
-DATA constants<>+776(SB)/8, $0x8c8c8c0d88888809
-DATA constants<>+784(SB)/8, $0x8484840580808001
-DATA constants<>+792(SB)/8, $0x8c8c8c0d88888809
-DATA constants<>+800(SB)/8, $0x8484840780808003
-DATA constants<>+808(SB)/8, $0x8c8c8c0f8888880b
-DATA constants<>+816(SB)/8, $0x8484840780808003
-DATA constants<>+824(SB)/8, $0x8c8c8c0f8888880b
-DATA constants<>+832(SB)/8, $0x3030303030303030
-DATA constants<>+840(SB)/8, $0x3030303030303030
-DATA constants<>+848(SB)/8, $0x3030303030303030
-DATA constants<>+856(SB)/8, $0x3030303030303030
-DATA constants<>+864(SB)/8, $0x2020202020202020
-DATA constants<>+872(SB)/8, $0x2020202020202020
-DATA constants<>+880(SB)/8, $0x2020202020202020
-DATA constants<>+888(SB)/8, $0x2020202020202020
-DATA constants<>+896(SB)/8, $0x0584048401800080
-DATA constants<>+904(SB)/8, $0x0d8c0c8c09880888
-DATA constants<>+912(SB)/8, $0x0584048401800080
-DATA constants<>+920(SB)/8, $0x0d8c0c8c09880888
-DATA constants<>+928(SB)/8, $0x0784068403800280
-DATA constants<>+936(SB)/8, $0x0f8c0e8c0b880a88
-DATA constants<>+944(SB)/8, $0x0784068403800280
-DATA constants<>+952(SB)/8, $0x0f8c0e8c0b880a88
-DATA constants<>+960(SB)/8, $0x0404040404040404
-DATA constants<>+968(SB)/8, $0x0404040404040404
-DATA constants<>+976(SB)/8, $0x0404040404040404
-DATA constants<>+984(SB)/8, $0x0404040404040404
-DATA constants<>+992(SB)/8, $0x0484848400808080
-DATA constants<>+1000(SB)/8, $0x0c8c8c8c08888888
-DATA constants<>+1008(SB)/8, $0x0484848400808080
-DATA constants<>+1016(SB)/8, $0x0c8c8c8c08888888
-DATA constants<>+1024(SB)/8, $0x0684848402808080
-DATA constants<>+1032(SB)/8, $0x0e8c8c8c0a888888
-DATA constants<>+1040(SB)/8, $0x0684848402808080
-DATA constants<>+1048(SB)/8, $0x0e8c8c8c0a888888
-DATA constants<>+1056(SB)/8, $0x0584848401808080
-DATA constants<>+1064(SB)/8, $0x0d8c8c8c09888888
-DATA constants<>+1072(SB)/8, $0x0584848401808080
-DATA constants<>+1080(SB)/8, $0x0d8c8c8c09888888
-DATA constants<>+1088(SB)/8, $0x0784848403808080
-DATA constants<>+1096(SB)/8, $0x0f8c8c8c0b888888
-DATA constants<>+1104(SB)/8, $0x0784848403808080
-DATA constants<>+1112(SB)/8, $0x0f8c8c8c0b888888
-DATA constants<>+1120(SB)/8, $0x4080000040800000
-DATA constants<>+1128(SB)/8, $0x4080000040800000
-DATA constants<>+1136(SB)/8, $0x4080000040800000
-DATA constants<>+1144(SB)/8, $0x4080000040800000
-DATA constants<>+1152(SB)/8, $0x3f3f3f3f3f3f3f3f
-DATA constants<>+1160(SB)/8, $0x3f3f3f3f3f3f3f3f
-DATA constants<>+1168(SB)/8, $0x3f3f3f3f3f3f3f3f
-DATA constants<>+1176(SB)/8, $0x3f3f3f3f3f3f3f3f
-DATA constants<>+1184(SB)/8, $0x1010101010101010
-DATA constants<>+1192(SB)/8, $0x1010101010101010
-DATA constants<>+1200(SB)/8, $0x1010101010101010
-DATA constants<>+1208(SB)/8, $0x1010101010101010
-DATA constants<>+1216(SB)/8, $0x4200000042000000
-DATA constants<>+1224(SB)/8, $0x4200000042000000
-DATA constants<>+1232(SB)/8, $0x4200000042000000
-DATA constants<>+1240(SB)/8, $0x4200000042000000
-DATA constants<>+1248(SB)/8, $0x0000000900090907
-DATA constants<>+1256(SB)/8, $0x0000000000000009
-DATA constants<>+1264(SB)/8, $0x0000000900090907
-DATA constants<>+1272(SB)/8, $0x0000000000000009
-DATA constants<>+1280(SB)/8, $0x00ff00ff00ff00ff
-DATA constants<>+1288(SB)/8, $0x00ff00ff00ff00ff
-DATA constants<>+1296(SB)/8, $0x00ff00ff00ff00ff
-DATA constants<>+1304(SB)/8, $0x00ff00ff00ff00ff
-DATA constants<>+1312(SB)/8, $0x000000080a090807
-DATA constants<>+1320(SB)/8, $0x0000000a00000009
-DATA constants<>+1328(SB)/8, $0x000000080a090807
-DATA constants<>+1336(SB)/8, $0x0000000a00000009
-DATA constants<>+1344(SB)/8, $0x0505040401010000
-DATA constants<>+1352(SB)/8, $0x0d0d0c0c09090808
-DATA constants<>+1360(SB)/8, $0x0505040401010000
-DATA constants<>+1368(SB)/8, $0x0d0d0c0c09090808
-DATA constants<>+1376(SB)/8, $0x0c030c030c030c03
-DATA constants<>+1384(SB)/8, $0x0c030c030c030c03
-DATA constants<>+1392(SB)/8, $0x0c030c030c030c03
-DATA constants<>+1400(SB)/8, $0x0c030c030c030c03
-DATA constants<>+1408(SB)/8, $0x0707060603030202
-DATA constants<>+1416(SB)/8, $0x0f0f0e0e0b0b0a0a
-DATA constants<>+1424(SB)/8, $0x0707060603030202
-DATA constants<>+1432(SB)/8, $0x0f0f0e0e0b0b0a0a
-DATA constants<>+1440(SB)/8, $0x7f7f7f7f7f7f7f7f
-DATA constants<>+1448(SB)/8, $0x7f7f7f7f7f7f7f7f
-DATA constants<>+1456(SB)/8, $0x7f7f7f7f7f7f7f7f
-DATA constants<>+1464(SB)/8, $0x7f7f7f7f7f7f7f7f
-DATA constants<>+1472(SB)/8, $0x007f007f007f007f
-DATA constants<>+1480(SB)/8, $0x007f007f007f007f
-DATA constants<>+1488(SB)/8, $0x007f007f007f007f
-DATA constants<>+1496(SB)/8, $0x007f007f007f007f
-DATA constants<>+1504(SB)/8, $0x3b8000003b800000
-DATA constants<>+1512(SB)/8, $0x3b8000003b800000
-DATA constants<>+1520(SB)/8, $0x3b8000003b800000
-DATA constants<>+1528(SB)/8, $0x3b8000003b800000
-DATA constants<>+1536(SB)/8, $0x3c0000003c000000
-DATA constants<>+1544(SB)/8, $0x3c0000003c000000
-DATA constants<>+1552(SB)/8, $0x3c0000003c000000
-DATA constants<>+1560(SB)/8, $0x3c0000003c000000
-DATA constants<>+1568(SB)/8, $0x0001000100010001
-DATA constants<>+1576(SB)/8, $0x0001000100010001
-DATA constants<>+1584(SB)/8, $0x0001000100010001
-DATA constants<>+1592(SB)/8, $0x0001000100010001
-DATA constants<>+1600(SB)/8, $0x0202010101000000
+DATA constants<>+352(SB)/8, $0x8080808080808080
+DATA constants<>+360(SB)/8, $0x8080808080808080
+DATA constants<>+368(SB)/8, $0x8080808080808080
+DATA constants<>+376(SB)/8, $0x8080808080808080
+DATA constants<>+384(SB)/8, $0x766a5d4f3f2d1801
+DATA constants<>+392(SB)/8, $0xf1d9c5b5a6998d81
+DATA constants<>+400(SB)/8, $0x766a5d4f3f2d1801
+DATA constants<>+408(SB)/8, $0xf1d9c5b5a6998d81
+DATA constants<>+416(SB)/8, $0x0000003000000030
+DATA constants<>+424(SB)/8, $0x0000003000000030
+DATA constants<>+432(SB)/8, $0x0000003000000030
+DATA constants<>+440(SB)/8, $0x0000003000000030
+DATA constants<>+448(SB)/8, $0x0000000f0000000f
+DATA constants<>+456(SB)/8, $0x0000000f0000000f
+DATA constants<>+464(SB)/8, $0x0000000f0000000f
+DATA constants<>+472(SB)/8, $0x0000000f0000000f
+DATA constants<>+480(SB)/8, $0x0000002000000020
+DATA constants<>+488(SB)/8, $0x0000002000000020
+DATA constants<>+496(SB)/8, $0x0000002000000020
+DATA constants<>+504(SB)/8, $0x0000002000000020
+DATA constants<>+512(SB)/8, $0x1c18161413121110
+DATA constants<>+520(SB)/8, $0x04080a0c0d0e0f10
+DATA constants<>+528(SB)/8, $0x1c18161413121110
+DATA constants<>+536(SB)/8, $0x04080a0c0d0e0f10
+DATA constants<>+544(SB)/8, $0x0000000100000001
+DATA constants<>+552(SB)/8, $0x0000000100000001
+DATA constants<>+560(SB)/8, $0x0000000100000001
+DATA constants<>+568(SB)/8, $0x0000000100000001
+DATA constants<>+576(SB)/8, $0x000000ff000000ff
+DATA constants<>+584(SB)/8, $0x000000ff000000ff
+DATA constants<>+592(SB)/8, $0x000000ff000000ff
+DATA constants<>+600(SB)/8, $0x000000ff000000ff
+DATA constants<>+608(SB)/8, $0x8405840480018000
+DATA constants<>+616(SB)/8, $0x8c0d8c0c88098808
+DATA constants<>+624(SB)/8, $0x8405840480018000
+DATA constants<>+632(SB)/8, $0x8c0d8c0c88098808
+DATA constants<>+640(SB)/8, $0x8407840680038002
+DATA constants<>+648(SB)/8, $0x8c0f8c0e880b880a
+DATA constants<>+656(SB)/8, $0x8407840680038002
+DATA constants<>+664(SB)/8, $0x8c0f8c0e880b880a
+DATA constants<>+672(SB)/8, $0x8484840480808000
+DATA constants<>+680(SB)/8, $0x8c8c8c0c88888808
+DATA constants<>+688(SB)/8, $0x8484840480808000
+DATA constants<>+696(SB)/8, $0x8c8c8c0c88888808
+DATA constants<>+704(SB)/8, $0x8484840680808002
+DATA constants<>+712(SB)/8, $0x8c8c8c0e8888880a
+DATA constants<>+720(SB)/8, $0x8484840680808002
+DATA constants<>+728(SB)/8, $0x8c8c8c0e8888880a
+DATA constants<>+736(SB)/8, $0x8484840580808001
+DATA constants<>+744(SB)/8, $0x8c8c8c0d88888809
+DATA constants<>+752(SB)/8, $0x8484840580808001
+DATA constants<>+760(SB)/8, $0x8c8c8c0d88888809
+DATA constants<>+768(SB)/8, $0x8484840780808003
+DATA constants<>+776(SB)/8, $0x8c8c8c0f8888880b
+DATA constants<>+784(SB)/8, $0x8484840780808003
+DATA constants<>+792(SB)/8, $0x8c8c8c0f8888880b
+DATA constants<>+800(SB)/8, $0x3030303030303030
+DATA constants<>+808(SB)/8, $0x3030303030303030
+DATA constants<>+816(SB)/8, $0x3030303030303030
+DATA constants<>+824(SB)/8, $0x3030303030303030
+DATA constants<>+832(SB)/8, $0x2020202020202020
+DATA constants<>+840(SB)/8, $0x2020202020202020
+DATA constants<>+848(SB)/8, $0x2020202020202020
+DATA constants<>+856(SB)/8, $0x2020202020202020
+DATA constants<>+864(SB)/8, $0x0584048401800080
+DATA constants<>+872(SB)/8, $0x0d8c0c8c09880888
+DATA constants<>+880(SB)/8, $0x0584048401800080
+DATA constants<>+888(SB)/8, $0x0d8c0c8c09880888
+DATA constants<>+896(SB)/8, $0x0784068403800280
+DATA constants<>+904(SB)/8, $0x0f8c0e8c0b880a88
+DATA constants<>+912(SB)/8, $0x0784068403800280
+DATA constants<>+920(SB)/8, $0x0f8c0e8c0b880a88
+DATA constants<>+928(SB)/8, $0x0404040404040404
+DATA constants<>+936(SB)/8, $0x0404040404040404
+DATA constants<>+944(SB)/8, $0x0404040404040404
+DATA constants<>+952(SB)/8, $0x0404040404040404
+DATA constants<>+960(SB)/8, $0x0484848400808080
+DATA constants<>+968(SB)/8, $0x0c8c8c8c08888888
+DATA constants<>+976(SB)/8, $0x0484848400808080
+DATA constants<>+984(SB)/8, $0x0c8c8c8c08888888
+DATA constants<>+992(SB)/8, $0x0684848402808080
+DATA constants<>+1000(SB)/8, $0x0e8c8c8c0a888888
+DATA constants<>+1008(SB)/8, $0x0684848402808080
+DATA constants<>+1016(SB)/8, $0x0e8c8c8c0a888888
+DATA constants<>+1024(SB)/8, $0x0584848401808080
+DATA constants<>+1032(SB)/8, $0x0d8c8c8c09888888
+DATA constants<>+1040(SB)/8, $0x0584848401808080
+DATA constants<>+1048(SB)/8, $0x0d8c8c8c09888888
+DATA constants<>+1056(SB)/8, $0x0784848403808080
+DATA constants<>+1064(SB)/8, $0x0f8c8c8c0b888888
+DATA constants<>+1072(SB)/8, $0x0784848403808080
+DATA constants<>+1080(SB)/8, $0x0f8c8c8c0b888888
+DATA constants<>+1088(SB)/8, $0x4080000040800000
+DATA constants<>+1096(SB)/8, $0x4080000040800000
+DATA constants<>+1104(SB)/8, $0x4080000040800000
+DATA constants<>+1112(SB)/8, $0x4080000040800000
+DATA constants<>+1120(SB)/8, $0x3f3f3f3f3f3f3f3f
+DATA constants<>+1128(SB)/8, $0x3f3f3f3f3f3f3f3f
+DATA constants<>+1136(SB)/8, $0x3f3f3f3f3f3f3f3f
+DATA constants<>+1144(SB)/8, $0x3f3f3f3f3f3f3f3f
+DATA constants<>+1152(SB)/8, $0x1010101010101010
+DATA constants<>+1160(SB)/8, $0x1010101010101010
+DATA constants<>+1168(SB)/8, $0x1010101010101010
+DATA constants<>+1176(SB)/8, $0x1010101010101010
+DATA constants<>+1184(SB)/8, $0x4200000042000000
+DATA constants<>+1192(SB)/8, $0x4200000042000000
+DATA constants<>+1200(SB)/8, $0x4200000042000000
+DATA constants<>+1208(SB)/8, $0x4200000042000000
+DATA constants<>+1216(SB)/8, $0x0000000900090907
+DATA constants<>+1224(SB)/8, $0x0000000000000009
+DATA constants<>+1232(SB)/8, $0x0000000900090907
+DATA constants<>+1240(SB)/8, $0x0000000000000009
+DATA constants<>+1248(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+1256(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+1264(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+1272(SB)/8, $0x00ff00ff00ff00ff
+DATA constants<>+1280(SB)/8, $0x000000080a090807
+DATA constants<>+1288(SB)/8, $0x0000000a00000009
+DATA constants<>+1296(SB)/8, $0x000000080a090807
+DATA constants<>+1304(SB)/8, $0x0000000a00000009
+DATA constants<>+1312(SB)/8, $0x0505040401010000
+DATA constants<>+1320(SB)/8, $0x0d0d0c0c09090808
+DATA constants<>+1328(SB)/8, $0x0505040401010000
+DATA constants<>+1336(SB)/8, $0x0d0d0c0c09090808
+DATA constants<>+1344(SB)/8, $0x0c030c030c030c03
+DATA constants<>+1352(SB)/8, $0x0c030c030c030c03
+DATA constants<>+1360(SB)/8, $0x0c030c030c030c03
+DATA constants<>+1368(SB)/8, $0x0c030c030c030c03
+DATA constants<>+1376(SB)/8, $0x0707060603030202
+DATA constants<>+1384(SB)/8, $0x0f0f0e0e0b0b0a0a
+DATA constants<>+1392(SB)/8, $0x0707060603030202
+DATA constants<>+1400(SB)/8, $0x0f0f0e0e0b0b0a0a
+DATA constants<>+1408(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+1416(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+1424(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+1432(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constants<>+1440(SB)/8, $0x007f007f007f007f
+DATA constants<>+1448(SB)/8, $0x007f007f007f007f
+DATA constants<>+1456(SB)/8, $0x007f007f007f007f
+DATA constants<>+1464(SB)/8, $0x007f007f007f007f
+DATA constants<>+1472(SB)/8, $0x3b8000003b800000
+DATA constants<>+1480(SB)/8, $0x3b8000003b800000
+DATA constants<>+1488(SB)/8, $0x3b8000003b800000
+DATA constants<>+1496(SB)/8, $0x3b8000003b800000
+DATA constants<>+1504(SB)/8, $0x3c0000003c000000
+DATA constants<>+1512(SB)/8, $0x3c0000003c000000
+DATA constants<>+1520(SB)/8, $0x3c0000003c000000
+DATA constants<>+1528(SB)/8, $0x3c0000003c000000
+DATA constants<>+1536(SB)/8, $0x0001000100010001
+DATA constants<>+1544(SB)/8, $0x0001000100010001
+DATA constants<>+1552(SB)/8, $0x0001000100010001
+DATA constants<>+1560(SB)/8, $0x0001000100010001
+DATA constants<>+1568(SB)/8, $0x0202010101000000
+DATA constants<>+1576(SB)/8, $0x0000000000000002
+DATA constants<>+1584(SB)/8, $0x0202010101000000
+DATA constants<>+1592(SB)/8, $0x0000000000000002
+DATA constants<>+1600(SB)/8, $0x0100020100020100
 DATA constants<>+1608(SB)/8, $0x0000000000000002
-DATA constants<>+1616(SB)/8, $0x0202010101000000
+DATA constants<>+1616(SB)/8, $0x0100020100020100
 DATA constants<>+1624(SB)/8, $0x0000000000000002
-DATA constants<>+1632(SB)/8, $0x0100020100020100
-DATA constants<>+1640(SB)/8, $0x0000000000000002
-DATA constants<>+1648(SB)/8, $0x0100020100020100
-DATA constants<>+1656(SB)/8, $0x0000000000000002
-DATA constants<>+1664(SB)/8, $0x0009000900090009
-DATA constants<>+1672(SB)/8, $0x0009000900090009
-DATA constants<>+1680(SB)/8, $0x0009000900090009
-DATA constants<>+1688(SB)/8, $0x0009000900090009
-DATA constants<>+1696(SB)/8, $0xff00ff00ff00ff00
-DATA constants<>+1704(SB)/8, $0xff00ff00ff00ff00
-DATA constants<>+1712(SB)/8, $0xff00ff00ff00ff00
-DATA constants<>+1720(SB)/8, $0xff00ff00ff00ff00
-DATA constants<>+1728(SB)/8, $0x3f8000003f800000
-DATA constants<>+1736(SB)/8, $0x3f8000003f800000
-DATA constants<>+1744(SB)/8, $0x3f8000003f800000
-DATA constants<>+1752(SB)/8, $0x3f8000003f800000
-DATA constants<>+1760(SB)/8, $0x0706050403020100
-DATA constants<>+1768(SB)/8, $0x0f0e0d0c0b0a0908
-DATA constants<>+1776(SB)/8, $0x0706050403020100
-DATA constants<>+1784(SB)/8, $0x0f0e0d0c0b0a0908
-DATA constants<>+1792(SB)/8, $0x0002000200020002
-DATA constants<>+1800(SB)/8, $0x0002000200020002
-DATA constants<>+1808(SB)/8, $0x0002000200020002
-DATA constants<>+1816(SB)/8, $0x0002000200020002
-DATA constants<>+1824(SB)/8, $0x0007000700070007
-DATA constants<>+1832(SB)/8, $0x0007000700070007
-DATA constants<>+1840(SB)/8, $0x0007000700070007
-DATA constants<>+1848(SB)/8, $0x0007000700070007
-DATA constants<>+1856(SB)/8, $0x0fff0fff0fff0fff
-DATA constants<>+1864(SB)/8, $0x0fff0fff0fff0fff
-DATA constants<>+1872(SB)/8, $0x0fff0fff0fff0fff
-DATA constants<>+1880(SB)/8, $0x0fff0fff0fff0fff
-DATA constants<>+1888(SB)/8, $0x8484050480800100
-DATA constants<>+1896(SB)/8, $0x8c8c0d0c88880908
-DATA constants<>+1904(SB)/8, $0x8484050480800100
-DATA constants<>+1912(SB)/8, $0x8c8c0d0c88880908
-DATA constants<>+1920(SB)/8, $0x003f003f003f003f
-DATA constants<>+1928(SB)/8, $0x003f003f003f003f
-DATA constants<>+1936(SB)/8, $0x003f003f003f003f
-DATA constants<>+1944(SB)/8, $0x003f003f003f003f
-DATA constants<>+1952(SB)/8, $0x0707070707070707
-DATA constants<>+1960(SB)/8, $0x0707070707070707
-DATA constants<>+1968(SB)/8, $0x0707070707070707
-DATA constants<>+1976(SB)/8, $0x0707070707070707
-DATA constants<>+1984(SB)/8, $0x0d0905010c080400
-DATA constants<>+1992(SB)/8, $0x0f0b07030e0a0602
-DATA constants<>+2000(SB)/8, $0x0d0905010c080400
-DATA constants<>+2008(SB)/8, $0x0f0b07030e0a0602
-DATA constants<>+2016(SB)/8, $0x8484070680800302
-DATA constants<>+2024(SB)/8, $0x8c8c0f0e88880b0a
-DATA constants<>+2032(SB)/8, $0x8484070680800302
-DATA constants<>+2040(SB)/8, $0x8c8c0f0e88880b0a
-DATA constants<>+2048(SB)/8, $0x3e8000003e800000
-DATA constants<>+2056(SB)/8, $0x3e8000003e800000
-DATA constants<>+2064(SB)/8, $0x3e8000003e800000
-DATA constants<>+2072(SB)/8, $0x3e8000003e800000
-DATA constants<>+2080(SB)/8, $0x3f0000003f000000
-DATA constants<>+2088(SB)/8, $0x3f0000003f000000
-DATA constants<>+2096(SB)/8, $0x3f0000003f000000
-DATA constants<>+2104(SB)/8, $0x3f0000003f000000
-DATA constants<>+2112(SB)/8, $0x0504050401000100
-DATA constants<>+2120(SB)/8, $0x0d0c0d0c09080908
-DATA constants<>+2128(SB)/8, $0x0504050401000100
-DATA constants<>+2136(SB)/8, $0x0d0c0d0c09080908
-DATA constants<>+2144(SB)/8, $0x0400200004002000
-DATA constants<>+2152(SB)/8, $0x0400200004002000
-DATA constants<>+2160(SB)/8, $0x0400200004002000
-DATA constants<>+2168(SB)/8, $0x0400200004002000
-DATA constants<>+2176(SB)/8, $0x0010008000100080
-DATA constants<>+2184(SB)/8, $0x0010008000100080
-DATA constants<>+2192(SB)/8, $0x0010008000100080
-DATA constants<>+2200(SB)/8, $0x0010008000100080
-DATA constants<>+2208(SB)/8, $0x0706070603020302
-DATA constants<>+2216(SB)/8, $0x0f0e0f0e0b0a0b0a
-DATA constants<>+2224(SB)/8, $0x0706070603020302
-DATA constants<>+2232(SB)/8, $0x0f0e0f0e0b0a0b0a
-DATA constants<>+2240(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+2248(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+2256(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+2264(SB)/8, $0xf0f0f0f0f0f0f0f0
-DATA constants<>+2272(SB)/8, $0x1111111111111111
-DATA constants<>+2280(SB)/8, $0x0000000000000000
-DATA constants<>+2288(SB)/8, $0x1111111111111111
-DATA constants<>+2296(SB)/8, $0x0000000000000000
-DATA constants<>+2304(SB)/8, $0x4090000040900000
-DATA constants<>+2312(SB)/8, $0x4090000040900000
-DATA constants<>+2320(SB)/8, $0x4090000040900000
-DATA constants<>+2328(SB)/8, $0x4090000040900000
-DATA constants<>+2336(SB)/8, $0x800c800880048000
-DATA constants<>+2344(SB)/8, $0x800d800980058001
-DATA constants<>+2352(SB)/8, $0x800c800880048000
-DATA constants<>+2360(SB)/8, $0x800d800980058001
-DATA constants<>+2368(SB)/8, $0x800e800a80068002
-DATA constants<>+2376(SB)/8, $0x800f800b80078003
-DATA constants<>+2384(SB)/8, $0x800e800a80068002
-DATA constants<>+2392(SB)/8, $0x800f800b80078003
-DATA constants<>+2400(SB)/8, $0x00003fff00003fff
-DATA constants<>+2408(SB)/8, $0x00003fff00003fff
-DATA constants<>+2416(SB)/8, $0x00003fff00003fff
-DATA constants<>+2424(SB)/8, $0x00003fff00003fff
-DATA constants<>+2432(SB)/8, $0x3fff00003fff0000
-DATA constants<>+2440(SB)/8, $0x3fff00003fff0000
-DATA constants<>+2448(SB)/8, $0x3fff00003fff0000
-DATA constants<>+2456(SB)/8, $0x3fff00003fff0000
-DATA constants<>+2464(SB)/8, $0x3f803f803f803f80
-DATA constants<>+2472(SB)/8, $0x3f803f803f803f80
-DATA constants<>+2480(SB)/8, $0x3f803f803f803f80
-DATA constants<>+2488(SB)/8, $0x3f803f803f803f80
-DATA constants<>+2496(SB)/8, $0x8000008000808000
-DATA constants<>+2504(SB)/8, $0x0080800080000080
-DATA constants<>+2512(SB)/8, $0x8000008000808000
-DATA constants<>+2520(SB)/8, $0x0080800080000080
-DATA constants<>+2528(SB)/8, $0xffff0000ffff0000
-DATA constants<>+2536(SB)/8, $0xffff0000ffff0000
-DATA constants<>+2544(SB)/8, $0xffff0000ffff0000
-DATA constants<>+2552(SB)/8, $0xffff0000ffff0000
-DATA constants<>+2560(SB)/8, $0x6b6b59486b6b5948
-DATA constants<>+2568(SB)/8, $0x1515273815152738
-DATA constants<>+2576(SB)/8, $0x6b6b59486b6b5948
-DATA constants<>+2584(SB)/8, $0x1515273815152738
-DATA constants<>+2592(SB)/8, $0x8888888888888888
-DATA constants<>+2600(SB)/8, $0x8888888888888888
-DATA constants<>+2608(SB)/8, $0x8888888888888888
-DATA constants<>+2616(SB)/8, $0x8888888888888888
-DATA constants<>+2624(SB)/8, $0x8844221188442211
-DATA constants<>+2632(SB)/8, $0x8844221188442211
-DATA constants<>+2640(SB)/8, $0x8844221188442211
-DATA constants<>+2648(SB)/8, $0x8844221188442211
-DATA constants<>+2656(SB)/8, $0x0044667700446677
-DATA constants<>+2664(SB)/8, $0x0044667700446677
-DATA constants<>+2672(SB)/8, $0x0044667700446677
-DATA constants<>+2680(SB)/8, $0x0044667700446677
-DATA constants<>+2688(SB)/8, $0x3e0000003e000000
-DATA constants<>+2696(SB)/8, $0x3e0000003e000000
-DATA constants<>+2704(SB)/8, $0x3e0000003e000000
-DATA constants<>+2712(SB)/8, $0x3e0000003e000000
-DATA constants<>+2720(SB)/8, $0x4280000042800000
-DATA constants<>+2728(SB)/8, $0x4280000042800000
-DATA constants<>+2736(SB)/8, $0x4280000042800000
-DATA constants<>+2744(SB)/8, $0x4280000042800000
-DATA constants<>+2752(SB)/8, $0x7f007f007f007f00
-DATA constants<>+2760(SB)/8, $0x7f007f007f007f00
-DATA constants<>+2768(SB)/8, $0x7f007f007f007f00
-DATA constants<>+2776(SB)/8, $0x7f007f007f007f00
-DATA constants<>+2784(SB)/8, $0x0705060403010200
-DATA constants<>+2792(SB)/8, $0x0f0d0e0c0b090a08
-DATA constants<>+2800(SB)/8, $0x0705060403010200
-DATA constants<>+2808(SB)/8, $0x0f0d0e0c0b090a08
-DATA constants<>+2816(SB)/8, $0x0d0c090805040100
-DATA constants<>+2824(SB)/8, $0x0f0e0b0a07060302
-DATA constants<>+2832(SB)/8, $0x0d0c090805040100
-DATA constants<>+2840(SB)/8, $0x0f0e0b0a07060302
-DATA constants<>+2848(SB)/8, $0x01ff01ff01ff01ff
-DATA constants<>+2856(SB)/8, $0x01ff01ff01ff01ff
-DATA constants<>+2864(SB)/8, $0x01ff01ff01ff01ff
-DATA constants<>+2872(SB)/8, $0x01ff01ff01ff01ff
-DATA constants<>+2880(SB)/8, $0x0100100001001000
-DATA constants<>+2888(SB)/8, $0x0100100001001000
-DATA constants<>+2896(SB)/8, $0x0100100001001000
-DATA constants<>+2904(SB)/8, $0x0100100001001000
-DATA constants<>+2912(SB)/8, $0x0001001000010010
-DATA constants<>+2920(SB)/8, $0x0001001000010010
-DATA constants<>+2928(SB)/8, $0x0001001000010010
-DATA constants<>+2936(SB)/8, $0x0001001000010010
-DATA constants<>+2944(SB)/8, $0x0000000103020100
-DATA constants<>+2952(SB)/8, $0x0000000300000002
-DATA constants<>+2960(SB)/8, $0x0000000103020100
-DATA constants<>+2968(SB)/8, $0x0000000300000002
-DATA constants<>+2976(SB)/8, $0x7e746c645c544c44
-DATA constants<>+2984(SB)/8, $0x020c141c242c343c
-DATA constants<>+2992(SB)/8, $0x7e746c645c544c44
-DATA constants<>+3000(SB)/8, $0x020c141c242c343c
-DATA constants<>+3008(SB)/8, $0x0000000100010100
-DATA constants<>+3016(SB)/8, $0x0000000000000001
-DATA constants<>+3024(SB)/8, $0x0000000100010100
-DATA constants<>+3032(SB)/8, $0x0000000000000001
-DATA constants<>+3040(SB)/8, $0x0f0e0d0c0b0a0908
-DATA constants<>+3048(SB)/8, $0x0001020304050607
-DATA constants<>+3056(SB)/8, $0x0f0e0d0c0b0a0908
-DATA constants<>+3064(SB)/8, $0x0001020304050607
-DATA constants<>+3072(SB)/8, $0x40f0000040f00000
-DATA constants<>+3080(SB)/8, $0x40f0000040f00000
-DATA constants<>+3088(SB)/8, $0x40f0000040f00000
-DATA constants<>+3096(SB)/8, $0x40f0000040f00000
-GLOBL constants<>(SB), RODATA|NOPTR, $3104
+DATA constants<>+1632(SB)/8, $0x0009000900090009
+DATA constants<>+1640(SB)/8, $0x0009000900090009
+DATA constants<>+1648(SB)/8, $0x0009000900090009
+DATA constants<>+1656(SB)/8, $0x0009000900090009
+DATA constants<>+1664(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+1672(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+1680(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+1688(SB)/8, $0xff00ff00ff00ff00
+DATA constants<>+1696(SB)/8, $0x3f8000003f800000
+DATA constants<>+1704(SB)/8, $0x3f8000003f800000
+DATA constants<>+1712(SB)/8, $0x3f8000003f800000
+DATA constants<>+1720(SB)/8, $0x3f8000003f800000
+DATA constants<>+1728(SB)/8, $0x0706050403020100
+DATA constants<>+1736(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+1744(SB)/8, $0x0706050403020100
+DATA constants<>+1752(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+1760(SB)/8, $0x0002000200020002
+DATA constants<>+1768(SB)/8, $0x0002000200020002
+DATA constants<>+1776(SB)/8, $0x0002000200020002
+DATA constants<>+1784(SB)/8, $0x0002000200020002
+DATA constants<>+1792(SB)/8, $0x0007000700070007
+DATA constants<>+1800(SB)/8, $0x0007000700070007
+DATA constants<>+1808(SB)/8, $0x0007000700070007
+DATA constants<>+1816(SB)/8, $0x0007000700070007
+DATA constants<>+1824(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+1832(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+1840(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+1848(SB)/8, $0x0fff0fff0fff0fff
+DATA constants<>+1856(SB)/8, $0x8484050480800100
+DATA constants<>+1864(SB)/8, $0x8c8c0d0c88880908
+DATA constants<>+1872(SB)/8, $0x8484050480800100
+DATA constants<>+1880(SB)/8, $0x8c8c0d0c88880908
+DATA constants<>+1888(SB)/8, $0x003f003f003f003f
+DATA constants<>+1896(SB)/8, $0x003f003f003f003f
+DATA constants<>+1904(SB)/8, $0x003f003f003f003f
+DATA constants<>+1912(SB)/8, $0x003f003f003f003f
+DATA constants<>+1920(SB)/8, $0x0707070707070707
+DATA constants<>+1928(SB)/8, $0x0707070707070707
+DATA constants<>+1936(SB)/8, $0x0707070707070707
+DATA constants<>+1944(SB)/8, $0x0707070707070707
+DATA constants<>+1952(SB)/8, $0x0d0905010c080400
+DATA constants<>+1960(SB)/8, $0x0f0b07030e0a0602
+DATA constants<>+1968(SB)/8, $0x0d0905010c080400
+DATA constants<>+1976(SB)/8, $0x0f0b07030e0a0602
+DATA constants<>+1984(SB)/8, $0x8484070680800302
+DATA constants<>+1992(SB)/8, $0x8c8c0f0e88880b0a
+DATA constants<>+2000(SB)/8, $0x8484070680800302
+DATA constants<>+2008(SB)/8, $0x8c8c0f0e88880b0a
+DATA constants<>+2016(SB)/8, $0x3e8000003e800000
+DATA constants<>+2024(SB)/8, $0x3e8000003e800000
+DATA constants<>+2032(SB)/8, $0x3e8000003e800000
+DATA constants<>+2040(SB)/8, $0x3e8000003e800000
+DATA constants<>+2048(SB)/8, $0x3f0000003f000000
+DATA constants<>+2056(SB)/8, $0x3f0000003f000000
+DATA constants<>+2064(SB)/8, $0x3f0000003f000000
+DATA constants<>+2072(SB)/8, $0x3f0000003f000000
+DATA constants<>+2080(SB)/8, $0x0504050401000100
+DATA constants<>+2088(SB)/8, $0x0d0c0d0c09080908
+DATA constants<>+2096(SB)/8, $0x0504050401000100
+DATA constants<>+2104(SB)/8, $0x0d0c0d0c09080908
+DATA constants<>+2112(SB)/8, $0x0400200004002000
+DATA constants<>+2120(SB)/8, $0x0400200004002000
+DATA constants<>+2128(SB)/8, $0x0400200004002000
+DATA constants<>+2136(SB)/8, $0x0400200004002000
+DATA constants<>+2144(SB)/8, $0x0010008000100080
+DATA constants<>+2152(SB)/8, $0x0010008000100080
+DATA constants<>+2160(SB)/8, $0x0010008000100080
+DATA constants<>+2168(SB)/8, $0x0010008000100080
+DATA constants<>+2176(SB)/8, $0x0706070603020302
+DATA constants<>+2184(SB)/8, $0x0f0e0f0e0b0a0b0a
+DATA constants<>+2192(SB)/8, $0x0706070603020302
+DATA constants<>+2200(SB)/8, $0x0f0e0f0e0b0a0b0a
+DATA constants<>+2208(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+2216(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+2224(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+2232(SB)/8, $0xf0f0f0f0f0f0f0f0
+DATA constants<>+2240(SB)/8, $0x1111111111111111
+DATA constants<>+2248(SB)/8, $0x0000000000000000
+DATA constants<>+2256(SB)/8, $0x1111111111111111
+DATA constants<>+2264(SB)/8, $0x0000000000000000
+DATA constants<>+2272(SB)/8, $0x4090000040900000
+DATA constants<>+2280(SB)/8, $0x4090000040900000
+DATA constants<>+2288(SB)/8, $0x4090000040900000
+DATA constants<>+2296(SB)/8, $0x4090000040900000
+DATA constants<>+2304(SB)/8, $0x800c800880048000
+DATA constants<>+2312(SB)/8, $0x800d800980058001
+DATA constants<>+2320(SB)/8, $0x800c800880048000
+DATA constants<>+2328(SB)/8, $0x800d800980058001
+DATA constants<>+2336(SB)/8, $0x800e800a80068002
+DATA constants<>+2344(SB)/8, $0x800f800b80078003
+DATA constants<>+2352(SB)/8, $0x800e800a80068002
+DATA constants<>+2360(SB)/8, $0x800f800b80078003
+DATA constants<>+2368(SB)/8, $0x00003fff00003fff
+DATA constants<>+2376(SB)/8, $0x00003fff00003fff
+DATA constants<>+2384(SB)/8, $0x00003fff00003fff
+DATA constants<>+2392(SB)/8, $0x00003fff00003fff
+DATA constants<>+2400(SB)/8, $0x3fff00003fff0000
+DATA constants<>+2408(SB)/8, $0x3fff00003fff0000
+DATA constants<>+2416(SB)/8, $0x3fff00003fff0000
+DATA constants<>+2424(SB)/8, $0x3fff00003fff0000
+DATA constants<>+2432(SB)/8, $0x3f803f803f803f80
+DATA constants<>+2440(SB)/8, $0x3f803f803f803f80
+DATA constants<>+2448(SB)/8, $0x3f803f803f803f80
+DATA constants<>+2456(SB)/8, $0x3f803f803f803f80
+DATA constants<>+2464(SB)/8, $0x8000008000808000
+DATA constants<>+2472(SB)/8, $0x0080800080000080
+DATA constants<>+2480(SB)/8, $0x8000008000808000
+DATA constants<>+2488(SB)/8, $0x0080800080000080
+DATA constants<>+2496(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2504(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2512(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2520(SB)/8, $0xffff0000ffff0000
+DATA constants<>+2528(SB)/8, $0x6b6b59486b6b5948
+DATA constants<>+2536(SB)/8, $0x1515273815152738
+DATA constants<>+2544(SB)/8, $0x6b6b59486b6b5948
+DATA constants<>+2552(SB)/8, $0x1515273815152738
+DATA constants<>+2560(SB)/8, $0x8888888888888888
+DATA constants<>+2568(SB)/8, $0x8888888888888888
+DATA constants<>+2576(SB)/8, $0x8888888888888888
+DATA constants<>+2584(SB)/8, $0x8888888888888888
+DATA constants<>+2592(SB)/8, $0x8844221188442211
+DATA constants<>+2600(SB)/8, $0x8844221188442211
+DATA constants<>+2608(SB)/8, $0x8844221188442211
+DATA constants<>+2616(SB)/8, $0x8844221188442211
+DATA constants<>+2624(SB)/8, $0x0044667700446677
+DATA constants<>+2632(SB)/8, $0x0044667700446677
+DATA constants<>+2640(SB)/8, $0x0044667700446677
+DATA constants<>+2648(SB)/8, $0x0044667700446677
+DATA constants<>+2656(SB)/8, $0x3e0000003e000000
+DATA constants<>+2664(SB)/8, $0x3e0000003e000000
+DATA constants<>+2672(SB)/8, $0x3e0000003e000000
+DATA constants<>+2680(SB)/8, $0x3e0000003e000000
+DATA constants<>+2688(SB)/8, $0x4280000042800000
+DATA constants<>+2696(SB)/8, $0x4280000042800000
+DATA constants<>+2704(SB)/8, $0x4280000042800000
+DATA constants<>+2712(SB)/8, $0x4280000042800000
+DATA constants<>+2720(SB)/8, $0x7f007f007f007f00
+DATA constants<>+2728(SB)/8, $0x7f007f007f007f00
+DATA constants<>+2736(SB)/8, $0x7f007f007f007f00
+DATA constants<>+2744(SB)/8, $0x7f007f007f007f00
+DATA constants<>+2752(SB)/8, $0x0705060403010200
+DATA constants<>+2760(SB)/8, $0x0f0d0e0c0b090a08
+DATA constants<>+2768(SB)/8, $0x0705060403010200
+DATA constants<>+2776(SB)/8, $0x0f0d0e0c0b090a08
+DATA constants<>+2784(SB)/8, $0x0d0c090805040100
+DATA constants<>+2792(SB)/8, $0x0f0e0b0a07060302
+DATA constants<>+2800(SB)/8, $0x0d0c090805040100
+DATA constants<>+2808(SB)/8, $0x0f0e0b0a07060302
+DATA constants<>+2816(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+2824(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+2832(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+2840(SB)/8, $0x01ff01ff01ff01ff
+DATA constants<>+2848(SB)/8, $0x0100100001001000
+DATA constants<>+2856(SB)/8, $0x0100100001001000
+DATA constants<>+2864(SB)/8, $0x0100100001001000
+DATA constants<>+2872(SB)/8, $0x0100100001001000
+DATA constants<>+2880(SB)/8, $0x0001001000010010
+DATA constants<>+2888(SB)/8, $0x0001001000010010
+DATA constants<>+2896(SB)/8, $0x0001001000010010
+DATA constants<>+2904(SB)/8, $0x0001001000010010
+DATA constants<>+2912(SB)/8, $0x0000000103020100
+DATA constants<>+2920(SB)/8, $0x0000000300000002
+DATA constants<>+2928(SB)/8, $0x0000000103020100
+DATA constants<>+2936(SB)/8, $0x0000000300000002
+DATA constants<>+2944(SB)/8, $0x7e746c645c544c44
+DATA constants<>+2952(SB)/8, $0x020c141c242c343c
+DATA constants<>+2960(SB)/8, $0x7e746c645c544c44
+DATA constants<>+2968(SB)/8, $0x020c141c242c343c
+DATA constants<>+2976(SB)/8, $0x0000000100010100
+DATA constants<>+2984(SB)/8, $0x0000000000000001
+DATA constants<>+2992(SB)/8, $0x0000000100010100
+DATA constants<>+3000(SB)/8, $0x0000000000000001
+DATA constants<>+3008(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+3016(SB)/8, $0x0001020304050607
+DATA constants<>+3024(SB)/8, $0x0f0e0d0c0b0a0908
+DATA constants<>+3032(SB)/8, $0x0001020304050607
+DATA constants<>+3040(SB)/8, $0x40f0000040f00000
+DATA constants<>+3048(SB)/8, $0x40f0000040f00000
+DATA constants<>+3056(SB)/8, $0x40f0000040f00000
+DATA constants<>+3064(SB)/8, $0x40f0000040f00000
+GLOBL constants<>(SB), RODATA|NOPTR, $3072
 
 // func avxvnniPeak(rounds int) (products int)
 TEXT ·avxvnniPeak(SB), NOSPLIT, $0-16
@@ -502,7 +498,7 @@ label3:
 	VFMADD213PS Y7, Y4, Y6
 	VFMADD231PS Y6, Y3, Y1
 	ADDQ $576, DX
-	ADDQ $40, SI
+	ADDQ $44, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -544,7 +540,7 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
@@ -554,7 +550,7 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 64(DX), Y4
@@ -562,7 +558,7 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 96(DX), Y4
@@ -570,7 +566,7 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -578,7 +574,7 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 160(DX), Y4
@@ -586,7 +582,7 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -594,7 +590,7 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 224(DX), Y4
@@ -602,7 +598,7 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -615,8 +611,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y11, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 72(SI), Y6
-	VPBROADCASTD 76(SI), Y7
+	VPBROADCASTD 76(SI), Y6
+	VPBROADCASTD 80(SI), Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
 	VFMADD231PS Y9, Y4, Y2
@@ -624,7 +620,7 @@ label3:
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
 	ADDQ $576, DX
-	ADDQ $80, SI
+	ADDQ $88, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -672,12 +668,12 @@ label3:
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 40(SI), Y8
+	VPBROADCASTD 44(SI), Y8
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 80(SI), Y8
+	VPBROADCASTD 88(SI), Y8
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	VPXOR Y14, Y14, Y14
@@ -687,10 +683,10 @@ label3:
 	VPBROADCASTD 4(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 44(SI), Y8
+	VPBROADCASTD 48(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 84(SI), Y8
+	VPBROADCASTD 92(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 64(DX), Y6
@@ -698,10 +694,10 @@ label3:
 	VPBROADCASTD 8(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 48(SI), Y8
+	VPBROADCASTD 52(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 88(SI), Y8
+	VPBROADCASTD 96(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 96(DX), Y6
@@ -709,10 +705,10 @@ label3:
 	VPBROADCASTD 12(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 52(SI), Y8
+	VPBROADCASTD 56(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 92(SI), Y8
+	VPBROADCASTD 100(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 128(DX), Y6
@@ -720,10 +716,10 @@ label3:
 	VPBROADCASTD 16(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 56(SI), Y8
+	VPBROADCASTD 60(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 96(SI), Y8
+	VPBROADCASTD 104(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 160(DX), Y6
@@ -731,10 +727,10 @@ label3:
 	VPBROADCASTD 20(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 60(SI), Y8
+	VPBROADCASTD 64(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 100(SI), Y8
+	VPBROADCASTD 108(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 192(DX), Y6
@@ -742,10 +738,10 @@ label3:
 	VPBROADCASTD 24(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 64(SI), Y8
+	VPBROADCASTD 68(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 104(SI), Y8
+	VPBROADCASTD 112(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 224(DX), Y6
@@ -753,10 +749,10 @@ label3:
 	VPBROADCASTD 28(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 68(SI), Y8
+	VPBROADCASTD 72(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 108(SI), Y8
+	VPBROADCASTD 116(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 256(DX), Y6
@@ -769,16 +765,16 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y15, Y8, Y10
 	VFMADD231PS Y10, Y7, Y1
-	VPBROADCASTD 72(SI), Y8
-	VPBROADCASTD 76(SI), Y9
+	VPBROADCASTD 76(SI), Y8
+	VPBROADCASTD 80(SI), Y9
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y9, Y8, Y11
 	VFMADD231PS Y11, Y6, Y2
 	VCVTDQ2PS Y12, Y12
 	VFMADD213PS Y9, Y8, Y12
 	VFMADD231PS Y12, Y7, Y3
-	VPBROADCASTD 112(SI), Y8
-	VPBROADCASTD 116(SI), Y9
+	VPBROADCASTD 120(SI), Y8
+	VPBROADCASTD 124(SI), Y9
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y9, Y8, Y13
 	VFMADD231PS Y13, Y6, Y4
@@ -786,7 +782,7 @@ label3:
 	VFMADD213PS Y9, Y8, Y14
 	VFMADD231PS Y14, Y7, Y5
 	ADDQ $576, DX
-	ADDQ $120, SI
+	ADDQ $132, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -846,17 +842,17 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 88(SI), Y6
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 120(SI), Y6
+	VPBROADCASTD 132(SI), Y6
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	VPXOR Y14, Y14, Y14
@@ -866,13 +862,13 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 84(SI), Y6
+	VPBROADCASTD 92(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 124(SI), Y6
+	VPBROADCASTD 136(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 64(DX), Y4
@@ -880,13 +876,13 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 88(SI), Y6
+	VPBROADCASTD 96(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 128(SI), Y6
+	VPBROADCASTD 140(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 96(DX), Y4
@@ -894,13 +890,13 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 92(SI), Y6
+	VPBROADCASTD 100(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 132(SI), Y6
+	VPBROADCASTD 144(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -908,13 +904,13 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 96(SI), Y6
+	VPBROADCASTD 104(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 136(SI), Y6
+	VPBROADCASTD 148(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 160(DX), Y4
@@ -922,13 +918,13 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 100(SI), Y6
+	VPBROADCASTD 108(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 140(SI), Y6
+	VPBROADCASTD 152(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -936,13 +932,13 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 104(SI), Y6
+	VPBROADCASTD 112(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 144(SI), Y6
+	VPBROADCASTD 156(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 224(DX), Y4
@@ -950,13 +946,13 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 108(SI), Y6
+	VPBROADCASTD 116(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 148(SI), Y6
+	VPBROADCASTD 160(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -969,16 +965,16 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y15, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 72(SI), Y6
-	VPBROADCASTD 76(SI), Y7
+	VPBROADCASTD 76(SI), Y6
+	VPBROADCASTD 80(SI), Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
 	VFMADD231PS Y9, Y4, Y2
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
-	VPBROADCASTD 112(SI), Y6
-	VPBROADCASTD 116(SI), Y7
+	VPBROADCASTD 120(SI), Y6
+	VPBROADCASTD 124(SI), Y7
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y7, Y6, Y11
 	VFMADD213PS 0(R13), Y4, Y11
@@ -987,8 +983,8 @@ label3:
 	VFMADD213PS Y7, Y6, Y12
 	VFMADD213PS 32(R13), Y5, Y12
 	VMOVDQU Y12, 32(R13)
-	VPBROADCASTD 152(SI), Y6
-	VPBROADCASTD 156(SI), Y7
+	VPBROADCASTD 164(SI), Y6
+	VPBROADCASTD 168(SI), Y7
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y7, Y6, Y13
 	VFMADD213PS 64(R13), Y4, Y13
@@ -998,7 +994,7 @@ label3:
 	VFMADD213PS 96(R13), Y5, Y14
 	VMOVDQU Y14, 96(R13)
 	ADDQ $576, DX
-	ADDQ $160, SI
+	ADDQ $176, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -1108,7 +1104,7 @@ label3:
 	VFMADD231PS Y8, Y2, Y1
 	ADDQ $18, CX
 	ADDQ $18, DX
-	ADDQ $40, DI
+	ADDQ $44, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -1275,7 +1271,7 @@ label3:
 	VMOVDQU 608(DX), Y5
 	VFMADD231PS Y5, Y7, Y1
 	ADDQ $640, DX
-	ADDQ $40, SI
+	ADDQ $44, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -1317,7 +1313,7 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
@@ -1327,7 +1323,7 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 64(DX), Y4
@@ -1335,7 +1331,7 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 96(DX), Y4
@@ -1343,7 +1339,7 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -1351,7 +1347,7 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 160(DX), Y4
@@ -1359,7 +1355,7 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -1367,7 +1363,7 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 224(DX), Y4
@@ -1375,7 +1371,7 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -1392,8 +1388,8 @@ label3:
 	VFMADD231PS Y8, Y5, Y1
 	VMOVDQU 608(DX), Y7
 	VFMADD231PS Y7, Y11, Y1
-	VPBROADCASTD 72(SI), Y6
-	VPBROADCASTD 76(SI), Y7
+	VPBROADCASTD 76(SI), Y6
+	VPBROADCASTD 80(SI), Y7
 	VCVTDQ2PS Y9, Y9
 	VMULPS Y6, Y9, Y9
 	VFMADD231PS Y9, Y4, Y2
@@ -1405,7 +1401,7 @@ label3:
 	VMOVDQU 608(DX), Y8
 	VFMADD231PS Y8, Y7, Y3
 	ADDQ $640, DX
-	ADDQ $80, SI
+	ADDQ $88, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -1456,12 +1452,12 @@ label3:
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 40(SI), Y7
+	VPBROADCASTD 44(SI), Y7
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 80(SI), Y7
+	VPBROADCASTD 88(SI), Y7
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	VPXOR Y13, Y13, Y13
@@ -1471,10 +1467,10 @@ label3:
 	VPBROADCASTD 4(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 44(SI), Y7
+	VPBROADCASTD 48(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 84(SI), Y7
+	VPBROADCASTD 92(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 64(DX), Y5
@@ -1482,10 +1478,10 @@ label3:
 	VPBROADCASTD 8(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 48(SI), Y7
+	VPBROADCASTD 52(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 88(SI), Y7
+	VPBROADCASTD 96(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 96(DX), Y5
@@ -1493,10 +1489,10 @@ label3:
 	VPBROADCASTD 12(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 52(SI), Y7
+	VPBROADCASTD 56(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 92(SI), Y7
+	VPBROADCASTD 100(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 128(DX), Y5
@@ -1504,10 +1500,10 @@ label3:
 	VPBROADCASTD 16(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 56(SI), Y7
+	VPBROADCASTD 60(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 96(SI), Y7
+	VPBROADCASTD 104(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 160(DX), Y5
@@ -1515,10 +1511,10 @@ label3:
 	VPBROADCASTD 20(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 60(SI), Y7
+	VPBROADCASTD 64(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 100(SI), Y7
+	VPBROADCASTD 108(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 192(DX), Y5
@@ -1526,10 +1522,10 @@ label3:
 	VPBROADCASTD 24(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 64(SI), Y7
+	VPBROADCASTD 68(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 104(SI), Y7
+	VPBROADCASTD 112(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 224(DX), Y5
@@ -1537,10 +1533,10 @@ label3:
 	VPBROADCASTD 28(SI), Y7
 	LONG $0x505562c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPBROADCASTD 68(SI), Y7
+	VPBROADCASTD 72(SI), Y7
 	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPBROADCASTD 108(SI), Y7
+	VPBROADCASTD 116(SI), Y7
 	LONG $0x505562c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm5, ymm7
 	LONG $0x504d62c4; BYTE $0xef // {vex} vpdpbusd ymm13, ymm6, ymm7
 	VMOVDQU 256(DX), Y5
@@ -1557,8 +1553,8 @@ label3:
 	VFMADD231PS Y9, Y6, Y1
 	VMOVDQU 608(DX), Y8
 	VFMADD231PS Y8, Y14, Y1
-	VPBROADCASTD 72(SI), Y7
-	VPBROADCASTD 76(SI), Y8
+	VPBROADCASTD 76(SI), Y7
+	VPBROADCASTD 80(SI), Y8
 	VCVTDQ2PS Y10, Y10
 	VMULPS Y7, Y10, Y10
 	VFMADD231PS Y10, Y5, Y2
@@ -1569,8 +1565,8 @@ label3:
 	VFMADD231PS Y11, Y6, Y3
 	VMOVDQU 608(DX), Y9
 	VFMADD231PS Y9, Y8, Y3
-	VPBROADCASTD 112(SI), Y7
-	VPBROADCASTD 116(SI), Y8
+	VPBROADCASTD 120(SI), Y7
+	VPBROADCASTD 124(SI), Y8
 	VCVTDQ2PS Y12, Y12
 	VMULPS Y7, Y12, Y12
 	VFMADD231PS Y12, Y5, Y4
@@ -1584,7 +1580,7 @@ label3:
 	VFMADD213PS 0(R13), Y8, Y9
 	VMOVDQU Y9, 0(R13)
 	ADDQ $640, DX
-	ADDQ $120, SI
+	ADDQ $132, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -1646,17 +1642,17 @@ label3:
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	VPXOR Y7, Y7, Y7
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 40(SI), Y5
+	VPBROADCASTD 44(SI), Y5
 	VPXOR Y8, Y8, Y8
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 80(SI), Y5
+	VPBROADCASTD 88(SI), Y5
 	VPXOR Y10, Y10, Y10
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 120(SI), Y5
+	VPBROADCASTD 132(SI), Y5
 	VPXOR Y12, Y12, Y12
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	VPXOR Y13, Y13, Y13
@@ -1666,13 +1662,13 @@ label3:
 	VPBROADCASTD 4(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 44(SI), Y5
+	VPBROADCASTD 48(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 84(SI), Y5
+	VPBROADCASTD 92(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 124(SI), Y5
+	VPBROADCASTD 136(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 64(DX), Y3
@@ -1680,13 +1676,13 @@ label3:
 	VPBROADCASTD 8(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 48(SI), Y5
+	VPBROADCASTD 52(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 88(SI), Y5
+	VPBROADCASTD 96(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 128(SI), Y5
+	VPBROADCASTD 140(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 96(DX), Y3
@@ -1694,13 +1690,13 @@ label3:
 	VPBROADCASTD 12(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 52(SI), Y5
+	VPBROADCASTD 56(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 92(SI), Y5
+	VPBROADCASTD 100(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 132(SI), Y5
+	VPBROADCASTD 144(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 128(DX), Y3
@@ -1708,13 +1704,13 @@ label3:
 	VPBROADCASTD 16(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 56(SI), Y5
+	VPBROADCASTD 60(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 96(SI), Y5
+	VPBROADCASTD 104(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 136(SI), Y5
+	VPBROADCASTD 148(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 160(DX), Y3
@@ -1722,13 +1718,13 @@ label3:
 	VPBROADCASTD 20(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 60(SI), Y5
+	VPBROADCASTD 64(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 100(SI), Y5
+	VPBROADCASTD 108(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 140(SI), Y5
+	VPBROADCASTD 152(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 192(DX), Y3
@@ -1736,13 +1732,13 @@ label3:
 	VPBROADCASTD 24(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 64(SI), Y5
+	VPBROADCASTD 68(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 104(SI), Y5
+	VPBROADCASTD 112(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 144(SI), Y5
+	VPBROADCASTD 156(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 224(DX), Y3
@@ -1750,13 +1746,13 @@ label3:
 	VPBROADCASTD 28(SI), Y5
 	LONG $0x5065e2c4; BYTE $0xf5 // {vex} vpdpbusd ymm6, ymm3, ymm5
 	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPBROADCASTD 68(SI), Y5
+	VPBROADCASTD 72(SI), Y5
 	LONG $0x506562c4; BYTE $0xc5 // {vex} vpdpbusd ymm8, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm4, ymm5
-	VPBROADCASTD 108(SI), Y5
+	VPBROADCASTD 116(SI), Y5
 	LONG $0x506562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm4, ymm5
-	VPBROADCASTD 148(SI), Y5
+	VPBROADCASTD 160(SI), Y5
 	LONG $0x506562c4; BYTE $0xe5 // {vex} vpdpbusd ymm12, ymm3, ymm5
 	LONG $0x505d62c4; BYTE $0xed // {vex} vpdpbusd ymm13, ymm4, ymm5
 	VMOVDQU 256(DX), Y3
@@ -1773,8 +1769,8 @@ label3:
 	VFMADD231PS Y7, Y4, Y1
 	VMOVDQU 608(DX), Y6
 	VFMADD231PS Y6, Y14, Y1
-	VPBROADCASTD 72(SI), Y5
-	VPBROADCASTD 76(SI), Y6
+	VPBROADCASTD 76(SI), Y5
+	VPBROADCASTD 80(SI), Y6
 	VCVTDQ2PS Y8, Y8
 	VMULPS Y5, Y8, Y8
 	VFMADD231PS Y8, Y3, Y2
@@ -1787,8 +1783,8 @@ label3:
 	VMOVDQU 608(DX), Y7
 	VFMADD213PS 0(R13), Y6, Y7
 	VMOVDQU Y7, 0(R13)
-	VPBROADCASTD 112(SI), Y5
-	VPBROADCASTD 116(SI), Y6
+	VPBROADCASTD 120(SI), Y5
+	VPBROADCASTD 124(SI), Y6
 	VCVTDQ2PS Y10, Y10
 	VMULPS Y5, Y10, Y10
 	VFMADD213PS 32(R13), Y3, Y10
@@ -1803,8 +1799,8 @@ label3:
 	VMOVDQU 608(DX), Y7
 	VFMADD213PS 64(R13), Y6, Y7
 	VMOVDQU Y7, 64(R13)
-	VPBROADCASTD 152(SI), Y5
-	VPBROADCASTD 156(SI), Y6
+	VPBROADCASTD 164(SI), Y5
+	VPBROADCASTD 168(SI), Y6
 	VCVTDQ2PS Y12, Y12
 	VMULPS Y5, Y12, Y12
 	VFMADD213PS 96(R13), Y3, Y12
@@ -1820,7 +1816,7 @@ label3:
 	VFMADD213PS 128(R13), Y6, Y7
 	VMOVDQU Y7, 128(R13)
 	ADDQ $640, DX
-	ADDQ $160, SI
+	ADDQ $176, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -1945,7 +1941,7 @@ label3:
 	VFMADD231PS Y6, Y5, Y1
 	ADDQ $20, CX
 	ADDQ $20, DX
-	ADDQ $40, DI
+	ADDQ $44, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -2122,7 +2118,7 @@ label3:
 	VFMADD213PS Y7, Y4, Y6
 	VFMADD231PS Y6, Y3, Y1
 	ADDQ $576, DX
-	ADDQ $40, SI
+	ADDQ $44, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -2164,7 +2160,7 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
@@ -2174,7 +2170,7 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 64(DX), Y4
@@ -2182,7 +2178,7 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 96(DX), Y4
@@ -2190,7 +2186,7 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -2198,7 +2194,7 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 160(DX), Y4
@@ -2206,7 +2202,7 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -2214,7 +2210,7 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 224(DX), Y4
@@ -2222,7 +2218,7 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -2236,8 +2232,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y11, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 72(SI), Y6
-	VPBROADCASTD 76(SI), Y7
+	VPBROADCASTD 76(SI), Y6
+	VPBROADCASTD 80(SI), Y7
 	VMULPS constants<>+128(SB), Y7, Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
@@ -2246,7 +2242,7 @@ label3:
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
 	ADDQ $576, DX
-	ADDQ $80, SI
+	ADDQ $88, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -2294,12 +2290,12 @@ label3:
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 40(SI), Y8
+	VPBROADCASTD 44(SI), Y8
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 80(SI), Y8
+	VPBROADCASTD 88(SI), Y8
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	VPXOR Y14, Y14, Y14
@@ -2309,10 +2305,10 @@ label3:
 	VPBROADCASTD 4(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 44(SI), Y8
+	VPBROADCASTD 48(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 84(SI), Y8
+	VPBROADCASTD 92(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 64(DX), Y6
@@ -2320,10 +2316,10 @@ label3:
 	VPBROADCASTD 8(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 48(SI), Y8
+	VPBROADCASTD 52(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 88(SI), Y8
+	VPBROADCASTD 96(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 96(DX), Y6
@@ -2331,10 +2327,10 @@ label3:
 	VPBROADCASTD 12(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 52(SI), Y8
+	VPBROADCASTD 56(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 92(SI), Y8
+	VPBROADCASTD 100(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 128(DX), Y6
@@ -2342,10 +2338,10 @@ label3:
 	VPBROADCASTD 16(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 56(SI), Y8
+	VPBROADCASTD 60(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 96(SI), Y8
+	VPBROADCASTD 104(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 160(DX), Y6
@@ -2353,10 +2349,10 @@ label3:
 	VPBROADCASTD 20(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 60(SI), Y8
+	VPBROADCASTD 64(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 100(SI), Y8
+	VPBROADCASTD 108(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 192(DX), Y6
@@ -2364,10 +2360,10 @@ label3:
 	VPBROADCASTD 24(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 64(SI), Y8
+	VPBROADCASTD 68(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 104(SI), Y8
+	VPBROADCASTD 112(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 224(DX), Y6
@@ -2375,10 +2371,10 @@ label3:
 	VPBROADCASTD 28(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 68(SI), Y8
+	VPBROADCASTD 72(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 108(SI), Y8
+	VPBROADCASTD 116(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 256(DX), Y6
@@ -2392,8 +2388,8 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y15, Y8, Y10
 	VFMADD231PS Y10, Y7, Y1
-	VPBROADCASTD 72(SI), Y8
-	VPBROADCASTD 76(SI), Y9
+	VPBROADCASTD 76(SI), Y8
+	VPBROADCASTD 80(SI), Y9
 	VMULPS constants<>+128(SB), Y9, Y9
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y9, Y8, Y11
@@ -2401,8 +2397,8 @@ label3:
 	VCVTDQ2PS Y12, Y12
 	VFMADD213PS Y9, Y8, Y12
 	VFMADD231PS Y12, Y7, Y3
-	VPBROADCASTD 112(SI), Y8
-	VPBROADCASTD 116(SI), Y9
+	VPBROADCASTD 120(SI), Y8
+	VPBROADCASTD 124(SI), Y9
 	VMULPS constants<>+128(SB), Y9, Y9
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y9, Y8, Y13
@@ -2411,7 +2407,7 @@ label3:
 	VFMADD213PS Y9, Y8, Y14
 	VFMADD231PS Y14, Y7, Y5
 	ADDQ $576, DX
-	ADDQ $120, SI
+	ADDQ $132, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -2471,17 +2467,17 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 88(SI), Y6
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 120(SI), Y6
+	VPBROADCASTD 132(SI), Y6
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	VPXOR Y14, Y14, Y14
@@ -2491,13 +2487,13 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 84(SI), Y6
+	VPBROADCASTD 92(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 124(SI), Y6
+	VPBROADCASTD 136(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 64(DX), Y4
@@ -2505,13 +2501,13 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 88(SI), Y6
+	VPBROADCASTD 96(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 128(SI), Y6
+	VPBROADCASTD 140(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 96(DX), Y4
@@ -2519,13 +2515,13 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 92(SI), Y6
+	VPBROADCASTD 100(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 132(SI), Y6
+	VPBROADCASTD 144(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -2533,13 +2529,13 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 96(SI), Y6
+	VPBROADCASTD 104(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 136(SI), Y6
+	VPBROADCASTD 148(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 160(DX), Y4
@@ -2547,13 +2543,13 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 100(SI), Y6
+	VPBROADCASTD 108(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 140(SI), Y6
+	VPBROADCASTD 152(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -2561,13 +2557,13 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 104(SI), Y6
+	VPBROADCASTD 112(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 144(SI), Y6
+	VPBROADCASTD 156(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 224(DX), Y4
@@ -2575,13 +2571,13 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 108(SI), Y6
+	VPBROADCASTD 116(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 148(SI), Y6
+	VPBROADCASTD 160(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
@@ -2595,8 +2591,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y15, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 72(SI), Y6
-	VPBROADCASTD 76(SI), Y7
+	VPBROADCASTD 76(SI), Y6
+	VPBROADCASTD 80(SI), Y7
 	VMULPS constants<>+128(SB), Y7, Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
@@ -2604,8 +2600,8 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
-	VPBROADCASTD 112(SI), Y6
-	VPBROADCASTD 116(SI), Y7
+	VPBROADCASTD 120(SI), Y6
+	VPBROADCASTD 124(SI), Y7
 	VMULPS constants<>+128(SB), Y7, Y7
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y7, Y6, Y11
@@ -2615,8 +2611,8 @@ label3:
 	VFMADD213PS Y7, Y6, Y12
 	VFMADD213PS 32(R13), Y5, Y12
 	VMOVDQU Y12, 32(R13)
-	VPBROADCASTD 152(SI), Y6
-	VPBROADCASTD 156(SI), Y7
+	VPBROADCASTD 164(SI), Y6
+	VPBROADCASTD 168(SI), Y7
 	VMULPS constants<>+128(SB), Y7, Y7
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y7, Y6, Y13
@@ -2627,7 +2623,7 @@ label3:
 	VFMADD213PS 96(R13), Y5, Y14
 	VMOVDQU Y14, 96(R13)
 	ADDQ $576, DX
-	ADDQ $160, SI
+	ADDQ $176, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -2786,7 +2782,7 @@ label3:
 	VFMADD231PS Y11, Y2, Y1
 	ADDQ $22, CX
 	ADDQ $22, DX
-	ADDQ $40, DI
+	ADDQ $44, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -3076,7 +3072,7 @@ label3:
 	VFMADD231PS Y6, Y5, Y1
 	ADDQ $24, CX
 	ADDQ $24, DX
-	ADDQ $40, DI
+	ADDQ $44, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -3293,8 +3289,7 @@ label3:
 	VMOVDQU 256(DX), Y2
 	VMOVDQU 544(DX), Y3
 	VPBROADCASTD 32(SI), Y4
-	VPBROADCASTD 36(SI), Y7
-	VMULPS constants<>+352(SB), Y7, Y7
+	VPBROADCASTD 40(SI), Y7
 	VCVTDQ2PS Y5, Y5
 	VFMADD213PS Y7, Y4, Y5
 	VFMADD231PS Y5, Y2, Y0
@@ -3302,7 +3297,7 @@ label3:
 	VFMADD213PS Y7, Y4, Y6
 	VFMADD231PS Y6, Y3, Y1
 	ADDQ $576, DX
-	ADDQ $40, SI
+	ADDQ $44, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -3344,7 +3339,7 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
@@ -3354,7 +3349,7 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 64(DX), Y4
@@ -3362,7 +3357,7 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 96(DX), Y4
@@ -3370,7 +3365,7 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -3378,7 +3373,7 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 160(DX), Y4
@@ -3386,7 +3381,7 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -3394,7 +3389,7 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 224(DX), Y4
@@ -3402,23 +3397,21 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
 	VMOVDQU 544(DX), Y5
 	VPBROADCASTD 32(SI), Y6
-	VPBROADCASTD 36(SI), Y11
-	VMULPS constants<>+352(SB), Y11, Y11
+	VPBROADCASTD 40(SI), Y11
 	VCVTDQ2PS Y7, Y7
 	VFMADD213PS Y11, Y6, Y7
 	VFMADD231PS Y7, Y4, Y0
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y11, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 72(SI), Y6
-	VPBROADCASTD 76(SI), Y7
-	VMULPS constants<>+352(SB), Y7, Y7
+	VPBROADCASTD 76(SI), Y6
+	VPBROADCASTD 84(SI), Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
 	VFMADD231PS Y9, Y4, Y2
@@ -3426,7 +3419,7 @@ label3:
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
 	ADDQ $576, DX
-	ADDQ $80, SI
+	ADDQ $88, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -3474,12 +3467,12 @@ label3:
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 40(SI), Y8
+	VPBROADCASTD 44(SI), Y8
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 80(SI), Y8
+	VPBROADCASTD 88(SI), Y8
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	VPXOR Y14, Y14, Y14
@@ -3489,10 +3482,10 @@ label3:
 	VPBROADCASTD 4(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 44(SI), Y8
+	VPBROADCASTD 48(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 84(SI), Y8
+	VPBROADCASTD 92(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 64(DX), Y6
@@ -3500,10 +3493,10 @@ label3:
 	VPBROADCASTD 8(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 48(SI), Y8
+	VPBROADCASTD 52(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 88(SI), Y8
+	VPBROADCASTD 96(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 96(DX), Y6
@@ -3511,10 +3504,10 @@ label3:
 	VPBROADCASTD 12(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 52(SI), Y8
+	VPBROADCASTD 56(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 92(SI), Y8
+	VPBROADCASTD 100(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 128(DX), Y6
@@ -3522,10 +3515,10 @@ label3:
 	VPBROADCASTD 16(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 56(SI), Y8
+	VPBROADCASTD 60(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 96(SI), Y8
+	VPBROADCASTD 104(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 160(DX), Y6
@@ -3533,10 +3526,10 @@ label3:
 	VPBROADCASTD 20(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 60(SI), Y8
+	VPBROADCASTD 64(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 100(SI), Y8
+	VPBROADCASTD 108(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 192(DX), Y6
@@ -3544,10 +3537,10 @@ label3:
 	VPBROADCASTD 24(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 64(SI), Y8
+	VPBROADCASTD 68(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 104(SI), Y8
+	VPBROADCASTD 112(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 224(DX), Y6
@@ -3555,35 +3548,32 @@ label3:
 	VPBROADCASTD 28(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 68(SI), Y8
+	VPBROADCASTD 72(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 108(SI), Y8
+	VPBROADCASTD 116(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 256(DX), Y6
 	VMOVDQU 544(DX), Y7
 	VPBROADCASTD 32(SI), Y8
-	VPBROADCASTD 36(SI), Y15
-	VMULPS constants<>+352(SB), Y15, Y15
+	VPBROADCASTD 40(SI), Y15
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y15, Y8, Y9
 	VFMADD231PS Y9, Y6, Y0
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y15, Y8, Y10
 	VFMADD231PS Y10, Y7, Y1
-	VPBROADCASTD 72(SI), Y8
-	VPBROADCASTD 76(SI), Y9
-	VMULPS constants<>+352(SB), Y9, Y9
+	VPBROADCASTD 76(SI), Y8
+	VPBROADCASTD 84(SI), Y9
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y9, Y8, Y11
 	VFMADD231PS Y11, Y6, Y2
 	VCVTDQ2PS Y12, Y12
 	VFMADD213PS Y9, Y8, Y12
 	VFMADD231PS Y12, Y7, Y3
-	VPBROADCASTD 112(SI), Y8
-	VPBROADCASTD 116(SI), Y9
-	VMULPS constants<>+352(SB), Y9, Y9
+	VPBROADCASTD 120(SI), Y8
+	VPBROADCASTD 128(SI), Y9
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y9, Y8, Y13
 	VFMADD231PS Y13, Y6, Y4
@@ -3591,7 +3581,7 @@ label3:
 	VFMADD213PS Y9, Y8, Y14
 	VFMADD231PS Y14, Y7, Y5
 	ADDQ $576, DX
-	ADDQ $120, SI
+	ADDQ $132, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -3651,17 +3641,17 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 40(SI), Y6
+	VPBROADCASTD 44(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 88(SI), Y6
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 120(SI), Y6
+	VPBROADCASTD 132(SI), Y6
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	VPXOR Y14, Y14, Y14
@@ -3671,13 +3661,13 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 84(SI), Y6
+	VPBROADCASTD 92(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 124(SI), Y6
+	VPBROADCASTD 136(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 64(DX), Y4
@@ -3685,13 +3675,13 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 52(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 88(SI), Y6
+	VPBROADCASTD 96(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 128(SI), Y6
+	VPBROADCASTD 140(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 96(DX), Y4
@@ -3699,13 +3689,13 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 92(SI), Y6
+	VPBROADCASTD 100(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 132(SI), Y6
+	VPBROADCASTD 144(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -3713,13 +3703,13 @@ label3:
 	VPBROADCASTD 16(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 96(SI), Y6
+	VPBROADCASTD 104(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 136(SI), Y6
+	VPBROADCASTD 148(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 160(DX), Y4
@@ -3727,13 +3717,13 @@ label3:
 	VPBROADCASTD 20(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 100(SI), Y6
+	VPBROADCASTD 108(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 140(SI), Y6
+	VPBROADCASTD 152(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 192(DX), Y4
@@ -3741,13 +3731,13 @@ label3:
 	VPBROADCASTD 24(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 64(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 104(SI), Y6
+	VPBROADCASTD 112(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 144(SI), Y6
+	VPBROADCASTD 156(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 224(DX), Y4
@@ -3755,38 +3745,35 @@ label3:
 	VPBROADCASTD 28(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 68(SI), Y6
+	VPBROADCASTD 72(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 108(SI), Y6
+	VPBROADCASTD 116(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 148(SI), Y6
+	VPBROADCASTD 160(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 256(DX), Y4
 	VMOVDQU 544(DX), Y5
 	VPBROADCASTD 32(SI), Y6
-	VPBROADCASTD 36(SI), Y15
-	VMULPS constants<>+352(SB), Y15, Y15
+	VPBROADCASTD 40(SI), Y15
 	VCVTDQ2PS Y7, Y7
 	VFMADD213PS Y15, Y6, Y7
 	VFMADD231PS Y7, Y4, Y0
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y15, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 72(SI), Y6
-	VPBROADCASTD 76(SI), Y7
-	VMULPS constants<>+352(SB), Y7, Y7
+	VPBROADCASTD 76(SI), Y6
+	VPBROADCASTD 84(SI), Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
 	VFMADD231PS Y9, Y4, Y2
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
-	VPBROADCASTD 112(SI), Y6
-	VPBROADCASTD 116(SI), Y7
-	VMULPS constants<>+352(SB), Y7, Y7
+	VPBROADCASTD 120(SI), Y6
+	VPBROADCASTD 128(SI), Y7
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y7, Y6, Y11
 	VFMADD213PS 0(R13), Y4, Y11
@@ -3795,9 +3782,8 @@ label3:
 	VFMADD213PS Y7, Y6, Y12
 	VFMADD213PS 32(R13), Y5, Y12
 	VMOVDQU Y12, 32(R13)
-	VPBROADCASTD 152(SI), Y6
-	VPBROADCASTD 156(SI), Y7
-	VMULPS constants<>+352(SB), Y7, Y7
+	VPBROADCASTD 164(SI), Y6
+	VPBROADCASTD 172(SI), Y7
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y7, Y6, Y13
 	VFMADD213PS 64(R13), Y4, Y13
@@ -3807,7 +3793,7 @@ label3:
 	VFMADD213PS 96(R13), Y5, Y14
 	VMOVDQU Y14, 96(R13)
 	ADDQ $576, DX
-	ADDQ $160, SI
+	ADDQ $176, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -3832,7 +3818,6 @@ label3:
 TEXT ·avxvnniVectorQ80(SB), NOSPLIT, $0-56
 	VMOVDQU constants<>+64(SB), Y9
 	VMOVDQU constants<>+352(SB), Y10
-	VMOVDQU constants<>+384(SB), Y11
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -3857,7 +3842,7 @@ label2:
 	PREFETCHT0 320(DX)(AX*2)
 	PREFETCHT0 320(DX)(BX*1)
 label3:
-	VMOVDQU Y11, Y2
+	VMOVDQU Y10, Y2
 	VMOVDQU 2(CX), X3
 	VINSERTI128 $1, 2(DX), Y3, Y3
 	VMOVDQU 2(CX)(AX*1), X4
@@ -3926,14 +3911,13 @@ label3:
 	VPINSRW $7, 0(DX)(BX*1), X2, X2
 	VCVTPH2PS X2, Y2
 	VPBROADCASTD 32(DI), Y3
-	VPBROADCASTD 36(DI), Y4
-	VMULPS Y10, Y4, Y4
+	VPBROADCASTD 40(DI), Y4
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y4, Y3, Y8
 	VFMADD231PS Y8, Y2, Y1
 	ADDQ $34, CX
 	ADDQ $34, DX
-	ADDQ $40, DI
+	ADDQ $44, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -3948,7 +3932,7 @@ label3:
 // func avxvnniPackQ80(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackQ80(SB), NOSPLIT, $0-32
 	VMOVDQU constants<>+64(SB), Y7
-	VMOVDQU constants<>+384(SB), Y8
+	VMOVDQU constants<>+352(SB), Y8
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU Y7, Y0
@@ -4040,8 +4024,7 @@ label2:
 // func avxvnniVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorIQ4NL(SB), NOSPLIT, $0-56
 	VMOVDQU constants<>+64(SB), Y11
-	VMOVDQU constants<>+352(SB), Y12
-	VMOVDQU constants<>+416(SB), Y13
+	VMOVDQU constants<>+384(SB), Y12
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -4066,7 +4049,7 @@ label2:
 	PREFETCHT0 320(DX)(AX*2)
 	PREFETCHT0 320(DX)(BX*1)
 label3:
-	VMOVDQU Y13, Y2
+	VMOVDQU Y12, Y2
 	VMOVDQU 2(CX), X3
 	VINSERTI128 $1, 2(DX), Y3, Y3
 	VMOVDQU 2(CX)(AX*1), X4
@@ -4131,14 +4114,13 @@ label3:
 	VPINSRW $7, 0(DX)(BX*1), X2, X2
 	VCVTPH2PS X2, Y2
 	VPBROADCASTD 32(DI), Y3
-	VPBROADCASTD 36(DI), Y4
-	VMULPS Y12, Y4, Y4
+	VPBROADCASTD 40(DI), Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $18, CX
 	ADDQ $18, DX
-	ADDQ $40, DI
+	ADDQ $44, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -4153,7 +4135,7 @@ label3:
 // func avxvnniPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackIQ4NL(SB), NOSPLIT, $0-32
 	VMOVDQU constants<>+64(SB), Y8
-	VMOVDQU constants<>+416(SB), Y9
+	VMOVDQU constants<>+384(SB), Y9
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU Y8, Y0
@@ -4242,15 +4224,15 @@ label2:
 TEXT ·avxvnniVectorIQ4XS(SB), $192-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+352(SB), Y11
+	VMOVDQU constants<>+384(SB), Y11
 	VMOVDQU constants<>+416(SB), Y12
 	VMOVDQU constants<>+448(SB), Y13
 	VMOVDQU constants<>+480(SB), Y14
-	VMOVDQU constants<>+512(SB), Y15
+	VMOVDQU constants<>+64(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
-	VMOVDQU constants<>+64(SB), Y0
+	VMOVDQU Y15, Y0
 	MOVQ w+8(FP), CX
 	LEAQ 0(CX)(AX*4), DX
 	PCALIGN $32
@@ -4291,7 +4273,7 @@ label2:
 	VPINSRW $7, 0(DX)(BX*1), X2, X2
 	VCVTPH2PS X2, Y2
 	VMOVDQU Y2, 128(R13)
-	VMOVDQU Y12, Y2
+	VMOVDQU Y11, Y2
 	VMOVDQU 8(CX), X3
 	VINSERTI128 $1, 8(DX), Y3, Y3
 	VMOVDQU 8(CX)(AX*1), X4
@@ -4353,20 +4335,19 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $0, Y2, Y2
 	VPSRLD $12, Y3, Y3
-	VPAND Y13, Y3, Y3
-	VPAND Y14, Y2, Y2
+	VPAND Y12, Y3, Y3
+	VPAND Y13, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD Y15, Y2, Y2
+	VPSUBD Y14, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
-	VPBROADCASTD 36(DI), Y4
-	VMULPS Y11, Y4, Y4
+	VPBROADCASTD 40(DI), Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $40, DI
-	VMOVDQU Y12, Y2
+	ADDQ $44, DI
+	VMOVDQU Y11, Y2
 	VMOVDQU 24(CX), X3
 	VINSERTI128 $1, 24(DX), Y3, Y3
 	VMOVDQU 24(CX)(AX*1), X4
@@ -4428,20 +4409,19 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $4, Y2, Y2
 	VPSRLD $14, Y3, Y3
-	VPAND Y13, Y3, Y3
-	VPAND Y14, Y2, Y2
+	VPAND Y12, Y3, Y3
+	VPAND Y13, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD Y15, Y2, Y2
+	VPSUBD Y14, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
-	VPBROADCASTD 36(DI), Y4
-	VMULPS Y11, Y4, Y4
+	VPBROADCASTD 40(DI), Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $40, DI
-	VMOVDQU Y12, Y2
+	ADDQ $44, DI
+	VMOVDQU Y11, Y2
 	VMOVDQU 40(CX), X3
 	VINSERTI128 $1, 40(DX), Y3, Y3
 	VMOVDQU 40(CX)(AX*1), X4
@@ -4503,20 +4483,19 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $8, Y2, Y2
 	VPSRLD $16, Y3, Y3
-	VPAND Y13, Y3, Y3
-	VPAND Y14, Y2, Y2
+	VPAND Y12, Y3, Y3
+	VPAND Y13, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD Y15, Y2, Y2
+	VPSUBD Y14, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
-	VPBROADCASTD 36(DI), Y4
-	VMULPS Y11, Y4, Y4
+	VPBROADCASTD 40(DI), Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $40, DI
-	VMOVDQU Y12, Y2
+	ADDQ $44, DI
+	VMOVDQU Y11, Y2
 	VMOVDQU 56(CX), X3
 	VINSERTI128 $1, 56(DX), Y3, Y3
 	VMOVDQU 56(CX)(AX*1), X4
@@ -4578,20 +4557,19 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $12, Y2, Y2
 	VPSRLD $18, Y3, Y3
-	VPAND Y13, Y3, Y3
-	VPAND Y14, Y2, Y2
+	VPAND Y12, Y3, Y3
+	VPAND Y13, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD Y15, Y2, Y2
+	VPSUBD Y14, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
-	VPBROADCASTD 36(DI), Y4
-	VMULPS Y11, Y4, Y4
+	VPBROADCASTD 40(DI), Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $40, DI
-	VMOVDQU Y12, Y2
+	ADDQ $44, DI
+	VMOVDQU Y11, Y2
 	VMOVDQU 72(CX), X3
 	VINSERTI128 $1, 72(DX), Y3, Y3
 	VMOVDQU 72(CX)(AX*1), X4
@@ -4653,20 +4631,19 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $16, Y2, Y2
 	VPSRLD $20, Y3, Y3
-	VPAND Y13, Y3, Y3
-	VPAND Y14, Y2, Y2
+	VPAND Y12, Y3, Y3
+	VPAND Y13, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD Y15, Y2, Y2
+	VPSUBD Y14, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
-	VPBROADCASTD 36(DI), Y4
-	VMULPS Y11, Y4, Y4
+	VPBROADCASTD 40(DI), Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $40, DI
-	VMOVDQU Y12, Y2
+	ADDQ $44, DI
+	VMOVDQU Y11, Y2
 	VMOVDQU 88(CX), X3
 	VINSERTI128 $1, 88(DX), Y3, Y3
 	VMOVDQU 88(CX)(AX*1), X4
@@ -4728,20 +4705,19 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $20, Y2, Y2
 	VPSRLD $22, Y3, Y3
-	VPAND Y13, Y3, Y3
-	VPAND Y14, Y2, Y2
+	VPAND Y12, Y3, Y3
+	VPAND Y13, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD Y15, Y2, Y2
+	VPSUBD Y14, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
-	VPBROADCASTD 36(DI), Y4
-	VMULPS Y11, Y4, Y4
+	VPBROADCASTD 40(DI), Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $40, DI
-	VMOVDQU Y12, Y2
+	ADDQ $44, DI
+	VMOVDQU Y11, Y2
 	VMOVDQU 104(CX), X3
 	VINSERTI128 $1, 104(DX), Y3, Y3
 	VMOVDQU 104(CX)(AX*1), X4
@@ -4799,20 +4775,19 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $24, Y2, Y2
 	VPSRLD $24, Y3, Y3
-	VPAND Y13, Y3, Y3
-	VPAND Y14, Y2, Y2
+	VPAND Y12, Y3, Y3
+	VPAND Y13, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD Y15, Y2, Y2
+	VPSUBD Y14, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
-	VPBROADCASTD 36(DI), Y4
-	VMULPS Y11, Y4, Y4
+	VPBROADCASTD 40(DI), Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
-	ADDQ $40, DI
-	VMOVDQU Y12, Y2
+	ADDQ $44, DI
+	VMOVDQU Y11, Y2
 	VMOVDQU 120(CX), X3
 	VINSERTI128 $1, 120(DX), Y3, Y3
 	VMOVDQU 120(CX)(AX*1), X4
@@ -4870,21 +4845,20 @@ label2:
 	VMOVDQU 0(R13), Y3
 	VPSRLD $28, Y2, Y2
 	VPSRLD $26, Y3, Y3
-	VPAND Y13, Y3, Y3
-	VPAND Y14, Y2, Y2
+	VPAND Y12, Y3, Y3
+	VPAND Y13, Y2, Y2
 	VPOR Y3, Y2, Y2
-	VPSUBD Y15, Y2, Y2
+	VPSUBD Y14, Y2, Y2
 	VCVTDQ2PS Y2, Y2
 	VMULPS 128(R13), Y2, Y2
 	VPBROADCASTD 32(DI), Y3
-	VPBROADCASTD 36(DI), Y4
-	VMULPS Y11, Y4, Y4
+	VPBROADCASTD 40(DI), Y4
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y4, Y3, Y10
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $136, CX
 	ADDQ $136, DX
-	ADDQ $40, DI
+	ADDQ $44, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -4900,10 +4874,10 @@ label2:
 TEXT ·avxvnniPackIQ4XS(SB), $192-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+416(SB), Y8
-	VMOVDQU constants<>+448(SB), Y9
-	VMOVDQU constants<>+480(SB), Y10
-	VMOVDQU constants<>+512(SB), Y11
+	VMOVDQU constants<>+384(SB), Y8
+	VMOVDQU constants<>+416(SB), Y9
+	VMOVDQU constants<>+448(SB), Y10
+	VMOVDQU constants<>+480(SB), Y11
 	VMOVDQU constants<>+64(SB), Y12
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
@@ -5436,9 +5410,9 @@ label1:
 TEXT ·avxvnniVectorMXFP4(SB), NOSPLIT, $0-56
 	VMOVDQU constants<>+64(SB), Y11
 	VMOVDQU constants<>+128(SB), Y12
-	VMOVDQU constants<>+544(SB), Y13
-	VMOVDQU constants<>+576(SB), Y14
-	VMOVDQU constants<>+608(SB), Y15
+	VMOVDQU constants<>+512(SB), Y13
+	VMOVDQU constants<>+544(SB), Y14
+	VMOVDQU constants<>+576(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -5538,7 +5512,7 @@ label3:
 	VFMADD231PS Y10, Y2, Y1
 	ADDQ $17, CX
 	ADDQ $17, DX
-	ADDQ $40, DI
+	ADDQ $44, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -5553,9 +5527,9 @@ label3:
 // func avxvnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackMXFP4(SB), NOSPLIT, $0-32
 	VMOVDQU constants<>+64(SB), Y8
-	VMOVDQU constants<>+544(SB), Y9
-	VMOVDQU constants<>+576(SB), Y10
-	VMOVDQU constants<>+608(SB), Y11
+	VMOVDQU constants<>+512(SB), Y9
+	VMOVDQU constants<>+544(SB), Y10
+	VMOVDQU constants<>+576(SB), Y11
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU Y8, Y0
@@ -6885,10 +6859,10 @@ TEXT ·avxvnniVectorQ2K(SB), $160-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	VMOVDQU constants<>+32(SB), Y11
-	VMOVDQU constants<>+640(SB), Y12
-	VMOVDQU constants<>+672(SB), Y13
-	VMOVDQU constants<>+704(SB), Y14
-	VMOVDQU constants<>+736(SB), Y15
+	VMOVDQU constants<>+608(SB), Y12
+	VMOVDQU constants<>+640(SB), Y13
+	VMOVDQU constants<>+672(SB), Y14
+	VMOVDQU constants<>+704(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -7100,7 +7074,7 @@ label2:
 	VPBROADCASTD 28(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+768(SB), Y4, Y4
+	VPSHUFB constants<>+736(SB), Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $2, Y6, Y4
@@ -7123,7 +7097,7 @@ label2:
 	VPBROADCASTD 60(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+800(SB), Y4, Y4
+	VPSHUFB constants<>+768(SB), Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
@@ -7146,7 +7120,7 @@ label2:
 	VPBROADCASTD 92(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
-	VPSHUFB constants<>+768(SB), Y4, Y4
+	VPSHUFB constants<>+736(SB), Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $6, Y6, Y4
@@ -7169,7 +7143,7 @@ label2:
 	VPBROADCASTD 124(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
-	VPSHUFB constants<>+800(SB), Y4, Y4
+	VPSHUFB constants<>+768(SB), Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 48(CX), X2
@@ -7298,7 +7272,7 @@ label2:
 	VPBROADCASTD 156(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+768(SB), Y4, Y4
+	VPSHUFB constants<>+736(SB), Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $2, Y6, Y4
@@ -7319,7 +7293,7 @@ label2:
 	VPBROADCASTD 188(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+800(SB), Y4, Y4
+	VPSHUFB constants<>+768(SB), Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $4, Y6, Y4
@@ -7340,7 +7314,7 @@ label2:
 	VPBROADCASTD 220(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
-	VPSHUFB constants<>+768(SB), Y4, Y4
+	VPSHUFB constants<>+736(SB), Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPSRLW $6, Y6, Y4
@@ -7361,7 +7335,7 @@ label2:
 	VPBROADCASTD 252(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
-	VPSHUFB constants<>+800(SB), Y4, Y4
+	VPSHUFB constants<>+768(SB), Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPXOR Y2, Y2, Y2
@@ -7409,12 +7383,12 @@ TEXT ·avxvnniPackQ2K(SB), $160-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	VMOVDQU constants<>+32(SB), Y6
-	VMOVDQU constants<>+640(SB), Y7
-	VMOVDQU constants<>+672(SB), Y8
-	VMOVDQU constants<>+704(SB), Y9
-	VMOVDQU constants<>+736(SB), Y10
-	VMOVDQU constants<>+768(SB), Y11
-	VMOVDQU constants<>+800(SB), Y12
+	VMOVDQU constants<>+608(SB), Y7
+	VMOVDQU constants<>+640(SB), Y8
+	VMOVDQU constants<>+672(SB), Y9
+	VMOVDQU constants<>+704(SB), Y10
+	VMOVDQU constants<>+736(SB), Y11
+	VMOVDQU constants<>+768(SB), Y12
 	VMOVDQU constants<>+64(SB), Y13
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
@@ -7812,10 +7786,10 @@ TEXT ·avxvnniVectorQ3K(SB), $416-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	VMOVDQU constants<>+32(SB), Y11
-	VMOVDQU constants<>+960(SB), Y12
+	VMOVDQU constants<>+928(SB), Y12
 	VMOVDQU constants<>+64(SB), Y13
-	VMOVDQU constants<>+832(SB), Y14
-	VMOVDQU constants<>+864(SB), Y15
+	VMOVDQU constants<>+800(SB), Y14
+	VMOVDQU constants<>+832(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -7871,48 +7845,48 @@ label2:
 	VPSUBB Y15, Y3, Y3
 	VMOVDQU Y3, 96(R13)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+896(SB), Y2, Y2
+	VPSHUFB constants<>+864(SB), Y2, Y2
 	VPSRAW $8, Y2, Y2
 	VPBROADCASTD 256(DI), Y3
 	VPMADDWD Y3, Y2, Y2
 	VMOVDQU 0(R13), Y3
-	VPSHUFB constants<>+928(SB), Y3, Y3
+	VPSHUFB constants<>+896(SB), Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 260(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+896(SB), Y3, Y3
+	VPSHUFB constants<>+864(SB), Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 264(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+928(SB), Y3, Y3
+	VPSHUFB constants<>+896(SB), Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 268(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 64(R13), Y3
-	VPSHUFB constants<>+896(SB), Y3, Y3
+	VPSHUFB constants<>+864(SB), Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 272(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 64(R13), Y3
-	VPSHUFB constants<>+928(SB), Y3, Y3
+	VPSHUFB constants<>+896(SB), Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 276(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 96(R13), Y3
-	VPSHUFB constants<>+896(SB), Y3, Y3
+	VPSHUFB constants<>+864(SB), Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 280(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
 	VMOVDQU 96(R13), Y3
-	VPSHUFB constants<>+928(SB), Y3, Y3
+	VPSHUFB constants<>+896(SB), Y3, Y3
 	VPSRAW $8, Y3, Y3
 	VPBROADCASTD 284(DI), Y4
 	VPMADDWD Y4, Y3, Y3
@@ -8005,7 +7979,7 @@ label2:
 	VPBROADCASTD 12(DI), Y8
 	LONG $0x505d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+992(SB), Y4, Y4
+	VPSHUFB constants<>+960(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y9, Y9
 	VPSRLW $2, Y6, Y4
@@ -8044,7 +8018,7 @@ label2:
 	VPBROADCASTD 44(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+992(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8080,7 +8054,7 @@ label2:
 	VPBROADCASTD 76(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
-	VPSHUFB constants<>+992(SB), Y4, Y4
+	VPSHUFB constants<>+960(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8120,7 +8094,7 @@ label2:
 	VPBROADCASTD 108(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
-	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+992(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8172,7 +8146,7 @@ label2:
 	VPBROADCASTD 28(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+1056(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8212,7 +8186,7 @@ label2:
 	VPBROADCASTD 60(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1056(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8248,7 +8222,7 @@ label2:
 	VPBROADCASTD 92(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
-	VPSHUFB constants<>+1056(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8288,7 +8262,7 @@ label2:
 	VPBROADCASTD 124(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 32(R13), Y4
-	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1056(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8338,7 +8312,7 @@ label2:
 	VPBROADCASTD 140(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+992(SB), Y4, Y4
+	VPSHUFB constants<>+960(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8376,7 +8350,7 @@ label2:
 	VPBROADCASTD 172(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+992(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8414,7 +8388,7 @@ label2:
 	VPBROADCASTD 204(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
-	VPSHUFB constants<>+992(SB), Y4, Y4
+	VPSHUFB constants<>+960(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8452,7 +8426,7 @@ label2:
 	VPBROADCASTD 236(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
-	VPSHUFB constants<>+1024(SB), Y4, Y4
+	VPSHUFB constants<>+992(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8502,7 +8476,7 @@ label2:
 	VPBROADCASTD 156(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+1056(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8540,7 +8514,7 @@ label2:
 	VPBROADCASTD 188(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1056(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8578,7 +8552,7 @@ label2:
 	VPBROADCASTD 220(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
-	VPSHUFB constants<>+1056(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8616,7 +8590,7 @@ label2:
 	VPBROADCASTD 252(DI), Y8
 	LONG $0x505d42c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm4, ymm8
 	VMOVDQU 96(R13), Y4
-	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1056(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -8630,7 +8604,7 @@ label2:
 	VPINSRW $6, 108(DX)(AX*2), X3, X3
 	VPINSRW $7, 108(DX)(BX*1), X3, X3
 	VCVTPH2PS X3, Y3
-	VMULPS constants<>+1120(SB), Y3, Y4
+	VMULPS constants<>+1088(SB), Y3, Y4
 	VPBROADCASTD 304(DI), Y5
 	VCVTDQ2PS Y9, Y9
 	VCVTDQ2PS Y2, Y2
@@ -8656,14 +8630,14 @@ TEXT ·avxvnniPackQ3K(SB), $416-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	VMOVDQU constants<>+32(SB), Y7
-	VMOVDQU constants<>+960(SB), Y8
+	VMOVDQU constants<>+928(SB), Y8
 	VMOVDQU constants<>+64(SB), Y9
-	VMOVDQU constants<>+832(SB), Y10
-	VMOVDQU constants<>+864(SB), Y11
-	VMOVDQU constants<>+896(SB), Y12
-	VMOVDQU constants<>+928(SB), Y13
-	VMOVDQU constants<>+992(SB), Y14
-	VMOVDQU constants<>+1024(SB), Y15
+	VMOVDQU constants<>+800(SB), Y10
+	VMOVDQU constants<>+832(SB), Y11
+	VMOVDQU constants<>+864(SB), Y12
+	VMOVDQU constants<>+896(SB), Y13
+	VMOVDQU constants<>+960(SB), Y14
+	VMOVDQU constants<>+992(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU Y9, Y0
@@ -8954,7 +8928,7 @@ label1:
 	PREFETCHT0 384(CX)
 	VMOVDQU Y2, 160(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+1056(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 288(SI)
 	VPAND Y7, Y3, Y2
@@ -8985,7 +8959,7 @@ label1:
 	PREFETCHT0 384(CX)(AX*2)
 	VMOVDQU Y2, 480(SI)
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 608(SI)
 	VPSRLW $2, Y3, Y2
@@ -9018,7 +8992,7 @@ label1:
 	PREFETCHT0 384(DX)
 	VMOVDQU Y2, 800(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+1056(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 928(SI)
 	VPSRLW $4, Y3, Y2
@@ -9049,7 +9023,7 @@ label1:
 	PREFETCHT0 384(DX)(AX*2)
 	VMOVDQU Y2, 1120(SI)
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1248(SI)
 	VPSRLW $6, Y3, Y2
@@ -9237,7 +9211,7 @@ label1:
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1440(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+1056(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1568(SI)
 	VPAND Y7, Y3, Y2
@@ -9266,7 +9240,7 @@ label1:
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 1760(SI)
 	VMOVDQU 64(R13), Y2
-	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 1888(SI)
 	VPSRLW $2, Y3, Y2
@@ -9298,7 +9272,7 @@ label1:
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2080(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+1056(SB), Y2, Y2
+	VPSHUFB constants<>+1024(SB), Y2, Y2
 	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 2208(SI)
 	VPSRLW $4, Y3, Y2
@@ -9330,7 +9304,7 @@ label1:
 	VPOR Y6, Y2, Y2
 	VMOVDQU Y2, 2400(SI)
 	VMOVDQU 96(R13), Y2
-	VPSHUFB constants<>+1088(SB), Y2, Y2
+	VPSHUFB constants<>+1056(SB), Y2, Y2
 	VPSRAD $24, Y2, Y2
 	VMOVDQU Y2, 2528(SI)
 	VPSRLW $6, Y3, Y2
@@ -9364,7 +9338,7 @@ label1:
 	VPINSRW $6, 108(DX)(AX*2), X1, X1
 	VPINSRW $7, 108(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+1120(SB), Y1, Y2
+	VMULPS constants<>+1088(SB), Y1, Y2
 	VMOVDQU Y1, 2816(SI)
 	VMOVDQU Y2, 2848(SI)
 	ADDQ $110, CX
@@ -10342,10 +10316,10 @@ label4:
 TEXT ·avxvnniVectorQ4K(SB), $96-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+640(SB), Y12
-	VMOVDQU constants<>+672(SB), Y13
-	VMOVDQU constants<>+704(SB), Y14
-	VMOVDQU constants<>+736(SB), Y15
+	VMOVDQU constants<>+608(SB), Y12
+	VMOVDQU constants<>+640(SB), Y13
+	VMOVDQU constants<>+672(SB), Y14
+	VMOVDQU constants<>+704(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -10379,12 +10353,12 @@ label2:
 	VPSRLW $4, Y2, Y2
 	VPAND Y0, Y2, Y2
 	VPSRLW $2, Y4, Y5
-	VPAND constants<>+832(SB), Y5, Y5
-	VPAND constants<>+1152(SB), Y4, Y4
+	VPAND constants<>+800(SB), Y5, Y5
+	VPAND constants<>+1120(SB), Y4, Y4
 	VPOR Y5, Y3, Y3
 	VPSRLW $2, Y6, Y5
-	VPAND constants<>+832(SB), Y5, Y5
-	VPAND constants<>+1152(SB), Y6, Y6
+	VPAND constants<>+800(SB), Y5, Y5
+	VPAND constants<>+1120(SB), Y6, Y6
 	VPOR Y5, Y2, Y2
 	VPSHUFB Y12, Y6, Y5
 	VPBROADCASTD 288(DI), Y7
@@ -10505,7 +10479,7 @@ label2:
 	VPBROADCASTD 60(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB constants<>+736(SB), Y2, Y2
 	VPMULLD Y2, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 48(CX), X2
@@ -10611,7 +10585,7 @@ label2:
 	VPBROADCASTD 124(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB constants<>+768(SB), Y2, Y2
 	VPMULLD Y2, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 80(CX), X2
@@ -10717,7 +10691,7 @@ label2:
 	VPBROADCASTD 188(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB constants<>+736(SB), Y2, Y2
 	VPMULLD Y2, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 112(CX), X2
@@ -10815,7 +10789,7 @@ label2:
 	VPBROADCASTD 252(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB constants<>+768(SB), Y2, Y2
 	VPMULLD Y2, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VPXOR Y2, Y2, Y2
@@ -10862,14 +10836,14 @@ label2:
 TEXT ·avxvnniPackQ4K(SB), $96-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+640(SB), Y6
-	VMOVDQU constants<>+672(SB), Y7
-	VMOVDQU constants<>+704(SB), Y8
-	VMOVDQU constants<>+736(SB), Y9
-	VMOVDQU constants<>+768(SB), Y10
-	VMOVDQU constants<>+800(SB), Y11
-	VMOVDQU constants<>+832(SB), Y12
-	VMOVDQU constants<>+1152(SB), Y13
+	VMOVDQU constants<>+608(SB), Y6
+	VMOVDQU constants<>+640(SB), Y7
+	VMOVDQU constants<>+672(SB), Y8
+	VMOVDQU constants<>+704(SB), Y9
+	VMOVDQU constants<>+736(SB), Y10
+	VMOVDQU constants<>+768(SB), Y11
+	VMOVDQU constants<>+800(SB), Y12
+	VMOVDQU constants<>+1120(SB), Y13
 	VMOVDQU constants<>+64(SB), Y14
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
@@ -11287,10 +11261,10 @@ label1:
 TEXT ·avxvnniVectorQ5K(SB), $352-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1184(SB), Y12
-	VMOVDQU constants<>+640(SB), Y13
-	VMOVDQU constants<>+672(SB), Y14
-	VMOVDQU constants<>+704(SB), Y15
+	VMOVDQU constants<>+1152(SB), Y12
+	VMOVDQU constants<>+608(SB), Y13
+	VMOVDQU constants<>+640(SB), Y14
+	VMOVDQU constants<>+672(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -11324,12 +11298,12 @@ label2:
 	VPSRLW $4, Y2, Y2
 	VPAND Y0, Y2, Y2
 	VPSRLW $2, Y4, Y5
-	VPAND constants<>+832(SB), Y5, Y5
-	VPAND constants<>+1152(SB), Y4, Y4
+	VPAND constants<>+800(SB), Y5, Y5
+	VPAND constants<>+1120(SB), Y4, Y4
 	VPOR Y5, Y3, Y3
 	VPSRLW $2, Y6, Y5
-	VPAND constants<>+832(SB), Y5, Y5
-	VPAND constants<>+1152(SB), Y6, Y6
+	VPAND constants<>+800(SB), Y5, Y5
+	VPAND constants<>+1120(SB), Y6, Y6
 	VPOR Y5, Y2, Y2
 	VPSHUFB Y13, Y6, Y5
 	VPBROADCASTD 288(DI), Y7
@@ -11554,7 +11528,7 @@ label2:
 	VPBROADCASTD 60(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB constants<>+736(SB), Y2, Y2
 	VPMULLD Y2, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 80(CX), X2
@@ -11714,7 +11688,7 @@ label2:
 	VPBROADCASTD 92(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 0(R13), Y3
-	VPSHUFB constants<>+736(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y3
 	VPMULLD Y3, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 288(R13), Y3
@@ -11724,7 +11698,7 @@ label2:
 	VPBROADCASTD 124(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	VMOVDQU 0(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB constants<>+768(SB), Y2, Y2
 	VPMULLD Y2, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 112(CX), X2
@@ -11886,7 +11860,7 @@ label2:
 	VPBROADCASTD 188(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+768(SB), Y2, Y2
+	VPSHUFB constants<>+736(SB), Y2, Y2
 	VPMULLD Y2, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VMOVDQU 144(CX), X2
@@ -12038,7 +12012,7 @@ label2:
 	VPBROADCASTD 220(DI), Y4
 	LONG $0x506562c4; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm3, ymm4
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+736(SB), Y3, Y3
+	VPSHUFB constants<>+704(SB), Y3, Y3
 	VPMULLD Y3, Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VMOVDQU 288(R13), Y3
@@ -12048,7 +12022,7 @@ label2:
 	VPBROADCASTD 252(DI), Y3
 	LONG $0x506d62c4; BYTE $0xc3 // {vex} vpdpbusd ymm8, ymm2, ymm3
 	VMOVDQU 32(R13), Y2
-	VPSHUFB constants<>+800(SB), Y2, Y2
+	VPSHUFB constants<>+768(SB), Y2, Y2
 	VPMULLD Y2, Y8, Y8
 	VPADDD Y8, Y9, Y9
 	VPXOR Y2, Y2, Y2
@@ -12095,15 +12069,15 @@ label2:
 TEXT ·avxvnniPackQ5K(SB), $352-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1184(SB), Y7
-	VMOVDQU constants<>+640(SB), Y8
-	VMOVDQU constants<>+672(SB), Y9
-	VMOVDQU constants<>+704(SB), Y10
-	VMOVDQU constants<>+736(SB), Y11
-	VMOVDQU constants<>+768(SB), Y12
-	VMOVDQU constants<>+800(SB), Y13
-	VMOVDQU constants<>+832(SB), Y14
-	VMOVDQU constants<>+1152(SB), Y15
+	VMOVDQU constants<>+1152(SB), Y7
+	VMOVDQU constants<>+608(SB), Y8
+	VMOVDQU constants<>+640(SB), Y9
+	VMOVDQU constants<>+672(SB), Y10
+	VMOVDQU constants<>+704(SB), Y11
+	VMOVDQU constants<>+736(SB), Y12
+	VMOVDQU constants<>+768(SB), Y13
+	VMOVDQU constants<>+800(SB), Y14
+	VMOVDQU constants<>+1120(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -12808,11 +12782,11 @@ label1:
 TEXT ·avxvnniVectorQ6K(SB), $672-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+832(SB), Y11
-	VMOVDQU constants<>+896(SB), Y12
-	VMOVDQU constants<>+928(SB), Y13
-	VMOVDQU constants<>+992(SB), Y14
-	VMOVDQU constants<>+1024(SB), Y15
+	VMOVDQU constants<>+800(SB), Y11
+	VMOVDQU constants<>+864(SB), Y12
+	VMOVDQU constants<>+896(SB), Y13
+	VMOVDQU constants<>+960(SB), Y14
+	VMOVDQU constants<>+992(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -13186,7 +13160,7 @@ label2:
 	VPBROADCASTD 28(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+1056(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -13196,7 +13170,7 @@ label2:
 	VPBROADCASTD 92(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
 	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
@@ -13277,7 +13251,7 @@ label2:
 	VPBROADCASTD 60(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 0(R13), Y4
-	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1056(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -13288,7 +13262,7 @@ label2:
 	VPBROADCASTD 124(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 32(R13), Y3
-	VPSHUFB constants<>+1088(SB), Y3, Y3
+	VPSHUFB constants<>+1056(SB), Y3, Y3
 	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
@@ -13586,7 +13560,7 @@ label2:
 	VPBROADCASTD 156(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+1056(SB), Y4, Y4
+	VPSHUFB constants<>+1024(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -13596,7 +13570,7 @@ label2:
 	VPBROADCASTD 220(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 96(R13), Y3
-	VPSHUFB constants<>+1056(SB), Y3, Y3
+	VPSHUFB constants<>+1024(SB), Y3, Y3
 	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
@@ -13677,7 +13651,7 @@ label2:
 	VPBROADCASTD 188(DI), Y5
 	LONG $0x505d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm4, ymm5
 	VMOVDQU 64(R13), Y4
-	VPSHUFB constants<>+1088(SB), Y4, Y4
+	VPSHUFB constants<>+1056(SB), Y4, Y4
 	VPSRAD $24, Y4, Y4
 	VPMULLD Y4, Y10, Y10
 	VPADDD Y10, Y9, Y9
@@ -13688,7 +13662,7 @@ label2:
 	VPBROADCASTD 252(DI), Y4
 	LONG $0x506562c4; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm3, ymm4
 	VMOVDQU 96(R13), Y3
-	VPSHUFB constants<>+1088(SB), Y3, Y3
+	VPSHUFB constants<>+1056(SB), Y3, Y3
 	VPSRAD $24, Y3, Y3
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y9, Y9
@@ -13702,7 +13676,7 @@ label2:
 	VPINSRW $6, 208(DX)(AX*2), X3, X3
 	VPINSRW $7, 208(DX)(BX*1), X3, X3
 	VCVTPH2PS X3, Y3
-	VMULPS constants<>+1216(SB), Y3, Y4
+	VMULPS constants<>+1184(SB), Y3, Y4
 	VPBROADCASTD 304(DI), Y5
 	VCVTDQ2PS Y9, Y9
 	VCVTDQ2PS Y2, Y2
@@ -13727,15 +13701,15 @@ label2:
 TEXT ·avxvnniPackQ6K(SB), $672-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+832(SB), Y7
-	VMOVDQU constants<>+896(SB), Y8
-	VMOVDQU constants<>+928(SB), Y9
-	VMOVDQU constants<>+992(SB), Y10
-	VMOVDQU constants<>+1024(SB), Y11
-	VMOVDQU constants<>+1056(SB), Y12
-	VMOVDQU constants<>+1088(SB), Y13
+	VMOVDQU constants<>+800(SB), Y7
+	VMOVDQU constants<>+864(SB), Y8
+	VMOVDQU constants<>+896(SB), Y9
+	VMOVDQU constants<>+960(SB), Y10
+	VMOVDQU constants<>+992(SB), Y11
+	VMOVDQU constants<>+1024(SB), Y12
+	VMOVDQU constants<>+1056(SB), Y13
 	VMOVDQU constants<>+64(SB), Y14
-	VMOVDQU constants<>+1216(SB), Y15
+	VMOVDQU constants<>+1184(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU Y14, Y0
@@ -14578,7 +14552,7 @@ label3:
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
 	VPSRLW $4, Y6, Y4
-	VMOVDQU constants<>+1248(SB), Y8
+	VMOVDQU constants<>+1216(SB), Y8
 	VPSHUFB Y14, Y6, Y9
 	VPAND Y13, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
@@ -14627,11 +14601,11 @@ label3:
 	VFMADD213PS Y12, Y10, Y11
 	VFMADD231PS Y11, Y9, Y1
 	VPSRLW $4, Y5, Y4
-	VMOVDQU constants<>+1248(SB), Y6
+	VMOVDQU constants<>+1216(SB), Y6
 	VPSHUFB Y14, Y5, Y8
 	VPAND Y13, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
-	ADDQ $40, DI
+	ADDQ $44, DI
 	VPBROADCASTD 0(DI), Y9
 	VPXOR Y10, Y10, Y10
 	LONG $0x503d42c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm8, ymm9
@@ -14677,11 +14651,11 @@ label3:
 	VFMADD213PS Y11, Y9, Y10
 	VFMADD231PS Y10, Y8, Y1
 	VPSRLW $4, Y7, Y4
-	VMOVDQU constants<>+1248(SB), Y5
+	VMOVDQU constants<>+1216(SB), Y5
 	VPSHUFB Y14, Y7, Y6
 	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
-	ADDQ $40, DI
+	ADDQ $44, DI
 	VPBROADCASTD 0(DI), Y8
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
@@ -14727,11 +14701,11 @@ label3:
 	VFMADD213PS Y10, Y8, Y9
 	VFMADD231PS Y9, Y6, Y1
 	VPSRLW $4, Y3, Y4
-	VMOVDQU constants<>+1248(SB), Y5
+	VMOVDQU constants<>+1216(SB), Y5
 	VPSHUFB Y14, Y3, Y6
 	VPAND Y13, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
-	ADDQ $40, DI
+	ADDQ $44, DI
 	VPBROADCASTD 0(DI), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
@@ -14778,7 +14752,7 @@ label3:
 	VFMADD231PS Y8, Y6, Y1
 	ADDQ $18, CX
 	ADDQ $18, DX
-	ADDQ $40, DI
+	ADDQ $44, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -14797,7 +14771,7 @@ TEXT ·avxvnniPackQ10(SB), NOSPLIT, $0-32
 	VMOVDQU constants<>+256(SB), Y11
 	VMOVDQU constants<>+288(SB), Y12
 	VMOVDQU constants<>+320(SB), Y13
-	VMOVDQU constants<>+1248(SB), Y14
+	VMOVDQU constants<>+1216(SB), Y14
 	VMOVDQU constants<>+64(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
@@ -15002,10 +14976,10 @@ label2:
 
 // func avxvnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorQ20(SB), NOSPLIT, $0-56
-	VMOVDQU constants<>+1376(SB), Y12
-	VMOVDQU constants<>+1344(SB), Y13
-	VMOVDQU constants<>+1408(SB), Y14
-	VMOVDQU constants<>+1280(SB), Y15
+	VMOVDQU constants<>+1344(SB), Y12
+	VMOVDQU constants<>+1312(SB), Y13
+	VMOVDQU constants<>+1376(SB), Y14
+	VMOVDQU constants<>+1248(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -15062,7 +15036,7 @@ label3:
 	VPOR Y8, Y4, Y4
 	VPSLLD $4, Y6, Y8
 	VPOR Y8, Y6, Y6
-	VMOVDQU constants<>+1312(SB), Y8
+	VMOVDQU constants<>+1280(SB), Y8
 	VPSHUFB Y13, Y4, Y9
 	VPAND Y12, Y9, Y9
 	VPSHUFB Y9, Y8, Y9
@@ -15090,7 +15064,7 @@ label3:
 	VPOR Y6, Y4, Y4
 	VPSLLD $4, Y5, Y6
 	VPOR Y6, Y5, Y5
-	VMOVDQU constants<>+1312(SB), Y6
+	VMOVDQU constants<>+1280(SB), Y6
 	VPSHUFB Y13, Y4, Y8
 	VPAND Y12, Y8, Y8
 	VPSHUFB Y8, Y6, Y8
@@ -15123,11 +15097,11 @@ label3:
 	VPOR Y5, Y4, Y4
 	VPSLLD $4, Y7, Y5
 	VPOR Y5, Y7, Y7
-	VMOVDQU constants<>+1312(SB), Y5
+	VMOVDQU constants<>+1280(SB), Y5
 	VPSHUFB Y13, Y4, Y6
 	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
-	ADDQ $40, DI
+	ADDQ $44, DI
 	VPBROADCASTD 0(DI), Y8
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
@@ -15152,7 +15126,7 @@ label3:
 	VPOR Y5, Y4, Y4
 	VPSLLD $4, Y3, Y5
 	VPOR Y5, Y3, Y3
-	VMOVDQU constants<>+1312(SB), Y5
+	VMOVDQU constants<>+1280(SB), Y5
 	VPSHUFB Y13, Y4, Y6
 	VPAND Y12, Y6, Y6
 	VPSHUFB Y6, Y5, Y6
@@ -15181,7 +15155,7 @@ label3:
 	VFMADD231PS Y9, Y6, Y1
 	ADDQ $18, CX
 	ADDQ $18, DX
-	ADDQ $40, DI
+	ADDQ $44, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -15195,11 +15169,11 @@ label3:
 
 // func avxvnniPackQ20(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackQ20(SB), NOSPLIT, $0-32
-	VMOVDQU constants<>+1376(SB), Y9
-	VMOVDQU constants<>+1344(SB), Y10
-	VMOVDQU constants<>+1408(SB), Y11
-	VMOVDQU constants<>+1280(SB), Y12
-	VMOVDQU constants<>+1312(SB), Y13
+	VMOVDQU constants<>+1344(SB), Y9
+	VMOVDQU constants<>+1312(SB), Y10
+	VMOVDQU constants<>+1376(SB), Y11
+	VMOVDQU constants<>+1248(SB), Y12
+	VMOVDQU constants<>+1280(SB), Y13
 	VMOVDQU constants<>+64(SB), Y14
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
@@ -15406,7 +15380,7 @@ label3:
 	VFMADD213PS Y7, Y4, Y6
 	VFMADD231PS Y6, Y3, Y1
 	ADDQ $320, DX
-	ADDQ $24, SI
+	ADDQ $28, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -15448,7 +15422,7 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 24(SI), Y6
+	VPBROADCASTD 28(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
@@ -15458,7 +15432,7 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 28(SI), Y6
+	VPBROADCASTD 32(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 64(DX), Y4
@@ -15466,7 +15440,7 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 32(SI), Y6
+	VPBROADCASTD 36(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 96(DX), Y4
@@ -15474,7 +15448,7 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 36(SI), Y6
+	VPBROADCASTD 40(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -15488,8 +15462,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y11, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 40(SI), Y6
-	VPBROADCASTD 44(SI), Y7
+	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y7
 	VMULPS constants<>+128(SB), Y7, Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
@@ -15498,7 +15472,7 @@ label3:
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
 	ADDQ $320, DX
-	ADDQ $48, SI
+	ADDQ $56, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -15546,12 +15520,12 @@ label3:
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	VPXOR Y10, Y10, Y10
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 24(SI), Y8
+	VPBROADCASTD 28(SI), Y8
 	VPXOR Y11, Y11, Y11
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	VPXOR Y12, Y12, Y12
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 48(SI), Y8
+	VPBROADCASTD 56(SI), Y8
 	VPXOR Y13, Y13, Y13
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	VPXOR Y14, Y14, Y14
@@ -15561,10 +15535,10 @@ label3:
 	VPBROADCASTD 4(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 28(SI), Y8
+	VPBROADCASTD 32(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 52(SI), Y8
+	VPBROADCASTD 60(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 64(DX), Y6
@@ -15572,10 +15546,10 @@ label3:
 	VPBROADCASTD 8(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 32(SI), Y8
+	VPBROADCASTD 36(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 56(SI), Y8
+	VPBROADCASTD 64(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 96(DX), Y6
@@ -15583,10 +15557,10 @@ label3:
 	VPBROADCASTD 12(SI), Y8
 	LONG $0x504d42c4; BYTE $0xc8 // {vex} vpdpbusd ymm9, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xd0 // {vex} vpdpbusd ymm10, ymm7, ymm8
-	VPBROADCASTD 36(SI), Y8
+	VPBROADCASTD 40(SI), Y8
 	LONG $0x504d42c4; BYTE $0xd8 // {vex} vpdpbusd ymm11, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xe0 // {vex} vpdpbusd ymm12, ymm7, ymm8
-	VPBROADCASTD 60(SI), Y8
+	VPBROADCASTD 68(SI), Y8
 	LONG $0x504d42c4; BYTE $0xe8 // {vex} vpdpbusd ymm13, ymm6, ymm8
 	LONG $0x504542c4; BYTE $0xf0 // {vex} vpdpbusd ymm14, ymm7, ymm8
 	VMOVDQU 128(DX), Y6
@@ -15600,8 +15574,8 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y15, Y8, Y10
 	VFMADD231PS Y10, Y7, Y1
-	VPBROADCASTD 40(SI), Y8
-	VPBROADCASTD 44(SI), Y9
+	VPBROADCASTD 44(SI), Y8
+	VPBROADCASTD 48(SI), Y9
 	VMULPS constants<>+128(SB), Y9, Y9
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y9, Y8, Y11
@@ -15609,8 +15583,8 @@ label3:
 	VCVTDQ2PS Y12, Y12
 	VFMADD213PS Y9, Y8, Y12
 	VFMADD231PS Y12, Y7, Y3
-	VPBROADCASTD 64(SI), Y8
-	VPBROADCASTD 68(SI), Y9
+	VPBROADCASTD 72(SI), Y8
+	VPBROADCASTD 76(SI), Y9
 	VMULPS constants<>+128(SB), Y9, Y9
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y9, Y8, Y13
@@ -15619,7 +15593,7 @@ label3:
 	VFMADD213PS Y9, Y8, Y14
 	VFMADD231PS Y14, Y7, Y5
 	ADDQ $320, DX
-	ADDQ $72, SI
+	ADDQ $84, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -15679,17 +15653,17 @@ label3:
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	VPXOR Y8, Y8, Y8
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 24(SI), Y6
+	VPBROADCASTD 28(SI), Y6
 	VPXOR Y9, Y9, Y9
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	VPXOR Y10, Y10, Y10
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 48(SI), Y6
+	VPBROADCASTD 56(SI), Y6
 	VPXOR Y11, Y11, Y11
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	VPXOR Y12, Y12, Y12
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 72(SI), Y6
+	VPBROADCASTD 84(SI), Y6
 	VPXOR Y13, Y13, Y13
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	VPXOR Y14, Y14, Y14
@@ -15699,13 +15673,13 @@ label3:
 	VPBROADCASTD 4(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 28(SI), Y6
+	VPBROADCASTD 32(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 52(SI), Y6
+	VPBROADCASTD 60(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 76(SI), Y6
+	VPBROADCASTD 88(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 64(DX), Y4
@@ -15713,13 +15687,13 @@ label3:
 	VPBROADCASTD 8(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 32(SI), Y6
+	VPBROADCASTD 36(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 56(SI), Y6
+	VPBROADCASTD 64(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 80(SI), Y6
+	VPBROADCASTD 92(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 96(DX), Y4
@@ -15727,13 +15701,13 @@ label3:
 	VPBROADCASTD 12(SI), Y6
 	LONG $0x505de2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xc6 // {vex} vpdpbusd ymm8, ymm5, ymm6
-	VPBROADCASTD 36(SI), Y6
+	VPBROADCASTD 40(SI), Y6
 	LONG $0x505d62c4; BYTE $0xce // {vex} vpdpbusd ymm9, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xd6 // {vex} vpdpbusd ymm10, ymm5, ymm6
-	VPBROADCASTD 60(SI), Y6
+	VPBROADCASTD 68(SI), Y6
 	LONG $0x505d62c4; BYTE $0xde // {vex} vpdpbusd ymm11, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xe6 // {vex} vpdpbusd ymm12, ymm5, ymm6
-	VPBROADCASTD 84(SI), Y6
+	VPBROADCASTD 96(SI), Y6
 	LONG $0x505d62c4; BYTE $0xee // {vex} vpdpbusd ymm13, ymm4, ymm6
 	LONG $0x505562c4; BYTE $0xf6 // {vex} vpdpbusd ymm14, ymm5, ymm6
 	VMOVDQU 128(DX), Y4
@@ -15747,8 +15721,8 @@ label3:
 	VCVTDQ2PS Y8, Y8
 	VFMADD213PS Y15, Y6, Y8
 	VFMADD231PS Y8, Y5, Y1
-	VPBROADCASTD 40(SI), Y6
-	VPBROADCASTD 44(SI), Y7
+	VPBROADCASTD 44(SI), Y6
+	VPBROADCASTD 48(SI), Y7
 	VMULPS constants<>+128(SB), Y7, Y7
 	VCVTDQ2PS Y9, Y9
 	VFMADD213PS Y7, Y6, Y9
@@ -15756,8 +15730,8 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y3
-	VPBROADCASTD 64(SI), Y6
-	VPBROADCASTD 68(SI), Y7
+	VPBROADCASTD 72(SI), Y6
+	VPBROADCASTD 76(SI), Y7
 	VMULPS constants<>+128(SB), Y7, Y7
 	VCVTDQ2PS Y11, Y11
 	VFMADD213PS Y7, Y6, Y11
@@ -15767,8 +15741,8 @@ label3:
 	VFMADD213PS Y7, Y6, Y12
 	VFMADD213PS 32(R13), Y5, Y12
 	VMOVDQU Y12, 32(R13)
-	VPBROADCASTD 88(SI), Y6
-	VPBROADCASTD 92(SI), Y7
+	VPBROADCASTD 100(SI), Y6
+	VPBROADCASTD 104(SI), Y7
 	VMULPS constants<>+128(SB), Y7, Y7
 	VCVTDQ2PS Y13, Y13
 	VFMADD213PS Y7, Y6, Y13
@@ -15779,7 +15753,7 @@ label3:
 	VFMADD213PS 96(R13), Y5, Y14
 	VMOVDQU Y14, 96(R13)
 	ADDQ $320, DX
-	ADDQ $96, SI
+	ADDQ $112, SI
 	SUBQ $1, DI
 	JGT label3
 	VMOVDQU Y0, 0(CX)
@@ -15803,8 +15777,8 @@ label3:
 // func avxvnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorNVFP4(SB), NOSPLIT, $0-56
 	VMOVDQU constants<>+128(SB), Y11
-	VMOVDQU constants<>+1504(SB), Y12
-	VMOVDQU constants<>+1536(SB), Y13
+	VMOVDQU constants<>+1472(SB), Y12
+	VMOVDQU constants<>+1504(SB), Y13
 	VMOVDQU constants<>+0(SB), Y14
 	VMOVDQU constants<>+64(SB), Y15
 	MOVQ stride+16(FP), AX
@@ -15842,11 +15816,11 @@ label3:
 	VINSERTI128 $1, 0(DX)(BX*1), Y4, Y4
 	VPUNPCKLDQ Y4, Y3, Y3
 	VPUNPCKLQDQ Y3, Y2, Y2
-	VPXOR constants<>+1440(SB), Y2, Y3
+	VPXOR constants<>+1408(SB), Y2, Y3
 	VPMINUB Y14, Y3, Y3
-	VPMULLW constants<>+1472(SB), Y3, Y3
+	VPMULLW constants<>+1440(SB), Y3, Y3
 	VPAND Y3, Y2, Y2
-	VMOVDQU constants<>+544(SB), Y3
+	VMOVDQU constants<>+512(SB), Y3
 	VMOVDQU 4(CX), X4
 	VINSERTI128 $1, 4(DX), Y4, Y4
 	VMOVDQU 4(CX)(AX*1), X5
@@ -15882,6 +15856,86 @@ label3:
 	VPSHUFB Y6, Y3, Y6
 	VPBROADCASTD 12(DI), Y5
 	LONG $0x504d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm6, ymm5
+	VPSHUFB constants<>+672(SB), Y2, Y5
+	VPSLLD $20, Y5, Y5
+	VPADDD Y12, Y5, Y5
+	VADDPS Y5, Y5, Y6
+	VSUBPS Y13, Y6, Y6
+	VMINPS Y6, Y5, Y5
+	VPBROADCASTD 16(DI), Y6
+	VPBROADCASTD 20(DI), Y7
+	VMULPS Y11, Y7, Y7
+	VCVTDQ2PS Y10, Y10
+	VFMADD213PS Y7, Y6, Y10
+	VFMADD231PS Y10, Y5, Y1
+	ADDQ $28, DI
+	VPAND Y0, Y8, Y5
+	VPSRLW $4, Y8, Y8
+	VPAND Y0, Y8, Y8
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 0(DI), Y6
+	VPXOR Y7, Y7, Y7
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPSHUFB Y8, Y3, Y8
+	VPBROADCASTD 8(DI), Y5
+	LONG $0x503de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm8, ymm5
+	VPAND Y0, Y4, Y5
+	VPSRLW $4, Y4, Y4
+	VPAND Y0, Y4, Y4
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 4(DI), Y6
+	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
+	VPSHUFB Y4, Y3, Y4
+	VPBROADCASTD 12(DI), Y5
+	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
+	VPSHUFB constants<>+736(SB), Y2, Y4
+	VPSLLD $20, Y4, Y4
+	VPADDD Y12, Y4, Y4
+	VADDPS Y4, Y4, Y5
+	VSUBPS Y13, Y5, Y5
+	VMINPS Y5, Y4, Y4
+	VPBROADCASTD 16(DI), Y5
+	VPBROADCASTD 20(DI), Y6
+	VMULPS Y11, Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VFMADD213PS Y6, Y5, Y7
+	VFMADD231PS Y7, Y4, Y1
+	VMOVDQU 20(CX), X4
+	VINSERTI128 $1, 20(DX), Y4, Y4
+	VMOVDQU 20(CX)(AX*1), X5
+	VINSERTI128 $1, 20(DX)(AX*1), Y5, Y5
+	VPUNPCKLDQ Y5, Y4, Y6
+	VPUNPCKHDQ Y5, Y4, Y4
+	VMOVDQU 20(CX)(AX*2), X5
+	VINSERTI128 $1, 20(DX)(AX*2), Y5, Y5
+	VMOVDQU 20(CX)(BX*1), X7
+	VINSERTI128 $1, 20(DX)(BX*1), Y7, Y7
+	VPUNPCKLDQ Y7, Y5, Y8
+	VPUNPCKHDQ Y7, Y5, Y5
+	VPUNPCKLQDQ Y8, Y6, Y7
+	VPUNPCKHQDQ Y8, Y6, Y6
+	VPUNPCKLQDQ Y5, Y4, Y8
+	VPUNPCKHQDQ Y5, Y4, Y4
+	ADDQ $28, DI
+	VPAND Y0, Y7, Y5
+	VPSRLW $4, Y7, Y7
+	VPAND Y0, Y7, Y7
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 0(DI), Y9
+	VPXOR Y10, Y10, Y10
+	LONG $0x505542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm5, ymm9
+	VPSHUFB Y7, Y3, Y7
+	VPBROADCASTD 8(DI), Y5
+	LONG $0x504562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm7, ymm5
+	VPAND Y0, Y6, Y5
+	VPSRLW $4, Y6, Y6
+	VPAND Y0, Y6, Y6
+	VPSHUFB Y5, Y3, Y5
+	VPBROADCASTD 4(DI), Y7
+	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
+	VPSHUFB Y6, Y3, Y6
+	VPBROADCASTD 12(DI), Y5
+	LONG $0x504d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm6, ymm5
 	VPSHUFB constants<>+704(SB), Y2, Y5
 	VPSLLD $20, Y5, Y5
 	VPADDD Y12, Y5, Y5
@@ -15894,7 +15948,7 @@ label3:
 	VCVTDQ2PS Y10, Y10
 	VFMADD213PS Y7, Y6, Y10
 	VFMADD231PS Y10, Y5, Y1
-	ADDQ $24, DI
+	ADDQ $28, DI
 	VPAND Y0, Y8, Y5
 	VPSRLW $4, Y8, Y8
 	VPAND Y0, Y8, Y8
@@ -15926,89 +15980,9 @@ label3:
 	VCVTDQ2PS Y7, Y7
 	VFMADD213PS Y6, Y5, Y7
 	VFMADD231PS Y7, Y4, Y1
-	VMOVDQU 20(CX), X4
-	VINSERTI128 $1, 20(DX), Y4, Y4
-	VMOVDQU 20(CX)(AX*1), X5
-	VINSERTI128 $1, 20(DX)(AX*1), Y5, Y5
-	VPUNPCKLDQ Y5, Y4, Y6
-	VPUNPCKHDQ Y5, Y4, Y4
-	VMOVDQU 20(CX)(AX*2), X5
-	VINSERTI128 $1, 20(DX)(AX*2), Y5, Y5
-	VMOVDQU 20(CX)(BX*1), X7
-	VINSERTI128 $1, 20(DX)(BX*1), Y7, Y7
-	VPUNPCKLDQ Y7, Y5, Y8
-	VPUNPCKHDQ Y7, Y5, Y5
-	VPUNPCKLQDQ Y8, Y6, Y7
-	VPUNPCKHQDQ Y8, Y6, Y6
-	VPUNPCKLQDQ Y5, Y4, Y8
-	VPUNPCKHQDQ Y5, Y4, Y4
-	ADDQ $24, DI
-	VPAND Y0, Y7, Y5
-	VPSRLW $4, Y7, Y7
-	VPAND Y0, Y7, Y7
-	VPSHUFB Y5, Y3, Y5
-	VPBROADCASTD 0(DI), Y9
-	VPXOR Y10, Y10, Y10
-	LONG $0x505542c4; BYTE $0xd1 // {vex} vpdpbusd ymm10, ymm5, ymm9
-	VPSHUFB Y7, Y3, Y7
-	VPBROADCASTD 8(DI), Y5
-	LONG $0x504562c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm7, ymm5
-	VPAND Y0, Y6, Y5
-	VPSRLW $4, Y6, Y6
-	VPAND Y0, Y6, Y6
-	VPSHUFB Y5, Y3, Y5
-	VPBROADCASTD 4(DI), Y7
-	LONG $0x505562c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm5, ymm7
-	VPSHUFB Y6, Y3, Y6
-	VPBROADCASTD 12(DI), Y5
-	LONG $0x504d62c4; BYTE $0xd5 // {vex} vpdpbusd ymm10, ymm6, ymm5
-	VPSHUFB constants<>+736(SB), Y2, Y5
-	VPSLLD $20, Y5, Y5
-	VPADDD Y12, Y5, Y5
-	VADDPS Y5, Y5, Y6
-	VSUBPS Y13, Y6, Y6
-	VMINPS Y6, Y5, Y5
-	VPBROADCASTD 16(DI), Y6
-	VPBROADCASTD 20(DI), Y7
-	VMULPS Y11, Y7, Y7
-	VCVTDQ2PS Y10, Y10
-	VFMADD213PS Y7, Y6, Y10
-	VFMADD231PS Y10, Y5, Y1
-	ADDQ $24, DI
-	VPAND Y0, Y8, Y5
-	VPSRLW $4, Y8, Y8
-	VPAND Y0, Y8, Y8
-	VPSHUFB Y5, Y3, Y5
-	VPBROADCASTD 0(DI), Y6
-	VPXOR Y7, Y7, Y7
-	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
-	VPSHUFB Y8, Y3, Y8
-	VPBROADCASTD 8(DI), Y5
-	LONG $0x503de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm8, ymm5
-	VPAND Y0, Y4, Y5
-	VPSRLW $4, Y4, Y4
-	VPAND Y0, Y4, Y4
-	VPSHUFB Y5, Y3, Y5
-	VPBROADCASTD 4(DI), Y6
-	LONG $0x5055e2c4; BYTE $0xfe // {vex} vpdpbusd ymm7, ymm5, ymm6
-	VPSHUFB Y4, Y3, Y4
-	VPBROADCASTD 12(DI), Y5
-	LONG $0x505de2c4; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm4, ymm5
-	VPSHUFB constants<>+800(SB), Y2, Y4
-	VPSLLD $20, Y4, Y4
-	VPADDD Y12, Y4, Y4
-	VADDPS Y4, Y4, Y5
-	VSUBPS Y13, Y5, Y5
-	VMINPS Y5, Y4, Y4
-	VPBROADCASTD 16(DI), Y5
-	VPBROADCASTD 20(DI), Y6
-	VMULPS Y11, Y6, Y6
-	VCVTDQ2PS Y7, Y7
-	VFMADD213PS Y6, Y5, Y7
-	VFMADD231PS Y7, Y4, Y1
 	ADDQ $36, CX
 	ADDQ $36, DX
-	ADDQ $24, DI
+	ADDQ $28, DI
 	SUBQ $1, R8
 	JGT label2
 	VMOVDQU Y1, 0(SI)
@@ -16022,14 +15996,14 @@ label3:
 
 // func avxvnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackNVFP4(SB), NOSPLIT, $0-32
-	VMOVDQU constants<>+1504(SB), Y8
-	VMOVDQU constants<>+1536(SB), Y9
+	VMOVDQU constants<>+1472(SB), Y8
+	VMOVDQU constants<>+1504(SB), Y9
 	VMOVDQU constants<>+0(SB), Y10
 	VMOVDQU constants<>+64(SB), Y11
-	VMOVDQU constants<>+544(SB), Y12
-	VMOVDQU constants<>+704(SB), Y13
-	VMOVDQU constants<>+736(SB), Y14
-	VMOVDQU constants<>+768(SB), Y15
+	VMOVDQU constants<>+512(SB), Y12
+	VMOVDQU constants<>+672(SB), Y13
+	VMOVDQU constants<>+704(SB), Y14
+	VMOVDQU constants<>+736(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU Y11, Y0
@@ -16061,9 +16035,9 @@ label2:
 	VINSERTI128 $1, 0(DX)(BX*1), Y3, Y3
 	VPUNPCKLDQ Y3, Y2, Y2
 	VPUNPCKLQDQ Y2, Y1, Y1
-	VPXOR constants<>+1440(SB), Y1, Y2
+	VPXOR constants<>+1408(SB), Y1, Y2
 	VPMINUB Y10, Y2, Y2
-	VPMULLW constants<>+1472(SB), Y2, Y2
+	VPMULLW constants<>+1440(SB), Y2, Y2
 	VPAND Y2, Y1, Y1
 	VMOVDQU Y12, Y2
 	VMOVDQU 4(CX), X3
@@ -16178,7 +16152,7 @@ label2:
 	VMOVDQU Y4, 32(SI)
 	VPSHUFB Y3, Y2, Y3
 	VMOVDQU Y3, 96(SI)
-	VPSHUFB constants<>+800(SB), Y1, Y3
+	VPSHUFB constants<>+768(SB), Y1, Y3
 	VPSLLD $20, Y3, Y3
 	VPADDD Y8, Y3, Y3
 	VADDPS Y3, Y3, Y4
@@ -16197,9 +16171,9 @@ label2:
 TEXT ·avxvnniVectorTQ10(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1664(SB), Y13
-	VMOVDQU constants<>+1280(SB), Y14
-	VMOVDQU constants<>+1600(SB), Y15
+	VMOVDQU constants<>+1632(SB), Y13
+	VMOVDQU constants<>+1248(SB), Y14
+	VMOVDQU constants<>+1568(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -16224,18 +16198,18 @@ label2:
 	PREFETCHT0 320(DX)(AX*2)
 	PREFETCHT0 320(DX)(BX*1)
 label3:
-	VMOVDQU constants<>+1568(SB), Y2
+	VMOVDQU constants<>+1536(SB), Y2
 	VPBROADCASTD 288(DI), Y3
 	VPMADDWD Y3, Y2, Y2
-	VMOVDQU constants<>+1568(SB), Y3
+	VMOVDQU constants<>+1536(SB), Y3
 	VPBROADCASTD 292(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
-	VMOVDQU constants<>+1568(SB), Y3
+	VMOVDQU constants<>+1536(SB), Y3
 	VPBROADCASTD 296(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
-	VMOVDQU constants<>+1568(SB), Y3
+	VMOVDQU constants<>+1536(SB), Y3
 	VPBROADCASTD 300(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
@@ -16322,14 +16296,14 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 0(DI), Y7
 	VPXOR Y8, Y8, Y8
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 32(DI), Y7
 	VPXOR Y9, Y9, Y9
@@ -16339,14 +16313,14 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 64(DI), Y7
 	VPXOR Y10, Y10, Y10
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 96(DI), Y7
 	VPXOR Y11, Y11, Y11
@@ -16356,7 +16330,7 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16369,13 +16343,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 4(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 36(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16384,13 +16358,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 68(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 100(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
@@ -16399,7 +16373,7 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16411,13 +16385,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 8(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 40(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16426,13 +16400,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 72(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 104(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
@@ -16441,7 +16415,7 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16453,13 +16427,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 12(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 44(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16468,13 +16442,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 76(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 108(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
@@ -16483,7 +16457,7 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16495,13 +16469,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 16(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 48(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16510,13 +16484,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 80(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 112(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
@@ -16525,7 +16499,7 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16537,13 +16511,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 20(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 52(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16552,13 +16526,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 84(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 116(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
@@ -16567,7 +16541,7 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16579,13 +16553,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 24(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 56(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16594,13 +16568,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 88(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 120(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
@@ -16609,7 +16583,7 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16621,50 +16595,50 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 28(DI), Y7
 	LONG $0x504d62c4; BYTE $0xc7 // {vex} vpdpbusd ymm8, ymm6, ymm7
-	VPMULLD constants<>+576(SB), Y8, Y8
-	VMOVDQU constants<>+1632(SB), Y6
+	VPMULLD constants<>+544(SB), Y8, Y8
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 60(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPMULLD constants<>+576(SB), Y9, Y9
+	VPMULLD constants<>+544(SB), Y9, Y9
 	VPADDD Y9, Y8, Y8
 	VPAND Y14, Y3, Y3
 	VPAND Y14, Y4, Y4
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 92(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VPMULLD constants<>+576(SB), Y10, Y10
+	VPMULLD constants<>+544(SB), Y10, Y10
 	VPADDD Y10, Y8, Y8
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 124(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPMULLD constants<>+576(SB), Y11, Y11
+	VPMULLD constants<>+544(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VPAND Y14, Y3, Y3
 	VPAND Y14, Y4, Y4
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 156(DI), Y7
 	LONG $0x504d62c4; BYTE $0xe7 // {vex} vpdpbusd ymm12, ymm6, ymm7
-	VPMULLD constants<>+576(SB), Y12, Y12
+	VPMULLD constants<>+544(SB), Y12, Y12
 	VPADDD Y12, Y8, Y8
 	VMOVDQU 256(R13), Y3
 	VPSRLW $8, Y3, Y4
@@ -16672,14 +16646,14 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 160(DI), Y7
 	VPXOR Y9, Y9, Y9
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 176(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16688,14 +16662,14 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 192(DI), Y7
 	VPXOR Y10, Y10, Y10
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 208(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16704,7 +16678,7 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16717,13 +16691,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 164(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 180(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16732,13 +16706,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 196(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 212(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16747,7 +16721,7 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16759,13 +16733,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 168(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 184(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
@@ -16774,13 +16748,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 200(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 216(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
@@ -16789,7 +16763,7 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16801,41 +16775,41 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 172(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 188(DI), Y7
 	LONG $0x504d62c4; BYTE $0xcf // {vex} vpdpbusd ymm9, ymm6, ymm7
-	VPMULLD constants<>+576(SB), Y9, Y9
+	VPMULLD constants<>+544(SB), Y9, Y9
 	VPADDD Y9, Y8, Y8
 	VPAND Y14, Y3, Y3
 	VPAND Y14, Y4, Y4
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 204(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 220(DI), Y7
 	LONG $0x504d62c4; BYTE $0xd7 // {vex} vpdpbusd ymm10, ymm6, ymm7
-	VPMULLD constants<>+576(SB), Y10, Y10
+	VPMULLD constants<>+544(SB), Y10, Y10
 	VPADDD Y10, Y8, Y8
 	VPAND Y14, Y3, Y3
 	VPAND Y14, Y4, Y4
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
@@ -16847,13 +16821,13 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 240(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 244(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
@@ -16862,17 +16836,17 @@ label3:
 	VPMULLW Y13, Y3, Y3
 	VPMULLW Y13, Y4, Y4
 	VPSRLW $8, Y3, Y5
-	VPAND constants<>+1696(SB), Y4, Y6
+	VPAND constants<>+1664(SB), Y4, Y6
 	VPOR Y6, Y5, Y5
 	VMOVDQU Y15, Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 248(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1600(SB), Y6
 	VPSHUFB Y5, Y6, Y6
 	VPBROADCASTD 252(DI), Y7
 	LONG $0x504d62c4; BYTE $0xdf // {vex} vpdpbusd ymm11, ymm6, ymm7
-	VPMULLD constants<>+576(SB), Y11, Y11
+	VPMULLD constants<>+544(SB), Y11, Y11
 	VPADDD Y11, Y8, Y8
 	VPXOR Y3, Y3, Y3
 	VPINSRW $0, 52(CX), X3, X3
@@ -16884,7 +16858,7 @@ label3:
 	VPINSRW $6, 52(DX)(AX*2), X3, X3
 	VPINSRW $7, 52(DX)(BX*1), X3, X3
 	VCVTPH2PS X3, Y3
-	VMULPS constants<>+1728(SB), Y3, Y4
+	VMULPS constants<>+1696(SB), Y3, Y4
 	VPBROADCASTD 304(DI), Y5
 	VCVTDQ2PS Y8, Y8
 	VCVTDQ2PS Y2, Y2
@@ -16909,15 +16883,15 @@ label3:
 TEXT ·avxvnniPackTQ10(SB), $448-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1664(SB), Y6
-	VMOVDQU constants<>+1280(SB), Y7
-	VMOVDQU constants<>+1600(SB), Y8
-	VMOVDQU constants<>+1696(SB), Y9
-	VMOVDQU constants<>+1632(SB), Y10
-	VMOVDQU constants<>+576(SB), Y11
-	VMOVDQU constants<>+1568(SB), Y12
+	VMOVDQU constants<>+1632(SB), Y6
+	VMOVDQU constants<>+1248(SB), Y7
+	VMOVDQU constants<>+1568(SB), Y8
+	VMOVDQU constants<>+1664(SB), Y9
+	VMOVDQU constants<>+1600(SB), Y10
+	VMOVDQU constants<>+544(SB), Y11
+	VMOVDQU constants<>+1536(SB), Y12
 	VMOVDQU constants<>+64(SB), Y13
-	VMOVDQU constants<>+1728(SB), Y14
+	VMOVDQU constants<>+1696(SB), Y14
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU Y13, Y0
@@ -17534,7 +17508,7 @@ label2:
 // func avxvnniVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·avxvnniVectorTQ20(SB), NOSPLIT, $0-56
 	VMOVDQU constants<>+32(SB), Y14
-	VMOVDQU constants<>+576(SB), Y15
+	VMOVDQU constants<>+544(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -17548,18 +17522,18 @@ label1:
 	MOVQ blocks+40(FP), R8
 	PCALIGN $32
 label2:
-	VMOVDQU constants<>+1568(SB), Y2
+	VMOVDQU constants<>+1536(SB), Y2
 	VPBROADCASTD 288(DI), Y3
 	VPMADDWD Y3, Y2, Y2
-	VMOVDQU constants<>+1568(SB), Y3
+	VMOVDQU constants<>+1536(SB), Y3
 	VPBROADCASTD 292(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
-	VMOVDQU constants<>+1568(SB), Y3
+	VMOVDQU constants<>+1536(SB), Y3
 	VPBROADCASTD 296(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
-	VMOVDQU constants<>+1568(SB), Y3
+	VMOVDQU constants<>+1536(SB), Y3
 	VPBROADCASTD 300(DI), Y4
 	VPMADDWD Y4, Y3, Y3
 	VPADDD Y3, Y2, Y2
@@ -17916,7 +17890,7 @@ label2:
 	VPINSRW $6, 64(DX)(AX*2), X3, X3
 	VPINSRW $7, 64(DX)(BX*1), X3, X3
 	VCVTPH2PS X3, Y3
-	VMULPS constants<>+1728(SB), Y3, Y4
+	VMULPS constants<>+1696(SB), Y3, Y4
 	VPBROADCASTD 304(DI), Y5
 	VCVTDQ2PS Y9, Y9
 	VCVTDQ2PS Y2, Y2
@@ -17940,10 +17914,10 @@ label2:
 // func avxvnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
 TEXT ·avxvnniPackTQ20(SB), NOSPLIT, $0-32
 	VMOVDQU constants<>+32(SB), Y6
-	VMOVDQU constants<>+576(SB), Y7
-	VMOVDQU constants<>+1568(SB), Y8
+	VMOVDQU constants<>+544(SB), Y7
+	VMOVDQU constants<>+1536(SB), Y8
 	VMOVDQU constants<>+64(SB), Y9
-	VMOVDQU constants<>+1728(SB), Y10
+	VMOVDQU constants<>+1696(SB), Y10
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU Y9, Y0
@@ -18258,9 +18232,9 @@ label1:
 TEXT ·avxvnniVectorIQ1S(SB), $1088-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1984(SB), Y13
-	VMOVDQU constants<>+1792(SB), Y14
-	VMOVDQU constants<>+1920(SB), Y15
+	VMOVDQU constants<>+1952(SB), Y13
+	VMOVDQU constants<>+1760(SB), Y14
+	VMOVDQU constants<>+1888(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -18301,28 +18275,28 @@ label3:
 	VPUNPCKHQDQ Y6, Y4, Y4
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPSHUFB constants<>+1760(SB), Y5, Y3
+	VPSHUFB constants<>+1728(SB), Y5, Y3
 	VPMULLW Y14, Y3, Y3
 	VPSRLW $12, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
+	VPOR constants<>+1536(SB), Y3, Y3
 	VPSRLW $14, Y5, Y7
-	VPSHUFB constants<>+704(SB), Y3, Y8
+	VPSHUFB constants<>+672(SB), Y3, Y8
 	VMOVDQU Y8, 96(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y8
+	VPSHUFB constants<>+704(SB), Y3, Y8
 	VMOVDQU Y8, 224(R13)
 	VPAND Y14, Y7, Y7
-	VPADDW constants<>+1824(SB), Y7, Y7
+	VPADDW constants<>+1792(SB), Y7, Y7
 	VPMULLW Y7, Y3, Y3
 	VPBROADCASTD 288(DI), Y8
 	VPMADDWD Y8, Y3, Y3
-	VPAND constants<>+1856(SB), Y5, Y5
-	VPSHUFB constants<>+1888(SB), Y5, Y7
+	VPAND constants<>+1824(SB), Y5, Y5
+	VPSHUFB constants<>+1856(SB), Y5, Y7
 	VPSLLD $10, Y7, Y8
 	VPOR Y8, Y7, Y7
 	VPAND Y15, Y7, Y7
 	VPSLLD $5, Y7, Y8
 	VPOR Y8, Y7, Y7
-	VPAND constants<>+1952(SB), Y7, Y7
+	VPAND constants<>+1920(SB), Y7, Y7
 	VMOVDQU 2(CX), X8
 	VINSERTI128 $1, 2(DX), Y8, Y8
 	VMOVDQU 2(CX)(AX*1), X9
@@ -18345,84 +18319,84 @@ label3:
 	VPUNPCKHBW Y7, Y11, Y11
 	VMOVDQU Y9, 0(R13)
 	VMOVDQU Y11, 32(R13)
-	VPSHUFB constants<>+2016(SB), Y5, Y7
+	VPSHUFB constants<>+1984(SB), Y5, Y7
 	VPSLLD $10, Y7, Y9
 	VPOR Y9, Y7, Y7
 	VPAND Y15, Y7, Y7
 	VPSLLD $5, Y7, Y9
 	VPOR Y9, Y7, Y7
-	VPAND constants<>+1952(SB), Y7, Y7
+	VPAND constants<>+1920(SB), Y7, Y7
 	VPSHUFB Y13, Y10, Y10
 	VPSHUFB Y13, Y7, Y7
 	VPUNPCKLBW Y7, Y10, Y9
 	VPUNPCKHBW Y7, Y10, Y10
 	VMOVDQU Y9, 128(R13)
 	VMOVDQU Y10, 160(R13)
-	VPSHUFB constants<>+1760(SB), Y4, Y5
+	VPSHUFB constants<>+1728(SB), Y4, Y5
 	VPMULLW Y14, Y5, Y5
 	VPSRLW $12, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
+	VPOR constants<>+1536(SB), Y5, Y5
 	VPSRLW $14, Y4, Y7
-	VPSHUFB constants<>+704(SB), Y5, Y9
+	VPSHUFB constants<>+672(SB), Y5, Y9
 	VMOVDQU Y9, 352(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y9
+	VPSHUFB constants<>+704(SB), Y5, Y9
 	VMOVDQU Y9, 480(R13)
 	VPAND Y14, Y7, Y7
-	VPADDW constants<>+1824(SB), Y7, Y7
+	VPADDW constants<>+1792(SB), Y7, Y7
 	VPMULLW Y7, Y5, Y5
 	VPBROADCASTD 292(DI), Y9
 	VPMADDWD Y9, Y5, Y5
 	VPADDD Y5, Y3, Y3
-	VPAND constants<>+1856(SB), Y4, Y4
-	VPSHUFB constants<>+1888(SB), Y4, Y5
+	VPAND constants<>+1824(SB), Y4, Y4
+	VPSHUFB constants<>+1856(SB), Y4, Y5
 	VPSLLD $10, Y5, Y7
 	VPOR Y7, Y5, Y5
 	VPAND Y15, Y5, Y5
 	VPSLLD $5, Y5, Y7
 	VPOR Y7, Y5, Y5
-	VPAND constants<>+1952(SB), Y5, Y5
+	VPAND constants<>+1920(SB), Y5, Y5
 	VPSHUFB Y13, Y12, Y12
 	VPSHUFB Y13, Y5, Y5
 	VPUNPCKLBW Y5, Y12, Y7
 	VPUNPCKHBW Y5, Y12, Y12
 	VMOVDQU Y7, 256(R13)
 	VMOVDQU Y12, 288(R13)
-	VPSHUFB constants<>+2016(SB), Y4, Y5
+	VPSHUFB constants<>+1984(SB), Y4, Y5
 	VPSLLD $10, Y5, Y7
 	VPOR Y7, Y5, Y5
 	VPAND Y15, Y5, Y5
 	VPSLLD $5, Y5, Y7
 	VPOR Y7, Y5, Y5
-	VPAND constants<>+1952(SB), Y5, Y5
+	VPAND constants<>+1920(SB), Y5, Y5
 	VPSHUFB Y13, Y8, Y8
 	VPSHUFB Y13, Y5, Y5
 	VPUNPCKLBW Y5, Y8, Y7
 	VPUNPCKHBW Y5, Y8, Y8
 	VMOVDQU Y7, 384(R13)
 	VMOVDQU Y8, 416(R13)
-	VPSHUFB constants<>+1760(SB), Y6, Y4
+	VPSHUFB constants<>+1728(SB), Y6, Y4
 	VPMULLW Y14, Y4, Y4
 	VPSRLW $12, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
+	VPOR constants<>+1536(SB), Y4, Y4
 	VPSRLW $14, Y6, Y5
-	VPSHUFB constants<>+704(SB), Y4, Y7
+	VPSHUFB constants<>+672(SB), Y4, Y7
 	VMOVDQU Y7, 608(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y7
+	VPSHUFB constants<>+704(SB), Y4, Y7
 	VMOVDQU Y7, 736(R13)
 	VPAND Y14, Y5, Y5
-	VPADDW constants<>+1824(SB), Y5, Y5
+	VPADDW constants<>+1792(SB), Y5, Y5
 	VPMULLW Y5, Y4, Y4
 	VPBROADCASTD 296(DI), Y7
 	VPMADDWD Y7, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPAND constants<>+1856(SB), Y6, Y6
-	VPSHUFB constants<>+1888(SB), Y6, Y4
+	VPAND constants<>+1824(SB), Y6, Y6
+	VPSHUFB constants<>+1856(SB), Y6, Y4
 	VPSLLD $10, Y4, Y5
 	VPOR Y5, Y4, Y4
 	VPAND Y15, Y4, Y4
 	VPSLLD $5, Y4, Y5
 	VPOR Y5, Y4, Y4
-	VPAND constants<>+1952(SB), Y4, Y4
+	VPAND constants<>+1920(SB), Y4, Y4
 	VMOVDQU 18(CX), X5
 	VINSERTI128 $1, 18(DX), Y5, Y5
 	VMOVDQU 18(CX)(AX*1), X7
@@ -18445,55 +18419,55 @@ label3:
 	VPUNPCKHBW Y4, Y9, Y9
 	VMOVDQU Y7, 512(R13)
 	VMOVDQU Y9, 544(R13)
-	VPSHUFB constants<>+2016(SB), Y6, Y4
+	VPSHUFB constants<>+1984(SB), Y6, Y4
 	VPSLLD $10, Y4, Y7
 	VPOR Y7, Y4, Y4
 	VPAND Y15, Y4, Y4
 	VPSLLD $5, Y4, Y7
 	VPOR Y7, Y4, Y4
-	VPAND constants<>+1952(SB), Y4, Y4
+	VPAND constants<>+1920(SB), Y4, Y4
 	VPSHUFB Y13, Y8, Y8
 	VPSHUFB Y13, Y4, Y4
 	VPUNPCKLBW Y4, Y8, Y7
 	VPUNPCKHBW Y4, Y8, Y8
 	VMOVDQU Y7, 640(R13)
 	VMOVDQU Y8, 672(R13)
-	VPSHUFB constants<>+1760(SB), Y2, Y4
+	VPSHUFB constants<>+1728(SB), Y2, Y4
 	VPMULLW Y14, Y4, Y4
 	VPSRLW $12, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
+	VPOR constants<>+1536(SB), Y4, Y4
 	VPSRLW $14, Y2, Y6
-	VPSHUFB constants<>+704(SB), Y4, Y7
+	VPSHUFB constants<>+672(SB), Y4, Y7
 	VMOVDQU Y7, 864(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y7
+	VPSHUFB constants<>+704(SB), Y4, Y7
 	VMOVDQU Y7, 992(R13)
 	VPAND Y14, Y6, Y6
-	VPADDW constants<>+1824(SB), Y6, Y6
+	VPADDW constants<>+1792(SB), Y6, Y6
 	VPMULLW Y6, Y4, Y4
 	VPBROADCASTD 300(DI), Y7
 	VPMADDWD Y7, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPAND constants<>+1856(SB), Y2, Y2
-	VPSHUFB constants<>+1888(SB), Y2, Y4
+	VPAND constants<>+1824(SB), Y2, Y2
+	VPSHUFB constants<>+1856(SB), Y2, Y4
 	VPSLLD $10, Y4, Y6
 	VPOR Y6, Y4, Y4
 	VPAND Y15, Y4, Y4
 	VPSLLD $5, Y4, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+1952(SB), Y4, Y4
+	VPAND constants<>+1920(SB), Y4, Y4
 	VPSHUFB Y13, Y10, Y10
 	VPSHUFB Y13, Y4, Y4
 	VPUNPCKLBW Y4, Y10, Y6
 	VPUNPCKHBW Y4, Y10, Y10
 	VMOVDQU Y6, 768(R13)
 	VMOVDQU Y10, 800(R13)
-	VPSHUFB constants<>+2016(SB), Y2, Y4
+	VPSHUFB constants<>+1984(SB), Y2, Y4
 	VPSLLD $10, Y4, Y6
 	VPOR Y6, Y4, Y4
 	VPAND Y15, Y4, Y4
 	VPSLLD $5, Y4, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+1952(SB), Y4, Y4
+	VPAND constants<>+1920(SB), Y4, Y4
 	VPSHUFB Y13, Y5, Y5
 	VPSHUFB Y13, Y4, Y4
 	VPUNPCKLBW Y4, Y5, Y6
@@ -18621,8 +18595,8 @@ label4:
 	VPINSRW $6, 0(DX)(AX*2), X4, X4
 	VPINSRW $7, 0(DX)(BX*1), X4, X4
 	VCVTPH2PS X4, Y4
-	VMULPS constants<>+2048(SB), Y4, Y4
-	VMULPS constants<>+2080(SB), Y4, Y5
+	VMULPS constants<>+2016(SB), Y4, Y4
+	VMULPS constants<>+2048(SB), Y4, Y5
 	VPBROADCASTD 304(DI), Y6
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
@@ -18647,11 +18621,11 @@ label4:
 TEXT ·avxvnniPackIQ1S(SB), $1088-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1984(SB), Y11
-	VMOVDQU constants<>+1792(SB), Y12
-	VMOVDQU constants<>+1920(SB), Y13
-	VMOVDQU constants<>+1952(SB), Y14
-	VMOVDQU constants<>+704(SB), Y15
+	VMOVDQU constants<>+1952(SB), Y11
+	VMOVDQU constants<>+1760(SB), Y12
+	VMOVDQU constants<>+1888(SB), Y13
+	VMOVDQU constants<>+1920(SB), Y14
+	VMOVDQU constants<>+672(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -18688,21 +18662,21 @@ label2:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VPSHUFB constants<>+1760(SB), Y4, Y2
+	VPSHUFB constants<>+1728(SB), Y4, Y2
 	VPMULLW Y12, Y2, Y2
 	VPSRLW $12, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSRLW $14, Y4, Y6
 	VPSHUFB Y15, Y2, Y7
 	VMOVDQU Y7, 96(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y7
+	VPSHUFB constants<>+704(SB), Y2, Y7
 	VMOVDQU Y7, 224(R13)
 	VPAND Y12, Y6, Y6
-	VPADDW constants<>+1824(SB), Y6, Y6
+	VPADDW constants<>+1792(SB), Y6, Y6
 	VPMULLW Y6, Y2, Y2
 	VMOVDQU Y2, 2304(SI)
-	VPAND constants<>+1856(SB), Y4, Y4
-	VPSHUFB constants<>+1888(SB), Y4, Y2
+	VPAND constants<>+1824(SB), Y4, Y4
+	VPSHUFB constants<>+1856(SB), Y4, Y2
 	VPSLLD $10, Y2, Y6
 	VPOR Y6, Y2, Y2
 	VPAND Y13, Y2, Y2
@@ -18731,7 +18705,7 @@ label2:
 	VPUNPCKHBW Y2, Y9, Y9
 	VMOVDQU Y7, 0(R13)
 	VMOVDQU Y9, 32(R13)
-	VPSHUFB constants<>+2016(SB), Y4, Y2
+	VPSHUFB constants<>+1984(SB), Y4, Y2
 	VPSLLD $10, Y2, Y7
 	VPOR Y7, Y2, Y2
 	VPAND Y13, Y2, Y2
@@ -18744,21 +18718,21 @@ label2:
 	VPUNPCKHBW Y2, Y8, Y8
 	VMOVDQU Y7, 128(R13)
 	VMOVDQU Y8, 160(R13)
-	VPSHUFB constants<>+1760(SB), Y3, Y2
+	VPSHUFB constants<>+1728(SB), Y3, Y2
 	VPMULLW Y12, Y2, Y2
 	VPSRLW $12, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSRLW $14, Y3, Y4
 	VPSHUFB Y15, Y2, Y7
 	VMOVDQU Y7, 352(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y7
+	VPSHUFB constants<>+704(SB), Y2, Y7
 	VMOVDQU Y7, 480(R13)
 	VPAND Y12, Y4, Y4
-	VPADDW constants<>+1824(SB), Y4, Y4
+	VPADDW constants<>+1792(SB), Y4, Y4
 	VPMULLW Y4, Y2, Y2
 	VMOVDQU Y2, 2336(SI)
-	VPAND constants<>+1856(SB), Y3, Y3
-	VPSHUFB constants<>+1888(SB), Y3, Y2
+	VPAND constants<>+1824(SB), Y3, Y3
+	VPSHUFB constants<>+1856(SB), Y3, Y2
 	VPSLLD $10, Y2, Y4
 	VPOR Y4, Y2, Y2
 	VPAND Y13, Y2, Y2
@@ -18771,7 +18745,7 @@ label2:
 	VPUNPCKHBW Y2, Y10, Y10
 	VMOVDQU Y4, 256(R13)
 	VMOVDQU Y10, 288(R13)
-	VPSHUFB constants<>+2016(SB), Y3, Y2
+	VPSHUFB constants<>+1984(SB), Y3, Y2
 	VPSLLD $10, Y2, Y4
 	VPOR Y4, Y2, Y2
 	VPAND Y13, Y2, Y2
@@ -18784,21 +18758,21 @@ label2:
 	VPUNPCKHBW Y2, Y6, Y6
 	VMOVDQU Y4, 384(R13)
 	VMOVDQU Y6, 416(R13)
-	VPSHUFB constants<>+1760(SB), Y5, Y2
+	VPSHUFB constants<>+1728(SB), Y5, Y2
 	VPMULLW Y12, Y2, Y2
 	VPSRLW $12, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSRLW $14, Y5, Y3
 	VPSHUFB Y15, Y2, Y4
 	VMOVDQU Y4, 608(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y4
+	VPSHUFB constants<>+704(SB), Y2, Y4
 	VMOVDQU Y4, 736(R13)
 	VPAND Y12, Y3, Y3
-	VPADDW constants<>+1824(SB), Y3, Y3
+	VPADDW constants<>+1792(SB), Y3, Y3
 	VPMULLW Y3, Y2, Y2
 	VMOVDQU Y2, 2368(SI)
-	VPAND constants<>+1856(SB), Y5, Y5
-	VPSHUFB constants<>+1888(SB), Y5, Y2
+	VPAND constants<>+1824(SB), Y5, Y5
+	VPSHUFB constants<>+1856(SB), Y5, Y2
 	VPSLLD $10, Y2, Y3
 	VPOR Y3, Y2, Y2
 	VPAND Y13, Y2, Y2
@@ -18827,7 +18801,7 @@ label2:
 	VPUNPCKHBW Y2, Y7, Y7
 	VMOVDQU Y4, 512(R13)
 	VMOVDQU Y7, 544(R13)
-	VPSHUFB constants<>+2016(SB), Y5, Y2
+	VPSHUFB constants<>+1984(SB), Y5, Y2
 	VPSLLD $10, Y2, Y4
 	VPOR Y4, Y2, Y2
 	VPAND Y13, Y2, Y2
@@ -18840,21 +18814,21 @@ label2:
 	VPUNPCKHBW Y2, Y6, Y6
 	VMOVDQU Y4, 640(R13)
 	VMOVDQU Y6, 672(R13)
-	VPSHUFB constants<>+1760(SB), Y1, Y2
+	VPSHUFB constants<>+1728(SB), Y1, Y2
 	VPMULLW Y12, Y2, Y2
 	VPSRLW $12, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSRLW $14, Y1, Y4
 	VPSHUFB Y15, Y2, Y5
 	VMOVDQU Y5, 864(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y5
+	VPSHUFB constants<>+704(SB), Y2, Y5
 	VMOVDQU Y5, 992(R13)
 	VPAND Y12, Y4, Y4
-	VPADDW constants<>+1824(SB), Y4, Y4
+	VPADDW constants<>+1792(SB), Y4, Y4
 	VPMULLW Y4, Y2, Y2
 	VMOVDQU Y2, 2400(SI)
-	VPAND constants<>+1856(SB), Y1, Y1
-	VPSHUFB constants<>+1888(SB), Y1, Y2
+	VPAND constants<>+1824(SB), Y1, Y1
+	VPSHUFB constants<>+1856(SB), Y1, Y2
 	VPSLLD $10, Y2, Y4
 	VPOR Y4, Y2, Y2
 	VPAND Y13, Y2, Y2
@@ -18867,7 +18841,7 @@ label2:
 	VPUNPCKHBW Y2, Y8, Y8
 	VMOVDQU Y4, 768(R13)
 	VMOVDQU Y8, 800(R13)
-	VPSHUFB constants<>+2016(SB), Y1, Y2
+	VPSHUFB constants<>+1984(SB), Y1, Y2
 	VPSLLD $10, Y2, Y4
 	VPOR Y4, Y2, Y2
 	VPAND Y13, Y2, Y2
@@ -18991,8 +18965,8 @@ label3:
 	VPINSRW $6, 0(DX)(AX*2), X1, X1
 	VPINSRW $7, 0(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+2048(SB), Y1, Y1
-	VMULPS constants<>+2080(SB), Y1, Y2
+	VMULPS constants<>+2016(SB), Y1, Y1
+	VMULPS constants<>+2048(SB), Y1, Y2
 	VMOVDQU Y1, 2432(SI)
 	VMOVDQU Y2, 2464(SI)
 	ADDQ $50, CX
@@ -19007,7 +18981,7 @@ label3:
 TEXT ·avxvnniVectorIQ1M(SB), $1376-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1984(SB), Y13
+	VMOVDQU constants<>+1952(SB), Y13
 	VMOVDQU constants<>+192(SB), Y14
 	VMOVDQU constants<>+256(SB), Y15
 	MOVQ stride+16(FP), AX
@@ -19051,45 +19025,45 @@ label3:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y4, Y3, Y7
 	VPUNPCKHQDQ Y4, Y3, Y3
-	VPSHUFB constants<>+2112(SB), Y7, Y4
-	VPMULLW constants<>+2144(SB), Y4, Y4
+	VPSHUFB constants<>+2080(SB), Y7, Y4
+	VPMULLW constants<>+2112(SB), Y4, Y4
 	VPSRLW $12, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 96(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 128(R13)
 	VPBROADCASTD 256(DI), Y5
 	VPMADDWD Y5, Y4, Y4
-	VPSHUFB constants<>+2112(SB), Y7, Y5
-	VPMULLW constants<>+2176(SB), Y5, Y5
+	VPSHUFB constants<>+2080(SB), Y7, Y5
+	VPMULLW constants<>+2144(SB), Y5, Y5
 	VPSRLW $12, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y6
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y6
 	VMOVDQU Y6, 256(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y6
+	VPSHUFB constants<>+704(SB), Y5, Y6
 	VMOVDQU Y6, 288(R13)
 	VPBROADCASTD 260(DI), Y6
 	VPMADDWD Y6, Y5, Y5
 	VPADDD Y5, Y4, Y4
-	VPSHUFB constants<>+2208(SB), Y7, Y5
-	VPMULLW constants<>+2144(SB), Y5, Y5
+	VPSHUFB constants<>+2176(SB), Y7, Y5
+	VPMULLW constants<>+2112(SB), Y5, Y5
 	VPSRLW $12, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y6
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y6
 	VMOVDQU Y6, 416(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y6
+	VPSHUFB constants<>+704(SB), Y5, Y6
 	VMOVDQU Y6, 448(R13)
 	VPBROADCASTD 264(DI), Y6
 	VPMADDWD Y6, Y5, Y5
 	VPADDD Y5, Y4, Y4
-	VPSHUFB constants<>+2208(SB), Y7, Y5
-	VPMULLW constants<>+2176(SB), Y5, Y5
+	VPSHUFB constants<>+2176(SB), Y7, Y5
+	VPMULLW constants<>+2144(SB), Y5, Y5
 	VPSRLW $12, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y6
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y6
 	VMOVDQU Y6, 576(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y6
+	VPSHUFB constants<>+704(SB), Y5, Y6
 	VMOVDQU Y6, 608(R13)
 	VPBROADCASTD 268(DI), Y6
 	VPMADDWD Y6, Y5, Y5
@@ -19097,46 +19071,46 @@ label3:
 	VPSRLW $12, Y7, Y7
 	VPSLLW $0, Y7, Y7
 	VPOR Y7, Y2, Y2
-	VPSHUFB constants<>+2112(SB), Y3, Y5
-	VPMULLW constants<>+2144(SB), Y5, Y5
+	VPSHUFB constants<>+2080(SB), Y3, Y5
+	VPMULLW constants<>+2112(SB), Y5, Y5
 	VPSRLW $12, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y6
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y6
 	VMOVDQU Y6, 736(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y6
+	VPSHUFB constants<>+704(SB), Y5, Y6
 	VMOVDQU Y6, 768(R13)
 	VPBROADCASTD 272(DI), Y6
 	VPMADDWD Y6, Y5, Y5
 	VPADDD Y5, Y4, Y4
-	VPSHUFB constants<>+2112(SB), Y3, Y5
-	VPMULLW constants<>+2176(SB), Y5, Y5
+	VPSHUFB constants<>+2080(SB), Y3, Y5
+	VPMULLW constants<>+2144(SB), Y5, Y5
 	VPSRLW $12, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y6
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y6
 	VMOVDQU Y6, 896(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y6
+	VPSHUFB constants<>+704(SB), Y5, Y6
 	VMOVDQU Y6, 928(R13)
 	VPBROADCASTD 276(DI), Y6
 	VPMADDWD Y6, Y5, Y5
 	VPADDD Y5, Y4, Y4
-	VPSHUFB constants<>+2208(SB), Y3, Y5
-	VPMULLW constants<>+2144(SB), Y5, Y5
+	VPSHUFB constants<>+2176(SB), Y3, Y5
+	VPMULLW constants<>+2112(SB), Y5, Y5
 	VPSRLW $12, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y6
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y6
 	VMOVDQU Y6, 1056(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y6
+	VPSHUFB constants<>+704(SB), Y5, Y6
 	VMOVDQU Y6, 1088(R13)
 	VPBROADCASTD 280(DI), Y6
 	VPMADDWD Y6, Y5, Y5
 	VPADDD Y5, Y4, Y4
-	VPSHUFB constants<>+2208(SB), Y3, Y5
-	VPMULLW constants<>+2176(SB), Y5, Y5
+	VPSHUFB constants<>+2176(SB), Y3, Y5
+	VPMULLW constants<>+2144(SB), Y5, Y5
 	VPSRLW $12, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y6
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y6
 	VMOVDQU Y6, 1216(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y6
+	VPSHUFB constants<>+704(SB), Y5, Y6
 	VMOVDQU Y6, 1248(R13)
 	VPBROADCASTD 284(DI), Y6
 	VPMADDWD Y6, Y5, Y5
@@ -19145,7 +19119,7 @@ label3:
 	VPSLLW $8, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VPSRLD $12, Y2, Y3
-	VPAND constants<>+2240(SB), Y3, Y5
+	VPAND constants<>+2208(SB), Y3, Y5
 	VPOR Y5, Y2, Y2
 	VMOVDQU Y2, 1280(R13)
 	VMOVDQU 32(CX), X2
@@ -19164,14 +19138,14 @@ label3:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y3, Y2, Y7
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPSHUFB constants<>+640(SB), Y6, Y3
+	VPSHUFB constants<>+608(SB), Y6, Y3
 	VPSLLD $4, Y3, Y8
 	VPOR Y8, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2272(SB), Y8
+	VMOVDQU constants<>+2240(SB), Y8
 	VPSHUFB Y3, Y8, Y8
 	VMOVDQU Y8, 64(R13)
-	VPAND constants<>+1952(SB), Y3, Y3
+	VPAND constants<>+1920(SB), Y3, Y3
 	VMOVDQU 0(CX), X8
 	VINSERTI128 $1, 0(DX), Y8, Y8
 	VMOVDQU 0(CX)(AX*1), X9
@@ -19194,56 +19168,56 @@ label3:
 	VPUNPCKHBW Y3, Y11, Y11
 	VMOVDQU Y9, 0(R13)
 	VMOVDQU Y11, 32(R13)
-	VPSHUFB constants<>+672(SB), Y6, Y3
+	VPSHUFB constants<>+640(SB), Y6, Y3
 	VPSLLD $4, Y3, Y9
 	VPOR Y9, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2272(SB), Y9
+	VMOVDQU constants<>+2240(SB), Y9
 	VPSHUFB Y3, Y9, Y9
 	VMOVDQU Y9, 224(R13)
-	VPAND constants<>+1952(SB), Y3, Y3
+	VPAND constants<>+1920(SB), Y3, Y3
 	VPSHUFB Y13, Y10, Y10
 	VPSHUFB Y13, Y3, Y3
 	VPUNPCKLBW Y3, Y10, Y9
 	VPUNPCKHBW Y3, Y10, Y10
 	VMOVDQU Y9, 160(R13)
 	VMOVDQU Y10, 192(R13)
-	VPSHUFB constants<>+640(SB), Y5, Y3
+	VPSHUFB constants<>+608(SB), Y5, Y3
 	VPSLLD $4, Y3, Y6
 	VPOR Y6, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2272(SB), Y6
+	VMOVDQU constants<>+2240(SB), Y6
 	VPSHUFB Y3, Y6, Y6
 	VMOVDQU Y6, 384(R13)
-	VPAND constants<>+1952(SB), Y3, Y3
+	VPAND constants<>+1920(SB), Y3, Y3
 	VPSHUFB Y13, Y12, Y12
 	VPSHUFB Y13, Y3, Y3
 	VPUNPCKLBW Y3, Y12, Y6
 	VPUNPCKHBW Y3, Y12, Y12
 	VMOVDQU Y6, 320(R13)
 	VMOVDQU Y12, 352(R13)
-	VPSHUFB constants<>+672(SB), Y5, Y3
+	VPSHUFB constants<>+640(SB), Y5, Y3
 	VPSLLD $4, Y3, Y6
 	VPOR Y6, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2272(SB), Y6
+	VMOVDQU constants<>+2240(SB), Y6
 	VPSHUFB Y3, Y6, Y6
 	VMOVDQU Y6, 544(R13)
-	VPAND constants<>+1952(SB), Y3, Y3
+	VPAND constants<>+1920(SB), Y3, Y3
 	VPSHUFB Y13, Y8, Y8
 	VPSHUFB Y13, Y3, Y3
 	VPUNPCKLBW Y3, Y8, Y6
 	VPUNPCKHBW Y3, Y8, Y8
 	VMOVDQU Y6, 480(R13)
 	VMOVDQU Y8, 512(R13)
-	VPSHUFB constants<>+640(SB), Y7, Y3
+	VPSHUFB constants<>+608(SB), Y7, Y3
 	VPSLLD $4, Y3, Y5
 	VPOR Y5, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2272(SB), Y5
+	VMOVDQU constants<>+2240(SB), Y5
 	VPSHUFB Y3, Y5, Y5
 	VMOVDQU Y5, 704(R13)
-	VPAND constants<>+1952(SB), Y3, Y3
+	VPAND constants<>+1920(SB), Y3, Y3
 	VMOVDQU 16(CX), X5
 	VINSERTI128 $1, 16(DX), Y5, Y5
 	VMOVDQU 16(CX)(AX*1), X6
@@ -19266,42 +19240,42 @@ label3:
 	VPUNPCKHBW Y3, Y9, Y9
 	VMOVDQU Y6, 640(R13)
 	VMOVDQU Y9, 672(R13)
-	VPSHUFB constants<>+672(SB), Y7, Y3
+	VPSHUFB constants<>+640(SB), Y7, Y3
 	VPSLLD $4, Y3, Y6
 	VPOR Y6, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2272(SB), Y6
+	VMOVDQU constants<>+2240(SB), Y6
 	VPSHUFB Y3, Y6, Y6
 	VMOVDQU Y6, 864(R13)
-	VPAND constants<>+1952(SB), Y3, Y3
+	VPAND constants<>+1920(SB), Y3, Y3
 	VPSHUFB Y13, Y8, Y8
 	VPSHUFB Y13, Y3, Y3
 	VPUNPCKLBW Y3, Y8, Y6
 	VPUNPCKHBW Y3, Y8, Y8
 	VMOVDQU Y6, 800(R13)
 	VMOVDQU Y8, 832(R13)
-	VPSHUFB constants<>+640(SB), Y2, Y3
+	VPSHUFB constants<>+608(SB), Y2, Y3
 	VPSLLD $4, Y3, Y6
 	VPOR Y6, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2272(SB), Y6
+	VMOVDQU constants<>+2240(SB), Y6
 	VPSHUFB Y3, Y6, Y6
 	VMOVDQU Y6, 1024(R13)
-	VPAND constants<>+1952(SB), Y3, Y3
+	VPAND constants<>+1920(SB), Y3, Y3
 	VPSHUFB Y13, Y10, Y10
 	VPSHUFB Y13, Y3, Y3
 	VPUNPCKLBW Y3, Y10, Y6
 	VPUNPCKHBW Y3, Y10, Y10
 	VMOVDQU Y6, 960(R13)
 	VMOVDQU Y10, 992(R13)
-	VPSHUFB constants<>+672(SB), Y2, Y3
+	VPSHUFB constants<>+640(SB), Y2, Y3
 	VPSLLD $4, Y3, Y6
 	VPOR Y6, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2272(SB), Y6
+	VMOVDQU constants<>+2240(SB), Y6
 	VPSHUFB Y3, Y6, Y6
 	VMOVDQU Y6, 1184(R13)
-	VPAND constants<>+1952(SB), Y3, Y3
+	VPAND constants<>+1920(SB), Y3, Y3
 	VPSHUFB Y13, Y5, Y5
 	VPSHUFB Y13, Y3, Y3
 	VPUNPCKLBW Y3, Y5, Y6
@@ -19440,8 +19414,8 @@ label4:
 	VPINSRW $6, 1304(R13), X3, X3
 	VPINSRW $7, 1308(R13), X3, X3
 	VCVTPH2PS X3, Y3
-	VMULPS constants<>+2048(SB), Y3, Y3
-	VMULPS constants<>+2304(SB), Y3, Y5
+	VMULPS constants<>+2016(SB), Y3, Y3
+	VMULPS constants<>+2272(SB), Y3, Y5
 	VPBROADCASTD 304(DI), Y6
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y4, Y4
@@ -19466,7 +19440,7 @@ label4:
 TEXT ·avxvnniPackIQ1M(SB), $1376-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1984(SB), Y11
+	VMOVDQU constants<>+1952(SB), Y11
 	VMOVDQU constants<>+192(SB), Y12
 	VMOVDQU constants<>+256(SB), Y13
 	VMOVDQU constants<>+288(SB), Y14
@@ -19508,86 +19482,86 @@ label2:
 	VPUNPCKHQDQ Y6, Y4, Y4
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPSHUFB constants<>+2112(SB), Y6, Y3
-	VPMULLW constants<>+2144(SB), Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y6, Y3
+	VPMULLW constants<>+2112(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 96(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 128(R13)
 	VMOVDQU Y3, 2560(SI)
-	VPSHUFB constants<>+2112(SB), Y6, Y3
-	VPMULLW constants<>+2176(SB), Y3, Y3
-	VPSRLW $12, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
-	VMOVDQU Y4, 256(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
-	VMOVDQU Y4, 288(R13)
-	VMOVDQU Y3, 2592(SI)
-	VPSHUFB constants<>+2208(SB), Y6, Y3
+	VPSHUFB constants<>+2080(SB), Y6, Y3
 	VPMULLW constants<>+2144(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
+	VMOVDQU Y4, 256(R13)
 	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 288(R13)
+	VMOVDQU Y3, 2592(SI)
+	VPSHUFB constants<>+2176(SB), Y6, Y3
+	VPMULLW constants<>+2112(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 416(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 448(R13)
 	VMOVDQU Y3, 2624(SI)
-	VPSHUFB constants<>+2208(SB), Y6, Y3
-	VPMULLW constants<>+2176(SB), Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y6, Y3
+	VPMULLW constants<>+2144(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 576(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 608(R13)
 	VMOVDQU Y3, 2656(SI)
 	VPSRLW $12, Y6, Y6
 	VPSLLW $0, Y6, Y6
 	VPOR Y6, Y1, Y1
-	VPSHUFB constants<>+2112(SB), Y2, Y3
-	VPMULLW constants<>+2144(SB), Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y2, Y3
+	VPMULLW constants<>+2112(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 736(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 768(R13)
 	VMOVDQU Y3, 2688(SI)
-	VPSHUFB constants<>+2112(SB), Y2, Y3
-	VPMULLW constants<>+2176(SB), Y3, Y3
-	VPSRLW $12, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
-	VMOVDQU Y4, 896(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
-	VMOVDQU Y4, 928(R13)
-	VMOVDQU Y3, 2720(SI)
-	VPSHUFB constants<>+2208(SB), Y2, Y3
+	VPSHUFB constants<>+2080(SB), Y2, Y3
 	VPMULLW constants<>+2144(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
+	VMOVDQU Y4, 896(R13)
 	VPSHUFB constants<>+704(SB), Y3, Y4
+	VMOVDQU Y4, 928(R13)
+	VMOVDQU Y3, 2720(SI)
+	VPSHUFB constants<>+2176(SB), Y2, Y3
+	VPMULLW constants<>+2112(SB), Y3, Y3
+	VPSRLW $12, Y3, Y3
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 1056(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 1088(R13)
 	VMOVDQU Y3, 2752(SI)
-	VPSHUFB constants<>+2208(SB), Y2, Y3
-	VPMULLW constants<>+2176(SB), Y3, Y3
+	VPSHUFB constants<>+2176(SB), Y2, Y3
+	VPMULLW constants<>+2144(SB), Y3, Y3
 	VPSRLW $12, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 1216(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 1248(R13)
 	VMOVDQU Y3, 2784(SI)
 	VPSRLW $12, Y2, Y2
 	VPSLLW $8, Y2, Y2
 	VPOR Y2, Y1, Y1
 	VPSRLD $12, Y1, Y2
-	VPAND constants<>+2240(SB), Y2, Y3
+	VPAND constants<>+2208(SB), Y2, Y3
 	VPOR Y3, Y1, Y1
 	VMOVDQU Y1, 1280(R13)
 	VMOVDQU 32(CX), X1
@@ -19606,14 +19580,14 @@ label2:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VPSHUFB constants<>+640(SB), Y4, Y2
+	VPSHUFB constants<>+608(SB), Y4, Y2
 	VPSLLD $4, Y2, Y6
 	VPOR Y6, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2272(SB), Y6
+	VMOVDQU constants<>+2240(SB), Y6
 	VPSHUFB Y2, Y6, Y6
 	VMOVDQU Y6, 64(R13)
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
 	VMOVDQU 0(CX), X6
 	VINSERTI128 $1, 0(DX), Y6, Y6
 	VMOVDQU 0(CX)(AX*1), X7
@@ -19636,56 +19610,56 @@ label2:
 	VPUNPCKHBW Y2, Y9, Y9
 	VMOVDQU Y7, 0(R13)
 	VMOVDQU Y9, 32(R13)
-	VPSHUFB constants<>+672(SB), Y4, Y2
+	VPSHUFB constants<>+640(SB), Y4, Y2
 	VPSLLD $4, Y2, Y7
 	VPOR Y7, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2272(SB), Y7
+	VMOVDQU constants<>+2240(SB), Y7
 	VPSHUFB Y2, Y7, Y7
 	VMOVDQU Y7, 224(R13)
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
 	VPSHUFB Y11, Y8, Y8
 	VPSHUFB Y11, Y2, Y2
 	VPUNPCKLBW Y2, Y8, Y7
 	VPUNPCKHBW Y2, Y8, Y8
 	VMOVDQU Y7, 160(R13)
 	VMOVDQU Y8, 192(R13)
-	VPSHUFB constants<>+640(SB), Y3, Y2
+	VPSHUFB constants<>+608(SB), Y3, Y2
 	VPSLLD $4, Y2, Y4
 	VPOR Y4, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2272(SB), Y4
+	VMOVDQU constants<>+2240(SB), Y4
 	VPSHUFB Y2, Y4, Y4
 	VMOVDQU Y4, 384(R13)
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
 	VPSHUFB Y11, Y10, Y10
 	VPSHUFB Y11, Y2, Y2
 	VPUNPCKLBW Y2, Y10, Y4
 	VPUNPCKHBW Y2, Y10, Y10
 	VMOVDQU Y4, 320(R13)
 	VMOVDQU Y10, 352(R13)
-	VPSHUFB constants<>+672(SB), Y3, Y2
+	VPSHUFB constants<>+640(SB), Y3, Y2
 	VPSLLD $4, Y2, Y4
 	VPOR Y4, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2272(SB), Y4
+	VMOVDQU constants<>+2240(SB), Y4
 	VPSHUFB Y2, Y4, Y4
 	VMOVDQU Y4, 544(R13)
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
 	VPSHUFB Y11, Y6, Y6
 	VPSHUFB Y11, Y2, Y2
 	VPUNPCKLBW Y2, Y6, Y4
 	VPUNPCKHBW Y2, Y6, Y6
 	VMOVDQU Y4, 480(R13)
 	VMOVDQU Y6, 512(R13)
-	VPSHUFB constants<>+640(SB), Y5, Y2
+	VPSHUFB constants<>+608(SB), Y5, Y2
 	VPSLLD $4, Y2, Y3
 	VPOR Y3, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2272(SB), Y3
+	VMOVDQU constants<>+2240(SB), Y3
 	VPSHUFB Y2, Y3, Y3
 	VMOVDQU Y3, 704(R13)
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
 	VMOVDQU 16(CX), X3
 	VINSERTI128 $1, 16(DX), Y3, Y3
 	VMOVDQU 16(CX)(AX*1), X4
@@ -19708,42 +19682,42 @@ label2:
 	VPUNPCKHBW Y2, Y7, Y7
 	VMOVDQU Y4, 640(R13)
 	VMOVDQU Y7, 672(R13)
-	VPSHUFB constants<>+672(SB), Y5, Y2
+	VPSHUFB constants<>+640(SB), Y5, Y2
 	VPSLLD $4, Y2, Y4
 	VPOR Y4, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2272(SB), Y4
+	VMOVDQU constants<>+2240(SB), Y4
 	VPSHUFB Y2, Y4, Y4
 	VMOVDQU Y4, 864(R13)
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
 	VPSHUFB Y11, Y6, Y6
 	VPSHUFB Y11, Y2, Y2
 	VPUNPCKLBW Y2, Y6, Y4
 	VPUNPCKHBW Y2, Y6, Y6
 	VMOVDQU Y4, 800(R13)
 	VMOVDQU Y6, 832(R13)
-	VPSHUFB constants<>+640(SB), Y1, Y2
+	VPSHUFB constants<>+608(SB), Y1, Y2
 	VPSLLD $4, Y2, Y4
 	VPOR Y4, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2272(SB), Y4
+	VMOVDQU constants<>+2240(SB), Y4
 	VPSHUFB Y2, Y4, Y4
 	VMOVDQU Y4, 1024(R13)
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
 	VPSHUFB Y11, Y8, Y8
 	VPSHUFB Y11, Y2, Y2
 	VPUNPCKLBW Y2, Y8, Y4
 	VPUNPCKHBW Y2, Y8, Y8
 	VMOVDQU Y4, 960(R13)
 	VMOVDQU Y8, 992(R13)
-	VPSHUFB constants<>+672(SB), Y1, Y2
+	VPSHUFB constants<>+640(SB), Y1, Y2
 	VPSLLD $4, Y2, Y4
 	VPOR Y4, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2272(SB), Y4
+	VMOVDQU constants<>+2240(SB), Y4
 	VPSHUFB Y2, Y4, Y4
 	VMOVDQU Y4, 1184(R13)
-	VPAND constants<>+1952(SB), Y2, Y2
+	VPAND constants<>+1920(SB), Y2, Y2
 	VPSHUFB Y11, Y3, Y3
 	VPSHUFB Y11, Y2, Y2
 	VPUNPCKLBW Y2, Y3, Y4
@@ -19871,8 +19845,8 @@ label3:
 	VPINSRW $6, 1304(R13), X1, X1
 	VPINSRW $7, 1308(R13), X1, X1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+2048(SB), Y1, Y1
-	VMULPS constants<>+2304(SB), Y1, Y2
+	VMULPS constants<>+2016(SB), Y1, Y1
+	VMULPS constants<>+2272(SB), Y1, Y2
 	VMOVDQU Y1, 2816(SI)
 	VMOVDQU Y2, 2848(SI)
 	ADDQ $56, CX
@@ -19918,57 +19892,57 @@ label2:
 	VPUNPCKHQDQ Y6, Y4, Y4
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPSHUFB constants<>+2336(SB), Y5, Y3
+	VPSHUFB constants<>+2304(SB), Y5, Y3
 	VMOVDQU Y3, 0(R13)
 	PREFETCHT0 320(CX)
-	VPSHUFB constants<>+2368(SB), Y5, Y3
+	VPSHUFB constants<>+2336(SB), Y5, Y3
 	VMOVDQU Y3, 32(R13)
 	PREFETCHT0 320(CX)(AX*1)
 	VPSRLD $16, Y4, Y3
-	VPAND constants<>+2400(SB), Y4, Y5
+	VPAND constants<>+2368(SB), Y4, Y5
 	VPSLLD $2, Y4, Y4
-	VPAND constants<>+2432(SB), Y4, Y7
+	VPAND constants<>+2400(SB), Y4, Y7
 	VPOR Y7, Y5, Y5
-	VPAND constants<>+2464(SB), Y5, Y4
+	VPAND constants<>+2432(SB), Y5, Y4
 	VPADDW Y4, Y5, Y5
 	VPSRLW $4, Y5, Y4
 	VPXOR Y5, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y4, Y7, Y7
 	VPOR Y7, Y5, Y5
 	VMOVDQU Y5, 64(R13)
 	PREFETCHT0 320(CX)(AX*2)
-	VPSHUFB constants<>+2336(SB), Y6, Y4
+	VPSHUFB constants<>+2304(SB), Y6, Y4
 	VMOVDQU Y4, 128(R13)
 	PREFETCHT0 320(CX)(BX*1)
-	VPSHUFB constants<>+2368(SB), Y6, Y4
+	VPSHUFB constants<>+2336(SB), Y6, Y4
 	VMOVDQU Y4, 160(R13)
 	PREFETCHT0 320(DX)
-	VPAND constants<>+2528(SB), Y2, Y4
+	VPAND constants<>+2496(SB), Y2, Y4
 	VPOR Y4, Y3, Y3
-	VPSHUFB constants<>+1760(SB), Y3, Y4
-	VPMULLW constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+1728(SB), Y3, Y4
+	VPMULLW constants<>+1536(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 96(R13)
 	PREFETCHT0 320(DX)(AX*1)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 224(R13)
 	PREFETCHT0 320(DX)(AX*2)
 	VPBROADCASTD 288(DI), Y5
 	VPMADDWD Y5, Y4, Y4
-	VPAND constants<>+2400(SB), Y2, Y3
+	VPAND constants<>+2368(SB), Y2, Y3
 	VPSLLD $2, Y2, Y2
-	VPAND constants<>+2432(SB), Y2, Y5
+	VPAND constants<>+2400(SB), Y2, Y5
 	VPOR Y5, Y3, Y3
-	VPAND constants<>+2464(SB), Y3, Y2
+	VPAND constants<>+2432(SB), Y3, Y2
 	VPADDW Y2, Y3, Y3
 	VPSRLW $4, Y3, Y2
 	VPXOR Y3, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2496(SB), Y5
+	VMOVDQU constants<>+2464(SB), Y5
 	VPSHUFB Y2, Y5, Y5
 	VPOR Y5, Y3, Y3
 	VMOVDQU Y3, 192(R13)
@@ -19989,58 +19963,58 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y3, Y2, Y7
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPSHUFB constants<>+2336(SB), Y6, Y3
+	VPSHUFB constants<>+2304(SB), Y6, Y3
 	VMOVDQU Y3, 256(R13)
 	PREFETCHT0 384(CX)
-	VPSHUFB constants<>+2368(SB), Y6, Y3
+	VPSHUFB constants<>+2336(SB), Y6, Y3
 	VMOVDQU Y3, 288(R13)
 	PREFETCHT0 384(CX)(AX*1)
 	VPSRLD $16, Y5, Y3
-	VPAND constants<>+2400(SB), Y5, Y6
+	VPAND constants<>+2368(SB), Y5, Y6
 	VPSLLD $2, Y5, Y5
-	VPAND constants<>+2432(SB), Y5, Y8
+	VPAND constants<>+2400(SB), Y5, Y8
 	VPOR Y8, Y6, Y6
-	VPAND constants<>+2464(SB), Y6, Y5
+	VPAND constants<>+2432(SB), Y6, Y5
 	VPADDW Y5, Y6, Y6
 	VPSRLW $4, Y6, Y5
 	VPXOR Y6, Y5, Y5
 	VPAND Y0, Y5, Y5
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y5, Y8, Y8
 	VPOR Y8, Y6, Y6
 	VMOVDQU Y6, 320(R13)
 	PREFETCHT0 384(CX)(AX*2)
-	VPSHUFB constants<>+2336(SB), Y7, Y5
+	VPSHUFB constants<>+2304(SB), Y7, Y5
 	VMOVDQU Y5, 384(R13)
 	PREFETCHT0 384(CX)(BX*1)
-	VPSHUFB constants<>+2368(SB), Y7, Y5
+	VPSHUFB constants<>+2336(SB), Y7, Y5
 	VMOVDQU Y5, 416(R13)
 	PREFETCHT0 384(DX)
-	VPAND constants<>+2528(SB), Y2, Y5
+	VPAND constants<>+2496(SB), Y2, Y5
 	VPOR Y5, Y3, Y3
-	VPSHUFB constants<>+1760(SB), Y3, Y5
-	VPMULLW constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+1728(SB), Y3, Y5
+	VPMULLW constants<>+1536(SB), Y5, Y5
 	VPSRLW $11, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y6
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y6
 	VMOVDQU Y6, 352(R13)
 	PREFETCHT0 384(DX)(AX*1)
-	VPSHUFB constants<>+736(SB), Y5, Y6
+	VPSHUFB constants<>+704(SB), Y5, Y6
 	VMOVDQU Y6, 480(R13)
 	PREFETCHT0 384(DX)(AX*2)
 	VPBROADCASTD 292(DI), Y6
 	VPMADDWD Y6, Y5, Y5
 	VPADDD Y5, Y4, Y4
-	VPAND constants<>+2400(SB), Y2, Y3
+	VPAND constants<>+2368(SB), Y2, Y3
 	VPSLLD $2, Y2, Y2
-	VPAND constants<>+2432(SB), Y2, Y5
+	VPAND constants<>+2400(SB), Y2, Y5
 	VPOR Y5, Y3, Y3
-	VPAND constants<>+2464(SB), Y3, Y2
+	VPAND constants<>+2432(SB), Y3, Y2
 	VPADDW Y2, Y3, Y3
 	VPSRLW $4, Y3, Y2
 	VPXOR Y3, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2496(SB), Y5
+	VMOVDQU constants<>+2464(SB), Y5
 	VPSHUFB Y2, Y5, Y5
 	VPOR Y5, Y3, Y3
 	VMOVDQU Y3, 448(R13)
@@ -20061,51 +20035,51 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y3, Y2, Y7
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPSHUFB constants<>+2336(SB), Y6, Y3
+	VPSHUFB constants<>+2304(SB), Y6, Y3
 	VMOVDQU Y3, 512(R13)
-	VPSHUFB constants<>+2368(SB), Y6, Y3
+	VPSHUFB constants<>+2336(SB), Y6, Y3
 	VMOVDQU Y3, 544(R13)
 	VPSRLD $16, Y5, Y3
-	VPAND constants<>+2400(SB), Y5, Y6
+	VPAND constants<>+2368(SB), Y5, Y6
 	VPSLLD $2, Y5, Y5
-	VPAND constants<>+2432(SB), Y5, Y8
+	VPAND constants<>+2400(SB), Y5, Y8
 	VPOR Y8, Y6, Y6
-	VPAND constants<>+2464(SB), Y6, Y5
+	VPAND constants<>+2432(SB), Y6, Y5
 	VPADDW Y5, Y6, Y6
 	VPSRLW $4, Y6, Y5
 	VPXOR Y6, Y5, Y5
 	VPAND Y0, Y5, Y5
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y5, Y8, Y8
 	VPOR Y8, Y6, Y6
 	VMOVDQU Y6, 576(R13)
-	VPSHUFB constants<>+2336(SB), Y7, Y5
+	VPSHUFB constants<>+2304(SB), Y7, Y5
 	VMOVDQU Y5, 640(R13)
-	VPSHUFB constants<>+2368(SB), Y7, Y5
+	VPSHUFB constants<>+2336(SB), Y7, Y5
 	VMOVDQU Y5, 672(R13)
-	VPAND constants<>+2528(SB), Y2, Y5
+	VPAND constants<>+2496(SB), Y2, Y5
 	VPOR Y5, Y3, Y3
-	VPSHUFB constants<>+1760(SB), Y3, Y5
-	VPMULLW constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+1728(SB), Y3, Y5
+	VPMULLW constants<>+1536(SB), Y5, Y5
 	VPSRLW $11, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y6
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y6
 	VMOVDQU Y6, 608(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y6
+	VPSHUFB constants<>+704(SB), Y5, Y6
 	VMOVDQU Y6, 736(R13)
 	VPBROADCASTD 296(DI), Y6
 	VPMADDWD Y6, Y5, Y5
 	VPADDD Y5, Y4, Y4
-	VPAND constants<>+2400(SB), Y2, Y3
+	VPAND constants<>+2368(SB), Y2, Y3
 	VPSLLD $2, Y2, Y2
-	VPAND constants<>+2432(SB), Y2, Y5
+	VPAND constants<>+2400(SB), Y2, Y5
 	VPOR Y5, Y3, Y3
-	VPAND constants<>+2464(SB), Y3, Y2
+	VPAND constants<>+2432(SB), Y3, Y2
 	VPADDW Y2, Y3, Y3
 	VPSRLW $4, Y3, Y2
 	VPXOR Y3, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2496(SB), Y5
+	VMOVDQU constants<>+2464(SB), Y5
 	VPSHUFB Y2, Y5, Y5
 	VPOR Y5, Y3, Y3
 	VMOVDQU Y3, 704(R13)
@@ -20125,58 +20099,58 @@ label2:
 	VPUNPCKHQDQ Y7, Y5, Y5
 	VPUNPCKLQDQ Y3, Y2, Y7
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPSHUFB constants<>+2336(SB), Y6, Y3
+	VPSHUFB constants<>+2304(SB), Y6, Y3
 	VMOVDQU Y3, 768(R13)
-	VPSHUFB constants<>+2368(SB), Y6, Y3
+	VPSHUFB constants<>+2336(SB), Y6, Y3
 	VMOVDQU Y3, 800(R13)
 	VPSRLD $16, Y5, Y3
-	VPAND constants<>+2400(SB), Y5, Y6
+	VPAND constants<>+2368(SB), Y5, Y6
 	VPSLLD $2, Y5, Y5
-	VPAND constants<>+2432(SB), Y5, Y8
+	VPAND constants<>+2400(SB), Y5, Y8
 	VPOR Y8, Y6, Y6
-	VPAND constants<>+2464(SB), Y6, Y5
+	VPAND constants<>+2432(SB), Y6, Y5
 	VPADDW Y5, Y6, Y6
 	VPSRLW $4, Y6, Y5
 	VPXOR Y6, Y5, Y5
 	VPAND Y0, Y5, Y5
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y5, Y8, Y8
 	VPOR Y8, Y6, Y6
 	VMOVDQU Y6, 832(R13)
-	VPSHUFB constants<>+2336(SB), Y7, Y5
+	VPSHUFB constants<>+2304(SB), Y7, Y5
 	VMOVDQU Y5, 896(R13)
-	VPSHUFB constants<>+2368(SB), Y7, Y5
+	VPSHUFB constants<>+2336(SB), Y7, Y5
 	VMOVDQU Y5, 928(R13)
-	VPAND constants<>+2528(SB), Y2, Y5
+	VPAND constants<>+2496(SB), Y2, Y5
 	VPOR Y5, Y3, Y3
-	VPSHUFB constants<>+1760(SB), Y3, Y5
-	VPMULLW constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+1728(SB), Y3, Y5
+	VPMULLW constants<>+1536(SB), Y5, Y5
 	VPSRLW $11, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y6
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y6
 	VMOVDQU Y6, 864(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y6
+	VPSHUFB constants<>+704(SB), Y5, Y6
 	VMOVDQU Y6, 992(R13)
 	VPBROADCASTD 300(DI), Y6
 	VPMADDWD Y6, Y5, Y5
 	VPADDD Y5, Y4, Y4
-	VPAND constants<>+2400(SB), Y2, Y3
+	VPAND constants<>+2368(SB), Y2, Y3
 	VPSLLD $2, Y2, Y2
-	VPAND constants<>+2432(SB), Y2, Y5
+	VPAND constants<>+2400(SB), Y2, Y5
 	VPOR Y5, Y3, Y3
-	VPAND constants<>+2464(SB), Y3, Y2
+	VPAND constants<>+2432(SB), Y3, Y2
 	VPADDW Y2, Y3, Y3
 	VPSRLW $4, Y3, Y2
 	VPXOR Y3, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2496(SB), Y5
+	VMOVDQU constants<>+2464(SB), Y5
 	VPSHUFB Y2, Y5, Y5
 	VPOR Y5, Y3, Y3
 	VMOVDQU Y3, 960(R13)
-	VMOVDQU constants<>+2560(SB), Y2
-	VMOVDQU constants<>+2592(SB), Y3
-	VMOVDQU constants<>+2624(SB), Y5
-	VMOVDQU constants<>+2656(SB), Y6
+	VMOVDQU constants<>+2528(SB), Y2
+	VMOVDQU constants<>+2560(SB), Y3
+	VMOVDQU constants<>+2592(SB), Y5
+	VMOVDQU constants<>+2624(SB), Y6
 	LEAQ ·gridIQ2XXS+0(SB), R10
 	LEAQ 0(R13), R9
 	VPXOR Y7, Y7, Y7
@@ -20326,8 +20300,8 @@ label3:
 	VPINSRW $6, 0(DX)(AX*2), X2, X2
 	VPINSRW $7, 0(DX)(BX*1), X2, X2
 	VCVTPH2PS X2, Y2
-	VMULPS constants<>+2688(SB), Y2, Y2
-	VMULPS constants<>+2720(SB), Y2, Y3
+	VMULPS constants<>+2656(SB), Y2, Y2
+	VMULPS constants<>+2688(SB), Y2, Y3
 	VPBROADCASTD 304(DI), Y5
 	VCVTDQ2PS Y7, Y7
 	VCVTDQ2PS Y4, Y4
@@ -20356,9 +20330,9 @@ TEXT ·avxvnniPackIQ2XXS(SB), $1088-32
 	VMOVDQU constants<>+256(SB), Y10
 	VMOVDQU constants<>+288(SB), Y11
 	VMOVDQU constants<>+320(SB), Y12
-	VMOVDQU constants<>+1568(SB), Y13
-	VMOVDQU constants<>+2336(SB), Y14
-	VMOVDQU constants<>+2368(SB), Y15
+	VMOVDQU constants<>+1536(SB), Y13
+	VMOVDQU constants<>+2304(SB), Y14
+	VMOVDQU constants<>+2336(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -20391,16 +20365,16 @@ label1:
 	VMOVDQU Y2, 32(R13)
 	PREFETCHT0 320(CX)(AX*1)
 	VPSRLD $16, Y3, Y2
-	VPAND constants<>+2400(SB), Y3, Y4
+	VPAND constants<>+2368(SB), Y3, Y4
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2432(SB), Y3, Y6
+	VPAND constants<>+2400(SB), Y3, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+2464(SB), Y4, Y3
+	VPAND constants<>+2432(SB), Y4, Y3
 	VPADDW Y3, Y4, Y4
 	VPSRLW $4, Y4, Y3
 	VPXOR Y4, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2496(SB), Y6
+	VMOVDQU constants<>+2464(SB), Y6
 	VPSHUFB Y3, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VMOVDQU Y4, 64(R13)
@@ -20411,29 +20385,29 @@ label1:
 	VPSHUFB Y15, Y5, Y3
 	VMOVDQU Y3, 160(R13)
 	PREFETCHT0 320(DX)
-	VPAND constants<>+2528(SB), Y1, Y3
+	VPAND constants<>+2496(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPSHUFB constants<>+1728(SB), Y2, Y3
 	VPMULLW Y13, Y3, Y3
 	VPSRLW $11, Y3, Y3
 	VPOR Y13, Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 96(R13)
 	PREFETCHT0 320(DX)(AX*1)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 224(R13)
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y3, 2304(SI)
-	VPAND constants<>+2400(SB), Y1, Y2
+	VPAND constants<>+2368(SB), Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2432(SB), Y1, Y3
+	VPAND constants<>+2400(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2464(SB), Y2, Y1
+	VPAND constants<>+2432(SB), Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU constants<>+2496(SB), Y3
+	VMOVDQU constants<>+2464(SB), Y3
 	VPSHUFB Y1, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 192(R13)
@@ -20461,16 +20435,16 @@ label1:
 	VMOVDQU Y2, 288(R13)
 	PREFETCHT0 384(CX)(AX*1)
 	VPSRLD $16, Y3, Y2
-	VPAND constants<>+2400(SB), Y3, Y4
+	VPAND constants<>+2368(SB), Y3, Y4
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2432(SB), Y3, Y6
+	VPAND constants<>+2400(SB), Y3, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+2464(SB), Y4, Y3
+	VPAND constants<>+2432(SB), Y4, Y3
 	VPADDW Y3, Y4, Y4
 	VPSRLW $4, Y4, Y3
 	VPXOR Y4, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2496(SB), Y6
+	VMOVDQU constants<>+2464(SB), Y6
 	VPSHUFB Y3, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VMOVDQU Y4, 320(R13)
@@ -20481,29 +20455,29 @@ label1:
 	VPSHUFB Y15, Y5, Y3
 	VMOVDQU Y3, 416(R13)
 	PREFETCHT0 384(DX)
-	VPAND constants<>+2528(SB), Y1, Y3
+	VPAND constants<>+2496(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPSHUFB constants<>+1728(SB), Y2, Y3
 	VPMULLW Y13, Y3, Y3
 	VPSRLW $11, Y3, Y3
 	VPOR Y13, Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 352(R13)
 	PREFETCHT0 384(DX)(AX*1)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 480(R13)
 	PREFETCHT0 384(DX)(AX*2)
 	VMOVDQU Y3, 2336(SI)
-	VPAND constants<>+2400(SB), Y1, Y2
+	VPAND constants<>+2368(SB), Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2432(SB), Y1, Y3
+	VPAND constants<>+2400(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2464(SB), Y2, Y1
+	VPAND constants<>+2432(SB), Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU constants<>+2496(SB), Y3
+	VMOVDQU constants<>+2464(SB), Y3
 	VPSHUFB Y1, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 448(R13)
@@ -20529,16 +20503,16 @@ label1:
 	VPSHUFB Y15, Y4, Y2
 	VMOVDQU Y2, 544(R13)
 	VPSRLD $16, Y3, Y2
-	VPAND constants<>+2400(SB), Y3, Y4
+	VPAND constants<>+2368(SB), Y3, Y4
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2432(SB), Y3, Y6
+	VPAND constants<>+2400(SB), Y3, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+2464(SB), Y4, Y3
+	VPAND constants<>+2432(SB), Y4, Y3
 	VPADDW Y3, Y4, Y4
 	VPSRLW $4, Y4, Y3
 	VPXOR Y4, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2496(SB), Y6
+	VMOVDQU constants<>+2464(SB), Y6
 	VPSHUFB Y3, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VMOVDQU Y4, 576(R13)
@@ -20546,27 +20520,27 @@ label1:
 	VMOVDQU Y3, 640(R13)
 	VPSHUFB Y15, Y5, Y3
 	VMOVDQU Y3, 672(R13)
-	VPAND constants<>+2528(SB), Y1, Y3
+	VPAND constants<>+2496(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPSHUFB constants<>+1728(SB), Y2, Y3
 	VPMULLW Y13, Y3, Y3
 	VPSRLW $11, Y3, Y3
 	VPOR Y13, Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 608(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 736(R13)
 	VMOVDQU Y3, 2368(SI)
-	VPAND constants<>+2400(SB), Y1, Y2
+	VPAND constants<>+2368(SB), Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2432(SB), Y1, Y3
+	VPAND constants<>+2400(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2464(SB), Y2, Y1
+	VPAND constants<>+2432(SB), Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU constants<>+2496(SB), Y3
+	VMOVDQU constants<>+2464(SB), Y3
 	VPSHUFB Y1, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 704(R13)
@@ -20591,16 +20565,16 @@ label1:
 	VPSHUFB Y15, Y4, Y2
 	VMOVDQU Y2, 800(R13)
 	VPSRLD $16, Y3, Y2
-	VPAND constants<>+2400(SB), Y3, Y4
+	VPAND constants<>+2368(SB), Y3, Y4
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2432(SB), Y3, Y6
+	VPAND constants<>+2400(SB), Y3, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+2464(SB), Y4, Y3
+	VPAND constants<>+2432(SB), Y4, Y3
 	VPADDW Y3, Y4, Y4
 	VPSRLW $4, Y4, Y3
 	VPXOR Y4, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2496(SB), Y6
+	VMOVDQU constants<>+2464(SB), Y6
 	VPSHUFB Y3, Y6, Y6
 	VPOR Y6, Y4, Y4
 	VMOVDQU Y4, 832(R13)
@@ -20608,34 +20582,34 @@ label1:
 	VMOVDQU Y3, 896(R13)
 	VPSHUFB Y15, Y5, Y3
 	VMOVDQU Y3, 928(R13)
-	VPAND constants<>+2528(SB), Y1, Y3
+	VPAND constants<>+2496(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPSHUFB constants<>+1728(SB), Y2, Y3
 	VPMULLW Y13, Y3, Y3
 	VPSRLW $11, Y3, Y3
 	VPOR Y13, Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 864(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 992(R13)
 	VMOVDQU Y3, 2400(SI)
-	VPAND constants<>+2400(SB), Y1, Y2
+	VPAND constants<>+2368(SB), Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2432(SB), Y1, Y3
+	VPAND constants<>+2400(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2464(SB), Y2, Y1
+	VPAND constants<>+2432(SB), Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU constants<>+2496(SB), Y3
+	VMOVDQU constants<>+2464(SB), Y3
 	VPSHUFB Y1, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 960(R13)
-	VMOVDQU constants<>+2560(SB), Y1
-	VMOVDQU constants<>+2592(SB), Y2
-	VMOVDQU constants<>+2624(SB), Y3
-	VMOVDQU constants<>+2656(SB), Y4
+	VMOVDQU constants<>+2528(SB), Y1
+	VMOVDQU constants<>+2560(SB), Y2
+	VMOVDQU constants<>+2592(SB), Y3
+	VMOVDQU constants<>+2624(SB), Y4
 	LEAQ ·gridIQ2XXS+0(SB), R9
 	LEAQ 0(R13), R8
 	MOVQ $8, 1024(R13)
@@ -20775,8 +20749,8 @@ label2:
 	VPINSRW $6, 0(DX)(AX*2), X1, X1
 	VPINSRW $7, 0(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+2688(SB), Y1, Y1
-	VMULPS constants<>+2720(SB), Y1, Y2
+	VMULPS constants<>+2656(SB), Y1, Y1
+	VMULPS constants<>+2688(SB), Y1, Y2
 	VMOVDQU Y1, 2432(SI)
 	VMOVDQU Y2, 2464(SI)
 	ADDQ $66, CX
@@ -20791,8 +20765,8 @@ label2:
 TEXT ·avxvnniVectorIQ2XS(SB), $1344-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+2816(SB), Y14
-	VMOVDQU constants<>+2848(SB), Y15
+	VMOVDQU constants<>+2784(SB), Y14
+	VMOVDQU constants<>+2816(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), SI
@@ -20824,26 +20798,26 @@ label2:
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPSRLW $9, Y5, Y3
 	VPSRLW $1, Y4, Y7
-	VPAND constants<>+2752(SB), Y7, Y8
+	VPAND constants<>+2720(SB), Y7, Y8
 	VPOR Y8, Y3, Y3
-	VPSHUFB constants<>+2784(SB), Y3, Y3
+	VPSHUFB constants<>+2752(SB), Y3, Y3
 	VPSRLW $4, Y3, Y7
 	VPXOR Y3, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y7, Y8, Y8
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 64(R13)
 	PREFETCHT0 320(CX)
 	VPSRLW $9, Y6, Y3
 	VPSRLW $1, Y2, Y7
-	VPAND constants<>+2752(SB), Y7, Y8
+	VPAND constants<>+2720(SB), Y7, Y8
 	VPOR Y8, Y3, Y3
-	VPSHUFB constants<>+2784(SB), Y3, Y3
+	VPSHUFB constants<>+2752(SB), Y3, Y3
 	VPSRLW $4, Y3, Y7
 	VPXOR Y3, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y7, Y8, Y8
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 224(R13)
@@ -20882,26 +20856,26 @@ label2:
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPSRLW $9, Y5, Y3
 	VPSRLW $1, Y4, Y7
-	VPAND constants<>+2752(SB), Y7, Y8
+	VPAND constants<>+2720(SB), Y7, Y8
 	VPOR Y8, Y3, Y3
-	VPSHUFB constants<>+2784(SB), Y3, Y3
+	VPSHUFB constants<>+2752(SB), Y3, Y3
 	VPSRLW $4, Y3, Y7
 	VPXOR Y3, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y7, Y8, Y8
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 384(R13)
 	PREFETCHT0 320(DX)(AX*2)
 	VPSRLW $9, Y6, Y3
 	VPSRLW $1, Y2, Y7
-	VPAND constants<>+2752(SB), Y7, Y8
+	VPAND constants<>+2720(SB), Y7, Y8
 	VPOR Y8, Y3, Y3
-	VPSHUFB constants<>+2784(SB), Y3, Y3
+	VPSHUFB constants<>+2752(SB), Y3, Y3
 	VPSRLW $4, Y3, Y7
 	VPXOR Y3, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y7, Y8, Y8
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 544(R13)
@@ -20940,26 +20914,26 @@ label2:
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPSRLW $9, Y5, Y3
 	VPSRLW $1, Y4, Y7
-	VPAND constants<>+2752(SB), Y7, Y8
+	VPAND constants<>+2720(SB), Y7, Y8
 	VPOR Y8, Y3, Y3
-	VPSHUFB constants<>+2784(SB), Y3, Y3
+	VPSHUFB constants<>+2752(SB), Y3, Y3
 	VPSRLW $4, Y3, Y7
 	VPXOR Y3, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y7, Y8, Y8
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 704(R13)
 	PREFETCHT0 384(DX)
 	VPSRLW $9, Y6, Y3
 	VPSRLW $1, Y2, Y7
-	VPAND constants<>+2752(SB), Y7, Y8
+	VPAND constants<>+2720(SB), Y7, Y8
 	VPOR Y8, Y3, Y3
-	VPSHUFB constants<>+2784(SB), Y3, Y3
+	VPSHUFB constants<>+2752(SB), Y3, Y3
 	VPSRLW $4, Y3, Y7
 	VPXOR Y3, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y7, Y8, Y8
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 864(R13)
@@ -20996,25 +20970,25 @@ label2:
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPSRLW $9, Y5, Y3
 	VPSRLW $1, Y4, Y7
-	VPAND constants<>+2752(SB), Y7, Y8
+	VPAND constants<>+2720(SB), Y7, Y8
 	VPOR Y8, Y3, Y3
-	VPSHUFB constants<>+2784(SB), Y3, Y3
+	VPSHUFB constants<>+2752(SB), Y3, Y3
 	VPSRLW $4, Y3, Y7
 	VPXOR Y3, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y7, Y8, Y8
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 1024(R13)
 	VPSRLW $9, Y6, Y3
 	VPSRLW $1, Y2, Y7
-	VPAND constants<>+2752(SB), Y7, Y8
+	VPAND constants<>+2720(SB), Y7, Y8
 	VPOR Y8, Y3, Y3
-	VPSHUFB constants<>+2784(SB), Y3, Y3
+	VPSHUFB constants<>+2752(SB), Y3, Y3
 	VPSRLW $4, Y3, Y7
 	VPXOR Y3, Y7, Y7
 	VPAND Y0, Y7, Y7
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y7, Y8, Y8
 	VPOR Y8, Y3, Y3
 	VMOVDQU Y3, 1184(R13)
@@ -21046,97 +21020,97 @@ label2:
 	VPUNPCKHQDQ Y6, Y4, Y4
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPSHUFB constants<>+2112(SB), Y6, Y3
-	VPMULLW constants<>+2880(SB), Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y6, Y3
+	VPMULLW constants<>+2848(SB), Y3, Y3
 	VPSRLW $11, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 96(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 128(R13)
 	VPBROADCASTD 256(DI), Y4
 	VPMADDWD Y4, Y3, Y3
-	VPSHUFB constants<>+2112(SB), Y6, Y4
-	VPMULLW constants<>+2912(SB), Y4, Y4
+	VPSHUFB constants<>+2080(SB), Y6, Y4
+	VPMULLW constants<>+2880(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 256(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 288(R13)
 	VPBROADCASTD 260(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2208(SB), Y6, Y4
-	VPMULLW constants<>+2880(SB), Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y6, Y4
+	VPMULLW constants<>+2848(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 416(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 448(R13)
 	VPBROADCASTD 264(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2208(SB), Y6, Y4
-	VPMULLW constants<>+2912(SB), Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y6, Y4
+	VPMULLW constants<>+2880(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 576(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 608(R13)
 	VPBROADCASTD 268(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2112(SB), Y2, Y4
-	VPMULLW constants<>+2880(SB), Y4, Y4
+	VPSHUFB constants<>+2080(SB), Y2, Y4
+	VPMULLW constants<>+2848(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 736(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 768(R13)
 	VPBROADCASTD 272(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2112(SB), Y2, Y4
-	VPMULLW constants<>+2912(SB), Y4, Y4
+	VPSHUFB constants<>+2080(SB), Y2, Y4
+	VPMULLW constants<>+2880(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 896(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 928(R13)
 	VPBROADCASTD 276(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2208(SB), Y2, Y4
-	VPMULLW constants<>+2880(SB), Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2848(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 1056(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 1088(R13)
 	VPBROADCASTD 280(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2208(SB), Y2, Y4
-	VPMULLW constants<>+2912(SB), Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2880(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 1216(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 1248(R13)
 	VPBROADCASTD 284(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VMOVDQU constants<>+2560(SB), Y2
-	VMOVDQU constants<>+2592(SB), Y4
-	VMOVDQU constants<>+2624(SB), Y5
-	VMOVDQU constants<>+2656(SB), Y6
+	VMOVDQU constants<>+2528(SB), Y2
+	VMOVDQU constants<>+2560(SB), Y4
+	VMOVDQU constants<>+2592(SB), Y5
+	VMOVDQU constants<>+2624(SB), Y6
 	LEAQ ·gridIQ2XS+0(SB), R10
 	LEAQ 0(R13), R9
 	VPXOR Y7, Y7, Y7
@@ -21289,8 +21263,8 @@ label3:
 	VPINSRW $6, 0(DX)(AX*2), X2, X2
 	VPINSRW $7, 0(DX)(BX*1), X2, X2
 	VCVTPH2PS X2, Y2
-	VMULPS constants<>+2688(SB), Y2, Y2
-	VMULPS constants<>+2720(SB), Y2, Y4
+	VMULPS constants<>+2656(SB), Y2, Y2
+	VMULPS constants<>+2688(SB), Y2, Y4
 	VPBROADCASTD 304(DI), Y5
 	VCVTDQ2PS Y7, Y7
 	VCVTDQ2PS Y3, Y3
@@ -21315,13 +21289,13 @@ label3:
 TEXT ·avxvnniPackIQ2XS(SB), $1344-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+2816(SB), Y9
-	VMOVDQU constants<>+2848(SB), Y10
+	VMOVDQU constants<>+2784(SB), Y9
+	VMOVDQU constants<>+2816(SB), Y10
 	VMOVDQU constants<>+192(SB), Y11
 	VMOVDQU constants<>+256(SB), Y12
 	VMOVDQU constants<>+288(SB), Y13
 	VMOVDQU constants<>+320(SB), Y14
-	VMOVDQU constants<>+704(SB), Y15
+	VMOVDQU constants<>+672(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -21349,26 +21323,26 @@ label1:
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSRLW $9, Y4, Y2
 	VPSRLW $1, Y3, Y6
-	VPAND constants<>+2752(SB), Y6, Y7
+	VPAND constants<>+2720(SB), Y6, Y7
 	VPOR Y7, Y2, Y2
-	VPSHUFB constants<>+2784(SB), Y2, Y2
+	VPSHUFB constants<>+2752(SB), Y2, Y2
 	VPSRLW $4, Y2, Y6
 	VPXOR Y2, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 64(R13)
 	PREFETCHT0 320(CX)
 	VPSRLW $9, Y5, Y2
 	VPSRLW $1, Y1, Y6
-	VPAND constants<>+2752(SB), Y6, Y7
+	VPAND constants<>+2720(SB), Y6, Y7
 	VPOR Y7, Y2, Y2
-	VPSHUFB constants<>+2784(SB), Y2, Y2
+	VPSHUFB constants<>+2752(SB), Y2, Y2
 	VPSRLW $4, Y2, Y6
 	VPXOR Y2, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 224(R13)
@@ -21407,26 +21381,26 @@ label1:
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSRLW $9, Y4, Y2
 	VPSRLW $1, Y3, Y6
-	VPAND constants<>+2752(SB), Y6, Y7
+	VPAND constants<>+2720(SB), Y6, Y7
 	VPOR Y7, Y2, Y2
-	VPSHUFB constants<>+2784(SB), Y2, Y2
+	VPSHUFB constants<>+2752(SB), Y2, Y2
 	VPSRLW $4, Y2, Y6
 	VPXOR Y2, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 384(R13)
 	PREFETCHT0 320(DX)(AX*2)
 	VPSRLW $9, Y5, Y2
 	VPSRLW $1, Y1, Y6
-	VPAND constants<>+2752(SB), Y6, Y7
+	VPAND constants<>+2720(SB), Y6, Y7
 	VPOR Y7, Y2, Y2
-	VPSHUFB constants<>+2784(SB), Y2, Y2
+	VPSHUFB constants<>+2752(SB), Y2, Y2
 	VPSRLW $4, Y2, Y6
 	VPXOR Y2, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 544(R13)
@@ -21465,26 +21439,26 @@ label1:
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSRLW $9, Y4, Y2
 	VPSRLW $1, Y3, Y6
-	VPAND constants<>+2752(SB), Y6, Y7
+	VPAND constants<>+2720(SB), Y6, Y7
 	VPOR Y7, Y2, Y2
-	VPSHUFB constants<>+2784(SB), Y2, Y2
+	VPSHUFB constants<>+2752(SB), Y2, Y2
 	VPSRLW $4, Y2, Y6
 	VPXOR Y2, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 704(R13)
 	PREFETCHT0 384(DX)
 	VPSRLW $9, Y5, Y2
 	VPSRLW $1, Y1, Y6
-	VPAND constants<>+2752(SB), Y6, Y7
+	VPAND constants<>+2720(SB), Y6, Y7
 	VPOR Y7, Y2, Y2
-	VPSHUFB constants<>+2784(SB), Y2, Y2
+	VPSHUFB constants<>+2752(SB), Y2, Y2
 	VPSRLW $4, Y2, Y6
 	VPXOR Y2, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 864(R13)
@@ -21521,25 +21495,25 @@ label1:
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSRLW $9, Y4, Y2
 	VPSRLW $1, Y3, Y6
-	VPAND constants<>+2752(SB), Y6, Y7
+	VPAND constants<>+2720(SB), Y6, Y7
 	VPOR Y7, Y2, Y2
-	VPSHUFB constants<>+2784(SB), Y2, Y2
+	VPSHUFB constants<>+2752(SB), Y2, Y2
 	VPSRLW $4, Y2, Y6
 	VPXOR Y2, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 1024(R13)
 	VPSRLW $9, Y5, Y2
 	VPSRLW $1, Y1, Y6
-	VPAND constants<>+2752(SB), Y6, Y7
+	VPAND constants<>+2720(SB), Y6, Y7
 	VPOR Y7, Y2, Y2
-	VPSHUFB constants<>+2784(SB), Y2, Y2
+	VPSHUFB constants<>+2752(SB), Y2, Y2
 	VPSRLW $4, Y2, Y6
 	VPXOR Y2, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y2, Y2
 	VMOVDQU Y2, 1184(R13)
@@ -21571,82 +21545,82 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VPSHUFB constants<>+2112(SB), Y5, Y2
-	VPMULLW constants<>+2880(SB), Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y5, Y2
+	VPMULLW constants<>+2848(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 96(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 128(R13)
 	VMOVDQU Y2, 2560(SI)
-	VPSHUFB constants<>+2112(SB), Y5, Y2
-	VPMULLW constants<>+2912(SB), Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y5, Y2
+	VPMULLW constants<>+2880(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 256(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 288(R13)
 	VMOVDQU Y2, 2592(SI)
-	VPSHUFB constants<>+2208(SB), Y5, Y2
-	VPMULLW constants<>+2880(SB), Y2, Y2
+	VPSHUFB constants<>+2176(SB), Y5, Y2
+	VPMULLW constants<>+2848(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 416(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 448(R13)
 	VMOVDQU Y2, 2624(SI)
-	VPSHUFB constants<>+2208(SB), Y5, Y2
-	VPMULLW constants<>+2912(SB), Y2, Y2
+	VPSHUFB constants<>+2176(SB), Y5, Y2
+	VPMULLW constants<>+2880(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 576(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 608(R13)
 	VMOVDQU Y2, 2656(SI)
-	VPSHUFB constants<>+2112(SB), Y1, Y2
-	VPMULLW constants<>+2880(SB), Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y1, Y2
+	VPMULLW constants<>+2848(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 736(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 768(R13)
 	VMOVDQU Y2, 2688(SI)
-	VPSHUFB constants<>+2112(SB), Y1, Y2
-	VPMULLW constants<>+2912(SB), Y2, Y2
-	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB Y15, Y2, Y3
-	VMOVDQU Y3, 896(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
-	VMOVDQU Y3, 928(R13)
-	VMOVDQU Y2, 2720(SI)
-	VPSHUFB constants<>+2208(SB), Y1, Y2
+	VPSHUFB constants<>+2080(SB), Y1, Y2
 	VPMULLW constants<>+2880(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB Y15, Y2, Y3
+	VMOVDQU Y3, 896(R13)
+	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 928(R13)
+	VMOVDQU Y2, 2720(SI)
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2848(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 1056(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 1088(R13)
 	VMOVDQU Y2, 2752(SI)
-	VPSHUFB constants<>+2208(SB), Y1, Y2
-	VPMULLW constants<>+2912(SB), Y2, Y2
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2880(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
 	VPSHUFB Y15, Y2, Y3
 	VMOVDQU Y3, 1216(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 1248(R13)
 	VMOVDQU Y2, 2784(SI)
-	VMOVDQU constants<>+2560(SB), Y1
-	VMOVDQU constants<>+2592(SB), Y2
-	VMOVDQU constants<>+2624(SB), Y3
-	VMOVDQU constants<>+2656(SB), Y4
+	VMOVDQU constants<>+2528(SB), Y1
+	VMOVDQU constants<>+2560(SB), Y2
+	VMOVDQU constants<>+2592(SB), Y3
+	VMOVDQU constants<>+2624(SB), Y4
 	LEAQ ·gridIQ2XS+0(SB), R9
 	LEAQ 0(R13), R8
 	MOVQ $8, 1280(R13)
@@ -21788,8 +21762,8 @@ label2:
 	VPINSRW $6, 0(DX)(AX*2), X1, X1
 	VPINSRW $7, 0(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+2688(SB), Y1, Y1
-	VMULPS constants<>+2720(SB), Y1, Y2
+	VMULPS constants<>+2656(SB), Y1, Y1
+	VMULPS constants<>+2688(SB), Y1, Y2
 	VMOVDQU Y1, 2816(SI)
 	VMOVDQU Y2, 2848(SI)
 	ADDQ $74, CX
@@ -21804,7 +21778,7 @@ label2:
 TEXT ·avxvnniVectorIQ2S(SB), $1344-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1984(SB), Y14
+	VMOVDQU constants<>+1952(SB), Y14
 	VMOVDQU constants<>+192(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
@@ -21835,15 +21809,15 @@ label2:
 	VPUNPCKHQDQ Y6, Y4, Y4
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPAND constants<>+1280(SB), Y5, Y2
+	VPAND constants<>+1248(SB), Y5, Y2
 	VPSRLW $8, Y5, Y5
 	VPSLLD $4, Y2, Y3
 	VPOR Y3, Y2, Y2
 	VPSLLD $4, Y5, Y3
 	VPOR Y3, Y5, Y5
-	VMOVDQU constants<>+2944(SB), Y3
-	VPSHUFB constants<>+1344(SB), Y2, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VMOVDQU constants<>+2912(SB), Y3
+	VPSHUFB constants<>+1312(SB), Y2, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VMOVDQU 2(CX), X7
 	VINSERTI128 $1, 2(DX), Y7, Y7
@@ -21869,8 +21843,8 @@ label2:
 	PREFETCHT0 320(CX)
 	VMOVDQU Y10, 32(R13)
 	PREFETCHT0 320(CX)(AX*1)
-	VPSHUFB constants<>+1344(SB), Y5, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB constants<>+1312(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPSHUFB Y14, Y9, Y9
 	VPSHUFB Y14, Y6, Y6
@@ -21880,8 +21854,8 @@ label2:
 	PREFETCHT0 320(CX)(AX*2)
 	VMOVDQU Y9, 192(R13)
 	PREFETCHT0 320(CX)(BX*1)
-	VPSHUFB constants<>+1408(SB), Y2, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB constants<>+1376(SB), Y2, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPSHUFB Y14, Y11, Y11
 	VPSHUFB Y14, Y6, Y6
@@ -21891,8 +21865,8 @@ label2:
 	PREFETCHT0 320(DX)
 	VMOVDQU Y11, 352(R13)
 	PREFETCHT0 320(DX)(AX*1)
-	VPSHUFB constants<>+1408(SB), Y5, Y6
-	VPAND constants<>+1376(SB), Y6, Y6
+	VPSHUFB constants<>+1376(SB), Y5, Y6
+	VPAND constants<>+1344(SB), Y6, Y6
 	VPSHUFB Y6, Y3, Y6
 	VPSHUFB Y14, Y7, Y7
 	VPSHUFB Y14, Y6, Y6
@@ -21902,15 +21876,15 @@ label2:
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y7, 512(R13)
 	PREFETCHT0 320(DX)(BX*1)
-	VPAND constants<>+1280(SB), Y4, Y2
+	VPAND constants<>+1248(SB), Y4, Y2
 	VPSRLW $8, Y4, Y4
 	VPSLLD $4, Y2, Y3
 	VPOR Y3, Y2, Y2
 	VPSLLD $4, Y4, Y3
 	VPOR Y3, Y4, Y4
-	VMOVDQU constants<>+2944(SB), Y3
-	VPSHUFB constants<>+1344(SB), Y2, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VMOVDQU constants<>+2912(SB), Y3
+	VPSHUFB constants<>+1312(SB), Y2, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VMOVDQU 18(CX), X6
 	VINSERTI128 $1, 18(DX), Y6, Y6
@@ -21936,8 +21910,8 @@ label2:
 	PREFETCHT0 384(CX)
 	VMOVDQU Y9, 672(R13)
 	PREFETCHT0 384(CX)(AX*1)
-	VPSHUFB constants<>+1344(SB), Y4, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB constants<>+1312(SB), Y4, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPSHUFB Y14, Y8, Y8
 	VPSHUFB Y14, Y5, Y5
@@ -21947,8 +21921,8 @@ label2:
 	PREFETCHT0 384(CX)(AX*2)
 	VMOVDQU Y8, 832(R13)
 	PREFETCHT0 384(CX)(BX*1)
-	VPSHUFB constants<>+1408(SB), Y2, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB constants<>+1376(SB), Y2, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPSHUFB Y14, Y10, Y10
 	VPSHUFB Y14, Y5, Y5
@@ -21958,8 +21932,8 @@ label2:
 	PREFETCHT0 384(DX)
 	VMOVDQU Y10, 992(R13)
 	PREFETCHT0 384(DX)(AX*1)
-	VPSHUFB constants<>+1408(SB), Y4, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB constants<>+1376(SB), Y4, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSHUFB Y5, Y3, Y5
 	VPSHUFB Y14, Y6, Y6
 	VPSHUFB Y14, Y5, Y5
@@ -22025,97 +21999,97 @@ label2:
 	VPUNPCKHQDQ Y6, Y4, Y4
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPSHUFB constants<>+2112(SB), Y6, Y3
-	VPMULLW constants<>+2880(SB), Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y6, Y3
+	VPMULLW constants<>+2848(SB), Y3, Y3
 	VPSRLW $11, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 96(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 128(R13)
 	VPBROADCASTD 256(DI), Y4
 	VPMADDWD Y4, Y3, Y3
-	VPSHUFB constants<>+2112(SB), Y6, Y4
-	VPMULLW constants<>+2912(SB), Y4, Y4
+	VPSHUFB constants<>+2080(SB), Y6, Y4
+	VPMULLW constants<>+2880(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 256(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 288(R13)
 	VPBROADCASTD 260(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2208(SB), Y6, Y4
-	VPMULLW constants<>+2880(SB), Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y6, Y4
+	VPMULLW constants<>+2848(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 416(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 448(R13)
 	VPBROADCASTD 264(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2208(SB), Y6, Y4
-	VPMULLW constants<>+2912(SB), Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y6, Y4
+	VPMULLW constants<>+2880(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 576(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 608(R13)
 	VPBROADCASTD 268(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2112(SB), Y2, Y4
-	VPMULLW constants<>+2880(SB), Y4, Y4
+	VPSHUFB constants<>+2080(SB), Y2, Y4
+	VPMULLW constants<>+2848(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 736(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 768(R13)
 	VPBROADCASTD 272(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2112(SB), Y2, Y4
-	VPMULLW constants<>+2912(SB), Y4, Y4
+	VPSHUFB constants<>+2080(SB), Y2, Y4
+	VPMULLW constants<>+2880(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 896(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 928(R13)
 	VPBROADCASTD 276(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2208(SB), Y2, Y4
-	VPMULLW constants<>+2880(SB), Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2848(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 1056(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 1088(R13)
 	VPBROADCASTD 280(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2208(SB), Y2, Y4
-	VPMULLW constants<>+2912(SB), Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2880(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 1216(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 1248(R13)
 	VPBROADCASTD 284(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VMOVDQU constants<>+2560(SB), Y2
-	VMOVDQU constants<>+2592(SB), Y4
-	VMOVDQU constants<>+2624(SB), Y5
-	VMOVDQU constants<>+2656(SB), Y6
+	VMOVDQU constants<>+2528(SB), Y2
+	VMOVDQU constants<>+2560(SB), Y4
+	VMOVDQU constants<>+2592(SB), Y5
+	VMOVDQU constants<>+2624(SB), Y6
 	LEAQ ·gridIQ2S+0(SB), R10
 	LEAQ 0(R13), R9
 	VPXOR Y7, Y7, Y7
@@ -22268,8 +22242,8 @@ label3:
 	VPINSRW $6, 0(DX)(AX*2), X2, X2
 	VPINSRW $7, 0(DX)(BX*1), X2, X2
 	VCVTPH2PS X2, Y2
-	VMULPS constants<>+2688(SB), Y2, Y2
-	VMULPS constants<>+2720(SB), Y2, Y4
+	VMULPS constants<>+2656(SB), Y2, Y2
+	VMULPS constants<>+2688(SB), Y2, Y4
 	VPBROADCASTD 304(DI), Y5
 	VCVTDQ2PS Y7, Y7
 	VCVTDQ2PS Y3, Y3
@@ -22294,7 +22268,7 @@ label3:
 TEXT ·avxvnniPackIQ2S(SB), $1344-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1984(SB), Y11
+	VMOVDQU constants<>+1952(SB), Y11
 	VMOVDQU constants<>+192(SB), Y12
 	VMOVDQU constants<>+256(SB), Y13
 	VMOVDQU constants<>+288(SB), Y14
@@ -22324,15 +22298,15 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VPAND constants<>+1280(SB), Y4, Y1
+	VPAND constants<>+1248(SB), Y4, Y1
 	VPSRLW $8, Y4, Y4
 	VPSLLD $4, Y1, Y2
 	VPOR Y2, Y1, Y1
 	VPSLLD $4, Y4, Y2
 	VPOR Y2, Y4, Y4
-	VMOVDQU constants<>+2944(SB), Y2
-	VPSHUFB constants<>+1344(SB), Y1, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VMOVDQU constants<>+2912(SB), Y2
+	VPSHUFB constants<>+1312(SB), Y1, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VMOVDQU 2(CX), X6
 	VINSERTI128 $1, 2(DX), Y6, Y6
@@ -22358,8 +22332,8 @@ label1:
 	PREFETCHT0 320(CX)
 	VMOVDQU Y9, 32(R13)
 	PREFETCHT0 320(CX)(AX*1)
-	VPSHUFB constants<>+1344(SB), Y4, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB constants<>+1312(SB), Y4, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VPSHUFB Y11, Y8, Y8
 	VPSHUFB Y11, Y5, Y5
@@ -22369,8 +22343,8 @@ label1:
 	PREFETCHT0 320(CX)(AX*2)
 	VMOVDQU Y8, 192(R13)
 	PREFETCHT0 320(CX)(BX*1)
-	VPSHUFB constants<>+1408(SB), Y1, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB constants<>+1376(SB), Y1, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VPSHUFB Y11, Y10, Y10
 	VPSHUFB Y11, Y5, Y5
@@ -22380,8 +22354,8 @@ label1:
 	PREFETCHT0 320(DX)
 	VMOVDQU Y10, 352(R13)
 	PREFETCHT0 320(DX)(AX*1)
-	VPSHUFB constants<>+1408(SB), Y4, Y5
-	VPAND constants<>+1376(SB), Y5, Y5
+	VPSHUFB constants<>+1376(SB), Y4, Y5
+	VPAND constants<>+1344(SB), Y5, Y5
 	VPSHUFB Y5, Y2, Y5
 	VPSHUFB Y11, Y6, Y6
 	VPSHUFB Y11, Y5, Y5
@@ -22391,15 +22365,15 @@ label1:
 	PREFETCHT0 320(DX)(AX*2)
 	VMOVDQU Y6, 512(R13)
 	PREFETCHT0 320(DX)(BX*1)
-	VPAND constants<>+1280(SB), Y3, Y1
+	VPAND constants<>+1248(SB), Y3, Y1
 	VPSRLW $8, Y3, Y3
 	VPSLLD $4, Y1, Y2
 	VPOR Y2, Y1, Y1
 	VPSLLD $4, Y3, Y2
 	VPOR Y2, Y3, Y3
-	VMOVDQU constants<>+2944(SB), Y2
-	VPSHUFB constants<>+1344(SB), Y1, Y4
-	VPAND constants<>+1376(SB), Y4, Y4
+	VMOVDQU constants<>+2912(SB), Y2
+	VPSHUFB constants<>+1312(SB), Y1, Y4
+	VPAND constants<>+1344(SB), Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VMOVDQU 18(CX), X5
 	VINSERTI128 $1, 18(DX), Y5, Y5
@@ -22425,8 +22399,8 @@ label1:
 	PREFETCHT0 384(CX)
 	VMOVDQU Y8, 672(R13)
 	PREFETCHT0 384(CX)(AX*1)
-	VPSHUFB constants<>+1344(SB), Y3, Y4
-	VPAND constants<>+1376(SB), Y4, Y4
+	VPSHUFB constants<>+1312(SB), Y3, Y4
+	VPAND constants<>+1344(SB), Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VPSHUFB Y11, Y7, Y7
 	VPSHUFB Y11, Y4, Y4
@@ -22436,8 +22410,8 @@ label1:
 	PREFETCHT0 384(CX)(AX*2)
 	VMOVDQU Y7, 832(R13)
 	PREFETCHT0 384(CX)(BX*1)
-	VPSHUFB constants<>+1408(SB), Y1, Y4
-	VPAND constants<>+1376(SB), Y4, Y4
+	VPSHUFB constants<>+1376(SB), Y1, Y4
+	VPAND constants<>+1344(SB), Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VPSHUFB Y11, Y9, Y9
 	VPSHUFB Y11, Y4, Y4
@@ -22447,8 +22421,8 @@ label1:
 	PREFETCHT0 384(DX)
 	VMOVDQU Y9, 992(R13)
 	PREFETCHT0 384(DX)(AX*1)
-	VPSHUFB constants<>+1408(SB), Y3, Y4
-	VPAND constants<>+1376(SB), Y4, Y4
+	VPSHUFB constants<>+1376(SB), Y3, Y4
+	VPAND constants<>+1344(SB), Y4, Y4
 	VPSHUFB Y4, Y2, Y4
 	VPSHUFB Y11, Y5, Y5
 	VPSHUFB Y11, Y4, Y4
@@ -22514,82 +22488,82 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VPSHUFB constants<>+2112(SB), Y5, Y2
-	VPMULLW constants<>+2880(SB), Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y5, Y2
+	VPMULLW constants<>+2848(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
 	VMOVDQU Y3, 96(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 128(R13)
 	VMOVDQU Y2, 2560(SI)
-	VPSHUFB constants<>+2112(SB), Y5, Y2
-	VPMULLW constants<>+2912(SB), Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y5, Y2
+	VPMULLW constants<>+2880(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
 	VMOVDQU Y3, 256(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 288(R13)
 	VMOVDQU Y2, 2592(SI)
-	VPSHUFB constants<>+2208(SB), Y5, Y2
-	VPMULLW constants<>+2880(SB), Y2, Y2
+	VPSHUFB constants<>+2176(SB), Y5, Y2
+	VPMULLW constants<>+2848(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
 	VMOVDQU Y3, 416(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 448(R13)
 	VMOVDQU Y2, 2624(SI)
-	VPSHUFB constants<>+2208(SB), Y5, Y2
-	VPMULLW constants<>+2912(SB), Y2, Y2
+	VPSHUFB constants<>+2176(SB), Y5, Y2
+	VPMULLW constants<>+2880(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
 	VMOVDQU Y3, 576(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 608(R13)
 	VMOVDQU Y2, 2656(SI)
-	VPSHUFB constants<>+2112(SB), Y1, Y2
-	VPMULLW constants<>+2880(SB), Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y1, Y2
+	VPMULLW constants<>+2848(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
 	VMOVDQU Y3, 736(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 768(R13)
 	VMOVDQU Y2, 2688(SI)
-	VPSHUFB constants<>+2112(SB), Y1, Y2
-	VPMULLW constants<>+2912(SB), Y2, Y2
-	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
-	VMOVDQU Y3, 896(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
-	VMOVDQU Y3, 928(R13)
-	VMOVDQU Y2, 2720(SI)
-	VPSHUFB constants<>+2208(SB), Y1, Y2
+	VPSHUFB constants<>+2080(SB), Y1, Y2
 	VPMULLW constants<>+2880(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
+	VMOVDQU Y3, 896(R13)
 	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 928(R13)
+	VMOVDQU Y2, 2720(SI)
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2848(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
 	VMOVDQU Y3, 1056(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 1088(R13)
 	VMOVDQU Y2, 2752(SI)
-	VPSHUFB constants<>+2208(SB), Y1, Y2
-	VPMULLW constants<>+2912(SB), Y2, Y2
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2880(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
 	VMOVDQU Y3, 1216(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 1248(R13)
 	VMOVDQU Y2, 2784(SI)
-	VMOVDQU constants<>+2560(SB), Y1
-	VMOVDQU constants<>+2592(SB), Y2
-	VMOVDQU constants<>+2624(SB), Y3
-	VMOVDQU constants<>+2656(SB), Y4
+	VMOVDQU constants<>+2528(SB), Y1
+	VMOVDQU constants<>+2560(SB), Y2
+	VMOVDQU constants<>+2592(SB), Y3
+	VMOVDQU constants<>+2624(SB), Y4
 	LEAQ ·gridIQ2S+0(SB), R9
 	LEAQ 0(R13), R8
 	MOVQ $8, 1280(R13)
@@ -22731,8 +22705,8 @@ label2:
 	VPINSRW $6, 0(DX)(AX*2), X1, X1
 	VPINSRW $7, 0(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+2688(SB), Y1, Y1
-	VMULPS constants<>+2720(SB), Y1, Y2
+	VMULPS constants<>+2656(SB), Y1, Y1
+	VMULPS constants<>+2688(SB), Y1, Y2
 	VMOVDQU Y1, 2816(SI)
 	VMOVDQU Y2, 2848(SI)
 	ADDQ $82, CX
@@ -22747,8 +22721,8 @@ label2:
 TEXT ·avxvnniVectorIQ3XXS(SB), $1600-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+2336(SB), Y13
-	VMOVDQU constants<>+2368(SB), Y14
+	VMOVDQU constants<>+2304(SB), Y13
+	VMOVDQU constants<>+2336(SB), Y14
 	VMOVDQU constants<>+192(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
@@ -22924,81 +22898,81 @@ label2:
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPSRLD $16, Y5, Y3
-	VPAND constants<>+2400(SB), Y5, Y7
+	VPAND constants<>+2368(SB), Y5, Y7
 	VPSLLD $2, Y5, Y5
-	VPAND constants<>+2432(SB), Y5, Y8
+	VPAND constants<>+2400(SB), Y5, Y8
 	VPOR Y8, Y7, Y7
-	VPAND constants<>+2464(SB), Y7, Y5
+	VPAND constants<>+2432(SB), Y7, Y5
 	VPADDW Y5, Y7, Y7
 	VPSRLW $4, Y7, Y5
 	VPXOR Y7, Y5, Y5
 	VPAND Y0, Y5, Y5
-	VMOVDQU constants<>+2496(SB), Y8
+	VMOVDQU constants<>+2464(SB), Y8
 	VPSHUFB Y5, Y8, Y8
 	VPOR Y8, Y7, Y7
 	VMOVDQU Y7, 128(R13)
-	VPAND constants<>+2528(SB), Y4, Y5
+	VPAND constants<>+2496(SB), Y4, Y5
 	VPOR Y5, Y3, Y3
-	VPSHUFB constants<>+1760(SB), Y3, Y5
-	VPMULLW constants<>+1568(SB), Y5, Y5
+	VPSHUFB constants<>+1728(SB), Y3, Y5
+	VPMULLW constants<>+1536(SB), Y5, Y5
 	VPSRLW $11, Y5, Y5
-	VPOR constants<>+1568(SB), Y5, Y5
-	VPSHUFB constants<>+704(SB), Y5, Y7
+	VPOR constants<>+1536(SB), Y5, Y5
+	VPSHUFB constants<>+672(SB), Y5, Y7
 	VMOVDQU Y7, 160(R13)
-	VPSHUFB constants<>+736(SB), Y5, Y7
+	VPSHUFB constants<>+704(SB), Y5, Y7
 	VMOVDQU Y7, 352(R13)
 	VPBROADCASTD 288(DI), Y7
 	VPMADDWD Y7, Y5, Y5
-	VPAND constants<>+2400(SB), Y4, Y3
+	VPAND constants<>+2368(SB), Y4, Y3
 	VPSLLD $2, Y4, Y4
-	VPAND constants<>+2432(SB), Y4, Y7
+	VPAND constants<>+2400(SB), Y4, Y7
 	VPOR Y7, Y3, Y3
-	VPAND constants<>+2464(SB), Y3, Y4
+	VPAND constants<>+2432(SB), Y3, Y4
 	VPADDW Y4, Y3, Y3
 	VPSRLW $4, Y3, Y4
 	VPXOR Y3, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y4, Y7, Y7
 	VPOR Y7, Y3, Y3
 	VMOVDQU Y3, 320(R13)
 	VPSRLD $16, Y6, Y3
-	VPAND constants<>+2400(SB), Y6, Y4
+	VPAND constants<>+2368(SB), Y6, Y4
 	VPSLLD $2, Y6, Y6
-	VPAND constants<>+2432(SB), Y6, Y7
+	VPAND constants<>+2400(SB), Y6, Y7
 	VPOR Y7, Y4, Y4
-	VPAND constants<>+2464(SB), Y4, Y6
+	VPAND constants<>+2432(SB), Y4, Y6
 	VPADDW Y6, Y4, Y4
 	VPSRLW $4, Y4, Y6
 	VPXOR Y4, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y4, Y4
 	VMOVDQU Y4, 512(R13)
-	VPAND constants<>+2528(SB), Y2, Y4
+	VPAND constants<>+2496(SB), Y2, Y4
 	VPOR Y4, Y3, Y3
-	VPSHUFB constants<>+1760(SB), Y3, Y4
-	VPMULLW constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+1728(SB), Y3, Y4
+	VPMULLW constants<>+1536(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y6
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y6
 	VMOVDQU Y6, 544(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y6
+	VPSHUFB constants<>+704(SB), Y4, Y6
 	VMOVDQU Y6, 736(R13)
 	VPBROADCASTD 292(DI), Y6
 	VPMADDWD Y6, Y4, Y4
 	VPADDD Y4, Y5, Y5
-	VPAND constants<>+2400(SB), Y2, Y3
+	VPAND constants<>+2368(SB), Y2, Y3
 	VPSLLD $2, Y2, Y2
-	VPAND constants<>+2432(SB), Y2, Y4
+	VPAND constants<>+2400(SB), Y2, Y4
 	VPOR Y4, Y3, Y3
-	VPAND constants<>+2464(SB), Y3, Y2
+	VPAND constants<>+2432(SB), Y3, Y2
 	VPADDW Y2, Y3, Y3
 	VPSRLW $4, Y3, Y2
 	VPXOR Y3, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2496(SB), Y4
+	VMOVDQU constants<>+2464(SB), Y4
 	VPSHUFB Y2, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VMOVDQU Y3, 704(R13)
@@ -23019,89 +22993,89 @@ label2:
 	VPUNPCKLQDQ Y3, Y2, Y7
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPSRLD $16, Y6, Y3
-	VPAND constants<>+2400(SB), Y6, Y8
+	VPAND constants<>+2368(SB), Y6, Y8
 	VPSLLD $2, Y6, Y6
-	VPAND constants<>+2432(SB), Y6, Y9
+	VPAND constants<>+2400(SB), Y6, Y9
 	VPOR Y9, Y8, Y8
-	VPAND constants<>+2464(SB), Y8, Y6
+	VPAND constants<>+2432(SB), Y8, Y6
 	VPADDW Y6, Y8, Y8
 	VPSRLW $4, Y8, Y6
 	VPXOR Y8, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y9
+	VMOVDQU constants<>+2464(SB), Y9
 	VPSHUFB Y6, Y9, Y9
 	VPOR Y9, Y8, Y8
 	VMOVDQU Y8, 896(R13)
-	VPAND constants<>+2528(SB), Y4, Y6
+	VPAND constants<>+2496(SB), Y4, Y6
 	VPOR Y6, Y3, Y3
-	VPSHUFB constants<>+1760(SB), Y3, Y6
-	VPMULLW constants<>+1568(SB), Y6, Y6
+	VPSHUFB constants<>+1728(SB), Y3, Y6
+	VPMULLW constants<>+1536(SB), Y6, Y6
 	VPSRLW $11, Y6, Y6
-	VPOR constants<>+1568(SB), Y6, Y6
-	VPSHUFB constants<>+704(SB), Y6, Y8
+	VPOR constants<>+1536(SB), Y6, Y6
+	VPSHUFB constants<>+672(SB), Y6, Y8
 	VMOVDQU Y8, 928(R13)
-	VPSHUFB constants<>+736(SB), Y6, Y8
+	VPSHUFB constants<>+704(SB), Y6, Y8
 	VMOVDQU Y8, 1120(R13)
 	VPBROADCASTD 296(DI), Y8
 	VPMADDWD Y8, Y6, Y6
 	VPADDD Y6, Y5, Y5
-	VPAND constants<>+2400(SB), Y4, Y3
+	VPAND constants<>+2368(SB), Y4, Y3
 	VPSLLD $2, Y4, Y4
-	VPAND constants<>+2432(SB), Y4, Y6
+	VPAND constants<>+2400(SB), Y4, Y6
 	VPOR Y6, Y3, Y3
-	VPAND constants<>+2464(SB), Y3, Y4
+	VPAND constants<>+2432(SB), Y3, Y4
 	VPADDW Y4, Y3, Y3
 	VPSRLW $4, Y3, Y4
 	VPXOR Y3, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VMOVDQU constants<>+2496(SB), Y6
+	VMOVDQU constants<>+2464(SB), Y6
 	VPSHUFB Y4, Y6, Y6
 	VPOR Y6, Y3, Y3
 	VMOVDQU Y3, 1088(R13)
 	VPSRLD $16, Y7, Y3
-	VPAND constants<>+2400(SB), Y7, Y4
+	VPAND constants<>+2368(SB), Y7, Y4
 	VPSLLD $2, Y7, Y7
-	VPAND constants<>+2432(SB), Y7, Y6
+	VPAND constants<>+2400(SB), Y7, Y6
 	VPOR Y6, Y4, Y4
-	VPAND constants<>+2464(SB), Y4, Y7
+	VPAND constants<>+2432(SB), Y4, Y7
 	VPADDW Y7, Y4, Y4
 	VPSRLW $4, Y4, Y6
 	VPXOR Y4, Y6, Y6
 	VPAND Y0, Y6, Y6
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y6, Y7, Y7
 	VPOR Y7, Y4, Y4
 	VMOVDQU Y4, 1280(R13)
-	VPAND constants<>+2528(SB), Y2, Y4
+	VPAND constants<>+2496(SB), Y2, Y4
 	VPOR Y4, Y3, Y3
-	VPSHUFB constants<>+1760(SB), Y3, Y4
-	VPMULLW constants<>+1568(SB), Y4, Y4
+	VPSHUFB constants<>+1728(SB), Y3, Y4
+	VPMULLW constants<>+1536(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y6
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y6
 	VMOVDQU Y6, 1312(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y6
+	VPSHUFB constants<>+704(SB), Y4, Y6
 	VMOVDQU Y6, 1504(R13)
 	VPBROADCASTD 300(DI), Y6
 	VPMADDWD Y6, Y4, Y4
 	VPADDD Y4, Y5, Y5
-	VPAND constants<>+2400(SB), Y2, Y3
+	VPAND constants<>+2368(SB), Y2, Y3
 	VPSLLD $2, Y2, Y2
-	VPAND constants<>+2432(SB), Y2, Y4
+	VPAND constants<>+2400(SB), Y2, Y4
 	VPOR Y4, Y3, Y3
-	VPAND constants<>+2464(SB), Y3, Y2
+	VPAND constants<>+2432(SB), Y3, Y2
 	VPADDW Y2, Y3, Y3
 	VPSRLW $4, Y3, Y2
 	VPXOR Y3, Y2, Y2
 	VPAND Y0, Y2, Y2
-	VMOVDQU constants<>+2496(SB), Y4
+	VMOVDQU constants<>+2464(SB), Y4
 	VPSHUFB Y2, Y4, Y4
 	VPOR Y4, Y3, Y3
 	VMOVDQU Y3, 1472(R13)
-	VMOVDQU constants<>+2976(SB), Y2
-	VMOVDQU constants<>+2592(SB), Y3
-	VMOVDQU constants<>+2624(SB), Y4
-	VMOVDQU constants<>+2656(SB), Y6
+	VMOVDQU constants<>+2944(SB), Y2
+	VMOVDQU constants<>+2560(SB), Y3
+	VMOVDQU constants<>+2592(SB), Y4
+	VMOVDQU constants<>+2624(SB), Y6
 	LEAQ ·gridIQ3XXS+0(SB), R10
 	LEAQ 0(R13), R9
 	VPXOR Y7, Y7, Y7
@@ -23327,8 +23301,8 @@ label3:
 	VPINSRW $6, 0(DX)(AX*2), X2, X2
 	VPINSRW $7, 0(DX)(BX*1), X2, X2
 	VCVTPH2PS X2, Y2
-	VMULPS constants<>+2048(SB), Y2, Y2
-	VMULPS constants<>+2720(SB), Y2, Y3
+	VMULPS constants<>+2016(SB), Y2, Y2
+	VMULPS constants<>+2688(SB), Y2, Y3
 	VPBROADCASTD 304(DI), Y4
 	VCVTDQ2PS Y7, Y7
 	VCVTDQ2PS Y5, Y5
@@ -23353,13 +23327,13 @@ label3:
 TEXT ·avxvnniPackIQ3XXS(SB), $1600-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+2336(SB), Y9
-	VMOVDQU constants<>+2368(SB), Y10
+	VMOVDQU constants<>+2304(SB), Y9
+	VMOVDQU constants<>+2336(SB), Y10
 	VMOVDQU constants<>+192(SB), Y11
 	VMOVDQU constants<>+256(SB), Y12
 	VMOVDQU constants<>+288(SB), Y13
 	VMOVDQU constants<>+320(SB), Y14
-	VMOVDQU constants<>+1568(SB), Y15
+	VMOVDQU constants<>+1536(SB), Y15
 	MOVQ stride+16(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	VMOVDQU constants<>+64(SB), Y0
@@ -23530,78 +23504,78 @@ label1:
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSRLD $16, Y4, Y2
-	VPAND constants<>+2400(SB), Y4, Y6
+	VPAND constants<>+2368(SB), Y4, Y6
 	VPSLLD $2, Y4, Y4
-	VPAND constants<>+2432(SB), Y4, Y7
+	VPAND constants<>+2400(SB), Y4, Y7
 	VPOR Y7, Y6, Y6
-	VPAND constants<>+2464(SB), Y6, Y4
+	VPAND constants<>+2432(SB), Y6, Y4
 	VPADDW Y4, Y6, Y6
 	VPSRLW $4, Y6, Y4
 	VPXOR Y6, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y4, Y7, Y7
 	VPOR Y7, Y6, Y6
 	VMOVDQU Y6, 128(R13)
-	VPAND constants<>+2528(SB), Y3, Y4
+	VPAND constants<>+2496(SB), Y3, Y4
 	VPOR Y4, Y2, Y2
-	VPSHUFB constants<>+1760(SB), Y2, Y4
+	VPSHUFB constants<>+1728(SB), Y2, Y4
 	VPMULLW Y15, Y4, Y4
 	VPSRLW $11, Y4, Y4
 	VPOR Y15, Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y6
+	VPSHUFB constants<>+672(SB), Y4, Y6
 	VMOVDQU Y6, 160(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y6
+	VPSHUFB constants<>+704(SB), Y4, Y6
 	VMOVDQU Y6, 352(R13)
 	VMOVDQU Y4, 2304(SI)
-	VPAND constants<>+2400(SB), Y3, Y2
+	VPAND constants<>+2368(SB), Y3, Y2
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2432(SB), Y3, Y4
+	VPAND constants<>+2400(SB), Y3, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+2464(SB), Y2, Y3
+	VPAND constants<>+2432(SB), Y2, Y3
 	VPADDW Y3, Y2, Y2
 	VPSRLW $4, Y2, Y3
 	VPXOR Y2, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2496(SB), Y4
+	VMOVDQU constants<>+2464(SB), Y4
 	VPSHUFB Y3, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 320(R13)
 	VPSRLD $16, Y5, Y2
-	VPAND constants<>+2400(SB), Y5, Y3
+	VPAND constants<>+2368(SB), Y5, Y3
 	VPSLLD $2, Y5, Y5
-	VPAND constants<>+2432(SB), Y5, Y4
+	VPAND constants<>+2400(SB), Y5, Y4
 	VPOR Y4, Y3, Y3
-	VPAND constants<>+2464(SB), Y3, Y5
+	VPAND constants<>+2432(SB), Y3, Y5
 	VPADDW Y5, Y3, Y3
 	VPSRLW $4, Y3, Y4
 	VPXOR Y3, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VMOVDQU constants<>+2496(SB), Y5
+	VMOVDQU constants<>+2464(SB), Y5
 	VPSHUFB Y4, Y5, Y5
 	VPOR Y5, Y3, Y3
 	VMOVDQU Y3, 512(R13)
-	VPAND constants<>+2528(SB), Y1, Y3
+	VPAND constants<>+2496(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPSHUFB constants<>+1728(SB), Y2, Y3
 	VPMULLW Y15, Y3, Y3
 	VPSRLW $11, Y3, Y3
 	VPOR Y15, Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 544(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 736(R13)
 	VMOVDQU Y3, 2336(SI)
-	VPAND constants<>+2400(SB), Y1, Y2
+	VPAND constants<>+2368(SB), Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2432(SB), Y1, Y3
+	VPAND constants<>+2400(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2464(SB), Y2, Y1
+	VPAND constants<>+2432(SB), Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU constants<>+2496(SB), Y3
+	VMOVDQU constants<>+2464(SB), Y3
 	VPSHUFB Y1, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 704(R13)
@@ -23622,85 +23596,85 @@ label1:
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSRLD $16, Y4, Y2
-	VPAND constants<>+2400(SB), Y4, Y6
+	VPAND constants<>+2368(SB), Y4, Y6
 	VPSLLD $2, Y4, Y4
-	VPAND constants<>+2432(SB), Y4, Y7
+	VPAND constants<>+2400(SB), Y4, Y7
 	VPOR Y7, Y6, Y6
-	VPAND constants<>+2464(SB), Y6, Y4
+	VPAND constants<>+2432(SB), Y6, Y4
 	VPADDW Y4, Y6, Y6
 	VPSRLW $4, Y6, Y4
 	VPXOR Y6, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VMOVDQU constants<>+2496(SB), Y7
+	VMOVDQU constants<>+2464(SB), Y7
 	VPSHUFB Y4, Y7, Y7
 	VPOR Y7, Y6, Y6
 	VMOVDQU Y6, 896(R13)
-	VPAND constants<>+2528(SB), Y3, Y4
+	VPAND constants<>+2496(SB), Y3, Y4
 	VPOR Y4, Y2, Y2
-	VPSHUFB constants<>+1760(SB), Y2, Y4
+	VPSHUFB constants<>+1728(SB), Y2, Y4
 	VPMULLW Y15, Y4, Y4
 	VPSRLW $11, Y4, Y4
 	VPOR Y15, Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y6
+	VPSHUFB constants<>+672(SB), Y4, Y6
 	VMOVDQU Y6, 928(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y6
+	VPSHUFB constants<>+704(SB), Y4, Y6
 	VMOVDQU Y6, 1120(R13)
 	VMOVDQU Y4, 2368(SI)
-	VPAND constants<>+2400(SB), Y3, Y2
+	VPAND constants<>+2368(SB), Y3, Y2
 	VPSLLD $2, Y3, Y3
-	VPAND constants<>+2432(SB), Y3, Y4
+	VPAND constants<>+2400(SB), Y3, Y4
 	VPOR Y4, Y2, Y2
-	VPAND constants<>+2464(SB), Y2, Y3
+	VPAND constants<>+2432(SB), Y2, Y3
 	VPADDW Y3, Y2, Y2
 	VPSRLW $4, Y2, Y3
 	VPXOR Y2, Y3, Y3
 	VPAND Y0, Y3, Y3
-	VMOVDQU constants<>+2496(SB), Y4
+	VMOVDQU constants<>+2464(SB), Y4
 	VPSHUFB Y3, Y4, Y4
 	VPOR Y4, Y2, Y2
 	VMOVDQU Y2, 1088(R13)
 	VPSRLD $16, Y5, Y2
-	VPAND constants<>+2400(SB), Y5, Y3
+	VPAND constants<>+2368(SB), Y5, Y3
 	VPSLLD $2, Y5, Y5
-	VPAND constants<>+2432(SB), Y5, Y4
+	VPAND constants<>+2400(SB), Y5, Y4
 	VPOR Y4, Y3, Y3
-	VPAND constants<>+2464(SB), Y3, Y5
+	VPAND constants<>+2432(SB), Y3, Y5
 	VPADDW Y5, Y3, Y3
 	VPSRLW $4, Y3, Y4
 	VPXOR Y3, Y4, Y4
 	VPAND Y0, Y4, Y4
-	VMOVDQU constants<>+2496(SB), Y5
+	VMOVDQU constants<>+2464(SB), Y5
 	VPSHUFB Y4, Y5, Y5
 	VPOR Y5, Y3, Y3
 	VMOVDQU Y3, 1280(R13)
-	VPAND constants<>+2528(SB), Y1, Y3
+	VPAND constants<>+2496(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPSHUFB constants<>+1760(SB), Y2, Y3
+	VPSHUFB constants<>+1728(SB), Y2, Y3
 	VPMULLW Y15, Y3, Y3
 	VPSRLW $11, Y3, Y3
 	VPOR Y15, Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 1312(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 1504(R13)
 	VMOVDQU Y3, 2400(SI)
-	VPAND constants<>+2400(SB), Y1, Y2
+	VPAND constants<>+2368(SB), Y1, Y2
 	VPSLLD $2, Y1, Y1
-	VPAND constants<>+2432(SB), Y1, Y3
+	VPAND constants<>+2400(SB), Y1, Y3
 	VPOR Y3, Y2, Y2
-	VPAND constants<>+2464(SB), Y2, Y1
+	VPAND constants<>+2432(SB), Y2, Y1
 	VPADDW Y1, Y2, Y2
 	VPSRLW $4, Y2, Y1
 	VPXOR Y2, Y1, Y1
 	VPAND Y0, Y1, Y1
-	VMOVDQU constants<>+2496(SB), Y3
+	VMOVDQU constants<>+2464(SB), Y3
 	VPSHUFB Y1, Y3, Y3
 	VPOR Y3, Y2, Y2
 	VMOVDQU Y2, 1472(R13)
-	VMOVDQU constants<>+2976(SB), Y1
-	VMOVDQU constants<>+2592(SB), Y2
-	VMOVDQU constants<>+2624(SB), Y3
-	VMOVDQU constants<>+2656(SB), Y4
+	VMOVDQU constants<>+2944(SB), Y1
+	VMOVDQU constants<>+2560(SB), Y2
+	VMOVDQU constants<>+2592(SB), Y3
+	VMOVDQU constants<>+2624(SB), Y4
 	LEAQ ·gridIQ3XXS+0(SB), R9
 	LEAQ 0(R13), R8
 	MOVQ $8, 1536(R13)
@@ -23916,8 +23890,8 @@ label2:
 	VPINSRW $6, 0(DX)(AX*2), X1, X1
 	VPINSRW $7, 0(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
-	VMULPS constants<>+2048(SB), Y1, Y1
-	VMULPS constants<>+2720(SB), Y1, Y2
+	VMULPS constants<>+2016(SB), Y1, Y1
+	VMULPS constants<>+2688(SB), Y1, Y2
 	VMOVDQU Y1, 2432(SI)
 	VMOVDQU Y2, 2464(SI)
 	ADDQ $98, CX
@@ -23932,7 +23906,7 @@ label2:
 TEXT ·avxvnniVectorIQ3S(SB), $1600-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1984(SB), Y13
+	VMOVDQU constants<>+1952(SB), Y13
 	VMOVDQU constants<>+224(SB), Y14
 	VMOVDQU constants<>+192(SB), Y15
 	MOVQ stride+16(FP), AX
@@ -23965,7 +23939,7 @@ label2:
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
 	VPSRLW $4, Y5, Y2
-	VMOVDQU constants<>+3008(SB), Y3
+	VMOVDQU constants<>+2976(SB), Y3
 	VPSHUFB Y15, Y5, Y6
 	VPAND Y14, Y6, Y6
 	VPSHUFB Y6, Y3, Y6
@@ -24087,7 +24061,7 @@ label2:
 	VMOVDQU Y7, 672(R13)
 	PREFETCHT0 384(DX)(BX*1)
 	VPSRLW $4, Y4, Y2
-	VMOVDQU constants<>+3008(SB), Y3
+	VMOVDQU constants<>+2976(SB), Y3
 	VPSHUFB Y15, Y4, Y5
 	VPAND Y14, Y5, Y5
 	VPSHUFB Y5, Y3, Y5
@@ -24248,53 +24222,53 @@ label2:
 	VPUNPCKHQDQ Y6, Y4, Y4
 	VPUNPCKLQDQ Y3, Y2, Y6
 	VPUNPCKHQDQ Y3, Y2, Y2
-	VPSHUFB constants<>+2112(SB), Y2, Y3
-	VPMULLW constants<>+2880(SB), Y3, Y3
+	VPSHUFB constants<>+2080(SB), Y2, Y3
+	VPMULLW constants<>+2848(SB), Y3, Y3
 	VPSRLW $11, Y3, Y3
-	VPOR constants<>+1568(SB), Y3, Y3
-	VPSHUFB constants<>+704(SB), Y3, Y4
+	VPOR constants<>+1536(SB), Y3, Y3
+	VPSHUFB constants<>+672(SB), Y3, Y4
 	VMOVDQU Y4, 160(R13)
-	VPSHUFB constants<>+736(SB), Y3, Y4
+	VPSHUFB constants<>+704(SB), Y3, Y4
 	VMOVDQU Y4, 352(R13)
 	VPBROADCASTD 288(DI), Y4
 	VPMADDWD Y4, Y3, Y3
-	VPSHUFB constants<>+2112(SB), Y2, Y4
-	VPMULLW constants<>+2912(SB), Y4, Y4
+	VPSHUFB constants<>+2080(SB), Y2, Y4
+	VPMULLW constants<>+2880(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 544(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 736(R13)
 	VPBROADCASTD 292(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2208(SB), Y2, Y4
-	VPMULLW constants<>+2880(SB), Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2848(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 928(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 1120(R13)
 	VPBROADCASTD 296(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VPSHUFB constants<>+2208(SB), Y2, Y4
-	VPMULLW constants<>+2912(SB), Y4, Y4
+	VPSHUFB constants<>+2176(SB), Y2, Y4
+	VPMULLW constants<>+2880(SB), Y4, Y4
 	VPSRLW $11, Y4, Y4
-	VPOR constants<>+1568(SB), Y4, Y4
-	VPSHUFB constants<>+704(SB), Y4, Y5
+	VPOR constants<>+1536(SB), Y4, Y4
+	VPSHUFB constants<>+672(SB), Y4, Y5
 	VMOVDQU Y5, 1312(R13)
-	VPSHUFB constants<>+736(SB), Y4, Y5
+	VPSHUFB constants<>+704(SB), Y4, Y5
 	VMOVDQU Y5, 1504(R13)
 	VPBROADCASTD 300(DI), Y5
 	VPMADDWD Y5, Y4, Y4
 	VPADDD Y4, Y3, Y3
-	VMOVDQU constants<>+3040(SB), Y2
-	VMOVDQU constants<>+2592(SB), Y4
-	VMOVDQU constants<>+2624(SB), Y5
-	VMOVDQU constants<>+2656(SB), Y6
+	VMOVDQU constants<>+3008(SB), Y2
+	VMOVDQU constants<>+2560(SB), Y4
+	VMOVDQU constants<>+2592(SB), Y5
+	VMOVDQU constants<>+2624(SB), Y6
 	LEAQ ·gridIQ3S+0(SB), R10
 	LEAQ 0(R13), R9
 	VPXOR Y7, Y7, Y7
@@ -24521,7 +24495,7 @@ label3:
 	VPINSRW $7, 0(DX)(BX*1), X2, X2
 	VCVTPH2PS X2, Y2
 	VMULPS constants<>+128(SB), Y2, Y2
-	VMULPS constants<>+3072(SB), Y2, Y4
+	VMULPS constants<>+3040(SB), Y2, Y4
 	VPBROADCASTD 304(DI), Y5
 	VCVTDQ2PS Y7, Y7
 	VCVTDQ2PS Y3, Y3
@@ -24546,7 +24520,7 @@ label3:
 TEXT ·avxvnniPackIQ3S(SB), $1600-32
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
-	VMOVDQU constants<>+1984(SB), Y11
+	VMOVDQU constants<>+1952(SB), Y11
 	VMOVDQU constants<>+224(SB), Y12
 	VMOVDQU constants<>+192(SB), Y13
 	VMOVDQU constants<>+256(SB), Y14
@@ -24577,7 +24551,7 @@ label1:
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
 	VPSRLW $4, Y4, Y1
-	VMOVDQU constants<>+3008(SB), Y2
+	VMOVDQU constants<>+2976(SB), Y2
 	VPSHUFB Y13, Y4, Y5
 	VPAND Y12, Y5, Y5
 	VPSHUFB Y5, Y2, Y5
@@ -24699,7 +24673,7 @@ label1:
 	VMOVDQU Y6, 672(R13)
 	PREFETCHT0 384(DX)(BX*1)
 	VPSRLW $4, Y3, Y1
-	VMOVDQU constants<>+3008(SB), Y2
+	VMOVDQU constants<>+2976(SB), Y2
 	VPSHUFB Y13, Y3, Y4
 	VPAND Y12, Y4, Y4
 	VPSHUFB Y4, Y2, Y4
@@ -24860,46 +24834,46 @@ label1:
 	VPUNPCKHQDQ Y5, Y3, Y3
 	VPUNPCKLQDQ Y2, Y1, Y5
 	VPUNPCKHQDQ Y2, Y1, Y1
-	VPSHUFB constants<>+2112(SB), Y1, Y2
-	VPMULLW constants<>+2880(SB), Y2, Y2
+	VPSHUFB constants<>+2080(SB), Y1, Y2
+	VPMULLW constants<>+2848(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
 	VMOVDQU Y3, 160(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 352(R13)
 	VMOVDQU Y2, 2304(SI)
-	VPSHUFB constants<>+2112(SB), Y1, Y2
-	VPMULLW constants<>+2912(SB), Y2, Y2
-	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
-	VMOVDQU Y3, 544(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
-	VMOVDQU Y3, 736(R13)
-	VMOVDQU Y2, 2336(SI)
-	VPSHUFB constants<>+2208(SB), Y1, Y2
+	VPSHUFB constants<>+2080(SB), Y1, Y2
 	VPMULLW constants<>+2880(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
+	VMOVDQU Y3, 544(R13)
 	VPSHUFB constants<>+704(SB), Y2, Y3
+	VMOVDQU Y3, 736(R13)
+	VMOVDQU Y2, 2336(SI)
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2848(SB), Y2, Y2
+	VPSRLW $11, Y2, Y2
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
 	VMOVDQU Y3, 928(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 1120(R13)
 	VMOVDQU Y2, 2368(SI)
-	VPSHUFB constants<>+2208(SB), Y1, Y2
-	VPMULLW constants<>+2912(SB), Y2, Y2
+	VPSHUFB constants<>+2176(SB), Y1, Y2
+	VPMULLW constants<>+2880(SB), Y2, Y2
 	VPSRLW $11, Y2, Y2
-	VPOR constants<>+1568(SB), Y2, Y2
-	VPSHUFB constants<>+704(SB), Y2, Y3
+	VPOR constants<>+1536(SB), Y2, Y2
+	VPSHUFB constants<>+672(SB), Y2, Y3
 	VMOVDQU Y3, 1312(R13)
-	VPSHUFB constants<>+736(SB), Y2, Y3
+	VPSHUFB constants<>+704(SB), Y2, Y3
 	VMOVDQU Y3, 1504(R13)
 	VMOVDQU Y2, 2400(SI)
-	VMOVDQU constants<>+3040(SB), Y1
-	VMOVDQU constants<>+2592(SB), Y2
-	VMOVDQU constants<>+2624(SB), Y3
-	VMOVDQU constants<>+2656(SB), Y4
+	VMOVDQU constants<>+3008(SB), Y1
+	VMOVDQU constants<>+2560(SB), Y2
+	VMOVDQU constants<>+2592(SB), Y3
+	VMOVDQU constants<>+2624(SB), Y4
 	LEAQ ·gridIQ3S+0(SB), R9
 	LEAQ 0(R13), R8
 	MOVQ $8, 1536(R13)
@@ -25116,7 +25090,7 @@ label2:
 	VPINSRW $7, 0(DX)(BX*1), X1, X1
 	VCVTPH2PS X1, Y1
 	VMULPS constants<>+128(SB), Y1, Y1
-	VMULPS constants<>+3072(SB), Y1, Y2
+	VMULPS constants<>+3040(SB), Y1, Y2
 	VMOVDQU Y1, 2432(SI)
 	VMOVDQU Y2, 2464(SI)
 	ADDQ $110, CX

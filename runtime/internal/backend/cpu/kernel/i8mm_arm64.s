@@ -320,7 +320,7 @@ label3:
 	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $288, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -363,7 +363,7 @@ label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ 0(R4), F8
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
@@ -383,7 +383,7 @@ label3:
 	FMOVQ 192(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 64(R3), F9
@@ -422,9 +422,9 @@ label3:
 	WORD $0x4e25cd5f // fmla v31.4s, v10.4s, v5.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
-	FMOVS 72(R4), F5
+	FMOVS 76(R4), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS 76(R4), F8
+	FMOVS 80(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x4ea81d1f // orr v31.16b, v8.16b, v8.16b
@@ -437,7 +437,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $288, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -492,11 +492,11 @@ label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ 0(R5), F14
-	FMOVQ 40(R5), F15
+	FMOVQ 44(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 80(R5), F15
-	FMOVQ 80(R5), F17
+	FMOVQ 88(R5), F15
+	FMOVQ 88(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 0(R4), F17
@@ -524,11 +524,11 @@ label3:
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
-	FMOVQ 56(R5), F15
+	FMOVQ 60(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 96(R5), F15
-	FMOVQ 96(R5), F17
+	FMOVQ 104(R5), F15
+	FMOVQ 104(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 64(R4), F17
@@ -579,9 +579,9 @@ label3:
 	WORD $0x4e27cdbf // fmla v31.4s, v13.4s, v7.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	FMOVS 72(R5), F7
+	FMOVS 76(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVS 76(R5), F13
+	FMOVS 80(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x4ead1dbf // orr v31.16b, v13.16b, v13.16b
@@ -593,9 +593,9 @@ label3:
 	WORD $0x4e28ccff // fmla v31.4s, v7.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
-	FMOVS 112(R5), F6
+	FMOVS 120(R5), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 116(R5), F7
+	FMOVS 124(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
@@ -608,7 +608,7 @@ label3:
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $288, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -671,11 +671,11 @@ label3:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ 0(R6), F16
-	FMOVQ 40(R6), F17
+	FMOVQ 44(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 80(R6), F17
-	FMOVQ 120(R6), F19
+	FMOVQ 88(R6), F17
+	FMOVQ 132(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 0(R5), F19
@@ -703,11 +703,11 @@ label3:
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
-	FMOVQ 56(R6), F17
+	FMOVQ 60(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 96(R6), F17
-	FMOVQ 136(R6), F19
+	FMOVQ 104(R6), F17
+	FMOVQ 148(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 64(R5), F19
@@ -758,9 +758,9 @@ label3:
 	WORD $0x4e29ce5f // fmla v31.4s, v18.4s, v9.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
-	FMOVS 72(R6), F9
+	FMOVS 76(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVS 76(R6), F16
+	FMOVS 80(R6), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x4eb01e1f // orr v31.16b, v16.16b, v16.16b
@@ -772,9 +772,9 @@ label3:
 	WORD $0x4e2acd3f // fmla v31.4s, v9.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2ace23 // fmla v3.4s, v17.4s, v10.4s
-	FMOVS 112(R6), F8
+	FMOVS 120(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 116(R6), F9
+	FMOVS 124(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -786,9 +786,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
-	FMOVS 152(R6), F8
+	FMOVS 164(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 156(R6), F9
+	FMOVS 168(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -801,7 +801,7 @@ label3:
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $288, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -905,7 +905,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -1091,7 +1091,7 @@ label3:
 	FMOVQ 304(R2), F2
 	WORD $0x4e22cce1 // fmla v1.4s, v7.4s, v2.4s
 	ADD $320, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1134,7 +1134,7 @@ label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ 0(R4), F8
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
@@ -1154,7 +1154,7 @@ label3:
 	FMOVQ 208(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 64(R3), F9
@@ -1193,9 +1193,9 @@ label3:
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
 	FMOVQ 304(R3), F5
 	WORD $0x4e25cd61 // fmla v1.4s, v11.4s, v5.4s
-	FMOVS 72(R4), F5
+	FMOVS 76(R4), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS 76(R4), F8
+	FMOVS 80(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
@@ -1208,7 +1208,7 @@ label3:
 	FMOVQ 304(R3), F4
 	WORD $0x4e24cd03 // fmla v3.4s, v8.4s, v4.4s
 	ADD $320, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1263,11 +1263,11 @@ label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ 0(R5), F14
-	FMOVQ 40(R5), F15
+	FMOVQ 44(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 80(R5), F15
-	FMOVQ 80(R5), F17
+	FMOVQ 88(R5), F15
+	FMOVQ 88(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 0(R4), F17
@@ -1295,11 +1295,11 @@ label3:
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
-	FMOVQ 56(R5), F15
+	FMOVQ 60(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 96(R5), F15
-	FMOVQ 96(R5), F17
+	FMOVQ 104(R5), F15
+	FMOVQ 104(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 64(R4), F17
@@ -1350,9 +1350,9 @@ label3:
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
 	FMOVQ 304(R4), F7
 	WORD $0x4e27cde1 // fmla v1.4s, v15.4s, v7.4s
-	FMOVS 72(R5), F7
+	FMOVS 76(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVS 76(R5), F13
+	FMOVS 80(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
@@ -1364,9 +1364,9 @@ label3:
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
 	FMOVQ 304(R4), F6
 	WORD $0x4e26cda3 // fmla v3.4s, v13.4s, v6.4s
-	FMOVS 112(R5), F6
+	FMOVS 120(R5), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 116(R5), F7
+	FMOVS 124(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
@@ -1379,7 +1379,7 @@ label3:
 	FMOVQ 304(R4), F8
 	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
 	ADD $320, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1442,11 +1442,11 @@ label3:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ 0(R6), F16
-	FMOVQ 40(R6), F17
+	FMOVQ 44(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 80(R6), F17
-	FMOVQ 120(R6), F19
+	FMOVQ 88(R6), F17
+	FMOVQ 132(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 0(R5), F19
@@ -1474,11 +1474,11 @@ label3:
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
-	FMOVQ 56(R6), F17
+	FMOVQ 60(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 96(R6), F17
-	FMOVQ 136(R6), F19
+	FMOVQ 104(R6), F17
+	FMOVQ 148(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 64(R5), F19
@@ -1529,9 +1529,9 @@ label3:
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
 	FMOVQ 304(R5), F9
 	WORD $0x4e29ce61 // fmla v1.4s, v19.4s, v9.4s
-	FMOVS 72(R6), F9
+	FMOVS 76(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVS 76(R6), F16
+	FMOVS 80(R6), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
@@ -1543,9 +1543,9 @@ label3:
 	WORD $0x4e2ace23 // fmla v3.4s, v17.4s, v10.4s
 	FMOVQ 304(R5), F8
 	WORD $0x4e28ce03 // fmla v3.4s, v16.4s, v8.4s
-	FMOVS 112(R6), F8
+	FMOVS 120(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 116(R6), F9
+	FMOVS 124(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
@@ -1557,9 +1557,9 @@ label3:
 	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
 	FMOVQ 304(R5), F10
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
-	FMOVS 152(R6), F8
+	FMOVS 164(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 156(R6), F9
+	FMOVS 168(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -1572,7 +1572,7 @@ label3:
 	FMOVQ 304(R5), F10
 	WORD $0x4e2acd27 // fmla v7.4s, v9.4s, v10.4s
 	ADD $320, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1688,7 +1688,7 @@ label3:
 	ADD $20, R2
 	ADD $20, R3
 	ADD $20, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -1889,7 +1889,7 @@ label3:
 	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $288, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1932,7 +1932,7 @@ label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ 0(R4), F8
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
@@ -1952,7 +1952,7 @@ label3:
 	FMOVQ 192(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 64(R3), F9
@@ -1993,9 +1993,9 @@ label3:
 	WORD $0x4e25cd5f // fmla v31.4s, v10.4s, v5.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
-	FMOVS 72(R4), F5
+	FMOVS 76(R4), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS 76(R4), F8
+	FMOVS 80(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd08 // fmul v8.4s, v8.4s, v30.4s
@@ -2010,7 +2010,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $288, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2065,11 +2065,11 @@ label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ 0(R5), F14
-	FMOVQ 40(R5), F15
+	FMOVQ 44(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 80(R5), F15
-	FMOVQ 80(R5), F17
+	FMOVQ 88(R5), F15
+	FMOVQ 88(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 0(R4), F17
@@ -2097,11 +2097,11 @@ label3:
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
-	FMOVQ 56(R5), F15
+	FMOVQ 60(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 96(R5), F15
-	FMOVQ 96(R5), F17
+	FMOVQ 104(R5), F15
+	FMOVQ 104(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 64(R4), F17
@@ -2154,9 +2154,9 @@ label3:
 	WORD $0x4e27cdbf // fmla v31.4s, v13.4s, v7.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	FMOVS 72(R5), F7
+	FMOVS 76(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVS 76(R5), F13
+	FMOVS 80(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
@@ -2170,9 +2170,9 @@ label3:
 	WORD $0x4e28ccff // fmla v31.4s, v7.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
-	FMOVS 112(R5), F6
+	FMOVS 120(R5), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 116(R5), F7
+	FMOVS 124(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -2187,7 +2187,7 @@ label3:
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $288, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2250,11 +2250,11 @@ label3:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ 0(R6), F16
-	FMOVQ 40(R6), F17
+	FMOVQ 44(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 80(R6), F17
-	FMOVQ 120(R6), F19
+	FMOVQ 88(R6), F17
+	FMOVQ 132(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 0(R5), F19
@@ -2282,11 +2282,11 @@ label3:
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
-	FMOVQ 56(R6), F17
+	FMOVQ 60(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 96(R6), F17
-	FMOVQ 136(R6), F19
+	FMOVQ 104(R6), F17
+	FMOVQ 148(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 64(R5), F19
@@ -2339,9 +2339,9 @@ label3:
 	WORD $0x4e29ce5f // fmla v31.4s, v18.4s, v9.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
-	FMOVS 72(R6), F9
+	FMOVS 76(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVS 76(R6), F16
+	FMOVS 80(R6), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
@@ -2355,9 +2355,9 @@ label3:
 	WORD $0x4e2acd3f // fmla v31.4s, v9.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2ace23 // fmla v3.4s, v17.4s, v10.4s
-	FMOVS 112(R6), F8
+	FMOVS 120(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 116(R6), F9
+	FMOVS 124(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -2371,9 +2371,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
-	FMOVS 152(R6), F8
+	FMOVS 164(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 156(R6), F9
+	FMOVS 168(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -2388,7 +2388,7 @@ label3:
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $288, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2541,7 +2541,7 @@ label3:
 	ADD $22, R2
 	ADD $22, R3
 	ADD $22, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -2830,7 +2830,7 @@ label3:
 	ADD $24, R2
 	ADD $24, R3
 	ADD $24, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -3070,7 +3070,7 @@ label3:
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $288, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3113,7 +3113,7 @@ label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ 0(R4), F8
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
@@ -3133,7 +3133,7 @@ label3:
 	FMOVQ 192(R3), F9
 	WORD $0x4e89a507 // smmla v7.4s, v8.16b, v9.16b
 	FMOVQ 16(R4), F8
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 64(R3), F9
@@ -3166,7 +3166,7 @@ label3:
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x6e2adca5 // fmul v5.4s, v5.4s, v10.4s
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
-	FMOVS 72(R4), F5
+	FMOVS 76(R4), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
@@ -3175,7 +3175,7 @@ label3:
 	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $288, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3230,11 +3230,11 @@ label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ 0(R5), F14
-	FMOVQ 40(R5), F15
+	FMOVQ 44(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 80(R5), F15
-	FMOVQ 80(R5), F17
+	FMOVQ 88(R5), F15
+	FMOVQ 88(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 0(R4), F17
@@ -3262,11 +3262,11 @@ label3:
 	WORD $0x4e91a5c9 // smmla v9.4s, v14.16b, v17.16b
 	WORD $0x4e91a5ed // smmla v13.4s, v15.16b, v17.16b
 	FMOVQ 16(R5), F14
-	FMOVQ 56(R5), F15
+	FMOVQ 60(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 96(R5), F15
-	FMOVQ 96(R5), F17
+	FMOVQ 104(R5), F15
+	FMOVQ 104(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 64(R4), F17
@@ -3311,7 +3311,7 @@ label3:
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x6e2ddce7 // fmul v7.4s, v7.4s, v13.4s
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	FMOVS 72(R5), F7
+	FMOVS 76(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
@@ -3319,7 +3319,7 @@ label3:
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
-	FMOVS 112(R5), F6
+	FMOVS 120(R5), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
@@ -3328,7 +3328,7 @@ label3:
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $288, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3391,11 +3391,11 @@ label3:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ 0(R6), F16
-	FMOVQ 40(R6), F17
+	FMOVQ 44(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 80(R6), F17
-	FMOVQ 120(R6), F19
+	FMOVQ 88(R6), F17
+	FMOVQ 132(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 0(R5), F19
@@ -3423,11 +3423,11 @@ label3:
 	WORD $0x4e93a60b // smmla v11.4s, v16.16b, v19.16b
 	WORD $0x4e93a62f // smmla v15.4s, v17.16b, v19.16b
 	FMOVQ 16(R6), F16
-	FMOVQ 56(R6), F17
+	FMOVQ 60(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 96(R6), F17
-	FMOVQ 136(R6), F19
+	FMOVQ 104(R6), F17
+	FMOVQ 148(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 64(R5), F19
@@ -3472,7 +3472,7 @@ label3:
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x6e32dd29 // fmul v9.4s, v9.4s, v18.4s
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
-	FMOVS 72(R6), F9
+	FMOVS 76(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
@@ -3480,7 +3480,7 @@ label3:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e29dd4a // fmul v10.4s, v10.4s, v9.4s
 	WORD $0x4e2ace23 // fmla v3.4s, v17.4s, v10.4s
-	FMOVS 112(R6), F8
+	FMOVS 120(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
@@ -3488,7 +3488,7 @@ label3:
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
 	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
-	FMOVS 152(R6), F8
+	FMOVS 164(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -3497,7 +3497,7 @@ label3:
 	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $288, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3599,7 +3599,7 @@ label3:
 	ADD $34, R2
 	ADD $34, R3
 	ADD $34, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -3790,7 +3790,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -4011,7 +4011,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 24(R1), F3
 	FMOVQ 24(R2), F4
@@ -4074,7 +4074,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 40(R1), F3
 	FMOVQ 40(R2), F4
@@ -4137,7 +4137,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 56(R1), F3
 	FMOVQ 56(R2), F4
@@ -4200,7 +4200,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 72(R1), F3
 	FMOVQ 72(R2), F4
@@ -4263,7 +4263,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 88(R1), F3
 	FMOVQ 88(R2), F4
@@ -4326,7 +4326,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 104(R1), F3
 	FMOVQ 104(R2), F4
@@ -4387,7 +4387,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 120(R1), F3
 	FMOVQ 120(R2), F4
@@ -4452,7 +4452,7 @@ label2:
 	ADD $136, R2
 	ADD $136, R3
 	ADD $136, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -5132,7 +5132,7 @@ label3:
 	ADD $17, R2
 	ADD $17, R3
 	ADD $17, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -14883,7 +14883,7 @@ label3:
 	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e10a // sdot v10.4s, v8.16b, v9.4b[0]
@@ -14931,7 +14931,7 @@ label3:
 	WORD $0x4e0e00e6 // tbl v6.16b, {v7.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -14979,7 +14979,7 @@ label3:
 	WORD $0x4e0e0066 // tbl v6.16b, {v3.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f87e0c8 // sdot v8.4s, v6.16b, v7.4b[0]
@@ -15026,7 +15026,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -15403,7 +15403,7 @@ label3:
 	WORD $0x4e0d0086 // tbl v6.16b, {v4.16b}, v13.16b
 	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -15457,7 +15457,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -15714,7 +15714,7 @@ label3:
 	WORD $0x4ebf1fe2 // orr v2.16b, v31.16b, v31.16b
 	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
 	ADD $160, R2
-	ADD $24, R3
+	ADD $28, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -15757,7 +15757,7 @@ label3:
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
 	FMOVQ 0(R4), F8
-	FMOVQ 24(R4), F9
+	FMOVQ 28(R4), F9
 	WORD $0x4ec9390a // zip1 v10.2d, v8.2d, v9.2d
 	WORD $0x4ec97908 // zip2 v8.2d, v8.2d, v9.2d
 	FMOVQ 0(R3), F9
@@ -15798,9 +15798,9 @@ label3:
 	WORD $0x4e25cd5f // fmla v31.4s, v10.4s, v5.4s
 	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
-	FMOVS 40(R4), F5
+	FMOVS 44(R4), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	FMOVS 44(R4), F8
+	FMOVS 48(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd08 // fmul v8.4s, v8.4s, v30.4s
@@ -15815,7 +15815,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	ADD $160, R3
-	ADD $48, R4
+	ADD $56, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -15870,11 +15870,11 @@ label3:
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x6f00e40d // movi v13.2d, #0
 	FMOVQ 0(R5), F14
-	FMOVQ 24(R5), F15
+	FMOVQ 28(R5), F15
 	WORD $0x4ecf39d0 // zip1 v16.2d, v14.2d, v15.2d
 	WORD $0x4ecf79ce // zip2 v14.2d, v14.2d, v15.2d
-	FMOVQ 48(R5), F15
-	FMOVQ 48(R5), F17
+	FMOVQ 56(R5), F15
+	FMOVQ 56(R5), F17
 	WORD $0x4ed139f2 // zip1 v18.2d, v15.2d, v17.2d
 	WORD $0x4ed179ef // zip2 v15.2d, v15.2d, v17.2d
 	FMOVQ 0(R4), F17
@@ -15927,9 +15927,9 @@ label3:
 	WORD $0x4e27cdbf // fmla v31.4s, v13.4s, v7.4s
 	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	FMOVS 40(R5), F7
+	FMOVS 44(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVS 44(R5), F13
+	FMOVS 48(R5), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
@@ -15943,9 +15943,9 @@ label3:
 	WORD $0x4e28ccff // fmla v31.4s, v7.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
-	FMOVS 64(R5), F6
+	FMOVS 72(R5), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 68(R5), F7
+	FMOVS 76(R5), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -15960,7 +15960,7 @@ label3:
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	ADD $160, R4
-	ADD $72, R5
+	ADD $84, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -16023,11 +16023,11 @@ label3:
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
 	FMOVQ 0(R6), F16
-	FMOVQ 24(R6), F17
+	FMOVQ 28(R6), F17
 	WORD $0x4ed13a12 // zip1 v18.2d, v16.2d, v17.2d
 	WORD $0x4ed17a10 // zip2 v16.2d, v16.2d, v17.2d
-	FMOVQ 48(R6), F17
-	FMOVQ 72(R6), F19
+	FMOVQ 56(R6), F17
+	FMOVQ 84(R6), F19
 	WORD $0x4ed33a34 // zip1 v20.2d, v17.2d, v19.2d
 	WORD $0x4ed37a31 // zip2 v17.2d, v17.2d, v19.2d
 	FMOVQ 0(R5), F19
@@ -16080,9 +16080,9 @@ label3:
 	WORD $0x4e29ce5f // fmla v31.4s, v18.4s, v9.4s
 	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
 	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
-	FMOVS 40(R6), F9
+	FMOVS 44(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVS 44(R6), F16
+	FMOVS 48(R6), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
@@ -16096,9 +16096,9 @@ label3:
 	WORD $0x4e2acd3f // fmla v31.4s, v9.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2ace23 // fmla v3.4s, v17.4s, v10.4s
-	FMOVS 64(R6), F8
+	FMOVS 72(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 68(R6), F9
+	FMOVS 76(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -16112,9 +16112,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dce25 // fmla v5.4s, v17.4s, v13.4s
-	FMOVS 88(R6), F8
+	FMOVS 100(R6), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 92(R6), F9
+	FMOVS 104(R6), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -16129,7 +16129,7 @@ label3:
 	WORD $0x4ebf1fee // orr v14.16b, v31.16b, v31.16b
 	WORD $0x4e2ece27 // fmla v7.4s, v17.4s, v14.4s
 	ADD $160, R5
-	ADD $96, R6
+	ADD $112, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -16242,7 +16242,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $24, R6
+	ADD $28, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -16287,7 +16287,7 @@ label3:
 	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	ADD $24, R6
+	ADD $28, R6
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
@@ -16320,7 +16320,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $24, R6
+	ADD $28, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -16357,7 +16357,7 @@ label3:
 	ADD $36, R2
 	ADD $36, R3
 	ADD $36, R4
-	ADD $24, R6
+	ADD $28, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)

@@ -236,9 +236,11 @@ DATA constants<>+1840(SB)/8, $0x3c0102043c010204
 DATA constants<>+1848(SB)/8, $0x3c0102043c010204
 DATA constants<>+1856(SB)/8, $0xc1000000c1000000
 DATA constants<>+1864(SB)/8, $0xc1000000c1000000
-DATA constants<>+1872(SB)/8, $0xffffffe0ffffffe0
-DATA constants<>+1880(SB)/8, $0xffffffe0ffffffe0
-GLOBL constants<>(SB), RODATA|NOPTR, $1888
+DATA constants<>+1872(SB)/8, $0x4180000041800000
+DATA constants<>+1880(SB)/8, $0x4180000041800000
+DATA constants<>+1888(SB)/8, $0xffffffe0ffffffe0
+DATA constants<>+1896(SB)/8, $0xffffffe0ffffffe0
+GLOBL constants<>(SB), RODATA|NOPTR, $1904
 
 // func neonPeak(rounds int) (products int)
 TEXT ·neonPeak(SB), NOSPLIT, $0-16
@@ -464,7 +466,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -517,7 +519,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -609,7 +611,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -702,9 +704,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 72(R4), F6
+	FMOVS 76(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 76(R4), F7
+	FMOVS 80(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
@@ -717,7 +719,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -778,7 +780,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 40(R5), F11
+	FMOVQ 44(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -791,7 +793,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 80(R5), F14
+	FMOVQ 88(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -913,7 +915,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 56(R5), F11
+	FMOVQ 60(R5), F11
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -924,7 +926,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 96(R5), F14
+	FMOVQ 104(R5), F14
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -1047,9 +1049,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 72(R5), F8
+	FMOVS 76(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 76(R5), F9
+	FMOVS 80(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -1061,9 +1063,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 112(R5), F8
+	FMOVS 120(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 116(R5), F9
+	FMOVS 124(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -1076,7 +1078,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1145,7 +1147,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 40(R6), F13
+	FMOVQ 44(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -1158,7 +1160,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 80(R6), F16
+	FMOVQ 88(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -1171,7 +1173,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 120(R6), F19
+	FMOVQ 132(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -1323,7 +1325,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 56(R6), F13
+	FMOVQ 60(R6), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -1334,7 +1336,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 96(R6), F16
+	FMOVQ 104(R6), F16
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -1345,7 +1347,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 136(R6), F19
+	FMOVQ 148(R6), F19
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -1498,9 +1500,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 72(R6), F10
+	FMOVS 76(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 76(R6), F11
+	FMOVS 80(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -1512,9 +1514,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 112(R6), F10
+	FMOVS 120(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 116(R6), F11
+	FMOVS 124(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -1526,9 +1528,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 152(R6), F10
+	FMOVS 164(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 156(R6), F11
+	FMOVS 168(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -1541,7 +1543,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1677,7 +1679,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -1907,7 +1909,7 @@ label3:
 	FMOVQ 304(R2), F5
 	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
 	ADD $320, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1960,7 +1962,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -2052,7 +2054,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -2145,9 +2147,9 @@ label3:
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
 	FMOVQ 304(R3), F7
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	FMOVS 72(R4), F6
+	FMOVS 76(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 76(R4), F7
+	FMOVS 80(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
@@ -2160,7 +2162,7 @@ label3:
 	FMOVQ 304(R3), F8
 	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
 	ADD $320, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2221,7 +2223,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 40(R5), F11
+	FMOVQ 44(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -2234,7 +2236,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 80(R5), F14
+	FMOVQ 88(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -2356,7 +2358,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 56(R5), F11
+	FMOVQ 60(R5), F11
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -2367,7 +2369,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 96(R5), F14
+	FMOVQ 104(R5), F14
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -2490,9 +2492,9 @@ label3:
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
 	FMOVQ 304(R4), F9
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
-	FMOVS 72(R5), F8
+	FMOVS 76(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 76(R5), F9
+	FMOVS 80(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -2504,9 +2506,9 @@ label3:
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
 	FMOVQ 304(R4), F10
 	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
-	FMOVS 112(R5), F8
+	FMOVS 120(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 116(R5), F9
+	FMOVS 124(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
@@ -2519,7 +2521,7 @@ label3:
 	FMOVQ 304(R4), F10
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $320, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2588,7 +2590,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 40(R6), F13
+	FMOVQ 44(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -2601,7 +2603,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 80(R6), F16
+	FMOVQ 88(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -2614,7 +2616,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 120(R6), F19
+	FMOVQ 132(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -2766,7 +2768,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 56(R6), F13
+	FMOVQ 60(R6), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -2777,7 +2779,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 96(R6), F16
+	FMOVQ 104(R6), F16
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -2788,7 +2790,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 136(R6), F19
+	FMOVQ 148(R6), F19
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -2941,9 +2943,9 @@ label3:
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
 	FMOVQ 304(R5), F11
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
-	FMOVS 72(R6), F10
+	FMOVS 76(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 76(R6), F11
+	FMOVS 80(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
@@ -2955,9 +2957,9 @@ label3:
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd63 // fmla v3.4s, v11.4s, v12.4s
-	FMOVS 112(R6), F10
+	FMOVS 120(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 116(R6), F11
+	FMOVS 124(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
@@ -2969,9 +2971,9 @@ label3:
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd65 // fmla v5.4s, v11.4s, v12.4s
-	FMOVS 152(R6), F10
+	FMOVS 164(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 156(R6), F11
+	FMOVS 168(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
@@ -2984,7 +2986,7 @@ label3:
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
 	ADD $320, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3132,7 +3134,7 @@ label3:
 	ADD $20, R2
 	ADD $20, R3
 	ADD $20, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -3377,7 +3379,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3430,7 +3432,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -3522,7 +3524,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -3617,9 +3619,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 72(R4), F6
+	FMOVS 76(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 76(R4), F7
+	FMOVS 80(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -3634,7 +3636,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3695,7 +3697,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 40(R5), F11
+	FMOVQ 44(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -3708,7 +3710,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 80(R5), F14
+	FMOVQ 88(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -3830,7 +3832,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 56(R5), F11
+	FMOVQ 60(R5), F11
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -3841,7 +3843,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 96(R5), F14
+	FMOVQ 104(R5), F14
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -3966,9 +3968,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 72(R5), F8
+	FMOVS 76(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 76(R5), F9
+	FMOVS 80(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -3982,9 +3984,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 112(R5), F8
+	FMOVS 120(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 116(R5), F9
+	FMOVS 124(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -3999,7 +4001,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -4068,7 +4070,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 40(R6), F13
+	FMOVQ 44(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -4081,7 +4083,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 80(R6), F16
+	FMOVQ 88(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -4094,7 +4096,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 120(R6), F19
+	FMOVQ 132(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -4246,7 +4248,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 56(R6), F13
+	FMOVQ 60(R6), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -4257,7 +4259,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 96(R6), F16
+	FMOVQ 104(R6), F16
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -4268,7 +4270,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 136(R6), F19
+	FMOVQ 148(R6), F19
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -4423,9 +4425,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 72(R6), F10
+	FMOVS 76(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 76(R6), F11
+	FMOVS 80(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -4439,9 +4441,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 112(R6), F10
+	FMOVS 120(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 116(R6), F11
+	FMOVS 124(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -4455,9 +4457,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 152(R6), F10
+	FMOVS 164(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 156(R6), F11
+	FMOVS 168(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -4472,7 +4474,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -4657,7 +4659,7 @@ label3:
 	ADD $22, R2
 	ADD $22, R3
 	ADD $22, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -4970,7 +4972,7 @@ label3:
 	ADD $24, R2
 	ADD $24, R3
 	ADD $24, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -5254,7 +5256,7 @@ label3:
 	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -5307,7 +5309,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -5399,7 +5401,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
 	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
@@ -5486,7 +5488,7 @@ label3:
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 72(R4), F6
+	FMOVS 76(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
@@ -5495,7 +5497,7 @@ label3:
 	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -5556,7 +5558,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 40(R5), F11
+	FMOVQ 44(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -5569,7 +5571,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 80(R5), F14
+	FMOVQ 88(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -5691,7 +5693,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 56(R5), F11
+	FMOVQ 60(R5), F11
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -5702,7 +5704,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 96(R5), F14
+	FMOVQ 104(R5), F14
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
 	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
@@ -5819,7 +5821,7 @@ label3:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 72(R5), F8
+	FMOVS 76(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -5827,7 +5829,7 @@ label3:
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 112(R5), F8
+	FMOVS 120(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
@@ -5836,7 +5838,7 @@ label3:
 	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -5905,7 +5907,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 40(R6), F13
+	FMOVQ 44(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -5918,7 +5920,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 80(R6), F16
+	FMOVQ 88(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -5931,7 +5933,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 120(R6), F19
+	FMOVQ 132(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -6083,7 +6085,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 56(R6), F13
+	FMOVQ 60(R6), F13
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -6094,7 +6096,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 96(R6), F16
+	FMOVQ 104(R6), F16
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -6105,7 +6107,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 136(R6), F19
+	FMOVQ 148(R6), F19
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
 	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
@@ -6252,7 +6254,7 @@ label3:
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 72(R6), F10
+	FMOVS 76(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
@@ -6260,7 +6262,7 @@ label3:
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 112(R6), F10
+	FMOVS 120(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
@@ -6268,7 +6270,7 @@ label3:
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6e2ade52 // fmul v18.4s, v18.4s, v10.4s
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 152(R6), F10
+	FMOVS 164(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
@@ -6277,7 +6279,7 @@ label3:
 	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -6411,7 +6413,7 @@ label3:
 	ADD $34, R2
 	ADD $34, R3
 	ADD $34, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -6626,7 +6628,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -6871,7 +6873,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 24(R1), F3
 	FMOVQ 24(R2), F4
@@ -6966,7 +6968,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 40(R1), F3
 	FMOVQ 40(R2), F4
@@ -7061,7 +7063,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 56(R1), F3
 	FMOVQ 56(R2), F4
@@ -7156,7 +7158,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 72(R1), F3
 	FMOVQ 72(R2), F4
@@ -7251,7 +7253,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 88(R1), F3
 	FMOVQ 88(R2), F4
@@ -7346,7 +7348,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 104(R1), F3
 	FMOVQ 104(R2), F4
@@ -7439,7 +7441,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 120(R1), F3
 	FMOVQ 120(R2), F4
@@ -7536,7 +7538,7 @@ label2:
 	ADD $136, R2
 	ADD $136, R3
 	ADD $136, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -8184,7 +8186,7 @@ label3:
 	ADD $17, R2
 	ADD $17, R3
 	ADD $17, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -20187,7 +20189,7 @@ label3:
 	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -20267,7 +20269,7 @@ label3:
 	WORD $0x4e0e00e6 // tbl v6.16b, {v7.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -20347,7 +20349,7 @@ label3:
 	WORD $0x4e0e0066 // tbl v6.16b, {v3.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4e0404ff // dup v31.4s, v7.s[0]
@@ -20426,7 +20428,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -20803,7 +20805,7 @@ label3:
 	WORD $0x4e0d0086 // tbl v6.16b, {v4.16b}, v13.16b
 	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -20889,7 +20891,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -21153,7 +21155,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $160, R2
-	ADD $24, R3
+	ADD $28, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -21206,7 +21208,7 @@ label3:
 	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
-	FMOVQ 24(R4), F9
+	FMOVQ 28(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -21303,9 +21305,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 40(R4), F6
+	FMOVS 44(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 44(R4), F7
+	FMOVS 48(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -21320,7 +21322,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $160, R3
-	ADD $48, R4
+	ADD $56, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -21381,7 +21383,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	FMOVQ 24(R5), F11
+	FMOVQ 28(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4e04057f // dup v31.4s, v11.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -21394,7 +21396,7 @@ label3:
 	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bed // sadalp v13.4s, v31.8h
-	FMOVQ 48(R5), F14
+	FMOVQ 56(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4e0405df // dup v31.4s, v14.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -21521,9 +21523,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 40(R5), F8
+	FMOVS 44(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 44(R5), F9
+	FMOVS 48(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -21537,9 +21539,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 64(R5), F8
+	FMOVS 72(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 68(R5), F9
+	FMOVS 76(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -21554,7 +21556,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $160, R4
-	ADD $72, R5
+	ADD $84, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -21623,7 +21625,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bec // sadalp v12.4s, v31.8h
-	FMOVQ 24(R6), F13
+	FMOVQ 28(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -21636,7 +21638,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
-	FMOVQ 48(R6), F16
+	FMOVQ 56(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4e04061f // dup v31.4s, v16.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -21649,7 +21651,7 @@ label3:
 	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
-	FMOVQ 72(R6), F19
+	FMOVQ 84(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4e04067f // dup v31.4s, v19.s[0]
 	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
@@ -21806,9 +21808,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 40(R6), F10
+	FMOVS 44(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 44(R6), F11
+	FMOVS 48(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -21822,9 +21824,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 64(R6), F10
+	FMOVS 72(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 68(R6), F11
+	FMOVS 76(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -21838,9 +21840,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 88(R6), F10
+	FMOVS 100(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 92(R6), F11
+	FMOVS 104(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -21855,7 +21857,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $160, R5
-	ADD $96, R6
+	ADD $112, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -21984,7 +21986,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $24, R6
+	ADD $28, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -22045,7 +22047,7 @@ label3:
 	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	ADD $24, R6
+	ADD $28, R6
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
@@ -22094,7 +22096,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $24, R6
+	ADD $28, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -22147,7 +22149,7 @@ label3:
 	ADD $36, R2
 	ADD $36, R3
 	ADD $36, R4
-	ADD $24, R6
+	ADD $28, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -34540,6 +34542,9 @@ label1:
 	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
 	FMOVS F1, 16(R0)
 	FMOVS F4, 20(R0)
+	FMOVQ 1872(R19), F30
+	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
+	FMOVS F4, 24(R0)
 	MOVD stride+8(FP), R20
 	ADD R20, R0
 	ADD $64, R1
@@ -34639,6 +34644,9 @@ label1:
 	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
 	FMOVS F1, 32(R0)
 	FMOVS F4, 36(R0)
+	FMOVQ 1872(R19), F30
+	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
+	FMOVS F4, 40(R0)
 	MOVD stride+8(FP), R20
 	ADD R20, R0
 	ADD $128, R1
@@ -34941,9 +34949,9 @@ label1:
 	FMOVD F2, 256(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 288(R0)
-	FMOVQ 1872(R19), F30
+	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1872(R19), F30
+	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 308(R0)
@@ -35030,9 +35038,9 @@ label1:
 	FMOVD F2, 264(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 292(R0)
-	FMOVQ 1872(R19), F30
+	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1872(R19), F30
+	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 324(R0)
@@ -35119,9 +35127,9 @@ label1:
 	FMOVD F2, 272(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 296(R0)
-	FMOVQ 1872(R19), F30
+	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1872(R19), F30
+	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 340(R0)
@@ -35208,9 +35216,9 @@ label1:
 	FMOVD F2, 280(R0)
 	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
 	FMOVS F2, 300(R0)
-	FMOVQ 1872(R19), F30
+	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1872(R19), F30
+	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
 	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
 	FMOVQ F4, 356(R0)

@@ -308,7 +308,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -353,7 +353,7 @@ label3:
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -381,7 +381,7 @@ label3:
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
 	FMOVQ 80(R3), F4
@@ -418,9 +418,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 72(R4), F6
+	FMOVS 76(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 76(R4), F7
+	FMOVS 80(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
@@ -433,7 +433,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -486,12 +486,12 @@ label3:
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 40(R5), F11
+	FMOVQ 44(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 80(R5), F14
+	FMOVQ 88(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -525,10 +525,10 @@ label3:
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 56(R5), F11
+	FMOVQ 60(R5), F11
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 96(R5), F14
+	FMOVQ 104(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
 	FMOVQ 80(R4), F6
@@ -571,9 +571,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 72(R5), F8
+	FMOVS 76(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 76(R5), F9
+	FMOVS 80(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -585,9 +585,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 112(R5), F8
+	FMOVS 120(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 116(R5), F9
+	FMOVS 124(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -600,7 +600,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -661,17 +661,17 @@ label3:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 40(R6), F13
+	FMOVQ 44(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 80(R6), F16
+	FMOVQ 88(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 120(R6), F19
+	FMOVQ 132(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
@@ -711,13 +711,13 @@ label3:
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 56(R6), F13
+	FMOVQ 60(R6), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 96(R6), F16
+	FMOVQ 104(R6), F16
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 136(R6), F19
+	FMOVQ 148(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
 	FMOVQ 80(R5), F8
@@ -766,9 +766,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 72(R6), F10
+	FMOVS 76(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 76(R6), F11
+	FMOVS 80(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -780,9 +780,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 112(R6), F10
+	FMOVS 120(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 116(R6), F11
+	FMOVS 124(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -794,9 +794,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 152(R6), F10
+	FMOVS 164(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 156(R6), F11
+	FMOVS 168(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -809,7 +809,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -913,7 +913,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -1079,7 +1079,7 @@ label3:
 	FMOVQ 304(R2), F5
 	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
 	ADD $320, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1124,7 +1124,7 @@ label3:
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -1152,7 +1152,7 @@ label3:
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
 	FMOVQ 80(R3), F4
@@ -1189,9 +1189,9 @@ label3:
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
 	FMOVQ 304(R3), F7
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	FMOVS 72(R4), F6
+	FMOVS 76(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 76(R4), F7
+	FMOVS 80(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
@@ -1204,7 +1204,7 @@ label3:
 	FMOVQ 304(R3), F8
 	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
 	ADD $320, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1257,12 +1257,12 @@ label3:
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 40(R5), F11
+	FMOVQ 44(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 80(R5), F14
+	FMOVQ 88(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -1296,10 +1296,10 @@ label3:
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 56(R5), F11
+	FMOVQ 60(R5), F11
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 96(R5), F14
+	FMOVQ 104(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
 	FMOVQ 80(R4), F6
@@ -1342,9 +1342,9 @@ label3:
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
 	FMOVQ 304(R4), F9
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
-	FMOVS 72(R5), F8
+	FMOVS 76(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 76(R5), F9
+	FMOVS 80(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -1356,9 +1356,9 @@ label3:
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
 	FMOVQ 304(R4), F10
 	WORD $0x4e2acd23 // fmla v3.4s, v9.4s, v10.4s
-	FMOVS 112(R5), F8
+	FMOVS 120(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 116(R5), F9
+	FMOVS 124(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
@@ -1371,7 +1371,7 @@ label3:
 	FMOVQ 304(R4), F10
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	ADD $320, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1432,17 +1432,17 @@ label3:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 40(R6), F13
+	FMOVQ 44(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 80(R6), F16
+	FMOVQ 88(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 120(R6), F19
+	FMOVQ 132(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
@@ -1482,13 +1482,13 @@ label3:
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 56(R6), F13
+	FMOVQ 60(R6), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 96(R6), F16
+	FMOVQ 104(R6), F16
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 136(R6), F19
+	FMOVQ 148(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
 	FMOVQ 80(R5), F8
@@ -1537,9 +1537,9 @@ label3:
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
 	FMOVQ 304(R5), F11
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
-	FMOVS 72(R6), F10
+	FMOVS 76(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 76(R6), F11
+	FMOVS 80(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
@@ -1551,9 +1551,9 @@ label3:
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd63 // fmla v3.4s, v11.4s, v12.4s
-	FMOVS 112(R6), F10
+	FMOVS 120(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 116(R6), F11
+	FMOVS 124(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
@@ -1565,9 +1565,9 @@ label3:
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd65 // fmla v5.4s, v11.4s, v12.4s
-	FMOVS 152(R6), F10
+	FMOVS 164(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 156(R6), F11
+	FMOVS 168(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
@@ -1580,7 +1580,7 @@ label3:
 	FMOVQ 304(R5), F12
 	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
 	ADD $320, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1696,7 +1696,7 @@ label3:
 	ADD $20, R2
 	ADD $20, R3
 	ADD $20, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -1877,7 +1877,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -1922,7 +1922,7 @@ label3:
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -1950,7 +1950,7 @@ label3:
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
 	FMOVQ 80(R3), F4
@@ -1989,9 +1989,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 72(R4), F6
+	FMOVS 76(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 76(R4), F7
+	FMOVS 80(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -2006,7 +2006,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2059,12 +2059,12 @@ label3:
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 40(R5), F11
+	FMOVQ 44(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 80(R5), F14
+	FMOVQ 88(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -2098,10 +2098,10 @@ label3:
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 56(R5), F11
+	FMOVQ 60(R5), F11
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 96(R5), F14
+	FMOVQ 104(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
 	FMOVQ 80(R4), F6
@@ -2146,9 +2146,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 72(R5), F8
+	FMOVS 76(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 76(R5), F9
+	FMOVS 80(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -2162,9 +2162,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 112(R5), F8
+	FMOVS 120(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 116(R5), F9
+	FMOVS 124(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -2179,7 +2179,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2240,17 +2240,17 @@ label3:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 40(R6), F13
+	FMOVQ 44(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 80(R6), F16
+	FMOVQ 88(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 120(R6), F19
+	FMOVQ 132(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
@@ -2290,13 +2290,13 @@ label3:
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 56(R6), F13
+	FMOVQ 60(R6), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 96(R6), F16
+	FMOVQ 104(R6), F16
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 136(R6), F19
+	FMOVQ 148(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
 	FMOVQ 80(R5), F8
@@ -2347,9 +2347,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 72(R6), F10
+	FMOVS 76(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 76(R6), F11
+	FMOVS 80(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -2363,9 +2363,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 112(R6), F10
+	FMOVS 120(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 116(R6), F11
+	FMOVS 124(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -2379,9 +2379,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 152(R6), F10
+	FMOVS 164(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 156(R6), F11
+	FMOVS 168(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -2396,7 +2396,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -2549,7 +2549,7 @@ label3:
 	ADD $22, R2
 	ADD $22, R3
 	ADD $22, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -2830,7 +2830,7 @@ label3:
 	ADD $24, R2
 	ADD $24, R3
 	ADD $24, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -3050,7 +3050,7 @@ label3:
 	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $288, R2
-	ADD $40, R3
+	ADD $44, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3095,7 +3095,7 @@ label3:
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 40(R4), F9
+	FMOVQ 44(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -3123,7 +3123,7 @@ label3:
 	FMOVQ 16(R4), F6
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 56(R4), F9
+	FMOVQ 60(R4), F9
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x4f89e0ab // sdot v11.4s, v5.16b, v9.4b[0]
 	FMOVQ 80(R3), F4
@@ -3154,7 +3154,7 @@ label3:
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 72(R4), F6
+	FMOVS 76(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
@@ -3163,7 +3163,7 @@ label3:
 	WORD $0x6e26dd6b // fmul v11.4s, v11.4s, v6.4s
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $288, R3
-	ADD $80, R4
+	ADD $88, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3216,12 +3216,12 @@ label3:
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 40(R5), F11
+	FMOVQ 44(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 80(R5), F14
+	FMOVQ 88(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -3255,10 +3255,10 @@ label3:
 	FMOVQ 16(R5), F8
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 56(R5), F11
+	FMOVQ 60(R5), F11
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 96(R5), F14
+	FMOVQ 104(R5), F14
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x4f8ee0f0 // sdot v16.4s, v7.16b, v14.4b[0]
 	FMOVQ 80(R4), F6
@@ -3295,7 +3295,7 @@ label3:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 72(R5), F8
+	FMOVS 76(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
@@ -3303,7 +3303,7 @@ label3:
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 112(R5), F8
+	FMOVS 120(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
@@ -3312,7 +3312,7 @@ label3:
 	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $288, R4
-	ADD $120, R5
+	ADD $132, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3373,17 +3373,17 @@ label3:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 40(R6), F13
+	FMOVQ 44(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 80(R6), F16
+	FMOVQ 88(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 120(R6), F19
+	FMOVQ 132(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
@@ -3423,13 +3423,13 @@ label3:
 	FMOVQ 16(R6), F10
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 56(R6), F13
+	FMOVQ 60(R6), F13
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 96(R6), F16
+	FMOVQ 104(R6), F16
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 136(R6), F19
+	FMOVQ 148(R6), F19
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x4f93e135 // sdot v21.4s, v9.16b, v19.4b[0]
 	FMOVQ 80(R5), F8
@@ -3472,7 +3472,7 @@ label3:
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 72(R6), F10
+	FMOVS 76(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x6e2addce // fmul v14.4s, v14.4s, v10.4s
@@ -3480,7 +3480,7 @@ label3:
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 112(R6), F10
+	FMOVS 120(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
@@ -3488,7 +3488,7 @@ label3:
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	WORD $0x6e2ade52 // fmul v18.4s, v18.4s, v10.4s
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 152(R6), F10
+	FMOVS 164(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
@@ -3497,7 +3497,7 @@ label3:
 	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $288, R5
-	ADD $160, R6
+	ADD $176, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -3599,7 +3599,7 @@ label3:
 	ADD $34, R2
 	ADD $34, R3
 	ADD $34, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -3782,7 +3782,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -3995,7 +3995,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 24(R1), F3
 	FMOVQ 24(R2), F4
@@ -4058,7 +4058,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 40(R1), F3
 	FMOVQ 40(R2), F4
@@ -4121,7 +4121,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 56(R1), F3
 	FMOVQ 56(R2), F4
@@ -4184,7 +4184,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 72(R1), F3
 	FMOVQ 72(R2), F4
@@ -4247,7 +4247,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 88(R1), F3
 	FMOVQ 88(R2), F4
@@ -4310,7 +4310,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 104(R1), F3
 	FMOVQ 104(R2), F4
@@ -4371,7 +4371,7 @@ label2:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
-	ADD $40, R6
+	ADD $44, R6
 	WORD $0x4eab1d62 // orr v2.16b, v11.16b, v11.16b
 	FMOVQ 120(R1), F3
 	FMOVQ 120(R2), F4
@@ -4436,7 +4436,7 @@ label2:
 	ADD $136, R2
 	ADD $136, R3
 	ADD $136, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -5052,7 +5052,7 @@ label3:
 	ADD $17, R2
 	ADD $17, R3
 	ADD $17, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -14463,7 +14463,7 @@ label3:
 	WORD $0x4e0e00a8 // tbl v8.16b, {v5.16b}, v14.16b
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4e0800c8 // tbl v8.16b, {v6.16b}, v8.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e10a // sdot v10.4s, v8.16b, v9.4b[0]
@@ -14511,7 +14511,7 @@ label3:
 	WORD $0x4e0e00e6 // tbl v6.16b, {v7.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -14559,7 +14559,7 @@ label3:
 	WORD $0x4e0e0066 // tbl v6.16b, {v3.16b}, v14.16b
 	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F7
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f87e0c8 // sdot v8.4s, v6.16b, v7.4b[0]
@@ -14606,7 +14606,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -14951,7 +14951,7 @@ label3:
 	WORD $0x4e0d0086 // tbl v6.16b, {v4.16b}, v13.16b
 	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
 	WORD $0x4e0600a6 // tbl v6.16b, {v5.16b}, v6.16b
-	ADD $40, R6
+	ADD $44, R6
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
@@ -15005,7 +15005,7 @@ label3:
 	ADD $18, R2
 	ADD $18, R3
 	ADD $18, R4
-	ADD $40, R6
+	ADD $44, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)
@@ -15237,7 +15237,7 @@ label3:
 	WORD $0x4ebf1fe6 // orr v6.16b, v31.16b, v31.16b
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	ADD $160, R2
-	ADD $24, R3
+	ADD $28, R3
 	SUBS $1, R4
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -15282,7 +15282,7 @@ label3:
 	WORD $0x4f86e087 // sdot v7.4s, v4.16b, v6.4b[0]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4f86e0a8 // sdot v8.4s, v5.16b, v6.4b[0]
-	FMOVQ 24(R4), F9
+	FMOVQ 28(R4), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f89e08a // sdot v10.4s, v4.16b, v9.4b[0]
 	WORD $0x6f00e40b // movi v11.2d, #0
@@ -15323,9 +15323,9 @@ label3:
 	WORD $0x4e28ccdf // fmla v31.4s, v6.4s, v8.4s
 	WORD $0x4ebf1fe8 // orr v8.16b, v31.16b, v31.16b
 	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	FMOVS 40(R4), F6
+	FMOVS 44(R4), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	FMOVS 44(R4), F7
+	FMOVS 48(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
@@ -15340,7 +15340,7 @@ label3:
 	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	ADD $160, R3
-	ADD $48, R4
+	ADD $56, R4
 	SUBS $1, R5
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -15393,12 +15393,12 @@ label3:
 	WORD $0x4f88e0c9 // sdot v9.4s, v6.16b, v8.4b[0]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e0ea // sdot v10.4s, v7.16b, v8.4b[0]
-	FMOVQ 24(R5), F11
+	FMOVQ 28(R5), F11
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8be0cc // sdot v12.4s, v6.16b, v11.4b[0]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x4f8be0ed // sdot v13.4s, v7.16b, v11.4b[0]
-	FMOVQ 48(R5), F14
+	FMOVQ 56(R5), F14
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8ee0cf // sdot v15.4s, v6.16b, v14.4b[0]
 	WORD $0x6f00e410 // movi v16.2d, #0
@@ -15445,9 +15445,9 @@ label3:
 	WORD $0x4e2acd1f // fmla v31.4s, v8.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acce1 // fmla v1.4s, v7.4s, v10.4s
-	FMOVS 40(R5), F8
+	FMOVS 44(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 44(R5), F9
+	FMOVS 48(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -15461,9 +15461,9 @@ label3:
 	WORD $0x4e2dcd1f // fmla v31.4s, v8.4s, v13.4s
 	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
-	FMOVS 64(R5), F8
+	FMOVS 72(R5), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	FMOVS 68(R5), F9
+	FMOVS 76(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
@@ -15478,7 +15478,7 @@ label3:
 	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
 	WORD $0x4e30cce5 // fmla v5.4s, v7.4s, v16.4s
 	ADD $160, R4
-	ADD $72, R5
+	ADD $84, R5
 	SUBS $1, R6
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -15539,17 +15539,17 @@ label3:
 	WORD $0x4f8ae10b // sdot v11.4s, v8.16b, v10.4b[0]
 	WORD $0x6f00e40c // movi v12.2d, #0
 	WORD $0x4f8ae12c // sdot v12.4s, v9.16b, v10.4b[0]
-	FMOVQ 24(R6), F13
+	FMOVQ 28(R6), F13
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x4f8de10e // sdot v14.4s, v8.16b, v13.4b[0]
 	WORD $0x6f00e40f // movi v15.2d, #0
 	WORD $0x4f8de12f // sdot v15.4s, v9.16b, v13.4b[0]
-	FMOVQ 48(R6), F16
+	FMOVQ 56(R6), F16
 	WORD $0x6f00e411 // movi v17.2d, #0
 	WORD $0x4f90e111 // sdot v17.4s, v8.16b, v16.4b[0]
 	WORD $0x6f00e412 // movi v18.2d, #0
 	WORD $0x4f90e132 // sdot v18.4s, v9.16b, v16.4b[0]
-	FMOVQ 72(R6), F19
+	FMOVQ 84(R6), F19
 	WORD $0x6f00e414 // movi v20.2d, #0
 	WORD $0x4f93e114 // sdot v20.4s, v8.16b, v19.4b[0]
 	WORD $0x6f00e415 // movi v21.2d, #0
@@ -15602,9 +15602,9 @@ label3:
 	WORD $0x4e2ccd5f // fmla v31.4s, v10.4s, v12.4s
 	WORD $0x4ebf1fec // orr v12.16b, v31.16b, v31.16b
 	WORD $0x4e2ccd21 // fmla v1.4s, v9.4s, v12.4s
-	FMOVS 40(R6), F10
+	FMOVS 44(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 44(R6), F11
+	FMOVS 48(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -15618,9 +15618,9 @@ label3:
 	WORD $0x4e2fcd5f // fmla v31.4s, v10.4s, v15.4s
 	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
 	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
-	FMOVS 64(R6), F10
+	FMOVS 72(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 68(R6), F11
+	FMOVS 76(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -15634,9 +15634,9 @@ label3:
 	WORD $0x4e32cd5f // fmla v31.4s, v10.4s, v18.4s
 	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
 	WORD $0x4e32cd25 // fmla v5.4s, v9.4s, v18.4s
-	FMOVS 88(R6), F10
+	FMOVS 100(R6), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	FMOVS 92(R6), F11
+	FMOVS 104(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	FMOVQ 64(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
@@ -15651,7 +15651,7 @@ label3:
 	WORD $0x4ebf1ff5 // orr v21.16b, v31.16b, v31.16b
 	WORD $0x4e35cd27 // fmla v7.4s, v9.4s, v21.4s
 	ADD $160, R5
-	ADD $96, R6
+	ADD $112, R6
 	SUBS $1, R7
 	BGT label3
 	FMOVQ F0, 0(R1)
@@ -15764,7 +15764,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $24, R6
+	ADD $28, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -15809,7 +15809,7 @@ label3:
 	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
 	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
 	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	ADD $24, R6
+	ADD $28, R6
 	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
@@ -15842,7 +15842,7 @@ label3:
 	WORD $0x4e2accdf // fmla v31.4s, v6.4s, v10.4s
 	WORD $0x4ebf1fea // orr v10.16b, v31.16b, v31.16b
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
-	ADD $24, R6
+	ADD $28, R6
 	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
 	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
 	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
@@ -15879,7 +15879,7 @@ label3:
 	ADD $36, R2
 	ADD $36, R3
 	ADD $36, R4
-	ADD $24, R6
+	ADD $28, R6
 	SUBS $1, R7
 	BGT label2
 	FMOVQ F1, 0(R5)

@@ -21,6 +21,9 @@ func (a *asm) blockFactors(t weightType, x gpr, record int) (scale vec, offset o
 	if t.signed(a.isa) {
 		return scale, nil
 	}
+	if t.center == layout.ByteCenter {
+		return scale, a.broadcast(x.at(record + t.record().values + layout.BlockByteOffset))
+	}
 	v := a.broadcast(x.at(record + t.record().values + layout.BlockOffset))
 	if t.center > layout.BlockCenter {
 		a.update("VMULPS", a.floats(float64(t.center/layout.BlockCenter)), v)

@@ -66,6 +66,8 @@ func (f *file) quantizeBlocks(r record) {
 			a.update("VMULSS", a.floats(-layout.BlockCenter), a.update("VMULSS", scale, offset))
 			a.op("VMOVSS", scale, records.at(r.values+layout.BlockScale))
 			a.op("VMOVSS", offset, records.at(r.values+layout.BlockOffset))
+			a.update("VMULSS", a.floats(layout.ByteCenter/layout.BlockCenter), offset)
+			a.op("VMOVSS", offset, records.at(r.values+layout.BlockByteOffset))
 			a.advance(a.argument("stride"), records)
 			a.advance(4*r.values, x)
 		})

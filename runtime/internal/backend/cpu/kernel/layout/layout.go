@@ -13,19 +13,22 @@ const (
 )
 
 // A block record serves the weight types with a scale for each 32 values, or for a multiple
-// of 32. A half-block record serves NVFP4, which has one for each 16. Both have two
+// of 32. A half-block record serves NVFP4, which has one for each 16. Both have three
 // factors, whose places count from the end of the codes.
 const (
 	BlockValues     = 32
-	BlockBytes      = 40
+	BlockBytes      = 44
 	HalfBlockValues = 16
-	HalfBlockBytes  = 24
+	HalfBlockBytes  = 28
 
 	BlockScale = 0 // float32
 	// BlockOffset holds, as a float32, -BlockCenter * scale * the sum of the
 	// codes: what Q4_0 must add for keeping its weights unsigned.
 	BlockOffset = 4
 	BlockCenter = 8
+	// BlockByteOffset is the same for weights that are whole bytes, whose center is ByteCenter.
+	BlockByteOffset = 8
+	ByteCenter      = 128
 )
 
 // A super record serves the weight types with blocks of 256.
