@@ -49,24 +49,45 @@ func (a *asm) release(x activations) {
 
 // multiplyAdd adds the products of weights, unsigned on x86, and signed activations.
 func (a *asm) multiplyAdd(s *sum, weights vec, x activations) {
-	s.terms++
-	switch {
-	case a.dots:
-		if s.terms == 1 {
-			s.vec = a.zero()
-		}
-		if a.arm() {
-			a.dotLane(s.vec, weights, x)
-		} else {
-			a.dotBytes(s.vec, weights, x.vec)
-		}
-	case s.terms == 1:
-		s.vec = a.result("VPMADDUBSW", x.vec, weights)
-	default:
-		products := a.result("VPMADDUBSW", x.vec, weights)
-		a.update("VPADDW", products, s.vec)
-		a.free(products)
+	if !a.dots {
+		a.addPairs(s, a.result("VPMADDUBSW", x.vec, weights))
+		return
 	}
+	s.terms++
+	if s.terms == 1 {
+		s.vec = a.zero()
+	}
+	if a.arm() {
+		a.dotLane(s.vec, weights, x)
+	} else {
+		a.dotBytes(s.vec, weights, x.vec)
+	}
+}
+
+// multiplyBoth is multiplyAdd for two sums, and releases x. Zen spreads the work
+// over its pipes best when both products come before both additions.
+func (a *asm) multiplyBoth(sums *[2]sum, weights [2]vec, x activations) {
+	if a.dots {
+		a.multiplyAdd(&sums[0], weights[0], x)
+		a.multiplyAdd(&sums[1], weights[1], x)
+		a.release(x)
+		return
+	}
+	first := a.result("VPMADDUBSW", x.vec, weights[0])
+	a.op("VPMADDUBSW", x.vec, weights[1], x.vec)
+	a.addPairs(&sums[0], first)
+	a.addPairs(&sums[1], x.vec)
+}
+
+// addPairs adds int16 products to a sum, and consumes them.
+func (a *asm) addPairs(s *sum, products vec) {
+	s.terms++
+	if s.terms == 1 {
+		s.vec = products
+		return
+	}
+	a.update("VPADDW", products, s.vec)
+	a.free(products)
 }
 
 // dotBytes emits VPDPBUSD. Go's assembler knows only its AVX-512 encoding, which

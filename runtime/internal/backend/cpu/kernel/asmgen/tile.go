@@ -128,13 +128,9 @@ func (t *tile) multiply(panel, x gpr, first int) {
 		if t.layout.strips == 1 {
 			second = t.at(panel, 0, t.t.codesAt(1, step))
 		}
-		weights := []vec{t.load(t.at(panel, 0, t.t.codesAt(0, step))), t.load(second)}
+		weights := [2]vec{t.load(t.at(panel, 0, t.t.codesAt(0, step))), t.load(second)}
 		for token := range t.tokens {
-			codes := t.activations(x, token*t.t.record().bytes, step)
-			for i, w := range weights {
-				t.multiplyAdd(&t.sums[token][i], w, codes)
-			}
-			t.release(codes)
+			t.multiplyBoth(&t.sums[token], weights, t.activations(x, token*t.t.record().bytes, step))
 		}
 		t.free(weights[0], weights[1])
 	}
@@ -248,13 +244,11 @@ func (t *tile) groupByProducts(codes, x gpr, group int) {
 	for step := group * t.t.groupSteps(); step < (group+1)*t.t.groupSteps(); step++ {
 		weights := both(t.t.codesAt(0, step))
 		for token := range t.tokens {
-			four := t.activations(x, token*layout.SuperBytes, step)
-			for strip, w := range weights {
-				var s sum
-				t.multiplyAdd(&s, w, four)
-				t.addToTotal(t.totals[token][strip], t.widen(&s, subScales[strip]))
+			var sums [2]sum
+			t.multiplyBoth(&sums, weights, t.activations(x, token*layout.SuperBytes, step))
+			for strip := range sums {
+				t.addToTotal(t.totals[token][strip], t.widen(&sums[strip], subScales[strip]))
 			}
-			t.release(four)
 		}
 		t.free(weights[0], weights[1])
 	}
