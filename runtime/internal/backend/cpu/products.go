@@ -97,8 +97,8 @@ func (p *product) spreadRows() int { return p.streams * p.spread }
 
 func (p *product) planReads(kernels *kernel.Set) {
 	m, up := &p.main.weights, &p.up.weights
-	p.streams = kernels.Streams(m.Type, m.Cols)
-	if p.tokens > fewTokens || p.main.prefill || p.up.prefill || p.streams == 0 || p.hasUp() && kernels.Streams(up.Type, up.Cols) != p.streams {
+	p.streams = kernels.Streams(m.Type, m.Cols, p.tokens)
+	if p.tokens > fewTokens || p.main.prefill || p.up.prefill || p.streams == 0 || p.hasUp() && kernels.Streams(up.Type, up.Cols, p.tokens) != p.streams {
 		return
 	}
 	p.spread = m.Rows / p.streams

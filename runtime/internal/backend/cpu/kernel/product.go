@@ -16,6 +16,8 @@ const (
 	// spreadBytes is the part of it that a spread product fills at a time, so
 	// that memory is fetched while the tiles run.
 	spreadBytes = 12 << 10
+	// mostStreams is as many as a core's prefetcher follows.
+	mostStreams = 16
 )
 
 // A Product is Y[token][i] = dot(row i of the weights, the token's activations).
@@ -44,7 +46,17 @@ func ScratchBytes(t quant.Type, cols int) int {
 
 // Streams returns how many rows the kernel for these weights reads side by
 // side. It is zero for weights that are decoded first, which cannot be spread.
-func (s *Set) Streams(t quant.Type, cols int) int {
+func (s *Set) Streams(t quant.Type, cols, tokens int) int {
+	if k := s.quantized[t]; k != nil && tokens > 1 && k.streamsPanel() {
+		return k.strips * k.stripRows
+	}
+	return s.stripRows(t, cols)
+}
+
+// streamsPanel says whether each row of a spread panel is a stream. If not, its strips are fetched one after the other, whole.
+func (k *quantizedKernels) streamsPanel() bool { return k.strips*k.stripRows <= mostStreams }
+
+func (s *Set) stripRows(t quant.Type, cols int) int {
 	switch k := s.quantized[t]; {
 	case k != nil:
 		return k.stripRows
@@ -61,10 +73,16 @@ type walk struct {
 	strips              int
 	// stride is the bytes between the rows of a strip, and step between strips.
 	stride, step int
+	// abreast strips continue one another's stride before a step is taken.
+	abreast int
+}
+
+func (w *walk) start(strip int) int {
+	return strip/w.abreast*w.step + strip%w.abreast*w.stripRows*w.stride
 }
 
 func adjacentStrips(weights []byte, rowBytes, stripRows, strips int) walk {
-	return walk{weights[:strips*stripRows*rowBytes], rowBytes, stripRows, strips, rowBytes, stripRows * rowBytes}
+	return walk{weights[:strips*stripRows*rowBytes], rowBytes, stripRows, strips, rowBytes, stripRows * rowBytes, 1}
 }
 
 // Multiply computes a product of at most MaxRows rows. scratch is aligned to a cache line.
@@ -73,7 +91,7 @@ func (s *Set) Multiply(p Product, scratch []byte) {
 		s.multiplyShorts(&p, scratch)
 		return
 	}
-	stripRows, rowBytes := s.Streams(p.Type, p.Cols), p.Type.RowBytes(p.Cols)
+	stripRows, rowBytes := s.stripRows(p.Type, p.Cols), p.Type.RowBytes(p.Cols)
 	// F8 is slow to widen, so many tokens share that work. The sums are the same.
 	if stripRows == 0 || p.Type == quant.F8_E4M3 && p.Tokens > layout.TileTokens && p.Spread == 0 {
 		s.multiplyDecoded(&p, scratch)
@@ -81,7 +99,9 @@ func (s *Set) Multiply(p Product, scratch []byte) {
 	}
 	w := adjacentStrips(p.Weights, rowBytes, stripRows, p.Rows/stripRows)
 	if p.Spread > 0 {
-		w.weights, w.stride, w.step = p.Weights[:((stripRows-1)*p.Spread+w.strips)*rowBytes], p.Spread*rowBytes, rowBytes
+		streams := s.Streams(p.Type, p.Cols, p.Tokens)
+		w.weights, w.stride, w.step = p.Weights[:((streams-1)*p.Spread+p.Rows/streams)*rowBytes], p.Spread*rowBytes, rowBytes
+		w.abreast = streams / stripRows
 	}
 	s.multiplyStrips(&p, &w, scratch[:panelBytes])
 
@@ -120,7 +140,10 @@ func multiplyFloats(p *Product, w *walk, dots []dotFunc) {
 func (k *quantizedKernels) multiplyPanels(p *Product, w *walk, room []byte) {
 	panels, budget := ceilDiv(w.strips, k.strips), len(room)
 	if p.Spread > 0 {
-		panels, budget = 1, spreadBytes
+		panels = 1
+		if k.streamsPanel() {
+			budget = spreadBytes
+		}
 	}
 	recordValues, recordBytes := k.format.record()
 	blockBytes, blockRecords := p.Type.BlockBytes(), p.Type.BlockValues()/recordValues
@@ -136,7 +159,7 @@ func (k *quantizedKernels) multiplyPanels(p *Product, w *walk, room []byte) {
 			// After an odd number of strips, half a panel is stale. Its results land in padding.
 			for i := range min(strips, w.strips-strip) {
 				inPanel := i & (k.strips - 1)
-				k.pack(&unpacked[((i-inPanel)*records+inPanel)*k.stripBytes], &w.weights[(strip+i)*w.step+block*blockBytes], w.stride, n)
+				k.pack(&unpacked[((i-inPanel)*records+inPanel)*k.stripBytes], &w.weights[w.start(strip+i)+block*blockBytes], w.stride, n)
 			}
 			for token := 0; token < p.Tokens; token += layout.TileTokens {
 				tokens := min(layout.TileTokens, p.Tokens-token)

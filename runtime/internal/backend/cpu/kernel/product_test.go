@@ -72,8 +72,8 @@ func checkMultiply(t *testing.T, s *Set, weights quant.Type) {
 			t.Fatalf("%s row %d: got %g, want %g", weights, i, got, exact)
 		}
 	}
-	streams := s.Streams(weights, cols)
 	for _, tokens := range []int{1, 2} {
+		streams := s.Streams(weights, cols, tokens)
 		p := withTokens(s, all, tokens)
 		if got := multiply(s, p); !slices.Equal(got.Row(tokens-1, rows), want.Row(tokens-1, rows)) {
 			t.Errorf("%s: %d tokens differ from the first of %d", weights, tokens, mostTokens)
@@ -81,7 +81,7 @@ func checkMultiply(t *testing.T, s *Set, weights quant.Type) {
 		if streams == 0 {
 			continue
 		}
-		p.Rows, p.Spread = 2*streams, rows/streams
+		p.Rows, p.Spread = min(2, rows/streams)*streams, rows/streams
 		for i, got := range multiply(s, p).Row(tokens-1, p.Rows) {
 			if got != want.Row(tokens-1, rows)[i/streams+i%streams*p.Spread] {
 				t.Fatalf("%s: result %d of %d spread tokens differs", weights, i, tokens)
@@ -151,7 +151,7 @@ func BenchmarkMultiply(b *testing.B) {
 		run("cache", 128, 1, 0)
 		run("cache", 128, 512, 0)
 		for _, tokens := range []int{1, 2, 4, 8} {
-			run("memory", 1<<18, tokens, s.Streams(t, cols))
+			run("memory", 1<<18, tokens, s.Streams(t, cols, tokens))
 		}
 	}
 }
