@@ -553,8 +553,8 @@ label1:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ40x1(SB), NOSPLIT, $0-56
+// func avx2TileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ40x2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -651,8 +651,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ40x2(SB), NOSPLIT, $0-56
+// func avx2TileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ40x2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -803,8 +803,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ40x3(SB), NOSPLIT, $0-56
+// func avx2TileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ40x2x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -1009,8 +1009,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ40x4(SB), $160-56
+// func avx2TileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ40x2x4(SB), $160-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -1470,8 +1470,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ41x1(SB), NOSPLIT, $0-56
+// func avx2TileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ41x2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -1572,8 +1572,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ41x2(SB), NOSPLIT, $0-56
+// func avx2TileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ41x2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -1732,8 +1732,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ41x3(SB), $64-56
+// func avx2TileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ41x2x3(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -1956,8 +1956,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ41x4(SB), $192-56
+// func avx2TileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ41x2x4(SB), $192-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -2468,8 +2468,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ50x1(SB), NOSPLIT, $0-56
+// func avx2TileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ50x2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -2571,8 +2571,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ50x2(SB), NOSPLIT, $0-56
+// func avx2TileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ50x2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -2733,8 +2733,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ50x3(SB), $224-56
+// func avx2TileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ50x2x3(SB), $224-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -2974,8 +2974,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ50x4(SB), $416-56
+// func avx2TileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ50x2x4(SB), $416-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -3566,8 +3566,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ51x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ51x1(SB), NOSPLIT, $0-56
+// func avx2TileQ51x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ51x2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -3672,8 +3672,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ51x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ51x2(SB), $64-56
+// func avx2TileQ51x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ51x2x2(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -3846,8 +3846,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ51x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ51x3(SB), $256-56
+// func avx2TileQ51x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ51x2x3(SB), $256-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -4102,8 +4102,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ51x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ51x4(SB), $448-56
+// func avx2TileQ51x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ51x2x4(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -4738,8 +4738,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ80x1(SB), NOSPLIT, $0-56
+// func avx2TileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ80x1x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -4830,8 +4830,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ80x2(SB), NOSPLIT, $0-56
+// func avx2TileQ80x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ80x1x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -4971,8 +4971,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ80x3(SB), NOSPLIT, $0-56
+// func avx2TileQ80x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ80x1x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -5161,8 +5161,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ80x4(SB), NOSPLIT, $0-56
+// func avx2TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ80x1x4(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -7744,8 +7744,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ2Kx1(SB), NOSPLIT, $0-56
+// func avx2TileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ2Kx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -7903,8 +7903,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ2Kx2(SB), $64-56
+// func avx2TileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ2Kx2x2(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -8170,8 +8170,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ2Kx3(SB), $256-56
+// func avx2TileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ2Kx2x3(SB), $256-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -8557,8 +8557,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ2Kx4(SB), $448-56
+// func avx2TileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ2Kx2x4(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -11618,8 +11618,8 @@ label1:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ4Kx1(SB), NOSPLIT, $0-56
+// func avx2TileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ4Kx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -11753,8 +11753,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ4Kx2(SB), $64-56
+// func avx2TileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ4Kx2x2(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -11974,8 +11974,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ4Kx3(SB), $256-56
+// func avx2TileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ4Kx2x3(SB), $256-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -12292,8 +12292,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ4Kx4(SB), $448-56
+// func avx2TileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ4Kx2x4(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -13693,8 +13693,8 @@ label1:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ5Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ5Kx1(SB), NOSPLIT, $0-56
+// func avx2TileQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ5Kx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -13832,8 +13832,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ5Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ5Kx2(SB), $64-56
+// func avx2TileQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ5Kx2x2(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -14059,8 +14059,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ5Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ5Kx3(SB), $256-56
+// func avx2TileQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ5Kx2x3(SB), $256-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -14386,8 +14386,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ5Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ5Kx4(SB), $448-56
+// func avx2TileQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ5Kx2x4(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -16403,8 +16403,8 @@ label1:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ6Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ6Kx1(SB), NOSPLIT, $0-56
+// func avx2TileQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ6Kx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -16528,8 +16528,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ6Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ6Kx2(SB), $64-56
+// func avx2TileQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ6Kx2x2(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -16725,8 +16725,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ6Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ6Kx3(SB), $256-56
+// func avx2TileQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ6Kx2x3(SB), $256-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -17006,8 +17006,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileQ6Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileQ6Kx4(SB), $448-56
+// func avx2TileQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileQ6Kx2x4(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -19934,8 +19934,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avx2TileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileNVFP4x1(SB), NOSPLIT, $0-56
+// func avx2TileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileNVFP4x2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -20005,8 +20005,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileNVFP4x2(SB), NOSPLIT, $0-56
+// func avx2TileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileNVFP4x2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -20111,8 +20111,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileNVFP4x3(SB), NOSPLIT, $0-56
+// func avx2TileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileNVFP4x2x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -20252,8 +20252,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileNVFP4x4(SB), $160-56
+// func avx2TileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileNVFP4x2x4(SB), $160-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -24639,8 +24639,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avx2TileIQ2XXSx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileIQ2XXSx1(SB), NOSPLIT, $0-56
+// func avx2TileIQ2XXSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileIQ2XXSx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -24788,8 +24788,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileIQ2XXSx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileIQ2XXSx2(SB), NOSPLIT, $0-56
+// func avx2TileIQ2XXSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileIQ2XXSx2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -25032,8 +25032,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileIQ2XXSx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileIQ2XXSx3(SB), $96-56
+// func avx2TileIQ2XXSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileIQ2XXSx2x3(SB), $96-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -25379,8 +25379,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileIQ2XXSx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileIQ2XXSx4(SB), $224-56
+// func avx2TileIQ2XXSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileIQ2XXSx2x4(SB), $224-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -26750,8 +26750,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avx2TileIQ2XSx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileIQ2XSx1(SB), NOSPLIT, $0-56
+// func avx2TileIQ2XSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileIQ2XSx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -26921,8 +26921,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileIQ2XSx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileIQ2XSx2(SB), NOSPLIT, $0-56
+// func avx2TileIQ2XSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileIQ2XSx2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -27207,8 +27207,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileIQ2XSx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileIQ2XSx3(SB), $96-56
+// func avx2TileIQ2XSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileIQ2XSx2x3(SB), $96-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -27616,8 +27616,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx2TileIQ2XSx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx2TileIQ2XSx4(SB), $224-56
+// func avx2TileIQ2XSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx2TileIQ2XSx2x4(SB), $224-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX

@@ -425,8 +425,8 @@ label1:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ40x1(SB), NOSPLIT, $0-56
+// func avxvnniTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ40x2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -509,8 +509,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ40x2(SB), NOSPLIT, $0-56
+// func avxvnniTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ40x2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -633,8 +633,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ40x3(SB), NOSPLIT, $0-56
+// func avxvnniTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ40x2x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -797,8 +797,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ40x4(SB), $160-56
+// func avxvnniTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ40x2x4(SB), $160-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -1194,8 +1194,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ41x1(SB), NOSPLIT, $0-56
+// func avxvnniTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ41x2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -1282,8 +1282,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ41x2(SB), NOSPLIT, $0-56
+// func avxvnniTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ41x2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -1414,8 +1414,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ41x3(SB), $64-56
+// func avxvnniTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ41x2x3(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -1596,8 +1596,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ41x4(SB), $192-56
+// func avxvnniTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ41x2x4(SB), $192-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -2044,8 +2044,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ50x1(SB), NOSPLIT, $0-56
+// func avxvnniTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ50x2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -2129,8 +2129,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ50x2(SB), NOSPLIT, $0-56
+// func avxvnniTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ50x2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -2255,8 +2255,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ50x3(SB), NOSPLIT, $0-56
+// func avxvnniTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ50x2x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -2422,8 +2422,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ50x4(SB), $160-56
+// func avxvnniTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ50x2x4(SB), $160-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -3224,8 +3224,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ80x1(SB), NOSPLIT, $0-56
+// func avxvnniTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ80x2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -3308,8 +3308,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ80x2(SB), NOSPLIT, $0-56
+// func avxvnniTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ80x2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -3432,8 +3432,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ80x3(SB), NOSPLIT, $0-56
+// func avxvnniTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ80x2x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -3596,8 +3596,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ80x4(SB), $160-56
+// func avxvnniTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ80x2x4(SB), $160-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -5617,8 +5617,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ2Kx1(SB), NOSPLIT, $0-56
+// func avxvnniTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ2Kx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -5768,8 +5768,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ2Kx2(SB), $64-56
+// func avxvnniTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ2Kx2x2(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -6019,8 +6019,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ2Kx3(SB), $256-56
+// func avxvnniTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ2Kx2x3(SB), $256-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -6382,8 +6382,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ2Kx4(SB), $448-56
+// func avxvnniTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ2Kx2x4(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -9349,8 +9349,8 @@ label1:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ4Kx1(SB), NOSPLIT, $0-56
+// func avxvnniTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ4Kx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -9472,8 +9472,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ4Kx2(SB), $64-56
+// func avxvnniTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ4Kx2x2(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -9669,8 +9669,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ4Kx3(SB), $256-56
+// func avxvnniTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ4Kx2x3(SB), $256-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -9951,8 +9951,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileQ4Kx4(SB), $448-56
+// func avxvnniTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ4Kx2x4(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -15326,8 +15326,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileNVFP4x1(SB), NOSPLIT, $0-56
+// func avxvnniTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileNVFP4x2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -15391,8 +15391,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileNVFP4x2(SB), NOSPLIT, $0-56
+// func avxvnniTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileNVFP4x2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -15485,8 +15485,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileNVFP4x3(SB), NOSPLIT, $0-56
+// func avxvnniTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileNVFP4x2x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -15608,8 +15608,8 @@ label3:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileNVFP4x4(SB), $160-56
+// func avxvnniTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileNVFP4x2x4(SB), $160-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX

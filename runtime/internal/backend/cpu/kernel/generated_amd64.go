@@ -22,153 +22,178 @@ func avx512vnniQuantized() map[quant.Type]*quantizedKernels {
 	return map[quant.Type]*quantizedKernels{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512vnniVectorQ40,
-			pack:   avx512vnniPackQ40,
-			tiles:  []tileFunc{avx512vnniTileQ40x1, avx512vnniTileQ40x2, avx512vnniTileQ40x3, avx512vnniTileQ40x4},
+			vector:      avx512vnniVectorQ40,
+			pack:        avx512vnniPackQ40,
+			tiles:       []tileFunc{avx512vnniTileQ40x2x1, avx512vnniTileQ40x2x2, avx512vnniTileQ40x2x3, avx512vnniTileQ40x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ40x1x1, avx512vnniTileQ40x1x2, avx512vnniTileQ40x1x3, avx512vnniTileQ40x1x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
-			vector: avx512vnniVectorQ41,
-			pack:   avx512vnniPackQ41,
-			tiles:  []tileFunc{avx512vnniTileQ41x1, avx512vnniTileQ41x2, avx512vnniTileQ41x3, avx512vnniTileQ41x4},
+			vector:      avx512vnniVectorQ41,
+			pack:        avx512vnniPackQ41,
+			tiles:       []tileFunc{avx512vnniTileQ41x2x1, avx512vnniTileQ41x2x2, avx512vnniTileQ41x2x3, avx512vnniTileQ41x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ41x1x1, avx512vnniTileQ41x1x2, avx512vnniTileQ41x1x3, avx512vnniTileQ41x1x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512vnniVectorQ50,
-			pack:   avx512vnniPackQ50,
-			tiles:  []tileFunc{avx512vnniTileQ50x1, avx512vnniTileQ50x2, avx512vnniTileQ50x3, avx512vnniTileQ50x4},
+			vector:      avx512vnniVectorQ50,
+			pack:        avx512vnniPackQ50,
+			tiles:       []tileFunc{avx512vnniTileQ50x2x1, avx512vnniTileQ50x2x2, avx512vnniTileQ50x2x3, avx512vnniTileQ50x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ50x1x1, avx512vnniTileQ50x1x2, avx512vnniTileQ50x1x3, avx512vnniTileQ50x1x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
-			vector: avx512vnniVectorQ51,
-			pack:   avx512vnniPackQ51,
-			tiles:  []tileFunc{avx512vnniTileQ41x1, avx512vnniTileQ41x2, avx512vnniTileQ41x3, avx512vnniTileQ41x4},
+			vector:      avx512vnniVectorQ51,
+			pack:        avx512vnniPackQ51,
+			tiles:       []tileFunc{avx512vnniTileQ41x2x1, avx512vnniTileQ41x2x2, avx512vnniTileQ41x2x3, avx512vnniTileQ41x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ41x1x1, avx512vnniTileQ41x1x2, avx512vnniTileQ41x1x3, avx512vnniTileQ41x1x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512vnniVectorQ80,
-			pack:   avx512vnniPackQ80,
-			tiles:  []tileFunc{avx512vnniTileQ80x1, avx512vnniTileQ80x2, avx512vnniTileQ80x3, avx512vnniTileQ80x4},
+			vector:      avx512vnniVectorQ80,
+			pack:        avx512vnniPackQ80,
+			tiles:       []tileFunc{avx512vnniTileQ80x2x1, avx512vnniTileQ80x2x2, avx512vnniTileQ80x2x3, avx512vnniTileQ80x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ80x1x1, avx512vnniTileQ80x1x2, avx512vnniTileQ80x1x3, avx512vnniTileQ80x1x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512vnniVectorIQ4NL,
-			pack:   avx512vnniPackIQ4NL,
-			tiles:  []tileFunc{avx512vnniTileQ80x1, avx512vnniTileQ80x2, avx512vnniTileQ80x3, avx512vnniTileQ80x4},
+			vector:      avx512vnniVectorIQ4NL,
+			pack:        avx512vnniPackIQ4NL,
+			tiles:       []tileFunc{avx512vnniTileQ80x2x1, avx512vnniTileQ80x2x2, avx512vnniTileQ80x2x3, avx512vnniTileQ80x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ80x1x1, avx512vnniTileQ80x1x2, avx512vnniTileQ80x1x3, avx512vnniTileQ80x1x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512vnniVectorIQ4XS,
-			pack:   avx512vnniPackIQ4XS,
-			tiles:  []tileFunc{avx512vnniTileQ80x1, avx512vnniTileQ80x2, avx512vnniTileQ80x3, avx512vnniTileQ80x4},
+			vector:      avx512vnniVectorIQ4XS,
+			pack:        avx512vnniPackIQ4XS,
+			tiles:       []tileFunc{avx512vnniTileQ80x2x1, avx512vnniTileQ80x2x2, avx512vnniTileQ80x2x3, avx512vnniTileQ80x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ80x1x1, avx512vnniTileQ80x1x2, avx512vnniTileQ80x1x3, avx512vnniTileQ80x1x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512vnniVectorMXFP4,
-			pack:   avx512vnniPackMXFP4,
-			tiles:  []tileFunc{avx512vnniTileQ50x1, avx512vnniTileQ50x2, avx512vnniTileQ50x3, avx512vnniTileQ50x4},
+			vector:      avx512vnniVectorMXFP4,
+			pack:        avx512vnniPackMXFP4,
+			tiles:       []tileFunc{avx512vnniTileQ50x2x1, avx512vnniTileQ50x2x2, avx512vnniTileQ50x2x3, avx512vnniTileQ50x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ50x1x1, avx512vnniTileQ50x1x2, avx512vnniTileQ50x1x3, avx512vnniTileQ50x1x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512vnniVectorQ2K,
-			pack:   avx512vnniPackQ2K,
-			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+			vector:      avx512vnniVectorQ2K,
+			pack:        avx512vnniPackQ2K,
+			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512vnniVectorQ3K,
-			pack:   avx512vnniPackQ3K,
-			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+			vector:      avx512vnniVectorQ3K,
+			pack:        avx512vnniPackQ3K,
+			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512vnniVectorQ4K,
-			pack:   avx512vnniPackQ4K,
-			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+			vector:      avx512vnniVectorQ4K,
+			pack:        avx512vnniPackQ4K,
+			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512vnniVectorQ5K,
-			pack:   avx512vnniPackQ5K,
-			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+			vector:      avx512vnniVectorQ5K,
+			pack:        avx512vnniPackQ5K,
+			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512vnniVectorQ6K,
-			pack:   avx512vnniPackQ6K,
-			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+			vector:      avx512vnniVectorQ6K,
+			pack:        avx512vnniPackQ6K,
+			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512vnniVectorQ10,
-			pack:   avx512vnniPackQ10,
-			tiles:  []tileFunc{avx512vnniTileQ40x1, avx512vnniTileQ40x2, avx512vnniTileQ40x3, avx512vnniTileQ40x4},
+			vector:      avx512vnniVectorQ10,
+			pack:        avx512vnniPackQ10,
+			tiles:       []tileFunc{avx512vnniTileQ40x2x1, avx512vnniTileQ40x2x2, avx512vnniTileQ40x2x3, avx512vnniTileQ40x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ40x1x1, avx512vnniTileQ40x1x2, avx512vnniTileQ40x1x3, avx512vnniTileQ40x1x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512vnniVectorQ20,
-			pack:   avx512vnniPackQ20,
-			tiles:  []tileFunc{avx512vnniTileQ40x1, avx512vnniTileQ40x2, avx512vnniTileQ40x3, avx512vnniTileQ40x4},
+			vector:      avx512vnniVectorQ20,
+			pack:        avx512vnniPackQ20,
+			tiles:       []tileFunc{avx512vnniTileQ40x2x1, avx512vnniTileQ40x2x2, avx512vnniTileQ40x2x3, avx512vnniTileQ40x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ40x1x1, avx512vnniTileQ40x1x2, avx512vnniTileQ40x1x3, avx512vnniTileQ40x1x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 16, strips: 2, stripBytes: 320,
-			vector: avx512vnniVectorNVFP4,
-			pack:   avx512vnniPackNVFP4,
-			tiles:  []tileFunc{avx512vnniTileNVFP4x1, avx512vnniTileNVFP4x2, avx512vnniTileNVFP4x3, avx512vnniTileNVFP4x4},
+			vector:      avx512vnniVectorNVFP4,
+			pack:        avx512vnniPackNVFP4,
+			tiles:       []tileFunc{avx512vnniTileNVFP4x2x1, avx512vnniTileNVFP4x2x2, avx512vnniTileNVFP4x2x3, avx512vnniTileNVFP4x2x4},
+			narrowTiles: []tileFunc{avx512vnniTileNVFP4x1x1, avx512vnniTileNVFP4x1x2, avx512vnniTileNVFP4x1x3, avx512vnniTileNVFP4x1x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512vnniVectorTQ10,
-			pack:   avx512vnniPackTQ10,
-			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+			vector:      avx512vnniVectorTQ10,
+			pack:        avx512vnniPackTQ10,
+			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512vnniVectorTQ20,
-			pack:   avx512vnniPackTQ20,
-			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+			vector:      avx512vnniVectorTQ20,
+			pack:        avx512vnniPackTQ20,
+			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512vnniVectorIQ1S,
-			pack:   avx512vnniPackIQ1S,
-			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+			vector:      avx512vnniVectorIQ1S,
+			pack:        avx512vnniPackIQ1S,
+			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512vnniVectorIQ1M,
-			pack:   avx512vnniPackIQ1M,
-			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+			vector:      avx512vnniVectorIQ1M,
+			pack:        avx512vnniPackIQ1M,
+			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512vnniVectorIQ2XXS,
-			pack:   avx512vnniPackIQ2XXS,
-			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+			vector:      avx512vnniVectorIQ2XXS,
+			pack:        avx512vnniPackIQ2XXS,
+			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512vnniVectorIQ2XS,
-			pack:   avx512vnniPackIQ2XS,
-			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+			vector:      avx512vnniVectorIQ2XS,
+			pack:        avx512vnniPackIQ2XS,
+			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512vnniVectorIQ2S,
-			pack:   avx512vnniPackIQ2S,
-			tiles:  []tileFunc{avx512vnniTileQ2Kx1, avx512vnniTileQ2Kx2, avx512vnniTileQ2Kx3, avx512vnniTileQ2Kx4},
+			vector:      avx512vnniVectorIQ2S,
+			pack:        avx512vnniPackIQ2S,
+			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512vnniVectorIQ3XXS,
-			pack:   avx512vnniPackIQ3XXS,
-			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+			vector:      avx512vnniVectorIQ3XXS,
+			pack:        avx512vnniPackIQ3XXS,
+			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512vnniVectorIQ3S,
-			pack:   avx512vnniPackIQ3S,
-			tiles:  []tileFunc{avx512vnniTileQ4Kx1, avx512vnniTileQ4Kx2, avx512vnniTileQ4Kx3, avx512vnniTileQ4Kx4},
+			vector:      avx512vnniVectorIQ3S,
+			pack:        avx512vnniPackIQ3S,
+			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
 		},
 	}
 }
@@ -186,16 +211,28 @@ func avx512vnniShorts() *shortKernels {
 func avx512vnniPeak(rounds int) (products int)
 
 //go:noescape
-func avx512vnniTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ40x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ40x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ40x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ40x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512vnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -204,16 +241,28 @@ func avx512vnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blo
 func avx512vnniPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ41x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ41x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ41x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ41x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512vnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -222,16 +271,28 @@ func avx512vnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blo
 func avx512vnniPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ50x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ50x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ50x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ50x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512vnniVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -246,16 +307,28 @@ func avx512vnniVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blo
 func avx512vnniPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ80x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ80x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512vnniVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -282,16 +355,28 @@ func avx512vnniVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, b
 func avx512vnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ2Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ2Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ2Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ2Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512vnniVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -306,16 +391,28 @@ func avx512vnniVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blo
 func avx512vnniPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512vnniVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -348,16 +445,28 @@ func avx512vnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blo
 func avx512vnniPackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileNVFP4x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileNVFP4x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileNVFP4x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileNVFP4x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512vnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -464,153 +573,175 @@ func avx512Quantized() map[quant.Type]*quantizedKernels {
 	return map[quant.Type]*quantizedKernels{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512VectorQ40,
-			pack:   avx512PackQ40,
-			tiles:  []tileFunc{avx512TileQ40x1, avx512TileQ40x2, avx512TileQ40x3, avx512TileQ40x4},
+			vector:      avx512VectorQ40,
+			pack:        avx512PackQ40,
+			tiles:       []tileFunc{avx512TileQ40x2x1, avx512TileQ40x2x2, avx512TileQ40x2x3, avx512TileQ40x2x4},
+			narrowTiles: []tileFunc{avx512TileQ40x1x1, avx512TileQ40x1x2, avx512TileQ40x1x3, avx512TileQ40x1x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
-			vector: avx512VectorQ41,
-			pack:   avx512PackQ41,
-			tiles:  []tileFunc{avx512TileQ41x1, avx512TileQ41x2, avx512TileQ41x3, avx512TileQ41x4},
+			vector:      avx512VectorQ41,
+			pack:        avx512PackQ41,
+			tiles:       []tileFunc{avx512TileQ41x2x1, avx512TileQ41x2x2, avx512TileQ41x2x3, avx512TileQ41x2x4},
+			narrowTiles: []tileFunc{avx512TileQ41x1x1, avx512TileQ41x1x2, avx512TileQ41x1x3, avx512TileQ41x1x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512VectorQ50,
-			pack:   avx512PackQ50,
-			tiles:  []tileFunc{avx512TileQ50x1, avx512TileQ50x2, avx512TileQ50x3, avx512TileQ50x4},
+			vector:      avx512VectorQ50,
+			pack:        avx512PackQ50,
+			tiles:       []tileFunc{avx512TileQ50x2x1, avx512TileQ50x2x2, avx512TileQ50x2x3, avx512TileQ50x2x4},
+			narrowTiles: []tileFunc{avx512TileQ50x1x1, avx512TileQ50x1x2, avx512TileQ50x1x3, avx512TileQ50x1x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 640,
-			vector: avx512VectorQ51,
-			pack:   avx512PackQ51,
-			tiles:  []tileFunc{avx512TileQ51x1, avx512TileQ51x2, avx512TileQ51x3, avx512TileQ51x4},
+			vector:      avx512VectorQ51,
+			pack:        avx512PackQ51,
+			tiles:       []tileFunc{avx512TileQ51x2x1, avx512TileQ51x2x2, avx512TileQ51x2x3, avx512TileQ51x2x4},
+			narrowTiles: []tileFunc{avx512TileQ51x1x1, avx512TileQ51x1x2, avx512TileQ51x1x3, avx512TileQ51x1x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 16, strips: 1, stripBytes: 1088,
 			vector: avx512VectorQ80,
 			pack:   avx512PackQ80,
-			tiles:  []tileFunc{avx512TileQ80x1, avx512TileQ80x2, avx512TileQ80x3, avx512TileQ80x4},
+			tiles:  []tileFunc{avx512TileQ80x1x1, avx512TileQ80x1x2, avx512TileQ80x1x3, avx512TileQ80x1x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 16, strips: 1, stripBytes: 1088,
 			vector: avx512VectorIQ4NL,
 			pack:   avx512PackIQ4NL,
-			tiles:  []tileFunc{avx512TileQ80x1, avx512TileQ80x2, avx512TileQ80x3, avx512TileQ80x4},
+			tiles:  []tileFunc{avx512TileQ80x1x1, avx512TileQ80x1x2, avx512TileQ80x1x3, avx512TileQ80x1x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 16, strips: 1, stripBytes: 1088,
 			vector: avx512VectorIQ4XS,
 			pack:   avx512PackIQ4XS,
-			tiles:  []tileFunc{avx512TileQ80x1, avx512TileQ80x2, avx512TileQ80x3, avx512TileQ80x4},
+			tiles:  []tileFunc{avx512TileQ80x1x1, avx512TileQ80x1x2, avx512TileQ80x1x3, avx512TileQ80x1x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512VectorMXFP4,
-			pack:   avx512PackMXFP4,
-			tiles:  []tileFunc{avx512TileQ50x1, avx512TileQ50x2, avx512TileQ50x3, avx512TileQ50x4},
+			vector:      avx512VectorMXFP4,
+			pack:        avx512PackMXFP4,
+			tiles:       []tileFunc{avx512TileQ50x2x1, avx512TileQ50x2x2, avx512TileQ50x2x3, avx512TileQ50x2x4},
+			narrowTiles: []tileFunc{avx512TileQ50x1x1, avx512TileQ50x1x2, avx512TileQ50x1x3, avx512TileQ50x1x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512VectorQ2K,
-			pack:   avx512PackQ2K,
-			tiles:  []tileFunc{avx512TileQ2Kx1, avx512TileQ2Kx2, avx512TileQ2Kx3, avx512TileQ2Kx4},
+			vector:      avx512VectorQ2K,
+			pack:        avx512PackQ2K,
+			tiles:       []tileFunc{avx512TileQ2Kx2x1, avx512TileQ2Kx2x2, avx512TileQ2Kx2x3, avx512TileQ2Kx2x4},
+			narrowTiles: []tileFunc{avx512TileQ2Kx1x1, avx512TileQ2Kx1x2, avx512TileQ2Kx1x3, avx512TileQ2Kx1x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512VectorQ3K,
-			pack:   avx512PackQ3K,
-			tiles:  []tileFunc{avx512TileQ2Kx1, avx512TileQ2Kx2, avx512TileQ2Kx3, avx512TileQ2Kx4},
+			vector:      avx512VectorQ3K,
+			pack:        avx512PackQ3K,
+			tiles:       []tileFunc{avx512TileQ2Kx2x1, avx512TileQ2Kx2x2, avx512TileQ2Kx2x3, avx512TileQ2Kx2x4},
+			narrowTiles: []tileFunc{avx512TileQ2Kx1x1, avx512TileQ2Kx1x2, avx512TileQ2Kx1x3, avx512TileQ2Kx1x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512VectorQ4K,
-			pack:   avx512PackQ4K,
-			tiles:  []tileFunc{avx512TileQ4Kx1, avx512TileQ4Kx2, avx512TileQ4Kx3, avx512TileQ4Kx4},
+			vector:      avx512VectorQ4K,
+			pack:        avx512PackQ4K,
+			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512VectorQ5K,
-			pack:   avx512PackQ5K,
-			tiles:  []tileFunc{avx512TileQ5Kx1, avx512TileQ5Kx2, avx512TileQ5Kx3, avx512TileQ5Kx4},
+			vector:      avx512VectorQ5K,
+			pack:        avx512PackQ5K,
+			tiles:       []tileFunc{avx512TileQ5Kx2x1, avx512TileQ5Kx2x2, avx512TileQ5Kx2x3, avx512TileQ5Kx2x4},
+			narrowTiles: []tileFunc{avx512TileQ5Kx1x1, avx512TileQ5Kx1x2, avx512TileQ5Kx1x3, avx512TileQ5Kx1x4},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5184,
-			vector: avx512VectorQ6K,
-			pack:   avx512PackQ6K,
-			tiles:  []tileFunc{avx512TileQ6Kx1, avx512TileQ6Kx2, avx512TileQ6Kx3, avx512TileQ6Kx4},
+			vector:      avx512VectorQ6K,
+			pack:        avx512PackQ6K,
+			tiles:       []tileFunc{avx512TileQ6Kx2x1, avx512TileQ6Kx2x2, avx512TileQ6Kx2x3, avx512TileQ6Kx2x4},
+			narrowTiles: []tileFunc{avx512TileQ6Kx1x1, avx512TileQ6Kx1x2, avx512TileQ6Kx1x3, avx512TileQ6Kx1x4},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512VectorQ10,
-			pack:   avx512PackQ10,
-			tiles:  []tileFunc{avx512TileQ40x1, avx512TileQ40x2, avx512TileQ40x3, avx512TileQ40x4},
+			vector:      avx512VectorQ10,
+			pack:        avx512PackQ10,
+			tiles:       []tileFunc{avx512TileQ40x2x1, avx512TileQ40x2x2, avx512TileQ40x2x3, avx512TileQ40x2x4},
+			narrowTiles: []tileFunc{avx512TileQ40x1x1, avx512TileQ40x1x2, avx512TileQ40x1x3, avx512TileQ40x1x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
-			vector: avx512VectorQ20,
-			pack:   avx512PackQ20,
-			tiles:  []tileFunc{avx512TileQ40x1, avx512TileQ40x2, avx512TileQ40x3, avx512TileQ40x4},
+			vector:      avx512VectorQ20,
+			pack:        avx512PackQ20,
+			tiles:       []tileFunc{avx512TileQ40x2x1, avx512TileQ40x2x2, avx512TileQ40x2x3, avx512TileQ40x2x4},
+			narrowTiles: []tileFunc{avx512TileQ40x1x1, avx512TileQ40x1x2, avx512TileQ40x1x3, avx512TileQ40x1x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 16, strips: 2, stripBytes: 320,
-			vector: avx512VectorNVFP4,
-			pack:   avx512PackNVFP4,
-			tiles:  []tileFunc{avx512TileNVFP4x1, avx512TileNVFP4x2, avx512TileNVFP4x3, avx512TileNVFP4x4},
+			vector:      avx512VectorNVFP4,
+			pack:        avx512PackNVFP4,
+			tiles:       []tileFunc{avx512TileNVFP4x2x1, avx512TileNVFP4x2x2, avx512TileNVFP4x2x3, avx512TileNVFP4x2x4},
+			narrowTiles: []tileFunc{avx512TileNVFP4x1x1, avx512TileNVFP4x1x2, avx512TileNVFP4x1x3, avx512TileNVFP4x1x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512VectorTQ10,
-			pack:   avx512PackTQ10,
-			tiles:  []tileFunc{avx512TileQ4Kx1, avx512TileQ4Kx2, avx512TileQ4Kx3, avx512TileQ4Kx4},
+			vector:      avx512VectorTQ10,
+			pack:        avx512PackTQ10,
+			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512VectorTQ20,
-			pack:   avx512PackTQ20,
-			tiles:  []tileFunc{avx512TileQ4Kx1, avx512TileQ4Kx2, avx512TileQ4Kx3, avx512TileQ4Kx4},
+			vector:      avx512VectorTQ20,
+			pack:        avx512PackTQ20,
+			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512VectorIQ1S,
-			pack:   avx512PackIQ1S,
-			tiles:  []tileFunc{avx512TileQ4Kx1, avx512TileQ4Kx2, avx512TileQ4Kx3, avx512TileQ4Kx4},
+			vector:      avx512VectorIQ1S,
+			pack:        avx512PackIQ1S,
+			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512VectorIQ1M,
-			pack:   avx512PackIQ1M,
-			tiles:  []tileFunc{avx512TileQ2Kx1, avx512TileQ2Kx2, avx512TileQ2Kx3, avx512TileQ2Kx4},
+			vector:      avx512VectorIQ1M,
+			pack:        avx512PackIQ1M,
+			tiles:       []tileFunc{avx512TileQ2Kx2x1, avx512TileQ2Kx2x2, avx512TileQ2Kx2x3, avx512TileQ2Kx2x4},
+			narrowTiles: []tileFunc{avx512TileQ2Kx1x1, avx512TileQ2Kx1x2, avx512TileQ2Kx1x3, avx512TileQ2Kx1x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512VectorIQ2XXS,
-			pack:   avx512PackIQ2XXS,
-			tiles:  []tileFunc{avx512TileIQ2XXSx1, avx512TileIQ2XXSx2, avx512TileIQ2XXSx3, avx512TileIQ2XXSx4},
+			vector:      avx512VectorIQ2XXS,
+			pack:        avx512PackIQ2XXS,
+			tiles:       []tileFunc{avx512TileIQ2XXSx2x1, avx512TileIQ2XXSx2x2, avx512TileIQ2XXSx2x3, avx512TileIQ2XXSx2x4},
+			narrowTiles: []tileFunc{avx512TileIQ2XXSx1x1, avx512TileIQ2XXSx1x2, avx512TileIQ2XXSx1x3, avx512TileIQ2XXSx1x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512VectorIQ2XS,
-			pack:   avx512PackIQ2XS,
-			tiles:  []tileFunc{avx512TileIQ2XSx1, avx512TileIQ2XSx2, avx512TileIQ2XSx3, avx512TileIQ2XSx4},
+			vector:      avx512VectorIQ2XS,
+			pack:        avx512PackIQ2XS,
+			tiles:       []tileFunc{avx512TileIQ2XSx2x1, avx512TileIQ2XSx2x2, avx512TileIQ2XSx2x3, avx512TileIQ2XSx2x4},
+			narrowTiles: []tileFunc{avx512TileIQ2XSx1x1, avx512TileIQ2XSx1x2, avx512TileIQ2XSx1x3, avx512TileIQ2XSx1x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
-			vector: avx512VectorIQ2S,
-			pack:   avx512PackIQ2S,
-			tiles:  []tileFunc{avx512TileIQ2XSx1, avx512TileIQ2XSx2, avx512TileIQ2XSx3, avx512TileIQ2XSx4},
+			vector:      avx512VectorIQ2S,
+			pack:        avx512PackIQ2S,
+			tiles:       []tileFunc{avx512TileIQ2XSx2x1, avx512TileIQ2XSx2x2, avx512TileIQ2XSx2x3, avx512TileIQ2XSx2x4},
+			narrowTiles: []tileFunc{avx512TileIQ2XSx1x1, avx512TileIQ2XSx1x2, avx512TileIQ2XSx1x3, avx512TileIQ2XSx1x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512VectorIQ3XXS,
-			pack:   avx512PackIQ3XXS,
-			tiles:  []tileFunc{avx512TileIQ2XXSx1, avx512TileIQ2XXSx2, avx512TileIQ2XXSx3, avx512TileIQ2XXSx4},
+			vector:      avx512VectorIQ3XXS,
+			pack:        avx512PackIQ3XXS,
+			tiles:       []tileFunc{avx512TileIQ2XXSx2x1, avx512TileIQ2XXSx2x2, avx512TileIQ2XXSx2x3, avx512TileIQ2XXSx2x4},
+			narrowTiles: []tileFunc{avx512TileIQ2XXSx1x1, avx512TileIQ2XXSx1x2, avx512TileIQ2XXSx1x3, avx512TileIQ2XXSx1x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
-			vector: avx512VectorIQ3S,
-			pack:   avx512PackIQ3S,
-			tiles:  []tileFunc{avx512TileQ4Kx1, avx512TileQ4Kx2, avx512TileQ4Kx3, avx512TileQ4Kx4},
+			vector:      avx512VectorIQ3S,
+			pack:        avx512PackIQ3S,
+			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
+			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
 		},
 	}
 }
@@ -650,16 +781,28 @@ func avx512Floats() *floatKernels {
 func avx512Peak(rounds int) (products int)
 
 //go:noescape
-func avx512TileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ40x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ40x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ40x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ40x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -668,16 +811,28 @@ func avx512VectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx512PackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ41x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ41x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ41x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ41x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -686,16 +841,28 @@ func avx512VectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx512PackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ50x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ50x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ50x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ50x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -704,16 +871,28 @@ func avx512VectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx512PackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ51x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ51x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ51x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ51x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ51x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ51x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ51x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ51x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ51x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -722,16 +901,16 @@ func avx512VectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx512PackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -758,16 +937,28 @@ func avx512VectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, block
 func avx512PackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ2Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ2Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ2Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ2Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -782,16 +973,28 @@ func avx512VectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx512PackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -800,16 +1003,28 @@ func avx512VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx512PackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ5Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ5Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ5Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ5Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ5Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ5Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ5Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ5Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -818,16 +1033,28 @@ func avx512VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx512PackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileQ6Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ6Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ6Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileQ6Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ6Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ6Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ6Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ6Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -848,16 +1075,28 @@ func avx512VectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx512PackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileNVFP4x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileNVFP4x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileNVFP4x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileNVFP4x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -890,16 +1129,28 @@ func avx512VectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks
 func avx512PackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileIQ2XXSx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileIQ2XXSx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileIQ2XXSx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileIQ2XXSx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XXSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XXSx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XXSx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XXSx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XXSx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -908,16 +1159,28 @@ func avx512VectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, bloc
 func avx512PackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512TileIQ2XSx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileIQ2XSx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileIQ2XSx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileIQ2XSx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileIQ2XSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XSx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XSx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XSx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileIQ2XSx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx512VectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1083,151 +1346,151 @@ func avxvnniQuantized() map[quant.Type]*quantizedKernels {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorQ40,
 			pack:   avxvnniPackQ40,
-			tiles:  []tileFunc{avxvnniTileQ40x1, avxvnniTileQ40x2, avxvnniTileQ40x3, avxvnniTileQ40x4},
+			tiles:  []tileFunc{avxvnniTileQ40x2x1, avxvnniTileQ40x2x2, avxvnniTileQ40x2x3, avxvnniTileQ40x2x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
 			vector: avxvnniVectorQ41,
 			pack:   avxvnniPackQ41,
-			tiles:  []tileFunc{avxvnniTileQ41x1, avxvnniTileQ41x2, avxvnniTileQ41x3, avxvnniTileQ41x4},
+			tiles:  []tileFunc{avxvnniTileQ41x2x1, avxvnniTileQ41x2x2, avxvnniTileQ41x2x3, avxvnniTileQ41x2x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorQ50,
 			pack:   avxvnniPackQ50,
-			tiles:  []tileFunc{avxvnniTileQ50x1, avxvnniTileQ50x2, avxvnniTileQ50x3, avxvnniTileQ50x4},
+			tiles:  []tileFunc{avxvnniTileQ50x2x1, avxvnniTileQ50x2x2, avxvnniTileQ50x2x3, avxvnniTileQ50x2x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
 			vector: avxvnniVectorQ51,
 			pack:   avxvnniPackQ51,
-			tiles:  []tileFunc{avxvnniTileQ41x1, avxvnniTileQ41x2, avxvnniTileQ41x3, avxvnniTileQ41x4},
+			tiles:  []tileFunc{avxvnniTileQ41x2x1, avxvnniTileQ41x2x2, avxvnniTileQ41x2x3, avxvnniTileQ41x2x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorQ80,
 			pack:   avxvnniPackQ80,
-			tiles:  []tileFunc{avxvnniTileQ80x1, avxvnniTileQ80x2, avxvnniTileQ80x3, avxvnniTileQ80x4},
+			tiles:  []tileFunc{avxvnniTileQ80x2x1, avxvnniTileQ80x2x2, avxvnniTileQ80x2x3, avxvnniTileQ80x2x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorIQ4NL,
 			pack:   avxvnniPackIQ4NL,
-			tiles:  []tileFunc{avxvnniTileQ80x1, avxvnniTileQ80x2, avxvnniTileQ80x3, avxvnniTileQ80x4},
+			tiles:  []tileFunc{avxvnniTileQ80x2x1, avxvnniTileQ80x2x2, avxvnniTileQ80x2x3, avxvnniTileQ80x2x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorIQ4XS,
 			pack:   avxvnniPackIQ4XS,
-			tiles:  []tileFunc{avxvnniTileQ80x1, avxvnniTileQ80x2, avxvnniTileQ80x3, avxvnniTileQ80x4},
+			tiles:  []tileFunc{avxvnniTileQ80x2x1, avxvnniTileQ80x2x2, avxvnniTileQ80x2x3, avxvnniTileQ80x2x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorMXFP4,
 			pack:   avxvnniPackMXFP4,
-			tiles:  []tileFunc{avxvnniTileQ50x1, avxvnniTileQ50x2, avxvnniTileQ50x3, avxvnniTileQ50x4},
+			tiles:  []tileFunc{avxvnniTileQ50x2x1, avxvnniTileQ50x2x2, avxvnniTileQ50x2x3, avxvnniTileQ50x2x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avxvnniVectorQ2K,
 			pack:   avxvnniPackQ2K,
-			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avxvnniVectorQ3K,
 			pack:   avxvnniPackQ3K,
-			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorQ4K,
 			pack:   avxvnniPackQ4K,
-			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorQ5K,
 			pack:   avxvnniPackQ5K,
-			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avxvnniVectorQ6K,
 			pack:   avxvnniPackQ6K,
-			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorQ10,
 			pack:   avxvnniPackQ10,
-			tiles:  []tileFunc{avxvnniTileQ40x1, avxvnniTileQ40x2, avxvnniTileQ40x3, avxvnniTileQ40x4},
+			tiles:  []tileFunc{avxvnniTileQ40x2x1, avxvnniTileQ40x2x2, avxvnniTileQ40x2x3, avxvnniTileQ40x2x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorQ20,
 			pack:   avxvnniPackQ20,
-			tiles:  []tileFunc{avxvnniTileQ40x1, avxvnniTileQ40x2, avxvnniTileQ40x3, avxvnniTileQ40x4},
+			tiles:  []tileFunc{avxvnniTileQ40x2x1, avxvnniTileQ40x2x2, avxvnniTileQ40x2x3, avxvnniTileQ40x2x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 8, strips: 2, stripBytes: 160,
 			vector: avxvnniVectorNVFP4,
 			pack:   avxvnniPackNVFP4,
-			tiles:  []tileFunc{avxvnniTileNVFP4x1, avxvnniTileNVFP4x2, avxvnniTileNVFP4x3, avxvnniTileNVFP4x4},
+			tiles:  []tileFunc{avxvnniTileNVFP4x2x1, avxvnniTileNVFP4x2x2, avxvnniTileNVFP4x2x3, avxvnniTileNVFP4x2x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorTQ10,
 			pack:   avxvnniPackTQ10,
-			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorTQ20,
 			pack:   avxvnniPackTQ20,
-			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorIQ1S,
 			pack:   avxvnniPackIQ1S,
-			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avxvnniVectorIQ1M,
 			pack:   avxvnniPackIQ1M,
-			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorIQ2XXS,
 			pack:   avxvnniPackIQ2XXS,
-			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avxvnniVectorIQ2XS,
 			pack:   avxvnniPackIQ2XS,
-			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avxvnniVectorIQ2S,
 			pack:   avxvnniPackIQ2S,
-			tiles:  []tileFunc{avxvnniTileQ2Kx1, avxvnniTileQ2Kx2, avxvnniTileQ2Kx3, avxvnniTileQ2Kx4},
+			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorIQ3XXS,
 			pack:   avxvnniPackIQ3XXS,
-			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorIQ3S,
 			pack:   avxvnniPackIQ3S,
-			tiles:  []tileFunc{avxvnniTileQ4Kx1, avxvnniTileQ4Kx2, avxvnniTileQ4Kx3, avxvnniTileQ4Kx4},
+			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
 		},
 	}
 }
@@ -1236,16 +1499,16 @@ func avxvnniQuantized() map[quant.Type]*quantizedKernels {
 func avxvnniPeak(rounds int) (products int)
 
 //go:noescape
-func avxvnniTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avxvnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1254,16 +1517,16 @@ func avxvnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks
 func avxvnniPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avxvnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1272,16 +1535,16 @@ func avxvnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks
 func avxvnniPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avxvnniVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1296,16 +1559,16 @@ func avxvnniVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks
 func avxvnniPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avxvnniVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1332,16 +1595,16 @@ func avxvnniVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, bloc
 func avxvnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avxvnniVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1356,16 +1619,16 @@ func avxvnniVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks
 func avxvnniPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avxvnniVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1398,16 +1661,16 @@ func avxvnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks
 func avxvnniPackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avxvnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1486,151 +1749,151 @@ func avx2Quantized() map[quant.Type]*quantizedKernels {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avx2VectorQ40,
 			pack:   avx2PackQ40,
-			tiles:  []tileFunc{avx2TileQ40x1, avx2TileQ40x2, avx2TileQ40x3, avx2TileQ40x4},
+			tiles:  []tileFunc{avx2TileQ40x2x1, avx2TileQ40x2x2, avx2TileQ40x2x3, avx2TileQ40x2x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
 			vector: avx2VectorQ41,
 			pack:   avx2PackQ41,
-			tiles:  []tileFunc{avx2TileQ41x1, avx2TileQ41x2, avx2TileQ41x3, avx2TileQ41x4},
+			tiles:  []tileFunc{avx2TileQ41x2x1, avx2TileQ41x2x2, avx2TileQ41x2x3, avx2TileQ41x2x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avx2VectorQ50,
 			pack:   avx2PackQ50,
-			tiles:  []tileFunc{avx2TileQ50x1, avx2TileQ50x2, avx2TileQ50x3, avx2TileQ50x4},
+			tiles:  []tileFunc{avx2TileQ50x2x1, avx2TileQ50x2x2, avx2TileQ50x2x3, avx2TileQ50x2x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 320,
 			vector: avx2VectorQ51,
 			pack:   avx2PackQ51,
-			tiles:  []tileFunc{avx2TileQ51x1, avx2TileQ51x2, avx2TileQ51x3, avx2TileQ51x4},
+			tiles:  []tileFunc{avx2TileQ51x2x1, avx2TileQ51x2x2, avx2TileQ51x2x3, avx2TileQ51x2x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 8, strips: 1, stripBytes: 544,
 			vector: avx2VectorQ80,
 			pack:   avx2PackQ80,
-			tiles:  []tileFunc{avx2TileQ80x1, avx2TileQ80x2, avx2TileQ80x3, avx2TileQ80x4},
+			tiles:  []tileFunc{avx2TileQ80x1x1, avx2TileQ80x1x2, avx2TileQ80x1x3, avx2TileQ80x1x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 8, strips: 1, stripBytes: 544,
 			vector: avx2VectorIQ4NL,
 			pack:   avx2PackIQ4NL,
-			tiles:  []tileFunc{avx2TileQ80x1, avx2TileQ80x2, avx2TileQ80x3, avx2TileQ80x4},
+			tiles:  []tileFunc{avx2TileQ80x1x1, avx2TileQ80x1x2, avx2TileQ80x1x3, avx2TileQ80x1x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 8, strips: 1, stripBytes: 544,
 			vector: avx2VectorIQ4XS,
 			pack:   avx2PackIQ4XS,
-			tiles:  []tileFunc{avx2TileQ80x1, avx2TileQ80x2, avx2TileQ80x3, avx2TileQ80x4},
+			tiles:  []tileFunc{avx2TileQ80x1x1, avx2TileQ80x1x2, avx2TileQ80x1x3, avx2TileQ80x1x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avx2VectorMXFP4,
 			pack:   avx2PackMXFP4,
-			tiles:  []tileFunc{avx2TileQ50x1, avx2TileQ50x2, avx2TileQ50x3, avx2TileQ50x4},
+			tiles:  []tileFunc{avx2TileQ50x2x1, avx2TileQ50x2x2, avx2TileQ50x2x3, avx2TileQ50x2x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avx2VectorQ2K,
 			pack:   avx2PackQ2K,
-			tiles:  []tileFunc{avx2TileQ2Kx1, avx2TileQ2Kx2, avx2TileQ2Kx3, avx2TileQ2Kx4},
+			tiles:  []tileFunc{avx2TileQ2Kx2x1, avx2TileQ2Kx2x2, avx2TileQ2Kx2x3, avx2TileQ2Kx2x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avx2VectorQ3K,
 			pack:   avx2PackQ3K,
-			tiles:  []tileFunc{avx2TileQ2Kx1, avx2TileQ2Kx2, avx2TileQ2Kx3, avx2TileQ2Kx4},
+			tiles:  []tileFunc{avx2TileQ2Kx2x1, avx2TileQ2Kx2x2, avx2TileQ2Kx2x3, avx2TileQ2Kx2x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorQ4K,
 			pack:   avx2PackQ4K,
-			tiles:  []tileFunc{avx2TileQ4Kx1, avx2TileQ4Kx2, avx2TileQ4Kx3, avx2TileQ4Kx4},
+			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorQ5K,
 			pack:   avx2PackQ5K,
-			tiles:  []tileFunc{avx2TileQ5Kx1, avx2TileQ5Kx2, avx2TileQ5Kx3, avx2TileQ5Kx4},
+			tiles:  []tileFunc{avx2TileQ5Kx2x1, avx2TileQ5Kx2x2, avx2TileQ5Kx2x3, avx2TileQ5Kx2x4},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2592,
 			vector: avx2VectorQ6K,
 			pack:   avx2PackQ6K,
-			tiles:  []tileFunc{avx2TileQ6Kx1, avx2TileQ6Kx2, avx2TileQ6Kx3, avx2TileQ6Kx4},
+			tiles:  []tileFunc{avx2TileQ6Kx2x1, avx2TileQ6Kx2x2, avx2TileQ6Kx2x3, avx2TileQ6Kx2x4},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avx2VectorQ10,
 			pack:   avx2PackQ10,
-			tiles:  []tileFunc{avx2TileQ40x1, avx2TileQ40x2, avx2TileQ40x3, avx2TileQ40x4},
+			tiles:  []tileFunc{avx2TileQ40x2x1, avx2TileQ40x2x2, avx2TileQ40x2x3, avx2TileQ40x2x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avx2VectorQ20,
 			pack:   avx2PackQ20,
-			tiles:  []tileFunc{avx2TileQ40x1, avx2TileQ40x2, avx2TileQ40x3, avx2TileQ40x4},
+			tiles:  []tileFunc{avx2TileQ40x2x1, avx2TileQ40x2x2, avx2TileQ40x2x3, avx2TileQ40x2x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 8, strips: 2, stripBytes: 160,
 			vector: avx2VectorNVFP4,
 			pack:   avx2PackNVFP4,
-			tiles:  []tileFunc{avx2TileNVFP4x1, avx2TileNVFP4x2, avx2TileNVFP4x3, avx2TileNVFP4x4},
+			tiles:  []tileFunc{avx2TileNVFP4x2x1, avx2TileNVFP4x2x2, avx2TileNVFP4x2x3, avx2TileNVFP4x2x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorTQ10,
 			pack:   avx2PackTQ10,
-			tiles:  []tileFunc{avx2TileQ4Kx1, avx2TileQ4Kx2, avx2TileQ4Kx3, avx2TileQ4Kx4},
+			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorTQ20,
 			pack:   avx2PackTQ20,
-			tiles:  []tileFunc{avx2TileQ4Kx1, avx2TileQ4Kx2, avx2TileQ4Kx3, avx2TileQ4Kx4},
+			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorIQ1S,
 			pack:   avx2PackIQ1S,
-			tiles:  []tileFunc{avx2TileQ4Kx1, avx2TileQ4Kx2, avx2TileQ4Kx3, avx2TileQ4Kx4},
+			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avx2VectorIQ1M,
 			pack:   avx2PackIQ1M,
-			tiles:  []tileFunc{avx2TileQ2Kx1, avx2TileQ2Kx2, avx2TileQ2Kx3, avx2TileQ2Kx4},
+			tiles:  []tileFunc{avx2TileQ2Kx2x1, avx2TileQ2Kx2x2, avx2TileQ2Kx2x3, avx2TileQ2Kx2x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorIQ2XXS,
 			pack:   avx2PackIQ2XXS,
-			tiles:  []tileFunc{avx2TileIQ2XXSx1, avx2TileIQ2XXSx2, avx2TileIQ2XXSx3, avx2TileIQ2XXSx4},
+			tiles:  []tileFunc{avx2TileIQ2XXSx2x1, avx2TileIQ2XXSx2x2, avx2TileIQ2XXSx2x3, avx2TileIQ2XXSx2x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avx2VectorIQ2XS,
 			pack:   avx2PackIQ2XS,
-			tiles:  []tileFunc{avx2TileIQ2XSx1, avx2TileIQ2XSx2, avx2TileIQ2XSx3, avx2TileIQ2XSx4},
+			tiles:  []tileFunc{avx2TileIQ2XSx2x1, avx2TileIQ2XSx2x2, avx2TileIQ2XSx2x3, avx2TileIQ2XSx2x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avx2VectorIQ2S,
 			pack:   avx2PackIQ2S,
-			tiles:  []tileFunc{avx2TileIQ2XSx1, avx2TileIQ2XSx2, avx2TileIQ2XSx3, avx2TileIQ2XSx4},
+			tiles:  []tileFunc{avx2TileIQ2XSx2x1, avx2TileIQ2XSx2x2, avx2TileIQ2XSx2x3, avx2TileIQ2XSx2x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorIQ3XXS,
 			pack:   avx2PackIQ3XXS,
-			tiles:  []tileFunc{avx2TileIQ2XXSx1, avx2TileIQ2XXSx2, avx2TileIQ2XXSx3, avx2TileIQ2XXSx4},
+			tiles:  []tileFunc{avx2TileIQ2XXSx2x1, avx2TileIQ2XXSx2x2, avx2TileIQ2XXSx2x3, avx2TileIQ2XXSx2x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorIQ3S,
 			pack:   avx2PackIQ3S,
-			tiles:  []tileFunc{avx2TileQ4Kx1, avx2TileQ4Kx2, avx2TileQ4Kx3, avx2TileQ4Kx4},
+			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
 		},
 	}
 }
@@ -1679,16 +1942,16 @@ func avx2Shorts() *shortKernels {
 func avx2Peak(rounds int) (products int)
 
 //go:noescape
-func avx2TileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1697,16 +1960,16 @@ func avx2VectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func avx2PackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1715,16 +1978,16 @@ func avx2VectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func avx2PackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1733,16 +1996,16 @@ func avx2VectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func avx2PackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ51x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ51x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ51x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ51x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ51x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ51x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ51x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ51x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1751,16 +2014,16 @@ func avx2VectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func avx2PackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80x1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80x1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1787,16 +2050,16 @@ func avx2VectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func avx2PackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1811,16 +2074,16 @@ func avx2VectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func avx2PackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1829,16 +2092,16 @@ func avx2VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func avx2PackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ5Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ5Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ5Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ5Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1847,16 +2110,16 @@ func avx2VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func avx2PackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileQ6Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ6Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ6Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileQ6Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1877,16 +2140,16 @@ func avx2VectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func avx2PackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1919,16 +2182,16 @@ func avx2VectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks i
 func avx2PackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileIQ2XXSx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XXSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileIQ2XXSx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XXSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileIQ2XXSx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XXSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileIQ2XXSx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XXSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1937,16 +2200,16 @@ func avx2VectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks
 func avx2PackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2TileIQ2XSx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileIQ2XSx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XSx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileIQ2XSx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XSx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileIQ2XSx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileIQ2XSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func avx2VectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)

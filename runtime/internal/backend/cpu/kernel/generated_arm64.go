@@ -24,151 +24,151 @@ func i8mmQuantized() map[quant.Type]*quantizedKernels {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: i8mmVectorQ40,
 			pack:   i8mmPackQ40,
-			tiles:  []tileFunc{i8mmTileQ40x1, i8mmTileQ40x2, i8mmTileQ40x3, i8mmTileQ40x4},
+			tiles:  []tileFunc{i8mmTileQ40x2x1, i8mmTileQ40x2x2, i8mmTileQ40x2x3, i8mmTileQ40x2x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
 			vector: i8mmVectorQ41,
 			pack:   i8mmPackQ41,
-			tiles:  []tileFunc{i8mmTileQ41x1, i8mmTileQ41x2, i8mmTileQ41x3, i8mmTileQ41x4},
+			tiles:  []tileFunc{i8mmTileQ41x2x1, i8mmTileQ41x2x2, i8mmTileQ41x2x3, i8mmTileQ41x2x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: i8mmVectorQ50,
 			pack:   i8mmPackQ50,
-			tiles:  []tileFunc{i8mmTileQ50x1, i8mmTileQ50x2, i8mmTileQ50x3, i8mmTileQ50x4},
+			tiles:  []tileFunc{i8mmTileQ50x2x1, i8mmTileQ50x2x2, i8mmTileQ50x2x3, i8mmTileQ50x2x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
 			vector: i8mmVectorQ51,
 			pack:   i8mmPackQ51,
-			tiles:  []tileFunc{i8mmTileQ41x1, i8mmTileQ41x2, i8mmTileQ41x3, i8mmTileQ41x4},
+			tiles:  []tileFunc{i8mmTileQ41x2x1, i8mmTileQ41x2x2, i8mmTileQ41x2x3, i8mmTileQ41x2x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: i8mmVectorQ80,
 			pack:   i8mmPackQ80,
-			tiles:  []tileFunc{i8mmTileQ80x1, i8mmTileQ80x2, i8mmTileQ80x3, i8mmTileQ80x4},
+			tiles:  []tileFunc{i8mmTileQ80x2x1, i8mmTileQ80x2x2, i8mmTileQ80x2x3, i8mmTileQ80x2x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: i8mmVectorIQ4NL,
 			pack:   i8mmPackIQ4NL,
-			tiles:  []tileFunc{i8mmTileQ80x1, i8mmTileQ80x2, i8mmTileQ80x3, i8mmTileQ80x4},
+			tiles:  []tileFunc{i8mmTileQ80x2x1, i8mmTileQ80x2x2, i8mmTileQ80x2x3, i8mmTileQ80x2x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: i8mmVectorIQ4XS,
 			pack:   i8mmPackIQ4XS,
-			tiles:  []tileFunc{i8mmTileQ80x1, i8mmTileQ80x2, i8mmTileQ80x3, i8mmTileQ80x4},
+			tiles:  []tileFunc{i8mmTileQ80x2x1, i8mmTileQ80x2x2, i8mmTileQ80x2x3, i8mmTileQ80x2x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: i8mmVectorMXFP4,
 			pack:   i8mmPackMXFP4,
-			tiles:  []tileFunc{i8mmTileQ50x1, i8mmTileQ50x2, i8mmTileQ50x3, i8mmTileQ50x4},
+			tiles:  []tileFunc{i8mmTileQ50x2x1, i8mmTileQ50x2x2, i8mmTileQ50x2x3, i8mmTileQ50x2x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: i8mmVectorQ2K,
 			pack:   i8mmPackQ2K,
-			tiles:  []tileFunc{i8mmTileQ2Kx1, i8mmTileQ2Kx2, i8mmTileQ2Kx3, i8mmTileQ2Kx4},
+			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: i8mmVectorQ3K,
 			pack:   i8mmPackQ3K,
-			tiles:  []tileFunc{i8mmTileQ2Kx1, i8mmTileQ2Kx2, i8mmTileQ2Kx3, i8mmTileQ2Kx4},
+			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: i8mmVectorQ4K,
 			pack:   i8mmPackQ4K,
-			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: i8mmVectorQ5K,
 			pack:   i8mmPackQ5K,
-			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: i8mmVectorQ6K,
 			pack:   i8mmPackQ6K,
-			tiles:  []tileFunc{i8mmTileQ2Kx1, i8mmTileQ2Kx2, i8mmTileQ2Kx3, i8mmTileQ2Kx4},
+			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: i8mmVectorQ10,
 			pack:   i8mmPackQ10,
-			tiles:  []tileFunc{i8mmTileQ40x1, i8mmTileQ40x2, i8mmTileQ40x3, i8mmTileQ40x4},
+			tiles:  []tileFunc{i8mmTileQ40x2x1, i8mmTileQ40x2x2, i8mmTileQ40x2x3, i8mmTileQ40x2x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: i8mmVectorQ20,
 			pack:   i8mmPackQ20,
-			tiles:  []tileFunc{i8mmTileQ40x1, i8mmTileQ40x2, i8mmTileQ40x3, i8mmTileQ40x4},
+			tiles:  []tileFunc{i8mmTileQ40x2x1, i8mmTileQ40x2x2, i8mmTileQ40x2x3, i8mmTileQ40x2x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 4, strips: 2, stripBytes: 80,
 			vector: i8mmVectorNVFP4,
 			pack:   i8mmPackNVFP4,
-			tiles:  []tileFunc{i8mmTileNVFP4x1, i8mmTileNVFP4x2, i8mmTileNVFP4x3, i8mmTileNVFP4x4},
+			tiles:  []tileFunc{i8mmTileNVFP4x2x1, i8mmTileNVFP4x2x2, i8mmTileNVFP4x2x3, i8mmTileNVFP4x2x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: i8mmVectorTQ10,
 			pack:   i8mmPackTQ10,
-			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: i8mmVectorTQ20,
 			pack:   i8mmPackTQ20,
-			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: i8mmVectorIQ1S,
 			pack:   i8mmPackIQ1S,
-			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: i8mmVectorIQ1M,
 			pack:   i8mmPackIQ1M,
-			tiles:  []tileFunc{i8mmTileQ2Kx1, i8mmTileQ2Kx2, i8mmTileQ2Kx3, i8mmTileQ2Kx4},
+			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: i8mmVectorIQ2XXS,
 			pack:   i8mmPackIQ2XXS,
-			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: i8mmVectorIQ2XS,
 			pack:   i8mmPackIQ2XS,
-			tiles:  []tileFunc{i8mmTileQ2Kx1, i8mmTileQ2Kx2, i8mmTileQ2Kx3, i8mmTileQ2Kx4},
+			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: i8mmVectorIQ2S,
 			pack:   i8mmPackIQ2S,
-			tiles:  []tileFunc{i8mmTileQ2Kx1, i8mmTileQ2Kx2, i8mmTileQ2Kx3, i8mmTileQ2Kx4},
+			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: i8mmVectorIQ3XXS,
 			pack:   i8mmPackIQ3XXS,
-			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: i8mmVectorIQ3S,
 			pack:   i8mmPackIQ3S,
-			tiles:  []tileFunc{i8mmTileQ4Kx1, i8mmTileQ4Kx2, i8mmTileQ4Kx3, i8mmTileQ4Kx4},
+			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
 		},
 	}
 }
@@ -177,16 +177,16 @@ func i8mmQuantized() map[quant.Type]*quantizedKernels {
 func i8mmPeak(rounds int) (products int)
 
 //go:noescape
-func i8mmTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func i8mmVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -195,16 +195,16 @@ func i8mmVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func i8mmPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func i8mmVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -213,16 +213,16 @@ func i8mmVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func i8mmPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func i8mmVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -237,16 +237,16 @@ func i8mmVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func i8mmPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func i8mmVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -273,16 +273,16 @@ func i8mmVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func i8mmPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func i8mmVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -297,16 +297,16 @@ func i8mmVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func i8mmPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func i8mmVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -339,16 +339,16 @@ func i8mmVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func i8mmPackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func i8mmVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -427,151 +427,151 @@ func sdotQuantized() map[quant.Type]*quantizedKernels {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: sdotVectorQ40,
 			pack:   sdotPackQ40,
-			tiles:  []tileFunc{sdotTileQ40x1, sdotTileQ40x2, sdotTileQ40x3, sdotTileQ40x4},
+			tiles:  []tileFunc{sdotTileQ40x2x1, sdotTileQ40x2x2, sdotTileQ40x2x3, sdotTileQ40x2x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
 			vector: sdotVectorQ41,
 			pack:   sdotPackQ41,
-			tiles:  []tileFunc{sdotTileQ41x1, sdotTileQ41x2, sdotTileQ41x3, sdotTileQ41x4},
+			tiles:  []tileFunc{sdotTileQ41x2x1, sdotTileQ41x2x2, sdotTileQ41x2x3, sdotTileQ41x2x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: sdotVectorQ50,
 			pack:   sdotPackQ50,
-			tiles:  []tileFunc{sdotTileQ50x1, sdotTileQ50x2, sdotTileQ50x3, sdotTileQ50x4},
+			tiles:  []tileFunc{sdotTileQ50x2x1, sdotTileQ50x2x2, sdotTileQ50x2x3, sdotTileQ50x2x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
 			vector: sdotVectorQ51,
 			pack:   sdotPackQ51,
-			tiles:  []tileFunc{sdotTileQ41x1, sdotTileQ41x2, sdotTileQ41x3, sdotTileQ41x4},
+			tiles:  []tileFunc{sdotTileQ41x2x1, sdotTileQ41x2x2, sdotTileQ41x2x3, sdotTileQ41x2x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: sdotVectorQ80,
 			pack:   sdotPackQ80,
-			tiles:  []tileFunc{sdotTileQ80x1, sdotTileQ80x2, sdotTileQ80x3, sdotTileQ80x4},
+			tiles:  []tileFunc{sdotTileQ80x2x1, sdotTileQ80x2x2, sdotTileQ80x2x3, sdotTileQ80x2x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: sdotVectorIQ4NL,
 			pack:   sdotPackIQ4NL,
-			tiles:  []tileFunc{sdotTileQ80x1, sdotTileQ80x2, sdotTileQ80x3, sdotTileQ80x4},
+			tiles:  []tileFunc{sdotTileQ80x2x1, sdotTileQ80x2x2, sdotTileQ80x2x3, sdotTileQ80x2x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: sdotVectorIQ4XS,
 			pack:   sdotPackIQ4XS,
-			tiles:  []tileFunc{sdotTileQ80x1, sdotTileQ80x2, sdotTileQ80x3, sdotTileQ80x4},
+			tiles:  []tileFunc{sdotTileQ80x2x1, sdotTileQ80x2x2, sdotTileQ80x2x3, sdotTileQ80x2x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: sdotVectorMXFP4,
 			pack:   sdotPackMXFP4,
-			tiles:  []tileFunc{sdotTileQ50x1, sdotTileQ50x2, sdotTileQ50x3, sdotTileQ50x4},
+			tiles:  []tileFunc{sdotTileQ50x2x1, sdotTileQ50x2x2, sdotTileQ50x2x3, sdotTileQ50x2x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: sdotVectorQ2K,
 			pack:   sdotPackQ2K,
-			tiles:  []tileFunc{sdotTileQ2Kx1, sdotTileQ2Kx2, sdotTileQ2Kx3, sdotTileQ2Kx4},
+			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: sdotVectorQ3K,
 			pack:   sdotPackQ3K,
-			tiles:  []tileFunc{sdotTileQ2Kx1, sdotTileQ2Kx2, sdotTileQ2Kx3, sdotTileQ2Kx4},
+			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: sdotVectorQ4K,
 			pack:   sdotPackQ4K,
-			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: sdotVectorQ5K,
 			pack:   sdotPackQ5K,
-			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: sdotVectorQ6K,
 			pack:   sdotPackQ6K,
-			tiles:  []tileFunc{sdotTileQ2Kx1, sdotTileQ2Kx2, sdotTileQ2Kx3, sdotTileQ2Kx4},
+			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: sdotVectorQ10,
 			pack:   sdotPackQ10,
-			tiles:  []tileFunc{sdotTileQ40x1, sdotTileQ40x2, sdotTileQ40x3, sdotTileQ40x4},
+			tiles:  []tileFunc{sdotTileQ40x2x1, sdotTileQ40x2x2, sdotTileQ40x2x3, sdotTileQ40x2x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: sdotVectorQ20,
 			pack:   sdotPackQ20,
-			tiles:  []tileFunc{sdotTileQ40x1, sdotTileQ40x2, sdotTileQ40x3, sdotTileQ40x4},
+			tiles:  []tileFunc{sdotTileQ40x2x1, sdotTileQ40x2x2, sdotTileQ40x2x3, sdotTileQ40x2x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 4, strips: 2, stripBytes: 80,
 			vector: sdotVectorNVFP4,
 			pack:   sdotPackNVFP4,
-			tiles:  []tileFunc{sdotTileNVFP4x1, sdotTileNVFP4x2, sdotTileNVFP4x3, sdotTileNVFP4x4},
+			tiles:  []tileFunc{sdotTileNVFP4x2x1, sdotTileNVFP4x2x2, sdotTileNVFP4x2x3, sdotTileNVFP4x2x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: sdotVectorTQ10,
 			pack:   sdotPackTQ10,
-			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: sdotVectorTQ20,
 			pack:   sdotPackTQ20,
-			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: sdotVectorIQ1S,
 			pack:   sdotPackIQ1S,
-			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: sdotVectorIQ1M,
 			pack:   sdotPackIQ1M,
-			tiles:  []tileFunc{sdotTileQ2Kx1, sdotTileQ2Kx2, sdotTileQ2Kx3, sdotTileQ2Kx4},
+			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: sdotVectorIQ2XXS,
 			pack:   sdotPackIQ2XXS,
-			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: sdotVectorIQ2XS,
 			pack:   sdotPackIQ2XS,
-			tiles:  []tileFunc{sdotTileQ2Kx1, sdotTileQ2Kx2, sdotTileQ2Kx3, sdotTileQ2Kx4},
+			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: sdotVectorIQ2S,
 			pack:   sdotPackIQ2S,
-			tiles:  []tileFunc{sdotTileQ2Kx1, sdotTileQ2Kx2, sdotTileQ2Kx3, sdotTileQ2Kx4},
+			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: sdotVectorIQ3XXS,
 			pack:   sdotPackIQ3XXS,
-			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: sdotVectorIQ3S,
 			pack:   sdotPackIQ3S,
-			tiles:  []tileFunc{sdotTileQ4Kx1, sdotTileQ4Kx2, sdotTileQ4Kx3, sdotTileQ4Kx4},
+			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
 		},
 	}
 }
@@ -580,16 +580,16 @@ func sdotQuantized() map[quant.Type]*quantizedKernels {
 func sdotPeak(rounds int) (products int)
 
 //go:noescape
-func sdotTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func sdotVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -598,16 +598,16 @@ func sdotVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func sdotPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func sdotVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -616,16 +616,16 @@ func sdotVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func sdotPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func sdotVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -640,16 +640,16 @@ func sdotVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func sdotPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func sdotVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -676,16 +676,16 @@ func sdotVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func sdotPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func sdotVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -700,16 +700,16 @@ func sdotVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func sdotPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func sdotVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -742,16 +742,16 @@ func sdotVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func sdotPackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func sdotVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -830,151 +830,151 @@ func neonQuantized() map[quant.Type]*quantizedKernels {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: neonVectorQ40,
 			pack:   neonPackQ40,
-			tiles:  []tileFunc{neonTileQ40x1, neonTileQ40x2, neonTileQ40x3, neonTileQ40x4},
+			tiles:  []tileFunc{neonTileQ40x2x1, neonTileQ40x2x2, neonTileQ40x2x3, neonTileQ40x2x4},
 		},
 		quant.Q4_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
 			vector: neonVectorQ41,
 			pack:   neonPackQ41,
-			tiles:  []tileFunc{neonTileQ41x1, neonTileQ41x2, neonTileQ41x3, neonTileQ41x4},
+			tiles:  []tileFunc{neonTileQ41x2x1, neonTileQ41x2x2, neonTileQ41x2x3, neonTileQ41x2x4},
 		},
 		quant.Q5_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: neonVectorQ50,
 			pack:   neonPackQ50,
-			tiles:  []tileFunc{neonTileQ50x1, neonTileQ50x2, neonTileQ50x3, neonTileQ50x4},
+			tiles:  []tileFunc{neonTileQ50x2x1, neonTileQ50x2x2, neonTileQ50x2x3, neonTileQ50x2x4},
 		},
 		quant.Q5_1: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 160,
 			vector: neonVectorQ51,
 			pack:   neonPackQ51,
-			tiles:  []tileFunc{neonTileQ41x1, neonTileQ41x2, neonTileQ41x3, neonTileQ41x4},
+			tiles:  []tileFunc{neonTileQ41x2x1, neonTileQ41x2x2, neonTileQ41x2x3, neonTileQ41x2x4},
 		},
 		quant.Q8_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: neonVectorQ80,
 			pack:   neonPackQ80,
-			tiles:  []tileFunc{neonTileQ80x1, neonTileQ80x2, neonTileQ80x3, neonTileQ80x4},
+			tiles:  []tileFunc{neonTileQ80x2x1, neonTileQ80x2x2, neonTileQ80x2x3, neonTileQ80x2x4},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: neonVectorIQ4NL,
 			pack:   neonPackIQ4NL,
-			tiles:  []tileFunc{neonTileQ80x1, neonTileQ80x2, neonTileQ80x3, neonTileQ80x4},
+			tiles:  []tileFunc{neonTileQ80x2x1, neonTileQ80x2x2, neonTileQ80x2x3, neonTileQ80x2x4},
 		},
 		quant.IQ4_XS: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: neonVectorIQ4XS,
 			pack:   neonPackIQ4XS,
-			tiles:  []tileFunc{neonTileQ80x1, neonTileQ80x2, neonTileQ80x3, neonTileQ80x4},
+			tiles:  []tileFunc{neonTileQ80x2x1, neonTileQ80x2x2, neonTileQ80x2x3, neonTileQ80x2x4},
 		},
 		quant.MXFP4: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: neonVectorMXFP4,
 			pack:   neonPackMXFP4,
-			tiles:  []tileFunc{neonTileQ50x1, neonTileQ50x2, neonTileQ50x3, neonTileQ50x4},
+			tiles:  []tileFunc{neonTileQ50x2x1, neonTileQ50x2x2, neonTileQ50x2x3, neonTileQ50x2x4},
 		},
 		quant.Q2_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: neonVectorQ2K,
 			pack:   neonPackQ2K,
-			tiles:  []tileFunc{neonTileQ2Kx1, neonTileQ2Kx2, neonTileQ2Kx3, neonTileQ2Kx4},
+			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.Q3_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: neonVectorQ3K,
 			pack:   neonPackQ3K,
-			tiles:  []tileFunc{neonTileQ2Kx1, neonTileQ2Kx2, neonTileQ2Kx3, neonTileQ2Kx4},
+			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.Q4_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: neonVectorQ4K,
 			pack:   neonPackQ4K,
-			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: neonVectorQ5K,
 			pack:   neonPackQ5K,
-			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: neonVectorQ6K,
 			pack:   neonPackQ6K,
-			tiles:  []tileFunc{neonTileQ2Kx1, neonTileQ2Kx2, neonTileQ2Kx3, neonTileQ2Kx4},
+			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: neonVectorQ10,
 			pack:   neonPackQ10,
-			tiles:  []tileFunc{neonTileQ40x1, neonTileQ40x2, neonTileQ40x3, neonTileQ40x4},
+			tiles:  []tileFunc{neonTileQ40x2x1, neonTileQ40x2x2, neonTileQ40x2x3, neonTileQ40x2x4},
 		},
 		quant.Q2_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: neonVectorQ20,
 			pack:   neonPackQ20,
-			tiles:  []tileFunc{neonTileQ40x1, neonTileQ40x2, neonTileQ40x3, neonTileQ40x4},
+			tiles:  []tileFunc{neonTileQ40x2x1, neonTileQ40x2x2, neonTileQ40x2x3, neonTileQ40x2x4},
 		},
 		quant.NVFP4: {
 			format: HalfBlocks, stripRows: 4, strips: 2, stripBytes: 80,
 			vector: neonVectorNVFP4,
 			pack:   neonPackNVFP4,
-			tiles:  []tileFunc{neonTileNVFP4x1, neonTileNVFP4x2, neonTileNVFP4x3, neonTileNVFP4x4},
+			tiles:  []tileFunc{neonTileNVFP4x2x1, neonTileNVFP4x2x2, neonTileNVFP4x2x3, neonTileNVFP4x2x4},
 		},
 		quant.TQ1_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: neonVectorTQ10,
 			pack:   neonPackTQ10,
-			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.TQ2_0: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: neonVectorTQ20,
 			pack:   neonPackTQ20,
-			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.IQ1_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: neonVectorIQ1S,
 			pack:   neonPackIQ1S,
-			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.IQ1_M: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: neonVectorIQ1M,
 			pack:   neonPackIQ1M,
-			tiles:  []tileFunc{neonTileQ2Kx1, neonTileQ2Kx2, neonTileQ2Kx3, neonTileQ2Kx4},
+			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.IQ2_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: neonVectorIQ2XXS,
 			pack:   neonPackIQ2XXS,
-			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.IQ2_XS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: neonVectorIQ2XS,
 			pack:   neonPackIQ2XS,
-			tiles:  []tileFunc{neonTileQ2Kx1, neonTileQ2Kx2, neonTileQ2Kx3, neonTileQ2Kx4},
+			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.IQ2_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: neonVectorIQ2S,
 			pack:   neonPackIQ2S,
-			tiles:  []tileFunc{neonTileQ2Kx1, neonTileQ2Kx2, neonTileQ2Kx3, neonTileQ2Kx4},
+			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
 		},
 		quant.IQ3_XXS: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: neonVectorIQ3XXS,
 			pack:   neonPackIQ3XXS,
-			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 		quant.IQ3_S: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: neonVectorIQ3S,
 			pack:   neonPackIQ3S,
-			tiles:  []tileFunc{neonTileQ4Kx1, neonTileQ4Kx2, neonTileQ4Kx3, neonTileQ4Kx4},
+			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
 		},
 	}
 }
@@ -1014,16 +1014,16 @@ func neonFloats() *floatKernels {
 func neonPeak(rounds int) (products int)
 
 //go:noescape
-func neonTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func neonVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1032,16 +1032,16 @@ func neonVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func neonPackQ40(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func neonVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1050,16 +1050,16 @@ func neonVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func neonPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func neonVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1074,16 +1074,16 @@ func neonVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func neonPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func neonVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1110,16 +1110,16 @@ func neonVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks 
 func neonPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func neonVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1134,16 +1134,16 @@ func neonVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func neonPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func neonVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
@@ -1176,16 +1176,16 @@ func neonVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks in
 func neonPackQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
 func neonVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)

@@ -234,8 +234,8 @@ label1:
 	MOVD R20, products+8(FP)
 	RET
 
-// func i8mmTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ40x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ40x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -332,8 +332,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ40x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ40x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -452,8 +452,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ40x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ40x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -626,8 +626,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ40x4(SB), NOSPLIT, $0-56
+// func i8mmTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ40x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1005,8 +1005,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ41x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ41x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1103,8 +1103,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ41x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ41x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1223,8 +1223,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ41x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ41x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1397,8 +1397,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ41x4(SB), NOSPLIT, $0-56
+// func i8mmTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ41x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1801,8 +1801,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ50x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ50x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1901,8 +1901,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ50x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ50x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -2025,8 +2025,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ50x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ50x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -2205,8 +2205,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ50x4(SB), NOSPLIT, $0-56
+// func i8mmTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ50x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -2990,8 +2990,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ80x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ80x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3082,8 +3082,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ80x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ80x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3190,8 +3190,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ80x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ80x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3346,8 +3346,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ80x4(SB), NOSPLIT, $0-56
+// func i8mmTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ80x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -5247,8 +5247,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ2Kx1(SB), NOSPLIT, $0-56
+// func i8mmTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ2Kx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -5477,8 +5477,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ2Kx2(SB), NOSPLIT, $0-56
+// func i8mmTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ2Kx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -5841,8 +5841,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ2Kx3(SB), NOSPLIT, $0-56
+// func i8mmTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ2Kx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -6379,8 +6379,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ2Kx4(SB), $32-56
+// func i8mmTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ2Kx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -9547,8 +9547,8 @@ label1:
 	BGT label1
 	RET
 
-// func i8mmTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4Kx1(SB), NOSPLIT, $0-56
+// func i8mmTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ4Kx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -9715,8 +9715,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4Kx2(SB), NOSPLIT, $0-56
+// func i8mmTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ4Kx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -9965,8 +9965,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4Kx3(SB), NOSPLIT, $0-56
+// func i8mmTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ4Kx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -10329,8 +10329,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileQ4Kx4(SB), $32-56
+// func i8mmTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ4Kx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -15646,8 +15646,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileNVFP4x1(SB), NOSPLIT, $0-56
+// func i8mmTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileNVFP4x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -15726,8 +15726,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileNVFP4x2(SB), NOSPLIT, $0-56
+// func i8mmTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileNVFP4x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -15830,8 +15830,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileNVFP4x3(SB), NOSPLIT, $0-56
+// func i8mmTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileNVFP4x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -15978,8 +15978,8 @@ label3:
 	BGT label1
 	RET
 
-// func i8mmTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileNVFP4x4(SB), NOSPLIT, $0-56
+// func i8mmTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileNVFP4x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1

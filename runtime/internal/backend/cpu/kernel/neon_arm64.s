@@ -328,8 +328,8 @@ label1:
 	MOVD R20, products+8(FP)
 	RET
 
-// func neonTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ40x1(SB), NOSPLIT, $0-56
+// func neonTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ40x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -478,8 +478,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ40x2(SB), NOSPLIT, $0-56
+// func neonTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ40x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -734,8 +734,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ40x3(SB), NOSPLIT, $0-56
+// func neonTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ40x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1096,8 +1096,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ40x4(SB), NOSPLIT, $0-56
+// func neonTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ40x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1771,8 +1771,8 @@ label2:
 	BGT label1
 	RET
 
-// func neonTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ41x1(SB), NOSPLIT, $0-56
+// func neonTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ41x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1921,8 +1921,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ41x2(SB), NOSPLIT, $0-56
+// func neonTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ41x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -2177,8 +2177,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ41x3(SB), NOSPLIT, $0-56
+// func neonTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ41x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -2539,8 +2539,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ41x4(SB), NOSPLIT, $0-56
+// func neonTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ41x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3239,8 +3239,8 @@ label2:
 	BGT label1
 	RET
 
-// func neonTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ50x1(SB), NOSPLIT, $0-56
+// func neonTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ50x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3391,8 +3391,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ50x2(SB), NOSPLIT, $0-56
+// func neonTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ50x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3651,8 +3651,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ50x3(SB), NOSPLIT, $0-56
+// func neonTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ50x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -4019,8 +4019,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ50x4(SB), NOSPLIT, $0-56
+// func neonTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ50x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -5124,8 +5124,8 @@ label2:
 	BGT label1
 	RET
 
-// func neonTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ80x1(SB), NOSPLIT, $0-56
+// func neonTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ80x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -5268,8 +5268,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ80x2(SB), NOSPLIT, $0-56
+// func neonTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ80x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -5512,8 +5512,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ80x3(SB), NOSPLIT, $0-56
+// func neonTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ80x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -5856,8 +5856,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ80x4(SB), NOSPLIT, $0-56
+// func neonTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ80x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -8293,8 +8293,8 @@ label2:
 	BGT label1
 	RET
 
-// func neonTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ2Kx1(SB), NOSPLIT, $0-56
+// func neonTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ2Kx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -8569,8 +8569,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ2Kx2(SB), NOSPLIT, $0-56
+// func neonTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ2Kx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -9065,8 +9065,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ2Kx3(SB), NOSPLIT, $0-56
+// func neonTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ2Kx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -9781,8 +9781,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ2Kx4(SB), $32-56
+// func neonTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ2Kx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -13597,8 +13597,8 @@ label1:
 	BGT label1
 	RET
 
-// func neonTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ4Kx1(SB), NOSPLIT, $0-56
+// func neonTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ4Kx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -13817,8 +13817,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ4Kx2(SB), NOSPLIT, $0-56
+// func neonTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ4Kx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -14203,8 +14203,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ4Kx3(SB), NOSPLIT, $0-56
+// func neonTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ4Kx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -14755,8 +14755,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileQ4Kx4(SB), $32-56
+// func neonTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ4Kx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -21064,8 +21064,8 @@ label2:
 	BGT label1
 	RET
 
-// func neonTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileNVFP4x1(SB), NOSPLIT, $0-56
+// func neonTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileNVFP4x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -21167,8 +21167,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileNVFP4x2(SB), NOSPLIT, $0-56
+// func neonTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileNVFP4x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -21337,8 +21337,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileNVFP4x3(SB), NOSPLIT, $0-56
+// func neonTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileNVFP4x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -21574,8 +21574,8 @@ label3:
 	BGT label1
 	RET
 
-// func neonTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileNVFP4x4(SB), NOSPLIT, $0-56
+// func neonTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileNVFP4x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1

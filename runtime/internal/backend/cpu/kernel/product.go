@@ -16,8 +16,6 @@ const (
 	// spreadBytes is the part of it that a spread product fills at a time, so
 	// that memory is fetched while the tiles run.
 	spreadBytes = 12 << 10
-	// mostStreams is as many as a core's prefetcher follows.
-	mostStreams = 16
 )
 
 // A Product is Y[token][i] = dot(row i of the weights, the token's activations).
@@ -47,14 +45,11 @@ func ScratchBytes(t quant.Type, cols int) int {
 // Streams returns how many rows the kernel for these weights reads side by
 // side. It is zero for weights that are decoded first, which cannot be spread.
 func (s *Set) Streams(t quant.Type, cols, tokens int) int {
-	if k := s.quantized[t]; k != nil && tokens > 1 && k.streamsPanel() {
+	if k := s.quantized[t]; k != nil && tokens > 1 && k.narrowTiles == nil {
 		return k.strips * k.stripRows
 	}
 	return s.stripRows(t, cols)
 }
-
-// streamsPanel says whether each row of a spread panel is a stream. If not, its strips are fetched one after the other, whole.
-func (k *quantizedKernels) streamsPanel() bool { return k.strips*k.stripRows <= mostStreams }
 
 func (s *Set) stripRows(t quant.Type, cols int) int {
 	switch k := s.quantized[t]; {
@@ -138,16 +133,17 @@ func multiplyFloats(p *Product, w *walk, dots []dotFunc) {
 // multiplyPanels unpacks as many strips and blocks as stay in the cache, runs
 // every token over them, and goes on along the rows.
 func (k *quantizedKernels) multiplyPanels(p *Product, w *walk, room []byte) {
-	panels, budget := ceilDiv(w.strips, k.strips), len(room)
+	panels, budget, tiles := ceilDiv(w.strips, k.strips), len(room), k.tiles
+	strips := panels * k.strips
 	if p.Spread > 0 {
-		panels = 1
-		if k.streamsPanel() {
-			budget = spreadBytes
+		panels, budget, strips = 1, spreadBytes, w.abreast
+		if k.narrowTiles != nil {
+			tiles = k.narrowTiles
 		}
 	}
 	recordValues, recordBytes := k.format.record()
 	blockBytes, blockRecords := p.Type.BlockBytes(), p.Type.BlockValues()/recordValues
-	strips, blocks := panels*k.strips, w.rowBytes/blockBytes
+	blocks := w.rowBytes / blockBytes
 	fit := max(1, budget/(strips*blockRecords*k.stripBytes))
 	step := ceilDiv(blocks, ceilDiv(blocks, fit))
 
@@ -155,7 +151,7 @@ func (k *quantizedKernels) multiplyPanels(p *Product, w *walk, room []byte) {
 		for block := 0; block < blocks; block += step {
 			n := min(step, blocks-block)
 			records := n * blockRecords
-			unpacked := room[:strips*records*k.stripBytes]
+			unpacked := room[:panels*k.strips*records*k.stripBytes]
 			// After an odd number of strips, half a panel is stale. Its results land in padding.
 			for i := range min(strips, w.strips-strip) {
 				inPanel := i & (k.strips - 1)
@@ -164,7 +160,7 @@ func (k *quantizedKernels) multiplyPanels(p *Product, w *walk, room []byte) {
 			for token := 0; token < p.Tokens; token += layout.TileTokens {
 				tokens := min(layout.TileTokens, p.Tokens-token)
 				x := p.Records[(token*blocks+block*tokens)*blockRecords*recordBytes:]
-				k.tiles[tokens-1](p.Y.From(token, strip*k.stripRows).first(tokens, strips*k.stripRows), 4*p.Y.Stride,
+				tiles[tokens-1](p.Y.From(token, strip*k.stripRows).first(tokens, strips*k.stripRows), 4*p.Y.Stride,
 					&unpacked[0], first(x, records*tokens*recordBytes), records, panels, block)
 			}
 		}

@@ -234,8 +234,8 @@ label1:
 	MOVD R20, products+8(FP)
 	RET
 
-// func sdotTileQ40x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ40x1(SB), NOSPLIT, $0-56
+// func sdotTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ40x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -320,8 +320,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ40x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ40x2(SB), NOSPLIT, $0-56
+// func sdotTileQ40x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ40x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -448,8 +448,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ40x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ40x3(SB), NOSPLIT, $0-56
+// func sdotTileQ40x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ40x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -618,8 +618,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ40x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ40x4(SB), NOSPLIT, $0-56
+// func sdotTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ40x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1005,8 +1005,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileQ41x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ41x1(SB), NOSPLIT, $0-56
+// func sdotTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ41x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1091,8 +1091,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ41x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ41x2(SB), NOSPLIT, $0-56
+// func sdotTileQ41x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ41x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1219,8 +1219,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ41x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ41x3(SB), NOSPLIT, $0-56
+// func sdotTileQ41x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ41x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1389,8 +1389,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ41x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ41x4(SB), NOSPLIT, $0-56
+// func sdotTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ41x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1801,8 +1801,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileQ50x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ50x1(SB), NOSPLIT, $0-56
+// func sdotTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ50x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -1889,8 +1889,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ50x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ50x2(SB), NOSPLIT, $0-56
+// func sdotTileQ50x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ50x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -2021,8 +2021,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ50x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ50x3(SB), NOSPLIT, $0-56
+// func sdotTileQ50x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ50x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -2197,8 +2197,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ50x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ50x4(SB), NOSPLIT, $0-56
+// func sdotTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ50x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -2982,8 +2982,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileQ80x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ80x1(SB), NOSPLIT, $0-56
+// func sdotTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ80x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3062,8 +3062,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ80x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ80x2(SB), NOSPLIT, $0-56
+// func sdotTileQ80x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ80x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3178,8 +3178,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ80x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ80x3(SB), NOSPLIT, $0-56
+// func sdotTileQ80x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ80x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -3330,8 +3330,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileQ80x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ80x4(SB), NOSPLIT, $0-56
+// func sdotTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ80x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -5159,8 +5159,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileQ2Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ2Kx1(SB), NOSPLIT, $0-56
+// func sdotTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ2Kx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -5371,8 +5371,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ2Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ2Kx2(SB), NOSPLIT, $0-56
+// func sdotTileQ2Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ2Kx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -5739,8 +5739,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ2Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ2Kx3(SB), NOSPLIT, $0-56
+// func sdotTileQ2Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ2Kx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -6263,8 +6263,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ2Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ2Kx4(SB), $32-56
+// func sdotTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ2Kx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -9311,8 +9311,8 @@ label1:
 	BGT label1
 	RET
 
-// func sdotTileQ4Kx1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4Kx1(SB), NOSPLIT, $0-56
+// func sdotTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ4Kx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -9467,8 +9467,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ4Kx2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4Kx2(SB), NOSPLIT, $0-56
+// func sdotTileQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ4Kx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -9725,8 +9725,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ4Kx3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4Kx3(SB), NOSPLIT, $0-56
+// func sdotTileQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ4Kx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -10085,8 +10085,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileQ4Kx4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileQ4Kx4(SB), $32-56
+// func sdotTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ4Kx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -15178,8 +15178,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileNVFP4x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileNVFP4x1(SB), NOSPLIT, $0-56
+// func sdotTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileNVFP4x2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -15249,8 +15249,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileNVFP4x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileNVFP4x2(SB), NOSPLIT, $0-56
+// func sdotTileNVFP4x2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileNVFP4x2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -15355,8 +15355,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileNVFP4x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileNVFP4x3(SB), NOSPLIT, $0-56
+// func sdotTileNVFP4x2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileNVFP4x2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -15496,8 +15496,8 @@ label3:
 	BGT label1
 	RET
 
-// func sdotTileNVFP4x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileNVFP4x4(SB), NOSPLIT, $0-56
+// func sdotTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileNVFP4x2x4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1

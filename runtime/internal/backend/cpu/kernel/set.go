@@ -73,6 +73,8 @@ type quantizedKernels struct {
 	vector func(y *float32, w *byte, stride, skip int, x *byte, blocks, strips int)
 	pack   func(panel, w *byte, stride, blocks int)
 	tiles  []tileFunc // for one token, for two...
+	// narrowTiles take only a panel's first strip. They exist where a panel has more rows than layout.MostStreams.
+	narrowTiles []tileFunc
 }
 
 // floatKernels take a positive multiple of lanes values. Their slices are indexed as tiles is.

@@ -134,6 +134,12 @@ func (a *asm) free(operands ...operand) {
 	}
 }
 
+func (a *asm) freeAll(vectors []vec) {
+	for _, v := range vectors {
+		a.free(v)
+	}
+}
+
 func (a *asm) unusedVecs() int {
 	return len(slices.DeleteFunc(slices.Clone(a.taken), func(taken bool) bool { return taken }))
 }

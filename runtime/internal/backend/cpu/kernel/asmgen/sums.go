@@ -64,19 +64,24 @@ func (a *asm) multiplyAdd(s *sum, weights vec, x activations) {
 	}
 }
 
-// multiplyBoth is multiplyAdd for two sums, and releases x. Zen spreads the work
-// over its pipes best when both products come before both additions.
-func (a *asm) multiplyBoth(sums *[2]sum, weights [2]vec, x activations) {
+// multiplyEach is multiplyAdd for a sum for each of the weights, and releases x.
+// Zen spreads the work over its pipes best when the products come before the additions.
+func (a *asm) multiplyEach(sums []sum, weights []vec, x activations) {
 	if a.dots {
-		a.multiplyAdd(&sums[0], weights[0], x)
-		a.multiplyAdd(&sums[1], weights[1], x)
+		for i, w := range weights {
+			a.multiplyAdd(&sums[i], w, x)
+		}
 		a.release(x)
 		return
 	}
-	first := a.result("VPMADDUBSW", x.vec, weights[0])
-	a.op("VPMADDUBSW", x.vec, weights[1], x.vec)
-	a.addPairs(&sums[0], first)
-	a.addPairs(&sums[1], x.vec)
+	var products []vec
+	for _, w := range weights[:len(weights)-1] {
+		products = append(products, a.result("VPMADDUBSW", x.vec, w))
+	}
+	a.op("VPMADDUBSW", x.vec, weights[len(weights)-1], x.vec)
+	for i, v := range append(products, x.vec) {
+		a.addPairs(&sums[i], v)
+	}
 }
 
 // addPairs adds int16 products to a sum, and consumes them.
@@ -107,10 +112,10 @@ func (a *asm) dotBytes(total, unsigned, signed vec) {
 }
 
 // center takes the weights' center out of sums that wrap.
-func (a *asm) center(centers operand, sums ...vec) {
+func (a *asm) center(centers operand, sums ...sum) {
 	v := a.broadcast(centers)
 	for _, s := range sums {
-		a.update("VPADDW", v, s)
+		a.update("VPADDW", v, s.vec)
 	}
 	a.free(v)
 }

@@ -11,21 +11,22 @@ import (
 // memory, and adds to a sum for each pair of them.
 type tile struct {
 	*asm
-	t        weightType
-	layout   panelLayout
-	tokens   int
-	panel, x gpr
-	sums     [layout.TileTokens][2]sum
+	t              weightType
+	layout         panelLayout
+	tokens, strips int
+	panel, x       gpr
+	sums           [layout.TileTokens][2]sum
 	// results (float32) and totals (int32) are by token and strip. Those that
 	// find no register live on the stack, at the cost of one store a block.
 	results, totals [layout.TileTokens][2]operand
 }
 
-func (f *file) tiles(t weightType) string {
+// tiles emits those that take that many of a panel's strips.
+func (f *file) tiles(t weightType, strips int) string {
 	const parameters = "y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int"
 	return variants(layout.TileTokens, func(tokens int) string {
-		return f.function(fmt.Sprintf("Tile%sx%d", t.label(), tokens), parameters, "", func(a *asm) {
-			(&tile{asm: a, t: t, layout: t.panel(a.isa), tokens: tokens}).emit()
+		return f.function(fmt.Sprintf("Tile%sx%dx%d", t.label(), strips, tokens), parameters, "", func(a *asm) {
+			(&tile{asm: a, t: t, layout: t.panel(a.isa), tokens: tokens, strips: strips}).emit()
 		})
 	})
 }
@@ -54,13 +55,13 @@ func (t *tile) emit() {
 			t.advance(t.tokens*t.t.record().bytes, t.x)
 		})
 		t.each(func(token, strip int) { t.move(t.results[token][strip], y.at(token, strip*t.bytes)) })
-		t.advance(t.layout.strips*t.bytes, y.bases...)
+		t.advance(t.strips*t.bytes, y.bases...)
 	})
 }
 
 func (t *tile) each(do func(token, strip int)) {
 	for token := range t.tokens {
-		for strip := range t.layout.strips {
+		for strip := range t.strips {
 			do(token, strip)
 		}
 	}
@@ -124,16 +125,23 @@ func (t *tile) multiply(panel, x gpr, first int) {
 		return
 	}
 	for step := first; step < first+t.t.run(t.isa); step++ {
-		second := t.at(panel, 1, t.t.codesAt(0, step))
-		if t.layout.strips == 1 {
-			second = t.at(panel, 0, t.t.codesAt(1, step))
+		var weights []vec
+		for plane := range t.t.planes(t.isa) {
+			weights = append(weights, t.loadStrips(panel, t.t.codesAt(plane, step))...)
 		}
-		weights := [2]vec{t.load(t.at(panel, 0, t.t.codesAt(0, step))), t.load(second)}
 		for token := range t.tokens {
-			t.multiplyBoth(&t.sums[token], weights, t.activations(x, token*t.t.record().bytes, step))
+			t.multiplyEach(t.sums[token][:], weights, t.activations(x, token*t.t.record().bytes, step))
 		}
-		t.free(weights[0], weights[1])
+		t.freeAll(weights)
 	}
+}
+
+// loadStrips loads the same vector of each strip.
+func (t *tile) loadStrips(pointer gpr, index int) (vectors []vec) {
+	for strip := range t.strips {
+		vectors = append(vectors, t.load(t.at(pointer, strip, index)))
+	}
+	return vectors
 }
 
 func (t *tile) block() {
@@ -147,10 +155,7 @@ func (t *tile) block() {
 		t.multiply(t.panel, t.x, run)
 	}
 
-	var scales []vec
-	for strip := range t.layout.strips {
-		scales = append(scales, t.load(t.at(t.panel, strip, t.layout.scale)))
-	}
+	scales := t.loadStrips(t.panel, t.layout.scale)
 	for token := range t.tokens {
 		xScale, xOffset := t.blockFactors(t.t, t.x, token*t.t.record().bytes)
 		for strip, scale := range scales {
@@ -169,9 +174,7 @@ func (t *tile) block() {
 		}
 		t.free(xScale, xOffset)
 	}
-	for _, scale := range scales {
-		t.free(scale)
-	}
+	t.freeAll(scales)
 }
 
 // superBlock loops over 32 values at a time, which keeps the code within the decoded-instruction cache.
@@ -206,13 +209,13 @@ func (t *tile) superBlock() {
 		var offsets [2]total
 		for pair := range t.layout.scale - t.layout.subOffsets {
 			sums := t.broadcast(t.x.at(record + t.t.groupSums(pair)))
-			for strip := range t.layout.strips {
+			for strip := range t.strips {
 				t.addTo(&offsets[strip], t.result("VPMADDWD", t.at(t.panel, strip, t.layout.subOffsets+pair), sums))
 			}
 			t.free(sums)
 		}
 		xScale := t.broadcast(t.x.at(record + layout.SuperScale))
-		for strip := range t.layout.strips {
+		for strip := range t.strips {
 			t.finishSuper(t.results[token][strip], t.load(t.totals[token][strip]), offsets[strip],
 				t.at(t.panel, strip, t.layout.scale), t.at(t.panel, strip, t.layout.offset), xScale)
 		}
@@ -225,9 +228,9 @@ func (t *tile) groupByRuns(codes, x, centers gpr, group int) {
 	for first := group * t.t.groupSteps(); first < (group+1)*t.t.groupSteps(); first += t.t.run(t.isa) {
 		t.multiply(codes, x, first)
 		for token := 0; token < t.tokens && t.t.wraps(t.isa); token++ {
-			t.center(centers.at(token*layout.SuperBytes+4*group), t.sums[token][0].vec, t.sums[token][1].vec)
+			t.center(centers.at(token*layout.SuperBytes+4*group), t.sums[token][:t.strips]...)
 		}
-		for strip := range t.layout.strips {
+		for strip := range t.strips {
 			subScale := t.load(t.at(codes, strip, t.t.subScaleAt(group)))
 			for token := range t.tokens {
 				t.addToTotal(t.totals[token][strip], t.widen(&t.sums[token][strip], subScale))
@@ -239,20 +242,19 @@ func (t *tile) groupByRuns(codes, x, centers gpr, group int) {
 
 // groupByProducts is for runs of one step. It widens each product at once, which leaves the sums' registers to the totals.
 func (t *tile) groupByProducts(codes, x gpr, group int) {
-	both := func(index int) [2]vec { return [2]vec{t.load(t.at(codes, 0, index)), t.load(t.at(codes, 1, index))} }
-	subScales := both(t.t.subScaleAt(group))
+	subScales := t.loadStrips(codes, t.t.subScaleAt(group))
 	for step := group * t.t.groupSteps(); step < (group+1)*t.t.groupSteps(); step++ {
-		weights := both(t.t.codesAt(0, step))
+		weights := t.loadStrips(codes, t.t.codesAt(0, step))
 		for token := range t.tokens {
-			var sums [2]sum
-			t.multiplyBoth(&sums, weights, t.activations(x, token*layout.SuperBytes, step))
+			sums := make([]sum, t.strips)
+			t.multiplyEach(sums, weights, t.activations(x, token*layout.SuperBytes, step))
 			for strip := range sums {
 				t.addToTotal(t.totals[token][strip], t.widen(&sums[strip], subScales[strip]))
 			}
 		}
-		t.free(weights[0], weights[1])
+		t.freeAll(weights)
 	}
-	t.free(subScales[0], subScales[1])
+	t.freeAll(subScales)
 }
 
 func (t *tile) addToTotal(place operand, v vec) {

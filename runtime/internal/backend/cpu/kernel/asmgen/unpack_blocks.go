@@ -139,9 +139,7 @@ func (u *unpacker) levelCodes(offset int) {
 		}
 		u.free(v)
 	})
-	for _, table := range tables {
-		u.free(table)
-	}
+	u.freeAll(tables)
 }
 
 func unpackIQ4NL(u *unpacker) {

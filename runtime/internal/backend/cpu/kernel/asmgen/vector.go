@@ -56,7 +56,7 @@ func (m *multiplier) codes(plane, step int, v vec) {
 	case s.terms < m.t.run(m.isa):
 	case m.t.super():
 		if m.t.wraps(m.isa) {
-			m.center(m.x.at(layout.SuperCenters+4*group), s.vec)
+			m.center(m.x.at(layout.SuperCenters+4*group), *s)
 		}
 		subScale := m.u.subScale(group)
 		m.addTo(&m.total, m.widen(s, subScale))

@@ -44,6 +44,9 @@ const (
 	SuperCenter  = 32
 )
 
+// MostStreams is the number of sequential streams that a core's prefetcher follows.
+const MostStreams = 16
+
 // FloatRows is the number of weight rows that a float kernel takes at once.
 const FloatRows = 4
 
