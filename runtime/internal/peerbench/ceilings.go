@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,22 +11,15 @@ import (
 // A machine measures what all its threads together can do in a second.
 type machine struct {
 	threads int
-	kernels *kernel.Set
 	memory  []byte
 }
 
-// newMachine takes the name of an instruction set, or none for the best.
-func newMachine(threads int, kernels string) (*machine, error) {
-	sets := kernel.Available()
-	chosen := slices.IndexFunc(sets, func(s *kernel.Set) bool { return kernels == "" || s.Name == kernels })
-	if chosen < 0 {
-		return nil, fmt.Errorf("this CPU has no %s kernels", kernels)
-	}
-	m := &machine{threads, sets[chosen], make([]byte, 2<<30)} // far beyond any cache
+func newMachine(threads int) *machine {
+	m := &machine{threads, make([]byte, 2<<30)} // far beyond any cache
 	for i := 0; i < len(m.memory); i += 4096 {
 		m.memory[i] = 1
 	}
-	return m, nil
+	return m
 }
 
 // bandwidth is in bytes read from memory, at the best number of streams.
@@ -41,10 +32,10 @@ func (m *machine) bandwidth() (best float64) {
 }
 
 // products is in multiplications of bytes that are in registers.
-func (m *machine) products() float64 {
+func (m *machine) products(set *kernel.Set) float64 {
 	return m.rate(func(int) (products int) {
 		for range 500 {
-			products += m.kernels.Peak()
+			products += set.Peak()
 		}
 		return products
 	})

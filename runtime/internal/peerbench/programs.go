@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strconv"
+
+	"mkbundle/runtime/internal/backend/cpu/kernel"
 )
 
 // A test times a prompt or a generation, never both.
@@ -46,9 +49,22 @@ func output(program string, args ...string) ([]byte, error) {
 	return out, nil
 }
 
+// findKernels takes the names of instruction sets.
+func findKernels(names []string) (sets []*kernel.Set, err error) {
+	available := kernel.Available()
+	for _, name := range names {
+		i := slices.IndexFunc(available, func(s *kernel.Set) bool { return s.Name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("this CPU has no %q kernels", name)
+		}
+		sets = append(sets, available[i])
+	}
+	return sets, nil
+}
+
 // ours returns tokens a second.
-func (b *bench) ours(t test) (float64, error) {
-	out, err := output(b.mkbundle, append([]string{"run", t.path, "bench", "--json", "--cpu-kernels", b.machine.kernels.Name}, b.flags(t)...)...)
+func (b *bench) ours(t test, set *kernel.Set) (float64, error) {
+	out, err := output(b.mkbundle, append([]string{"run", t.path, "bench", "--json", "--cpu-kernels", set.Name}, b.flags(t)...)...)
 	if err != nil {
 		return 0, err
 	}
