@@ -6797,7 +6797,7 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e040048 // tbl v8.16b, {v2.16b}, v4.16b
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 408(R1), PLDL1KEEP
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -6806,7 +6806,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x4e060044 // tbl v4.16b, {v2.16b}, v6.16b
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 408(R2), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -6891,7 +6891,7 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e040048 // tbl v8.16b, {v2.16b}, v4.16b
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 408(R3), PLDL1KEEP
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -6900,7 +6900,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x4e060044 // tbl v4.16b, {v2.16b}, v6.16b
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 408(R4), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -6986,7 +6986,7 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e040048 // tbl v8.16b, {v2.16b}, v4.16b
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 472(R1), PLDL1KEEP
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -6995,7 +6995,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x4e060044 // tbl v4.16b, {v2.16b}, v6.16b
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 472(R2), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -7081,7 +7081,7 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e040048 // tbl v8.16b, {v2.16b}, v4.16b
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 472(R3), PLDL1KEEP
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -7090,7 +7090,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x4e060044 // tbl v4.16b, {v2.16b}, v6.16b
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 472(R4), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -7176,7 +7176,7 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e040048 // tbl v8.16b, {v2.16b}, v4.16b
-	PRFM 448(R1), PLDL1KEEP
+	PRFM 536(R1), PLDL1KEEP
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -7185,7 +7185,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x4e060044 // tbl v4.16b, {v2.16b}, v6.16b
-	PRFM 448(R2), PLDL1KEEP
+	PRFM 536(R2), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -7271,7 +7271,7 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e040048 // tbl v8.16b, {v2.16b}, v4.16b
-	PRFM 448(R3), PLDL1KEEP
+	PRFM 536(R3), PLDL1KEEP
 	FMOVQ 0(R6), F9
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04053f // dup v31.4s, v9.s[0]
@@ -7280,7 +7280,7 @@ label2:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
 	WORD $0x4e060044 // tbl v4.16b, {v2.16b}, v6.16b
-	PRFM 448(R4), PLDL1KEEP
+	PRFM 536(R4), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
@@ -7620,10 +7620,10 @@ label1:
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 408(R1), PLDL1KEEP
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 408(R2), PLDL1KEEP
 	FMOVQ F3, 64(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
@@ -7675,10 +7675,10 @@ label1:
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 408(R3), PLDL1KEEP
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 408(R4), PLDL1KEEP
 	FMOVQ F3, 64(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
@@ -7731,10 +7731,10 @@ label1:
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 472(R1), PLDL1KEEP
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 472(R2), PLDL1KEEP
 	FMOVQ F3, 64(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
@@ -7787,10 +7787,10 @@ label1:
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 472(R3), PLDL1KEEP
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 472(R4), PLDL1KEEP
 	FMOVQ F3, 64(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
@@ -7843,10 +7843,10 @@ label1:
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 448(R1), PLDL1KEEP
+	PRFM 536(R1), PLDL1KEEP
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 448(R2), PLDL1KEEP
+	PRFM 536(R2), PLDL1KEEP
 	FMOVQ F3, 64(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
@@ -7899,10 +7899,10 @@ label1:
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 448(R3), PLDL1KEEP
+	PRFM 536(R3), PLDL1KEEP
 	FMOVQ F7, 0(R5)
 	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 448(R4), PLDL1KEEP
+	PRFM 536(R4), PLDL1KEEP
 	FMOVQ F3, 64(R5)
 	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
@@ -12031,7 +12031,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 330(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12079,7 +12079,7 @@ label2:
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 330(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12130,7 +12130,7 @@ label2:
 	FMOVQ 64(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 330(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12179,7 +12179,7 @@ label2:
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 330(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12242,7 +12242,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 394(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12291,7 +12291,7 @@ label2:
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 394(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12342,7 +12342,7 @@ label2:
 	FMOVQ 128(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 394(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12391,7 +12391,7 @@ label2:
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 394(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -13048,7 +13048,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 330(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
@@ -13078,7 +13078,7 @@ label1:
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 330(R2), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
@@ -13110,7 +13110,7 @@ label1:
 	FMOVQ 64(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 330(R3), PLDL1KEEP
 	FMOVQ F2, 320(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
@@ -13140,7 +13140,7 @@ label1:
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 330(R4), PLDL1KEEP
 	FMOVQ F2, 480(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
@@ -13184,7 +13184,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 394(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
@@ -13214,7 +13214,7 @@ label1:
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 394(R2), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
@@ -13246,7 +13246,7 @@ label1:
 	FMOVQ 128(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 394(R3), PLDL1KEEP
 	FMOVQ F2, 400(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
@@ -13276,7 +13276,7 @@ label1:
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 394(R4), PLDL1KEEP
 	FMOVQ F2, 560(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
@@ -15573,7 +15573,7 @@ label2:
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 432(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -15581,7 +15581,7 @@ label2:
 	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 432(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
@@ -15643,14 +15643,14 @@ label2:
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 432(R3), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
 	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 432(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -15718,7 +15718,7 @@ label2:
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 496(R1), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -15726,7 +15726,7 @@ label2:
 	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 496(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
@@ -15788,14 +15788,14 @@ label2:
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 496(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
 	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 496(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -15864,7 +15864,7 @@ label2:
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	PRFM 448(R1), PLDL1KEEP
+	PRFM 560(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -15872,7 +15872,7 @@ label2:
 	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	PRFM 448(R2), PLDL1KEEP
+	PRFM 560(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
@@ -15934,14 +15934,14 @@ label2:
 	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	PRFM 448(R3), PLDL1KEEP
+	PRFM 560(R3), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
 	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bea // sadalp v10.4s, v31.8h
-	PRFM 448(R4), PLDL1KEEP
+	PRFM 560(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -16260,12 +16260,12 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 432(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
 	FMOVQ F2, 128(R5)
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 432(R2), PLDL1KEEP
 	FMOVQ F4, 144(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -16300,9 +16300,9 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 432(R3), PLDL1KEEP
 	FMOVQ F2, 64(R5)
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 432(R4), PLDL1KEEP
 	FMOVQ F4, 208(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -16334,12 +16334,12 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 496(R1), PLDL1KEEP
 	FMOVQ F2, 288(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 416(R5)
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 496(R2), PLDL1KEEP
 	FMOVQ F4, 432(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -16374,9 +16374,9 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 496(R3), PLDL1KEEP
 	FMOVQ F2, 352(R5)
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 496(R4), PLDL1KEEP
 	FMOVQ F4, 496(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -16408,12 +16408,12 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 448(R1), PLDL1KEEP
+	PRFM 560(R1), PLDL1KEEP
 	FMOVQ F2, 576(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
 	FMOVQ F2, 704(R5)
-	PRFM 448(R2), PLDL1KEEP
+	PRFM 560(R2), PLDL1KEEP
 	FMOVQ F4, 720(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -16448,9 +16448,9 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 448(R3), PLDL1KEEP
+	PRFM 560(R3), PLDL1KEEP
 	FMOVQ F2, 640(R5)
-	PRFM 448(R4), PLDL1KEEP
+	PRFM 560(R4), PLDL1KEEP
 	FMOVQ F4, 784(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -16699,7 +16699,7 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 528(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -16711,7 +16711,7 @@ label2:
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 528(R2), PLDL1KEEP
 	FMOVQ 32(R6), F3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
@@ -16801,7 +16801,7 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 528(R3), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -16812,7 +16812,7 @@ label2:
 	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 528(R4), PLDL1KEEP
 	FMOVQ 48(R6), F3
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -16908,7 +16908,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 592(R1), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -16920,7 +16920,7 @@ label2:
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 592(R2), PLDL1KEEP
 	FMOVQ 96(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
@@ -17010,7 +17010,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 592(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -17021,7 +17021,7 @@ label2:
 	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 592(R4), PLDL1KEEP
 	FMOVQ 112(R6), F3
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -17117,7 +17117,7 @@ label2:
 	FMOVQ 32(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	PRFM 448(R1), PLDL1KEEP
+	PRFM 656(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -17129,7 +17129,7 @@ label2:
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
-	PRFM 448(R2), PLDL1KEEP
+	PRFM 656(R2), PLDL1KEEP
 	FMOVQ 160(R6), F3
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
@@ -17215,7 +17215,7 @@ label2:
 	FMOVQ 96(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
-	PRFM 448(R3), PLDL1KEEP
+	PRFM 656(R3), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
 	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
@@ -17226,7 +17226,7 @@ label2:
 	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
 	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
 	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
-	PRFM 448(R4), PLDL1KEEP
+	PRFM 656(R4), PLDL1KEEP
 	FMOVQ 176(R6), F3
 	WORD $0x4e04047f // dup v31.4s, v3.s[0]
 	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
@@ -17667,7 +17667,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 528(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -17676,7 +17676,7 @@ label1:
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 528(R2), PLDL1KEEP
 	FMOVQ F4, 144(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -17739,13 +17739,13 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 528(R3), PLDL1KEEP
 	FMOVQ F2, 64(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 528(R4), PLDL1KEEP
 	FMOVQ F4, 208(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -17805,7 +17805,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 592(R1), PLDL1KEEP
 	FMOVQ F2, 288(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -17814,7 +17814,7 @@ label1:
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 592(R2), PLDL1KEEP
 	FMOVQ F4, 432(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -17877,13 +17877,13 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 592(R3), PLDL1KEEP
 	FMOVQ F2, 352(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 592(R4), PLDL1KEEP
 	FMOVQ F4, 496(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -17942,7 +17942,7 @@ label1:
 	FMOVQ 32(R13), F6
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 448(R1), PLDL1KEEP
+	PRFM 656(R1), PLDL1KEEP
 	FMOVQ F2, 576(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -17951,7 +17951,7 @@ label1:
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 448(R2), PLDL1KEEP
+	PRFM 656(R2), PLDL1KEEP
 	FMOVQ F4, 720(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -18010,13 +18010,13 @@ label1:
 	FMOVQ 96(R13), F6
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 448(R3), PLDL1KEEP
+	PRFM 656(R3), PLDL1KEEP
 	FMOVQ F2, 640(R5)
 	FMOVQ 96(R13), F2
 	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 448(R4), PLDL1KEEP
+	PRFM 656(R4), PLDL1KEEP
 	FMOVQ F4, 784(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
@@ -18368,7 +18368,7 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 630(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18379,7 +18379,7 @@ label2:
 	FMOVQ 64(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 630(R2), PLDL1KEEP
 	FMOVQ 64(R6), F4
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -18475,7 +18475,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 630(R3), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18487,7 +18487,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 630(R4), PLDL1KEEP
 	FMOVQ 96(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -18603,7 +18603,7 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 694(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18614,7 +18614,7 @@ label2:
 	FMOVQ 128(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 694(R2), PLDL1KEEP
 	FMOVQ 80(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -18711,7 +18711,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 694(R3), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18723,7 +18723,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 694(R4), PLDL1KEEP
 	FMOVQ 112(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -18839,7 +18839,7 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 448(R1), PLDL1KEEP
+	PRFM 758(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18850,7 +18850,7 @@ label2:
 	FMOVQ 192(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 448(R2), PLDL1KEEP
+	PRFM 758(R2), PLDL1KEEP
 	FMOVQ 192(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -18947,7 +18947,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 448(R3), PLDL1KEEP
+	PRFM 758(R3), PLDL1KEEP
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18959,7 +18959,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 448(R4), PLDL1KEEP
+	PRFM 758(R4), PLDL1KEEP
 	FMOVQ 224(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -19075,7 +19075,7 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 512(R1), PLDL1KEEP
+	PRFM 822(R1), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -19086,7 +19086,7 @@ label2:
 	FMOVQ 256(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 512(R2), PLDL1KEEP
+	PRFM 822(R2), PLDL1KEEP
 	FMOVQ 208(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -19183,7 +19183,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 512(R3), PLDL1KEEP
+	PRFM 822(R3), PLDL1KEEP
 	FMOVQ 176(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -19195,7 +19195,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 512(R4), PLDL1KEEP
+	PRFM 822(R4), PLDL1KEEP
 	FMOVQ 240(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -19425,7 +19425,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 630(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -19434,7 +19434,7 @@ label1:
 	FMOVQ 64(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 630(R2), PLDL1KEEP
 	FMOVQ F4, 320(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -19495,7 +19495,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 630(R3), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -19505,7 +19505,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 630(R4), PLDL1KEEP
 	FMOVQ F4, 480(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -19585,7 +19585,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 694(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -19594,7 +19594,7 @@ label1:
 	FMOVQ 128(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 694(R2), PLDL1KEEP
 	FMOVQ F4, 400(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -19655,7 +19655,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 694(R3), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -19665,7 +19665,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 694(R4), PLDL1KEEP
 	FMOVQ F4, 560(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -19745,7 +19745,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 448(R1), PLDL1KEEP
+	PRFM 758(R1), PLDL1KEEP
 	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -19754,7 +19754,7 @@ label1:
 	FMOVQ 192(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 448(R2), PLDL1KEEP
+	PRFM 758(R2), PLDL1KEEP
 	FMOVQ F4, 960(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -19815,7 +19815,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 448(R3), PLDL1KEEP
+	PRFM 758(R3), PLDL1KEEP
 	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -19825,7 +19825,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 448(R4), PLDL1KEEP
+	PRFM 758(R4), PLDL1KEEP
 	FMOVQ F4, 1120(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -19905,7 +19905,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 512(R1), PLDL1KEEP
+	PRFM 822(R1), PLDL1KEEP
 	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -19914,7 +19914,7 @@ label1:
 	FMOVQ 256(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 512(R2), PLDL1KEEP
+	PRFM 822(R2), PLDL1KEEP
 	FMOVQ F4, 1040(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -19975,7 +19975,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 512(R3), PLDL1KEEP
+	PRFM 822(R3), PLDL1KEEP
 	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -19985,7 +19985,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 512(R4), PLDL1KEEP
+	PRFM 822(R4), PLDL1KEEP
 	FMOVQ F4, 1200(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -30520,9 +30520,9 @@ label2:
 	WORD $0x4e063948 // zip1 v8.16b, v10.16b, v6.16b
 	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
 	FMOVQ F8, 0(R13)
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 330(R1), PLDL1KEEP
 	FMOVQ F10, 16(R13)
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 330(R2), PLDL1KEEP
 	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -30531,9 +30531,9 @@ label2:
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
 	FMOVQ F8, 32(R13)
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 330(R3), PLDL1KEEP
 	FMOVQ F9, 48(R13)
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 330(R4), PLDL1KEEP
 	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -30542,9 +30542,9 @@ label2:
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
 	FMOVQ F8, 96(R13)
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 394(R1), PLDL1KEEP
 	FMOVQ F11, 112(R13)
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 394(R2), PLDL1KEEP
 	WORD $0x4e110046 // tbl v6.16b, {v2.16b}, v17.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -30553,9 +30553,9 @@ label2:
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
 	FMOVQ F8, 128(R13)
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 394(R3), PLDL1KEEP
 	FMOVQ F7, 144(R13)
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 394(R4), PLDL1KEEP
 	WORD $0x4e1000a6 // tbl v6.16b, {v5.16b}, v16.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -31122,9 +31122,9 @@ label1:
 	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 0(R13)
-	PRFM 320(R1), PLDL1KEEP
+	PRFM 330(R1), PLDL1KEEP
 	FMOVQ F9, 16(R13)
-	PRFM 320(R2), PLDL1KEEP
+	PRFM 330(R2), PLDL1KEEP
 	WORD $0x4e0d0025 // tbl v5.16b, {v1.16b}, v13.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -31133,9 +31133,9 @@ label1:
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 32(R13)
-	PRFM 320(R3), PLDL1KEEP
+	PRFM 330(R3), PLDL1KEEP
 	FMOVQ F8, 48(R13)
-	PRFM 320(R4), PLDL1KEEP
+	PRFM 330(R4), PLDL1KEEP
 	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -31144,9 +31144,9 @@ label1:
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 96(R13)
-	PRFM 384(R1), PLDL1KEEP
+	PRFM 394(R1), PLDL1KEEP
 	FMOVQ F10, 112(R13)
-	PRFM 384(R2), PLDL1KEEP
+	PRFM 394(R2), PLDL1KEEP
 	WORD $0x4e0f0025 // tbl v5.16b, {v1.16b}, v15.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -31155,9 +31155,9 @@ label1:
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 128(R13)
-	PRFM 384(R3), PLDL1KEEP
+	PRFM 394(R3), PLDL1KEEP
 	FMOVQ F6, 144(R13)
-	PRFM 384(R4), PLDL1KEEP
+	PRFM 394(R4), PLDL1KEEP
 	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b

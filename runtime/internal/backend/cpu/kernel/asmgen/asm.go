@@ -239,7 +239,7 @@ func (a *asm) advance(by operand, pointers ...gpr) {
 
 const cacheLine = 64
 
-// lead is how many bytes ahead a row of weights is prefetched.
+// lead is how many bytes ahead a row of weights is prefetched, at least.
 const lead = 320
 
 // reduce combines all lanes of v into its first with an instruction such as VADDPS.

@@ -40,10 +40,11 @@ func (a *asm) unpacker(t weightType, rows rowSet) *unpacker {
 func (u *unpacker) eachBlock(blocks gpr, c consumer, next func()) {
 	u.consumer, u.next = c, next
 	size := u.t.BlockBytes()
+	ahead := max(lead, 3*size&^7) // in words for arm64; a block may be read from its end
 	u.loop(blocks, 1, func() {
 		for at := 0; at < size; at += cacheLine {
 			for row := range u.lanes() {
-				u.prefetches = append(u.prefetches, u.rows.at(row, lead+at))
+				u.prefetches = append(u.prefetches, u.rows.at(row, ahead+at))
 			}
 		}
 		if size < cacheLine {
