@@ -61,16 +61,19 @@ func groupNibbles(packed []byte, i int) uint64 {
 	return load(packed, i>>6<<5|i&31) >> (i >> 3 & 4) & (15 * each)
 }
 
-// groupScales unpacks the six-bit factors of a Q4_K or Q5_K block. The last four
-// groups keep their top two bits in the bytes of the first four.
+// groupFactors returns a group's six-bit factors in a Q4_K or Q5_K block. The last
+// four groups keep their top two bits in the bytes of the first four.
+func groupFactors(packed []byte, group int) (subScale, subMinimum byte) {
+	if group < 4 {
+		return packed[group] & 63, packed[group+4] & 63
+	}
+	return packed[group+4]&15 | packed[group-4]>>6<<4, packed[group+4]>>4 | packed[group]>>6<<4
+}
+
 func groupScales(scales, offsets []float32, block []byte) {
-	scale, minimum, packed := readHalf(block), readHalf(block[2:]), block[4:16]
+	scale, minimum := readHalf(block), readHalf(block[2:])
 	for group := range 8 {
-		subScale, subMinimum := packed[group]&63, packed[group+4]&63
-		if group >= 4 {
-			subScale = packed[group+4]&15 | packed[group-4]>>6<<4
-			subMinimum = packed[group+4]>>4 | packed[group]>>6<<4
-		}
+		subScale, subMinimum := groupFactors(block[4:16], group)
 		fill(scales[2*group:][:2], scale*float32(subScale))
 		fill(offsets[2*group:][:2], -(minimum * float32(subMinimum)))
 	}
@@ -84,7 +87,10 @@ func unpackQ6K(codes []byte, scales, _ []float32, block []byte) {
 		scales[group] = scale * float32(int8(subScale))
 	}
 	for i := 0; i < 256; i += 8 {
-		nibbles := load(block, i>>7<<6|i&63) >> (i >> 4 & 4) & (15 * each)
-		store(codes, i, minus(nibbles|bitPairs(block[128:192], i)<<4, 32))
+		store(codes, i, minus(sixBitCodes(block, i), 32))
 	}
+}
+
+func sixBitCodes(block []byte, i int) uint64 {
+	return load(block, i>>7<<6|i&63)>>(i>>4&4)&(15*each) | bitPairs(block[128:192], i)<<4
 }

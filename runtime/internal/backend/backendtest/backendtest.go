@@ -15,7 +15,7 @@ import (
 	"mkbundle/runtime/internal/backend"
 )
 
-// Options choose the cases. The zero value asks for all but Invariant's.
+// Options choose the cases. The zero value asks for all but Invariant's and Outliers'.
 type Options struct {
 	// Types limits the weight types; nil means all that package quant supports.
 	Types []quant.Type
@@ -25,6 +25,8 @@ type Options struct {
 	// Invariant adds the CPU's promise: a row's result is the same to the bit
 	// whatever else is in the batch, and however a prompt is cut into batches.
 	Invariant bool
+	// Outliers adds another of the CPU's: a few large values in a norm's result do not coarsen the rest.
+	Outliers bool
 	// Only keeps the cases whose names contain this text.
 	Only string
 }
@@ -54,6 +56,9 @@ func (o Options) cases() []testCase {
 	cases := slices.Concat(rowCases(), sizeCases(o.Types), activationCases(), ropeCases(), weightCases(o.Types), expertCases(o.Types),
 		attentionCases(), recurrentCases(), layerCases(o.Types), familyCases(o.Types), shapeCases(o.Types),
 		pictureCases(o.Types), contractCases())
+	if o.Outliers {
+		cases = append(cases, outlierCases(o.Types)...)
+	}
 	if o.Invariant {
 		cases = append(cases, invarianceCases(o.Types)...)
 	}

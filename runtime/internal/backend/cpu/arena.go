@@ -23,11 +23,13 @@ type piece struct {
 }
 
 // A density says whether most of an arena will be touched, so that huge pages waste nothing.
-type density bool
+type density int
 
 const (
-	dense  density = true
-	sparse density = false
+	dense density = iota
+	patchy
+	// sparse memory is also committed only on use.
+	sparse
 )
 
 // reserve promises bind that many bytes, aligned to a cache line, once the arena is allocated.

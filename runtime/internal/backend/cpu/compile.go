@@ -19,6 +19,7 @@ type compiler struct {
 	layer   int
 	buffers map[op.Value]*kernel.Rows
 	readers map[op.Value]int // still to come
+	normed  map[op.Value]bool
 	ropes   map[ropeKey]*ropeTable
 	dying   []dyingBuffer
 
@@ -56,9 +57,10 @@ func newCompiler(e *executable) *compiler {
 }
 
 func (c *compiler) compile(segment backend.Segment) []namedStage {
-	c.stages, c.label = nil, "copy"
+	c.stages, c.label, c.normed = nil, "copy", make(map[op.Value]bool)
 	c.buffers, c.readers, c.ropes = make(map[op.Value]*kernel.Rows), make(map[op.Value]int), make(map[ropeKey]*ropeTable)
 	for _, o := range segment.Ops {
+		_, c.normed[o.Out] = o.Func.(*op.Norm)
 		for _, v := range o.In {
 			c.readers[v]++
 		}
@@ -158,6 +160,7 @@ func (c *compiler) reserveShared() {
 	c.attention.reserve(&e.scratch)
 	c.routing.reserve(&e.scratch)
 	e.workers = make([]workspace, e.threads)
+	e.outliers.reserve(e)
 	for i := range e.workers {
 		w := &e.workers[i]
 		w.product.reserve(&e.scratch, c.productBytes, e.limits.Rows)

@@ -102,7 +102,7 @@ func (d *device) Check(op.Op, backend.Limits) error { return nil }
 
 func (d *device) Size(part backend.Part, limits backend.Limits) backend.Bytes {
 	e := newExecutable(d, part, limits)
-	return backend.Bytes{State: e.state.size, Scratch: e.scratch.size}
+	return backend.Bytes{State: e.state.size, Scratch: e.scratch.size + e.columns.size}
 }
 
 func (d *device) Compile(ctx context.Context, part backend.Part, limits backend.Limits) (backend.Executable, error) {

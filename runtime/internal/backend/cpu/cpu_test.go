@@ -23,7 +23,7 @@ func open(t testing.TB, o Options) backend.Device {
 func TestConformance(t *testing.T) {
 	for _, set := range kernel.Available() {
 		t.Run(set.Name, func(t *testing.T) {
-			backendtest.Run(t, open(t, Options{Threads: 3, Kernels: set.Name}), backendtest.Options{Invariant: true, Quick: testing.Short()})
+			backendtest.Run(t, open(t, Options{Threads: 3, Kernels: set.Name}), backendtest.Options{Invariant: true, Outliers: true, Quick: testing.Short()})
 		})
 	}
 }

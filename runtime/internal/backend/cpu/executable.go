@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"time"
@@ -24,13 +25,15 @@ type executable struct {
 	limits   backend.Limits
 	segments [][]namedStage
 
-	state, scratch arena
-	caches         map[*op.Cache]*cache
-	states         map[*op.State]*slotted
-	committed      [backend.Recurrent + 1]int32 // pages and slots of state, by group
+	// columns is the outliers' memory, of which a model may touch little.
+	state, scratch, columns arena
+	caches                  map[*op.Cache]*cache
+	states                  map[*op.State]*slotted
+	committed               [backend.Recurrent + 1]int32 // pages and slots of state, by group
 	// products are those of the stage in progress, and records their rounded inputs.
 	products []product
 	records  [kernel.Formats][]byte
+	outliers outlierSpace
 	workers  []workspace
 	step     step
 
@@ -59,13 +62,14 @@ func newExecutable(d *device, part backend.Part, limits backend.Limits) *executa
 }
 
 func (e *executable) allocate() error {
-	if err := e.state.allocate(sparse); err != nil {
-		return err
-	}
-	if err := e.scratch.allocate(dense); err != nil {
-		return errors.Join(err, e.state.release())
+	if err := cmp.Or(e.state.allocate(sparse), e.scratch.allocate(dense), e.columns.allocate(patchy)); err != nil {
+		return errors.Join(err, e.release())
 	}
 	return nil
+}
+
+func (e *executable) release() error {
+	return errors.Join(e.state.release(), e.scratch.release(), e.columns.release())
 }
 
 func (e *executable) Run(segment int, b *backend.Batch, in, out [][]float32) error {
@@ -130,5 +134,5 @@ func (e *executable) pieces(ref backend.StateRef) (pieces [][]byte) {
 
 func (e *executable) Close() error {
 	e.stopPreload()
-	return errors.Join(e.state.release(), e.scratch.release())
+	return e.release()
 }

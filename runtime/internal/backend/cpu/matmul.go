@@ -18,12 +18,17 @@ func (c *compiler) matMuls(ops []op.Op) int {
 		if !ok || o.In[0] != input {
 			break
 		}
-		main := operand{*f.Weights, 1, f.Bias, f.Prefill}
+		main := operand{weights: *f.Weights, scale: 1, bias: f.Bias, prefill: f.Prefill}
 		products, operands = append(products, product{main: main}), append(operands, main)
 	}
 	x := c.buffers[input]
 	c.label = "round"
-	if round := c.rounding(e.limits.RowsOf(input), operands...); round.needed() {
+	round, outliers := c.rounding(e.limits.RowsOf(input), operands...), c.treatOutliers(input, products)
+	if outliers != nil {
+		c.rowStage(input.Selected).add(func(row int) { outliers.round(round, row, x.Row(row, input.Width)) })
+		c.label = "outliers"
+		c.open(outliers)
+	} else if round.needed() {
 		c.rowStage(input.Selected).add(func(row int) { round.apply(0, row, e.step.rows(input.Selected), x.Row(row, input.Width)) })
 	}
 
@@ -53,6 +58,9 @@ func (c *compiler) matMuls(ops []op.Op) int {
 		}
 	}
 	s.list = func(list []product) []product {
+		if outliers != nil {
+			outliers.prepareProducts()
+		}
 		for i, p := range products {
 			p.x, p.y, p.tokens = *x, *ys[i], e.step.rows(input.Selected)
 			list = append(list, p)

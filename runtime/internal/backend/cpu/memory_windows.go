@@ -8,7 +8,7 @@ import (
 
 func mapMemory(size int, d density) ([]byte, error) {
 	kind := uint32(windows.MEM_RESERVE)
-	if d == dense {
+	if d != sparse {
 		kind |= windows.MEM_COMMIT
 	}
 	address, err := windows.VirtualAlloc(0, uintptr(size), kind, windows.PAGE_READWRITE)

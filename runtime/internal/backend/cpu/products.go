@@ -43,6 +43,8 @@ type operand struct {
 	bias    []float32
 	// prefill is op.MatMul's.
 	prefill bool
+	// columns is nil unless the input's outliers are multiplied apart.
+	columns *columnCache
 }
 
 func (o *operand) format(kernels *kernel.Set) kernel.Format {
@@ -59,6 +61,9 @@ type productSpace struct {
 	// rows has the task's weight rows, in the order of the kernel's results.
 	rows [kernel.MaxRows]int
 	bias [kernel.MaxRows]float32
+	// table has the columns that outliers need of these rows, and halves one that is not cached.
+	table  []float32
+	halves [outlierRows]uint16
 }
 
 func (w *productSpace) reserve(a *arena, scratchBytes, tokens int) {
@@ -189,6 +194,9 @@ func (t *productTask) multiply(y kernel.Rows, o *operand) {
 		p.Records, p.Shorts = t.e.records[f][t.record*f.RowBytes(m.Cols):], f == kernel.Shorts
 	}
 	kernels.Multiply(p, t.scratch)
+	if o.columns != nil {
+		o.columns.add(y, t.rows[:n], t.productSpace)
+	}
 	if o.bias == nil && o.scale == 1 {
 		return
 	}

@@ -766,6 +766,8 @@ func avx512Floats() *floatKernels {
 		higherGate:     avx512HigherGate,
 		delta:          avx512Delta,
 		widen:          map[quant.Type]widenFunc{quant.F16: avx512WidenF16, quant.F8_E4M3: avx512WidenF8E4M3},
+		fromHalves:     avx512WidenF16,
+		addOutliers:    avx512AddOutliers,
 		scan:           avx512Scan,
 		xielu:          avx512XIELU,
 		transposeTile:  avx512TransposeTile,
@@ -1207,6 +1209,9 @@ func avx512VectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks
 func avx512PackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
+func avx512WidenF16(y *float32, x *byte, n int)
+
+//go:noescape
 func avx512DotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
@@ -1300,10 +1305,10 @@ func avx512HigherGate(y *float32, x *float32, up *float32, n int, curve *layout.
 func avx512Delta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)
 
 //go:noescape
-func avx512WidenF16(y *float32, x *byte, n int)
+func avx512WidenF8E4M3(y *float32, x *byte, n int)
 
 //go:noescape
-func avx512WidenF8E4M3(y *float32, x *byte, n int)
+func avx512AddOutliers(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
 
 //go:noescape
 func avx512Scan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)
@@ -1918,6 +1923,8 @@ func avx2Floats() *floatKernels {
 		higherGate:     avx2HigherGate,
 		delta:          avx2Delta,
 		widen:          map[quant.Type]widenFunc{quant.F16: avx2WidenF16, quant.F8_E4M3: avx2WidenF8E4M3},
+		fromHalves:     avx2WidenF16,
+		addOutliers:    avx2AddOutliers,
 		scan:           avx2Scan,
 		xielu:          avx2XIELU,
 		transposeTile:  avx2TransposeTile,
@@ -2236,6 +2243,9 @@ func avx2VectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks i
 func avx2PackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
+func avx2WidenF16(y *float32, x *byte, n int)
+
+//go:noescape
 func avx2DotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
@@ -2311,10 +2321,10 @@ func avx2HigherGate(y *float32, x *float32, up *float32, n int, curve *layout.Cu
 func avx2Delta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)
 
 //go:noescape
-func avx2WidenF16(y *float32, x *byte, n int)
+func avx2WidenF8E4M3(y *float32, x *byte, n int)
 
 //go:noescape
-func avx2WidenF8E4M3(y *float32, x *byte, n int)
+func avx2AddOutliers(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
 
 //go:noescape
 func avx2Scan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)

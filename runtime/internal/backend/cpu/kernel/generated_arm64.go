@@ -999,6 +999,8 @@ func neonFloats() *floatKernels {
 		higherGate:     neonHigherGate,
 		delta:          neonDelta,
 		widen:          map[quant.Type]widenFunc{quant.F16: neonWidenF16, quant.F8_E4M3: neonWidenF8E4M3},
+		fromHalves:     neonWidenF16,
+		addOutliers:    neonAddOutliers,
 		scan:           neonScan,
 		xielu:          neonXIELU,
 		transposeTile:  neonTransposeTile,
@@ -1248,6 +1250,9 @@ func neonVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks i
 func neonPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
+func neonWidenF16(y *float32, x *byte, n int)
+
+//go:noescape
 func neonDotF32x1(y *float32, yStride int, w *byte, stride int, skip int, x *float32, xStride int, cols int, strips int)
 
 //go:noescape
@@ -1323,10 +1328,10 @@ func neonHigherGate(y *float32, x *float32, up *float32, n int, curve *layout.Cu
 func neonDelta(v *float32, state *float32, q *float32, k *float32, width int, decay float32, rate float32)
 
 //go:noescape
-func neonWidenF16(y *float32, x *byte, n int)
+func neonWidenF8E4M3(y *float32, x *byte, n int)
 
 //go:noescape
-func neonWidenF8E4M3(y *float32, x *byte, n int)
+func neonAddOutliers(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
 
 //go:noescape
 func neonScan(x *float32, state *float32, b *float32, c *float32, rows int, step float32, decay float32, skip float32)

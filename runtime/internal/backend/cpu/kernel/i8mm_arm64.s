@@ -8173,7 +8173,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
@@ -8205,7 +8205,7 @@ label2:
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8240,7 +8240,7 @@ label2:
 	FMOVQ 64(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8273,7 +8273,7 @@ label2:
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8320,7 +8320,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8353,7 +8353,7 @@ label2:
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8388,7 +8388,7 @@ label2:
 	FMOVQ 128(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8421,7 +8421,7 @@ label2:
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8934,7 +8934,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0f00c6 // tbl v6.16b, {v6.16b}, v15.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -8968,7 +8968,7 @@ label1:
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e1000c6 // tbl v6.16b, {v6.16b}, v16.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -9004,7 +9004,7 @@ label1:
 	FMOVQ 64(R13), F6
 	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0f00c6 // tbl v6.16b, {v6.16b}, v15.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -9038,7 +9038,7 @@ label1:
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e1000c6 // tbl v6.16b, {v6.16b}, v16.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -9086,7 +9086,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e1100c6 // tbl v6.16b, {v6.16b}, v17.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -9120,7 +9120,7 @@ label1:
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e1200c6 // tbl v6.16b, {v6.16b}, v18.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -9156,7 +9156,7 @@ label1:
 	FMOVQ 128(R13), F6
 	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e1100c6 // tbl v6.16b, {v6.16b}, v17.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -9190,7 +9190,7 @@ label1:
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e1200c6 // tbl v6.16b, {v6.16b}, v18.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -13286,14 +13286,14 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 630(R1), PLDL1KEEP
+	PRFM 624(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
 	FMOVQ 64(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 630(R2), PLDL1KEEP
+	PRFM 624(R2), PLDL1KEEP
 	FMOVQ 64(R6), F4
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f84e0ca // sdot v10.4s, v6.16b, v4.4b[0]
@@ -13361,7 +13361,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 630(R3), PLDL1KEEP
+	PRFM 624(R3), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -13369,7 +13369,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 630(R4), PLDL1KEEP
+	PRFM 624(R4), PLDL1KEEP
 	FMOVQ 96(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13457,14 +13457,14 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 694(R1), PLDL1KEEP
+	PRFM 688(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 128(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 694(R2), PLDL1KEEP
+	PRFM 688(R2), PLDL1KEEP
 	FMOVQ 80(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13533,7 +13533,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 694(R3), PLDL1KEEP
+	PRFM 688(R3), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -13541,7 +13541,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 694(R4), PLDL1KEEP
+	PRFM 688(R4), PLDL1KEEP
 	FMOVQ 112(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13629,14 +13629,14 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 758(R1), PLDL1KEEP
+	PRFM 752(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 192(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 758(R2), PLDL1KEEP
+	PRFM 752(R2), PLDL1KEEP
 	FMOVQ 192(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13705,7 +13705,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 758(R3), PLDL1KEEP
+	PRFM 752(R3), PLDL1KEEP
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -13713,7 +13713,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 758(R4), PLDL1KEEP
+	PRFM 752(R4), PLDL1KEEP
 	FMOVQ 224(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13801,14 +13801,14 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 822(R1), PLDL1KEEP
+	PRFM 816(R1), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 256(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 822(R2), PLDL1KEEP
+	PRFM 816(R2), PLDL1KEEP
 	FMOVQ 208(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13877,7 +13877,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 822(R3), PLDL1KEEP
+	PRFM 816(R3), PLDL1KEEP
 	FMOVQ 176(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -13885,7 +13885,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 822(R4), PLDL1KEEP
+	PRFM 816(R4), PLDL1KEEP
 	FMOVQ 240(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -14087,7 +14087,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 630(R1), PLDL1KEEP
+	PRFM 624(R1), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14095,7 +14095,7 @@ label1:
 	FMOVQ 64(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	PRFM 630(R2), PLDL1KEEP
+	PRFM 624(R2), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14165,7 +14165,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 630(R3), PLDL1KEEP
+	PRFM 624(R3), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14174,7 +14174,7 @@ label1:
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	PRFM 630(R4), PLDL1KEEP
+	PRFM 624(R4), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14263,7 +14263,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 694(R1), PLDL1KEEP
+	PRFM 688(R1), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14271,7 +14271,7 @@ label1:
 	FMOVQ 128(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	PRFM 694(R2), PLDL1KEEP
+	PRFM 688(R2), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14341,7 +14341,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 694(R3), PLDL1KEEP
+	PRFM 688(R3), PLDL1KEEP
 	FMOVQ 0(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14350,7 +14350,7 @@ label1:
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	PRFM 694(R4), PLDL1KEEP
+	PRFM 688(R4), PLDL1KEEP
 	FMOVQ 16(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14439,7 +14439,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 758(R1), PLDL1KEEP
+	PRFM 752(R1), PLDL1KEEP
 	FMOVQ 32(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14447,7 +14447,7 @@ label1:
 	FMOVQ 192(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	PRFM 758(R2), PLDL1KEEP
+	PRFM 752(R2), PLDL1KEEP
 	FMOVQ 48(R13), F6
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14517,7 +14517,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 758(R3), PLDL1KEEP
+	PRFM 752(R3), PLDL1KEEP
 	FMOVQ 32(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14526,7 +14526,7 @@ label1:
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	PRFM 758(R4), PLDL1KEEP
+	PRFM 752(R4), PLDL1KEEP
 	FMOVQ 48(R13), F6
 	WORD $0x4e0c00c6 // tbl v6.16b, {v6.16b}, v12.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14615,7 +14615,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 822(R1), PLDL1KEEP
+	PRFM 816(R1), PLDL1KEEP
 	FMOVQ 32(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14623,7 +14623,7 @@ label1:
 	FMOVQ 256(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	PRFM 822(R2), PLDL1KEEP
+	PRFM 816(R2), PLDL1KEEP
 	FMOVQ 48(R13), F6
 	WORD $0x4e0d00c6 // tbl v6.16b, {v6.16b}, v13.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14693,7 +14693,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 822(R3), PLDL1KEEP
+	PRFM 816(R3), PLDL1KEEP
 	FMOVQ 32(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -14702,7 +14702,7 @@ label1:
 	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	PRFM 822(R4), PLDL1KEEP
+	PRFM 816(R4), PLDL1KEEP
 	FMOVQ 48(R13), F6
 	WORD $0x4e0e00c6 // tbl v6.16b, {v6.16b}, v14.16b
 	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
@@ -24214,9 +24214,9 @@ label2:
 	WORD $0x4e063948 // zip1 v8.16b, v10.16b, v6.16b
 	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
 	FMOVQ F8, 0(R13)
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ F10, 16(R13)
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -24225,9 +24225,9 @@ label2:
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
 	FMOVQ F8, 32(R13)
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ F9, 48(R13)
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -24236,9 +24236,9 @@ label2:
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
 	FMOVQ F8, 96(R13)
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ F11, 112(R13)
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	WORD $0x4e110046 // tbl v6.16b, {v2.16b}, v17.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -24247,9 +24247,9 @@ label2:
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
 	FMOVQ F8, 128(R13)
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ F7, 144(R13)
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	WORD $0x4e1000a6 // tbl v6.16b, {v5.16b}, v16.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -24784,9 +24784,9 @@ label1:
 	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 0(R13)
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ F9, 16(R13)
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	WORD $0x4e0d0025 // tbl v5.16b, {v1.16b}, v13.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -24795,9 +24795,9 @@ label1:
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 32(R13)
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ F8, 48(R13)
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -24806,9 +24806,9 @@ label1:
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 96(R13)
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ F10, 112(R13)
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	WORD $0x4e0f0025 // tbl v5.16b, {v1.16b}, v15.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -24817,9 +24817,9 @@ label1:
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 128(R13)
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ F6, 144(R13)
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b

@@ -12031,7 +12031,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12079,7 +12079,7 @@ label2:
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12130,7 +12130,7 @@ label2:
 	FMOVQ 64(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12179,7 +12179,7 @@ label2:
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12242,7 +12242,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12291,7 +12291,7 @@ label2:
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12342,7 +12342,7 @@ label2:
 	FMOVQ 128(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -12391,7 +12391,7 @@ label2:
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -13048,7 +13048,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
@@ -13078,7 +13078,7 @@ label1:
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
@@ -13110,7 +13110,7 @@ label1:
 	FMOVQ 64(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ F2, 320(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
@@ -13140,7 +13140,7 @@ label1:
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	FMOVQ F2, 480(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
@@ -13184,7 +13184,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
@@ -13214,7 +13214,7 @@ label1:
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
@@ -13246,7 +13246,7 @@ label1:
 	FMOVQ 128(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ F2, 400(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
@@ -13276,7 +13276,7 @@ label1:
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	FMOVQ F2, 560(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
@@ -18368,7 +18368,7 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 630(R1), PLDL1KEEP
+	PRFM 624(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18379,7 +18379,7 @@ label2:
 	FMOVQ 64(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 630(R2), PLDL1KEEP
+	PRFM 624(R2), PLDL1KEEP
 	FMOVQ 64(R6), F4
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -18475,7 +18475,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 630(R3), PLDL1KEEP
+	PRFM 624(R3), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18487,7 +18487,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 630(R4), PLDL1KEEP
+	PRFM 624(R4), PLDL1KEEP
 	FMOVQ 96(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -18603,7 +18603,7 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 694(R1), PLDL1KEEP
+	PRFM 688(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18614,7 +18614,7 @@ label2:
 	FMOVQ 128(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 694(R2), PLDL1KEEP
+	PRFM 688(R2), PLDL1KEEP
 	FMOVQ 80(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -18711,7 +18711,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 694(R3), PLDL1KEEP
+	PRFM 688(R3), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18723,7 +18723,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 694(R4), PLDL1KEEP
+	PRFM 688(R4), PLDL1KEEP
 	FMOVQ 112(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -18839,7 +18839,7 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 758(R1), PLDL1KEEP
+	PRFM 752(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18850,7 +18850,7 @@ label2:
 	FMOVQ 192(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 758(R2), PLDL1KEEP
+	PRFM 752(R2), PLDL1KEEP
 	FMOVQ 192(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -18947,7 +18947,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 758(R3), PLDL1KEEP
+	PRFM 752(R3), PLDL1KEEP
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -18959,7 +18959,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 758(R4), PLDL1KEEP
+	PRFM 752(R4), PLDL1KEEP
 	FMOVQ 224(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -19075,7 +19075,7 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 822(R1), PLDL1KEEP
+	PRFM 816(R1), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -19086,7 +19086,7 @@ label2:
 	FMOVQ 256(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 822(R2), PLDL1KEEP
+	PRFM 816(R2), PLDL1KEEP
 	FMOVQ 208(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -19183,7 +19183,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 822(R3), PLDL1KEEP
+	PRFM 816(R3), PLDL1KEEP
 	FMOVQ 176(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e04051f // dup v31.4s, v8.s[0]
@@ -19195,7 +19195,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 822(R4), PLDL1KEEP
+	PRFM 816(R4), PLDL1KEEP
 	FMOVQ 240(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e04049f // dup v31.4s, v4.s[0]
@@ -19425,7 +19425,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 630(R1), PLDL1KEEP
+	PRFM 624(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -19434,7 +19434,7 @@ label1:
 	FMOVQ 64(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 630(R2), PLDL1KEEP
+	PRFM 624(R2), PLDL1KEEP
 	FMOVQ F4, 320(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -19495,7 +19495,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 630(R3), PLDL1KEEP
+	PRFM 624(R3), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -19505,7 +19505,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 630(R4), PLDL1KEEP
+	PRFM 624(R4), PLDL1KEEP
 	FMOVQ F4, 480(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -19585,7 +19585,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 694(R1), PLDL1KEEP
+	PRFM 688(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -19594,7 +19594,7 @@ label1:
 	FMOVQ 128(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 694(R2), PLDL1KEEP
+	PRFM 688(R2), PLDL1KEEP
 	FMOVQ F4, 400(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -19655,7 +19655,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 694(R3), PLDL1KEEP
+	PRFM 688(R3), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -19665,7 +19665,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 694(R4), PLDL1KEEP
+	PRFM 688(R4), PLDL1KEEP
 	FMOVQ F4, 560(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -19745,7 +19745,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 758(R1), PLDL1KEEP
+	PRFM 752(R1), PLDL1KEEP
 	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -19754,7 +19754,7 @@ label1:
 	FMOVQ 192(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 758(R2), PLDL1KEEP
+	PRFM 752(R2), PLDL1KEEP
 	FMOVQ F4, 960(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -19815,7 +19815,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 758(R3), PLDL1KEEP
+	PRFM 752(R3), PLDL1KEEP
 	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -19825,7 +19825,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 758(R4), PLDL1KEEP
+	PRFM 752(R4), PLDL1KEEP
 	FMOVQ F4, 1120(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -19905,7 +19905,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 822(R1), PLDL1KEEP
+	PRFM 816(R1), PLDL1KEEP
 	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -19914,7 +19914,7 @@ label1:
 	FMOVQ 256(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 822(R2), PLDL1KEEP
+	PRFM 816(R2), PLDL1KEEP
 	FMOVQ F4, 1040(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -19975,7 +19975,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 822(R3), PLDL1KEEP
+	PRFM 816(R3), PLDL1KEEP
 	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -19985,7 +19985,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 822(R4), PLDL1KEEP
+	PRFM 816(R4), PLDL1KEEP
 	FMOVQ F4, 1200(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -30520,9 +30520,9 @@ label2:
 	WORD $0x4e063948 // zip1 v8.16b, v10.16b, v6.16b
 	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
 	FMOVQ F8, 0(R13)
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ F10, 16(R13)
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -30531,9 +30531,9 @@ label2:
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
 	FMOVQ F8, 32(R13)
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ F9, 48(R13)
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -30542,9 +30542,9 @@ label2:
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
 	FMOVQ F8, 96(R13)
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ F11, 112(R13)
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	WORD $0x4e110046 // tbl v6.16b, {v2.16b}, v17.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -30553,9 +30553,9 @@ label2:
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
 	FMOVQ F8, 128(R13)
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ F7, 144(R13)
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	WORD $0x4e1000a6 // tbl v6.16b, {v5.16b}, v16.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -31122,9 +31122,9 @@ label1:
 	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 0(R13)
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ F9, 16(R13)
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	WORD $0x4e0d0025 // tbl v5.16b, {v1.16b}, v13.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -31133,9 +31133,9 @@ label1:
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 32(R13)
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ F8, 48(R13)
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -31144,9 +31144,9 @@ label1:
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 96(R13)
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ F10, 112(R13)
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	WORD $0x4e0f0025 // tbl v5.16b, {v1.16b}, v15.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -31155,9 +31155,9 @@ label1:
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 128(R13)
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ F6, 144(R13)
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -31577,6 +31577,23 @@ label2:
 	ADD $110, R4
 	ADD $2496, R5
 	SUBS $1, R6
+	BGT label1
+	RET
+
+// func neonWidenF16(y *float32, x *byte, n int)
+TEXT ·neonWidenF16(SB), NOSPLIT, $0-24
+	MOVD $constants<>(SB), R19
+	MOVD x+8(FP), R0
+	MOVD y+0(FP), R1
+	MOVD n+16(FP), R2
+	PCALIGN $32
+label1:
+	FMOVD 0(R0), F0
+	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
+	FMOVQ F0, 0(R1)
+	ADD $8, R0
+	ADD $16, R1
+	SUBS $4, R2
 	BGT label1
 	RET
 
@@ -33883,23 +33900,6 @@ label2:
 	FMOVQ F15, 112(R0)
 	RET
 
-// func neonWidenF16(y *float32, x *byte, n int)
-TEXT ·neonWidenF16(SB), NOSPLIT, $0-24
-	MOVD $constants<>(SB), R19
-	MOVD x+8(FP), R0
-	MOVD y+0(FP), R1
-	MOVD n+16(FP), R2
-	PCALIGN $32
-label1:
-	FMOVD 0(R0), F0
-	WORD $0x0e217800 // fcvtl v0.4s, v0.4h
-	FMOVQ F0, 0(R1)
-	ADD $8, R0
-	ADD $16, R1
-	SUBS $4, R2
-	BGT label1
-	RET
-
 // func neonWidenF8E4M3(y *float32, x *byte, n int)
 TEXT ·neonWidenF8E4M3(SB), NOSPLIT, $0-24
 	MOVD $constants<>(SB), R19
@@ -33923,6 +33923,70 @@ label1:
 	ADD $4, R0
 	ADD $16, R1
 	SUBS $4, R2
+	BGT label1
+	RET
+
+// func neonAddOutliers(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
+TEXT ·neonAddOutliers(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R19
+	MOVD y+0(FP), R0
+	MOVD outliers+32(FP), R1
+	MOVD n+24(FP), R2
+	MOVD table+16(FP), R5
+	LSL $2, R2
+	MOVD tokens+40(FP), R6
+	PCALIGN $32
+label1:
+	MOVW 0(R1), R7
+	MOVD R2, R20
+	MUL R20, R7
+	ADD R5, R7
+	FMOVS 16(R1), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVW 4(R1), R8
+	MOVD R2, R20
+	MUL R20, R8
+	ADD R5, R8
+	FMOVS 20(R1), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	MOVW 8(R1), R9
+	MOVD R2, R20
+	MUL R20, R9
+	ADD R5, R9
+	FMOVS 24(R1), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	MOVW 12(R1), R10
+	MOVD R2, R20
+	MUL R20, R10
+	ADD R5, R10
+	FMOVS 28(R1), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	MOVD R0, R3
+	MOVD n+24(FP), R4
+	PCALIGN $32
+label2:
+	FMOVQ 0(R7), F30
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	FMOVQ 0(R8), F30
+	WORD $0x4e3ecc24 // fmla v4.4s, v1.4s, v30.4s
+	FMOVQ 0(R9), F30
+	WORD $0x4e3ecc44 // fmla v4.4s, v2.4s, v30.4s
+	FMOVQ 0(R10), F30
+	WORD $0x4e3ecc64 // fmla v4.4s, v3.4s, v30.4s
+	FMOVQ 0(R3), F30
+	WORD $0x4e3ed484 // fadd v4.4s, v4.4s, v30.4s
+	FMOVQ F4, 0(R3)
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R9
+	ADD $16, R10
+	ADD $16, R3
+	SUBS $4, R4
+	BGT label2
+	MOVD yStride+8(FP), R20
+	ADD R20, R0
+	ADD $32, R1
+	SUBS $1, R6
 	BGT label1
 	RET
 

@@ -8001,7 +8001,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
@@ -8033,7 +8033,7 @@ label2:
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8068,7 +8068,7 @@ label2:
 	FMOVQ 64(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ 64(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8101,7 +8101,7 @@ label2:
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	FMOVQ 96(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8148,7 +8148,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8181,7 +8181,7 @@ label2:
 	WORD $0x4f115508 // shl v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8216,7 +8216,7 @@ label2:
 	FMOVQ 128(R13), F8
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ 80(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8249,7 +8249,7 @@ label2:
 	WORD $0x6f1f0508 // ushr v8.8h, v8.8h, #1
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	FMOVQ 112(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -8762,7 +8762,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
@@ -8792,7 +8792,7 @@ label1:
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
@@ -8824,7 +8824,7 @@ label1:
 	FMOVQ 64(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ F2, 320(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
@@ -8854,7 +8854,7 @@ label1:
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	FMOVQ F2, 480(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
@@ -8898,7 +8898,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
@@ -8928,7 +8928,7 @@ label1:
 	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
@@ -8960,7 +8960,7 @@ label1:
 	FMOVQ 128(R13), F6
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ F2, 400(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
@@ -8990,7 +8990,7 @@ label1:
 	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	FMOVQ F2, 560(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
@@ -12930,14 +12930,14 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 630(R1), PLDL1KEEP
+	PRFM 624(R1), PLDL1KEEP
 	FMOVQ 0(R6), F8
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4f88e089 // sdot v9.4s, v4.16b, v8.4b[0]
 	FMOVQ 64(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 630(R2), PLDL1KEEP
+	PRFM 624(R2), PLDL1KEEP
 	FMOVQ 64(R6), F4
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f84e0ca // sdot v10.4s, v6.16b, v4.4b[0]
@@ -13005,7 +13005,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 630(R3), PLDL1KEEP
+	PRFM 624(R3), PLDL1KEEP
 	FMOVQ 32(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -13013,7 +13013,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 630(R4), PLDL1KEEP
+	PRFM 624(R4), PLDL1KEEP
 	FMOVQ 96(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13101,14 +13101,14 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 694(R1), PLDL1KEEP
+	PRFM 688(R1), PLDL1KEEP
 	FMOVQ 16(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 128(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 694(R2), PLDL1KEEP
+	PRFM 688(R2), PLDL1KEEP
 	FMOVQ 80(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13177,7 +13177,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 694(R3), PLDL1KEEP
+	PRFM 688(R3), PLDL1KEEP
 	FMOVQ 48(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -13185,7 +13185,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 694(R4), PLDL1KEEP
+	PRFM 688(R4), PLDL1KEEP
 	FMOVQ 112(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13273,14 +13273,14 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 758(R1), PLDL1KEEP
+	PRFM 752(R1), PLDL1KEEP
 	FMOVQ 128(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 192(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 758(R2), PLDL1KEEP
+	PRFM 752(R2), PLDL1KEEP
 	FMOVQ 192(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13349,7 +13349,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 758(R3), PLDL1KEEP
+	PRFM 752(R3), PLDL1KEEP
 	FMOVQ 160(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -13357,7 +13357,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 758(R4), PLDL1KEEP
+	PRFM 752(R4), PLDL1KEEP
 	FMOVQ 224(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13445,14 +13445,14 @@ label2:
 	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 822(R1), PLDL1KEEP
+	PRFM 816(R1), PLDL1KEEP
 	FMOVQ 144(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
 	FMOVQ 256(R13), F4
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 822(R2), PLDL1KEEP
+	PRFM 816(R2), PLDL1KEEP
 	FMOVQ 208(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13521,7 +13521,7 @@ label2:
 	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
 	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
 	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
-	PRFM 822(R3), PLDL1KEEP
+	PRFM 816(R3), PLDL1KEEP
 	FMOVQ 176(R6), F8
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4f88e08a // sdot v10.4s, v4.16b, v8.4b[0]
@@ -13529,7 +13529,7 @@ label2:
 	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
 	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
 	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	PRFM 822(R4), PLDL1KEEP
+	PRFM 816(R4), PLDL1KEEP
 	FMOVQ 240(R6), F4
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4f84e0cb // sdot v11.4s, v6.16b, v4.4b[0]
@@ -13731,7 +13731,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 630(R1), PLDL1KEEP
+	PRFM 624(R1), PLDL1KEEP
 	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -13740,7 +13740,7 @@ label1:
 	FMOVQ 64(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 630(R2), PLDL1KEEP
+	PRFM 624(R2), PLDL1KEEP
 	FMOVQ F4, 320(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -13801,7 +13801,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 630(R3), PLDL1KEEP
+	PRFM 624(R3), PLDL1KEEP
 	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -13811,7 +13811,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 630(R4), PLDL1KEEP
+	PRFM 624(R4), PLDL1KEEP
 	FMOVQ F4, 480(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -13891,7 +13891,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 694(R1), PLDL1KEEP
+	PRFM 688(R1), PLDL1KEEP
 	FMOVQ F2, 80(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -13900,7 +13900,7 @@ label1:
 	FMOVQ 128(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 694(R2), PLDL1KEEP
+	PRFM 688(R2), PLDL1KEEP
 	FMOVQ F4, 400(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -13961,7 +13961,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 694(R3), PLDL1KEEP
+	PRFM 688(R3), PLDL1KEEP
 	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -13971,7 +13971,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 694(R4), PLDL1KEEP
+	PRFM 688(R4), PLDL1KEEP
 	FMOVQ F4, 560(R5)
 	FMOVQ 16(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -14051,7 +14051,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 758(R1), PLDL1KEEP
+	PRFM 752(R1), PLDL1KEEP
 	FMOVQ F2, 640(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -14060,7 +14060,7 @@ label1:
 	FMOVQ 192(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 758(R2), PLDL1KEEP
+	PRFM 752(R2), PLDL1KEEP
 	FMOVQ F4, 960(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
@@ -14121,7 +14121,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 758(R3), PLDL1KEEP
+	PRFM 752(R3), PLDL1KEEP
 	FMOVQ F2, 800(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -14131,7 +14131,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 758(R4), PLDL1KEEP
+	PRFM 752(R4), PLDL1KEEP
 	FMOVQ F4, 1120(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
@@ -14211,7 +14211,7 @@ label1:
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 822(R1), PLDL1KEEP
+	PRFM 816(R1), PLDL1KEEP
 	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -14220,7 +14220,7 @@ label1:
 	FMOVQ 256(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 822(R2), PLDL1KEEP
+	PRFM 816(R2), PLDL1KEEP
 	FMOVQ F4, 1040(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
@@ -14281,7 +14281,7 @@ label1:
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 822(R3), PLDL1KEEP
+	PRFM 816(R3), PLDL1KEEP
 	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -14291,7 +14291,7 @@ label1:
 	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 822(R4), PLDL1KEEP
+	PRFM 816(R4), PLDL1KEEP
 	FMOVQ F4, 1200(R5)
 	FMOVQ 48(R13), F2
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
@@ -23546,9 +23546,9 @@ label2:
 	WORD $0x4e063948 // zip1 v8.16b, v10.16b, v6.16b
 	WORD $0x4e06794a // zip2 v10.16b, v10.16b, v6.16b
 	FMOVQ F8, 0(R13)
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ F10, 16(R13)
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	WORD $0x4e0f0046 // tbl v6.16b, {v2.16b}, v15.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -23557,9 +23557,9 @@ label2:
 	WORD $0x4e063928 // zip1 v8.16b, v9.16b, v6.16b
 	WORD $0x4e067929 // zip2 v9.16b, v9.16b, v6.16b
 	FMOVQ F8, 32(R13)
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ F9, 48(R13)
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	WORD $0x4e1100a6 // tbl v6.16b, {v5.16b}, v17.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -23568,9 +23568,9 @@ label2:
 	WORD $0x4e063968 // zip1 v8.16b, v11.16b, v6.16b
 	WORD $0x4e06796b // zip2 v11.16b, v11.16b, v6.16b
 	FMOVQ F8, 96(R13)
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ F11, 112(R13)
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	WORD $0x4e110046 // tbl v6.16b, {v2.16b}, v17.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -23579,9 +23579,9 @@ label2:
 	WORD $0x4e0638e8 // zip1 v8.16b, v7.16b, v6.16b
 	WORD $0x4e0678e7 // zip2 v7.16b, v7.16b, v6.16b
 	FMOVQ F8, 128(R13)
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ F7, 144(R13)
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	WORD $0x4e1000a6 // tbl v6.16b, {v5.16b}, v16.16b
 	WORD $0x4e2e1cc6 // and v6.16b, v6.16b, v14.16b
 	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
@@ -24116,9 +24116,9 @@ label1:
 	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
 	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
 	FMOVQ F7, 0(R13)
-	PRFM 330(R1), PLDL1KEEP
+	PRFM 328(R1), PLDL1KEEP
 	FMOVQ F9, 16(R13)
-	PRFM 330(R2), PLDL1KEEP
+	PRFM 328(R2), PLDL1KEEP
 	WORD $0x4e0d0025 // tbl v5.16b, {v1.16b}, v13.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -24127,9 +24127,9 @@ label1:
 	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
 	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
 	FMOVQ F7, 32(R13)
-	PRFM 330(R3), PLDL1KEEP
+	PRFM 328(R3), PLDL1KEEP
 	FMOVQ F8, 48(R13)
-	PRFM 330(R4), PLDL1KEEP
+	PRFM 328(R4), PLDL1KEEP
 	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -24138,9 +24138,9 @@ label1:
 	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
 	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
 	FMOVQ F7, 96(R13)
-	PRFM 394(R1), PLDL1KEEP
+	PRFM 392(R1), PLDL1KEEP
 	FMOVQ F10, 112(R13)
-	PRFM 394(R2), PLDL1KEEP
+	PRFM 392(R2), PLDL1KEEP
 	WORD $0x4e0f0025 // tbl v5.16b, {v1.16b}, v15.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
@@ -24149,9 +24149,9 @@ label1:
 	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
 	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
 	FMOVQ F7, 128(R13)
-	PRFM 394(R3), PLDL1KEEP
+	PRFM 392(R3), PLDL1KEEP
 	FMOVQ F6, 144(R13)
-	PRFM 394(R4), PLDL1KEEP
+	PRFM 392(R4), PLDL1KEEP
 	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b

@@ -92,6 +92,8 @@ type floatKernels struct {
 	expand        func(y *float32, codes *int8, scales *float32, n int)
 	expandTile    func(y *uint16, codes *byte, rowScales, columnScales *uint16)
 	widen         map[quant.Type]widenFunc
+	fromHalves    widenFunc
+	addOutliers   func(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
 
 	sumSquares     func(x *float32, n int) float32
 	scaleBy        func(y, x, gain *float32, n int, factor float32)

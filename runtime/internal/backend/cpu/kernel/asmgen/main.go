@@ -125,6 +125,7 @@ func (f *file) quantizedKernels() []string {
 }
 
 func (f *file) floatKernels() []string {
+	fromHalves := f.widenFloats(quant.F16)
 	return []string{
 		fmt.Sprint("lanes: ", f.lanes()),
 		"dots: map[quant.Type][]dotFunc{\n" + strings.Join(f.floatDots(), ",\n") + ",\n}",
@@ -138,7 +139,9 @@ func (f *file) floatKernels() []string {
 		"gate: " + f.gate("Gate", false),
 		"higherGate: " + f.gate("HigherGate", true),
 		"delta: " + f.delta(),
-		fmt.Sprintf("widen: map[quant.Type]widenFunc{quant.F16: %s, quant.F8_E4M3: %s}", f.widenFloats(quant.F16), f.widenFloats(quant.F8_E4M3)),
+		fmt.Sprintf("widen: map[quant.Type]widenFunc{quant.F16: %s, quant.F8_E4M3: %s}", fromHalves, f.widenFloats(quant.F8_E4M3)),
+		"fromHalves: " + fromHalves,
+		"addOutliers: " + f.addOutliers(),
 		"scan: " + f.scan(),
 		"xielu: " + f.xielu(),
 		"transposeTile: " + f.transposeTile(),

@@ -74,3 +74,12 @@ type Curve struct {
 	UpLowest, UpHighest, UpLift float32
 	Higher                      [3]float32
 }
+
+// MostOutliers is how many of a token's activations may be multiplied apart, in floats.
+const MostOutliers = 4
+
+// Outliers are activations with their places, the largest first. Those that a token lacks are zero.
+type Outliers struct {
+	Places [MostOutliers]int32
+	Values [MostOutliers]float32
+}
