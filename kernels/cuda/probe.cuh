@@ -12,7 +12,8 @@ struct Describe { Features *out; };
 // What the device code was compiled with is only known to the device code.
 KERNEL(64, 1) describe(Describe a) {
   await_inputs();
-  if (threadIdx.x == 0) *a.out = {COMPILED_TYPES & WANTED_TYPES, TENSOR_TYPES, TENSOR_CORES, OVERLAPPED_LAUNCHES};
+#define WANTED_BIT(type) | u64(IS_WANTED(type)) << type
+  if (threadIdx.x == 0) *a.out = {COMPILED_TYPES & (0 EACH_TYPE(WANTED_BIT)), TENSOR_TYPES, TENSOR_CORES, OVERLAPPED_LAUNCHES};
 }
 
 struct Sweep {

@@ -44,15 +44,16 @@ DEVICE u32 permute(u32 low, u32 high, u32 selectors) {
   return word;
 }
 
-// The runtime rewrites this constant in PTX, so that the driver drops the code of
+// The runtime rewrites these constants in PTX, so that the driver drops the code of
 // the weight types that a model lacks. See KeepTypes in internal/gpu/driver.
 // A build of chosen types goes without, as it disturbs register allocation.
 #if !defined(WEIGHT_TYPES) || defined(ALWAYS_WANTED_TYPES)
-#define WANTED_TYPES wanted_types()
-DEVICE u64 wanted_types() {
-  u64 types;
-  asm("mov.u64 %0, 0xffffffffffffffff; // wanted types" : "=l"(types));
-  return types;
+// Each type has a constant of its own, since ptxas does not fold every test of a 64-bit mask.
+#define IS_WANTED(T) is_wanted<T>()
+template <int TYPE> DEVICE bool is_wanted() {
+  u32 wanted;
+  asm("mov.u32 %0, 1; // wants type %1." : "=r"(wanted) : "n"(TYPE));
+  return wanted;
 }
 #endif
 

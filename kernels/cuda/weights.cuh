@@ -36,8 +36,8 @@ enum Type {
 #ifndef WEIGHT_TYPES
 #define WEIGHT_TYPES ~0ull
 #endif
-#ifndef WANTED_TYPES
-#define WANTED_TYPES ~0ull
+#ifndef IS_WANTED
+#define IS_WANTED(T) true
 #endif
 constexpr u64 COMPILED_TYPES = WEIGHT_TYPES & (0 EACH_TYPE(TYPE_BIT));
 
@@ -90,7 +90,7 @@ template <int TYPE> struct Format {
 template <u64 TYPES = COMPILED_TYPES, class Work> DEVICE void with_format(int type, Work work) {
 #define CALL_IF_TYPE(T)                                                   \
   if constexpr ((TYPES >> T & 1) != 0) {                                  \
-    if (type == T && (WANTED_TYPES >> T & 1)) return work(Format<T>{});   \
+    if (type == T && IS_WANTED(T)) return work(Format<T>{});              \
   }
   EACH_TYPE(CALL_IF_TYPE)
 #undef CALL_IF_TYPE

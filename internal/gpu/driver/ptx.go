@@ -1,8 +1,9 @@
 package driver
 
 import (
-	"bytes"
 	"fmt"
+	"slices"
+	"strings"
 
 	"mkbundle/internal/quant"
 )
@@ -10,10 +11,12 @@ import (
 // KeepTypes returns PTX whose kernels take only those weight types. A release's PTX
 // has every type, and the driver spends no time on the code that this makes dead.
 func KeepTypes(ptx []byte, types []quant.Type) []byte {
-	var bits uint64
-	for _, t := range types {
-		bits |= 1 << t
+	var changes []string
+	for _, t := range quant.Types() {
+		if !slices.Contains(types, t) {
+			// The line is that of is_wanted in kernels/cuda/ptx.cuh.
+			changes = append(changes, fmt.Sprintf("1; // wants type %d.", t), "0;")
+		}
 	}
-	// The line is that of wanted_types in kernels/cuda/ptx.cuh.
-	return bytes.ReplaceAll(ptx, []byte("0xffffffffffffffff; // wanted types"), fmt.Appendf(nil, "%#x;", bits))
+	return []byte(strings.NewReplacer(changes...).Replace(string(ptx)))
 }

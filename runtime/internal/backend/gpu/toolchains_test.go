@@ -162,7 +162,6 @@ func TestArgumentsMatchRealPTX(t *testing.T) {
 			}
 			return strings.Count(assembled(t, "cuda12", file, "multiply_vectors_1"), "IDP.4A")
 		}
-		// The second type's bit is in the upper half of the constant.
 		none, first, second, both := dotProducts(), dotProducts(quant.Q4_K), dotProducts(quant.NVFP4), dotProducts(quant.Q4_K, quant.NVFP4)
 		if none != 0 || first == 0 || second == 0 || both != first+second {
 			t.Errorf("the dot products are %d for no type, %d and %d for one, and %d for both", none, first, second, both)
