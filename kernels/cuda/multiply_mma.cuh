@@ -77,6 +77,7 @@ template <int TOKENS> DEVICE void multiply_on_tensor_cores(const Product &a, Sta
       ROLLED for (int s = 0; s < STAGE_SLABS; s++) multiply_slab<F>(sums, stage, s, 16 * first_pair, first_token);
     });
   });
+  share = share_of_block(a, TOKENS); // Reading it again spares the loop a register.
   UNROLL for (int p = 0; p < WARP_PAIRS; p++) {
     finish_pair<2 * WARP_RUNS>(
         a, m, share, first_pair + p, lane / 4, [&](int i) { return first_token + i / 2 * 8 + lane % 4 * 2 + i % 2; },
