@@ -14,30 +14,46 @@ import (
 var generators = flag.String("generators", "hf:ibm-granite/granite-4.0-350m,hf:openai-community/gpt2",
 	"the published models, with commas between them, that TestRealLogProbabilities compares")
 
-// docs/evidence/accuracy.md has the method. The limits for quantized weights are 1.5
-// times llama.cpp's figures on the same prompts, which it lists.
-func TestRealAccuracy(t *testing.T) {
-	for quant, limits := range map[string]map[string]float64{
-		"f16":    {"short": 1e-4, "long": 1e-4},
-		"q8_0":   {"short": 1.5 * 2.1e-3, "long": 1.5 * 3.0e-3},
-		"q4_0":   {"short": 1.5 * 2.4e-3, "long": 1.5 * 2.6e-3},
-		"q4_k_m": {"short": 1.5 * 4.0e-3, "long": 1.5 * 3.9e-3},
-	} {
+// divergences returns each server's mean KL divergence from transformers, by prompt and arithmetic.
+func divergences(t *testing.T, weights string, urls ...string) map[string]map[string]float64 {
+	t.Helper()
+	means := make(map[string]map[string]float64)
+	for _, url := range urls {
+		means[url] = make(map[string]float64)
+	}
+	for line := range strings.Lines(tool(t, "transformers", "python", with([]string{absolute(t, "accuracy/divergence.py"), weights}, urls...)...).Stdout) {
+		var r struct {
+			Server, Prompt, Arithmetic string
+			Mean                       float64
+		}
+		harness.Decode(t, line, &r)
+		t.Log(strings.TrimSpace(line))
+		means[r.Server][r.Prompt+" "+r.Arithmetic] = r.Mean
+	}
+	return means
+}
+
+func TestRealAccuracyInF16(t *testing.T) {
+	url := harness.Serve(t, harness.RealBundle(t, "f16")).URL
+	means := divergences(t, realWeights(t, "f16"), url)[url]
+	for _, kind := range []string{"short prefill", "short decode", "long prefill", "long decode"} {
+		if within := 0 < means[kind] && means[kind] < 1e-4; !within {
+			t.Errorf("%s: %.2e is not within 1e-4", kind, means[kind])
+		}
+	}
+}
+
+func TestRealErrorIsAtMostHalfOfLlamaCpps(t *testing.T) {
+	for _, quant := range []string{"q8_0", "q4_0", "q4_k_m"} {
 		t.Run(quant, func(t *testing.T) {
-			weights, bundle := realWeights(t, quant), harness.RealBundle(t, quant)
-			report := tool(t, "transformers", "python", absolute(t, "accuracy/divergence.py"), weights, harness.Serve(t, bundle).URL).Stdout
-			if strings.Count(report, "\n") != 4 {
-				t.Fatalf("want prefill and decode, after short and long prompts; got:\n%s", report)
-			}
-			for line := range strings.Lines(report) {
-				var r struct {
-					Prompt, Arithmetic string
-					Mean               float64
-				}
-				harness.Decode(t, line, &r)
-				t.Logf("%s prompt, %s: %.2e", r.Prompt, r.Arithmetic, r.Mean)
-				if within := 0 < r.Mean && r.Mean < limits[r.Prompt]; !within {
-					t.Errorf("that is not within the limit of %.2e", limits[r.Prompt])
+			weights, url := realWeights(t, quant), harness.Serve(t, harness.RealBundle(t, quant)).URL
+			peer := toolCommand(t, "llama-server", "llama-server", "-m", weights, "--port", "0", "-c", "2048", "-np", "1", "-t", "1").Start(t).Listening(t).URL
+			means := divergences(t, weights, url, peer)
+			theirs := means[peer]["short prefill"] + means[peer]["long prefill"]
+			for _, arithmetic := range []string{"prefill", "decode"} {
+				ratio := (means[url]["short "+arithmetic] + means[url]["long "+arithmetic]) / theirs
+				if t.Logf("%s: %.2f of llama.cpp's", arithmetic, ratio); !(0 < ratio && ratio <= 0.5) {
+					t.Fail()
 				}
 			}
 		})

@@ -19,14 +19,19 @@ import (
 // tool runs a program that .ci/install has put in an environment of its own.
 func tool(t *testing.T, environment, program string, args ...string) harness.Result {
 	t.Helper()
+	result := toolCommand(t, environment, program, args...).Run(t)
+	result.OK(t)
+	return result
+}
+
+func toolCommand(t *testing.T, environment, program string, args ...string) harness.Command {
+	t.Helper()
 	tools := cmp.Or(os.Getenv("MKBUNDLE_TOOLS"), filepath.Join(os.Getenv("HOME"), ".cache", "mkbundle-ci"))
 	path := filepath.Join(tools, environment, "bin", program)
 	if _, err := os.Stat(path); err != nil {
 		t.Fatalf("%v; .ci/run installs it", err)
 	}
-	result := harness.Command{Path: path, Args: args, Env: os.Environ(), Timeout: 15 * time.Minute}.Run(t)
-	result.OK(t)
-	return result
+	return harness.Command{Path: path, Args: args, Env: os.Environ(), Timeout: 15 * time.Minute}
 }
 
 // absolute returns a path that holds in the folders where commands run.
