@@ -144,7 +144,7 @@ func (s *soak) flood() {
 	for range 600 {
 		c := s.dial()
 		defer c.Close()
-		go fmt.Fprintf(c, "GET /health HTTP/1.1\r\nHost: localhost\r\nCookie: %s", strings.Repeat("x", 60<<10)) //nolint:errcheck // It never ends.
+		go fmt.Fprintf(c, "GET /health HTTP/1.1\r\nHost: localhost\r\nCookie: %s", strings.Repeat("x", 60<<10)) // It never ends.
 	}
 	// First one kind at a time, since each would otherwise keep the others out, and then all at once.
 	var rounds [][]heavyRequest

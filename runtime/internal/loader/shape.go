@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	// DefaultRows and MaxRows are the usual and the largest number of tokens in a batch.
-	DefaultRows, MaxRows = 512, 1 << 14
+	// DefaultRows is the usual number of tokens in a batch.
+	DefaultRows = 512
+	// MaxRows is the largest.
+	MaxRows = 1 << 14
 	// embeddingSpans is the fewest texts in a batch. They are short, and need no state afterwards.
 	embeddingSpans = 32
 )

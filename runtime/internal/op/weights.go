@@ -17,9 +17,11 @@ type Index int
 const (
 	// ByToken is the row's token.
 	ByToken Index = iota
-	// ByPosition, ByRow and ByColumn are the Base, Row and Column of its Position.
+	// ByPosition is the Base of its Position.
 	ByPosition
+	// ByRow is that Position's Row.
 	ByRow
+	// ByColumn is its Column.
 	ByColumn
 )
 
