@@ -51,7 +51,7 @@ func TestAConfinedServerLoadsModelsOnAGPU(t *testing.T) {
 func TestDoctorObeysCPUMoE(t *testing.T) {
 	m := ryzen(t)
 	m.bundle = harness.Pack(t, harness.Model(t, testmodel.Options{Architecture: "qwen3moe", Width: 64, Heads: 2, KVHeads: 1, Type: quant.F16}), "--no-ptx")
-	summary := m.diagnose("--cpu-moe", "-c", "64").Placement.Summary
+	summary := m.diagnose("--cpu-moe", "-c", "64", "-ub", "16").Placement.Summary
 	says(t, summary, "apart from")
 	says(t, m.run("--cpu-moe", "-c", "64").Stderr, summary)
 }
