@@ -14,7 +14,7 @@ import (
 	shaders "mkbundle/kernels/vulkan"
 )
 
-var here = flag.Bool("this-driver", false, "check the shaders for spills with the first driver of this environment")
+var here = flag.Bool("this-driver", false, "check the shaders for spills with this environment's first driver, in place of RADV")
 
 // hotShaders are those in which a model spends its time.
 func hotShaders(g *GPU) (specs []driver.Spec) {
@@ -84,7 +84,11 @@ func buildsWithoutSpills(t *testing.T, g *GPU) {
 	}
 }
 
-func TestRADVBuildsWithoutSpills(t *testing.T) {
+func TestHotShadersBuildWithoutSpills(t *testing.T) {
+	if *here {
+		buildsWithoutSpills(t, must(List())(t)[0])
+		return
+	}
 	for family, want := range map[string]string{
 		"renoir":  "subgroups of 64, bytes multiplied as floats",
 		"navi21":  "subgroups of 32, integer dot products",
@@ -102,15 +106,6 @@ func TestRADVBuildsWithoutSpills(t *testing.T) {
 			buildsWithoutSpills(t, g)
 		})
 	}
-}
-
-func TestThisDriverBuildsWithoutSpills(t *testing.T) {
-	if !*here {
-		t.Skip("it is for a developer's own driver: -this-driver")
-	}
-	g := must(List())(t)[0]
-	t.Log(g.Name, g.Arithmetic())
-	buildsWithoutSpills(t, g)
 }
 
 // Mesa's stand-in for the kernel's driver lets RADV open a Ryzen 5600G, which then computes nothing.

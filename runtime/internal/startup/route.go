@@ -134,11 +134,15 @@ func (s *starter) tooSlow(g *GPU) string {
 	}
 	whole := backend.Part{Segments: []backend.Segment{{Ops: s.Program.MainOps()}}}
 	slowdown := g.Timings.Slowdown(whole.Work())
-	if slowdown <= 1 {
+	if slowdown <= 1 && !g.Overdue {
 		return ""
 	}
-	return fmt.Sprintf("it measured slower than the CPU on this model, taking %.2f times as long (%s or %s uses it all the same)",
-		slowdown, s.Names.Of(setting.GPULayers), s.Names.Of(setting.GPU))
+	how := fmt.Sprintf("taking %.2f times as long", slowdown)
+	if g.Overdue {
+		how = "not even finishing its timing"
+	}
+	return fmt.Sprintf("it measured slower than the CPU on this model, %s (%s or %s uses it all the same)",
+		how, s.Names.Of(setting.GPULayers), s.Names.Of(setting.GPU))
 }
 
 func (s *starter) open(g *GPU, way route) error {

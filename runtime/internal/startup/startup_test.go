@@ -21,6 +21,7 @@ import (
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/backend/backendtest"
 	"mkbundle/runtime/internal/backend/gpu"
+	"mkbundle/runtime/internal/op"
 	"mkbundle/runtime/internal/plan"
 )
 
@@ -302,5 +303,13 @@ func BenchmarkOpenWithoutAGPU(b *testing.B) {
 		if _, err := Open(b.Context(), Request{Options: Defaults()}); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+// Most PCs have some GPU with Vulkan, and the weakest must not be used for want of figures.
+func TestAGPUThatCannotFinishItsTimingIsSlow(t *testing.T) {
+	s := &starter{Request: Request{Options: Defaults(), Program: &op.Program{}}}
+	if untimed, overdue := s.tooSlow(&GPU{}), s.tooSlow(&GPU{Findings: Findings{Overdue: true}}); untimed != "" || !strings.Contains(overdue, "slower than the CPU") {
+		t.Errorf("got %q and %q", untimed, overdue)
 	}
 }

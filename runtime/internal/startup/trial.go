@@ -15,10 +15,12 @@ import (
 	"mkbundle/runtime/internal/timing"
 )
 
-// Timing starts nothing new after timingBudget, and is abandoned at timingLimit.
+// Timing starts nothing new after timingBudget, and is abandoned at timingLimit. A driver
+// that compiles kernels for the model's shapes meanwhile gets some times as long.
 const (
-	timingBudget = 4 * time.Second
-	timingLimit  = 5 * time.Second
+	timingBudget    = 4 * time.Second
+	timingLimit     = 5 * time.Second
+	compilingFactor = 3
 )
 
 // Findings are what a child has learned of a GPU that passed its self-test.
@@ -28,6 +30,8 @@ type Findings struct {
 	// Arithmetic is how its kernels multiply, where the driver decides that.
 	Arithmetic string         `json:"arithmetic,omitempty"`
 	Timings    timing.Timings `json:"timings,omitzero"`
+	// Overdue is set if even that longer time did not do for the first speeds.
+	Overdue bool `json:"timing_overdue,omitempty"`
 	// Variants replace the defaults: they were faster, and passed the self-test.
 	// Rejected ones were faster, but failed it.
 	Variants gpu.Variants `json:"chosen_variants,omitempty"`
@@ -66,7 +70,12 @@ func (t *trial) run(newDevice Backend) *failure {
 		found.Timings, injected = injectedTimings()
 	}
 	if !injected && t.Shapes != nil {
-		finished, err := t.measure()
+		patience, start := time.Duration(1), time.Now()
+		if o.Traits().Specialized {
+			patience = compilingFactor
+		}
+		finished, err := t.measure(patience)
+		found.Overdue = !found.Timings.Known() && time.Since(start) >= compilingFactor*timingBudget
 		if err != nil && !t.reply.Passed {
 			return &failure{faulty, fmt.Sprintf("it failed on matrices of this model's size (%v); %s", err, t.Route.API.api().faultAdvice())}
 		}
@@ -81,18 +90,18 @@ func (t *trial) run(newDevice Backend) *failure {
 }
 
 // measure reports whether the timing ended by itself, and so left the device free.
-func (t *trial) measure() (finished bool, err error) {
+func (t *trial) measure(patience time.Duration) (finished bool, err error) {
 	host, err := cpu.New(cpu.Options{})
 	if err != nil {
 		return false, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), timingBudget)
+	ctx, cancel := context.WithTimeout(context.Background(), patience*timingBudget)
 	defer cancel()
 	reports, done := make(chan timing.Timings), make(chan error, 1)
 	go func() {
 		done <- timing.Measure(ctx, host, t.device, t.Shapes, func(news timing.Timings) { reports <- news })
 	}()
-	for limit := time.After(timingLimit); ; t.send() {
+	for limit := time.After(patience * timingLimit); ; t.send() {
 		select {
 		case t.reply.Findings.Timings = <-reports:
 			// The default kernels have run at full size. A variant that crashes costs only itself.
