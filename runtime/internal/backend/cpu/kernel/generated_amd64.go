@@ -18,8 +18,8 @@ func avx512vnniSet() *Set {
 	}
 }
 
-func avx512vnniQuantized() map[quant.Type]*quantizedKernels {
-	return map[quant.Type]*quantizedKernels{
+func avx512vnniQuantized() kernelsByType {
+	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
 			vector:      avx512vnniVectorQ40,
@@ -569,8 +569,8 @@ func avx512Set() *Set {
 	}
 }
 
-func avx512Quantized() map[quant.Type]*quantizedKernels {
-	return map[quant.Type]*quantizedKernels{
+func avx512Quantized() kernelsByType {
+	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
 			vector:      avx512VectorQ40,
@@ -1345,8 +1345,8 @@ func avxvnniSet() *Set {
 	}
 }
 
-func avxvnniQuantized() map[quant.Type]*quantizedKernels {
-	return map[quant.Type]*quantizedKernels{
+func avxvnniQuantized() kernelsByType {
+	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avxvnniVectorQ40,
@@ -1748,8 +1748,8 @@ func avx2Set() *Set {
 	}
 }
 
-func avx2Quantized() map[quant.Type]*quantizedKernels {
-	return map[quant.Type]*quantizedKernels{
+func avx2Quantized() kernelsByType {
+	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
 			vector: avx2VectorQ40,

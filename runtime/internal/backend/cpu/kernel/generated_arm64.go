@@ -18,8 +18,8 @@ func i8mmSet() *Set {
 	}
 }
 
-func i8mmQuantized() map[quant.Type]*quantizedKernels {
-	return map[quant.Type]*quantizedKernels{
+func i8mmQuantized() kernelsByType {
+	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: i8mmVectorQ40,
@@ -421,8 +421,8 @@ func sdotSet() *Set {
 	}
 }
 
-func sdotQuantized() map[quant.Type]*quantizedKernels {
-	return map[quant.Type]*quantizedKernels{
+func sdotQuantized() kernelsByType {
+	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: sdotVectorQ40,
@@ -824,8 +824,8 @@ func neonSet() *Set {
 	}
 }
 
-func neonQuantized() map[quant.Type]*quantizedKernels {
-	return map[quant.Type]*quantizedKernels{
+func neonQuantized() kernelsByType {
+	return kernelsByType{
 		quant.Q4_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
 			vector: neonVectorQ40,

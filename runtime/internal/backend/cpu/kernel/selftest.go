@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -19,7 +18,7 @@ func (s *Set) SelfTest() error {
 		return nil
 	}
 	t := newSelfTest(s)
-	for _, weights := range slices.Concat(slices.Sorted(maps.Keys(s.quantized)), slices.Sorted(maps.Keys(s.floats.dots))) {
+	for _, weights := range quant.Types() {
 		if !t.multiplies(weights) {
 			return fmt.Errorf("the %s kernels fail their self-test on %s weights", s.Name, weights)
 		}

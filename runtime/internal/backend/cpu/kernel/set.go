@@ -17,7 +17,7 @@ import (
 type Set struct {
 	// Name is in lower case: "avx2".
 	Name      string
-	quantized map[quant.Type]*quantizedKernels
+	quantized kernelsByType
 	quantize  map[Format]quantizeFunc
 	floats    *floatKernels // nil in the portable set
 	shorts    *shortKernels // may be nil
@@ -60,6 +60,9 @@ type (
 	scoresFunc   func(scores, q *float32, keys *uint16, table *int32, pages, width int)
 	mixFunc      func(y, weights *float32, values *uint16, table *int32, positions int)
 )
+
+// kernelsByType is no map, since every task looks in it several times.
+type kernelsByType [64]*quantizedKernels
 
 // quantizedKernels multiply by one weight type. Their strip has a row for each
 // lane of a vector, and a panel is one or two strips, unpacked.

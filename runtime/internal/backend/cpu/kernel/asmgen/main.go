@@ -68,7 +68,7 @@ func (f *file) emit(source *bytes.Buffer) {
 		"shorts: " + shorts,
 		"peak: " + f.peak(),
 	})
-	f.table(source, "Quantized", "map[quant.Type]*quantizedKernels", f.quantizedKernels())
+	f.table(source, "Quantized", "kernelsByType", f.quantizedKernels())
 	if f.floatsOf == f.name {
 		f.table(source, "Floats", "&floatKernels", f.floatKernels())
 	}
