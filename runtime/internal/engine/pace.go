@@ -12,8 +12,8 @@ const (
 	// replyPause is about the longest that others' prompts keep a reply waiting
 	// for its next token, unless that leaves them under leastPromptRows a batch,
 	// where a batch spends most of its time on reading the weights.
-	replyPause      = 500 * time.Millisecond
-	leastPromptRows = 64
+	replyPause      = 250 * time.Millisecond
+	leastPromptRows = 20
 
 	// A row's share of a one-row batch is about firstSlope on a CPU, and far less
 	// on a GPU. Below maxSlope very likely guesses are still tried, and so timed.

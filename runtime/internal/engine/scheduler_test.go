@@ -56,7 +56,7 @@ func TestBatchShapes(t *testing.T) {
 		{"a prompt is read in chunks", 64, 0, []Request{greedy(prompt(0, 150), 2)},
 			[]string{"0+64/0", "64+64/0", "128+22/1", "150+1/1"}},
 		{"a long prompt does not stall a short one", 256, 0, []Request{greedy(prompt(0, 800), 1), greedy(prompt(1, 10), 3)},
-			[]string{"0+10/1 0+246/0", "10+1/1 246+65/0", "11+1/1 311+65/0", "376+256/0", "632+168/1"}},
+			[]string{"0+10/1 0+246/0", "10+1/1 246+21/0", "11+1/1 267+21/0", "288+256/0", "544+256/1"}},
 		{"equal prompts are answered in turn", 64, 0, []Request{greedy(prompt(0, 60), 1), greedy(prompt(1, 60), 1), greedy(prompt(2, 60), 1)},
 			[]string{"0+60/1 0+3/0 0+1/0", "3+57/1 1+7/0", "8+52/1"}},
 		{"short prompts do not starve a long one", 66, 0, []Request{greedy(prompt(0, 100), 1), greedy(prompt(1, 65), 1)},
@@ -164,7 +164,7 @@ func converse(t *testing.T, f *fakeRunner, e *Engine, random *rand.Rand) {
 }
 
 func TestTheRowsBesideRepliesFollowTheMachinesSpeed(t *testing.T) {
-	for rowTime, want := range map[time.Duration]int{time.Millisecond: 501, 5 * time.Millisecond: 101, time.Second: 65} {
+	for rowTime, want := range map[time.Duration]int{time.Millisecond: 251, 5 * time.Millisecond: 51, time.Second: 21} {
 		synctest.Test(t, func(t *testing.T) {
 			f := &fakeRunner{limits: backend.Limits{Rows: 512, Pages: 100}}
 			f.before = func(b *backend.Batch) error { time.Sleep(time.Duration(len(b.Tokens)) * rowTime); return nil }
