@@ -11,46 +11,16 @@ import (
 	"image/jpeg"
 	"io"
 	"math/rand/v2"
-	"text/tabwriter"
 	"time"
 )
 
-// A look is one answer about an image.
-type look struct {
-	seconds float64 // from the request to its only token
-	tokens  int     // in the prompt
-	ratio   float64 // of the last server's time in the same round to this one's
-}
-
-// runImages shows each server a new JPEG in every round, after one that is not counted.
+// runImages shows each server a new JPEG in every round.
 func runImages(ctx context.Context, s settings, servers []*server, output io.Writer) error {
-	looks := make([][]look, len(servers))
-	for number := range 1 + s.rounds {
+	title := fmt.Sprintf("image: %d by %d pixels", s.image.X, s.image.Y)
+	return takeTurns(s, servers, output, title, func() (func(*server) (look, error), error) {
 		file, err := newJPEG(s.image)
-		if err != nil {
-			return err
-		}
-		for i, server := range servers {
-			l, err := server.look(ctx, file)
-			if err != nil {
-				return fmt.Errorf("%s: %w", server.url, err)
-			}
-			looks[i] = append(looks[i], l)
-		}
-		for _, l := range looks {
-			l[number].ratio = looks[len(looks)-1][number].seconds / l[number].seconds
-		}
-	}
-	table := tabwriter.NewWriter(output, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "image: %d by %d pixels, median of %d rounds\n", s.image.X, s.image.Y, s.rounds)
-	fmt.Fprintln(table, "server\tprompt tokens\tfirst token\tvs last\t(range)")
-	for i, server := range servers {
-		counted, ratio := looks[i][1:], func(l look) float64 { return l.ratio }
-		ratios := sorted(counted, ratio)
-		fmt.Fprintf(table, "%s\t%d\t%.3f s\t%.2fx\t(%.2f-%.2f)\n", server.url, counted[0].tokens,
-			median(counted, func(l look) float64 { return l.seconds }), median(counted, ratio), ratios[0], ratios[len(ratios)-1])
-	}
-	return table.Flush()
+		return func(to *server) (look, error) { return to.look(ctx, file) }, err
+	})
 }
 
 // newJPEG returns a gradient with noise, which no cache has seen.

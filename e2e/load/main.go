@@ -5,7 +5,8 @@
 //
 // In a round, all clients start together and each sends one request. Several
 // servers take turns round by round, on the same prompts. With -image, one client
-// times the first token about an image instead, through Chat Completions.
+// times the first token about an image instead, through Chat Completions, and with
+// -embed the embedding of many texts.
 package main
 
 import (
@@ -26,6 +27,7 @@ import (
 
 type settings struct {
 	clients, prompt, generate, rounds int
+	texts                             int
 	image                             image.Point
 	key                               string
 }
@@ -36,6 +38,7 @@ func main() {
 	flag.IntVar(&s.prompt, "prompt", 128, "tokens in each prompt")
 	flag.IntVar(&s.generate, "generate", 64, "tokens in each reply")
 	flag.IntVar(&s.rounds, "rounds", 3, "rounds, of which the median is shown")
+	flag.IntVar(&s.texts, "embed", 0, "time the embedding of `N` texts")
 	flag.StringVar(&s.key, "api-key", "", "the servers' API key")
 	flag.Func("image", "time the first token about a new JPEG of `WIDTHxHEIGHT` pixels", func(text string) error {
 		_, err := fmt.Sscanf(text, "%dx%d", &s.image.X, &s.image.Y)
@@ -60,8 +63,13 @@ func run(ctx context.Context, s settings, urls []string, output io.Writer) error
 	servers := make([]*server, len(urls))
 	for i, url := range urls {
 		servers[i] = &server{url: strings.TrimSuffix(url, "/"), key: s.key}
-		if err := servers[i].prepare(ctx); err != nil {
-			return fmt.Errorf("%s: %w", url, err)
+	}
+	if s.texts > 0 {
+		return runEmbeddings(ctx, s, servers, output)
+	}
+	for _, server := range servers {
+		if err := server.prepare(ctx); err != nil {
+			return fmt.Errorf("%s: %w", server.url, err)
 		}
 	}
 	if s.image.X > 0 {
