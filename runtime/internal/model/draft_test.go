@@ -1,12 +1,14 @@
 package model_test
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"strings"
 	"testing"
 
 	"mkbundle/internal/gguf"
+	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/backend"
 	"mkbundle/runtime/internal/engine"
 	"mkbundle/runtime/internal/model"
@@ -73,6 +75,44 @@ func TestDraftsMatchLlamaCpp(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// A head needs the last norm of every row, so the rows that want logits are selected after it, and not before.
+func TestAHeadChangesNoBitOfTheLogits(t *testing.T) {
+	for _, name := range []string{"qwen35", "qwen35moe", "qwen3next", "glm4moe", "deepseek3"} {
+		g := readGolden("drafts/" + name)
+		var logits [2][]float32
+		for way := range logits {
+			m := must(model.Load(g.changed(quantizeWithOutliers), model.Options{Drafts: way == 1}))
+			runner := must(plan.Load(t.Context(), m.Program, newCPU(t), nil, plan.Options{Context: 256, Rows: batchRows, Outputs: 1}))
+			b := &backend.Batch{Tokens: g.Tokens[:3], Spans: []backend.Span{{Rows: 3, Outputs: 1, Pages: []int32{0}}}}
+			var out [][]float32
+			for _, v := range m.Program.Outputs {
+				out = append(out, make([]float32, b.RowsOf(v)*v.Width))
+			}
+			if err := errors.Join(runner.Run(b, nil, out), runner.Close()); err != nil || len(out) != 1+way {
+				t.Fatalf("%s: %d outputs, and %v", name, len(out), err)
+			}
+			logits[way] = out[0]
+		}
+		if !slices.Equal(logits[0], logits[1]) {
+			t.Errorf("%s: the logits begin %v with the head, and %v without it", name, logits[1][:4], logits[0][:4])
+		}
+	}
+}
+
+// quantizeWithOutliers makes products round their inputs, of which a norm makes a few channels stand out.
+func quantizeWithOutliers(f *gguf.File) {
+	for i, tensor := range f.Tensors {
+		values := make([]float32, tensor.Values())
+		quant.Decode(tensor.Type, values, tensor.Data)
+		if strings.HasSuffix(tensor.Name, "norm.weight") {
+			values[0], values[1], values[2] = 20, -20, 20
+		} else if len(tensor.Shape) > 1 && tensor.Shape[0]%quant.Q8_0.BlockValues() == 0 {
+			tensor.Type = quant.Q8_0
+		}
+		f.Tensors[i] = filled(tensor, values)
 	}
 }
 

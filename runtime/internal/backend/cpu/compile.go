@@ -60,7 +60,12 @@ func (c *compiler) compile(segment backend.Segment) []namedStage {
 	c.stages, c.label, c.normed = nil, "copy", make(map[op.Value]bool)
 	c.buffers, c.readers, c.ropes = make(map[op.Value]*kernel.Rows), make(map[op.Value]int), make(map[ropeKey]*ropeTable)
 	for _, o := range segment.Ops {
-		_, c.normed[o.Out] = o.Func.(*op.Norm)
+		switch o.Func.(type) {
+		case *op.Norm:
+			c.normed[o.Out] = true
+		case *op.Select: // Where rows are selected depends on the drafter, which must change no result.
+			c.normed[o.Out] = c.normed[o.In[0]]
+		}
 		for _, v := range o.In {
 			c.readers[v]++
 		}
