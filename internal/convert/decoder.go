@@ -33,8 +33,9 @@ func (b *builder) describeDecoder() {
 		}
 	}
 	if _, drafts := b.qwenHeadRoot(); !drafts {
-		b.ignoreAll("mtp.")
-		b.ignoreAll("model.mtp.")
+		for _, root := range qwenHeadRoots {
+			b.ignoreAll(root)
+		}
 	}
 }
 

@@ -33,12 +33,12 @@ func deepSeek2(b *builder) {
 	b.set("vocab_size", b.Vocab)
 	a.describe(b)
 	r := b.deepSeekRouting()
-	for _, l := range b.numberedLayers() {
+	b.numberedBlocks(func(l layer) {
 		l.module("attn_norm", "input_layernorm", traits{}, b.Width)
 		a.add(l.within("self_attn."))
 		l.module("ffn_norm", "post_attention_layernorm", traits{}, b.Width)
 		l.routedFeedForward(r)
-	}
+	})
 	b.endDecoder(traits{})
 }
 

@@ -30,7 +30,7 @@ func glm4MoE(b *builder) {
 	b.describeRouting(c.routing)
 	b.set("leading_dense_block_count", c.Dense)
 	b.set("expert_gating_func", sigmoidGating)
-	for _, l := range b.numberedLayers() {
+	b.numberedBlocks(func(l layer) {
 		l.module("attn_norm", "input_layernorm", traits{}, b.Width)
 		l.attention(traits{})
 		if c.HeadNorms {
@@ -38,7 +38,7 @@ func glm4MoE(b *builder) {
 		}
 		l.module("post_attention_norm", "post_attention_layernorm", traits{}, b.Width)
 		l.routedFeedForward(c.routing)
-	}
+	})
 	b.endDecoder(traits{})
 }
 

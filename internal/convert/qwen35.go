@@ -30,10 +30,8 @@ func (b *builder) qwenHybrid(addRecurrent func(deltaNet, layer)) {
 	b.describeHeadWidth(b.HeadWidth, "")
 	b.partialRope("linear", "yarn")
 	feedForward := b.qwenFeedForward()
-	layers, recurrent := b.qwenLayers(), b.isLocal(d.Interval)
-	recurrent = append(recurrent, make([]bool, len(layers)-int(b.Layers))...)
-	b.set("attention.recurrent_layers", recurrent)
-	for _, l := range layers {
+	recurrent := append(b.isLocal(d.Interval), false) // The last is the head's.
+	hasHead := b.qwenBlocks(func(l layer) {
 		l.module("attn_norm", "input_layernorm", plusOne, b.Width)
 		if recurrent[l.index] {
 			addRecurrent(d, l.within("linear_attn."))
@@ -42,7 +40,11 @@ func (b *builder) qwenHybrid(addRecurrent func(deltaNet, layer)) {
 		}
 		l.module("post_attention_norm", "post_attention_layernorm", plusOne, b.Width)
 		feedForward(l)
+	})
+	if !hasHead {
+		recurrent = recurrent[:len(recurrent)-1]
 	}
+	b.set("attention.recurrent_layers", recurrent)
 	b.endDecoder(plusOne)
 }
 
