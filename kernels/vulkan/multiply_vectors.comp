@@ -39,18 +39,26 @@ void sum_along_rows(Share share) {
   vec2 sums[TOKENS];
   UNROLL for (uint t = 0; t < TOKENS; t++) sums[t] = vec2(0);
 
-  ROLLED for (uint slab = THREAD / TILE_ROWS % ways; slab < slabs; slab += ways) {
+  // A slab comes a second time for the tokens, a bit each, that have a remainder there.
+  uint refining = 0;
+  ROLLED for (uint slab = THREAD / TILE_ROWS % ways; slab < slabs; slab += refining == 0 ? ways : 0) {
     Packed loaded[2] = {load_slab(tiles[0], slabs, slab, lane), load_slab(tiles[1], slabs, slab, lane)};
-    uint cell = slab * tokens.rows + share.first;
+    uint cell = (refining != 0 ? slabs + slab : slab) * tokens.rows + share.first, refined = 0;
     FourWords codes = FourWords(advance(tokens.codes, 32 * cell));
     TwoFloats scales = TwoFloats(advance(tokens.scales, 8 * cell));
     Slab w[2] = {unpack(loaded[0], slab), unpack(loaded[1], slab)};
     UNROLL for (uint t = 0; t < TOKENS; t++) {
       uvec4 low = codes.at[2 * t], high = codes.at[2 * t + 1];
       vec2 x_scales = vec2(0);
-      if (QUANTIZED) x_scales = scales.at[t];
+      if (QUANTIZED) {
+        x_scales = scales.at[t];
+        if (refining != 0 && (refining >> t & 1) == 0) x_scales = vec2(0);
+        refined |= uint(is_refined(tokens, x_scales.x)) << t;
+        x_scales.x = abs(x_scales.x);
+      }
       sums[t] = vec2(add_slab(sums[t].x, w[0], low, high, x_scales), add_slab(sums[t].y, w[1], low, high, x_scales));
     }
+    refining = refining == 0 ? refined : 0;
   }
 
   UNROLL for (uint t = 0; t < TOKENS; t++) {

@@ -2,6 +2,7 @@
 // Norm of whole rows, straight into an operand. A row's blocks each sum all of it and write a share.
 #extension GL_GOOGLE_include_directive : require
 #define LANES 8
+#define REFINES
 #include "dialect.glsl"
 #include "operand.glsl"
 #include "norm.glsl"

@@ -66,6 +66,8 @@ type Traits struct {
 	// Specialized is set if a kernel serves only the Spec that it was made for, which
 	// takes a while. Otherwise only the name counts.
 	Specialized bool
+	// Refines is set if a norm gives the slabs with outliers 16 bits, and so needs an operand of twice the size.
+	Refines bool
 	// WidestPanel, unless zero, is the most tokens that a product's kernels take at a time.
 	WidestPanel int
 	// WidestTensorHead is the widest that attention may take on matrix hardware.

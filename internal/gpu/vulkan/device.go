@@ -180,7 +180,7 @@ func (d *Device) Properties() driver.Properties { return d.GPU.Properties }
 // Traits returns those of Vulkan.
 func (d *Device) Traits() driver.Traits {
 	return driver.Traits{
-		Backend: "vulkan", Emulated: d.Software, Graphs: true, Specialized: true,
+		Backend: "vulkan", Emulated: d.Software, Graphs: true, Specialized: true, Refines: true,
 		WidestPanel: shaders.WidestPanel, WidestTensorHead: d.widestTensorHead(),
 		LargestAllocation: d.largestAllocation, CarveOutFirst: true, Submission: submission,
 	}

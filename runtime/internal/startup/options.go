@@ -24,7 +24,7 @@ func Defaults() Options {
 }
 
 // Insists reports whether running without a GPU is an error.
-func (o *Options) Insists() bool { return o.GPU != "" && o.GPU != Any && !o.declines() }
+func (o *Options) Insists() bool { return o.GPU != Any && !o.declines() }
 
 // wants reports whether the user would be surprised to get no GPU.
 func (o *Options) wants() bool { return !o.declines() && (o.Layers.Wanted() || o.UMA == On) }

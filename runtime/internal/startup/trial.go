@@ -45,6 +45,7 @@ type trial struct {
 	reply  *probeReply
 	send   func()
 	device gpu.Device
+	cases  backendtest.Options
 }
 
 func (t *trial) run(newDevice Backend) *failure {
@@ -55,7 +56,7 @@ func (t *trial) run(newDevice Backend) *failure {
 	if err != nil {
 		return explain(t.Route.API, err)
 	}
-	t.device = device
+	t.device, t.cases = device, backendtest.Options{Types: t.Route.Types, Quick: true, Outliers: o.Traits().Refines}
 	if f := t.selfTest(nil); f != nil {
 		return f
 	}
@@ -133,7 +134,7 @@ func sift(wanted gpu.Variants, passes func(gpu.Variants) bool) (kept, rejected g
 // selfTest compares every op on the GPU with the reference backend.
 func (t *trial) selfTest(v gpu.Variants) *failure {
 	t.device.Use(v)
-	return judge(t.Route.API, backendtest.Check(context.Background(), t.device, backendtest.Options{Types: t.Route.Types, Quick: true}))
+	return judge(t.Route.API, backendtest.Check(context.Background(), t.device, t.cases))
 }
 
 func judge(choice Choice, results []backendtest.Result) *failure {

@@ -131,6 +131,9 @@ type operandArgs struct {
 	rows          int32
 }
 
+// refinedBytes is REFINED_BYTES of kernels/vulkan/operand.glsl.
+const refinedBytes quant.Type = 9
+
 type outputArgs struct {
 	floats        address
 	operand       operandArgs

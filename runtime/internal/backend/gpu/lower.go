@@ -61,6 +61,8 @@ type value struct {
 type operand struct {
 	kind          quant.Type
 	codes, scales *temporary
+	// refined is set if it has remainders too; see kernels/vulkan/operand.glsl.
+	refined bool
 }
 
 // A lowering is the state of turning one segment into steps.
@@ -194,7 +196,7 @@ func (l *lowering) operand(v *value, weights quant.Type) *operand {
 	}
 	if v.operands[kind] == nil {
 		slabs := int64(v.capacity) * int64(slabsOf(kind, strideOf(v.Width)))
-		v.operands[kind] = &operand{kind, l.temporary(slabs * slabBytes), l.temporary(slabs * pairBytes)}
+		v.operands[kind] = &operand{kind: kind, codes: l.temporary(slabs * slabBytes), scales: l.temporary(slabs * pairBytes)}
 	}
 	l.keep(v.operands[kind].codes)
 	l.keep(v.operands[kind].scales)

@@ -140,6 +140,9 @@ func (p *product) launch(r *recorder, d dealing) {
 		in: r.operand(p.operand), shares: d.shares, slabs: int32(p.slabs()),
 		gated: flag(p.gated), activation: int32(p.activation),
 	}
+	if p.operand.refined {
+		args.in.kind = refinedBytes
+	}
 	if p.residual != nil {
 		args.residual = p.residual.floats.at()
 	}

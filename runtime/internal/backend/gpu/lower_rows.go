@@ -3,6 +3,7 @@ package gpu
 import (
 	"cmp"
 
+	"mkbundle/internal/quant"
 	"mkbundle/runtime/internal/op"
 )
 
@@ -29,6 +30,11 @@ func (l *lowering) norm(o *op.Op, f *op.Norm) {
 	var operand *operand
 	if groups == 1 {
 		operand = l.wantedOperand(out)
+	}
+	if operand != nil && operand.kind == quant.Q8_0 && l.traits.Refines {
+		operand.refined = true
+		operand.codes.wanted *= 2
+		operand.scales.wanted *= 2
 	}
 	l.emit(o, func(r *recorder) {
 		k, blocks := normalize, 1

@@ -63,6 +63,7 @@ func TestVulkanConformance(t *testing.T) {
 					t.Errorf("there are shaders for %v", got)
 				}
 				backendtest.Run(t, dev, backendtest.Options{Types: types})
+				refinesOutliers(t, dev, types)
 				t.Run("exact products", func(t *testing.T) { multipliesExactly(t, dev, types) })
 				for _, v := range Alternatives(dev.Choices())[1:] {
 					dev.Use(v)
@@ -84,8 +85,16 @@ func TestVulkanCooperativeMatrices(t *testing.T) {
 		for _, only := range []string{"Experts/", "Attention/"} {
 			backendtest.Run(t, dev, backendtest.Options{Types: types[1:2], Only: only})
 		}
+		refinesOutliers(t, dev, types)
 		multipliesExactly(t, dev, types)
 	})
+}
+
+// refinesOutliers leaves out the case that wants the same bits in every batch.
+func refinesOutliers(t *testing.T, dev *device, types []quant.Type) {
+	for _, only := range []string{"Outliers/fixed", "Outliers/changing", "Outliers/gated"} {
+		backendtest.Run(t, dev, backendtest.Options{Types: types, Outliers: true, Only: only})
+	}
 }
 
 func TestVulkanRunsEveryArchitecture(t *testing.T) {
