@@ -141,9 +141,8 @@ func TestRealModelOnVulkan(t *testing.T) {
 		reference, cpu := harness.Serve(t, widened, greedy...), harness.Serve(t, m.bundle, greedy...)
 		gpu, context := m.command(with(greedy, flags...)...).Serve(t), tokenize(t, cpu, prompt)
 		says(t, gpu.Stderr.String(), "all 31 layers on llvmpipe")
-		got := write(t, gpu, context, positions)
-		want := follow(t, reference, context, got)
-		ofGPU, ofCPU := divergence(want, got), divergence(want, follow(t, cpu, context, got))
+		want := write(t, reference, context, positions)
+		ofGPU, ofCPU := divergence(want, follow(t, gpu, context, want)), divergence(want, follow(t, cpu, context, want))
 		if t.Logf("mean divergence: %.2g, and the CPU's %.2g", ofGPU, ofCPU); !(ofGPU < 1.5*ofCPU) {
 			t.Fail()
 		}
