@@ -48,7 +48,7 @@ func (a *app) bench(ctx context.Context) error {
 	defer s.close()
 	p, bytes := s.Runner.Plan(), s.Runner.Bytes()
 	r := benchReport{
-		Model: a.Name, Backend: p.Backend(), Placement: p.Summary(), Threads: s.devices.CPU.Threads,
+		Model: a.Name, Backend: p.Backend(), Placement: p.Summary(), Threads: s.devices.CPU.Workers(),
 		Prompt: o.Prompt, Generate: o.Generate, Depth: o.Depth, Repetitions: o.Repetitions,
 		Context: p.Context, CacheBytes: bytes.State, ScratchBytes: bytes.Scratch, Profiles: map[string][]profileLine{},
 	}

@@ -78,12 +78,12 @@ func (c *promptCache) save() {
 // stateKey covers the model, and all that decides how its state is computed and laid out.
 func (a *app) stateKey(s *session) engine.StateKey {
 	c, digest := &s.Config, sha256.New()
-	fmt.Fprintln(digest, a.Version, len(s.entry.Weights), checksums(s.entry.Weights, s.devices.CPU.Threads), c.Keys, c.Values, c.Context, s.devices.CPU.Kernels)
+	fmt.Fprintln(digest, a.Version, len(s.entry.Weights), checksums(s.entry.Weights, s.devices.CPU.Workers()), c.Keys, c.Values, c.Context, s.devices.CPU.Kernels)
 	if s.Projector != nil {
-		fmt.Fprintln(digest, checksums(c.Projector, s.devices.CPU.Threads), c.ImageMaxTokens)
+		fmt.Fprintln(digest, checksums(c.Projector, s.devices.CPU.Workers()), c.ImageMaxTokens)
 	}
 	if c.Draft != nil {
-		fmt.Fprintln(digest, checksums(c.Draft, s.devices.CPU.Threads))
+		fmt.Fprintln(digest, checksums(c.Draft, s.devices.CPU.Workers()))
 	}
 	for _, share := range s.Runner.Plan().Shares {
 		for _, c := range share.Part.Caches() {

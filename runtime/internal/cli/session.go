@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
-	"mkbundle/internal/host"
 	"mkbundle/internal/units"
 	"mkbundle/runtime/internal/flags"
 	"mkbundle/runtime/internal/loader"
@@ -37,7 +35,7 @@ func (a *app) devices() *loader.Devices {
 			},
 		},
 	}
-	d.CPU.Threads = cmp.Or(max(d.CPU.Threads, 0), host.Cores())
+	d.CPU.Threads = max(d.CPU.Threads, 0) // llama.cpp's -1 leaves the choice open too.
 	return d
 }
 

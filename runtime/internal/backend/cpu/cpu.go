@@ -25,6 +25,7 @@ const MaxThreads = pool.MaxWorkers
 
 // Options configure the device. The zero value takes the best of the machine.
 type Options struct {
+	// Threads, if zero, is one for each core, of which decoding may find that it needs fewer.
 	Threads int
 	// Kernels forces an instruction set, by its name in package kernel.
 	Kernels string
@@ -32,6 +33,9 @@ type Options struct {
 	// ops that are fused in it. Those are the same in every layer.
 	Observer func(ops string, elapsed time.Duration)
 }
+
+// Workers returns how many threads the device has.
+func (o Options) Workers() int { return cmp.Or(o.Threads, host.Cores()) }
 
 type device struct {
 	kernels *kernel.Set
@@ -54,7 +58,7 @@ func New(o Options) (backend.Device, error) {
 	if o.Threads < 0 || o.Threads > MaxThreads {
 		return nil, fmt.Errorf("cannot run %d threads; the limit is %d", o.Threads, MaxThreads)
 	}
-	d := &device{threads: cmp.Or(o.Threads, host.Cores()), observer: o.Observer, turns: pool.NewTurns()}
+	d := &device{threads: o.Workers(), observer: o.Observer, turns: pool.NewTurns()}
 	d.fit(host.ReadTopology(), o.Threads == 0)
 	if err := d.chooseKernels(kernel.Available(), o.Kernels); err != nil {
 		return nil, err
