@@ -20,7 +20,7 @@ type family struct {
 var families = map[string]family{
 	"apertus":        {"Apertus", ``, apertus},
 	"bert":           {"BERT", `token_types|\.bias`, bert},
-	"deepseek2":      {"DeepSeek", `^blk\.0\.ffn_down\.weight|ffn_down_shexp\.weight|exp_probs_b|attn_kv_a_mqa\.weight`, deepseek2},
+	"deepseek2":      {"DeepSeek", `^blk\.0\.ffn_down\.weight|^blk\.[1-9].*ffn_down_shexp\.weight|exp_probs_b|attn_kv_a_mqa\.weight`, deepseek2},
 	"gemma3":         {"Gemma 3", ``, (*model).slide},
 	"gemma4":         {"Gemma 4", `attn_v\.weight|layer_output_scale`, gemma4},
 	"gpt-oss":        {"gpt-oss", `^blk.*(attn_.|output|inp|exps)\.bias`, (*model).slide},
