@@ -30,6 +30,11 @@ conda_install() {
 # debian_unpack FOLDER RELEASE PACKAGE...: unpacks another release's packages, with all
 # that they need, in FOLDER. The system's packages stay as they are.
 debian_unpack() {
+	debian_unpack_by "$1" "$2" install -y --download-only --no-install-recommends "${@:3}"
+}
+
+# debian_unpack_by FOLDER RELEASE ARGUMENT...: unpacks whatever that apt-get command downloads.
+debian_unpack_by() {
 	local root=$1 state=$1/apt release=$2 package
 	shift 2
 	rm -rf "$root"
@@ -39,7 +44,7 @@ debian_unpack() {
 	local apt=(apt-get -qq -o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state"
 		-o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=/dev/null -o "APT::Sandbox::User=$(id -un)")
 	"${apt[@]}" update
-	"${apt[@]}" install -y --download-only --no-install-recommends "$@"
+	(cd "$state/archives" && "${apt[@]}" "$@")
 	for package in "$state"/archives/*.deb; do
 		dpkg-deb -x "$package" "$root"
 	done

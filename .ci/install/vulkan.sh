@@ -9,18 +9,8 @@ export PATH=$PATH:$TOOLS/glslang
 # RADV compiles the shaders for AMD GPUs that are not there, and comes with an older
 # lavapipe. They are unpacked in a folder, so that no other program finds them.
 unpack_radv() {
-	local root=$1 state=$1/apt package
-	rm -rf "$root"
-	mkdir -p "$state"/{lists,archives}/partial
-	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bookworm-backports main" >"$state/sources.list"
-	local apt=(apt-get -qq -o "Dir::State=$state" -o "Dir::Cache=$state"
-		-o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=/dev/null -o "APT::Sandbox::User=$(id -un)")
-	"${apt[@]}" update
-	(cd "$state" && "${apt[@]}" download {mesa-vulkan-drivers,mesa-drm-shim,libdrm2,libdrm-amdgpu1}/bookworm-backports)
-	for package in "$state"/*.deb; do
-		dpkg-deb -x "$package" "$root"
-	done
-	rm -rf "$state"
+	local root=$1
+	debian_unpack_by "$root" bookworm-backports download {mesa-vulkan-drivers,mesa-drm-shim,libdrm2,libdrm-amdgpu1}/bookworm-backports
 	sed -i "s|\"libvulkan_|\"$root/usr/lib/x86_64-linux-gnu/libvulkan_|" "$root"/usr/share/vulkan/icd.d/*.json
 }
 apt_install libllvm15 libelf1 libexpat1 libwayland-client0 libx11-xcb1 libxshmfence1 libxcb-{dri3-0,present0,randr0,shm0,sync1,xfixes0}
