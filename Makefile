@@ -42,6 +42,8 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZ_TIME) "./$$package" </dev/null || exit 1; \
 	done
 
+# The linter's cache holds absolute paths, so checkouts cannot share one.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	@test -z "$$(gofmt -l .)" || { gofmt -l . | sed 's/$$/ needs gofmt/'; exit 1; }
 	for module in . e2e; do (cd $$module && go vet -tags full ./... && golangci-lint run --build-tags full) || exit 1; done
