@@ -19,7 +19,7 @@ type compiler struct {
 	layer   int
 	buffers map[op.Value]*kernel.Rows
 	readers map[op.Value]int // still to come
-	normed  map[op.Value]bool
+	makers  map[op.Value]op.Func
 	ropes   map[ropeKey]*ropeTable
 	dying   []dyingBuffer
 
@@ -57,14 +57,12 @@ func newCompiler(e *executable) *compiler {
 }
 
 func (c *compiler) compile(segment backend.Segment) []namedStage {
-	c.stages, c.label, c.normed = nil, "copy", make(map[op.Value]bool)
+	c.stages, c.label, c.makers = nil, "copy", make(map[op.Value]op.Func)
 	c.buffers, c.readers, c.ropes = make(map[op.Value]*kernel.Rows), make(map[op.Value]int), make(map[ropeKey]*ropeTable)
 	for _, o := range segment.Ops {
-		switch o.Func.(type) {
-		case *op.Norm:
-			c.normed[o.Out] = true
-		case *op.Select: // Where rows are selected depends on the drafter, which must change no result.
-			c.normed[o.Out] = c.normed[o.In[0]]
+		c.makers[o.Out] = o.Func
+		if _, selects := o.Func.(*op.Select); selects { // Where that happens depends on the drafter, which must change no result.
+			c.makers[o.Out] = c.makers[o.In[0]]
 		}
 		for _, v := range o.In {
 			c.readers[v]++

@@ -11,6 +11,7 @@ import (
 // if they are a gate and its partner, and returns how many ops it took.
 func (c *compiler) matMuls(ops []op.Op) int {
 	e, input := c.e, ops[0].In[0]
+	_, gated := c.makers[input].(*op.GLU)
 	var products []product
 	var operands []operand
 	for _, o := range ops {
@@ -18,7 +19,7 @@ func (c *compiler) matMuls(ops []op.Op) int {
 		if !ok || o.In[0] != input {
 			break
 		}
-		main := operand{weights: *f.Weights, scale: 1, bias: f.Bias, prefill: f.Prefill}
+		main := operand{weights: *f.Weights, scale: 1, bias: f.Bias, prefill: f.Prefill, gated: gated}
 		products, operands = append(products, product{main: main}), append(operands, main)
 	}
 	x := c.buffers[input]

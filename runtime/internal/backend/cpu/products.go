@@ -41,15 +41,18 @@ type operand struct {
 	weights op.Matrix
 	scale   float32
 	bias    []float32
-	// prefill is op.MatMul's.
-	prefill bool
+	// prefill is op.MatMul's, and gated says that the input comes from a GLU.
+	prefill, gated bool
 	// columns is nil unless the input's outliers are multiplied apart.
 	columns *columnCache
 }
 
 func (o *operand) format(kernels *kernel.Set) kernel.Format {
-	if o.prefill {
+	switch {
+	case o.prefill:
 		return kernels.PrefillFormatFor(o.weights.Type)
+	case o.gated:
+		return kernels.PeakedFormatFor(o.weights.Type)
 	}
 	return kernels.FormatFor(o.weights.Type)
 }
@@ -188,10 +191,10 @@ func (t *productTask) multiply(y kernel.Rows, o *operand) {
 	m, kernels, n := &o.weights, t.e.kernels, t.count
 	p := kernel.Product{
 		Type: m.Type, Weights: m.Data[t.rows[0]*m.Type.RowBytes(m.Cols):], Rows: n, Cols: m.Cols, Spread: t.apart,
-		Tokens: t.tokens, X: t.x, Y: y,
+		Tokens: t.tokens, Format: o.format(kernels), X: t.x, Y: y,
 	}
-	if f := o.format(kernels); f != kernel.Floats {
-		p.Records, p.Shorts = t.e.records[f][t.record*f.RowBytes(m.Cols):], f == kernel.Shorts
+	if p.Format != kernel.Floats {
+		p.Records = t.e.records[p.Format][t.record*p.Format.RowBytes(m.Cols):]
 	}
 	kernels.Multiply(p, t.scratch)
 	if o.columns != nil {

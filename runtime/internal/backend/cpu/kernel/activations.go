@@ -8,12 +8,13 @@ import (
 // A Format is the form in which a product reads its activations.
 type Format int
 
-// Floats are read as they are. HalfBlocks, Blocks and Supers are the 8-bit records of package layout, and Shorts have 16 bits.
+// Floats are read as they are. Shorts have 16 bits, and the others are the 8-bit records of package layout.
 const (
 	Floats Format = iota
 	HalfBlocks
 	Blocks
 	Supers
+	GradedSupers
 	Shorts
 	// Formats is the number of formats.
 	Formats
@@ -27,12 +28,22 @@ func (s *Set) FormatFor(t quant.Type) Format {
 	return Floats
 }
 
+// PeakedFormatFor is FormatFor for activations with large values in any place, as a GLU gives.
+func (s *Set) PeakedFormatFor(t quant.Type) Format {
+	if k := s.quantized[t]; k != nil && k.graded != nil {
+		return GradedSupers
+	}
+	return s.FormatFor(t)
+}
+
 func (f Format) record() (values, bytes int) {
 	switch f {
 	case HalfBlocks:
 		return layout.HalfBlockValues, layout.HalfBlockBytes
 	case Supers:
 		return layout.SuperValues, layout.SuperBytes
+	case GradedSupers:
+		return layout.SuperValues, layout.GradedBytes
 	}
 	return layout.BlockValues, layout.BlockBytes
 }

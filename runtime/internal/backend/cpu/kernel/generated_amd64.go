@@ -11,7 +11,7 @@ func avx512vnniSet() *Set {
 	return &Set{
 		Name:      "avx512vnni",
 		quantized: avx512vnniQuantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers, GradedSupers: avx2QuantizeGradedSupers},
 		floats:    avx512Floats(),
 		shorts:    avx512vnniShorts(),
 		peak:      avx512vnniPeak,
@@ -96,6 +96,13 @@ func avx512vnniQuantized() kernelsByType {
 			pack:        avx512vnniPackQ4K,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
+				vector:      avx512vnniVectorGradedQ4K,
+				pack:        avx512vnniPackQ4K,
+				tiles:       []tileFunc{avx512vnniTileGradedQ4Kx2x1, avx512vnniTileGradedQ4Kx2x2, avx512vnniTileGradedQ4Kx2x3, avx512vnniTileGradedQ4Kx2x4},
+				narrowTiles: []tileFunc{avx512vnniTileGradedQ4Kx1x1, avx512vnniTileGradedQ4Kx1x2, avx512vnniTileGradedQ4Kx1x3, avx512vnniTileGradedQ4Kx1x4},
+			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
@@ -103,6 +110,13 @@ func avx512vnniQuantized() kernelsByType {
 			pack:        avx512vnniPackQ5K,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
+				vector:      avx512vnniVectorGradedQ5K,
+				pack:        avx512vnniPackQ5K,
+				tiles:       []tileFunc{avx512vnniTileGradedQ4Kx2x1, avx512vnniTileGradedQ4Kx2x2, avx512vnniTileGradedQ4Kx2x3, avx512vnniTileGradedQ4Kx2x4},
+				narrowTiles: []tileFunc{avx512vnniTileGradedQ4Kx1x1, avx512vnniTileGradedQ4Kx1x2, avx512vnniTileGradedQ4Kx1x3, avx512vnniTileGradedQ4Kx1x4},
+			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5760,
@@ -110,6 +124,13 @@ func avx512vnniQuantized() kernelsByType {
 			pack:        avx512vnniPackQ6K,
 			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 5760,
+				vector:      avx512vnniVectorGradedQ6K,
+				pack:        avx512vnniPackQ6K,
+				tiles:       []tileFunc{avx512vnniTileGradedQ6Kx2x1, avx512vnniTileGradedQ6Kx2x2, avx512vnniTileGradedQ6Kx2x3, avx512vnniTileGradedQ6Kx2x4},
+				narrowTiles: []tileFunc{avx512vnniTileGradedQ6Kx1x1, avx512vnniTileGradedQ6Kx1x2, avx512vnniTileGradedQ6Kx1x3, avx512vnniTileGradedQ6Kx1x4},
+			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
@@ -211,6 +232,9 @@ func avx512vnniShorts() *shortKernels {
 func avx512vnniPeak(rounds int) (products int)
 
 //go:noescape
+func avx512vnniPackQ40(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
 func avx512vnniTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
@@ -238,7 +262,7 @@ func avx512vnniTileQ40x1x4(y *float32, yStride int, panel *byte, x *byte, blocks
 func avx512vnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ40(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -268,7 +292,7 @@ func avx512vnniTileQ41x1x4(y *float32, yStride int, panel *byte, x *byte, blocks
 func avx512vnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ41(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -298,13 +322,13 @@ func avx512vnniTileQ50x1x4(y *float32, yStride int, panel *byte, x *byte, blocks
 func avx512vnniVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ50(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ51(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -334,25 +358,25 @@ func avx512vnniTileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks
 func avx512vnniVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ80(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -382,13 +406,13 @@ func avx512vnniTileQ2Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks
 func avx512vnniVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ2K(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ3K(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -418,31 +442,88 @@ func avx512vnniTileQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks
 func avx512vnniVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackQ4K(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ6Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ6Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ6Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniTileGradedQ6Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512vnniVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512vnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512vnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512vnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -472,61 +553,58 @@ func avx512vnniTileNVFP4x1x4(y *float32, yStride int, panel *byte, x *byte, bloc
 func avx512vnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackTQ10(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+func avx512vnniPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-
-//go:noescape
-func avx512vnniPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512vnniRoundShorts(y *byte, x *float32, n int, factor float32)
@@ -562,7 +640,7 @@ func avx512Set() *Set {
 	return &Set{
 		Name:      "avx512",
 		quantized: avx512Quantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers, GradedSupers: avx2QuantizeGradedSupers},
 		floats:    avx512Floats(),
 		shorts:    nil,
 		peak:      avx512Peak,
@@ -644,6 +722,13 @@ func avx512Quantized() kernelsByType {
 			pack:        avx512PackQ4K,
 			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
+				vector:      avx512VectorGradedQ4K,
+				pack:        avx512PackQ4K,
+				tiles:       []tileFunc{avx512TileGradedQ4Kx2x1, avx512TileGradedQ4Kx2x2, avx512TileGradedQ4Kx2x3, avx512TileGradedQ4Kx2x4},
+				narrowTiles: []tileFunc{avx512TileGradedQ4Kx1x1, avx512TileGradedQ4Kx1x2, avx512TileGradedQ4Kx1x3, avx512TileGradedQ4Kx1x4},
+			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 4992,
@@ -651,6 +736,13 @@ func avx512Quantized() kernelsByType {
 			pack:        avx512PackQ5K,
 			tiles:       []tileFunc{avx512TileQ5Kx2x1, avx512TileQ5Kx2x2, avx512TileQ5Kx2x3, avx512TileQ5Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ5Kx1x1, avx512TileQ5Kx1x2, avx512TileQ5Kx1x3, avx512TileQ5Kx1x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
+				vector:      avx512VectorGradedQ5K,
+				pack:        avx512PackQ5K,
+				tiles:       []tileFunc{avx512TileGradedQ5Kx2x1, avx512TileGradedQ5Kx2x2, avx512TileGradedQ5Kx2x3, avx512TileGradedQ5Kx2x4},
+				narrowTiles: []tileFunc{avx512TileGradedQ5Kx1x1, avx512TileGradedQ5Kx1x2, avx512TileGradedQ5Kx1x3, avx512TileGradedQ5Kx1x4},
+			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 16, strips: 2, stripBytes: 5184,
@@ -658,6 +750,13 @@ func avx512Quantized() kernelsByType {
 			pack:        avx512PackQ6K,
 			tiles:       []tileFunc{avx512TileQ6Kx2x1, avx512TileQ6Kx2x2, avx512TileQ6Kx2x3, avx512TileQ6Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ6Kx1x1, avx512TileQ6Kx1x2, avx512TileQ6Kx1x3, avx512TileQ6Kx1x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 5184,
+				vector:      avx512VectorGradedQ6K,
+				pack:        avx512PackQ6K,
+				tiles:       []tileFunc{avx512TileGradedQ6Kx2x1, avx512TileGradedQ6Kx2x2, avx512TileGradedQ6Kx2x3, avx512TileGradedQ6Kx2x4},
+				narrowTiles: []tileFunc{avx512TileGradedQ6Kx1x1, avx512TileGradedQ6Kx1x2, avx512TileGradedQ6Kx1x3, avx512TileGradedQ6Kx1x4},
+			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 16, strips: 2, stripBytes: 576,
@@ -783,6 +882,9 @@ func avx512Floats() *floatKernels {
 func avx512Peak(rounds int) (products int)
 
 //go:noescape
+func avx512PackQ40(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
 func avx512TileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
@@ -810,7 +912,7 @@ func avx512TileQ40x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ40(panel *byte, w *byte, stride int, blocks int)
+func avx512PackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -840,7 +942,7 @@ func avx512TileQ41x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ41(panel *byte, w *byte, stride int, blocks int)
+func avx512PackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -870,7 +972,7 @@ func avx512TileQ50x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ50(panel *byte, w *byte, stride int, blocks int)
+func avx512PackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ51x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -900,7 +1002,7 @@ func avx512TileQ51x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ51(panel *byte, w *byte, stride int, blocks int)
+func avx512PackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -918,25 +1020,25 @@ func avx512TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ80(panel *byte, w *byte, stride int, blocks int)
+func avx512PackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+func avx512PackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+func avx512PackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackMXFP4(panel *byte, w *byte, stride int, blocks int)
+func avx512PackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -966,13 +1068,13 @@ func avx512TileQ2Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ2K(panel *byte, w *byte, stride int, blocks int)
+func avx512PackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ3K(panel *byte, w *byte, stride int, blocks int)
+func avx512PackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1002,7 +1104,34 @@ func avx512TileQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ4K(panel *byte, w *byte, stride int, blocks int)
+func avx512TileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512VectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1032,7 +1161,34 @@ func avx512TileQ5Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ5K(panel *byte, w *byte, stride int, blocks int)
+func avx512TileGradedQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ5Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ5Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ5Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ5Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512VectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1062,19 +1218,46 @@ func avx512TileQ6Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackQ6K(panel *byte, w *byte, stride int, blocks int)
+func avx512TileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512TileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ6Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ6Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ6Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileGradedQ6Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512VectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx512VectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512VectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx512PackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1104,31 +1287,31 @@ func avx512TileNVFP4x1x4(y *float32, yStride int, panel *byte, x *byte, blocks i
 func avx512VectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackNVFP4(panel *byte, w *byte, stride int, blocks int)
+func avx512PackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackTQ10(panel *byte, w *byte, stride int, blocks int)
+func avx512PackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackTQ20(panel *byte, w *byte, stride int, blocks int)
+func avx512PackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackIQ1S(panel *byte, w *byte, stride int, blocks int)
+func avx512PackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackIQ1M(panel *byte, w *byte, stride int, blocks int)
+func avx512PackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileIQ2XXSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1158,7 +1341,7 @@ func avx512TileIQ2XXSx1x4(y *float32, yStride int, panel *byte, x *byte, blocks 
 func avx512VectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+func avx512PackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512TileIQ2XSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1188,25 +1371,22 @@ func avx512TileIQ2XSx1x4(y *float32, yStride int, panel *byte, x *byte, blocks i
 func avx512VectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+func avx512PackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackIQ2S(panel *byte, w *byte, stride int, blocks int)
+func avx512PackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512PackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+func avx512PackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512VectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-
-//go:noescape
-func avx512PackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx512WidenF16(y *float32, x *byte, n int)
@@ -1338,7 +1518,7 @@ func avxvnniSet() *Set {
 	return &Set{
 		Name:      "avxvnni",
 		quantized: avxvnniQuantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers, GradedSupers: avx2QuantizeGradedSupers},
 		floats:    avx2Floats(),
 		shorts:    avx2Shorts(),
 		peak:      avxvnniPeak,
@@ -1412,18 +1592,36 @@ func avxvnniQuantized() kernelsByType {
 			vector: avxvnniVectorQ4K,
 			pack:   avxvnniPackQ4K,
 			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
+				vector: avxvnniVectorGradedQ4K,
+				pack:   avxvnniPackQ4K,
+				tiles:  []tileFunc{avxvnniTileGradedQ4Kx2x1, avxvnniTileGradedQ4Kx2x2, avxvnniTileGradedQ4Kx2x3, avxvnniTileGradedQ4Kx2x4},
+			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avxvnniVectorQ5K,
 			pack:   avxvnniPackQ5K,
 			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
+				vector: avxvnniVectorGradedQ5K,
+				pack:   avxvnniPackQ5K,
+				tiles:  []tileFunc{avxvnniTileGradedQ4Kx2x1, avxvnniTileGradedQ4Kx2x2, avxvnniTileGradedQ4Kx2x3, avxvnniTileGradedQ4Kx2x4},
+			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2880,
 			vector: avxvnniVectorQ6K,
 			pack:   avxvnniPackQ6K,
 			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2880,
+				vector: avxvnniVectorGradedQ6K,
+				pack:   avxvnniPackQ6K,
+				tiles:  []tileFunc{avxvnniTileGradedQ6Kx2x1, avxvnniTileGradedQ6Kx2x2, avxvnniTileGradedQ6Kx2x3, avxvnniTileGradedQ6Kx2x4},
+			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
@@ -1504,6 +1702,9 @@ func avxvnniQuantized() kernelsByType {
 func avxvnniPeak(rounds int) (products int)
 
 //go:noescape
+func avxvnniPackQ40(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
 func avxvnniTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
@@ -1519,7 +1720,7 @@ func avxvnniTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks in
 func avxvnniVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ40(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1537,7 +1738,7 @@ func avxvnniTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks in
 func avxvnniVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ41(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1555,13 +1756,13 @@ func avxvnniTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks in
 func avxvnniVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ50(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ51(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1579,25 +1780,25 @@ func avxvnniTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks in
 func avxvnniVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ80(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackMXFP4(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1615,13 +1816,13 @@ func avxvnniTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks in
 func avxvnniVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ2K(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ3K(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1639,31 +1840,64 @@ func avxvnniTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks in
 func avxvnniVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackQ4K(panel *byte, w *byte, stride int, blocks int)
+func avxvnniTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avxvnniVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avxvnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avxvnniVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avxvnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1681,67 +1915,64 @@ func avxvnniTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks 
 func avxvnniVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackTQ10(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackTQ20(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+func avxvnniPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avxvnniVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-
-//go:noescape
-func avxvnniPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 func avx2Set() *Set {
 	return &Set{
 		Name:      "avx2",
 		quantized: avx2Quantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers, GradedSupers: avx2QuantizeGradedSupers},
 		floats:    avx2Floats(),
 		shorts:    avx2Shorts(),
 		peak:      avx2Peak,
@@ -1815,18 +2046,36 @@ func avx2Quantized() kernelsByType {
 			vector: avx2VectorQ4K,
 			pack:   avx2PackQ4K,
 			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
+				vector: avx2VectorGradedQ4K,
+				pack:   avx2PackQ4K,
+				tiles:  []tileFunc{avx2TileGradedQ4Kx2x1, avx2TileGradedQ4Kx2x2, avx2TileGradedQ4Kx2x3, avx2TileGradedQ4Kx2x4},
+			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2496,
 			vector: avx2VectorQ5K,
 			pack:   avx2PackQ5K,
 			tiles:  []tileFunc{avx2TileQ5Kx2x1, avx2TileQ5Kx2x2, avx2TileQ5Kx2x3, avx2TileQ5Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
+				vector: avx2VectorGradedQ5K,
+				pack:   avx2PackQ5K,
+				tiles:  []tileFunc{avx2TileGradedQ5Kx2x1, avx2TileGradedQ5Kx2x2, avx2TileGradedQ5Kx2x3, avx2TileGradedQ5Kx2x4},
+			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 8, strips: 2, stripBytes: 2592,
 			vector: avx2VectorQ6K,
 			pack:   avx2PackQ6K,
 			tiles:  []tileFunc{avx2TileQ6Kx2x1, avx2TileQ6Kx2x2, avx2TileQ6Kx2x3, avx2TileQ6Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2592,
+				vector: avx2VectorGradedQ6K,
+				pack:   avx2PackQ6K,
+				tiles:  []tileFunc{avx2TileGradedQ6Kx2x1, avx2TileGradedQ6Kx2x2, avx2TileGradedQ6Kx2x3, avx2TileGradedQ6Kx2x4},
+			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 8, strips: 2, stripBytes: 288,
@@ -1949,6 +2198,9 @@ func avx2Shorts() *shortKernels {
 func avx2Peak(rounds int) (products int)
 
 //go:noescape
+func avx2PackQ40(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
 func avx2TileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
@@ -1964,7 +2216,7 @@ func avx2TileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ40(panel *byte, w *byte, stride int, blocks int)
+func avx2PackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1982,7 +2234,7 @@ func avx2TileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ41(panel *byte, w *byte, stride int, blocks int)
+func avx2PackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -2000,7 +2252,7 @@ func avx2TileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ50(panel *byte, w *byte, stride int, blocks int)
+func avx2PackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ51x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -2018,7 +2270,7 @@ func avx2TileQ51x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ51(panel *byte, w *byte, stride int, blocks int)
+func avx2PackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ80x1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -2036,25 +2288,25 @@ func avx2TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ80(panel *byte, w *byte, stride int, blocks int)
+func avx2PackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+func avx2PackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+func avx2PackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackMXFP4(panel *byte, w *byte, stride int, blocks int)
+func avx2PackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -2072,13 +2324,13 @@ func avx2TileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ2K(panel *byte, w *byte, stride int, blocks int)
+func avx2PackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ3K(panel *byte, w *byte, stride int, blocks int)
+func avx2PackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -2096,7 +2348,22 @@ func avx2TileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ4K(panel *byte, w *byte, stride int, blocks int)
+func avx2TileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2VectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -2114,7 +2381,22 @@ func avx2TileQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ5K(panel *byte, w *byte, stride int, blocks int)
+func avx2TileGradedQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileGradedQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileGradedQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileGradedQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2VectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -2132,19 +2414,34 @@ func avx2TileQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackQ6K(panel *byte, w *byte, stride int, blocks int)
+func avx2TileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2TileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2VectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func avx2VectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2VectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func avx2PackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -2162,31 +2459,31 @@ func avx2TileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx2VectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackNVFP4(panel *byte, w *byte, stride int, blocks int)
+func avx2PackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackTQ10(panel *byte, w *byte, stride int, blocks int)
+func avx2PackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackTQ20(panel *byte, w *byte, stride int, blocks int)
+func avx2PackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackIQ1S(panel *byte, w *byte, stride int, blocks int)
+func avx2PackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackIQ1M(panel *byte, w *byte, stride int, blocks int)
+func avx2PackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileIQ2XXSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -2204,7 +2501,7 @@ func avx2TileIQ2XXSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks in
 func avx2VectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+func avx2PackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2TileIQ2XSx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -2222,25 +2519,22 @@ func avx2TileIQ2XSx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx2VectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+func avx2PackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackIQ2S(panel *byte, w *byte, stride int, blocks int)
+func avx2PackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2PackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+func avx2PackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2VectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-
-//go:noescape
-func avx2PackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func avx2WidenF16(y *float32, x *byte, n int)
@@ -2382,3 +2676,6 @@ func avx2QuantizeBlocks(records *byte, stride int, x *float32, blocks int)
 
 //go:noescape
 func avx2QuantizeSupers(records *byte, stride int, x *float32, blocks int)
+
+//go:noescape
+func avx2QuantizeGradedSupers(records *byte, stride int, x *float32, blocks int)

@@ -11,7 +11,7 @@ func i8mmSet() *Set {
 	return &Set{
 		Name:      "i8mm",
 		quantized: i8mmQuantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers, GradedSupers: neonQuantizeGradedSupers},
 		floats:    neonFloats(),
 		shorts:    nil,
 		peak:      i8mmPeak,
@@ -85,18 +85,36 @@ func i8mmQuantized() kernelsByType {
 			vector: i8mmVectorQ4K,
 			pack:   i8mmPackQ4K,
 			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
+				vector: i8mmVectorGradedQ4K,
+				pack:   i8mmPackQ4K,
+				tiles:  []tileFunc{i8mmTileGradedQ4Kx2x1, i8mmTileGradedQ4Kx2x2, i8mmTileGradedQ4Kx2x3, i8mmTileGradedQ4Kx2x4},
+			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: i8mmVectorQ5K,
 			pack:   i8mmPackQ5K,
 			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
+				vector: i8mmVectorGradedQ5K,
+				pack:   i8mmPackQ5K,
+				tiles:  []tileFunc{i8mmTileGradedQ4Kx2x1, i8mmTileGradedQ4Kx2x2, i8mmTileGradedQ4Kx2x3, i8mmTileGradedQ4Kx2x4},
+			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: i8mmVectorQ6K,
 			pack:   i8mmPackQ6K,
 			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1440,
+				vector: i8mmVectorGradedQ6K,
+				pack:   i8mmPackQ6K,
+				tiles:  []tileFunc{i8mmTileGradedQ6Kx2x1, i8mmTileGradedQ6Kx2x2, i8mmTileGradedQ6Kx2x3, i8mmTileGradedQ6Kx2x4},
+			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
@@ -177,6 +195,9 @@ func i8mmQuantized() kernelsByType {
 func i8mmPeak(rounds int) (products int)
 
 //go:noescape
+func i8mmPackQ40(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
 func i8mmTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
@@ -192,7 +213,7 @@ func i8mmTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func i8mmVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackQ40(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -210,7 +231,7 @@ func i8mmTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func i8mmVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackQ41(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -228,13 +249,13 @@ func i8mmTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func i8mmVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackQ50(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackQ51(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -252,25 +273,25 @@ func i8mmTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func i8mmVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackQ80(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackMXFP4(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -288,13 +309,13 @@ func i8mmTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func i8mmVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackQ2K(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackQ3K(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -312,31 +333,64 @@ func i8mmTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func i8mmVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackQ4K(panel *byte, w *byte, stride int, blocks int)
+func i8mmTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func i8mmVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func i8mmVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func i8mmVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func i8mmPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -354,67 +408,64 @@ func i8mmTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func i8mmVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackTQ10(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackTQ20(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+func i8mmPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func i8mmVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-
-//go:noescape
-func i8mmPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 func sdotSet() *Set {
 	return &Set{
 		Name:      "sdot",
 		quantized: sdotQuantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers, GradedSupers: neonQuantizeGradedSupers},
 		floats:    neonFloats(),
 		shorts:    nil,
 		peak:      sdotPeak,
@@ -488,18 +539,36 @@ func sdotQuantized() kernelsByType {
 			vector: sdotVectorQ4K,
 			pack:   sdotPackQ4K,
 			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
+				vector: sdotVectorGradedQ4K,
+				pack:   sdotPackQ4K,
+				tiles:  []tileFunc{sdotTileGradedQ4Kx2x1, sdotTileGradedQ4Kx2x2, sdotTileGradedQ4Kx2x3, sdotTileGradedQ4Kx2x4},
+			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: sdotVectorQ5K,
 			pack:   sdotPackQ5K,
 			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
+				vector: sdotVectorGradedQ5K,
+				pack:   sdotPackQ5K,
+				tiles:  []tileFunc{sdotTileGradedQ4Kx2x1, sdotTileGradedQ4Kx2x2, sdotTileGradedQ4Kx2x3, sdotTileGradedQ4Kx2x4},
+			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: sdotVectorQ6K,
 			pack:   sdotPackQ6K,
 			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1440,
+				vector: sdotVectorGradedQ6K,
+				pack:   sdotPackQ6K,
+				tiles:  []tileFunc{sdotTileGradedQ6Kx2x1, sdotTileGradedQ6Kx2x2, sdotTileGradedQ6Kx2x3, sdotTileGradedQ6Kx2x4},
+			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
@@ -580,6 +649,9 @@ func sdotQuantized() kernelsByType {
 func sdotPeak(rounds int) (products int)
 
 //go:noescape
+func sdotPackQ40(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
 func sdotTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
@@ -595,7 +667,7 @@ func sdotTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func sdotVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackQ40(panel *byte, w *byte, stride int, blocks int)
+func sdotPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -613,7 +685,7 @@ func sdotTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func sdotVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackQ41(panel *byte, w *byte, stride int, blocks int)
+func sdotPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -631,13 +703,13 @@ func sdotTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func sdotVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackQ50(panel *byte, w *byte, stride int, blocks int)
+func sdotPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackQ51(panel *byte, w *byte, stride int, blocks int)
+func sdotPackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -655,25 +727,25 @@ func sdotTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func sdotVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackQ80(panel *byte, w *byte, stride int, blocks int)
+func sdotPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+func sdotPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+func sdotPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackMXFP4(panel *byte, w *byte, stride int, blocks int)
+func sdotPackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -691,13 +763,13 @@ func sdotTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func sdotVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackQ2K(panel *byte, w *byte, stride int, blocks int)
+func sdotPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackQ3K(panel *byte, w *byte, stride int, blocks int)
+func sdotPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -715,31 +787,64 @@ func sdotTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func sdotVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackQ4K(panel *byte, w *byte, stride int, blocks int)
+func sdotTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func sdotVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func sdotVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func sdotVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func sdotPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -757,67 +862,64 @@ func sdotTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func sdotVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+func sdotPackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackTQ10(panel *byte, w *byte, stride int, blocks int)
+func sdotPackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackTQ20(panel *byte, w *byte, stride int, blocks int)
+func sdotPackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+func sdotPackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+func sdotPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+func sdotPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+func sdotPackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+func sdotPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+func sdotPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func sdotVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-
-//go:noescape
-func sdotPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 func neonSet() *Set {
 	return &Set{
 		Name:      "neon",
 		quantized: neonQuantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers},
+		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers, GradedSupers: neonQuantizeGradedSupers},
 		floats:    neonFloats(),
 		shorts:    nil,
 		peak:      neonPeak,
@@ -891,18 +993,36 @@ func neonQuantized() kernelsByType {
 			vector: neonVectorQ4K,
 			pack:   neonPackQ4K,
 			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
+				vector: neonVectorGradedQ4K,
+				pack:   neonPackQ4K,
+				tiles:  []tileFunc{neonTileGradedQ4Kx2x1, neonTileGradedQ4Kx2x2, neonTileGradedQ4Kx2x3, neonTileGradedQ4Kx2x4},
+			},
 		},
 		quant.Q5_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1248,
 			vector: neonVectorQ5K,
 			pack:   neonPackQ5K,
 			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
+				vector: neonVectorGradedQ5K,
+				pack:   neonPackQ5K,
+				tiles:  []tileFunc{neonTileGradedQ4Kx2x1, neonTileGradedQ4Kx2x2, neonTileGradedQ4Kx2x3, neonTileGradedQ4Kx2x4},
+			},
 		},
 		quant.Q6_K: {
 			format: Supers, stripRows: 4, strips: 2, stripBytes: 1440,
 			vector: neonVectorQ6K,
 			pack:   neonPackQ6K,
 			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
+			graded: &quantizedKernels{
+				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1440,
+				vector: neonVectorGradedQ6K,
+				pack:   neonPackQ6K,
+				tiles:  []tileFunc{neonTileGradedQ6Kx2x1, neonTileGradedQ6Kx2x2, neonTileGradedQ6Kx2x3, neonTileGradedQ6Kx2x4},
+			},
 		},
 		quant.Q1_0: {
 			format: Blocks, stripRows: 4, strips: 2, stripBytes: 144,
@@ -1016,6 +1136,9 @@ func neonFloats() *floatKernels {
 func neonPeak(rounds int) (products int)
 
 //go:noescape
+func neonPackQ40(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
 func neonTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
@@ -1031,7 +1154,7 @@ func neonTileQ40x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func neonVectorQ40(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackQ40(panel *byte, w *byte, stride int, blocks int)
+func neonPackQ41(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonTileQ41x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1049,7 +1172,7 @@ func neonTileQ41x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func neonVectorQ41(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackQ41(panel *byte, w *byte, stride int, blocks int)
+func neonPackQ50(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonTileQ50x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1067,13 +1190,13 @@ func neonTileQ50x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func neonVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackQ50(panel *byte, w *byte, stride int, blocks int)
+func neonPackQ51(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackQ51(panel *byte, w *byte, stride int, blocks int)
+func neonPackQ80(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonTileQ80x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1091,25 +1214,25 @@ func neonTileQ80x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func neonVectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackQ80(panel *byte, w *byte, stride int, blocks int)
+func neonPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorIQ4NL(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+func neonPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorIQ4XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+func neonPackMXFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorMXFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackMXFP4(panel *byte, w *byte, stride int, blocks int)
+func neonPackQ2K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonTileQ2Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1127,13 +1250,13 @@ func neonTileQ2Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func neonVectorQ2K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackQ2K(panel *byte, w *byte, stride int, blocks int)
+func neonPackQ3K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorQ3K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackQ3K(panel *byte, w *byte, stride int, blocks int)
+func neonPackQ4K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonTileQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1151,31 +1274,64 @@ func neonTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func neonVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackQ4K(panel *byte, w *byte, stride int, blocks int)
+func neonTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ5K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ6K(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func neonVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
-func neonVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ20(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func neonVectorQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
+func neonPackNVFP4(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonTileNVFP4x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1193,61 +1349,58 @@ func neonTileNVFP4x2x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func neonVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+func neonPackTQ10(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorTQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackTQ10(panel *byte, w *byte, stride int, blocks int)
+func neonPackTQ20(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorTQ20(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackTQ20(panel *byte, w *byte, stride int, blocks int)
+func neonPackIQ1S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorIQ1S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+func neonPackIQ1M(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorIQ1M(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+func neonPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorIQ2XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+func neonPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorIQ2XS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+func neonPackIQ2S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorIQ2S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+func neonPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorIQ3XXS(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+func neonPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonVectorIQ3S(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-
-//go:noescape
-func neonPackIQ3S(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
 func neonWidenF16(y *float32, x *byte, n int)
@@ -1365,3 +1518,6 @@ func neonQuantizeBlocks(records *byte, stride int, x *float32, blocks int)
 
 //go:noescape
 func neonQuantizeSupers(records *byte, stride int, x *float32, blocks int)
+
+//go:noescape
+func neonQuantizeGradedSupers(records *byte, stride int, x *float32, blocks int)

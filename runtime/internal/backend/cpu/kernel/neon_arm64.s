@@ -10,20 +10,20 @@ DATA constants<>+32(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constants<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constants<>+48(SB)/8, $0xbe000000be000000
 DATA constants<>+56(SB)/8, $0xbe000000be000000
-DATA constants<>+64(SB)/8, $0x4000000040000000
-DATA constants<>+72(SB)/8, $0x4000000040000000
-DATA constants<>+80(SB)/8, $0x0000001000101000
-DATA constants<>+88(SB)/8, $0x0000000000000010
-DATA constants<>+96(SB)/8, $0x0404040400000000
-DATA constants<>+104(SB)/8, $0x0c0c0c0c08080808
-DATA constants<>+112(SB)/8, $0x0804020108040201
-DATA constants<>+120(SB)/8, $0x0804020108040201
-DATA constants<>+128(SB)/8, $0x0606060602020202
-DATA constants<>+136(SB)/8, $0x0e0e0e0e0a0a0a0a
-DATA constants<>+144(SB)/8, $0x0505050501010101
-DATA constants<>+152(SB)/8, $0x0d0d0d0d09090909
-DATA constants<>+160(SB)/8, $0x0707070703030303
-DATA constants<>+168(SB)/8, $0x0f0f0f0f0b0b0b0b
+DATA constants<>+64(SB)/8, $0x0000001000101000
+DATA constants<>+72(SB)/8, $0x0000000000000010
+DATA constants<>+80(SB)/8, $0x0404040400000000
+DATA constants<>+88(SB)/8, $0x0c0c0c0c08080808
+DATA constants<>+96(SB)/8, $0x0804020108040201
+DATA constants<>+104(SB)/8, $0x0804020108040201
+DATA constants<>+112(SB)/8, $0x0606060602020202
+DATA constants<>+120(SB)/8, $0x0e0e0e0e0a0a0a0a
+DATA constants<>+128(SB)/8, $0x0505050501010101
+DATA constants<>+136(SB)/8, $0x0d0d0d0d09090909
+DATA constants<>+144(SB)/8, $0x0707070703030303
+DATA constants<>+152(SB)/8, $0x0f0f0f0f0b0b0b0b
+DATA constants<>+160(SB)/8, $0x4000000040000000
+DATA constants<>+168(SB)/8, $0x4000000040000000
 DATA constants<>+176(SB)/8, $0x8080808080808080
 DATA constants<>+184(SB)/8, $0x8080808080808080
 DATA constants<>+192(SB)/8, $0xf6eaddcfbfad9881
@@ -240,7 +240,13 @@ DATA constants<>+1872(SB)/8, $0x4180000041800000
 DATA constants<>+1880(SB)/8, $0x4180000041800000
 DATA constants<>+1888(SB)/8, $0xffffffe0ffffffe0
 DATA constants<>+1896(SB)/8, $0xffffffe0ffffffe0
-GLOBL constants<>(SB), RODATA|NOPTR, $1904
+DATA constants<>+1904(SB)/8, $0x447e0000447e0000
+DATA constants<>+1912(SB)/8, $0x447e0000447e0000
+DATA constants<>+1920(SB)/8, $0x3a8102043a810204
+DATA constants<>+1928(SB)/8, $0x3a8102043a810204
+DATA constants<>+1936(SB)/8, $0x0000000300000003
+DATA constants<>+1944(SB)/8, $0x0000000300000003
+GLOBL constants<>(SB), RODATA|NOPTR, $1952
 
 // func neonPeak(rounds int) (products int)
 TEXT ·neonPeak(SB), NOSPLIT, $0-16
@@ -326,6 +332,79 @@ label1:
 	BGT label1
 	MOVD $192, R20
 	MOVD R20, products+8(FP)
+	RET
+
+// func neonPackQ40(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ40(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R19
+	FMOVQ 32(R19), F6
+	MOVD stride+16(FP), R0
+	WORD $0x4ea61cc0 // orr v0.16b, v6.16b, v6.16b
+	MOVD panel+0(FP), R5
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD blocks+24(FP), R6
+	PCALIGN $32
+label1:
+	TST $3, R6
+	BNE label2
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label2:
+	FMOVQ 2(R1), F1
+	FMOVQ 2(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 2(R3), F2
+	FMOVQ 2(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ F2, 0(R5)
+	FMOVQ F4, 64(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ F2, 16(R5)
+	FMOVQ F3, 80(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ F2, 32(R5)
+	FMOVQ F5, 96(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 48(R5)
+	FMOVQ F1, 112(R5)
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ F1, 128(R5)
+	ADD $18, R1
+	ADD $18, R2
+	ADD $18, R3
+	ADD $18, R4
+	ADD $288, R5
+	SUBS $1, R6
+	BGT label1
 	RET
 
 // func neonTileQ40x2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
@@ -1698,10 +1777,11 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackQ40(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ40(SB), NOSPLIT, $0-32
+// func neonPackQ41(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ41(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F6
+	FMOVQ 48(R19), F7
 	MOVD stride+16(FP), R0
 	WORD $0x4ea61cc0 // orr v0.16b, v6.16b, v6.16b
 	MOVD panel+0(FP), R5
@@ -1719,12 +1799,12 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 2(R1), F1
-	FMOVQ 2(R2), F2
+	FMOVQ 4(R1), F1
+	FMOVQ 4(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
 	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 2(R3), F2
-	FMOVQ 2(R4), F4
+	FMOVQ 4(R3), F2
+	FMOVQ 4(R4), F4
 	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
 	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
@@ -1761,12 +1841,24 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 2(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 2(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 2(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 2(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
 	FMOVQ F1, 128(R5)
-	ADD $18, R1
-	ADD $18, R2
-	ADD $18, R3
-	ADD $18, R4
-	ADD $288, R5
+	FMOVQ F2, 144(R5)
+	ADD $20, R1
+	ADD $20, R2
+	ADD $20, R3
+	ADD $20, R4
+	ADD $320, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -3153,13 +3245,18 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackQ41(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ41(SB), NOSPLIT, $0-32
+// func neonPackQ50(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ50(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
-	FMOVQ 32(R19), F6
-	FMOVQ 48(R19), F7
+	FMOVQ 96(R19), F10
+	FMOVQ 80(R19), F11
+	FMOVQ 112(R19), F12
+	FMOVQ 128(R19), F13
+	FMOVQ 144(R19), F14
+	FMOVQ 32(R19), F15
+	FMOVQ 64(R19), F16
 	MOVD stride+16(FP), R0
-	WORD $0x4ea61cc0 // orr v0.16b, v6.16b, v6.16b
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -3168,45 +3265,86 @@ TEXT ·neonPackQ41(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	TST $3, R6
+	TST $1, R6
 	BNE label2
 	PRFM 320(R1), PLDL1KEEP
 	PRFM 320(R2), PLDL1KEEP
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 4(R1), F1
-	FMOVQ 4(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 4(R3), F2
-	FMOVQ 4(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	FMOVQ 2(R1), F1
+	FMOVQ 2(R2), F2
+	WORD $0x4e823821 // zip1 v1.4s, v1.4s, v2.4s
+	FMOVQ 2(R3), F2
+	FMOVQ 2(R4), F3
+	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
+	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
+	FMOVQ 6(R1), F4
+	FMOVQ 6(R2), F5
+	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
+	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
+	FMOVQ 6(R3), F5
+	FMOVQ 6(R4), F7
+	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
+	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
+	WORD $0x4ec838c7 // zip1 v7.2d, v6.2d, v8.2d
+	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
+	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
+	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e0b0029 // tbl v9.16b, {v1.16b}, v11.16b
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e090069 // tbl v9.16b, {v3.16b}, v9.16b
+	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	FMOVQ F5, 0(R5)
+	WORD $0x4e0c0025 // tbl v5.16b, {v1.16b}, v12.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
+	FMOVQ F7, 64(R5)
+	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e0b0047 // tbl v7.16b, {v2.16b}, v11.16b
+	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
+	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
+	FMOVQ F6, 80(R5)
+	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
+	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
+	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD $0x4e0d0026 // tbl v6.16b, {v1.16b}, v13.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ F5, 32(R5)
+	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4ea51d08 // orr v8.16b, v8.16b, v5.16b
+	FMOVQ F8, 96(R5)
+	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ F2, 0(R5)
-	FMOVQ F4, 64(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 16(R5)
-	FMOVQ F3, 80(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 32(R5)
-	FMOVQ F5, 96(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 48(R5)
-	FMOVQ F1, 112(R5)
+	WORD $0x4e0d0046 // tbl v6.16b, {v2.16b}, v13.16b
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	FMOVQ F5, 48(R5)
+	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	FMOVQ F4, 112(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -3217,24 +3355,12 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6f00e402 // movi v2.2d, #0
-	MOVHU 2(R1), R20
-	VMOV R20, V2.H[0]
-	MOVHU 2(R2), R20
-	VMOV R20, V2.H[1]
-	MOVHU 2(R3), R20
-	VMOV R20, V2.H[2]
-	MOVHU 2(R4), R20
-	VMOV R20, V2.H[3]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
 	FMOVQ F1, 128(R5)
-	FMOVQ F2, 144(R5)
-	ADD $20, R1
-	ADD $20, R2
-	ADD $20, R3
-	ADD $20, R4
-	ADD $320, R5
+	ADD $22, R1
+	ADD $22, R2
+	ADD $22, R3
+	ADD $22, R4
+	ADD $288, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -3366,7 +3492,7 @@ label3:
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	FMOVS 36(R3), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
@@ -3607,7 +3733,7 @@ label3:
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	FMOVS 36(R4), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -3623,7 +3749,7 @@ label3:
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	FMOVS 80(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
@@ -3956,7 +4082,7 @@ label3:
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVS 36(R5), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -3972,7 +4098,7 @@ label3:
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVS 80(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -3988,7 +4114,7 @@ label3:
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVS 124(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -4413,7 +4539,7 @@ label3:
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	FMOVS 36(R6), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4ead1dbf // orr v31.16b, v13.16b, v13.16b
@@ -4429,7 +4555,7 @@ label3:
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	FMOVS 80(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -4445,7 +4571,7 @@ label3:
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	FMOVS 124(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -4461,7 +4587,7 @@ label3:
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	FMOVS 168(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -4498,14 +4624,14 @@ label3:
 // func neonVectorQ50(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorQ50(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
-	FMOVQ 112(R19), F13
-	FMOVQ 96(R19), F14
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
-	FMOVQ 160(R19), F17
+	FMOVQ 96(R19), F13
+	FMOVQ 80(R19), F14
+	FMOVQ 112(R19), F15
+	FMOVQ 128(R19), F16
+	FMOVQ 144(R19), F17
 	FMOVQ 32(R19), F18
 	FMOVQ 64(R19), F19
-	FMOVQ 80(R19), F20
+	FMOVQ 160(R19), F20
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
@@ -4535,7 +4661,7 @@ label3:
 	WORD $0x4e843863 // zip1 v3.4s, v3.4s, v4.4s
 	WORD $0x4ec33842 // zip1 v2.2d, v2.2d, v3.2d
 	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4eb31e64 // orr v4.16b, v19.16b, v19.16b
 	FMOVQ 6(R1), F5
 	FMOVQ 6(R2), F6
 	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
@@ -4649,7 +4775,7 @@ label3:
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	FMOVS 36(R6), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x6e34dc84 // fmul v4.4s, v4.4s, v20.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4ea41c9f // orr v31.16b, v4.16b, v4.16b
 	WORD $0x4e2bcc7f // fmla v31.4s, v3.4s, v11.4s
@@ -4678,16 +4804,17 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackQ50(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ50(SB), NOSPLIT, $0-32
+// func neonPackQ51(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ51(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
-	FMOVQ 112(R19), F10
-	FMOVQ 96(R19), F11
-	FMOVQ 128(R19), F12
-	FMOVQ 144(R19), F13
-	FMOVQ 160(R19), F14
+	FMOVQ 96(R19), F10
+	FMOVQ 80(R19), F11
+	FMOVQ 112(R19), F12
+	FMOVQ 128(R19), F13
+	FMOVQ 144(R19), F14
 	FMOVQ 32(R19), F15
-	FMOVQ 80(R19), F16
+	FMOVQ 48(R19), F16
+	FMOVQ 64(R19), F17
 	MOVD stride+16(FP), R0
 	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD panel+0(FP), R5
@@ -4705,21 +4832,21 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 2(R1), F1
-	FMOVQ 2(R2), F2
+	FMOVQ 4(R1), F1
+	FMOVQ 4(R2), F2
 	WORD $0x4e823821 // zip1 v1.4s, v1.4s, v2.4s
-	FMOVQ 2(R3), F2
-	FMOVQ 2(R4), F3
+	FMOVQ 4(R3), F2
+	FMOVQ 4(R4), F3
 	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
 	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4eb01e03 // orr v3.16b, v16.16b, v16.16b
-	FMOVQ 6(R1), F4
-	FMOVQ 6(R2), F5
+	WORD $0x4eb11e23 // orr v3.16b, v17.16b, v17.16b
+	FMOVQ 8(R1), F4
+	FMOVQ 8(R2), F5
 	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
 	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
-	FMOVQ 6(R3), F5
-	FMOVQ 6(R4), F7
+	FMOVQ 8(R3), F5
+	FMOVQ 8(R4), F7
 	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
 	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
 	WORD $0x4ec838c7 // zip1 v7.2d, v6.2d, v8.2d
@@ -4788,12 +4915,24 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 2(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 2(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 2(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 2(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	FMOVQ F1, 128(R5)
-	ADD $22, R1
-	ADD $22, R2
-	ADD $22, R3
-	ADD $22, R4
-	ADD $288, R5
+	FMOVQ F2, 144(R5)
+	ADD $24, R1
+	ADD $24, R2
+	ADD $24, R3
+	ADD $24, R4
+	ADD $320, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -4801,14 +4940,14 @@ label2:
 // func neonVectorQ51(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorQ51(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
-	FMOVQ 112(R19), F13
-	FMOVQ 96(R19), F14
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
-	FMOVQ 160(R19), F17
+	FMOVQ 96(R19), F13
+	FMOVQ 80(R19), F14
+	FMOVQ 112(R19), F15
+	FMOVQ 128(R19), F16
+	FMOVQ 144(R19), F17
 	FMOVQ 32(R19), F18
 	FMOVQ 48(R19), F19
-	FMOVQ 80(R19), F20
+	FMOVQ 64(R19), F20
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
 	WORD $0x4eb21e40 // orr v0.16b, v18.16b, v18.16b
@@ -4991,19 +5130,13 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackQ51(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ51(SB), NOSPLIT, $0-32
+// func neonPackQ80(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ80(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
-	FMOVQ 112(R19), F10
-	FMOVQ 96(R19), F11
-	FMOVQ 128(R19), F12
-	FMOVQ 144(R19), F13
-	FMOVQ 160(R19), F14
-	FMOVQ 32(R19), F15
-	FMOVQ 48(R19), F16
-	FMOVQ 80(R19), F17
+	FMOVQ 32(R19), F7
+	FMOVQ 176(R19), F8
 	MOVD stride+16(FP), R0
-	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
+	WORD $0x4ea71ce0 // orr v0.16b, v7.16b, v7.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -5019,79 +5152,39 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 4(R1), F1
-	FMOVQ 4(R2), F2
-	WORD $0x4e823821 // zip1 v1.4s, v1.4s, v2.4s
-	FMOVQ 4(R3), F2
-	FMOVQ 4(R4), F3
-	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
-	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
-	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4eb11e23 // orr v3.16b, v17.16b, v17.16b
-	FMOVQ 8(R1), F4
-	FMOVQ 8(R2), F5
-	WORD $0x4e853886 // zip1 v6.4s, v4.4s, v5.4s
-	WORD $0x4e857884 // zip2 v4.4s, v4.4s, v5.4s
-	FMOVQ 8(R3), F5
-	FMOVQ 8(R4), F7
-	WORD $0x4e8738a8 // zip1 v8.4s, v5.4s, v7.4s
-	WORD $0x4e8778a5 // zip2 v5.4s, v5.4s, v7.4s
-	WORD $0x4ec838c7 // zip1 v7.2d, v6.2d, v8.2d
-	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
-	WORD $0x4ec53888 // zip1 v8.2d, v4.2d, v5.2d
-	WORD $0x4ec57884 // zip2 v4.2d, v4.2d, v5.2d
-	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4e0b0029 // tbl v9.16b, {v1.16b}, v11.16b
-	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
-	WORD $0x4e090069 // tbl v9.16b, {v3.16b}, v9.16b
-	WORD $0x4ea91ca5 // orr v5.16b, v5.16b, v9.16b
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	FMOVQ 2(R1), F2
+	FMOVQ 2(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 2(R3), F3
+	FMOVQ 2(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
 	FMOVQ F5, 0(R5)
-	WORD $0x4e0c0025 // tbl v5.16b, {v1.16b}, v12.16b
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
-	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
-	FMOVQ F7, 64(R5)
-	WORD $0x4e201cc5 // and v5.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e0b0047 // tbl v7.16b, {v2.16b}, v11.16b
-	WORD $0x4e2a1ce7 // and v7.16b, v7.16b, v10.16b
-	WORD $0x4e070067 // tbl v7.16b, {v3.16b}, v7.16b
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
-	WORD $0x4ea51cc6 // orr v6.16b, v6.16b, v5.16b
-	FMOVQ F6, 80(R5)
-	WORD $0x4e201d05 // and v5.16b, v8.16b, v0.16b
-	WORD $0x6f1c0508 // ushr v8.8h, v8.8h, #4
-	WORD $0x4e201d08 // and v8.16b, v8.16b, v0.16b
-	WORD $0x4e0d0026 // tbl v6.16b, {v1.16b}, v13.16b
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 32(R5)
-	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
-	WORD $0x4ea51d08 // orr v8.16b, v8.16b, v5.16b
-	FMOVQ F8, 96(R5)
-	WORD $0x4e201c85 // and v5.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e0d0046 // tbl v6.16b, {v2.16b}, v13.16b
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	WORD $0x4e060066 // tbl v6.16b, {v3.16b}, v6.16b
-	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 48(R5)
-	WORD $0x4e0e0045 // tbl v5.16b, {v2.16b}, v14.16b
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	WORD $0x4e050065 // tbl v5.16b, {v3.16b}, v5.16b
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	FMOVQ F4, 112(R5)
+	FMOVQ F4, 16(R5)
+	FMOVQ F6, 32(R5)
+	FMOVQ F2, 48(R5)
+	FMOVQ 18(R1), F2
+	FMOVQ 18(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 18(R3), F3
+	FMOVQ 18(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ F5, 64(R5)
+	FMOVQ F4, 80(R5)
+	FMOVQ F6, 96(R5)
+	FMOVQ F2, 112(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -5102,24 +5195,12 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6f00e402 // movi v2.2d, #0
-	MOVHU 2(R1), R20
-	VMOV R20, V2.H[0]
-	MOVHU 2(R2), R20
-	VMOV R20, V2.H[1]
-	MOVHU 2(R3), R20
-	VMOV R20, V2.H[2]
-	MOVHU 2(R4), R20
-	VMOV R20, V2.H[3]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	FMOVQ F1, 128(R5)
-	FMOVQ F2, 144(R5)
-	ADD $24, R1
-	ADD $24, R2
-	ADD $24, R3
-	ADD $24, R4
-	ADD $320, R5
+	ADD $34, R1
+	ADD $34, R2
+	ADD $34, R3
+	ADD $34, R4
+	ADD $288, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -6432,13 +6513,13 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackQ80(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ80(SB), NOSPLIT, $0-32
+// func neonPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ4NL(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
-	FMOVQ 32(R19), F7
-	FMOVQ 176(R19), F8
+	FMOVQ 32(R19), F8
+	FMOVQ 192(R19), F9
 	MOVD stride+16(FP), R0
-	WORD $0x4ea71ce0 // orr v0.16b, v7.16b, v7.16b
+	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -6447,14 +6528,14 @@ TEXT ·neonPackQ80(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	TST $1, R6
+	TST $3, R6
 	BNE label2
 	PRFM 320(R1), PLDL1KEEP
 	PRFM 320(R2), PLDL1KEEP
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
 	FMOVQ 2(R1), F2
 	FMOVQ 2(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
@@ -6467,26 +6548,34 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F5, 0(R5)
-	FMOVQ F4, 16(R5)
-	FMOVQ F6, 32(R5)
-	FMOVQ F2, 48(R5)
-	FMOVQ 18(R1), F2
-	FMOVQ 18(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 18(R3), F3
-	FMOVQ 18(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	FMOVQ F5, 64(R5)
-	FMOVQ F4, 80(R5)
-	FMOVQ F6, 96(R5)
-	FMOVQ F2, 112(R5)
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
+	FMOVQ F7, 0(R5)
+	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
+	FMOVQ F3, 64(R5)
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
+	FMOVQ F3, 80(R5)
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
+	FMOVQ F3, 96(R5)
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
+	FMOVQ F3, 112(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -6498,10 +6587,10 @@ label2:
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	FMOVQ F1, 128(R5)
-	ADD $34, R1
-	ADD $34, R2
-	ADD $34, R3
-	ADD $34, R4
+	ADD $18, R1
+	ADD $18, R2
+	ADD $18, R3
+	ADD $18, R4
 	ADD $288, R5
 	SUBS $1, R6
 	BGT label1
@@ -6647,13 +6736,17 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackIQ4NL(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackIQ4NL(SB), NOSPLIT, $0-32
+// func neonPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ4XS(SB), $96-32
+	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 32(R19), F8
-	FMOVQ 192(R19), F9
+	FMOVQ 192(R19), F8
+	FMOVQ 208(R19), F9
+	FMOVQ 224(R19), F10
+	FMOVQ 240(R19), F11
+	FMOVQ 32(R19), F12
 	MOVD stride+16(FP), R0
-	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
+	WORD $0x4eac1d80 // orr v0.16b, v12.16b, v12.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -6662,20 +6755,375 @@ TEXT ·neonPackIQ4NL(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	TST $3, R6
-	BNE label2
-	PRFM 320(R1), PLDL1KEEP
-	PRFM 320(R2), PLDL1KEEP
-	PRFM 320(R3), PLDL1KEEP
-	PRFM 320(R4), PLDL1KEEP
-label2:
-	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
-	FMOVQ 2(R1), F2
-	FMOVQ 2(R2), F3
+	FMOVQ 0(R1), F1
+	FMOVQ 0(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 0(R13)
+	FMOVQ F3, 16(R13)
+	FMOVQ F5, 32(R13)
+	FMOVQ F1, 48(R13)
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ F1, 64(R13)
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	FMOVQ 8(R1), F2
+	FMOVQ 8(R2), F3
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 2(R3), F3
-	FMOVQ 2(R4), F5
+	FMOVQ 8(R3), F3
+	FMOVQ 8(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
+	PRFM 408(R1), PLDL1KEEP
+	FMOVQ F7, 0(R5)
+	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
+	PRFM 408(R2), PLDL1KEEP
+	FMOVQ F3, 64(R5)
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
+	FMOVQ F3, 80(R5)
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
+	FMOVQ F3, 96(R5)
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
+	FMOVQ F3, 112(R5)
+	FMOVQ 16(R13), F1
+	FMOVQ 0(R13), F2
+	WORD $0x6f340442 // ushr v2.4s, v2.4s, #12
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 64(R13), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ F1, 128(R5)
+	ADD $288, R5
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	FMOVQ 24(R1), F2
+	FMOVQ 24(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 24(R3), F3
+	FMOVQ 24(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
+	PRFM 408(R3), PLDL1KEEP
+	FMOVQ F7, 0(R5)
+	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
+	PRFM 408(R4), PLDL1KEEP
+	FMOVQ F3, 64(R5)
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
+	FMOVQ F3, 80(R5)
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
+	FMOVQ F3, 96(R5)
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
+	FMOVQ F3, 112(R5)
+	FMOVQ 16(R13), F1
+	FMOVQ 0(R13), F2
+	WORD $0x6f3c0421 // ushr v1.4s, v1.4s, #4
+	WORD $0x6f320442 // ushr v2.4s, v2.4s, #14
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 64(R13), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ F1, 128(R5)
+	ADD $288, R5
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	FMOVQ 40(R1), F2
+	FMOVQ 40(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 40(R3), F3
+	FMOVQ 40(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
+	PRFM 472(R1), PLDL1KEEP
+	FMOVQ F7, 0(R5)
+	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
+	PRFM 472(R2), PLDL1KEEP
+	FMOVQ F3, 64(R5)
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
+	FMOVQ F3, 80(R5)
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
+	FMOVQ F3, 96(R5)
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
+	FMOVQ F3, 112(R5)
+	FMOVQ 16(R13), F1
+	FMOVQ 0(R13), F2
+	WORD $0x6f380421 // ushr v1.4s, v1.4s, #8
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 64(R13), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ F1, 128(R5)
+	ADD $288, R5
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	FMOVQ 56(R1), F2
+	FMOVQ 56(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 56(R3), F3
+	FMOVQ 56(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
+	PRFM 472(R3), PLDL1KEEP
+	FMOVQ F7, 0(R5)
+	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
+	PRFM 472(R4), PLDL1KEEP
+	FMOVQ F3, 64(R5)
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
+	FMOVQ F3, 80(R5)
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
+	FMOVQ F3, 96(R5)
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
+	FMOVQ F3, 112(R5)
+	FMOVQ 16(R13), F1
+	FMOVQ 0(R13), F2
+	WORD $0x6f340421 // ushr v1.4s, v1.4s, #12
+	WORD $0x6f2e0442 // ushr v2.4s, v2.4s, #18
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 64(R13), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ F1, 128(R5)
+	ADD $288, R5
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	FMOVQ 72(R1), F2
+	FMOVQ 72(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 72(R3), F3
+	FMOVQ 72(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
+	PRFM 536(R1), PLDL1KEEP
+	FMOVQ F7, 0(R5)
+	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
+	PRFM 536(R2), PLDL1KEEP
+	FMOVQ F3, 64(R5)
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
+	FMOVQ F3, 80(R5)
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
+	FMOVQ F3, 96(R5)
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
+	FMOVQ F3, 112(R5)
+	FMOVQ 16(R13), F1
+	FMOVQ 0(R13), F2
+	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
+	WORD $0x6f2c0442 // ushr v2.4s, v2.4s, #20
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 64(R13), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ F1, 128(R5)
+	ADD $288, R5
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	FMOVQ 88(R1), F2
+	FMOVQ 88(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 88(R3), F3
+	FMOVQ 88(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
+	PRFM 536(R3), PLDL1KEEP
+	FMOVQ F7, 0(R5)
+	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
+	PRFM 536(R4), PLDL1KEEP
+	FMOVQ F3, 64(R5)
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
+	FMOVQ F3, 80(R5)
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
+	FMOVQ F3, 96(R5)
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
+	FMOVQ F3, 112(R5)
+	FMOVQ 16(R13), F1
+	FMOVQ 0(R13), F2
+	WORD $0x6f2c0421 // ushr v1.4s, v1.4s, #20
+	WORD $0x6f2a0442 // ushr v2.4s, v2.4s, #22
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 64(R13), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ F1, 128(R5)
+	ADD $288, R5
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	FMOVQ 104(R1), F2
+	FMOVQ 104(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 104(R3), F3
+	FMOVQ 104(R4), F5
 	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
 	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
 	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
@@ -6710,21 +7158,76 @@ label2:
 	FMOVQ F4, 48(R5)
 	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
 	FMOVQ F3, 112(R5)
-	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 0(R1), R20
-	VMOV R20, V1.H[0]
-	MOVHU 0(R2), R20
-	VMOV R20, V1.H[1]
-	MOVHU 0(R3), R20
-	VMOV R20, V1.H[2]
-	MOVHU 0(R4), R20
-	VMOV R20, V1.H[3]
-	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 16(R13), F1
+	FMOVQ 0(R13), F2
+	WORD $0x6f280421 // ushr v1.4s, v1.4s, #24
+	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 64(R13), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ F1, 128(R5)
-	ADD $18, R1
-	ADD $18, R2
-	ADD $18, R3
-	ADD $18, R4
+	ADD $288, R5
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	FMOVQ 120(R1), F2
+	FMOVQ 120(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 120(R3), F3
+	FMOVQ 120(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
+	FMOVQ F7, 0(R5)
+	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
+	FMOVQ F3, 64(R5)
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
+	FMOVQ F3, 80(R5)
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
+	FMOVQ F3, 96(R5)
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
+	FMOVQ F3, 112(R5)
+	FMOVQ 16(R13), F1
+	FMOVQ 0(R13), F2
+	WORD $0x6f240421 // ushr v1.4s, v1.4s, #28
+	WORD $0x6f260442 // ushr v2.4s, v2.4s, #26
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ 64(R13), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	FMOVQ F1, 128(R5)
+	ADD $136, R1
+	ADD $136, R2
+	ADD $136, R3
+	ADD $136, R4
 	ADD $288, R5
 	SUBS $1, R6
 	BGT label1
@@ -7557,17 +8060,15 @@ label2:
 	BGT label1
 	RET
 
-// func neonPackIQ4XS(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackIQ4XS(SB), $96-32
-	ADD $16, RSP, R13
+// func neonPackMXFP4(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackMXFP4(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
-	FMOVQ 192(R19), F8
-	FMOVQ 208(R19), F9
-	FMOVQ 224(R19), F10
-	FMOVQ 240(R19), F11
-	FMOVQ 32(R19), F12
+	FMOVQ 32(R19), F8
+	FMOVQ 256(R19), F9
+	FMOVQ 272(R19), F10
+	FMOVQ 288(R19), F11
 	MOVD stride+16(FP), R0
-	WORD $0x4eac1d80 // orr v0.16b, v12.16b, v12.16b
+	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -7576,22 +8077,54 @@ TEXT ·neonPackIQ4XS(SB), $96-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	FMOVQ 0(R1), F1
-	FMOVQ 0(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 0(R3), F2
-	FMOVQ 0(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 0(R13)
-	FMOVQ F3, 16(R13)
-	FMOVQ F5, 32(R13)
-	FMOVQ F1, 48(R13)
+	TST $3, R6
+	BNE label2
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label2:
+	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
+	FMOVQ 1(R1), F2
+	FMOVQ 1(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 1(R3), F3
+	FMOVQ 1(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
+	FMOVQ F7, 0(R5)
+	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
+	FMOVQ F3, 64(R5)
+	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
+	FMOVQ F3, 80(R5)
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
+	FMOVQ F3, 96(R5)
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
+	FMOVQ F3, 112(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -7601,454 +8134,15 @@ label1:
 	VMOV R20, V1.H[2]
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
-	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ F1, 64(R13)
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ 8(R1), F2
-	FMOVQ 8(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 8(R3), F3
-	FMOVQ 8(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 408(R1), PLDL1KEEP
-	FMOVQ F7, 0(R5)
-	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 408(R2), PLDL1KEEP
-	FMOVQ F3, 64(R5)
-	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
-	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
-	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
-	FMOVQ 16(R13), F1
-	FMOVQ 0(R13), F2
-	WORD $0x6f340442 // ushr v2.4s, v2.4s, #12
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FMOVQ 64(R13), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4e2b1c21 // and v1.16b, v1.16b, v11.16b
+	WORD $0x6e6a2c21 // uqsub v1.8h, v1.8h, v10.8h
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	FMOVQ F1, 128(R5)
-	ADD $288, R5
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ 24(R1), F2
-	FMOVQ 24(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 24(R3), F3
-	FMOVQ 24(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 408(R3), PLDL1KEEP
-	FMOVQ F7, 0(R5)
-	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 408(R4), PLDL1KEEP
-	FMOVQ F3, 64(R5)
-	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
-	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
-	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
-	FMOVQ 16(R13), F1
-	FMOVQ 0(R13), F2
-	WORD $0x6f3c0421 // ushr v1.4s, v1.4s, #4
-	WORD $0x6f320442 // ushr v2.4s, v2.4s, #14
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FMOVQ 64(R13), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
-	ADD $288, R5
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ 40(R1), F2
-	FMOVQ 40(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 40(R3), F3
-	FMOVQ 40(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 472(R1), PLDL1KEEP
-	FMOVQ F7, 0(R5)
-	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 472(R2), PLDL1KEEP
-	FMOVQ F3, 64(R5)
-	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
-	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
-	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
-	FMOVQ 16(R13), F1
-	FMOVQ 0(R13), F2
-	WORD $0x6f380421 // ushr v1.4s, v1.4s, #8
-	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FMOVQ 64(R13), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
-	ADD $288, R5
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ 56(R1), F2
-	FMOVQ 56(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 56(R3), F3
-	FMOVQ 56(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 472(R3), PLDL1KEEP
-	FMOVQ F7, 0(R5)
-	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 472(R4), PLDL1KEEP
-	FMOVQ F3, 64(R5)
-	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
-	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
-	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
-	FMOVQ 16(R13), F1
-	FMOVQ 0(R13), F2
-	WORD $0x6f340421 // ushr v1.4s, v1.4s, #12
-	WORD $0x6f2e0442 // ushr v2.4s, v2.4s, #18
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FMOVQ 64(R13), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
-	ADD $288, R5
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ 72(R1), F2
-	FMOVQ 72(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 72(R3), F3
-	FMOVQ 72(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 536(R1), PLDL1KEEP
-	FMOVQ F7, 0(R5)
-	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 536(R2), PLDL1KEEP
-	FMOVQ F3, 64(R5)
-	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
-	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
-	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
-	FMOVQ 16(R13), F1
-	FMOVQ 0(R13), F2
-	WORD $0x6f300421 // ushr v1.4s, v1.4s, #16
-	WORD $0x6f2c0442 // ushr v2.4s, v2.4s, #20
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FMOVQ 64(R13), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
-	ADD $288, R5
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ 88(R1), F2
-	FMOVQ 88(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 88(R3), F3
-	FMOVQ 88(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	PRFM 536(R3), PLDL1KEEP
-	FMOVQ F7, 0(R5)
-	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	PRFM 536(R4), PLDL1KEEP
-	FMOVQ F3, 64(R5)
-	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
-	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
-	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
-	FMOVQ 16(R13), F1
-	FMOVQ 0(R13), F2
-	WORD $0x6f2c0421 // ushr v1.4s, v1.4s, #20
-	WORD $0x6f2a0442 // ushr v2.4s, v2.4s, #22
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FMOVQ 64(R13), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
-	ADD $288, R5
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ 104(R1), F2
-	FMOVQ 104(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 104(R3), F3
-	FMOVQ 104(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	FMOVQ F7, 0(R5)
-	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	FMOVQ F3, 64(R5)
-	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
-	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
-	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
-	FMOVQ 16(R13), F1
-	FMOVQ 0(R13), F2
-	WORD $0x6f280421 // ushr v1.4s, v1.4s, #24
-	WORD $0x6f280442 // ushr v2.4s, v2.4s, #24
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FMOVQ 64(R13), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
-	ADD $288, R5
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ 120(R1), F2
-	FMOVQ 120(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 120(R3), F3
-	FMOVQ 120(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	FMOVQ F7, 0(R5)
-	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	FMOVQ F3, 64(R5)
-	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
-	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
-	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
-	FMOVQ 16(R13), F1
-	FMOVQ 0(R13), F2
-	WORD $0x6f240421 // ushr v1.4s, v1.4s, #28
-	WORD $0x6f260442 // ushr v2.4s, v2.4s, #26
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x6eab8421 // sub v1.4s, v1.4s, v11.4s
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FMOVQ 64(R13), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ F1, 128(R5)
-	ADD $136, R1
-	ADD $136, R2
-	ADD $136, R3
-	ADD $136, R4
+	ADD $17, R1
+	ADD $17, R2
+	ADD $17, R3
+	ADD $17, R4
 	ADD $288, R5
 	SUBS $1, R6
 	BGT label1
@@ -8058,7 +8152,7 @@ label1:
 TEXT ·neonVectorMXFP4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	FMOVQ 32(R19), F11
-	FMOVQ 64(R19), F12
+	FMOVQ 160(R19), F12
 	FMOVQ 256(R19), F13
 	FMOVQ 272(R19), F14
 	FMOVQ 288(R19), F15
@@ -8205,15 +8299,20 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackMXFP4(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackMXFP4(SB), NOSPLIT, $0-32
+// func neonPackQ2K(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ2K(SB), $80-32
+	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 32(R19), F8
-	FMOVQ 256(R19), F9
-	FMOVQ 272(R19), F10
-	FMOVQ 288(R19), F11
+	FMOVQ 16(R19), F6
+	FMOVQ 304(R19), F7
+	FMOVQ 320(R19), F8
+	FMOVQ 336(R19), F9
+	FMOVQ 352(R19), F10
+	FMOVQ 368(R19), F11
+	FMOVQ 384(R19), F12
+	FMOVQ 32(R19), F13
 	MOVD stride+16(FP), R0
-	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
+	WORD $0x4ead1da0 // orr v0.16b, v13.16b, v13.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -8222,73 +8321,357 @@ TEXT ·neonPackMXFP4(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	TST $3, R6
-	BNE label2
-	PRFM 320(R1), PLDL1KEEP
-	PRFM 320(R2), PLDL1KEEP
-	PRFM 320(R3), PLDL1KEEP
-	PRFM 320(R4), PLDL1KEEP
-label2:
-	WORD $0x4ea91d21 // orr v1.16b, v9.16b, v9.16b
-	FMOVQ 1(R1), F2
-	FMOVQ 1(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 1(R3), F3
-	FMOVQ 1(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e201ca3 // and v3.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e030027 // tbl v7.16b, {v1.16b}, v3.16b
-	FMOVQ F7, 0(R5)
-	WORD $0x4e050023 // tbl v3.16b, {v1.16b}, v5.16b
-	FMOVQ F3, 64(R5)
-	WORD $0x4e201c83 // and v3.16b, v4.16b, v0.16b
+	FMOVQ 0(R1), F1
+	FMOVQ 0(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4e030025 // tbl v5.16b, {v1.16b}, v3.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e040023 // tbl v3.16b, {v1.16b}, v4.16b
-	FMOVQ F3, 80(R5)
-	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 32(R5)
-	WORD $0x4e060023 // tbl v3.16b, {v1.16b}, v6.16b
-	FMOVQ F3, 96(R5)
-	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4e030024 // tbl v4.16b, {v1.16b}, v3.16b
-	FMOVQ F4, 48(R5)
-	WORD $0x4e020023 // tbl v3.16b, {v1.16b}, v2.16b
-	FMOVQ F3, 112(R5)
+	FMOVQ F2, 0(R13)
+	WORD $0x4e070082 // tbl v2.16b, {v4.16b}, v7.16b
+	FMOVQ F2, 1280(R5)
+	WORD $0x4e080084 // tbl v4.16b, {v4.16b}, v8.16b
+	FMOVQ F4, 1296(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ F2, 16(R13)
+	WORD $0x4e070062 // tbl v2.16b, {v3.16b}, v7.16b
+	FMOVQ F2, 1312(R5)
+	WORD $0x4e080063 // tbl v3.16b, {v3.16b}, v8.16b
+	FMOVQ F3, 1328(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ F2, 32(R13)
+	WORD $0x4e0700a2 // tbl v2.16b, {v5.16b}, v7.16b
+	FMOVQ F2, 1344(R5)
+	WORD $0x4e0800a5 // tbl v5.16b, {v5.16b}, v8.16b
+	FMOVQ F5, 1360(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 48(R13)
+	WORD $0x4e070022 // tbl v2.16b, {v1.16b}, v7.16b
+	FMOVQ F2, 1376(R5)
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
+	FMOVQ F1, 1392(R5)
+	FMOVQ 16(R1), F1
+	FMOVQ 16(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F2, 0(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
+	FMOVQ F2, 64(R5)
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
+	FMOVQ F2, 16(R5)
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	FMOVQ F2, 32(R5)
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
+	FMOVQ F2, 48(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 320(R2), PLDL1KEEP
+	FMOVQ F2, 160(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	FMOVQ F2, 224(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 176(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 192(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 208(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 320(R3), PLDL1KEEP
+	FMOVQ F2, 320(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
+	FMOVQ F2, 384(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 336(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 352(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 368(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ F2, 480(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	FMOVQ F2, 544(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 496(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 512(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 528(R5)
+	FMOVQ 32(R1), F1
+	FMOVQ 32(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F2, 80(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	FMOVQ F2, 144(R5)
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
+	FMOVQ F2, 96(R5)
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	FMOVQ F2, 112(R5)
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
+	FMOVQ F2, 128(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ F2, 240(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	FMOVQ F2, 304(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 256(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 272(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 288(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F2, 400(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	FMOVQ F2, 464(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 416(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 432(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 448(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ F2, 560(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	FMOVQ F2, 624(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 576(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 592(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 608(R5)
+	FMOVQ 48(R1), F1
+	FMOVQ 48(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
+	FMOVQ F2, 640(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
+	FMOVQ F2, 704(R5)
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
+	FMOVQ F2, 656(R5)
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	FMOVQ F2, 672(R5)
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
+	FMOVQ F2, 688(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 800(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	FMOVQ F2, 864(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 816(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 832(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 848(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 960(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
+	FMOVQ F2, 1024(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 976(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 992(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1008(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1120(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	FMOVQ F2, 1184(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1136(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1152(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1168(R5)
+	FMOVQ 64(R1), F1
+	FMOVQ 64(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 64(R3), F2
+	FMOVQ 64(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
+	FMOVQ F2, 720(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	FMOVQ F2, 784(R5)
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
+	FMOVQ F2, 736(R5)
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	FMOVQ F2, 752(R5)
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
+	FMOVQ F2, 768(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 880(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	FMOVQ F2, 944(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 896(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 912(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 928(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1040(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	FMOVQ F2, 1104(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1056(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1072(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1088(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1200(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	FMOVQ F2, 1264(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1216(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1232(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 0(R1), R20
+	MOVHU 80(R1), R20
 	VMOV R20, V1.H[0]
-	MOVHU 0(R2), R20
+	MOVHU 80(R2), R20
 	VMOV R20, V1.H[1]
-	MOVHU 0(R3), R20
+	MOVHU 80(R3), R20
 	VMOV R20, V1.H[2]
-	MOVHU 0(R4), R20
+	MOVHU 80(R4), R20
 	VMOV R20, V1.H[3]
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4e2b1c21 // and v1.16b, v1.16b, v11.16b
-	WORD $0x6e6a2c21 // uqsub v1.8h, v1.8h, v10.8h
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	FMOVQ F1, 128(R5)
-	ADD $17, R1
-	ADD $17, R2
-	ADD $17, R3
-	ADD $17, R4
-	ADD $288, R5
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 82(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 82(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 82(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 82(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ F1, 1408(R5)
+	FMOVQ F2, 1424(R5)
+	ADD $84, R1
+	ADD $84, R2
+	ADD $84, R3
+	ADD $84, R4
+	ADD $2880, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -8319,7 +8702,7 @@ label3:
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
 	MOVD R2, R5
 	MOVD R3, R6
-	MOVD $64, R8
+	MOVD $64, R9
 	PCALIGN $32
 label4:
 	FMOVQ 0(R5), F4
@@ -8374,10 +8757,10 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
 	FMOVQ 64(R5), F4
+	FMOVQ 1504(R5), F5
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
-	FMOVQ 1504(R5), F4
-	WORD $0x4ea49d08 // mul v8.4s, v8.4s, v4.4s
+	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	FMOVQ 80(R5), F4
 	FMOVQ 1520(R5), F5
@@ -8431,14 +8814,14 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
 	FMOVQ 144(R5), F4
+	FMOVQ 1584(R5), F5
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
-	FMOVQ 1584(R5), F4
-	WORD $0x4ea49d08 // mul v8.4s, v8.4s, v4.4s
+	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	ADD $160, R5
 	ADD $32, R6
-	SUBS $8, R8
+	SUBS $8, R9
 	BGT label4
 	FMOVS 256(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -8602,7 +8985,7 @@ label3:
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
 	MOVD R3, R6
 	MOVD R4, R7
-	MOVD $64, R9
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	FMOVQ 0(R6), F8
@@ -8700,14 +9083,14 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
 	FMOVQ 64(R6), F8
+	FMOVQ 1504(R6), F9
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
+	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
 	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
 	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
-	FMOVQ 1504(R6), F8
-	WORD $0x4ea89d8c // mul v12.4s, v12.4s, v8.4s
-	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	WORD $0x4ea89def // mul v15.4s, v15.4s, v8.4s
+	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
 	FMOVQ 80(R6), F8
 	FMOVQ 1520(R6), F9
@@ -8804,18 +9187,18 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
 	FMOVQ 144(R6), F8
+	FMOVQ 1584(R6), F9
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
+	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
 	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
 	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
-	FMOVQ 1584(R6), F8
-	WORD $0x4ea89d8c // mul v12.4s, v12.4s, v8.4s
-	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	WORD $0x4ea89def // mul v15.4s, v15.4s, v8.4s
+	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
 	ADD $160, R6
 	ADD $32, R7
-	SUBS $8, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 256(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -9105,7 +9488,7 @@ label3:
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
 	MOVD R4, R7
 	MOVD R5, R8
-	MOVD $64, R10
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	FMOVQ 0(R7), F12
@@ -9246,18 +9629,18 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
 	FMOVQ 64(R7), F12
+	FMOVQ 1504(R7), F13
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
+	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
+	WORD $0x4ead9e73 // mul v19.4s, v19.4s, v13.4s
+	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
 	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
 	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
-	FMOVQ 1504(R7), F12
-	WORD $0x4eac9e10 // mul v16.4s, v16.4s, v12.4s
-	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
-	WORD $0x4eac9e73 // mul v19.4s, v19.4s, v12.4s
-	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
-	WORD $0x4eac9ed6 // mul v22.4s, v22.4s, v12.4s
+	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
 	FMOVQ 80(R7), F12
 	FMOVQ 1520(R7), F13
@@ -9397,22 +9780,22 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
 	FMOVQ 144(R7), F12
+	FMOVQ 1584(R7), F13
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
+	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
+	WORD $0x4ead9e73 // mul v19.4s, v19.4s, v13.4s
+	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
 	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
 	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
-	FMOVQ 1584(R7), F12
-	WORD $0x4eac9e10 // mul v16.4s, v16.4s, v12.4s
-	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
-	WORD $0x4eac9e73 // mul v19.4s, v19.4s, v12.4s
-	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
-	WORD $0x4eac9ed6 // mul v22.4s, v22.4s, v12.4s
+	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
 	ADD $160, R7
 	ADD $32, R8
-	SUBS $8, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 256(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
@@ -9830,7 +10213,7 @@ label3:
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
 	MOVD R5, R8
 	MOVD R6, R9
-	MOVD $64, R11
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	FMOVQ 0(R8), F15
@@ -10014,22 +10397,22 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
 	FMOVQ 64(R8), F15
+	FMOVQ 1504(R8), F16
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
+	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
+	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
 	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
 	WORD $0x4eb58442 // add v2.4s, v2.4s, v21.4s
+	WORD $0x4eb09ed6 // mul v22.4s, v22.4s, v16.4s
+	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
 	WORD $0x4eaf9f18 // mul v24.4s, v24.4s, v15.4s
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
+	WORD $0x4eb09f39 // mul v25.4s, v25.4s, v16.4s
+	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
 	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
 	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
-	FMOVQ 1504(R8), F15
-	WORD $0x4eaf9e73 // mul v19.4s, v19.4s, v15.4s
-	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
-	WORD $0x4eaf9ed6 // mul v22.4s, v22.4s, v15.4s
-	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
-	WORD $0x4eaf9f39 // mul v25.4s, v25.4s, v15.4s
-	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
-	WORD $0x4eaf9f9c // mul v28.4s, v28.4s, v15.4s
+	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
 	FMOVQ 80(R8), F15
 	FMOVQ 1520(R8), F16
@@ -10212,26 +10595,26 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
 	FMOVQ 144(R8), F15
+	FMOVQ 1584(R8), F16
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
+	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
+	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
 	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
 	WORD $0x4eb58442 // add v2.4s, v2.4s, v21.4s
+	WORD $0x4eb09ed6 // mul v22.4s, v22.4s, v16.4s
+	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
 	WORD $0x4eaf9f18 // mul v24.4s, v24.4s, v15.4s
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
+	WORD $0x4eb09f39 // mul v25.4s, v25.4s, v16.4s
+	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
 	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
 	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
-	FMOVQ 1584(R8), F15
-	WORD $0x4eaf9e73 // mul v19.4s, v19.4s, v15.4s
-	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
-	WORD $0x4eaf9ed6 // mul v22.4s, v22.4s, v15.4s
-	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
-	WORD $0x4eaf9f39 // mul v25.4s, v25.4s, v15.4s
-	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
-	WORD $0x4eaf9f9c // mul v28.4s, v28.4s, v15.4s
+	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
 	ADD $160, R8
 	ADD $32, R9
-	SUBS $8, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 256(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
@@ -11467,20 +11850,24 @@ label2:
 	BGT label1
 	RET
 
-// func neonPackQ2K(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ2K(SB), $80-32
+// func neonPackQ3K(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ3K(SB), $208-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 16(R19), F6
-	FMOVQ 304(R19), F7
-	FMOVQ 320(R19), F8
-	FMOVQ 336(R19), F9
-	FMOVQ 352(R19), F10
-	FMOVQ 368(R19), F11
-	FMOVQ 384(R19), F12
-	FMOVQ 32(R19), F13
+	FMOVQ 16(R19), F7
+	FMOVQ 464(R19), F8
+	FMOVQ 32(R19), F9
+	FMOVQ 400(R19), F10
+	FMOVQ 416(R19), F11
+	FMOVQ 432(R19), F12
+	FMOVQ 448(R19), F13
+	FMOVQ 480(R19), F14
+	FMOVQ 496(R19), F15
+	FMOVQ 512(R19), F16
+	FMOVQ 528(R19), F17
+	FMOVQ 544(R19), F18
 	MOVD stride+16(FP), R0
-	WORD $0x4ead1da0 // orr v0.16b, v13.16b, v13.16b
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -11489,6 +11876,75 @@ TEXT ·neonPackQ2K(SB), $80-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
+	FMOVQ 92(R1), F1
+	FMOVQ 92(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 92(R3), F2
+	FMOVQ 92(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e291c62 // and v2.16b, v3.16b, v9.16b
+	WORD $0x4f145426 // shl v6.8h, v1.8h, #4
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
+	FMOVQ F2, 0(R13)
+	WORD $0x4e291ca2 // and v2.16b, v5.16b, v9.16b
+	WORD $0x4f125426 // shl v6.8h, v1.8h, #2
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
+	FMOVQ F2, 16(R13)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x4e2a1c26 // and v6.16b, v1.16b, v10.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
+	FMOVQ F2, 32(R13)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
+	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
+	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
+	FMOVQ F2, 48(R13)
+	FMOVQ 0(R13), F1
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1280(R5)
+	FMOVQ 0(R13), F1
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1296(R5)
+	FMOVQ 16(R13), F1
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1312(R5)
+	FMOVQ 16(R13), F1
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1328(R5)
+	FMOVQ 32(R13), F1
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1344(R5)
+	FMOVQ 32(R13), F1
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1360(R5)
+	FMOVQ 48(R13), F1
+	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1376(R5)
+	FMOVQ 48(R13), F1
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1392(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -11501,38 +11957,10 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ F2, 0(R13)
-	WORD $0x4e070082 // tbl v2.16b, {v4.16b}, v7.16b
-	FMOVQ F2, 1280(R5)
-	WORD $0x4e080084 // tbl v4.16b, {v4.16b}, v8.16b
-	FMOVQ F4, 1296(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 16(R13)
-	WORD $0x4e070062 // tbl v2.16b, {v3.16b}, v7.16b
-	FMOVQ F2, 1312(R5)
-	WORD $0x4e080063 // tbl v3.16b, {v3.16b}, v8.16b
-	FMOVQ F3, 1328(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 32(R13)
-	WORD $0x4e0700a2 // tbl v2.16b, {v5.16b}, v7.16b
-	FMOVQ F2, 1344(R5)
-	WORD $0x4e0800a5 // tbl v5.16b, {v5.16b}, v8.16b
-	FMOVQ F5, 1360(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 48(R13)
-	WORD $0x4e070022 // tbl v2.16b, {v1.16b}, v7.16b
-	FMOVQ F2, 1376(R5)
-	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
-	FMOVQ F1, 1392(R5)
+	FMOVQ F4, 64(R13)
+	FMOVQ F3, 80(R13)
+	FMOVQ F5, 96(R13)
+	FMOVQ F1, 112(R13)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -11545,66 +11973,10 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
-	PRFM 320(R1), PLDL1KEEP
-	FMOVQ F2, 0(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 64(R5)
-	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 16(R5)
-	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 32(R5)
-	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 48(R5)
-	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F2, 160(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 224(R5)
-	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 176(R5)
-	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 192(R5)
-	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 208(R5)
-	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	PRFM 320(R3), PLDL1KEEP
-	FMOVQ F2, 320(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 384(R5)
-	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 336(R5)
-	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 352(R5)
-	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 368(R5)
-	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F2, 480(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 544(R5)
-	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 496(R5)
-	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 512(R5)
-	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 528(R5)
+	FMOVQ F4, 128(R13)
+	FMOVQ F3, 144(R13)
+	FMOVQ F5, 160(R13)
+	FMOVQ F1, 176(R13)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -11617,66 +11989,130 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
-	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F2, 80(R5)
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
+	FMOVQ 64(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 328(R1), PLDL1KEEP
+	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 144(R5)
-	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 96(R5)
-	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 112(R5)
-	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 128(R5)
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 64(R5)
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
+	FMOVQ 80(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 16(R5)
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
+	FMOVQ 96(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 32(R5)
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
+	FMOVQ 112(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 48(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	PRFM 384(R2), PLDL1KEEP
-	FMOVQ F2, 240(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 64(R13), F6
+	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 328(R2), PLDL1KEEP
+	FMOVQ F2, 160(R5)
 	FMOVQ 0(R13), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	FMOVQ F2, 304(R5)
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 224(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 256(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 80(R13), F6
+	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 176(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 272(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 96(R13), F6
+	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 192(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 288(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 112(R13), F6
+	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 208(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F2, 400(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 64(R13), F6
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 328(R3), PLDL1KEEP
+	FMOVQ F2, 320(R5)
 	FMOVQ 16(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 464(R5)
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 384(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 416(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 80(R13), F6
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 336(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 432(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 96(R13), F6
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 352(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 448(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 112(R13), F6
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 368(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F2, 560(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 64(R13), F6
+	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 328(R4), PLDL1KEEP
+	FMOVQ F2, 480(R5)
 	FMOVQ 16(R13), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	FMOVQ F2, 624(R5)
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 544(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 576(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 80(R13), F6
+	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 496(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 592(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 96(R13), F6
+	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 512(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 608(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 112(R13), F6
+	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 528(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -11689,62 +12125,130 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
-	FMOVQ F2, 640(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 704(R5)
-	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 656(R5)
-	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 672(R5)
-	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 688(R5)
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
+	FMOVQ 128(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 392(R1), PLDL1KEEP
+	FMOVQ F2, 80(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 144(R5)
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
+	FMOVQ 144(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 96(R5)
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
+	FMOVQ 160(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 112(R5)
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
+	FMOVQ 176(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 128(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 800(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 864(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 128(R13), F6
+	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 392(R2), PLDL1KEEP
+	FMOVQ F2, 240(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 304(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 816(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 144(R13), F6
+	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 256(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 832(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 160(R13), F6
+	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 272(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 848(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 176(R13), F6
+	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 288(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 960(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 1024(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 128(R13), F6
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 392(R3), PLDL1KEEP
+	FMOVQ F2, 400(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 464(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 976(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 144(R13), F6
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 416(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 992(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 160(R13), F6
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 432(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1008(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 176(R13), F6
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 448(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1120(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 1184(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 128(R13), F6
+	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 392(R4), PLDL1KEEP
+	FMOVQ F2, 560(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 624(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1136(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 144(R13), F6
+	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 576(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1152(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 160(R13), F6
+	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 592(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1168(R5)
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 176(R13), F6
+	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 608(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -11757,88 +12261,283 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
+	FMOVQ 64(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 640(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 704(R5)
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
+	FMOVQ 80(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 656(R5)
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
+	FMOVQ 96(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 672(R5)
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
+	FMOVQ 112(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 688(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 64(R13), F6
+	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 800(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 864(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 80(R13), F6
+	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 816(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 96(R13), F6
+	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 832(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 112(R13), F6
+	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 848(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 64(R13), F6
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 960(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 1024(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 80(R13), F6
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 976(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 96(R13), F6
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 992(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 112(R13), F6
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1008(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 64(R13), F6
+	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1120(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 1184(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 80(R13), F6
+	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1136(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 96(R13), F6
+	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1152(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 112(R13), F6
+	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1168(R5)
+	FMOVQ 80(R1), F1
+	FMOVQ 80(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 80(R3), F2
+	FMOVQ 80(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
+	FMOVQ 128(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 720(R5)
 	FMOVQ 32(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 784(R5)
-	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
+	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
+	FMOVQ 144(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 736(R5)
-	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
+	FMOVQ 160(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 752(R5)
-	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
+	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
+	FMOVQ 176(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 768(R5)
 	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 128(R13), F6
+	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 880(R5)
 	FMOVQ 32(R13), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 944(R5)
 	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 144(R13), F6
+	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 896(R5)
 	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 160(R13), F6
+	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 912(R5)
 	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 176(R13), F6
+	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 928(R5)
 	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 128(R13), F6
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1040(R5)
 	FMOVQ 48(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1104(R5)
 	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 144(R13), F6
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1056(R5)
 	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 160(R13), F6
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1072(R5)
 	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 176(R13), F6
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1088(R5)
 	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 128(R13), F6
+	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1200(R5)
 	FMOVQ 48(R13), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
 	FMOVQ F2, 1264(R5)
 	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 144(R13), F6
+	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1216(R5)
 	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 160(R13), F6
+	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1232(R5)
 	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	FMOVQ 176(R13), F6
+	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
+	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 80(R1), R20
+	MOVHU 108(R1), R20
 	VMOV R20, V1.H[0]
-	MOVHU 80(R2), R20
+	MOVHU 108(R2), R20
 	VMOV R20, V1.H[1]
-	MOVHU 80(R3), R20
+	MOVHU 108(R3), R20
 	VMOV R20, V1.H[2]
-	MOVHU 80(R4), R20
+	MOVHU 108(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6f00e402 // movi v2.2d, #0
-	MOVHU 82(R1), R20
-	VMOV R20, V2.H[0]
-	MOVHU 82(R2), R20
-	VMOV R20, V2.H[1]
-	MOVHU 82(R3), R20
-	VMOV R20, V2.H[2]
-	MOVHU 82(R4), R20
-	VMOV R20, V2.H[3]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6e32dc22 // fmul v2.4s, v1.4s, v18.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
-	ADD $84, R1
-	ADD $84, R2
-	ADD $84, R3
-	ADD $84, R4
+	ADD $110, R1
+	ADD $110, R2
+	ADD $110, R3
+	ADD $110, R4
 	ADD $2880, R5
 	SUBS $1, R6
 	BGT label1
@@ -12904,24 +13603,21 @@ label2:
 	BGT label1
 	RET
 
-// func neonPackQ3K(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ3K(SB), $208-32
+// func neonPackQ4K(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ4K(SB), $48-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 16(R19), F7
-	FMOVQ 464(R19), F8
-	FMOVQ 32(R19), F9
-	FMOVQ 400(R19), F10
-	FMOVQ 416(R19), F11
-	FMOVQ 432(R19), F12
-	FMOVQ 448(R19), F13
-	FMOVQ 480(R19), F14
-	FMOVQ 496(R19), F15
-	FMOVQ 512(R19), F16
-	FMOVQ 528(R19), F17
-	FMOVQ 544(R19), F18
+	FMOVQ 304(R19), F6
+	FMOVQ 320(R19), F7
+	FMOVQ 336(R19), F8
+	FMOVQ 352(R19), F9
+	FMOVQ 368(R19), F10
+	FMOVQ 384(R19), F11
+	FMOVQ 400(R19), F12
+	FMOVQ 560(R19), F13
+	FMOVQ 32(R19), F14
 	MOVD stride+16(FP), R0
-	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -12930,75 +13626,6 @@ TEXT ·neonPackQ3K(SB), $208-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	FMOVQ 92(R1), F1
-	FMOVQ 92(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 92(R3), F2
-	FMOVQ 92(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e291c62 // and v2.16b, v3.16b, v9.16b
-	WORD $0x4f145426 // shl v6.8h, v1.8h, #4
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
-	FMOVQ F2, 0(R13)
-	WORD $0x4e291ca2 // and v2.16b, v5.16b, v9.16b
-	WORD $0x4f125426 // shl v6.8h, v1.8h, #2
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
-	FMOVQ F2, 16(R13)
-	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x4e2a1c26 // and v6.16b, v1.16b, v10.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
-	FMOVQ F2, 32(R13)
-	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
-	WORD $0x6f1e0426 // ushr v6.8h, v1.8h, #2
-	WORD $0x4e2a1cc6 // and v6.16b, v6.16b, v10.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	WORD $0x6e2b8442 // sub v2.16b, v2.16b, v11.16b
-	FMOVQ F2, 48(R13)
-	FMOVQ 0(R13), F1
-	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1280(R5)
-	FMOVQ 0(R13), F1
-	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1296(R5)
-	FMOVQ 16(R13), F1
-	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1312(R5)
-	FMOVQ 16(R13), F1
-	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1328(R5)
-	FMOVQ 32(R13), F1
-	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1344(R5)
-	FMOVQ 32(R13), F1
-	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1360(R5)
-	FMOVQ 48(R13), F1
-	WORD $0x4e0c0021 // tbl v1.16b, {v1.16b}, v12.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1376(R5)
-	FMOVQ 48(R13), F1
-	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1392(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13011,10 +13638,27 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 64(R13)
-	FMOVQ F3, 80(R13)
-	FMOVQ F5, 96(R13)
-	FMOVQ F1, 112(R13)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
+	WORD $0x4e0600a4 // tbl v4.16b, {v5.16b}, v6.16b
+	FMOVQ F4, 1152(R5)
+	WORD $0x4e0700a4 // tbl v4.16b, {v5.16b}, v7.16b
+	FMOVQ F4, 1168(R5)
+	WORD $0x4e060024 // tbl v4.16b, {v1.16b}, v6.16b
+	FMOVQ F4, 1184(R5)
+	WORD $0x4e070024 // tbl v4.16b, {v1.16b}, v7.16b
+	FMOVQ F4, 1200(R5)
+	FMOVQ F3, 0(R13)
+	FMOVQ F2, 16(R13)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13027,10 +13671,34 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 128(R13)
-	FMOVQ F3, 144(R13)
-	FMOVQ F5, 160(R13)
-	FMOVQ F1, 176(R13)
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	PRFM 432(R1), PLDL1KEEP
+	FMOVQ F2, 0(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
+	FMOVQ F2, 128(R5)
+	PRFM 432(R2), PLDL1KEEP
+	FMOVQ F4, 144(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	FMOVQ F2, 272(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ F2, 16(R5)
+	FMOVQ F3, 160(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ F2, 32(R5)
+	FMOVQ F5, 176(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 48(R5)
+	FMOVQ F1, 192(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13043,130 +13711,28 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 328(R1), PLDL1KEEP
-	FMOVQ F2, 0(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	PRFM 432(R3), PLDL1KEEP
 	FMOVQ F2, 64(R5)
-	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 16(R5)
-	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
-	FMOVQ 96(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 32(R5)
-	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
-	FMOVQ 112(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 48(R5)
-	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 328(R2), PLDL1KEEP
-	FMOVQ F2, 160(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 224(R5)
-	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 176(R5)
-	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 96(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 192(R5)
-	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 112(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 208(R5)
-	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 328(R3), PLDL1KEEP
-	FMOVQ F2, 320(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 384(R5)
-	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 80(R13), F6
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 336(R5)
-	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 96(R13), F6
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 352(R5)
-	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 112(R13), F6
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 368(R5)
-	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 64(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 328(R4), PLDL1KEEP
-	FMOVQ F2, 480(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 544(R5)
-	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 80(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 496(R5)
-	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 96(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 512(R5)
-	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 112(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 528(R5)
+	PRFM 432(R4), PLDL1KEEP
+	FMOVQ F4, 208(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ F2, 80(R5)
+	FMOVQ F3, 224(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ F2, 96(R5)
+	FMOVQ F5, 240(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 112(R5)
+	FMOVQ F1, 256(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13179,130 +13745,34 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 392(R1), PLDL1KEEP
-	FMOVQ F2, 80(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 144(R5)
-	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 96(R5)
-	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
-	FMOVQ 160(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 112(R5)
-	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
-	FMOVQ 176(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 128(R5)
-	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 392(R2), PLDL1KEEP
-	FMOVQ F2, 240(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 304(R5)
-	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 256(R5)
-	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 160(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 272(R5)
-	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 176(R13), F6
-	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	PRFM 496(R1), PLDL1KEEP
 	FMOVQ F2, 288(R5)
-	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 392(R3), PLDL1KEEP
-	FMOVQ F2, 400(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 464(R5)
-	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 144(R13), F6
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ 0(R13), F2
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
 	FMOVQ F2, 416(R5)
-	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 160(R13), F6
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 432(R5)
-	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 176(R13), F6
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 448(R5)
-	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 128(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 392(R4), PLDL1KEEP
+	PRFM 496(R2), PLDL1KEEP
+	FMOVQ F4, 432(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	FMOVQ F2, 560(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 624(R5)
-	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 144(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 576(R5)
-	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 160(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 592(R5)
-	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 176(R13), F6
-	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 608(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ F2, 304(R5)
+	FMOVQ F3, 448(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ F2, 320(R5)
+	FMOVQ F5, 464(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 336(R5)
+	FMOVQ F1, 480(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13315,130 +13785,28 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
-	FMOVQ 64(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 640(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 704(R5)
-	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
-	FMOVQ 80(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 656(R5)
-	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
-	FMOVQ 96(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 672(R5)
-	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
-	FMOVQ 112(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 688(R5)
-	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 64(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 800(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 864(R5)
-	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 80(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 816(R5)
-	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 96(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 832(R5)
-	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 112(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 848(R5)
-	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 64(R13), F6
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 960(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1024(R5)
-	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 80(R13), F6
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 976(R5)
-	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 96(R13), F6
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 992(R5)
-	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 112(R13), F6
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1008(R5)
-	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 64(R13), F6
-	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1120(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4e0f0042 // tbl v2.16b, {v2.16b}, v15.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1184(R5)
-	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 80(R13), F6
-	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1136(R5)
-	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 96(R13), F6
-	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1152(R5)
-	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 112(R13), F6
-	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1168(R5)
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	PRFM 496(R3), PLDL1KEEP
+	FMOVQ F2, 352(R5)
+	PRFM 496(R4), PLDL1KEEP
+	FMOVQ F4, 496(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ F2, 368(R5)
+	FMOVQ F3, 512(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ F2, 384(R5)
+	FMOVQ F5, 528(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 400(R5)
+	FMOVQ F1, 544(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -13451,148 +13819,165 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e271c82 // and v2.16b, v4.16b, v7.16b
-	FMOVQ 128(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 720(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 784(R5)
-	WORD $0x4e271c62 // and v2.16b, v3.16b, v7.16b
-	FMOVQ 144(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 736(R5)
-	WORD $0x4e271ca2 // and v2.16b, v5.16b, v7.16b
-	FMOVQ 160(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 752(R5)
-	WORD $0x4e271c22 // and v2.16b, v1.16b, v7.16b
-	FMOVQ 176(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 768(R5)
-	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 128(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	PRFM 560(R1), PLDL1KEEP
+	FMOVQ F2, 576(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
+	FMOVQ F2, 704(R5)
+	PRFM 560(R2), PLDL1KEEP
+	FMOVQ F4, 720(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	FMOVQ F2, 848(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ F2, 592(R5)
+	FMOVQ F3, 736(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ F2, 608(R5)
+	FMOVQ F5, 752(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 624(R5)
+	FMOVQ F1, 768(R5)
+	FMOVQ 96(R1), F1
+	FMOVQ 96(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 96(R3), F2
+	FMOVQ 96(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	PRFM 560(R3), PLDL1KEEP
+	FMOVQ F2, 640(R5)
+	PRFM 560(R4), PLDL1KEEP
+	FMOVQ F4, 784(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ F2, 656(R5)
+	FMOVQ F3, 800(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ F2, 672(R5)
+	FMOVQ F5, 816(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 688(R5)
+	FMOVQ F1, 832(R5)
+	FMOVQ 112(R1), F1
+	FMOVQ 112(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 112(R3), F2
+	FMOVQ 112(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ F2, 864(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
+	FMOVQ F2, 992(R5)
+	FMOVQ F4, 1008(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	FMOVQ F2, 1136(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ F2, 880(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 944(R5)
-	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 144(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F3, 1024(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
 	FMOVQ F2, 896(R5)
-	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 160(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F5, 1040(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	FMOVQ F2, 912(R5)
-	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 176(R13), F6
-	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F1, 1056(R5)
+	FMOVQ 128(R1), F1
+	FMOVQ 128(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 128(R3), F2
+	FMOVQ 128(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
 	FMOVQ F2, 928(R5)
-	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 128(R13), F6
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1040(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1104(R5)
-	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 144(R13), F6
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1056(R5)
-	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 160(R13), F6
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1072(R5)
-	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 176(R13), F6
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1088(R5)
-	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 128(R13), F6
-	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1200(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1264(R5)
-	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 144(R13), F6
-	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1216(R5)
-	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 160(R13), F6
-	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1232(R5)
-	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	FMOVQ 176(R13), F6
-	WORD $0x6f1b04c6 // ushr v6.8h, v6.8h, #5
-	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1248(R5)
+	FMOVQ F4, 1072(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ F2, 944(R5)
+	FMOVQ F3, 1088(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ F2, 960(R5)
+	FMOVQ F5, 1104(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ F2, 976(R5)
+	FMOVQ F1, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 108(R1), R20
+	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
-	MOVHU 108(R2), R20
+	MOVHU 0(R2), R20
 	VMOV R20, V1.H[1]
-	MOVHU 108(R3), R20
+	MOVHU 0(R3), R20
 	VMOV R20, V1.H[2]
-	MOVHU 108(R4), R20
+	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e32dc22 // fmul v2.4s, v1.4s, v18.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
-	ADD $110, R1
-	ADD $110, R2
-	ADD $110, R3
-	ADD $110, R4
-	ADD $2880, R5
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 2(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 2(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 2(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 2(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ F1, 1216(R5)
+	FMOVQ F2, 1232(R5)
+	ADD $144, R1
+	ADD $144, R2
+	ADD $144, R3
+	ADD $144, R4
+	ADD $2496, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -13623,7 +14008,7 @@ label3:
 	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
 	MOVD R2, R5
 	MOVD R3, R6
-	MOVD $64, R8
+	MOVD $64, R9
 	PCALIGN $32
 label4:
 	FMOVQ 0(R5), F4
@@ -13727,14 +14112,14 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
 	FMOVQ 128(R5), F4
+	FMOVQ 1376(R5), F5
 	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
 	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
-	FMOVQ 1376(R5), F4
-	WORD $0x4ea49d08 // mul v8.4s, v8.4s, v4.4s
+	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	ADD $144, R5
 	ADD $32, R6
-	SUBS $8, R8
+	SUBS $8, R9
 	BGT label4
 	FMOVS 288(R3), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
@@ -13850,7 +14235,7 @@ label3:
 	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
 	MOVD R3, R6
 	MOVD R4, R7
-	MOVD $64, R9
+	MOVD $64, R10
 	PCALIGN $32
 label4:
 	FMOVQ 0(R6), F8
@@ -14038,18 +14423,18 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bef // sadalp v15.4s, v31.8h
 	FMOVQ 128(R6), F8
+	FMOVQ 1376(R6), F9
 	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
 	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
+	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
 	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
 	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
-	FMOVQ 1376(R6), F8
-	WORD $0x4ea89d8c // mul v12.4s, v12.4s, v8.4s
-	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	WORD $0x4ea89def // mul v15.4s, v15.4s, v8.4s
+	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
 	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
 	ADD $144, R6
 	ADD $32, R7
-	SUBS $8, R9
+	SUBS $8, R10
 	BGT label4
 	FMOVS 288(R4), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
@@ -14243,7 +14628,7 @@ label3:
 	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
 	MOVD R4, R7
 	MOVD R5, R8
-	MOVD $64, R10
+	MOVD $64, R11
 	PCALIGN $32
 label4:
 	FMOVQ 0(R7), F12
@@ -14515,22 +14900,22 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
 	FMOVQ 128(R7), F12
+	FMOVQ 1376(R7), F13
 	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
 	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
+	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
+	WORD $0x4ead9e73 // mul v19.4s, v19.4s, v13.4s
+	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
 	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
 	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
-	FMOVQ 1376(R7), F12
-	WORD $0x4eac9e10 // mul v16.4s, v16.4s, v12.4s
-	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
-	WORD $0x4eac9e73 // mul v19.4s, v19.4s, v12.4s
-	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
-	WORD $0x4eac9ed6 // mul v22.4s, v22.4s, v12.4s
+	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
 	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
 	ADD $144, R7
 	ADD $32, R8
-	SUBS $8, R10
+	SUBS $8, R11
 	BGT label4
 	FMOVS 288(R5), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
@@ -14804,7 +15189,7 @@ label3:
 	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
 	MOVD R5, R8
 	MOVD R6, R9
-	MOVD $64, R11
+	MOVD $64, R12
 	PCALIGN $32
 label4:
 	FMOVQ 0(R8), F15
@@ -15160,26 +15545,26 @@ label4:
 	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
 	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
 	FMOVQ 128(R8), F15
+	FMOVQ 1376(R8), F16
 	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
+	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
+	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
 	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
 	WORD $0x4eb58442 // add v2.4s, v2.4s, v21.4s
+	WORD $0x4eb09ed6 // mul v22.4s, v22.4s, v16.4s
+	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
 	WORD $0x4eaf9f18 // mul v24.4s, v24.4s, v15.4s
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
+	WORD $0x4eb09f39 // mul v25.4s, v25.4s, v16.4s
+	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
 	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
 	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
-	FMOVQ 1376(R8), F15
-	WORD $0x4eaf9e73 // mul v19.4s, v19.4s, v15.4s
-	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
-	WORD $0x4eaf9ed6 // mul v22.4s, v22.4s, v15.4s
-	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
-	WORD $0x4eaf9f39 // mul v25.4s, v25.4s, v15.4s
-	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
-	WORD $0x4eaf9f9c // mul v28.4s, v28.4s, v15.4s
+	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
 	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
 	ADD $144, R8
 	ADD $32, R9
-	SUBS $8, R11
+	SUBS $8, R12
 	BGT label4
 	FMOVS 288(R6), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
@@ -16189,21 +16574,2686 @@ label2:
 	BGT label1
 	RET
 
-// func neonPackQ4K(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ4K(SB), $48-32
+// func neonTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileGradedQ4Kx2x1(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	MOVD panel+16(FP), R2
+	PCALIGN $32
+label1:
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F2
+	FMOVQ 16(R1), F3
+label2:
+	MOVD x+24(FP), R3
+	MOVD blocks+32(FP), R4
+	PCALIGN $32
+label3:
+	MOVD R3, R8
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
+	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
+	MOVD R2, R5
+	MOVD R3, R6
+	MOVD $64, R9
+	PCALIGN $32
+label4:
+	FMOVQ 0(R5), F4
+	FMOVQ 1248(R5), F5
+	FMOVQ 0(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 16(R5), F4
+	FMOVQ 1264(R5), F5
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 32(R5), F4
+	FMOVQ 1280(R5), F5
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 48(R5), F4
+	FMOVQ 1296(R5), F5
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 64(R5), F4
+	FMOVQ 1312(R5), F5
+	FMOVQ 16(R6), F6
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 80(R5), F4
+	FMOVQ 1328(R5), F5
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 96(R5), F4
+	FMOVQ 1344(R5), F5
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 112(R5), F4
+	FMOVQ 1360(R5), F5
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 128(R5), F4
+	FMOVQ 1376(R5), F5
+	FMOVS 372(R8), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
+	WORD $0x6ea644e7 // ushl v7.4s, v7.4s, v6.4s
+	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
+	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
+	WORD $0x6ea64508 // ushl v8.4s, v8.4s, v6.4s
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	ADD $144, R5
+	ADD $32, R6
+	ADD $4, R8
+	SUBS $8, R9
+	BGT label4
+	FMOVS 288(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1152(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec085 // smull2 v5.4s, v4.8h, v30.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	FMOVQ 2400(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec086 // smull2 v6.4s, v4.8h, v30.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	FMOVS 292(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1168(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2416(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 296(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1184(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2432(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 300(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1200(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2448(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 304(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVQ 1232(R2), F30
+	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
+	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	FMOVQ 1216(R2), F30
+	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
+	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	FMOVQ 2480(R2), F30
+	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
+	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
+	FMOVQ 2464(R2), F30
+	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
+	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $2496, R2
+	ADD $404, R3
+	SUBS $1, R4
+	BGT label3
+	FMOVQ F2, 0(R1)
+	FMOVQ F3, 16(R1)
+	ADD $32, R1
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileGradedQ4Kx2x2(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	ADD R0<<0, R1, R2
+	MOVD panel+16(FP), R3
+	PCALIGN $32
+label1:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4ea81d05 // orr v5.16b, v8.16b, v8.16b
+	WORD $0x4ea81d06 // orr v6.16b, v8.16b, v8.16b
+	WORD $0x4ea81d07 // orr v7.16b, v8.16b, v8.16b
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R1), F5
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+label2:
+	MOVD x+24(FP), R4
+	MOVD blocks+32(FP), R5
+	PCALIGN $32
+label3:
+	MOVD R4, R9
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
+	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
+	MOVD R3, R6
+	MOVD R4, R7
+	MOVD $64, R10
+	PCALIGN $32
+label4:
+	FMOVQ 0(R6), F8
+	FMOVQ 1248(R6), F9
+	FMOVQ 0(R7), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 404(R7), F13
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 16(R6), F8
+	FMOVQ 1264(R6), F9
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 32(R6), F8
+	FMOVQ 1280(R6), F9
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 48(R6), F8
+	FMOVQ 1296(R6), F9
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 64(R6), F8
+	FMOVQ 1312(R6), F9
+	FMOVQ 16(R7), F10
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 420(R7), F13
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 80(R6), F8
+	FMOVQ 1328(R6), F9
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 96(R6), F8
+	FMOVQ 1344(R6), F9
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 112(R6), F8
+	FMOVQ 1360(R6), F9
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 128(R6), F8
+	FMOVQ 1376(R6), F9
+	FMOVS 372(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
+	WORD $0x6eaa456b // ushl v11.4s, v11.4s, v10.4s
+	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
+	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
+	WORD $0x6eaa458c // ushl v12.4s, v12.4s, v10.4s
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
+	FMOVS 776(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
+	WORD $0x6eaa45ce // ushl v14.4s, v14.4s, v10.4s
+	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
+	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
+	WORD $0x6eaa45ef // ushl v15.4s, v15.4s, v10.4s
+	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
+	ADD $144, R6
+	ADD $32, R7
+	ADD $4, R9
+	SUBS $8, R10
+	BGT label4
+	FMOVS 288(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1152(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
+	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
+	FMOVQ 2400(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
+	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
+	FMOVS 292(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1168(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2416(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 296(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1184(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2432(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 300(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1200(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2448(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 304(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVQ 1232(R3), F30
+	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
+	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
+	FMOVQ 1216(R3), F30
+	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVQ 2480(R3), F30
+	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
+	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
+	FMOVQ 2464(R3), F30
+	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
+	FMOVS 692(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1152(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
+	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
+	FMOVQ 2400(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
+	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
+	FMOVS 696(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1168(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2416(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 700(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1184(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2432(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 704(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1200(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2448(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 708(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVQ 1232(R3), F30
+	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
+	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
+	FMOVQ 1216(R3), F30
+	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVQ 2480(R3), F30
+	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
+	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
+	FMOVQ 2464(R3), F30
+	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	ADD $2496, R3
+	ADD $808, R4
+	SUBS $1, R5
+	BGT label3
+	FMOVQ F4, 0(R1)
+	FMOVQ F5, 16(R1)
+	FMOVQ F6, 0(R2)
+	FMOVQ F7, 16(R2)
+	ADD $32, R1
+	ADD $32, R2
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileGradedQ4Kx2x3(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	MOVD panel+16(FP), R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4eac1d86 // orr v6.16b, v12.16b, v12.16b
+	WORD $0x4eac1d87 // orr v7.16b, v12.16b, v12.16b
+	WORD $0x4eac1d88 // orr v8.16b, v12.16b, v12.16b
+	WORD $0x4eac1d89 // orr v9.16b, v12.16b, v12.16b
+	WORD $0x4eac1d8a // orr v10.16b, v12.16b, v12.16b
+	WORD $0x4eac1d8b // orr v11.16b, v12.16b, v12.16b
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F6
+	FMOVQ 16(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 0(R3), F10
+	FMOVQ 16(R3), F11
+label2:
+	MOVD x+24(FP), R5
+	MOVD blocks+32(FP), R6
+	PCALIGN $32
+label3:
+	MOVD R5, R10
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4eac1d80 // orr v0.16b, v12.16b, v12.16b
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
+	WORD $0x4eac1d82 // orr v2.16b, v12.16b, v12.16b
+	WORD $0x4eac1d83 // orr v3.16b, v12.16b, v12.16b
+	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
+	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
+	MOVD R4, R7
+	MOVD R5, R8
+	MOVD $64, R11
+	PCALIGN $32
+label4:
+	FMOVQ 0(R7), F12
+	FMOVQ 1248(R7), F13
+	FMOVQ 0(R8), F14
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 404(R8), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	FMOVQ 808(R8), F20
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 16(R7), F12
+	FMOVQ 1264(R7), F13
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 32(R7), F12
+	FMOVQ 1280(R7), F13
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 48(R7), F12
+	FMOVQ 1296(R7), F13
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 64(R7), F12
+	FMOVQ 1312(R7), F13
+	FMOVQ 16(R8), F14
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 420(R8), F17
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	FMOVQ 824(R8), F20
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 80(R7), F12
+	FMOVQ 1328(R7), F13
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 96(R7), F12
+	FMOVQ 1344(R7), F13
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 112(R7), F12
+	FMOVQ 1360(R7), F13
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 128(R7), F12
+	FMOVQ 1376(R7), F13
+	FMOVS 372(R10), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
+	WORD $0x6eae45ef // ushl v15.4s, v15.4s, v14.4s
+	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
+	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
+	WORD $0x6eae4610 // ushl v16.4s, v16.4s, v14.4s
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
+	FMOVS 776(R10), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
+	WORD $0x6eae4652 // ushl v18.4s, v18.4s, v14.4s
+	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
+	WORD $0x4ead9e73 // mul v19.4s, v19.4s, v13.4s
+	WORD $0x6eae4673 // ushl v19.4s, v19.4s, v14.4s
+	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
+	FMOVS 1180(R10), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
+	WORD $0x6eae46b5 // ushl v21.4s, v21.4s, v14.4s
+	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
+	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
+	WORD $0x6eae46d6 // ushl v22.4s, v22.4s, v14.4s
+	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
+	ADD $144, R7
+	ADD $32, R8
+	ADD $4, R10
+	SUBS $8, R11
+	BGT label4
+	FMOVS 288(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1152(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
+	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
+	FMOVQ 2400(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
+	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
+	FMOVS 292(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1168(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2416(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 296(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1184(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2432(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 300(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1200(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2448(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 304(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	FMOVQ 1232(R4), F30
+	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
+	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
+	FMOVQ 1216(R4), F30
+	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
+	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
+	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
+	WORD $0x4ea11c2d // orr v13.16b, v1.16b, v1.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVQ 2480(R4), F30
+	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
+	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
+	FMOVQ 2464(R4), F30
+	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
+	FMOVS 692(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1152(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
+	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
+	FMOVQ 2400(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
+	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
+	FMOVS 696(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1168(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2416(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 700(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1184(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2432(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 704(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1200(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2448(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 708(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	FMOVQ 1232(R4), F30
+	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
+	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
+	FMOVQ 1216(R4), F30
+	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
+	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
+	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
+	WORD $0x4ea31c6d // orr v13.16b, v3.16b, v3.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVQ 2480(R4), F30
+	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
+	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
+	FMOVQ 2464(R4), F30
+	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
+	FMOVS 1096(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1152(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
+	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
+	FMOVQ 2400(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
+	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
+	FMOVS 1100(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1168(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2416(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1104(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1184(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2432(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1108(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1200(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2448(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1112(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	FMOVQ 1232(R4), F30
+	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
+	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
+	FMOVQ 1216(R4), F30
+	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
+	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
+	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
+	WORD $0x4ea51cad // orr v13.16b, v5.16b, v5.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVQ 2480(R4), F30
+	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
+	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
+	FMOVQ 2464(R4), F30
+	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
+	ADD $2496, R4
+	ADD $1212, R5
+	SUBS $1, R6
+	BGT label3
+	FMOVQ F6, 0(R1)
+	FMOVQ F7, 16(R1)
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 0(R3)
+	FMOVQ F11, 16(R3)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileGradedQ4Kx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 304(R19), F6
-	FMOVQ 320(R19), F7
-	FMOVQ 336(R19), F8
-	FMOVQ 352(R19), F9
-	FMOVQ 368(R19), F10
-	FMOVQ 384(R19), F11
-	FMOVQ 400(R19), F12
-	FMOVQ 560(R19), F13
-	FMOVQ 32(R19), F14
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD panel+16(FP), R5
+	PCALIGN $32
+label1:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4eaf1de8 // orr v8.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de9 // orr v9.16b, v15.16b, v15.16b
+	WORD $0x4eaf1dea // orr v10.16b, v15.16b, v15.16b
+	WORD $0x4eaf1deb // orr v11.16b, v15.16b, v15.16b
+	WORD $0x4eaf1dec // orr v12.16b, v15.16b, v15.16b
+	WORD $0x4eaf1ded // orr v13.16b, v15.16b, v15.16b
+	WORD $0x4eaf1dee // orr v14.16b, v15.16b, v15.16b
+	FMOVQ F15, 0(R13)
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F8
+	FMOVQ 16(R1), F9
+	FMOVQ 0(R2), F10
+	FMOVQ 16(R2), F11
+	FMOVQ 0(R3), F12
+	FMOVQ 16(R3), F13
+	FMOVQ 0(R4), F14
+	FMOVQ 16(R4), F15
+	FMOVQ F15, 0(R13)
+label2:
+	MOVD x+24(FP), R6
+	MOVD blocks+32(FP), R7
+	PCALIGN $32
+label3:
+	MOVD R6, R11
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de1 // orr v1.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de2 // orr v2.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de3 // orr v3.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
+	MOVD R5, R8
+	MOVD R6, R9
+	MOVD $64, R12
+	PCALIGN $32
+label4:
+	FMOVQ 0(R8), F15
+	FMOVQ 1248(R8), F16
+	FMOVQ 0(R9), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	FMOVQ 404(R9), F20
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 808(R9), F23
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	FMOVQ 1212(R9), F26
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x4e04075f // dup v31.4s, v26.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x4e04075f // dup v31.4s, v26.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 16(R8), F15
+	FMOVQ 1264(R8), F16
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 32(R8), F15
+	FMOVQ 1280(R8), F16
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 48(R8), F15
+	FMOVQ 1296(R8), F16
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e1c06ff // dup v31.4s, v23.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e1c06ff // dup v31.4s, v23.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e1c075f // dup v31.4s, v26.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e1c075f // dup v31.4s, v26.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 64(R8), F15
+	FMOVQ 1312(R8), F16
+	FMOVQ 16(R9), F17
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	FMOVQ 420(R9), F20
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 824(R9), F23
+	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	FMOVQ 1228(R9), F26
+	WORD $0x4e04075f // dup v31.4s, v26.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e04075f // dup v31.4s, v26.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 80(R8), F15
+	FMOVQ 1328(R8), F16
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 96(R8), F15
+	FMOVQ 1344(R8), F16
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 112(R8), F15
+	FMOVQ 1360(R8), F16
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e1c06ff // dup v31.4s, v23.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e1c06ff // dup v31.4s, v23.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e1c075f // dup v31.4s, v26.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e1c075f // dup v31.4s, v26.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 128(R8), F15
+	FMOVQ 1376(R8), F16
+	FMOVS 372(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
+	WORD $0x6eb14652 // ushl v18.4s, v18.4s, v17.4s
+	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
+	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
+	WORD $0x6eb14673 // ushl v19.4s, v19.4s, v17.4s
+	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
+	FMOVS 776(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
+	WORD $0x6eb146b5 // ushl v21.4s, v21.4s, v17.4s
+	WORD $0x4eb58442 // add v2.4s, v2.4s, v21.4s
+	WORD $0x4eb09ed6 // mul v22.4s, v22.4s, v16.4s
+	WORD $0x6eb146d6 // ushl v22.4s, v22.4s, v17.4s
+	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
+	FMOVS 1180(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9f18 // mul v24.4s, v24.4s, v15.4s
+	WORD $0x6eb14718 // ushl v24.4s, v24.4s, v17.4s
+	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
+	WORD $0x4eb09f39 // mul v25.4s, v25.4s, v16.4s
+	WORD $0x6eb14739 // ushl v25.4s, v25.4s, v17.4s
+	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
+	FMOVS 1584(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
+	WORD $0x6eb1477b // ushl v27.4s, v27.4s, v17.4s
+	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
+	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
+	WORD $0x6eb1479c // ushl v28.4s, v28.4s, v17.4s
+	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
+	ADD $144, R8
+	ADD $32, R9
+	ADD $4, R11
+	SUBS $8, R12
+	BGT label4
+	FMOVS 288(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1152(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
+	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
+	FMOVQ 2400(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
+	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
+	FMOVS 292(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1168(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2416(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 296(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1184(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2432(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 300(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1200(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2448(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 304(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVQ 1232(R5), F30
+	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
+	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
+	FMOVQ 1216(R5), F30
+	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
+	WORD $0x4ea11c30 // orr v16.16b, v1.16b, v1.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVQ 2480(R5), F30
+	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
+	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
+	FMOVQ 2464(R5), F30
+	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
+	FMOVS 692(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1152(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
+	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
+	FMOVQ 2400(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
+	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
+	FMOVS 696(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1168(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2416(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 700(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1184(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2432(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 704(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1200(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2448(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 708(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVQ 1232(R5), F30
+	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
+	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
+	FMOVQ 1216(R5), F30
+	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
+	WORD $0x4ea31c70 // orr v16.16b, v3.16b, v3.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVQ 2480(R5), F30
+	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
+	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
+	FMOVQ 2464(R5), F30
+	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
+	FMOVS 1096(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1152(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
+	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
+	FMOVQ 2400(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
+	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
+	FMOVS 1100(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1168(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2416(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1104(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1184(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2432(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1108(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1200(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2448(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1112(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVQ 1232(R5), F30
+	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
+	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
+	FMOVQ 1216(R5), F30
+	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
+	WORD $0x4ea51cb0 // orr v16.16b, v5.16b, v5.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVQ 2480(R5), F30
+	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
+	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
+	FMOVQ 2464(R5), F30
+	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
+	FMOVS 1500(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1152(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
+	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
+	FMOVQ 2400(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
+	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
+	FMOVS 1504(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1168(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2416(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1508(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1184(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2432(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1512(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1200(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2448(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1516(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVQ 1232(R5), F30
+	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
+	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
+	FMOVQ 1216(R5), F30
+	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
+	WORD $0x4ea71cf0 // orr v16.16b, v7.16b, v7.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVQ 2480(R5), F30
+	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
+	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
+	FMOVQ 2464(R5), F30
+	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	FMOVQ 0(R13), F31
+	WORD $0x4e30cdff // fmla v31.4s, v15.4s, v16.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	FMOVQ F16, 0(R13)
+	ADD $2496, R5
+	ADD $1616, R6
+	SUBS $1, R7
+	BGT label3
+	FMOVQ F8, 0(R1)
+	FMOVQ F9, 16(R1)
+	FMOVQ F10, 0(R2)
+	FMOVQ F11, 16(R2)
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 0(R4)
+	FMOVQ 0(R13), F15
+	FMOVQ F15, 16(R4)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorGradedQ4K(SB), $48-56
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	FMOVQ 304(R19), F12
+	FMOVQ 320(R19), F13
+	FMOVQ 336(R19), F14
+	FMOVQ 352(R19), F15
+	FMOVQ 368(R19), F16
+	FMOVQ 384(R19), F17
+	FMOVQ 400(R19), F18
+	FMOVQ 560(R19), F19
+	FMOVQ 32(R19), F20
 	MOVD stride+16(FP), R0
-	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
+	MOVD y+0(FP), R5
+	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R3), F3
+	FMOVQ 0(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x6f1e0485 // ushr v5.8h, v4.8h, #2
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e331c84 // and v4.16b, v4.16b, v19.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x6f1e04c5 // ushr v5.8h, v6.8h, #2
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e331cc6 // and v6.16b, v6.16b, v19.16b
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
+	FMOVS 288(R6), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
+	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4e0d00c7 // tbl v7.16b, {v6.16b}, v13.16b
+	FMOVS 292(R6), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
+	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4e0c0047 // tbl v7.16b, {v2.16b}, v12.16b
+	FMOVS 296(R6), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
+	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4e0d0047 // tbl v7.16b, {v2.16b}, v13.16b
+	FMOVS 300(R6), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
+	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ F4, 0(R13)
+	FMOVQ F3, 16(R13)
+	FMOVQ 16(R1), F2
+	FMOVQ 16(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	PRFM 432(R1), PLDL1KEEP
+	FMOVQ 0(R6), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	PRFM 432(R2), PLDL1KEEP
+	FMOVQ 32(R6), F3
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 32(R1), F2
+	FMOVQ 32(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 32(R3), F3
+	FMOVQ 32(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	PRFM 432(R3), PLDL1KEEP
+	FMOVQ 16(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	PRFM 432(R4), PLDL1KEEP
+	FMOVQ 48(R6), F3
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 0(R13), F4
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
+	FMOVS 372(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
+	WORD $0x6ea64529 // ushl v9.4s, v9.4s, v6.4s
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 0(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	FMOVS 376(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4ea29d4a // mul v10.4s, v10.4s, v2.4s
+	WORD $0x6ea3454a // ushl v10.4s, v10.4s, v3.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 48(R1), F2
+	FMOVQ 48(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R3), F3
+	FMOVQ 48(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	PRFM 496(R1), PLDL1KEEP
+	FMOVQ 64(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	PRFM 496(R2), PLDL1KEEP
+	FMOVQ 96(R6), F3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 64(R1), F2
+	FMOVQ 64(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 64(R3), F3
+	FMOVQ 64(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	PRFM 496(R3), PLDL1KEEP
+	FMOVQ 80(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	PRFM 496(R4), PLDL1KEEP
+	FMOVQ 112(R6), F3
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 0(R13), F4
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
+	FMOVS 380(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 0(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	FMOVS 384(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea3456b // ushl v11.4s, v11.4s, v3.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 80(R1), F2
+	FMOVQ 80(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 80(R3), F3
+	FMOVQ 80(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	PRFM 560(R1), PLDL1KEEP
+	FMOVQ 128(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	PRFM 560(R2), PLDL1KEEP
+	FMOVQ 160(R6), F3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 96(R1), F2
+	FMOVQ 96(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 96(R3), F3
+	FMOVQ 96(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	PRFM 560(R3), PLDL1KEEP
+	FMOVQ 144(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	PRFM 560(R4), PLDL1KEEP
+	FMOVQ 176(R6), F3
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 16(R13), F4
+	WORD $0x4e0e0084 // tbl v4.16b, {v4.16b}, v14.16b
+	FMOVS 388(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 16(R13), F2
+	WORD $0x4e100042 // tbl v2.16b, {v2.16b}, v16.16b
+	FMOVS 392(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea3456b // ushl v11.4s, v11.4s, v3.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 112(R1), F2
+	FMOVQ 112(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 112(R3), F3
+	FMOVQ 112(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 192(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 224(R6), F3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 128(R1), F2
+	FMOVQ 128(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 128(R3), F3
+	FMOVQ 128(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 208(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 240(R6), F3
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 16(R13), F4
+	WORD $0x4e0f0084 // tbl v4.16b, {v4.16b}, v15.16b
+	FMOVS 396(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 16(R13), F2
+	WORD $0x4e110042 // tbl v2.16b, {v2.16b}, v17.16b
+	FMOVS 400(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea3456b // ushl v11.4s, v11.4s, v3.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVHU 2(R1), R20
+	VMOV R20, V3.H[0]
+	MOVHU 2(R2), R20
+	VMOV R20, V3.H[1]
+	MOVHU 2(R3), R20
+	VMOV R20, V3.H[2]
+	MOVHU 2(R4), R20
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 304(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	ADD $144, R1
+	ADD $144, R2
+	ADD $144, R3
+	ADD $144, R4
+	ADD $404, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackQ5K(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ5K(SB), $176-32
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	FMOVQ 576(R19), F7
+	FMOVQ 304(R19), F8
+	FMOVQ 320(R19), F9
+	FMOVQ 336(R19), F10
+	FMOVQ 352(R19), F11
+	FMOVQ 368(R19), F12
+	FMOVQ 384(R19), F13
+	FMOVQ 400(R19), F14
+	FMOVQ 560(R19), F15
+	FMOVQ 32(R19), F16
+	MOVD stride+16(FP), R0
+	WORD $0x4eb01e00 // orr v0.16b, v16.16b, v16.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -16228,20 +19278,20 @@ label1:
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
 	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
+	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
 	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
-	WORD $0x4e0600a4 // tbl v4.16b, {v5.16b}, v6.16b
+	WORD $0x4e0800a4 // tbl v4.16b, {v5.16b}, v8.16b
 	FMOVQ F4, 1152(R5)
-	WORD $0x4e0700a4 // tbl v4.16b, {v5.16b}, v7.16b
+	WORD $0x4e0900a4 // tbl v4.16b, {v5.16b}, v9.16b
 	FMOVQ F4, 1168(R5)
-	WORD $0x4e060024 // tbl v4.16b, {v1.16b}, v6.16b
+	WORD $0x4e080024 // tbl v4.16b, {v1.16b}, v8.16b
 	FMOVQ F4, 1184(R5)
-	WORD $0x4e070024 // tbl v4.16b, {v1.16b}, v7.16b
+	WORD $0x4e090024 // tbl v4.16b, {v1.16b}, v9.16b
 	FMOVQ F4, 1200(R5)
 	FMOVQ F3, 0(R13)
 	FMOVQ F2, 16(R13)
@@ -16257,34 +19307,10 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 432(R1), PLDL1KEEP
-	FMOVQ F2, 0(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
-	FMOVQ F2, 128(R5)
-	PRFM 432(R2), PLDL1KEEP
-	FMOVQ F4, 144(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 272(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 16(R5)
-	FMOVQ F3, 160(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 32(R5)
-	FMOVQ F5, 176(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 48(R5)
-	FMOVQ F1, 192(R5)
+	FMOVQ F4, 32(R13)
+	FMOVQ F3, 48(R13)
+	FMOVQ F5, 64(R13)
+	FMOVQ F1, 80(R13)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16297,28 +19323,10 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 432(R3), PLDL1KEEP
-	FMOVQ F2, 64(R5)
-	PRFM 432(R4), PLDL1KEEP
-	FMOVQ F4, 208(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 80(R5)
-	FMOVQ F3, 224(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 96(R5)
-	FMOVQ F5, 240(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 112(R5)
-	FMOVQ F1, 256(R5)
+	FMOVQ F4, 96(R13)
+	FMOVQ F3, 112(R13)
+	FMOVQ F5, 128(R13)
+	FMOVQ F1, 144(R13)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16334,31 +19342,63 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 496(R1), PLDL1KEEP
-	FMOVQ F2, 288(R5)
+	FMOVQ 32(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 528(R1), PLDL1KEEP
+	FMOVQ F2, 0(R5)
 	FMOVQ 0(R13), F2
-	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 416(R5)
-	PRFM 496(R2), PLDL1KEEP
-	FMOVQ F4, 432(R5)
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	FMOVQ F2, 128(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 528(R2), PLDL1KEEP
+	FMOVQ F4, 144(R5)
 	FMOVQ 0(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 560(R5)
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	FMOVQ F2, 272(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 304(R5)
-	FMOVQ F3, 448(R5)
+	FMOVQ 48(R13), F4
+	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 16(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 160(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 320(R5)
-	FMOVQ F5, 464(R5)
+	FMOVQ 64(R13), F3
+	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 32(R5)
+	FMOVQ 64(R13), F2
+	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 176(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 336(R5)
-	FMOVQ F1, 480(R5)
+	FMOVQ 80(R13), F3
+	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 48(R5)
+	FMOVQ 80(R13), F2
+	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 192(R5)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16374,25 +19414,57 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 496(R3), PLDL1KEEP
-	FMOVQ F2, 352(R5)
-	PRFM 496(R4), PLDL1KEEP
-	FMOVQ F4, 496(R5)
+	FMOVQ 96(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 528(R3), PLDL1KEEP
+	FMOVQ F2, 64(R5)
+	FMOVQ 96(R13), F2
+	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 528(R4), PLDL1KEEP
+	FMOVQ F4, 208(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 368(R5)
-	FMOVQ F3, 512(R5)
+	FMOVQ 112(R13), F4
+	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 80(R5)
+	FMOVQ 112(R13), F2
+	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 224(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 384(R5)
-	FMOVQ F5, 528(R5)
+	FMOVQ 128(R13), F3
+	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 96(R5)
+	FMOVQ 128(R13), F2
+	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 240(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 400(R5)
-	FMOVQ F1, 544(R5)
+	FMOVQ 144(R13), F3
+	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 112(R5)
+	FMOVQ 144(R13), F2
+	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 256(R5)
 	FMOVQ 80(R1), F1
 	FMOVQ 80(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16408,31 +19480,63 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 560(R1), PLDL1KEEP
-	FMOVQ F2, 576(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e080042 // tbl v2.16b, {v2.16b}, v8.16b
-	FMOVQ F2, 704(R5)
-	PRFM 560(R2), PLDL1KEEP
-	FMOVQ F4, 720(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 848(R5)
+	FMOVQ 32(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 592(R1), PLDL1KEEP
+	FMOVQ F2, 288(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	FMOVQ F2, 416(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 592(R2), PLDL1KEEP
+	FMOVQ F4, 432(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	FMOVQ F2, 560(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 592(R5)
-	FMOVQ F3, 736(R5)
+	FMOVQ 48(R13), F4
+	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 304(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 448(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 608(R5)
-	FMOVQ F5, 752(R5)
+	FMOVQ 64(R13), F3
+	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 320(R5)
+	FMOVQ 64(R13), F2
+	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 464(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 624(R5)
-	FMOVQ F1, 768(R5)
+	FMOVQ 80(R13), F3
+	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 336(R5)
+	FMOVQ 80(R13), F2
+	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 480(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16448,25 +19552,57 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	PRFM 560(R3), PLDL1KEEP
-	FMOVQ F2, 640(R5)
-	PRFM 560(R4), PLDL1KEEP
-	FMOVQ F4, 784(R5)
+	FMOVQ 96(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 592(R3), PLDL1KEEP
+	FMOVQ F2, 352(R5)
+	FMOVQ 96(R13), F2
+	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 592(R4), PLDL1KEEP
+	FMOVQ F4, 496(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 656(R5)
-	FMOVQ F3, 800(R5)
+	FMOVQ 112(R13), F4
+	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 368(R5)
+	FMOVQ 112(R13), F2
+	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 512(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 672(R5)
-	FMOVQ F5, 816(R5)
+	FMOVQ 128(R13), F3
+	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 384(R5)
+	FMOVQ 128(R13), F2
+	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 528(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 688(R5)
-	FMOVQ F1, 832(R5)
+	FMOVQ 144(R13), F3
+	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 400(R5)
+	FMOVQ 144(R13), F2
+	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 544(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16482,29 +19618,59 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ F2, 864(R5)
+	FMOVQ 32(R13), F6
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 656(R1), PLDL1KEEP
+	FMOVQ F2, 576(R5)
 	FMOVQ 16(R13), F2
-	WORD $0x4e090042 // tbl v2.16b, {v2.16b}, v9.16b
-	FMOVQ F2, 992(R5)
-	FMOVQ F4, 1008(R5)
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	FMOVQ F2, 704(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 656(R2), PLDL1KEEP
+	FMOVQ F4, 720(R5)
 	FMOVQ 16(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 1136(R5)
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	FMOVQ F2, 848(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 880(R5)
-	FMOVQ F3, 1024(R5)
+	FMOVQ 48(R13), F4
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 592(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 736(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ F2, 896(R5)
-	FMOVQ F5, 1040(R5)
+	FMOVQ 64(R13), F3
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 608(R5)
+	FMOVQ 64(R13), F2
+	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 752(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ F2, 912(R5)
-	FMOVQ F1, 1056(R5)
+	FMOVQ 80(R13), F3
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 624(R5)
+	FMOVQ 80(R13), F2
+	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 768(R5)
 	FMOVQ 128(R1), F1
 	FMOVQ 128(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -16520,22 +19686,186 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 96(R13), F6
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 656(R3), PLDL1KEEP
+	FMOVQ F2, 640(R5)
+	FMOVQ 96(R13), F2
+	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 656(R4), PLDL1KEEP
+	FMOVQ F4, 784(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 112(R13), F4
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 656(R5)
+	FMOVQ 112(R13), F2
+	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 800(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 128(R13), F3
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 672(R5)
+	FMOVQ 128(R13), F2
+	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 816(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 144(R13), F3
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 688(R5)
+	FMOVQ 144(R13), F2
+	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 832(R5)
+	FMOVQ 144(R1), F1
+	FMOVQ 144(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 144(R3), F2
+	FMOVQ 144(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 32(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 864(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	FMOVQ F2, 992(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	FMOVQ F4, 1008(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	FMOVQ F2, 1136(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 48(R13), F4
+	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 880(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 1024(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 64(R13), F3
+	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 896(R5)
+	FMOVQ 64(R13), F2
+	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 1040(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 80(R13), F3
+	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 912(R5)
+	FMOVQ 80(R13), F2
+	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 1056(R5)
+	FMOVQ 160(R1), F1
+	FMOVQ 160(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 160(R3), F2
+	FMOVQ 160(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 96(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
 	FMOVQ F2, 928(R5)
+	FMOVQ 96(R13), F2
+	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
 	FMOVQ F4, 1072(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 112(R13), F4
+	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	FMOVQ F2, 944(R5)
+	FMOVQ 112(R13), F2
+	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	FMOVQ F3, 1088(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 128(R13), F3
+	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 960(R5)
+	FMOVQ 128(R13), F2
+	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
 	FMOVQ F5, 1104(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 144(R13), F3
+	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 976(R5)
+	FMOVQ 144(R13), F2
+	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
 	FMOVQ F1, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
@@ -16559,10 +19889,10 @@ label1:
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
-	ADD $144, R1
-	ADD $144, R2
-	ADD $144, R3
-	ADD $144, R4
+	ADD $176, R1
+	ADD $176, R2
+	ADD $176, R3
+	ADD $176, R4
 	ADD $2496, R5
 	SUBS $1, R6
 	BGT label1
@@ -17559,22 +20889,1036 @@ label2:
 	BGT label1
 	RET
 
-// func neonPackQ5K(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ5K(SB), $176-32
+// func neonVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorGradedQ5K(SB), $176-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 576(R19), F7
-	FMOVQ 304(R19), F8
-	FMOVQ 320(R19), F9
-	FMOVQ 336(R19), F10
-	FMOVQ 352(R19), F11
-	FMOVQ 368(R19), F12
-	FMOVQ 384(R19), F13
-	FMOVQ 400(R19), F14
-	FMOVQ 560(R19), F15
-	FMOVQ 32(R19), F16
+	FMOVQ 576(R19), F13
+	FMOVQ 304(R19), F14
+	FMOVQ 320(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 368(R19), F18
+	FMOVQ 384(R19), F19
+	FMOVQ 400(R19), F20
+	FMOVQ 560(R19), F21
+	FMOVQ 32(R19), F22
 	MOVD stride+16(FP), R0
-	WORD $0x4eb01e00 // orr v0.16b, v16.16b, v16.16b
+	MOVD y+0(FP), R5
+	WORD $0x4eb61ec0 // orr v0.16b, v22.16b, v22.16b
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	FMOVQ 0(R1), F2
+	FMOVQ 0(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 0(R3), F3
+	FMOVQ 0(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201c43 // and v3.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x6f1e0485 // ushr v5.8h, v4.8h, #2
+	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
+	WORD $0x4e351c84 // and v4.16b, v4.16b, v21.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x6f1e04c5 // ushr v5.8h, v6.8h, #2
+	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
+	WORD $0x4e351cc6 // and v6.16b, v6.16b, v21.16b
+	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4e0e00c5 // tbl v5.16b, {v6.16b}, v14.16b
+	FMOVS 288(R6), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x0e67c0bf // smull v31.4s, v5.4h, v7.4h
+	WORD $0x4e67c0a5 // smull2 v5.4s, v5.8h, v7.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	WORD $0x4e0f00c7 // tbl v7.16b, {v6.16b}, v15.16b
+	FMOVS 292(R6), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
+	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4e0e0047 // tbl v7.16b, {v2.16b}, v14.16b
+	FMOVS 296(R6), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
+	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
+	FMOVS 300(R6), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x0e68c0ff // smull v31.4s, v7.4h, v8.4h
+	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ F4, 0(R13)
+	FMOVQ F3, 16(R13)
+	FMOVQ 16(R1), F2
+	FMOVQ 16(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 16(R3), F3
+	FMOVQ 16(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ F6, 32(R13)
+	FMOVQ F4, 48(R13)
+	FMOVQ F7, 64(R13)
+	FMOVQ F2, 80(R13)
+	FMOVQ 32(R1), F2
+	FMOVQ 32(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 32(R3), F3
+	FMOVQ 32(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ F6, 96(R13)
+	FMOVQ F4, 112(R13)
+	FMOVQ F7, 128(R13)
+	FMOVQ F2, 144(R13)
+	FMOVQ 48(R1), F2
+	FMOVQ 48(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R3), F3
+	FMOVQ 48(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 32(R13), F8
+	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	PRFM 528(R1), PLDL1KEEP
+	FMOVQ 0(R6), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 32(R13), F3
+	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	PRFM 528(R2), PLDL1KEEP
+	FMOVQ 32(R6), F3
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 48(R13), F11
+	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
+	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 48(R13), F6
+	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 64(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 64(R13), F4
+	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 80(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 80(R13), F4
+	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 64(R1), F2
+	FMOVQ 64(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 64(R3), F3
+	FMOVQ 64(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 96(R13), F8
+	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	PRFM 528(R3), PLDL1KEEP
+	FMOVQ 16(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 96(R13), F3
+	WORD $0x4f135463 // shl v3.8h, v3.8h, #3
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	PRFM 528(R4), PLDL1KEEP
+	FMOVQ 48(R6), F3
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 112(R13), F11
+	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
+	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 112(R13), F6
+	WORD $0x4f1354c6 // shl v6.8h, v6.8h, #3
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 128(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 128(R13), F4
+	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 144(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 0(R13), F4
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
+	FMOVS 372(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49d29 // mul v9.4s, v9.4s, v4.4s
+	WORD $0x6ea64529 // ushl v9.4s, v9.4s, v6.4s
+	FMOVQ 144(R13), F4
+	WORD $0x4f135484 // shl v4.8h, v4.8h, #3
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 0(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	FMOVS 376(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4ea29d4a // mul v10.4s, v10.4s, v2.4s
+	WORD $0x6ea3454a // ushl v10.4s, v10.4s, v3.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 80(R1), F2
+	FMOVQ 80(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 80(R3), F3
+	FMOVQ 80(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 32(R13), F8
+	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	PRFM 592(R1), PLDL1KEEP
+	FMOVQ 64(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 32(R13), F3
+	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	PRFM 592(R2), PLDL1KEEP
+	FMOVQ 96(R6), F3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 48(R13), F12
+	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 48(R13), F6
+	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 64(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 64(R13), F4
+	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 80(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 80(R13), F4
+	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 96(R1), F2
+	FMOVQ 96(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 96(R3), F3
+	FMOVQ 96(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 96(R13), F8
+	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	PRFM 592(R3), PLDL1KEEP
+	FMOVQ 80(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 96(R13), F3
+	WORD $0x4f115463 // shl v3.8h, v3.8h, #1
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	PRFM 592(R4), PLDL1KEEP
+	FMOVQ 112(R6), F3
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 112(R13), F12
+	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 112(R13), F6
+	WORD $0x4f1154c6 // shl v6.8h, v6.8h, #1
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 128(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 128(R13), F4
+	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 144(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 0(R13), F4
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
+	FMOVS 380(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 144(R13), F4
+	WORD $0x4f115484 // shl v4.8h, v4.8h, #1
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 0(R13), F2
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
+	FMOVS 384(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea3456b // ushl v11.4s, v11.4s, v3.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 112(R1), F2
+	FMOVQ 112(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 112(R3), F3
+	FMOVQ 112(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 32(R13), F8
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	PRFM 656(R1), PLDL1KEEP
+	FMOVQ 128(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 32(R13), F3
+	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	PRFM 656(R2), PLDL1KEEP
+	FMOVQ 160(R6), F3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 48(R13), F12
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 48(R13), F6
+	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 64(R13), F6
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 64(R13), F4
+	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 80(R13), F6
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 80(R13), F4
+	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 128(R1), F2
+	FMOVQ 128(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 128(R3), F3
+	FMOVQ 128(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 96(R13), F8
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	PRFM 656(R3), PLDL1KEEP
+	FMOVQ 144(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 96(R13), F3
+	WORD $0x6f1f0463 // ushr v3.8h, v3.8h, #1
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	PRFM 656(R4), PLDL1KEEP
+	FMOVQ 176(R6), F3
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 112(R13), F12
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 112(R13), F6
+	WORD $0x6f1f04c6 // ushr v6.8h, v6.8h, #1
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 128(R13), F6
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 128(R13), F4
+	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 144(R13), F6
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 16(R13), F4
+	WORD $0x4e100084 // tbl v4.16b, {v4.16b}, v16.16b
+	FMOVS 388(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 144(R13), F4
+	WORD $0x6f1f0484 // ushr v4.8h, v4.8h, #1
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 16(R13), F2
+	WORD $0x4e120042 // tbl v2.16b, {v2.16b}, v18.16b
+	FMOVS 392(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea3456b // ushl v11.4s, v11.4s, v3.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 144(R1), F2
+	FMOVQ 144(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 144(R3), F3
+	FMOVQ 144(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 32(R13), F8
+	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	FMOVQ 192(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 32(R13), F3
+	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	FMOVQ 224(R6), F3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 48(R13), F12
+	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 48(R13), F6
+	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 64(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 64(R13), F4
+	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 80(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 80(R13), F4
+	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 160(R1), F2
+	FMOVQ 160(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 160(R3), F3
+	FMOVQ 160(R4), F6
+	WORD $0x4e863867 // zip1 v7.4s, v3.4s, v6.4s
+	WORD $0x4e867863 // zip2 v3.4s, v3.4s, v6.4s
+	WORD $0x4ec73886 // zip1 v6.2d, v4.2d, v7.2d
+	WORD $0x4ec77884 // zip2 v4.2d, v4.2d, v7.2d
+	WORD $0x4ec33847 // zip1 v7.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e201cc3 // and v3.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 96(R13), F8
+	WORD $0x6f1e0508 // ushr v8.8h, v8.8h, #2
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c63 // orr v3.16b, v3.16b, v8.16b
+	FMOVQ 208(R6), F8
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 96(R13), F3
+	WORD $0x6f1d0463 // ushr v3.8h, v3.8h, #3
+	WORD $0x4e2d1c63 // and v3.16b, v3.16b, v13.16b
+	WORD $0x4ea31cc6 // orr v6.16b, v6.16b, v3.16b
+	FMOVQ 240(R6), F3
+	WORD $0x4e04047f // dup v31.4s, v3.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c86 // and v6.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 112(R13), F12
+	WORD $0x6f1e058c // ushr v12.8h, v12.8h, #2
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 112(R13), F6
+	WORD $0x6f1d04c6 // ushr v6.8h, v6.8h, #3
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e0c047f // dup v31.4s, v3.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 128(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 128(R13), F4
+	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41ce7 // orr v7.16b, v7.16b, v4.16b
+	WORD $0x4e14047f // dup v31.4s, v3.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ 144(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 16(R13), F4
+	WORD $0x4e110084 // tbl v4.16b, {v4.16b}, v17.16b
+	FMOVS 396(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49d4a // mul v10.4s, v10.4s, v4.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 144(R13), F4
+	WORD $0x6f1d0484 // ushr v4.8h, v4.8h, #3
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e1c047f // dup v31.4s, v3.s[3]
+	WORD $0x0e3fc05e // smull v30.8h, v2.8b, v31.8b
+	WORD $0x4e3fc05f // smull2 v31.8h, v2.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 16(R13), F2
+	WORD $0x4e130042 // tbl v2.16b, {v2.16b}, v19.16b
+	FMOVS 400(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4ea29d6b // mul v11.4s, v11.4s, v2.4s
+	WORD $0x6ea3456b // ushl v11.4s, v11.4s, v3.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	MOVHU 0(R1), R20
+	VMOV R20, V2.H[0]
+	MOVHU 0(R2), R20
+	VMOV R20, V2.H[1]
+	MOVHU 0(R3), R20
+	VMOV R20, V2.H[2]
+	MOVHU 0(R4), R20
+	VMOV R20, V2.H[3]
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVHU 2(R1), R20
+	VMOV R20, V3.H[0]
+	MOVHU 2(R2), R20
+	VMOV R20, V3.H[1]
+	MOVHU 2(R3), R20
+	VMOV R20, V3.H[2]
+	MOVHU 2(R4), R20
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 304(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	WORD $0x4e22cd3f // fmla v31.4s, v9.4s, v2.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	ADD $176, R1
+	ADD $176, R2
+	ADD $176, R3
+	ADD $176, R4
+	ADD $404, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackQ6K(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ6K(SB), $336-32
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	FMOVQ 400(R19), F7
+	FMOVQ 432(R19), F8
+	FMOVQ 448(R19), F9
+	FMOVQ 480(R19), F10
+	FMOVQ 496(R19), F11
+	FMOVQ 512(R19), F12
+	FMOVQ 528(R19), F13
+	FMOVQ 32(R19), F14
+	FMOVQ 592(R19), F15
+	MOVD stride+16(FP), R0
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -17583,6 +21927,70 @@ TEXT ·neonPackQ5K(SB), $176-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
+	FMOVQ 192(R1), F1
+	FMOVQ 192(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 192(R3), F2
+	FMOVQ 192(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 0(R13)
+	FMOVQ F3, 16(R13)
+	FMOVQ F5, 32(R13)
+	FMOVQ F1, 48(R13)
+	FMOVQ 0(R13), F1
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1280(R5)
+	FMOVQ 0(R13), F1
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1296(R5)
+	FMOVQ 16(R13), F1
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1312(R5)
+	FMOVQ 16(R13), F1
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1328(R5)
+	FMOVQ 32(R13), F1
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1344(R5)
+	FMOVQ 32(R13), F1
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1360(R5)
+	FMOVQ 48(R13), F1
+	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1376(R5)
+	FMOVQ 48(R13), F1
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
+	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
+	FMOVQ F1, 1392(R5)
+	FMOVQ 128(R1), F1
+	FMOVQ 128(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 128(R3), F2
+	FMOVQ 128(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 64(R13)
+	FMOVQ F3, 80(R13)
+	FMOVQ F5, 96(R13)
+	FMOVQ F1, 112(R13)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -17595,43 +22003,64 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 64(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 624(R1), PLDL1KEEP
+	FMOVQ F2, 0(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 64(R5)
+	FMOVQ 64(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 624(R2), PLDL1KEEP
+	FMOVQ F4, 320(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 384(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 80(R13), F4
+	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 16(R5)
+	FMOVQ 80(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 336(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 96(R13), F3
+	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 32(R5)
+	FMOVQ 96(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 352(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x6f1e0464 // ushr v4.8h, v3.8h, #2
-	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
-	WORD $0x4e2f1c63 // and v3.16b, v3.16b, v15.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x6f1e04a4 // ushr v4.8h, v5.8h, #2
-	WORD $0x4e2e1c84 // and v4.16b, v4.16b, v14.16b
-	WORD $0x4e2f1ca5 // and v5.16b, v5.16b, v15.16b
-	WORD $0x4ea41c21 // orr v1.16b, v1.16b, v4.16b
-	WORD $0x4e0800a4 // tbl v4.16b, {v5.16b}, v8.16b
-	FMOVQ F4, 1152(R5)
-	WORD $0x4e0900a4 // tbl v4.16b, {v5.16b}, v9.16b
-	FMOVQ F4, 1168(R5)
-	WORD $0x4e080024 // tbl v4.16b, {v1.16b}, v8.16b
-	FMOVQ F4, 1184(R5)
-	WORD $0x4e090024 // tbl v4.16b, {v1.16b}, v9.16b
-	FMOVQ F4, 1200(R5)
-	FMOVQ F3, 0(R13)
-	FMOVQ F2, 16(R13)
-	FMOVQ 16(R1), F1
-	FMOVQ 16(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 16(R3), F2
-	FMOVQ 16(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 32(R13)
-	FMOVQ F3, 48(R13)
-	FMOVQ F5, 64(R13)
-	FMOVQ F1, 80(R13)
+	FMOVQ 112(R13), F3
+	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 48(R5)
+	FMOVQ 112(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 368(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -17644,10 +22073,154 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 96(R13)
-	FMOVQ F3, 112(R13)
-	FMOVQ F5, 128(R13)
-	FMOVQ F1, 144(R13)
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 64(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 624(R3), PLDL1KEEP
+	FMOVQ F2, 160(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 224(R5)
+	FMOVQ 64(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 624(R4), PLDL1KEEP
+	FMOVQ F4, 480(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 544(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 80(R13), F4
+	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 176(R5)
+	FMOVQ 80(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 496(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 96(R13), F3
+	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 192(R5)
+	FMOVQ 96(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 512(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 112(R13), F3
+	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 208(R5)
+	FMOVQ 112(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 528(R5)
+	FMOVQ 144(R1), F1
+	FMOVQ 144(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 144(R3), F2
+	FMOVQ 144(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 128(R13)
+	FMOVQ F3, 144(R13)
+	FMOVQ F5, 160(R13)
+	FMOVQ F1, 176(R13)
+	FMOVQ 16(R1), F1
+	FMOVQ 16(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 128(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 688(R1), PLDL1KEEP
+	FMOVQ F2, 80(R5)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 144(R5)
+	FMOVQ 128(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 688(R2), PLDL1KEEP
+	FMOVQ F4, 400(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 464(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 144(R13), F4
+	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 96(R5)
+	FMOVQ 144(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 416(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 160(R13), F3
+	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 112(R5)
+	FMOVQ 160(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 432(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 176(R13), F3
+	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 128(R5)
+	FMOVQ 176(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 448(R5)
 	FMOVQ 48(R1), F1
 	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -17663,63 +22236,81 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 32(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	FMOVQ 128(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 528(R1), PLDL1KEEP
-	FMOVQ F2, 0(R5)
+	PRFM 688(R3), PLDL1KEEP
+	FMOVQ F2, 240(R5)
 	FMOVQ 0(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 128(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 304(R5)
+	FMOVQ 128(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 528(R2), PLDL1KEEP
-	FMOVQ F4, 144(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	FMOVQ F2, 272(R5)
+	PRFM 688(R4), PLDL1KEEP
+	FMOVQ F4, 560(R5)
+	FMOVQ 16(R13), F2
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 624(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 48(R13), F4
-	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
+	FMOVQ 144(R13), F4
+	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 16(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	FMOVQ F2, 256(R5)
+	FMOVQ 144(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 160(R5)
+	FMOVQ F3, 576(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 64(R13), F3
-	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	FMOVQ 160(R13), F3
+	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 32(R5)
-	FMOVQ 64(R13), F2
-	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	FMOVQ F2, 272(R5)
+	FMOVQ 160(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 176(R5)
+	FMOVQ F5, 592(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 80(R13), F3
-	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	FMOVQ 176(R13), F3
+	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 48(R5)
-	FMOVQ 80(R13), F2
-	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	FMOVQ F2, 288(R5)
+	FMOVQ 176(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 192(R5)
+	FMOVQ F1, 608(R5)
+	FMOVQ 160(R1), F1
+	FMOVQ 160(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 160(R3), F2
+	FMOVQ 160(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 192(R13)
+	FMOVQ F3, 208(R13)
+	FMOVQ F5, 224(R13)
+	FMOVQ F1, 240(R13)
 	FMOVQ 64(R1), F1
 	FMOVQ 64(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -17735,129 +22326,61 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 96(R13), F6
+	FMOVQ 192(R13), F6
 	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 528(R3), PLDL1KEEP
-	FMOVQ F2, 64(R5)
-	FMOVQ 96(R13), F2
-	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	PRFM 752(R1), PLDL1KEEP
+	FMOVQ F2, 640(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 704(R5)
+	FMOVQ 192(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 528(R4), PLDL1KEEP
-	FMOVQ F4, 208(R5)
+	PRFM 752(R2), PLDL1KEEP
+	FMOVQ F4, 960(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 1024(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 112(R13), F4
+	FMOVQ 208(R13), F4
 	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 80(R5)
-	FMOVQ 112(R13), F2
-	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	FMOVQ F2, 656(R5)
+	FMOVQ 208(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 224(R5)
+	FMOVQ F3, 976(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 128(R13), F3
+	FMOVQ 224(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 96(R5)
-	FMOVQ 128(R13), F2
-	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	FMOVQ F2, 672(R5)
+	FMOVQ 224(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 240(R5)
+	FMOVQ F5, 992(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 144(R13), F3
+	FMOVQ 240(R13), F3
 	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 112(R5)
-	FMOVQ 144(R13), F2
-	WORD $0x4f135442 // shl v2.8h, v2.8h, #3
+	FMOVQ F2, 688(R5)
+	FMOVQ 240(R13), F2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 256(R5)
-	FMOVQ 80(R1), F1
-	FMOVQ 80(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 80(R3), F2
-	FMOVQ 80(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 32(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 592(R1), PLDL1KEEP
-	FMOVQ F2, 288(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 416(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 592(R2), PLDL1KEEP
-	FMOVQ F4, 432(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	FMOVQ F2, 560(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 48(R13), F4
-	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 304(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 448(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 64(R13), F3
-	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 320(R5)
-	FMOVQ 64(R13), F2
-	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 464(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 80(R13), F3
-	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 336(R5)
-	FMOVQ 80(R13), F2
-	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 480(R5)
+	FMOVQ F1, 1008(R5)
 	FMOVQ 96(R1), F1
 	FMOVQ 96(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -17873,57 +22396,151 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 96(R13), F6
+	FMOVQ 192(R13), F6
 	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 592(R3), PLDL1KEEP
-	FMOVQ F2, 352(R5)
-	FMOVQ 96(R13), F2
-	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	PRFM 752(R3), PLDL1KEEP
+	FMOVQ F2, 800(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 864(R5)
+	FMOVQ 192(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 592(R4), PLDL1KEEP
-	FMOVQ F4, 496(R5)
+	PRFM 752(R4), PLDL1KEEP
+	FMOVQ F4, 1120(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 1184(R5)
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 112(R13), F4
+	FMOVQ 208(R13), F4
 	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
 	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 368(R5)
-	FMOVQ 112(R13), F2
-	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	FMOVQ F2, 816(R5)
+	FMOVQ 208(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 512(R5)
+	FMOVQ F3, 1136(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 128(R13), F3
+	FMOVQ 224(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 384(R5)
-	FMOVQ 128(R13), F2
-	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	FMOVQ F2, 832(R5)
+	FMOVQ 224(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 528(R5)
+	FMOVQ F5, 1152(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 144(R13), F3
+	FMOVQ 240(R13), F3
 	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 400(R5)
-	FMOVQ 144(R13), F2
-	WORD $0x4f115442 // shl v2.8h, v2.8h, #1
+	FMOVQ F2, 848(R5)
+	FMOVQ 240(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 544(R5)
+	FMOVQ F1, 1168(R5)
+	FMOVQ 176(R1), F1
+	FMOVQ 176(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 176(R3), F2
+	FMOVQ 176(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 256(R13)
+	FMOVQ F3, 272(R13)
+	FMOVQ F5, 288(R13)
+	FMOVQ F1, 304(R13)
+	FMOVQ 80(R1), F1
+	FMOVQ 80(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 80(R3), F2
+	FMOVQ 80(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
+	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	FMOVQ 256(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	PRFM 816(R1), PLDL1KEEP
+	FMOVQ F2, 720(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 784(R5)
+	FMOVQ 256(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 816(R2), PLDL1KEEP
+	FMOVQ F4, 1040(R5)
+	FMOVQ 48(R13), F2
+	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 1104(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 272(R13), F4
+	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 736(R5)
+	FMOVQ 272(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	FMOVQ F3, 1056(R5)
+	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 288(R13), F3
+	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 752(R5)
+	FMOVQ 288(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
+	FMOVQ F5, 1072(R5)
+	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
+	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVQ 304(R13), F3
+	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 768(R5)
+	FMOVQ 304(R13), F2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	FMOVQ F1, 1088(R5)
 	FMOVQ 112(R1), F1
 	FMOVQ 112(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -17939,282 +22556,83 @@ label1:
 	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
 	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
 	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 32(R13), F6
+	FMOVQ 256(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 656(R1), PLDL1KEEP
-	FMOVQ F2, 576(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	FMOVQ F2, 704(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 656(R2), PLDL1KEEP
-	FMOVQ F4, 720(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	FMOVQ F2, 848(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 48(R13), F4
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 592(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 736(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 64(R13), F3
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 608(R5)
-	FMOVQ 64(R13), F2
-	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 752(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 80(R13), F3
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 624(R5)
-	FMOVQ 80(R13), F2
-	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 768(R5)
-	FMOVQ 128(R1), F1
-	FMOVQ 128(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 128(R3), F2
-	FMOVQ 128(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 96(R13), F6
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 656(R3), PLDL1KEEP
-	FMOVQ F2, 640(R5)
-	FMOVQ 96(R13), F2
-	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 656(R4), PLDL1KEEP
-	FMOVQ F4, 784(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 112(R13), F4
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 656(R5)
-	FMOVQ 112(R13), F2
-	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 800(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 128(R13), F3
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 672(R5)
-	FMOVQ 128(R13), F2
-	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 816(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 144(R13), F3
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 688(R5)
-	FMOVQ 144(R13), F2
-	WORD $0x6f1f0442 // ushr v2.8h, v2.8h, #1
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 832(R5)
-	FMOVQ 144(R1), F1
-	FMOVQ 144(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 144(R3), F2
-	FMOVQ 144(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 32(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 864(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	FMOVQ F2, 992(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	FMOVQ F4, 1008(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	FMOVQ F2, 1136(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 48(R13), F4
-	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	PRFM 816(R3), PLDL1KEEP
 	FMOVQ F2, 880(R5)
+	FMOVQ 32(R13), F2
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 944(R5)
+	FMOVQ 256(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	PRFM 816(R4), PLDL1KEEP
+	FMOVQ F4, 1200(R5)
 	FMOVQ 48(R13), F2
-	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
+	FMOVQ F2, 1264(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 272(R13), F4
+	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
+	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 896(R5)
+	FMOVQ 272(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 1024(R5)
+	FMOVQ F3, 1216(R5)
 	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
 	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
 	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 64(R13), F3
-	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 896(R5)
-	FMOVQ 64(R13), F2
-	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 1040(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 80(R13), F3
-	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
+	FMOVQ 288(R13), F3
+	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	FMOVQ F2, 912(R5)
-	FMOVQ 80(R13), F2
-	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1056(R5)
-	FMOVQ 160(R1), F1
-	FMOVQ 160(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 160(R3), F2
-	FMOVQ 160(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 96(R13), F6
-	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 928(R5)
-	FMOVQ 96(R13), F2
-	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	FMOVQ F4, 1072(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 112(R13), F4
-	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 944(R5)
-	FMOVQ 112(R13), F2
-	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 1088(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 128(R13), F3
-	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 960(R5)
-	FMOVQ 128(R13), F2
-	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	FMOVQ 288(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 1104(R5)
+	FMOVQ F5, 1232(R5)
 	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
 	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
 	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 144(R13), F3
-	WORD $0x6f1e0463 // ushr v3.8h, v3.8h, #2
+	FMOVQ 304(R13), F3
+	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
 	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 976(R5)
-	FMOVQ 144(R13), F2
-	WORD $0x6f1d0442 // ushr v2.8h, v2.8h, #3
+	FMOVQ F2, 928(R5)
+	FMOVQ 304(R13), F2
+	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
 	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
 	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1120(R5)
+	FMOVQ F1, 1248(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 0(R1), R20
+	MOVHU 208(R1), R20
 	VMOV R20, V1.H[0]
-	MOVHU 0(R2), R20
+	MOVHU 208(R2), R20
 	VMOV R20, V1.H[1]
-	MOVHU 0(R3), R20
+	MOVHU 208(R3), R20
 	VMOV R20, V1.H[2]
-	MOVHU 0(R4), R20
+	MOVHU 208(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6f00e402 // movi v2.2d, #0
-	MOVHU 2(R1), R20
-	VMOV R20, V2.H[0]
-	MOVHU 2(R2), R20
-	VMOV R20, V2.H[1]
-	MOVHU 2(R3), R20
-	VMOV R20, V2.H[2]
-	MOVHU 2(R4), R20
-	VMOV R20, V2.H[3]
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
-	ADD $176, R1
-	ADD $176, R2
-	ADD $176, R3
-	ADD $176, R4
-	ADD $2496, R5
+	WORD $0x6e2fdc22 // fmul v2.4s, v1.4s, v15.4s
+	FMOVQ F1, 1408(R5)
+	FMOVQ F2, 1424(R5)
+	ADD $210, R1
+	ADD $210, R2
+	ADD $210, R3
+	ADD $210, R4
+	ADD $2880, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -19319,21 +23737,3684 @@ label2:
 	BGT label1
 	RET
 
-// func neonPackQ6K(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ6K(SB), $336-32
+// func neonTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileGradedQ6Kx2x1(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	MOVD panel+16(FP), R2
+	PCALIGN $32
+label1:
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4ea41c82 // orr v2.16b, v4.16b, v4.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F2
+	FMOVQ 16(R1), F3
+label2:
+	MOVD x+24(FP), R3
+	MOVD blocks+32(FP), R4
+	PCALIGN $32
+label3:
+	MOVD R3, R8
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x4ea41c80 // orr v0.16b, v4.16b, v4.16b
+	WORD $0x4ea41c81 // orr v1.16b, v4.16b, v4.16b
+	MOVD R2, R5
+	MOVD R3, R6
+	MOVD $64, R9
+	PCALIGN $32
+label4:
+	FMOVQ 0(R5), F4
+	FMOVQ 1440(R5), F5
+	FMOVQ 0(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 16(R5), F4
+	FMOVQ 1456(R5), F5
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 32(R5), F4
+	FMOVQ 1472(R5), F5
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 48(R5), F4
+	FMOVQ 1488(R5), F5
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 64(R5), F4
+	FMOVQ 1504(R5), F5
+	FMOVS 372(R8), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
+	WORD $0x6ea644e7 // ushl v7.4s, v7.4s, v6.4s
+	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
+	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
+	WORD $0x6ea64508 // ushl v8.4s, v8.4s, v6.4s
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	FMOVQ 80(R5), F4
+	FMOVQ 1520(R5), F5
+	FMOVQ 16(R6), F6
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e0404df // dup v31.4s, v6.s[0]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 96(R5), F4
+	FMOVQ 1536(R5), F5
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e0c04df // dup v31.4s, v6.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 112(R5), F4
+	FMOVQ 1552(R5), F5
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1404df // dup v31.4s, v6.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 128(R5), F4
+	FMOVQ 1568(R5), F5
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be7 // sadalp v7.4s, v31.8h
+	WORD $0x4e1c04df // dup v31.4s, v6.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be8 // sadalp v8.4s, v31.8h
+	FMOVQ 144(R5), F4
+	FMOVQ 1584(R5), F5
+	FMOVS 372(R8), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea49ce7 // mul v7.4s, v7.4s, v4.4s
+	WORD $0x6ea644e7 // ushl v7.4s, v7.4s, v6.4s
+	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
+	WORD $0x4ea59d08 // mul v8.4s, v8.4s, v5.4s
+	WORD $0x6ea64508 // ushl v8.4s, v8.4s, v6.4s
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	ADD $160, R5
+	ADD $32, R6
+	ADD $4, R8
+	SUBS $8, R9
+	BGT label4
+	FMOVS 256(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1280(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec085 // smull2 v5.4s, v4.8h, v30.8h
+	WORD $0x4ea5bfe5 // addp v5.4s, v31.4s, v5.4s
+	FMOVQ 2720(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec086 // smull2 v6.4s, v4.8h, v30.8h
+	WORD $0x4ea6bfe6 // addp v6.4s, v31.4s, v6.4s
+	FMOVS 260(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1296(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2736(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 264(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1312(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2752(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 268(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1328(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2768(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 272(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1344(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2784(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 276(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1360(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2800(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 280(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1376(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2816(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 284(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVQ 1392(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	FMOVQ 2832(R2), F30
+	WORD $0x0e7ec09f // smull v31.4s, v4.4h, v30.4h
+	WORD $0x4e7ec087 // smull2 v7.4s, v4.8h, v30.8h
+	WORD $0x4ea7bfe7 // addp v7.4s, v31.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	FMOVS 304(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea01c07 // orr v7.16b, v0.16b, v0.16b
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVQ 1424(R2), F30
+	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
+	WORD $0x6ea0f8bf // fneg v31.4s, v5.4s
+	FMOVQ 1408(R2), F30
+	WORD $0x4e3eccff // fmla v31.4s, v7.4s, v30.4s
+	WORD $0x4ebf1fe7 // orr v7.16b, v31.16b, v31.16b
+	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
+	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	FMOVQ 2864(R2), F30
+	WORD $0x6e3edcc6 // fmul v6.4s, v6.4s, v30.4s
+	WORD $0x6ea0f8df // fneg v31.4s, v6.4s
+	FMOVQ 2848(R2), F30
+	WORD $0x4e3eccbf // fmla v31.4s, v5.4s, v30.4s
+	WORD $0x4ebf1fe5 // orr v5.16b, v31.16b, v31.16b
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $2880, R2
+	ADD $404, R3
+	SUBS $1, R4
+	BGT label3
+	FMOVQ F2, 0(R1)
+	FMOVQ F3, 16(R1)
+	ADD $32, R1
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileGradedQ6Kx2x2(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	ADD R0<<0, R1, R2
+	MOVD panel+16(FP), R3
+	PCALIGN $32
+label1:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4ea81d05 // orr v5.16b, v8.16b, v8.16b
+	WORD $0x4ea81d06 // orr v6.16b, v8.16b, v8.16b
+	WORD $0x4ea81d07 // orr v7.16b, v8.16b, v8.16b
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F4
+	FMOVQ 16(R1), F5
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+label2:
+	MOVD x+24(FP), R4
+	MOVD blocks+32(FP), R5
+	PCALIGN $32
+label3:
+	MOVD R4, R9
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4ea81d00 // orr v0.16b, v8.16b, v8.16b
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
+	WORD $0x4ea81d02 // orr v2.16b, v8.16b, v8.16b
+	WORD $0x4ea81d03 // orr v3.16b, v8.16b, v8.16b
+	MOVD R3, R6
+	MOVD R4, R7
+	MOVD $64, R10
+	PCALIGN $32
+label4:
+	FMOVQ 0(R6), F8
+	FMOVQ 1440(R6), F9
+	FMOVQ 0(R7), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 404(R7), F13
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 16(R6), F8
+	FMOVQ 1456(R6), F9
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 32(R6), F8
+	FMOVQ 1472(R6), F9
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 48(R6), F8
+	FMOVQ 1488(R6), F9
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 64(R6), F8
+	FMOVQ 1504(R6), F9
+	FMOVS 372(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
+	WORD $0x6eaa456b // ushl v11.4s, v11.4s, v10.4s
+	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
+	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
+	WORD $0x6eaa458c // ushl v12.4s, v12.4s, v10.4s
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
+	FMOVS 776(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
+	WORD $0x6eaa45ce // ushl v14.4s, v14.4s, v10.4s
+	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
+	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
+	WORD $0x6eaa45ef // ushl v15.4s, v15.4s, v10.4s
+	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
+	FMOVQ 80(R6), F8
+	FMOVQ 1520(R6), F9
+	FMOVQ 16(R7), F10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e04055f // dup v31.4s, v10.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	FMOVQ 420(R7), F13
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4e0405bf // dup v31.4s, v13.s[0]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 96(R6), F8
+	FMOVQ 1536(R6), F9
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e0c055f // dup v31.4s, v10.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e0c05bf // dup v31.4s, v13.s[1]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 112(R6), F8
+	FMOVQ 1552(R6), F9
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e14055f // dup v31.4s, v10.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1405bf // dup v31.4s, v13.s[2]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 128(R6), F8
+	FMOVQ 1568(R6), F9
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e1c055f // dup v31.4s, v10.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bec // sadalp v12.4s, v31.8h
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc11e // smull v30.8h, v8.8b, v31.8b
+	WORD $0x4e3fc11f // smull2 v31.8h, v8.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bee // sadalp v14.4s, v31.8h
+	WORD $0x4e1c05bf // dup v31.4s, v13.s[3]
+	WORD $0x0e3fc13e // smull v30.8h, v9.8b, v31.8b
+	WORD $0x4e3fc13f // smull2 v31.8h, v9.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	FMOVQ 144(R6), F8
+	FMOVQ 1584(R6), F9
+	FMOVS 372(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea89d6b // mul v11.4s, v11.4s, v8.4s
+	WORD $0x6eaa456b // ushl v11.4s, v11.4s, v10.4s
+	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
+	WORD $0x4ea99d8c // mul v12.4s, v12.4s, v9.4s
+	WORD $0x6eaa458c // ushl v12.4s, v12.4s, v10.4s
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
+	FMOVS 776(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea89dce // mul v14.4s, v14.4s, v8.4s
+	WORD $0x6eaa45ce // ushl v14.4s, v14.4s, v10.4s
+	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
+	WORD $0x4ea99def // mul v15.4s, v15.4s, v9.4s
+	WORD $0x6eaa45ef // ushl v15.4s, v15.4s, v10.4s
+	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
+	ADD $160, R6
+	ADD $32, R7
+	ADD $4, R9
+	SUBS $8, R10
+	BGT label4
+	FMOVS 256(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1280(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
+	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
+	FMOVQ 2720(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
+	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
+	FMOVS 260(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1296(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2736(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 264(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1312(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2752(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 268(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1328(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2768(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 272(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1344(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2784(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 276(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1360(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2800(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 280(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1376(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2816(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 284(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1392(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2832(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 304(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea01c0b // orr v11.16b, v0.16b, v0.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVQ 1424(R3), F30
+	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
+	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
+	FMOVQ 1408(R3), F30
+	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4e2bcd04 // fmla v4.4s, v8.4s, v11.4s
+	WORD $0x4ea11c29 // orr v9.16b, v1.16b, v1.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVQ 2864(R3), F30
+	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
+	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
+	FMOVQ 2848(R3), F30
+	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
+	FMOVS 660(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1280(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec109 // smull2 v9.4s, v8.8h, v30.8h
+	WORD $0x4ea9bfe9 // addp v9.4s, v31.4s, v9.4s
+	FMOVQ 2720(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10a // smull2 v10.4s, v8.8h, v30.8h
+	WORD $0x4eaabfea // addp v10.4s, v31.4s, v10.4s
+	FMOVS 664(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1296(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2736(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 668(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1312(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2752(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 672(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1328(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2768(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 676(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1344(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2784(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 680(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1360(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2800(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 684(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1376(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2816(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 688(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ 1392(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 2832(R3), F30
+	WORD $0x0e7ec11f // smull v31.4s, v8.4h, v30.4h
+	WORD $0x4e7ec10b // smull2 v11.4s, v8.8h, v30.8h
+	WORD $0x4eabbfeb // addp v11.4s, v31.4s, v11.4s
+	WORD $0x4eab854a // add v10.4s, v10.4s, v11.4s
+	FMOVS 708(R4), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea21c4b // orr v11.16b, v2.16b, v2.16b
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVQ 1424(R3), F30
+	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
+	WORD $0x6ea0f93f // fneg v31.4s, v9.4s
+	FMOVQ 1408(R3), F30
+	WORD $0x4e3ecd7f // fmla v31.4s, v11.4s, v30.4s
+	WORD $0x4ebf1feb // orr v11.16b, v31.16b, v31.16b
+	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
+	WORD $0x4ea31c69 // orr v9.16b, v3.16b, v3.16b
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVQ 2864(R3), F30
+	WORD $0x6e3edd4a // fmul v10.4s, v10.4s, v30.4s
+	WORD $0x6ea0f95f // fneg v31.4s, v10.4s
+	FMOVQ 2848(R3), F30
+	WORD $0x4e3ecd3f // fmla v31.4s, v9.4s, v30.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	ADD $2880, R3
+	ADD $808, R4
+	SUBS $1, R5
+	BGT label3
+	FMOVQ F4, 0(R1)
+	FMOVQ F5, 16(R1)
+	FMOVQ F6, 0(R2)
+	FMOVQ F7, 16(R2)
+	ADD $32, R1
+	ADD $32, R2
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileGradedQ6Kx2x3(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R19
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	MOVD panel+16(FP), R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4eac1d86 // orr v6.16b, v12.16b, v12.16b
+	WORD $0x4eac1d87 // orr v7.16b, v12.16b, v12.16b
+	WORD $0x4eac1d88 // orr v8.16b, v12.16b, v12.16b
+	WORD $0x4eac1d89 // orr v9.16b, v12.16b, v12.16b
+	WORD $0x4eac1d8a // orr v10.16b, v12.16b, v12.16b
+	WORD $0x4eac1d8b // orr v11.16b, v12.16b, v12.16b
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F6
+	FMOVQ 16(R1), F7
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 0(R3), F10
+	FMOVQ 16(R3), F11
+label2:
+	MOVD x+24(FP), R5
+	MOVD blocks+32(FP), R6
+	PCALIGN $32
+label3:
+	MOVD R5, R10
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4eac1d80 // orr v0.16b, v12.16b, v12.16b
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
+	WORD $0x4eac1d82 // orr v2.16b, v12.16b, v12.16b
+	WORD $0x4eac1d83 // orr v3.16b, v12.16b, v12.16b
+	WORD $0x4eac1d84 // orr v4.16b, v12.16b, v12.16b
+	WORD $0x4eac1d85 // orr v5.16b, v12.16b, v12.16b
+	MOVD R4, R7
+	MOVD R5, R8
+	MOVD $64, R11
+	PCALIGN $32
+label4:
+	FMOVQ 0(R7), F12
+	FMOVQ 1440(R7), F13
+	FMOVQ 0(R8), F14
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 404(R8), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	FMOVQ 808(R8), F20
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 16(R7), F12
+	FMOVQ 1456(R7), F13
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 32(R7), F12
+	FMOVQ 1472(R7), F13
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 48(R7), F12
+	FMOVQ 1488(R7), F13
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 64(R7), F12
+	FMOVQ 1504(R7), F13
+	FMOVS 372(R10), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
+	WORD $0x6eae45ef // ushl v15.4s, v15.4s, v14.4s
+	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
+	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
+	WORD $0x6eae4610 // ushl v16.4s, v16.4s, v14.4s
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
+	FMOVS 776(R10), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
+	WORD $0x6eae4652 // ushl v18.4s, v18.4s, v14.4s
+	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
+	WORD $0x4ead9e73 // mul v19.4s, v19.4s, v13.4s
+	WORD $0x6eae4673 // ushl v19.4s, v19.4s, v14.4s
+	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
+	FMOVS 1180(R10), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
+	WORD $0x6eae46b5 // ushl v21.4s, v21.4s, v14.4s
+	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
+	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
+	WORD $0x6eae46d6 // ushl v22.4s, v22.4s, v14.4s
+	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
+	FMOVQ 80(R7), F12
+	FMOVQ 1520(R7), F13
+	FMOVQ 16(R8), F14
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x4e0405df // dup v31.4s, v14.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	FMOVQ 420(R8), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	FMOVQ 824(R8), F20
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 96(R7), F12
+	FMOVQ 1536(R7), F13
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e0c05df // dup v31.4s, v14.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 112(R7), F12
+	FMOVQ 1552(R7), F13
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1405df // dup v31.4s, v14.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 128(R7), F12
+	FMOVQ 1568(R7), F13
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bef // sadalp v15.4s, v31.8h
+	WORD $0x4e1c05df // dup v31.4s, v14.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf0 // sadalp v16.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc19e // smull v30.8h, v12.8b, v31.8b
+	WORD $0x4e3fc19f // smull2 v31.8h, v12.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc1be // smull v30.8h, v13.8b, v31.8b
+	WORD $0x4e3fc1bf // smull2 v31.8h, v13.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 144(R7), F12
+	FMOVQ 1584(R7), F13
+	FMOVS 372(R10), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eac9def // mul v15.4s, v15.4s, v12.4s
+	WORD $0x6eae45ef // ushl v15.4s, v15.4s, v14.4s
+	WORD $0x4eaf8400 // add v0.4s, v0.4s, v15.4s
+	WORD $0x4ead9e10 // mul v16.4s, v16.4s, v13.4s
+	WORD $0x6eae4610 // ushl v16.4s, v16.4s, v14.4s
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
+	FMOVS 776(R10), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eac9e52 // mul v18.4s, v18.4s, v12.4s
+	WORD $0x6eae4652 // ushl v18.4s, v18.4s, v14.4s
+	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
+	WORD $0x4ead9e73 // mul v19.4s, v19.4s, v13.4s
+	WORD $0x6eae4673 // ushl v19.4s, v19.4s, v14.4s
+	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
+	FMOVS 1180(R10), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4eac9eb5 // mul v21.4s, v21.4s, v12.4s
+	WORD $0x6eae46b5 // ushl v21.4s, v21.4s, v14.4s
+	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
+	WORD $0x4ead9ed6 // mul v22.4s, v22.4s, v13.4s
+	WORD $0x6eae46d6 // ushl v22.4s, v22.4s, v14.4s
+	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
+	ADD $160, R7
+	ADD $32, R8
+	ADD $4, R10
+	SUBS $8, R11
+	BGT label4
+	FMOVS 256(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1280(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
+	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
+	FMOVQ 2720(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
+	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
+	FMOVS 260(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1296(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2736(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 264(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1312(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2752(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 268(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1328(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2768(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 272(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1344(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2784(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 276(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1360(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2800(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 280(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1376(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2816(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 284(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1392(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2832(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 304(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea01c0f // orr v15.16b, v0.16b, v0.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	FMOVQ 1424(R4), F30
+	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
+	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
+	FMOVQ 1408(R4), F30
+	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
+	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
+	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
+	WORD $0x4ea11c2d // orr v13.16b, v1.16b, v1.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVQ 2864(R4), F30
+	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
+	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
+	FMOVQ 2848(R4), F30
+	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	WORD $0x4e2dcd87 // fmla v7.4s, v12.4s, v13.4s
+	FMOVS 660(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1280(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
+	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
+	FMOVQ 2720(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
+	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
+	FMOVS 664(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1296(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2736(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 668(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1312(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2752(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 672(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1328(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2768(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 676(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1344(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2784(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 680(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1360(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2800(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 684(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1376(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2816(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 688(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1392(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2832(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 708(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea21c4f // orr v15.16b, v2.16b, v2.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	FMOVQ 1424(R4), F30
+	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
+	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
+	FMOVQ 1408(R4), F30
+	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
+	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
+	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
+	WORD $0x4ea31c6d // orr v13.16b, v3.16b, v3.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVQ 2864(R4), F30
+	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
+	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
+	FMOVQ 2848(R4), F30
+	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	WORD $0x4e2dcd89 // fmla v9.4s, v12.4s, v13.4s
+	FMOVS 1064(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1280(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18d // smull2 v13.4s, v12.8h, v30.8h
+	WORD $0x4eadbfed // addp v13.4s, v31.4s, v13.4s
+	FMOVQ 2720(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18e // smull2 v14.4s, v12.8h, v30.8h
+	WORD $0x4eaebfee // addp v14.4s, v31.4s, v14.4s
+	FMOVS 1068(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1296(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2736(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1072(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1312(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2752(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1076(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1328(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2768(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1080(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1344(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2784(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1084(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1360(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2800(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1088(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1376(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2816(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1092(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVQ 1392(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ad // add v13.4s, v13.4s, v15.4s
+	FMOVQ 2832(R4), F30
+	WORD $0x0e7ec19f // smull v31.4s, v12.4h, v30.4h
+	WORD $0x4e7ec18f // smull2 v15.4s, v12.8h, v30.8h
+	WORD $0x4eafbfef // addp v15.4s, v31.4s, v15.4s
+	WORD $0x4eaf85ce // add v14.4s, v14.4s, v15.4s
+	FMOVS 1112(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea41c8f // orr v15.16b, v4.16b, v4.16b
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	FMOVQ 1424(R4), F30
+	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
+	WORD $0x6ea0f9bf // fneg v31.4s, v13.4s
+	FMOVQ 1408(R4), F30
+	WORD $0x4e3ecdff // fmla v31.4s, v15.4s, v30.4s
+	WORD $0x4ebf1fef // orr v15.16b, v31.16b, v31.16b
+	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
+	WORD $0x4ea51cad // orr v13.16b, v5.16b, v5.16b
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVQ 2864(R4), F30
+	WORD $0x6e3eddce // fmul v14.4s, v14.4s, v30.4s
+	WORD $0x6ea0f9df // fneg v31.4s, v14.4s
+	FMOVQ 2848(R4), F30
+	WORD $0x4e3ecdbf // fmla v31.4s, v13.4s, v30.4s
+	WORD $0x4ebf1fed // orr v13.16b, v31.16b, v31.16b
+	WORD $0x4e2dcd8b // fmla v11.4s, v12.4s, v13.4s
+	ADD $2880, R4
+	ADD $1212, R5
+	SUBS $1, R6
+	BGT label3
+	FMOVQ F6, 0(R1)
+	FMOVQ F7, 16(R1)
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 0(R3)
+	FMOVQ F11, 16(R3)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileGradedQ6Kx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 400(R19), F7
-	FMOVQ 432(R19), F8
-	FMOVQ 448(R19), F9
-	FMOVQ 480(R19), F10
-	FMOVQ 496(R19), F11
-	FMOVQ 512(R19), F12
-	FMOVQ 528(R19), F13
-	FMOVQ 32(R19), F14
-	FMOVQ 592(R19), F15
+	MOVD yStride+8(FP), R0
+	MOVD y+0(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	MOVD panel+16(FP), R5
+	PCALIGN $32
+label1:
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4eaf1de8 // orr v8.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de9 // orr v9.16b, v15.16b, v15.16b
+	WORD $0x4eaf1dea // orr v10.16b, v15.16b, v15.16b
+	WORD $0x4eaf1deb // orr v11.16b, v15.16b, v15.16b
+	WORD $0x4eaf1dec // orr v12.16b, v15.16b, v15.16b
+	WORD $0x4eaf1ded // orr v13.16b, v15.16b, v15.16b
+	WORD $0x4eaf1dee // orr v14.16b, v15.16b, v15.16b
+	FMOVQ F15, 0(R13)
+	MOVD resume+48(FP), R20
+	CMP $0, R20
+	BEQ label2
+	FMOVQ 0(R1), F8
+	FMOVQ 16(R1), F9
+	FMOVQ 0(R2), F10
+	FMOVQ 16(R2), F11
+	FMOVQ 0(R3), F12
+	FMOVQ 16(R3), F13
+	FMOVQ 0(R4), F14
+	FMOVQ 16(R4), F15
+	FMOVQ F15, 0(R13)
+label2:
+	MOVD x+24(FP), R6
+	MOVD blocks+32(FP), R7
+	PCALIGN $32
+label3:
+	MOVD R6, R11
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de1 // orr v1.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de2 // orr v2.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de3 // orr v3.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de4 // orr v4.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de5 // orr v5.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de6 // orr v6.16b, v15.16b, v15.16b
+	WORD $0x4eaf1de7 // orr v7.16b, v15.16b, v15.16b
+	MOVD R5, R8
+	MOVD R6, R9
+	MOVD $64, R12
+	PCALIGN $32
+label4:
+	FMOVQ 0(R8), F15
+	FMOVQ 1440(R8), F16
+	FMOVQ 0(R9), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	FMOVQ 404(R9), F20
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 808(R9), F23
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	FMOVQ 1212(R9), F26
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x4e04075f // dup v31.4s, v26.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x4e04075f // dup v31.4s, v26.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 16(R8), F15
+	FMOVQ 1456(R8), F16
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 32(R8), F15
+	FMOVQ 1472(R8), F16
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 48(R8), F15
+	FMOVQ 1488(R8), F16
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e1c06ff // dup v31.4s, v23.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e1c06ff // dup v31.4s, v23.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e1c075f // dup v31.4s, v26.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e1c075f // dup v31.4s, v26.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 64(R8), F15
+	FMOVQ 1504(R8), F16
+	FMOVS 372(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
+	WORD $0x6eb14652 // ushl v18.4s, v18.4s, v17.4s
+	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
+	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
+	WORD $0x6eb14673 // ushl v19.4s, v19.4s, v17.4s
+	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
+	FMOVS 776(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
+	WORD $0x6eb146b5 // ushl v21.4s, v21.4s, v17.4s
+	WORD $0x4eb58442 // add v2.4s, v2.4s, v21.4s
+	WORD $0x4eb09ed6 // mul v22.4s, v22.4s, v16.4s
+	WORD $0x6eb146d6 // ushl v22.4s, v22.4s, v17.4s
+	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
+	FMOVS 1180(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9f18 // mul v24.4s, v24.4s, v15.4s
+	WORD $0x6eb14718 // ushl v24.4s, v24.4s, v17.4s
+	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
+	WORD $0x4eb09f39 // mul v25.4s, v25.4s, v16.4s
+	WORD $0x6eb14739 // ushl v25.4s, v25.4s, v17.4s
+	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
+	FMOVS 1584(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
+	WORD $0x6eb1477b // ushl v27.4s, v27.4s, v17.4s
+	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
+	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
+	WORD $0x6eb1479c // ushl v28.4s, v28.4s, v17.4s
+	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
+	FMOVQ 80(R8), F15
+	FMOVQ 1520(R8), F16
+	FMOVQ 16(R9), F17
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x4e04063f // dup v31.4s, v17.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	FMOVQ 420(R9), F20
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x4e04069f // dup v31.4s, v20.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	FMOVQ 824(R9), F23
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x4e0406ff // dup v31.4s, v23.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	FMOVQ 1228(R9), F26
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x4e04075f // dup v31.4s, v26.s[0]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x4e04075f // dup v31.4s, v26.s[0]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 96(R8), F15
+	FMOVQ 1536(R8), F16
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e0c063f // dup v31.4s, v17.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e0c069f // dup v31.4s, v20.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e0c06ff // dup v31.4s, v23.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e0c075f // dup v31.4s, v26.s[1]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 112(R8), F15
+	FMOVQ 1552(R8), F16
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e14063f // dup v31.4s, v17.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e14069f // dup v31.4s, v20.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e1406ff // dup v31.4s, v23.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e14075f // dup v31.4s, v26.s[2]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 128(R8), F15
+	FMOVQ 1568(R8), F16
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf2 // sadalp v18.4s, v31.8h
+	WORD $0x4e1c063f // dup v31.4s, v17.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf3 // sadalp v19.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf5 // sadalp v21.4s, v31.8h
+	WORD $0x4e1c069f // dup v31.4s, v20.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf6 // sadalp v22.4s, v31.8h
+	WORD $0x4e1c06ff // dup v31.4s, v23.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf8 // sadalp v24.4s, v31.8h
+	WORD $0x4e1c06ff // dup v31.4s, v23.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bf9 // sadalp v25.4s, v31.8h
+	WORD $0x4e1c075f // dup v31.4s, v26.s[3]
+	WORD $0x0e3fc1fe // smull v30.8h, v15.8b, v31.8b
+	WORD $0x4e3fc1ff // smull2 v31.8h, v15.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfb // sadalp v27.4s, v31.8h
+	WORD $0x4e1c075f // dup v31.4s, v26.s[3]
+	WORD $0x0e3fc21e // smull v30.8h, v16.8b, v31.8b
+	WORD $0x4e3fc21f // smull2 v31.8h, v16.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bfc // sadalp v28.4s, v31.8h
+	FMOVQ 144(R8), F15
+	FMOVQ 1584(R8), F16
+	FMOVS 372(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9e52 // mul v18.4s, v18.4s, v15.4s
+	WORD $0x6eb14652 // ushl v18.4s, v18.4s, v17.4s
+	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
+	WORD $0x4eb09e73 // mul v19.4s, v19.4s, v16.4s
+	WORD $0x6eb14673 // ushl v19.4s, v19.4s, v17.4s
+	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
+	FMOVS 776(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9eb5 // mul v21.4s, v21.4s, v15.4s
+	WORD $0x6eb146b5 // ushl v21.4s, v21.4s, v17.4s
+	WORD $0x4eb58442 // add v2.4s, v2.4s, v21.4s
+	WORD $0x4eb09ed6 // mul v22.4s, v22.4s, v16.4s
+	WORD $0x6eb146d6 // ushl v22.4s, v22.4s, v17.4s
+	WORD $0x4eb68463 // add v3.4s, v3.4s, v22.4s
+	FMOVS 1180(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9f18 // mul v24.4s, v24.4s, v15.4s
+	WORD $0x6eb14718 // ushl v24.4s, v24.4s, v17.4s
+	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
+	WORD $0x4eb09f39 // mul v25.4s, v25.4s, v16.4s
+	WORD $0x6eb14739 // ushl v25.4s, v25.4s, v17.4s
+	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
+	FMOVS 1584(R11), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	WORD $0x4eaf9f7b // mul v27.4s, v27.4s, v15.4s
+	WORD $0x6eb1477b // ushl v27.4s, v27.4s, v17.4s
+	WORD $0x4ebb84c6 // add v6.4s, v6.4s, v27.4s
+	WORD $0x4eb09f9c // mul v28.4s, v28.4s, v16.4s
+	WORD $0x6eb1479c // ushl v28.4s, v28.4s, v17.4s
+	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
+	ADD $160, R8
+	ADD $32, R9
+	ADD $4, R11
+	SUBS $8, R12
+	BGT label4
+	FMOVS 256(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1280(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
+	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
+	FMOVQ 2720(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
+	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
+	FMOVS 260(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1296(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2736(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 264(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1312(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2752(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 268(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1328(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2768(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 272(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1344(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2784(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 276(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1360(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2800(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 280(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1376(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2816(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 284(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1392(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2832(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 304(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea01c12 // orr v18.16b, v0.16b, v0.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVQ 1424(R5), F30
+	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
+	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
+	FMOVQ 1408(R5), F30
+	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4e32cde8 // fmla v8.4s, v15.4s, v18.4s
+	WORD $0x4ea11c30 // orr v16.16b, v1.16b, v1.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVQ 2864(R5), F30
+	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
+	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
+	FMOVQ 2848(R5), F30
+	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	WORD $0x4e30cde9 // fmla v9.4s, v15.4s, v16.4s
+	FMOVS 660(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1280(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
+	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
+	FMOVQ 2720(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
+	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
+	FMOVS 664(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1296(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2736(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 668(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1312(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2752(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 672(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1328(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2768(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 676(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1344(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2784(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 680(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1360(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2800(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 684(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1376(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2816(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 688(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1392(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2832(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 708(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea21c52 // orr v18.16b, v2.16b, v2.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVQ 1424(R5), F30
+	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
+	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
+	FMOVQ 1408(R5), F30
+	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4e32cdea // fmla v10.4s, v15.4s, v18.4s
+	WORD $0x4ea31c70 // orr v16.16b, v3.16b, v3.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVQ 2864(R5), F30
+	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
+	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
+	FMOVQ 2848(R5), F30
+	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
+	FMOVS 1064(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1280(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
+	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
+	FMOVQ 2720(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
+	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
+	FMOVS 1068(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1296(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2736(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1072(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1312(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2752(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1076(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1328(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2768(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1080(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1344(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2784(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1084(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1360(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2800(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1088(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1376(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2816(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1092(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1392(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2832(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1112(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea41c92 // orr v18.16b, v4.16b, v4.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVQ 1424(R5), F30
+	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
+	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
+	FMOVQ 1408(R5), F30
+	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4e32cdec // fmla v12.4s, v15.4s, v18.4s
+	WORD $0x4ea51cb0 // orr v16.16b, v5.16b, v5.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVQ 2864(R5), F30
+	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
+	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
+	FMOVQ 2848(R5), F30
+	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	WORD $0x4e30cded // fmla v13.4s, v15.4s, v16.4s
+	FMOVS 1468(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1280(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f0 // smull2 v16.4s, v15.8h, v30.8h
+	WORD $0x4eb0bff0 // addp v16.4s, v31.4s, v16.4s
+	FMOVQ 2720(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f1 // smull2 v17.4s, v15.8h, v30.8h
+	WORD $0x4eb1bff1 // addp v17.4s, v31.4s, v17.4s
+	FMOVS 1472(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1296(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2736(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1476(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1312(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2752(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1480(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1328(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2768(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1484(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1344(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2784(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1488(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1360(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2800(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1492(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1376(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2816(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1496(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVQ 1392(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 2832(R5), F30
+	WORD $0x0e7ec1ff // smull v31.4s, v15.4h, v30.4h
+	WORD $0x4e7ec1f2 // smull2 v18.4s, v15.8h, v30.8h
+	WORD $0x4eb2bff2 // addp v18.4s, v31.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVS 1516(R6), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea61cd2 // orr v18.16b, v6.16b, v6.16b
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVQ 1424(R5), F30
+	WORD $0x6e3ede10 // fmul v16.4s, v16.4s, v30.4s
+	WORD $0x6ea0fa1f // fneg v31.4s, v16.4s
+	FMOVQ 1408(R5), F30
+	WORD $0x4e3ece5f // fmla v31.4s, v18.4s, v30.4s
+	WORD $0x4ebf1ff2 // orr v18.16b, v31.16b, v31.16b
+	WORD $0x4e32cdee // fmla v14.4s, v15.4s, v18.4s
+	WORD $0x4ea71cf0 // orr v16.16b, v7.16b, v7.16b
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVQ 2864(R5), F30
+	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
+	WORD $0x6ea0fa3f // fneg v31.4s, v17.4s
+	FMOVQ 2848(R5), F30
+	WORD $0x4e3ece1f // fmla v31.4s, v16.4s, v30.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	FMOVQ 0(R13), F31
+	WORD $0x4e30cdff // fmla v31.4s, v15.4s, v16.4s
+	WORD $0x4ebf1ff0 // orr v16.16b, v31.16b, v31.16b
+	FMOVQ F16, 0(R13)
+	ADD $2880, R5
+	ADD $1616, R6
+	SUBS $1, R7
+	BGT label3
+	FMOVQ F8, 0(R1)
+	FMOVQ F9, 16(R1)
+	FMOVQ F10, 0(R2)
+	FMOVQ F11, 16(R2)
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 0(R4)
+	FMOVQ 0(R13), F15
+	FMOVQ F15, 16(R4)
+	ADD $32, R1
+	ADD $32, R2
+	ADD $32, R3
+	ADD $32, R4
+	MOVD panels+40(FP), R20
+	SUBS $1, R20
+	MOVD R20, panels+40(FP)
+	BGT label1
+	RET
+
+// func neonVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorGradedQ6K(SB), $336-56
+	ADD $16, RSP, R13
+	MOVD $constants<>(SB), R19
+	FMOVQ 400(R19), F13
+	FMOVQ 432(R19), F14
+	FMOVQ 448(R19), F15
+	FMOVQ 480(R19), F16
+	FMOVQ 496(R19), F17
+	FMOVQ 512(R19), F18
+	FMOVQ 528(R19), F19
+	FMOVQ 32(R19), F20
+	FMOVQ 592(R19), F21
 	MOVD stride+16(FP), R0
-	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
+	MOVD y+0(FP), R5
+	WORD $0x4eb41e80 // orr v0.16b, v20.16b, v20.16b
+	MOVD w+8(FP), R1
+	ADD R0<<0, R1, R2
+	ADD R0<<0, R2, R3
+	ADD R0<<0, R3, R4
+	PCALIGN $32
+label1:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD x+32(FP), R6
+	MOVD blocks+40(FP), R7
+	PCALIGN $32
+label2:
+	FMOVQ 192(R1), F2
+	FMOVQ 192(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 192(R3), F3
+	FMOVQ 192(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	FMOVQ F5, 0(R13)
+	FMOVQ F4, 16(R13)
+	FMOVQ F6, 32(R13)
+	FMOVQ F2, 48(R13)
+	FMOVQ 0(R13), F2
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	FMOVS 256(R6), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e63c05f // smull v31.4s, v2.4h, v3.4h
+	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
+	WORD $0x4ea2bfe2 // addp v2.4s, v31.4s, v2.4s
+	FMOVQ 0(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	FMOVS 260(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 16(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	FMOVS 264(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 16(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	FMOVS 268(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 32(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	FMOVS 272(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 32(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	FMOVS 276(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R13), F3
+	WORD $0x4e0e0063 // tbl v3.16b, {v3.16b}, v14.16b
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	FMOVS 280(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R13), F3
+	WORD $0x4e0f0063 // tbl v3.16b, {v3.16b}, v15.16b
+	WORD $0x4f180463 // sshr v3.8h, v3.8h, #8
+	FMOVS 284(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x0e64c07f // smull v31.4s, v3.4h, v4.4h
+	WORD $0x4e64c063 // smull2 v3.4s, v3.8h, v4.8h
+	WORD $0x4ea3bfe3 // addp v3.4s, v31.4s, v3.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	FMOVQ 128(R1), F3
+	FMOVQ 128(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 128(R3), F4
+	FMOVQ 128(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	FMOVQ F6, 64(R13)
+	FMOVQ F5, 80(R13)
+	FMOVQ F7, 96(R13)
+	FMOVQ F3, 112(R13)
+	FMOVQ 0(R1), F3
+	FMOVQ 0(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 0(R3), F4
+	FMOVQ 0(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F8
+	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
+	PRFM 624(R1), PLDL1KEEP
+	FMOVQ 0(R6), F8
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 64(R13), F4
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	PRFM 624(R2), PLDL1KEEP
+	FMOVQ 64(R6), F4
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04049f // dup v31.4s, v4.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 80(R13), F11
+	WORD $0x4f14556b // shl v11.8h, v11.8h, #4
+	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
+	WORD $0x4eab1cc6 // orr v6.16b, v6.16b, v11.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 80(R13), F6
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 96(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 96(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
+	WORD $0x4e14049f // dup v31.4s, v4.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 112(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606be9 // sadalp v9.4s, v31.8h
+	FMOVQ 0(R13), F5
+	WORD $0x4e1000a5 // tbl v5.16b, {v5.16b}, v16.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
+	FMOVS 372(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea59d29 // mul v9.4s, v9.4s, v5.4s
+	WORD $0x6ea64529 // ushl v9.4s, v9.4s, v6.4s
+	FMOVQ 112(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 16(R13), F3
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	FMOVS 380(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea39d4a // mul v10.4s, v10.4s, v3.4s
+	WORD $0x6ea4454a // ushl v10.4s, v10.4s, v4.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 32(R1), F3
+	FMOVQ 32(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R3), F4
+	FMOVQ 32(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 64(R13), F8
+	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
+	PRFM 624(R3), PLDL1KEEP
+	FMOVQ 32(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 64(R13), F4
+	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	PRFM 624(R4), PLDL1KEEP
+	FMOVQ 96(R6), F4
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04049f // dup v31.4s, v4.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 80(R13), F12
+	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 80(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 96(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 96(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
+	WORD $0x4e14049f // dup v31.4s, v4.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 112(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 0(R13), F5
+	WORD $0x4e1100a5 // tbl v5.16b, {v5.16b}, v17.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
+	FMOVS 376(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 112(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 16(R13), F3
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	FMOVS 384(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 144(R1), F3
+	FMOVQ 144(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 144(R3), F4
+	FMOVQ 144(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	FMOVQ F6, 128(R13)
+	FMOVQ F5, 144(R13)
+	FMOVQ F7, 160(R13)
+	FMOVQ F3, 176(R13)
+	FMOVQ 16(R1), F3
+	FMOVQ 16(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R3), F4
+	FMOVQ 16(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F8
+	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
+	PRFM 688(R1), PLDL1KEEP
+	FMOVQ 16(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 128(R13), F4
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	PRFM 688(R2), PLDL1KEEP
+	FMOVQ 80(R6), F4
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04049f // dup v31.4s, v4.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 144(R13), F12
+	WORD $0x4f14558c // shl v12.8h, v12.8h, #4
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 144(R13), F6
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 160(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 160(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
+	WORD $0x4e14049f // dup v31.4s, v4.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 176(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 0(R13), F5
+	WORD $0x4e1200a5 // tbl v5.16b, {v5.16b}, v18.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
+	FMOVS 372(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 176(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 16(R13), F3
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	FMOVS 380(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R3), F4
+	FMOVQ 48(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 128(R13), F8
+	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
+	PRFM 688(R3), PLDL1KEEP
+	FMOVQ 48(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 128(R13), F4
+	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	PRFM 688(R4), PLDL1KEEP
+	FMOVQ 112(R6), F4
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04049f // dup v31.4s, v4.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 144(R13), F12
+	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 144(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 160(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 160(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
+	WORD $0x4e14049f // dup v31.4s, v4.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 176(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 0(R13), F5
+	WORD $0x4e1300a5 // tbl v5.16b, {v5.16b}, v19.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
+	FMOVS 376(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 176(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 16(R13), F3
+	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	FMOVS 384(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 160(R1), F3
+	FMOVQ 160(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 160(R3), F4
+	FMOVQ 160(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	FMOVQ F6, 192(R13)
+	FMOVQ F5, 208(R13)
+	FMOVQ F7, 224(R13)
+	FMOVQ F3, 240(R13)
+	FMOVQ 64(R1), F3
+	FMOVQ 64(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 64(R3), F4
+	FMOVQ 64(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 192(R13), F8
+	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
+	PRFM 752(R1), PLDL1KEEP
+	FMOVQ 128(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 192(R13), F4
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	PRFM 752(R2), PLDL1KEEP
+	FMOVQ 192(R6), F4
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04049f // dup v31.4s, v4.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 208(R13), F12
+	WORD $0x4f14558c // shl v12.8h, v12.8h, #4
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 208(R13), F6
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 224(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 224(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
+	WORD $0x4e14049f // dup v31.4s, v4.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 240(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 32(R13), F5
+	WORD $0x4e1000a5 // tbl v5.16b, {v5.16b}, v16.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
+	FMOVS 388(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 240(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 48(R13), F3
+	WORD $0x4e100063 // tbl v3.16b, {v3.16b}, v16.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	FMOVS 396(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 96(R1), F3
+	FMOVQ 96(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 96(R3), F4
+	FMOVQ 96(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 192(R13), F8
+	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
+	PRFM 752(R3), PLDL1KEEP
+	FMOVQ 160(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 192(R13), F4
+	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	PRFM 752(R4), PLDL1KEEP
+	FMOVQ 224(R6), F4
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04049f // dup v31.4s, v4.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 208(R13), F12
+	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 208(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 224(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 224(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
+	WORD $0x4e14049f // dup v31.4s, v4.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 240(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 32(R13), F5
+	WORD $0x4e1100a5 // tbl v5.16b, {v5.16b}, v17.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
+	FMOVS 392(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 240(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 48(R13), F3
+	WORD $0x4e110063 // tbl v3.16b, {v3.16b}, v17.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	FMOVS 400(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 176(R1), F3
+	FMOVQ 176(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 176(R3), F4
+	FMOVQ 176(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	FMOVQ F6, 256(R13)
+	FMOVQ F5, 272(R13)
+	FMOVQ F7, 288(R13)
+	FMOVQ F3, 304(R13)
+	FMOVQ 80(R1), F3
+	FMOVQ 80(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 80(R3), F4
+	FMOVQ 80(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 256(R13), F8
+	WORD $0x4f145508 // shl v8.8h, v8.8h, #4
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
+	PRFM 816(R1), PLDL1KEEP
+	FMOVQ 144(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 256(R13), F4
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	PRFM 816(R2), PLDL1KEEP
+	FMOVQ 208(R6), F4
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04049f // dup v31.4s, v4.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 272(R13), F12
+	WORD $0x4f14558c // shl v12.8h, v12.8h, #4
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 272(R13), F6
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 288(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 288(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
+	WORD $0x4e14049f // dup v31.4s, v4.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 304(R13), F6
+	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 32(R13), F5
+	WORD $0x4e1200a5 // tbl v5.16b, {v5.16b}, v18.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
+	FMOVS 388(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 304(R13), F5
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 48(R13), F3
+	WORD $0x4e120063 // tbl v3.16b, {v3.16b}, v18.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	FMOVS 396(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	FMOVQ 112(R1), F3
+	FMOVQ 112(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 112(R3), F4
+	FMOVQ 112(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	FMOVQ 256(R13), F8
+	WORD $0x4f125508 // shl v8.8h, v8.8h, #2
+	WORD $0x4e2d1d08 // and v8.16b, v8.16b, v13.16b
+	WORD $0x4ea81c84 // orr v4.16b, v4.16b, v8.16b
+	PRFM 816(R3), PLDL1KEEP
+	FMOVQ 176(R6), F8
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x4e04051f // dup v31.4s, v8.s[0]
+	WORD $0x0e3fc09e // smull v30.8h, v4.8b, v31.8b
+	WORD $0x4e3fc09f // smull2 v31.8h, v4.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 256(R13), F4
+	WORD $0x6f1e0484 // ushr v4.8h, v4.8h, #2
+	WORD $0x4e2d1c84 // and v4.16b, v4.16b, v13.16b
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	PRFM 816(R4), PLDL1KEEP
+	FMOVQ 240(R6), F4
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x4e04049f // dup v31.4s, v4.s[0]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ca6 // and v6.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	FMOVQ 272(R13), F12
+	WORD $0x4f12558c // shl v12.8h, v12.8h, #2
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4e0c051f // dup v31.4s, v8.s[1]
+	WORD $0x0e3fc0de // smull v30.8h, v6.8b, v31.8b
+	WORD $0x4e3fc0df // smull2 v31.8h, v6.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 272(R13), F6
+	WORD $0x6f1e04c6 // ushr v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e0c049f // dup v31.4s, v4.s[1]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201ce5 // and v5.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ 288(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e14051f // dup v31.4s, v8.s[2]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 288(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51ce7 // orr v7.16b, v7.16b, v5.16b
+	WORD $0x4e14049f // dup v31.4s, v4.s[2]
+	WORD $0x0e3fc0fe // smull v30.8h, v7.8b, v31.8b
+	WORD $0x4e3fc0ff // smull2 v31.8h, v7.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	WORD $0x4e201c65 // and v5.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ 304(R13), F6
+	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
+	WORD $0x4e2d1cc6 // and v6.16b, v6.16b, v13.16b
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e1c051f // dup v31.4s, v8.s[3]
+	WORD $0x0e3fc0be // smull v30.8h, v5.8b, v31.8b
+	WORD $0x4e3fc0bf // smull2 v31.8h, v5.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606bea // sadalp v10.4s, v31.8h
+	FMOVQ 32(R13), F5
+	WORD $0x4e1300a5 // tbl v5.16b, {v5.16b}, v19.16b
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
+	FMOVS 392(R6), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea59d4a // mul v10.4s, v10.4s, v5.4s
+	WORD $0x6ea6454a // ushl v10.4s, v10.4s, v6.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 304(R13), F5
+	WORD $0x6f1e04a5 // ushr v5.8h, v5.8h, #2
+	WORD $0x4e2d1ca5 // and v5.16b, v5.16b, v13.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4e1c049f // dup v31.4s, v4.s[3]
+	WORD $0x0e3fc07e // smull v30.8h, v3.8b, v31.8b
+	WORD $0x4e3fc07f // smull2 v31.8h, v3.16b, v31.16b
+	WORD $0x4e7fbfdf // addp v31.8h, v30.8h, v31.8h
+	WORD $0x4e606beb // sadalp v11.4s, v31.8h
+	FMOVQ 48(R13), F3
+	WORD $0x4e130063 // tbl v3.16b, {v3.16b}, v19.16b
+	WORD $0x4f280463 // sshr v3.4s, v3.4s, #24
+	FMOVS 400(R6), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea39d6b // mul v11.4s, v11.4s, v3.4s
+	WORD $0x6ea4456b // ushl v11.4s, v11.4s, v4.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVHU 208(R1), R20
+	VMOV R20, V3.H[0]
+	MOVHU 208(R2), R20
+	VMOV R20, V3.H[1]
+	MOVHU 208(R3), R20
+	VMOV R20, V3.H[2]
+	MOVHU 208(R4), R20
+	VMOV R20, V3.H[3]
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x6e35dc64 // fmul v4.4s, v3.4s, v21.4s
+	FMOVS 304(R6), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6ea0f85f // fneg v31.4s, v2.4s
+	WORD $0x4e23cd3f // fmla v31.4s, v9.4s, v3.4s
+	WORD $0x4ebf1fe9 // orr v9.16b, v31.16b, v31.16b
+	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
+	ADD $210, R1
+	ADD $210, R2
+	ADD $210, R3
+	ADD $210, R4
+	ADD $404, R6
+	SUBS $1, R7
+	BGT label2
+	FMOVQ F1, 0(R5)
+	ADD $16, R5
+	MOVD skip+24(FP), R20
+	ADD R20, R1
+	MOVD skip+24(FP), R20
+	ADD R20, R2
+	MOVD skip+24(FP), R20
+	ADD R20, R3
+	MOVD skip+24(FP), R20
+	ADD R20, R4
+	MOVD strips+48(FP), R20
+	SUBS $1, R20
+	MOVD R20, strips+48(FP)
+	BGT label1
+	RET
+
+// func neonPackQ10(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ10(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R19
+	FMOVQ 96(R19), F9
+	FMOVQ 80(R19), F10
+	FMOVQ 112(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 608(R19), F14
+	FMOVQ 32(R19), F15
+	MOVD stride+16(FP), R0
+	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -19342,712 +27423,187 @@ TEXT ·neonPackQ6K(SB), $336-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	FMOVQ 192(R1), F1
-	FMOVQ 192(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 192(R3), F2
-	FMOVQ 192(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 0(R13)
-	FMOVQ F3, 16(R13)
-	FMOVQ F5, 32(R13)
-	FMOVQ F1, 48(R13)
-	FMOVQ 0(R13), F1
-	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1280(R5)
-	FMOVQ 0(R13), F1
-	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1296(R5)
-	FMOVQ 16(R13), F1
-	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1312(R5)
-	FMOVQ 16(R13), F1
-	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1328(R5)
-	FMOVQ 32(R13), F1
-	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1344(R5)
-	FMOVQ 32(R13), F1
-	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1360(R5)
-	FMOVQ 48(R13), F1
-	WORD $0x4e080021 // tbl v1.16b, {v1.16b}, v8.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1376(R5)
-	FMOVQ 48(R13), F1
-	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
-	WORD $0x4f180421 // sshr v1.8h, v1.8h, #8
-	FMOVQ F1, 1392(R5)
-	FMOVQ 128(R1), F1
-	FMOVQ 128(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 128(R3), F2
-	FMOVQ 128(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 64(R13)
-	FMOVQ F3, 80(R13)
-	FMOVQ F5, 96(R13)
-	FMOVQ F1, 112(R13)
-	FMOVQ 0(R1), F1
-	FMOVQ 0(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 0(R3), F2
-	FMOVQ 0(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 624(R1), PLDL1KEEP
-	FMOVQ F2, 0(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 64(R5)
-	FMOVQ 64(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 624(R2), PLDL1KEEP
-	FMOVQ F4, 320(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 384(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 80(R13), F4
-	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 16(R5)
-	FMOVQ 80(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 336(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 96(R13), F3
-	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 32(R5)
-	FMOVQ 96(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 352(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 112(R13), F3
-	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 48(R5)
-	FMOVQ 112(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 368(R5)
-	FMOVQ 32(R1), F1
-	FMOVQ 32(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R3), F2
-	FMOVQ 32(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 64(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 624(R3), PLDL1KEEP
-	FMOVQ F2, 160(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 224(R5)
-	FMOVQ 64(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 624(R4), PLDL1KEEP
-	FMOVQ F4, 480(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 544(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 80(R13), F4
-	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 176(R5)
-	FMOVQ 80(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 496(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 96(R13), F3
-	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 192(R5)
-	FMOVQ 96(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 512(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 112(R13), F3
-	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 208(R5)
-	FMOVQ 112(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 528(R5)
-	FMOVQ 144(R1), F1
-	FMOVQ 144(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 144(R3), F2
-	FMOVQ 144(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 128(R13)
-	FMOVQ F3, 144(R13)
-	FMOVQ F5, 160(R13)
-	FMOVQ F1, 176(R13)
-	FMOVQ 16(R1), F1
-	FMOVQ 16(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 16(R3), F2
-	FMOVQ 16(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 688(R1), PLDL1KEEP
-	FMOVQ F2, 80(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 144(R5)
-	FMOVQ 128(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 688(R2), PLDL1KEEP
-	FMOVQ F4, 400(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 464(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 144(R13), F4
-	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 96(R5)
-	FMOVQ 144(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 416(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 160(R13), F3
-	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 112(R5)
-	FMOVQ 160(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 432(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 176(R13), F3
-	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 128(R5)
-	FMOVQ 176(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 448(R5)
-	FMOVQ 48(R1), F1
-	FMOVQ 48(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 48(R3), F2
-	FMOVQ 48(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 128(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 688(R3), PLDL1KEEP
-	FMOVQ F2, 240(R5)
-	FMOVQ 0(R13), F2
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 304(R5)
-	FMOVQ 128(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 688(R4), PLDL1KEEP
-	FMOVQ F4, 560(R5)
-	FMOVQ 16(R13), F2
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 624(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 144(R13), F4
-	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 256(R5)
-	FMOVQ 144(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 576(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 160(R13), F3
-	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 272(R5)
-	FMOVQ 160(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 592(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 176(R13), F3
-	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 288(R5)
-	FMOVQ 176(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 608(R5)
-	FMOVQ 160(R1), F1
-	FMOVQ 160(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 160(R3), F2
-	FMOVQ 160(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 192(R13)
-	FMOVQ F3, 208(R13)
-	FMOVQ F5, 224(R13)
-	FMOVQ F1, 240(R13)
-	FMOVQ 64(R1), F1
-	FMOVQ 64(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 64(R3), F2
-	FMOVQ 64(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 192(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 752(R1), PLDL1KEEP
-	FMOVQ F2, 640(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 704(R5)
-	FMOVQ 192(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 752(R2), PLDL1KEEP
-	FMOVQ F4, 960(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4e0a0042 // tbl v2.16b, {v2.16b}, v10.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1024(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 208(R13), F4
-	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 656(R5)
-	FMOVQ 208(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 976(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 224(R13), F3
-	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 672(R5)
-	FMOVQ 224(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 992(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 240(R13), F3
-	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 688(R5)
-	FMOVQ 240(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1008(R5)
-	FMOVQ 96(R1), F1
-	FMOVQ 96(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 96(R3), F2
-	FMOVQ 96(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 192(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 752(R3), PLDL1KEEP
-	FMOVQ F2, 800(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 864(R5)
-	FMOVQ 192(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 752(R4), PLDL1KEEP
-	FMOVQ F4, 1120(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1184(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 208(R13), F4
-	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 816(R5)
-	FMOVQ 208(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 1136(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 224(R13), F3
-	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 832(R5)
-	FMOVQ 224(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 1152(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 240(R13), F3
-	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 848(R5)
-	FMOVQ 240(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1168(R5)
-	FMOVQ 176(R1), F1
-	FMOVQ 176(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 176(R3), F2
-	FMOVQ 176(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 256(R13)
-	FMOVQ F3, 272(R13)
-	FMOVQ F5, 288(R13)
-	FMOVQ F1, 304(R13)
-	FMOVQ 80(R1), F1
-	FMOVQ 80(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 80(R3), F2
-	FMOVQ 80(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 256(R13), F6
-	WORD $0x4f1454c6 // shl v6.8h, v6.8h, #4
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 816(R1), PLDL1KEEP
-	FMOVQ F2, 720(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 784(R5)
-	FMOVQ 256(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 816(R2), PLDL1KEEP
-	FMOVQ F4, 1040(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4e0c0042 // tbl v2.16b, {v2.16b}, v12.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1104(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 272(R13), F4
-	WORD $0x4f145484 // shl v4.8h, v4.8h, #4
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 736(R5)
-	FMOVQ 272(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 1056(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 288(R13), F3
-	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 752(R5)
-	FMOVQ 288(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 1072(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 304(R13), F3
-	WORD $0x4f145463 // shl v3.8h, v3.8h, #4
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 768(R5)
-	FMOVQ 304(R13), F2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1088(R5)
-	FMOVQ 112(R1), F1
-	FMOVQ 112(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 112(R3), F2
-	FMOVQ 112(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e201c82 // and v2.16b, v4.16b, v0.16b
-	WORD $0x6f1c0484 // ushr v4.8h, v4.8h, #4
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	FMOVQ 256(R13), F6
-	WORD $0x4f1254c6 // shl v6.8h, v6.8h, #2
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	PRFM 816(R3), PLDL1KEEP
-	FMOVQ F2, 880(R5)
-	FMOVQ 32(R13), F2
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 944(R5)
-	FMOVQ 256(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	PRFM 816(R4), PLDL1KEEP
-	FMOVQ F4, 1200(R5)
-	FMOVQ 48(R13), F2
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	WORD $0x4f280442 // sshr v2.4s, v2.4s, #24
-	FMOVQ F2, 1264(R5)
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ 272(R13), F4
-	WORD $0x4f125484 // shl v4.8h, v4.8h, #2
-	WORD $0x4e271c84 // and v4.16b, v4.16b, v7.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 896(R5)
-	FMOVQ 272(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	FMOVQ F3, 1216(R5)
-	WORD $0x4e201ca2 // and v2.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	FMOVQ 288(R13), F3
-	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 912(R5)
-	FMOVQ 288(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21ca5 // orr v5.16b, v5.16b, v2.16b
-	FMOVQ F5, 1232(R5)
-	WORD $0x4e201c22 // and v2.16b, v1.16b, v0.16b
-	WORD $0x6f1c0421 // ushr v1.8h, v1.8h, #4
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVQ 304(R13), F3
-	WORD $0x4f125463 // shl v3.8h, v3.8h, #2
-	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 928(R5)
-	FMOVQ 304(R13), F2
-	WORD $0x6f1e0442 // ushr v2.8h, v2.8h, #2
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	FMOVQ F1, 1248(R5)
+	TST $3, R6
+	BNE label2
+	PRFM 320(R1), PLDL1KEEP
+	PRFM 320(R2), PLDL1KEEP
+	PRFM 320(R3), PLDL1KEEP
+	PRFM 320(R4), PLDL1KEEP
+label2:
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 208(R1), R20
+	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
-	MOVHU 208(R2), R20
+	MOVHU 0(R2), R20
 	VMOV R20, V1.H[1]
-	MOVHU 208(R3), R20
+	MOVHU 0(R3), R20
 	VMOV R20, V1.H[2]
-	MOVHU 208(R4), R20
+	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e2fdc22 // fmul v2.4s, v1.4s, v15.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
-	ADD $210, R1
-	ADD $210, R2
-	ADD $210, R3
-	ADD $210, R4
-	ADD $2880, R5
+	FMOVQ 2(R1), F2
+	FMOVQ 2(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 2(R3), F3
+	FMOVQ 2(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
+	WORD $0x4eae1dc7 // orr v7.16b, v14.16b, v14.16b
+	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 0(R5)
+	WORD $0x4e0a0068 // tbl v8.16b, {v3.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 16(R5)
+	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 32(R5)
+	WORD $0x4e0c0068 // tbl v8.16b, {v3.16b}, v12.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 48(R5)
+	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 64(R5)
+	WORD $0x4e0b0068 // tbl v8.16b, {v3.16b}, v11.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 80(R5)
+	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 96(R5)
+	WORD $0x4e0d0068 // tbl v8.16b, {v3.16b}, v13.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 112(R5)
+	WORD $0x4ea11c28 // orr v8.16b, v1.16b, v1.16b
+	FMOVQ F8, 128(R5)
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x4eae1dc5 // orr v5.16b, v14.16b, v14.16b
+	WORD $0x4e0a0087 // tbl v7.16b, {v4.16b}, v10.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	ADD $288, R5
+	FMOVQ F7, 0(R5)
+	WORD $0x4e0a0067 // tbl v7.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 16(R5)
+	WORD $0x4e0c0087 // tbl v7.16b, {v4.16b}, v12.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 32(R5)
+	WORD $0x4e0c0067 // tbl v7.16b, {v3.16b}, v12.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 48(R5)
+	WORD $0x4e0b0087 // tbl v7.16b, {v4.16b}, v11.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 64(R5)
+	WORD $0x4e0b0067 // tbl v7.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 80(R5)
+	WORD $0x4e0d0087 // tbl v7.16b, {v4.16b}, v13.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 96(R5)
+	WORD $0x4e0d0067 // tbl v7.16b, {v3.16b}, v13.16b
+	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
+	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
+	FMOVQ F7, 112(R5)
+	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
+	FMOVQ F7, 128(R5)
+	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
+	WORD $0x4eae1dc4 // orr v4.16b, v14.16b, v14.16b
+	WORD $0x4e0a00c5 // tbl v5.16b, {v6.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	ADD $288, R5
+	FMOVQ F5, 0(R5)
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 32(R5)
+	WORD $0x4e0c0065 // tbl v5.16b, {v3.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	WORD $0x4e0b00c5 // tbl v5.16b, {v6.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 64(R5)
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 80(R5)
+	WORD $0x4e0d00c5 // tbl v5.16b, {v6.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 96(R5)
+	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 112(R5)
+	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	FMOVQ F5, 128(R5)
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x4eae1dc4 // orr v4.16b, v14.16b, v14.16b
+	WORD $0x4e0a0045 // tbl v5.16b, {v2.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	ADD $288, R5
+	FMOVQ F5, 0(R5)
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 16(R5)
+	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 32(R5)
+	WORD $0x4e0c0065 // tbl v5.16b, {v3.16b}, v12.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	WORD $0x4e0b0045 // tbl v5.16b, {v2.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 64(R5)
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 80(R5)
+	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 96(R5)
+	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ F5, 112(R5)
+	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
+	FMOVQ F5, 128(R5)
+	ADD $18, R1
+	ADD $18, R2
+	ADD $18, R3
+	ADD $18, R4
+	ADD $288, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -20055,11 +27611,11 @@ label1:
 // func neonVectorQ10(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorQ10(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
-	FMOVQ 112(R19), F13
-	FMOVQ 96(R19), F14
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
-	FMOVQ 160(R19), F17
+	FMOVQ 96(R19), F13
+	FMOVQ 80(R19), F14
+	FMOVQ 112(R19), F15
+	FMOVQ 128(R19), F16
+	FMOVQ 144(R19), F17
 	FMOVQ 608(R19), F18
 	FMOVQ 32(R19), F19
 	MOVD stride+16(FP), R0
@@ -20447,18 +28003,17 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackQ10(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ10(SB), NOSPLIT, $0-32
+// func neonPackQ20(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackQ20(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
-	FMOVQ 112(R19), F9
-	FMOVQ 96(R19), F10
-	FMOVQ 128(R19), F11
-	FMOVQ 144(R19), F12
-	FMOVQ 160(R19), F13
-	FMOVQ 608(R19), F14
-	FMOVQ 32(R19), F15
+	FMOVQ 672(R19), F9
+	FMOVQ 656(R19), F10
+	FMOVQ 688(R19), F11
+	FMOVQ 624(R19), F12
+	FMOVQ 640(R19), F13
+	FMOVQ 32(R19), F14
 	MOVD stride+16(FP), R0
-	WORD $0x4eaf1de0 // orr v0.16b, v15.16b, v15.16b
+	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -20496,148 +28051,98 @@ label2:
 	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
 	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
 	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x6f1c04a3 // ushr v3.8h, v5.8h, #4
-	WORD $0x4eae1dc7 // orr v7.16b, v14.16b, v14.16b
-	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 0(R5)
+	WORD $0x4e2c1ca3 // and v3.16b, v5.16b, v12.16b
+	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
+	WORD $0x4f245467 // shl v7.4s, v3.4s, #4
+	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
+	WORD $0x4f2454a7 // shl v7.4s, v5.4s, #4
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4ead1da7 // orr v7.16b, v13.16b, v13.16b
 	WORD $0x4e0a0068 // tbl v8.16b, {v3.16b}, v10.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
+	FMOVQ F8, 0(R5)
+	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
 	FMOVQ F8, 16(R5)
-	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 32(R5)
-	WORD $0x4e0c0068 // tbl v8.16b, {v3.16b}, v12.16b
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 48(R5)
-	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 64(R5)
 	WORD $0x4e0b0068 // tbl v8.16b, {v3.16b}, v11.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 80(R5)
-	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
+	FMOVQ F8, 32(R5)
+	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
 	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 96(R5)
-	WORD $0x4e0d0068 // tbl v8.16b, {v3.16b}, v13.16b
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 112(R5)
-	WORD $0x4ea11c28 // orr v8.16b, v1.16b, v1.16b
-	FMOVQ F8, 128(R5)
-	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
-	WORD $0x4eae1dc5 // orr v5.16b, v14.16b, v14.16b
-	WORD $0x4e0a0087 // tbl v7.16b, {v4.16b}, v10.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	ADD $288, R5
-	FMOVQ F7, 0(R5)
+	FMOVQ F8, 48(R5)
+	WORD $0x4e2c1c83 // and v3.16b, v4.16b, v12.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	WORD $0x4ead1da5 // orr v5.16b, v13.16b, v13.16b
 	WORD $0x4e0a0067 // tbl v7.16b, {v3.16b}, v10.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 16(R5)
-	WORD $0x4e0c0087 // tbl v7.16b, {v4.16b}, v12.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 32(R5)
-	WORD $0x4e0c0067 // tbl v7.16b, {v3.16b}, v12.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 48(R5)
-	WORD $0x4e0b0087 // tbl v7.16b, {v4.16b}, v11.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 64(R5)
-	WORD $0x4e0b0067 // tbl v7.16b, {v3.16b}, v11.16b
+	WORD $0x4e0a0087 // tbl v7.16b, {v4.16b}, v10.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 80(R5)
-	WORD $0x4e0d0087 // tbl v7.16b, {v4.16b}, v13.16b
+	WORD $0x4e0b0067 // tbl v7.16b, {v3.16b}, v11.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 96(R5)
-	WORD $0x4e0d0067 // tbl v7.16b, {v3.16b}, v13.16b
+	WORD $0x4e0b0087 // tbl v7.16b, {v4.16b}, v11.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
 	FMOVQ F7, 112(R5)
 	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
 	FMOVQ F7, 128(R5)
-	WORD $0x6f1c04c3 // ushr v3.8h, v6.8h, #4
-	WORD $0x4eae1dc4 // orr v4.16b, v14.16b, v14.16b
+	WORD $0x4e2c1cc3 // and v3.16b, v6.16b, v12.16b
+	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
+	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4f2454c4 // shl v4.4s, v6.4s, #4
+	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
+	WORD $0x4ead1da4 // orr v4.16b, v13.16b, v13.16b
+	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
+	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
+	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	ADD $288, R5
+	FMOVQ F5, 0(R5)
 	WORD $0x4e0a00c5 // tbl v5.16b, {v6.16b}, v10.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	ADD $288, R5
-	FMOVQ F5, 0(R5)
-	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 16(R5)
-	WORD $0x4e0c00c5 // tbl v5.16b, {v6.16b}, v12.16b
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 32(R5)
-	WORD $0x4e0c0065 // tbl v5.16b, {v3.16b}, v12.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 48(R5)
 	WORD $0x4e0b00c5 // tbl v5.16b, {v6.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 64(R5)
-	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 80(R5)
-	WORD $0x4e0d00c5 // tbl v5.16b, {v6.16b}, v13.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 96(R5)
-	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 112(R5)
-	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
-	FMOVQ F5, 128(R5)
-	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	WORD $0x4eae1dc4 // orr v4.16b, v14.16b, v14.16b
-	WORD $0x4e0a0045 // tbl v5.16b, {v2.16b}, v10.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	ADD $288, R5
-	FMOVQ F5, 0(R5)
+	FMOVQ F5, 48(R5)
+	WORD $0x4e2c1c43 // and v3.16b, v2.16b, v12.16b
+	WORD $0x6f180442 // ushr v2.8h, v2.8h, #8
+	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4ead1da4 // orr v4.16b, v13.16b, v13.16b
 	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e0c0045 // tbl v5.16b, {v2.16b}, v12.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 32(R5)
-	WORD $0x4e0c0065 // tbl v5.16b, {v3.16b}, v12.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 48(R5)
-	WORD $0x4e0b0045 // tbl v5.16b, {v2.16b}, v11.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 64(R5)
-	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
+	WORD $0x4e0a0045 // tbl v5.16b, {v2.16b}, v10.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 80(R5)
-	WORD $0x4e0d0045 // tbl v5.16b, {v2.16b}, v13.16b
+	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 96(R5)
-	WORD $0x4e0d0065 // tbl v5.16b, {v3.16b}, v13.16b
+	WORD $0x4e0b0045 // tbl v5.16b, {v2.16b}, v11.16b
 	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
 	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
 	FMOVQ F5, 112(R5)
@@ -20910,17 +28415,22 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackQ20(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackQ20(SB), NOSPLIT, $0-32
+// func neonPackNVFP4(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackNVFP4(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
-	FMOVQ 672(R19), F9
-	FMOVQ 656(R19), F10
-	FMOVQ 688(R19), F11
-	FMOVQ 624(R19), F12
-	FMOVQ 640(R19), F13
-	FMOVQ 32(R19), F14
+	FMOVQ 736(R19), F8
+	FMOVQ 752(R19), F9
+	FMOVQ 0(R19), F10
+	FMOVQ 32(R19), F11
+	FMOVQ 256(R19), F12
+	FMOVQ 336(R19), F13
+	FMOVQ 352(R19), F14
+	FMOVQ 368(R19), F15
+	FMOVQ 384(R19), F16
+	FMOVQ 704(R19), F17
+	FMOVQ 720(R19), F18
 	MOVD stride+16(FP), R0
-	WORD $0x4eae1dc0 // orr v0.16b, v14.16b, v14.16b
+	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -20929,137 +28439,141 @@ TEXT ·neonPackQ20(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	TST $3, R6
+	TST $1, R6
 	BNE label2
 	PRFM 320(R1), PLDL1KEEP
 	PRFM 320(R2), PLDL1KEEP
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 0(R1), R20
-	VMOV R20, V1.H[0]
-	MOVHU 0(R2), R20
-	VMOV R20, V1.H[1]
-	MOVHU 0(R3), R20
-	VMOV R20, V1.H[2]
-	MOVHU 0(R4), R20
-	VMOV R20, V1.H[3]
-	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 2(R1), F2
-	FMOVQ 2(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 2(R3), F3
-	FMOVQ 2(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e2c1ca3 // and v3.16b, v5.16b, v12.16b
-	WORD $0x6f1804a5 // ushr v5.8h, v5.8h, #8
-	WORD $0x4f245467 // shl v7.4s, v3.4s, #4
-	WORD $0x4ea71c63 // orr v3.16b, v3.16b, v7.16b
-	WORD $0x4f2454a7 // shl v7.4s, v5.4s, #4
-	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
-	WORD $0x4ead1da7 // orr v7.16b, v13.16b, v13.16b
-	WORD $0x4e0a0068 // tbl v8.16b, {v3.16b}, v10.16b
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 0(R5)
-	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 16(R5)
-	WORD $0x4e0b0068 // tbl v8.16b, {v3.16b}, v11.16b
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 32(R5)
-	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e0800e8 // tbl v8.16b, {v7.16b}, v8.16b
-	FMOVQ F8, 48(R5)
-	WORD $0x4e2c1c83 // and v3.16b, v4.16b, v12.16b
-	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
-	WORD $0x4f245465 // shl v5.4s, v3.4s, #4
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	WORD $0x4f245485 // shl v5.4s, v4.4s, #4
-	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x4ead1da5 // orr v5.16b, v13.16b, v13.16b
-	WORD $0x4e0a0067 // tbl v7.16b, {v3.16b}, v10.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 64(R5)
-	WORD $0x4e0a0087 // tbl v7.16b, {v4.16b}, v10.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 80(R5)
-	WORD $0x4e0b0067 // tbl v7.16b, {v3.16b}, v11.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 96(R5)
-	WORD $0x4e0b0087 // tbl v7.16b, {v4.16b}, v11.16b
-	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x4e0700a7 // tbl v7.16b, {v5.16b}, v7.16b
-	FMOVQ F7, 112(R5)
-	WORD $0x4ea11c27 // orr v7.16b, v1.16b, v1.16b
-	FMOVQ F7, 128(R5)
-	WORD $0x4e2c1cc3 // and v3.16b, v6.16b, v12.16b
-	WORD $0x6f1804c6 // ushr v6.8h, v6.8h, #8
-	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4f2454c4 // shl v4.4s, v6.4s, #4
-	WORD $0x4ea41cc6 // orr v6.16b, v6.16b, v4.16b
-	WORD $0x4ead1da4 // orr v4.16b, v13.16b, v13.16b
-	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	ADD $288, R5
-	FMOVQ F5, 0(R5)
-	WORD $0x4e0a00c5 // tbl v5.16b, {v6.16b}, v10.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 16(R5)
-	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 32(R5)
-	WORD $0x4e0b00c5 // tbl v5.16b, {v6.16b}, v11.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
+	FMOVQ 0(R1), F1
+	FMOVQ 0(R2), F2
+	WORD $0x4e823821 // zip1 v1.4s, v1.4s, v2.4s
+	FMOVQ 0(R3), F2
+	FMOVQ 0(R4), F3
+	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
+	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
+	WORD $0x6e311c22 // eor v2.16b, v1.16b, v17.16b
+	WORD $0x6e2a6c42 // umin v2.16b, v2.16b, v10.16b
+	WORD $0x4e729c42 // mul v2.8h, v2.8h, v18.8h
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4eac1d82 // orr v2.16b, v12.16b, v12.16b
+	FMOVQ 4(R1), F3
+	FMOVQ 4(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 4(R3), F4
+	FMOVQ 4(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 0(R5)
+	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
+	FMOVQ F6, 32(R5)
+	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 16(R5)
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
 	FMOVQ F5, 48(R5)
-	WORD $0x4e2c1c43 // and v3.16b, v2.16b, v12.16b
-	WORD $0x6f180442 // ushr v2.8h, v2.8h, #8
-	WORD $0x4f245464 // shl v4.4s, v3.4s, #4
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4ead1da4 // orr v4.16b, v13.16b, v13.16b
-	WORD $0x4e0a0065 // tbl v5.16b, {v3.16b}, v10.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 64(R5)
-	WORD $0x4e0a0045 // tbl v5.16b, {v2.16b}, v10.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 80(R5)
-	WORD $0x4e0b0065 // tbl v5.16b, {v3.16b}, v11.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 96(R5)
-	WORD $0x4e0b0045 // tbl v5.16b, {v2.16b}, v11.16b
-	WORD $0x4e291ca5 // and v5.16b, v5.16b, v9.16b
-	WORD $0x4e050085 // tbl v5.16b, {v4.16b}, v5.16b
-	FMOVQ F5, 112(R5)
-	WORD $0x4ea11c25 // orr v5.16b, v1.16b, v1.16b
-	FMOVQ F5, 128(R5)
-	ADD $18, R1
-	ADD $18, R2
-	ADD $18, R3
-	ADD $18, R4
-	ADD $288, R5
+	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
+	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	FMOVQ F4, 64(R5)
+	ADD $160, R5
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 0(R5)
+	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
+	FMOVQ F7, 32(R5)
+	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 16(R5)
+	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
+	FMOVQ F3, 48(R5)
+	WORD $0x4e0f0023 // tbl v3.16b, {v1.16b}, v15.16b
+	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
+	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	FMOVQ F3, 64(R5)
+	FMOVQ 20(R1), F3
+	FMOVQ 20(R2), F4
+	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 20(R3), F4
+	FMOVQ 20(R4), F6
+	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
+	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
+	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
+	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
+	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	ADD $160, R5
+	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 0(R5)
+	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
+	FMOVQ F6, 32(R5)
+	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
+	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 16(R5)
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	FMOVQ F5, 48(R5)
+	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
+	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	FMOVQ F4, 64(R5)
+	ADD $160, R5
+	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 0(R5)
+	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
+	FMOVQ F7, 32(R5)
+	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ F4, 16(R5)
+	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
+	FMOVQ F3, 48(R5)
+	WORD $0x4e100023 // tbl v3.16b, {v1.16b}, v16.16b
+	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
+	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
+	FMOVQ F3, 64(R5)
+	ADD $36, R1
+	ADD $36, R2
+	ADD $36, R3
+	ADD $36, R4
+	ADD $160, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -21142,7 +28656,7 @@ label3:
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	FMOVS 20(R3), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
@@ -21293,7 +28807,7 @@ label3:
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	FMOVS 20(R4), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -21309,7 +28823,7 @@ label3:
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	FMOVS 48(R4), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edce7 // fmul v7.4s, v7.4s, v30.4s
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	WORD $0x4ea71cff // orr v31.16b, v7.16b, v7.16b
@@ -21511,7 +29025,7 @@ label3:
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVS 20(R5), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -21527,7 +29041,7 @@ label3:
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVS 48(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -21543,7 +29057,7 @@ label3:
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	FMOVS 76(R5), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd29 // fmul v9.4s, v9.4s, v30.4s
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	WORD $0x4ea91d3f // orr v31.16b, v9.16b, v9.16b
@@ -21796,7 +29310,7 @@ label3:
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	FMOVS 20(R6), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3eddad // fmul v13.4s, v13.4s, v30.4s
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
 	WORD $0x4ead1dbf // orr v31.16b, v13.16b, v13.16b
@@ -21812,7 +29326,7 @@ label3:
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	FMOVS 48(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -21828,7 +29342,7 @@ label3:
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	FMOVS 76(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -21844,7 +29358,7 @@ label3:
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	FMOVS 104(R6), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
-	FMOVQ 64(R19), F30
+	FMOVQ 160(R19), F30
 	WORD $0x6e3edd6b // fmul v11.4s, v11.4s, v30.4s
 	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
 	WORD $0x4eab1d7f // orr v31.16b, v11.16b, v11.16b
@@ -21881,7 +29395,7 @@ label3:
 // func neonVectorNVFP4(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 TEXT ·neonVectorNVFP4(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
-	FMOVQ 64(R19), F11
+	FMOVQ 160(R19), F11
 	FMOVQ 736(R19), F12
 	FMOVQ 752(R19), F13
 	FMOVQ 0(R19), F14
@@ -22168,22 +29682,21 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackNVFP4(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackNVFP4(SB), NOSPLIT, $0-32
+// func neonPackTQ10(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackTQ10(SB), $224-32
+	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 736(R19), F8
-	FMOVQ 752(R19), F9
-	FMOVQ 0(R19), F10
-	FMOVQ 32(R19), F11
-	FMOVQ 256(R19), F12
-	FMOVQ 336(R19), F13
-	FMOVQ 352(R19), F14
-	FMOVQ 368(R19), F15
-	FMOVQ 384(R19), F16
-	FMOVQ 704(R19), F17
-	FMOVQ 720(R19), F18
+	FMOVQ 816(R19), F6
+	FMOVQ 624(R19), F7
+	FMOVQ 784(R19), F8
+	FMOVQ 832(R19), F9
+	FMOVQ 800(R19), F10
+	FMOVQ 272(R19), F11
+	FMOVQ 768(R19), F12
+	FMOVQ 32(R19), F13
+	FMOVQ 848(R19), F14
 	MOVD stride+16(FP), R0
-	WORD $0x4eab1d60 // orr v0.16b, v11.16b, v11.16b
+	WORD $0x4ead1da0 // orr v0.16b, v13.16b, v13.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -22199,134 +29712,580 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
+	FMOVQ F1, 1152(R5)
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
+	FMOVQ F1, 1168(R5)
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
+	FMOVQ F1, 1184(R5)
+	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
+	FMOVQ F1, 1200(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
-	WORD $0x4e823821 // zip1 v1.4s, v1.4s, v2.4s
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
 	FMOVQ 0(R3), F2
-	FMOVQ 0(R4), F3
-	WORD $0x4e833842 // zip1 v2.4s, v2.4s, v3.4s
-	WORD $0x4ec23821 // zip1 v1.2d, v1.2d, v2.2d
-	WORD $0x6e311c22 // eor v2.16b, v1.16b, v17.16b
-	WORD $0x6e2a6c42 // umin v2.16b, v2.16b, v10.16b
-	WORD $0x4e729c42 // mul v2.8h, v2.8h, v18.8h
-	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4eac1d82 // orr v2.16b, v12.16b, v12.16b
-	FMOVQ 4(R1), F3
-	FMOVQ 4(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ 4(R3), F4
-	FMOVQ 4(R4), F6
-	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
-	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ 0(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 0(R13)
+	FMOVQ F3, 16(R13)
+	FMOVQ F5, 32(R13)
+	FMOVQ F1, 48(R13)
+	FMOVQ 16(R1), F1
+	FMOVQ 16(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 16(R3), F2
+	FMOVQ 16(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 64(R13)
+	FMOVQ F3, 80(R13)
+	FMOVQ F5, 96(R13)
+	FMOVQ F1, 112(R13)
+	FMOVQ 32(R1), F1
+	FMOVQ 32(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 128(R13)
+	FMOVQ F3, 144(R13)
+	FMOVQ F5, 160(R13)
+	FMOVQ F1, 176(R13)
+	FMOVQ 36(R1), F1
+	FMOVQ 36(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 36(R3), F2
+	FMOVQ 36(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F1, 192(R13)
+	FMOVQ 0(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 0(R5)
-	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
-	FMOVQ F6, 32(R5)
-	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 128(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 144(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 272(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 288(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 416(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 432(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 560(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 576(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 704(R5)
+	FMOVQ 16(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 16(R5)
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	FMOVQ F5, 48(R5)
-	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
-	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
-	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
-	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
-	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 160(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 304(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 448(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 592(R5)
+	FMOVQ 32(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 32(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 176(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 320(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 464(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 608(R5)
+	FMOVQ 48(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 48(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 192(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 336(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 480(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 624(R5)
+	FMOVQ 64(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
 	FMOVQ F4, 64(R5)
-	ADD $160, R5
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ F4, 0(R5)
-	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
-	FMOVQ F7, 32(R5)
-	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ F4, 16(R5)
-	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
-	FMOVQ F3, 48(R5)
-	WORD $0x4e0f0023 // tbl v3.16b, {v1.16b}, v15.16b
-	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
-	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
-	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
-	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	FMOVQ F3, 64(R5)
-	FMOVQ 20(R1), F3
-	FMOVQ 20(R2), F4
-	WORD $0x4e843865 // zip1 v5.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ 20(R3), F4
-	FMOVQ 20(R4), F6
-	WORD $0x4e863887 // zip1 v7.4s, v4.4s, v6.4s
-	WORD $0x4e867884 // zip2 v4.4s, v4.4s, v6.4s
-	WORD $0x4ec738a6 // zip1 v6.2d, v5.2d, v7.2d
-	WORD $0x4ec778a5 // zip2 v5.2d, v5.2d, v7.2d
-	WORD $0x4ec43867 // zip1 v7.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	ADD $160, R5
-	WORD $0x4e201cc4 // and v4.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ F4, 0(R5)
-	WORD $0x4e060046 // tbl v6.16b, {v2.16b}, v6.16b
-	FMOVQ F6, 32(R5)
-	WORD $0x4e201ca4 // and v4.16b, v5.16b, v0.16b
-	WORD $0x6f1c04a5 // ushr v5.8h, v5.8h, #4
-	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ F4, 16(R5)
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	FMOVQ F5, 48(R5)
-	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
-	WORD $0x4f345484 // shl v4.4s, v4.4s, #20
-	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	WORD $0x4e24d485 // fadd v5.4s, v4.4s, v4.4s
-	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
-	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
-	FMOVQ F4, 64(R5)
-	ADD $160, R5
-	WORD $0x4e201ce4 // and v4.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ F4, 0(R5)
-	WORD $0x4e070047 // tbl v7.16b, {v2.16b}, v7.16b
-	FMOVQ F7, 32(R5)
-	WORD $0x4e201c64 // and v4.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ F4, 16(R5)
-	WORD $0x4e030043 // tbl v3.16b, {v2.16b}, v3.16b
-	FMOVQ F3, 48(R5)
-	WORD $0x4e100023 // tbl v3.16b, {v1.16b}, v16.16b
-	WORD $0x4f345463 // shl v3.4s, v3.4s, #20
-	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	WORD $0x4e23d464 // fadd v4.4s, v3.4s, v3.4s
-	WORD $0x4ea9d484 // fsub v4.4s, v4.4s, v9.4s
-	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	FMOVQ F3, 64(R5)
-	ADD $36, R1
-	ADD $36, R2
-	ADD $36, R3
-	ADD $36, R4
-	ADD $160, R5
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 208(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 352(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 496(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 640(R5)
+	FMOVQ 80(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 80(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 224(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 368(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 512(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 656(R5)
+	FMOVQ 96(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 96(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 240(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 384(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 528(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 672(R5)
+	FMOVQ 112(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 112(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 256(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 400(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 544(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 688(R5)
+	FMOVQ 128(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 720(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 848(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 784(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 864(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 992(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 928(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1008(R5)
+	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
+	FMOVQ F4, 1136(R5)
+	FMOVQ 144(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 736(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 800(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 880(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 944(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1024(R5)
+	FMOVQ 160(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 752(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 816(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 896(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 960(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1040(R5)
+	FMOVQ 176(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 768(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 832(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 912(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 976(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1056(R5)
+	FMOVQ 192(R13), F1
+	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1072(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1088(R5)
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
+	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1104(R5)
+	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	FMOVQ F4, 1120(R5)
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVHU 52(R1), R20
+	VMOV R20, V1.H[0]
+	MOVHU 52(R2), R20
+	VMOV R20, V1.H[1]
+	MOVHU 52(R3), R20
+	VMOV R20, V1.H[2]
+	MOVHU 52(R4), R20
+	VMOV R20, V1.H[3]
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x6e2edc22 // fmul v2.4s, v1.4s, v14.4s
+	FMOVQ F1, 1216(R5)
+	FMOVQ F2, 1232(R5)
+	ADD $54, R1
+	ADD $54, R2
+	ADD $54, R3
+	ADD $54, R4
+	ADD $2496, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -23262,21 +31221,16 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackTQ10(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackTQ10(SB), $224-32
-	ADD $16, RSP, R13
+// func neonPackTQ20(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackTQ20(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R19
-	FMOVQ 816(R19), F6
-	FMOVQ 624(R19), F7
-	FMOVQ 784(R19), F8
-	FMOVQ 832(R19), F9
-	FMOVQ 800(R19), F10
-	FMOVQ 272(R19), F11
-	FMOVQ 768(R19), F12
-	FMOVQ 32(R19), F13
-	FMOVQ 848(R19), F14
+	FMOVQ 16(R19), F6
+	FMOVQ 272(R19), F7
+	FMOVQ 768(R19), F8
+	FMOVQ 32(R19), F9
+	FMOVQ 848(R19), F10
 	MOVD stride+16(FP), R0
-	WORD $0x4ead1da0 // orr v0.16b, v13.16b, v13.16b
+	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -23285,20 +31239,13 @@ TEXT ·neonPackTQ10(SB), $224-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	TST $1, R6
-	BNE label2
-	PRFM 320(R1), PLDL1KEEP
-	PRFM 320(R2), PLDL1KEEP
-	PRFM 320(R3), PLDL1KEEP
-	PRFM 320(R4), PLDL1KEEP
-label2:
-	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1152(R5)
-	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1168(R5)
-	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1184(R5)
-	WORD $0x4eac1d81 // orr v1.16b, v12.16b, v12.16b
+	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
 	FMOVQ F1, 1200(R5)
 	FMOVQ 0(R1), F1
 	FMOVQ 0(R2), F2
@@ -23312,10 +31259,62 @@ label2:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 0(R13)
-	FMOVQ F3, 16(R13)
-	FMOVQ F5, 32(R13)
-	FMOVQ F1, 48(R13)
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
+	PRFM 320(R1), PLDL1KEEP
+	FMOVQ F2, 0(R5)
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
+	FMOVQ F2, 128(R5)
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
+	FMOVQ F2, 16(R5)
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	FMOVQ F2, 32(R5)
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
+	FMOVQ F2, 48(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 320(R2), PLDL1KEEP
+	FMOVQ F2, 144(R5)
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
+	FMOVQ F2, 272(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 160(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 176(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 192(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 320(R3), PLDL1KEEP
+	FMOVQ F2, 288(R5)
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
+	FMOVQ F2, 416(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 304(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 320(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 336(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 320(R4), PLDL1KEEP
+	FMOVQ F2, 432(R5)
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
+	FMOVQ F2, 560(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 448(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 464(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 480(R5)
 	FMOVQ 16(R1), F1
 	FMOVQ 16(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -23328,10 +31327,54 @@ label2:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 64(R13)
-	FMOVQ F3, 80(R13)
-	FMOVQ F5, 96(R13)
-	FMOVQ F1, 112(R13)
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
+	PRFM 384(R1), PLDL1KEEP
+	FMOVQ F2, 64(R5)
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
+	FMOVQ F2, 80(R5)
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	FMOVQ F2, 96(R5)
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
+	FMOVQ F2, 112(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 384(R2), PLDL1KEEP
+	FMOVQ F2, 208(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 224(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 240(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 256(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F2, 352(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 368(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 384(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 400(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ F2, 496(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 512(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 528(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 544(R5)
 	FMOVQ 32(R1), F1
 	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -23344,527 +31387,131 @@ label2:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 128(R13)
-	FMOVQ F3, 144(R13)
-	FMOVQ F5, 160(R13)
-	FMOVQ F1, 176(R13)
-	FMOVQ 36(R1), F1
-	FMOVQ 36(R2), F2
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
+	FMOVQ F2, 576(R5)
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
+	FMOVQ F2, 704(R5)
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
+	FMOVQ F2, 592(R5)
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	FMOVQ F2, 608(R5)
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
+	FMOVQ F2, 624(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 720(R5)
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
+	FMOVQ F2, 848(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 736(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 752(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 768(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 864(R5)
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
+	FMOVQ F2, 992(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 880(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 896(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 912(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1008(R5)
+	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
+	FMOVQ F2, 1136(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1024(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1040(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1056(R5)
+	FMOVQ 48(R1), F1
+	FMOVQ 48(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
 	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 36(R3), F2
-	FMOVQ 36(R4), F4
+	FMOVQ 48(R3), F2
+	FMOVQ 48(R4), F4
 	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
 	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F1, 192(R13)
-	FMOVQ 0(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 0(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 128(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 144(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 272(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 288(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 416(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 432(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 560(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 576(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 704(R5)
-	FMOVQ 16(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 16(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 160(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 304(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 448(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 592(R5)
-	FMOVQ 32(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 32(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 176(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 320(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 464(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 608(R5)
-	FMOVQ 48(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 48(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 192(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 336(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 480(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 624(R5)
-	FMOVQ 64(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 64(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 208(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 352(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 496(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 640(R5)
-	FMOVQ 80(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 80(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 224(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 368(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 512(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 656(R5)
-	FMOVQ 96(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 96(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 240(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 384(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 528(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 672(R5)
-	FMOVQ 112(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 112(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 256(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 400(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 544(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 688(R5)
-	FMOVQ 128(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 720(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 848(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 784(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 864(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 992(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 928(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1008(R5)
-	WORD $0x4eab1d64 // orr v4.16b, v11.16b, v11.16b
-	FMOVQ F4, 1136(R5)
-	FMOVQ 144(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 736(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 800(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 880(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 944(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1024(R5)
-	FMOVQ 160(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 752(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 816(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 896(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 960(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1040(R5)
-	FMOVQ 176(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 768(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 832(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 912(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 976(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1056(R5)
-	FMOVQ 192(R13), F1
-	WORD $0x6f180422 // ushr v2.8h, v1.8h, #8
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1072(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1088(R5)
-	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
-	WORD $0x4e669c21 // mul v1.8h, v1.8h, v6.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	WORD $0x6f180423 // ushr v3.8h, v1.8h, #8
-	WORD $0x4e291c44 // and v4.16b, v2.16b, v9.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4ea81d04 // orr v4.16b, v8.16b, v8.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1104(R5)
-	WORD $0x4eaa1d44 // orr v4.16b, v10.16b, v10.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	FMOVQ F4, 1120(R5)
+	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
+	FMOVQ F2, 640(R5)
+	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
+	FMOVQ F2, 656(R5)
+	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	FMOVQ F2, 672(R5)
+	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
+	FMOVQ F2, 688(R5)
+	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 784(R5)
+	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 800(R5)
+	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 816(R5)
+	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 832(R5)
+	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 928(R5)
+	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 944(R5)
+	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 960(R5)
+	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 976(R5)
+	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1072(R5)
+	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1088(R5)
+	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1104(R5)
+	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	FMOVQ F2, 1120(R5)
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 52(R1), R20
+	MOVHU 64(R1), R20
 	VMOV R20, V1.H[0]
-	MOVHU 52(R2), R20
+	MOVHU 64(R2), R20
 	VMOV R20, V1.H[1]
-	MOVHU 52(R3), R20
+	MOVHU 64(R3), R20
 	VMOV R20, V1.H[2]
-	MOVHU 52(R4), R20
+	MOVHU 64(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e2edc22 // fmul v2.4s, v1.4s, v14.4s
+	WORD $0x6e2adc22 // fmul v2.4s, v1.4s, v10.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
-	ADD $54, R1
-	ADD $54, R2
-	ADD $54, R3
-	ADD $54, R4
+	ADD $66, R1
+	ADD $66, R2
+	ADD $66, R3
+	ADD $66, R4
 	ADD $2496, R5
 	SUBS $1, R6
 	BGT label1
@@ -24489,16 +32136,27 @@ label2:
 	BGT label1
 	RET
 
-// func neonPackTQ20(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackTQ20(SB), NOSPLIT, $0-32
+// func neonPackIQ1S(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ1S(SB), $544-32
+	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 16(R19), F6
-	FMOVQ 272(R19), F7
-	FMOVQ 768(R19), F8
-	FMOVQ 32(R19), F9
-	FMOVQ 848(R19), F10
+	FMOVQ 976(R19), F11
+	FMOVQ 880(R19), F12
+	FMOVQ 944(R19), F13
+	FMOVQ 960(R19), F14
+	FMOVQ 336(R19), F15
+	FMOVQ 352(R19), F16
+	FMOVQ 768(R19), F17
+	FMOVQ 864(R19), F18
+	FMOVQ 896(R19), F19
+	FMOVQ 912(R19), F20
+	FMOVQ 928(R19), F21
+	FMOVQ 992(R19), F22
+	FMOVQ 32(R19), F23
+	FMOVQ 1008(R19), F24
+	FMOVQ 1024(R19), F25
 	MOVD stride+16(FP), R0
-	WORD $0x4ea91d20 // orr v0.16b, v9.16b, v9.16b
+	WORD $0x4eb71ee0 // orr v0.16b, v23.16b, v23.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -24507,279 +32165,311 @@ TEXT ·neonPackTQ20(SB), NOSPLIT, $0-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ F1, 1152(R5)
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ F1, 1168(R5)
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ F1, 1184(R5)
-	WORD $0x4ea81d01 // orr v1.16b, v8.16b, v8.16b
-	FMOVQ F1, 1200(R5)
-	FMOVQ 0(R1), F1
-	FMOVQ 0(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 0(R3), F2
-	FMOVQ 0(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
+	TST $1, R6
+	BNE label2
 	PRFM 320(R1), PLDL1KEEP
-	FMOVQ F2, 0(R5)
-	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 128(R5)
-	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 16(R5)
-	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 32(R5)
-	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 48(R5)
-	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R2), PLDL1KEEP
-	FMOVQ F2, 144(R5)
-	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 272(R5)
-	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 160(R5)
-	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 176(R5)
-	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 192(R5)
-	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R3), PLDL1KEEP
-	FMOVQ F2, 288(R5)
-	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 416(R5)
-	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 304(R5)
-	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 320(R5)
-	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 336(R5)
-	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	PRFM 320(R4), PLDL1KEEP
-	FMOVQ F2, 432(R5)
-	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 560(R5)
-	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 448(R5)
-	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 464(R5)
-	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 480(R5)
-	FMOVQ 16(R1), F1
-	FMOVQ 16(R2), F2
+label2:
+	FMOVQ 34(R1), F1
+	FMOVQ 34(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
 	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 16(R3), F2
-	FMOVQ 16(R4), F4
+	FMOVQ 34(R3), F2
+	FMOVQ 34(R4), F4
 	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
 	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
-	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F2, 64(R5)
-	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
+	WORD $0x4e120082 // tbl v2.16b, {v4.16b}, v18.16b
+	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
+	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x6f120486 // ushr v6.8h, v4.8h, #14
+	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
+	FMOVQ F7, 48(R13)
+	WORD $0x4e100047 // tbl v7.16b, {v2.16b}, v16.16b
+	FMOVQ F7, 112(R13)
+	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
+	WORD $0x4e7384c6 // add v6.8h, v6.8h, v19.8h
+	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
+	FMOVQ F2, 1152(R5)
+	WORD $0x4e341c84 // and v4.16b, v4.16b, v20.16b
+	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
+	WORD $0x4f2a5446 // shl v6.4s, v2.4s, #10
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4f255446 // shl v6.4s, v2.4s, #5
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	FMOVQ 2(R1), F6
+	FMOVQ 2(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 2(R3), F7
+	FMOVQ 2(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e023927 // zip1 v7.16b, v9.16b, v2.16b
+	WORD $0x4e027929 // zip2 v9.16b, v9.16b, v2.16b
+	FMOVQ F7, 0(R13)
+	FMOVQ F9, 16(R13)
+	WORD $0x4e160082 // tbl v2.16b, {v4.16b}, v22.16b
+	WORD $0x4f2a5447 // shl v7.4s, v2.4s, #10
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4f255447 // shl v7.4s, v2.4s, #5
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
+	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
+	FMOVQ F7, 64(R13)
+	FMOVQ F8, 80(R13)
+	WORD $0x4e120062 // tbl v2.16b, {v3.16b}, v18.16b
+	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
+	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x6f120464 // ushr v4.8h, v3.8h, #14
+	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
+	FMOVQ F7, 176(R13)
+	WORD $0x4e100047 // tbl v7.16b, {v2.16b}, v16.16b
+	FMOVQ F7, 240(R13)
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e738484 // add v4.8h, v4.8h, v19.8h
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	FMOVQ F2, 1168(R5)
+	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
+	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
+	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
+	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
+	FMOVQ F4, 128(R13)
+	FMOVQ F10, 144(R13)
+	WORD $0x4e160062 // tbl v2.16b, {v3.16b}, v22.16b
+	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
+	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
+	FMOVQ F4, 192(R13)
+	FMOVQ F6, 208(R13)
+	WORD $0x4e1200a2 // tbl v2.16b, {v5.16b}, v18.16b
+	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
+	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x6f1204a3 // ushr v3.8h, v5.8h, #14
+	WORD $0x4e0f0044 // tbl v4.16b, {v2.16b}, v15.16b
+	FMOVQ F4, 304(R13)
+	WORD $0x4e100044 // tbl v4.16b, {v2.16b}, v16.16b
+	FMOVQ F4, 368(R13)
+	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
+	WORD $0x4e738463 // add v3.8h, v3.8h, v19.8h
+	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
+	FMOVQ F2, 1184(R5)
+	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
+	WORD $0x4f2a5443 // shl v3.4s, v2.4s, #10
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4f255443 // shl v3.4s, v2.4s, #5
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	FMOVQ 18(R1), F3
+	FMOVQ 18(R2), F4
+	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
+	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
+	FMOVQ 18(R3), F4
+	FMOVQ 18(R4), F7
+	WORD $0x4e873888 // zip1 v8.4s, v4.4s, v7.4s
+	WORD $0x4e877884 // zip2 v4.4s, v4.4s, v7.4s
+	WORD $0x4ec838c7 // zip1 v7.2d, v6.2d, v8.2d
+	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
+	WORD $0x4ec43868 // zip1 v8.2d, v3.2d, v4.2d
+	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
+	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e0238e4 // zip1 v4.16b, v7.16b, v2.16b
+	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
+	FMOVQ F4, 256(R13)
+	FMOVQ F7, 272(R13)
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
+	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
+	FMOVQ F4, 320(R13)
+	FMOVQ F6, 336(R13)
+	WORD $0x4e120022 // tbl v2.16b, {v1.16b}, v18.16b
+	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
+	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x6f120424 // ushr v4.8h, v1.8h, #14
+	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
+	FMOVQ F5, 432(R13)
+	WORD $0x4e100045 // tbl v5.16b, {v2.16b}, v16.16b
+	FMOVQ F5, 496(R13)
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e738484 // add v4.8h, v4.8h, v19.8h
+	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
+	FMOVQ F2, 1200(R5)
+	WORD $0x4e341c21 // and v1.16b, v1.16b, v20.16b
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
+	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
+	FMOVQ F4, 384(R13)
+	FMOVQ F8, 400(R13)
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
+	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e0b0063 // tbl v3.16b, {v3.16b}, v11.16b
+	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
+	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
+	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
+	FMOVQ F4, 448(R13)
+	FMOVQ F3, 464(R13)
+	MOVD $·gridIQ1S+0(SB), R8
+	ADD $0, R13, R7
+	MOVD $8, R20
+	MOVD R20, 512(R13)
+	PCALIGN $32
+label3:
+	FMOVQ 32(R7), F1
+	MOVHU 0(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F2
+	MOVHU 2(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V2.S[1]
+	MOVHU 4(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V2.S[2]
+	MOVHU 6(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V2.S[3]
+	MOVHU 8(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F3
+	MOVHU 10(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[1]
+	MOVHU 12(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[2]
+	MOVHU 14(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[3]
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ F4, 0(R5)
+	FMOVQ 48(R7), F4
+	FMOVQ F4, 128(R5)
+	FMOVQ F2, 16(R5)
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	MOVHU 16(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F2
+	MOVHU 18(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V2.S[1]
+	MOVHU 20(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V2.S[2]
+	MOVHU 22(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V2.S[3]
+	MOVHU 24(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F3
+	MOVHU 26(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[1]
+	MOVHU 28(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[2]
+	MOVHU 30(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V3.S[3]
+	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
+	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	FMOVQ F4, 64(R5)
 	FMOVQ F2, 80(R5)
-	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
+	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
+	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
 	FMOVQ F2, 96(R5)
-	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 112(R5)
-	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	PRFM 384(R2), PLDL1KEEP
-	FMOVQ F2, 208(R5)
-	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 224(R5)
-	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 240(R5)
-	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 256(R5)
-	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F2, 352(R5)
-	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 368(R5)
-	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 384(R5)
-	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 400(R5)
-	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	PRFM 384(R4), PLDL1KEEP
-	FMOVQ F2, 496(R5)
-	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 512(R5)
-	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 528(R5)
-	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 544(R5)
-	FMOVQ 32(R1), F1
-	FMOVQ 32(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R3), F2
-	FMOVQ 32(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
-	FMOVQ F2, 576(R5)
-	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 704(R5)
-	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 592(R5)
-	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 608(R5)
-	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 624(R5)
-	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 720(R5)
-	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 848(R5)
-	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 736(R5)
-	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 752(R5)
-	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 768(R5)
-	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 864(R5)
-	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 992(R5)
-	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 880(R5)
-	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 896(R5)
-	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 912(R5)
-	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1008(R5)
-	WORD $0x4ea71ce2 // orr v2.16b, v7.16b, v7.16b
-	FMOVQ F2, 1136(R5)
-	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1024(R5)
-	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1040(R5)
-	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1056(R5)
-	FMOVQ 48(R1), F1
-	FMOVQ 48(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 48(R3), F2
-	FMOVQ 48(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e261c82 // and v2.16b, v4.16b, v6.16b
-	FMOVQ F2, 640(R5)
-	WORD $0x4e261c62 // and v2.16b, v3.16b, v6.16b
-	FMOVQ F2, 656(R5)
-	WORD $0x4e261ca2 // and v2.16b, v5.16b, v6.16b
-	FMOVQ F2, 672(R5)
-	WORD $0x4e261c22 // and v2.16b, v1.16b, v6.16b
-	FMOVQ F2, 688(R5)
-	WORD $0x6f1e0482 // ushr v2.8h, v4.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 784(R5)
-	WORD $0x6f1e0462 // ushr v2.8h, v3.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 800(R5)
-	WORD $0x6f1e04a2 // ushr v2.8h, v5.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 816(R5)
-	WORD $0x6f1e0422 // ushr v2.8h, v1.8h, #2
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 832(R5)
-	WORD $0x6f1c0482 // ushr v2.8h, v4.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 928(R5)
-	WORD $0x6f1c0462 // ushr v2.8h, v3.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 944(R5)
-	WORD $0x6f1c04a2 // ushr v2.8h, v5.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 960(R5)
-	WORD $0x6f1c0422 // ushr v2.8h, v1.8h, #4
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 976(R5)
-	WORD $0x6f1a0482 // ushr v2.8h, v4.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1072(R5)
-	WORD $0x6f1a0462 // ushr v2.8h, v3.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1088(R5)
-	WORD $0x6f1a04a2 // ushr v2.8h, v5.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1104(R5)
-	WORD $0x6f1a0422 // ushr v2.8h, v1.8h, #6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	FMOVQ F2, 1120(R5)
+	FMOVQ F3, 112(R5)
+	ADD $64, R7
+	ADD $144, R5
+	MOVD 512(R13), R20
+	SUBS $1, R20
+	MOVD R20, 512(R13)
+	BGT label3
+	ADD $-1152, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 64(R1), R20
+	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
-	MOVHU 64(R2), R20
+	MOVHU 0(R2), R20
 	VMOV R20, V1.H[1]
-	MOVHU 64(R3), R20
+	MOVHU 0(R3), R20
 	VMOV R20, V1.H[2]
-	MOVHU 64(R4), R20
+	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e2adc22 // fmul v2.4s, v1.4s, v10.4s
+	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
+	WORD $0x6e39dc22 // fmul v2.4s, v1.4s, v25.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
-	ADD $66, R1
-	ADD $66, R2
-	ADD $66, R3
-	ADD $66, R4
+	ADD $50, R1
+	ADD $50, R2
+	ADD $50, R3
+	ADD $50, R4
 	ADD $2496, R5
 	SUBS $1, R6
 	BGT label1
@@ -25205,27 +32895,31 @@ label4:
 	BGT label1
 	RET
 
-// func neonPackIQ1S(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackIQ1S(SB), $544-32
+// func neonPackIQ1M(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ1M(SB), $688-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F11
-	FMOVQ 880(R19), F12
-	FMOVQ 944(R19), F13
-	FMOVQ 960(R19), F14
-	FMOVQ 336(R19), F15
-	FMOVQ 352(R19), F16
-	FMOVQ 768(R19), F17
-	FMOVQ 864(R19), F18
-	FMOVQ 896(R19), F19
-	FMOVQ 912(R19), F20
-	FMOVQ 928(R19), F21
-	FMOVQ 992(R19), F22
-	FMOVQ 32(R19), F23
-	FMOVQ 1008(R19), F24
-	FMOVQ 1024(R19), F25
+	FMOVQ 80(R19), F12
+	FMOVQ 112(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 768(R19), F18
+	FMOVQ 960(R19), F19
+	FMOVQ 1120(R19), F20
+	FMOVQ 304(R19), F21
+	FMOVQ 320(R19), F22
+	FMOVQ 1040(R19), F23
+	FMOVQ 1056(R19), F24
+	FMOVQ 1072(R19), F25
+	FMOVQ 1088(R19), F26
+	FMOVQ 32(R19), F27
+	FMOVQ 1008(R19), F28
+	FMOVQ 1104(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4eb71ee0 // orr v0.16b, v23.16b, v23.16b
+	WORD $0x4ebb1f60 // orr v0.16b, v27.16b, v27.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -25241,45 +32935,126 @@ label1:
 	PRFM 320(R3), PLDL1KEEP
 	PRFM 320(R4), PLDL1KEEP
 label2:
-	FMOVQ 34(R1), F1
-	FMOVQ 34(R2), F2
+	WORD $0x6f00e401 // movi v1.2d, #0
+	FMOVQ 40(R1), F2
+	FMOVQ 40(R2), F3
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
+	FMOVQ 40(R3), F3
+	FMOVQ 40(R4), F5
+	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
+	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
+	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
+	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
+	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
+	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 48(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	FMOVQ F4, 64(R13)
+	FMOVQ F3, 1280(R5)
+	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 128(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	FMOVQ F4, 144(R13)
+	FMOVQ F3, 1296(R5)
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 208(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	FMOVQ F4, 224(R13)
+	FMOVQ F3, 1312(R5)
+	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 288(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	FMOVQ F4, 304(R13)
+	FMOVQ F3, 1328(R5)
+	WORD $0x6f1404c6 // ushr v6.8h, v6.8h, #12
+	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 368(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	FMOVQ F4, 384(R13)
+	FMOVQ F3, 1344(R5)
+	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 448(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	FMOVQ F4, 464(R13)
+	FMOVQ F3, 1360(R5)
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 528(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	FMOVQ F4, 544(R13)
+	FMOVQ F3, 1376(R5)
+	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
+	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
+	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
+	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	FMOVQ F4, 608(R13)
+	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
+	FMOVQ F4, 624(R13)
+	FMOVQ F3, 1392(R5)
+	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
+	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x6f340422 // ushr v2.4s, v1.4s, #12
+	WORD $0x4e3d1c43 // and v3.16b, v2.16b, v29.16b
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	FMOVQ F1, 640(R13)
+	FMOVQ 32(R1), F1
+	FMOVQ 32(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
 	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 34(R3), F2
-	FMOVQ 34(R4), F4
+	FMOVQ 32(R3), F2
+	FMOVQ 32(R4), F4
 	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
 	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e120082 // tbl v2.16b, {v4.16b}, v18.16b
-	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
-	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x6f120486 // ushr v6.8h, v4.8h, #14
-	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
-	FMOVQ F7, 48(R13)
-	WORD $0x4e100047 // tbl v7.16b, {v2.16b}, v16.16b
-	FMOVQ F7, 112(R13)
-	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
-	WORD $0x4e7384c6 // add v6.8h, v6.8h, v19.8h
-	WORD $0x4e669c42 // mul v2.8h, v2.8h, v6.8h
-	FMOVQ F2, 1152(R5)
-	WORD $0x4e341c84 // and v4.16b, v4.16b, v20.16b
 	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
-	WORD $0x4f2a5446 // shl v6.4s, v2.4s, #10
+	WORD $0x4f245446 // shl v6.4s, v2.4s, #4
 	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4f255446 // shl v6.4s, v2.4s, #5
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
-	FMOVQ 2(R1), F6
-	FMOVQ 2(R2), F7
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	FMOVQ F6, 32(R13)
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
+	FMOVQ 0(R1), F6
+	FMOVQ 0(R2), F7
 	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
 	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ 2(R3), F7
-	FMOVQ 2(R4), F9
+	FMOVQ 0(R3), F7
+	FMOVQ 0(R4), F9
 	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
 	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
 	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
@@ -25293,85 +33068,61 @@ label2:
 	FMOVQ F7, 0(R13)
 	FMOVQ F9, 16(R13)
 	WORD $0x4e160082 // tbl v2.16b, {v4.16b}, v22.16b
-	WORD $0x4f2a5447 // shl v7.4s, v2.4s, #10
+	WORD $0x4f245447 // shl v7.4s, v2.4s, #4
 	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4f255447 // shl v7.4s, v2.4s, #5
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4eb41e87 // orr v7.16b, v20.16b, v20.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	FMOVQ F7, 112(R13)
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
 	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
-	FMOVQ F7, 64(R13)
-	FMOVQ F8, 80(R13)
-	WORD $0x4e120062 // tbl v2.16b, {v3.16b}, v18.16b
-	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
-	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x6f120464 // ushr v4.8h, v3.8h, #14
-	WORD $0x4e0f0047 // tbl v7.16b, {v2.16b}, v15.16b
-	FMOVQ F7, 176(R13)
-	WORD $0x4e100047 // tbl v7.16b, {v2.16b}, v16.16b
-	FMOVQ F7, 240(R13)
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e738484 // add v4.8h, v4.8h, v19.8h
-	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
-	FMOVQ F2, 1168(R5)
-	WORD $0x4e341c63 // and v3.16b, v3.16b, v20.16b
+	FMOVQ F7, 80(R13)
+	FMOVQ F8, 96(R13)
 	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
-	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 192(R13)
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
 	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
 	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
-	FMOVQ F4, 128(R13)
-	FMOVQ F10, 144(R13)
+	FMOVQ F4, 160(R13)
+	FMOVQ F10, 176(R13)
 	WORD $0x4e160062 // tbl v2.16b, {v3.16b}, v22.16b
-	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 272(R13)
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
-	FMOVQ F4, 192(R13)
-	FMOVQ F6, 208(R13)
-	WORD $0x4e1200a2 // tbl v2.16b, {v5.16b}, v18.16b
-	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
-	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x6f1204a3 // ushr v3.8h, v5.8h, #14
-	WORD $0x4e0f0044 // tbl v4.16b, {v2.16b}, v15.16b
-	FMOVQ F4, 304(R13)
-	WORD $0x4e100044 // tbl v4.16b, {v2.16b}, v16.16b
-	FMOVQ F4, 368(R13)
-	WORD $0x4e2c1c63 // and v3.16b, v3.16b, v12.16b
-	WORD $0x4e738463 // add v3.8h, v3.8h, v19.8h
-	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
-	FMOVQ F2, 1184(R5)
-	WORD $0x4e341ca5 // and v5.16b, v5.16b, v20.16b
+	FMOVQ F4, 240(R13)
+	FMOVQ F6, 256(R13)
 	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
-	WORD $0x4f2a5443 // shl v3.4s, v2.4s, #10
+	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4f255443 // shl v3.4s, v2.4s, #5
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
-	FMOVQ 18(R1), F3
-	FMOVQ 18(R2), F4
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4eb41e83 // orr v3.16b, v20.16b, v20.16b
+	WORD $0x4e020063 // tbl v3.16b, {v3.16b}, v2.16b
+	FMOVQ F3, 352(R13)
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
+	FMOVQ 16(R1), F3
+	FMOVQ 16(R2), F4
 	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
 	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ 18(R3), F4
-	FMOVQ 18(R4), F7
+	FMOVQ 16(R3), F4
+	FMOVQ 16(R4), F7
 	WORD $0x4e873888 // zip1 v8.4s, v4.4s, v7.4s
 	WORD $0x4e877884 // zip2 v4.4s, v4.4s, v7.4s
 	WORD $0x4ec838c7 // zip1 v7.2d, v6.2d, v8.2d
@@ -25382,65 +33133,54 @@ label2:
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e0238e4 // zip1 v4.16b, v7.16b, v2.16b
 	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
-	FMOVQ F4, 256(R13)
-	FMOVQ F7, 272(R13)
+	FMOVQ F4, 320(R13)
+	FMOVQ F7, 336(R13)
 	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
-	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 432(R13)
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
 	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
 	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
-	FMOVQ F4, 320(R13)
-	FMOVQ F6, 336(R13)
-	WORD $0x4e120022 // tbl v2.16b, {v1.16b}, v18.16b
-	WORD $0x4e6c9c42 // mul v2.8h, v2.8h, v12.8h
-	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x6f120424 // ushr v4.8h, v1.8h, #14
-	WORD $0x4e0f0045 // tbl v5.16b, {v2.16b}, v15.16b
-	FMOVQ F5, 432(R13)
-	WORD $0x4e100045 // tbl v5.16b, {v2.16b}, v16.16b
-	FMOVQ F5, 496(R13)
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e738484 // add v4.8h, v4.8h, v19.8h
-	WORD $0x4e649c42 // mul v2.8h, v2.8h, v4.8h
-	FMOVQ F2, 1200(R5)
-	WORD $0x4e341c21 // and v1.16b, v1.16b, v20.16b
+	FMOVQ F4, 400(R13)
+	FMOVQ F6, 416(R13)
 	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
-	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 512(R13)
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
 	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
 	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
-	FMOVQ F4, 384(R13)
-	FMOVQ F8, 400(R13)
+	FMOVQ F4, 480(R13)
+	FMOVQ F8, 496(R13)
 	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
-	WORD $0x4f2a5444 // shl v4.4s, v2.4s, #10
+	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2d1c42 // and v2.16b, v2.16b, v13.16b
-	WORD $0x4f255444 // shl v4.4s, v2.4s, #5
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e2e1c42 // and v2.16b, v2.16b, v14.16b
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	FMOVQ F4, 592(R13)
+	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
 	WORD $0x4e0b0063 // tbl v3.16b, {v3.16b}, v11.16b
 	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
 	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
 	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
-	FMOVQ F4, 448(R13)
-	FMOVQ F3, 464(R13)
+	FMOVQ F4, 560(R13)
+	FMOVQ F3, 576(R13)
 	MOVD $·gridIQ1S+0(SB), R8
 	ADD $0, R13, R7
 	MOVD $8, R20
-	MOVD R20, 512(R13)
+	MOVD R20, 656(R13)
 	PCALIGN $32
 label3:
 	FMOVQ 32(R7), F1
@@ -25468,13 +33208,17 @@ label3:
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V3.S[3]
+	WORD $0x4e0c0024 // tbl v4.16b, {v1.16b}, v12.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	FMOVQ F4, 0(R5)
 	FMOVQ 48(R7), F4
-	FMOVQ F4, 128(R5)
+	FMOVQ F4, 64(R5)
 	FMOVQ F2, 16(R5)
+	WORD $0x4e0e0022 // tbl v2.16b, {v1.16b}, v14.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
@@ -25504,42 +33248,49 @@ label3:
 	MOVHU 30(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V3.S[3]
+	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
 	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
 	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ F4, 64(R5)
-	FMOVQ F2, 80(R5)
+	FMOVQ F4, 80(R5)
+	FMOVQ 64(R7), F4
+	FMOVQ F4, 144(R5)
+	FMOVQ F2, 96(R5)
+	WORD $0x4e0f0022 // tbl v2.16b, {v1.16b}, v15.16b
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
 	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
 	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
 	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 96(R5)
-	FMOVQ F3, 112(R5)
-	ADD $64, R7
-	ADD $144, R5
-	MOVD 512(R13), R20
+	FMOVQ F2, 112(R5)
+	FMOVQ F3, 128(R5)
+	ADD $80, R7
+	ADD $160, R5
+	MOVD 656(R13), R20
 	SUBS $1, R20
-	MOVD R20, 512(R13)
+	MOVD R20, 656(R13)
 	BGT label3
-	ADD $-1152, R5
+	ADD $-1280, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 0(R1), R20
+	MOVHU 640(R13), R20
 	VMOV R20, V1.H[0]
-	MOVHU 0(R2), R20
+	MOVHU 644(R13), R20
 	VMOV R20, V1.H[1]
-	MOVHU 0(R3), R20
+	MOVHU 648(R13), R20
 	VMOV R20, V1.H[2]
-	MOVHU 0(R4), R20
+	MOVHU 652(R13), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x6e39dc22 // fmul v2.4s, v1.4s, v25.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
-	ADD $50, R1
-	ADD $50, R2
-	ADD $50, R3
-	ADD $50, R4
-	ADD $2496, R5
+	WORD $0x6e3cdc21 // fmul v1.4s, v1.4s, v28.4s
+	FMOVQ 1136(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVQ F1, 1408(R5)
+	FMOVQ F2, 1424(R5)
+	ADD $56, R1
+	ADD $56, R2
+	ADD $56, R3
+	ADD $56, R4
+	ADD $2880, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -25549,10 +33300,10 @@ TEXT ·neonVectorIQ1M(SB), $688-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F13
-	FMOVQ 96(R19), F14
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
-	FMOVQ 160(R19), F17
+	FMOVQ 80(R19), F14
+	FMOVQ 112(R19), F15
+	FMOVQ 128(R19), F16
+	FMOVQ 144(R19), F17
 	FMOVQ 336(R19), F18
 	FMOVQ 352(R19), F19
 	FMOVQ 768(R19), F20
@@ -26047,31 +33798,33 @@ label4:
 	BGT label1
 	RET
 
-// func neonPackIQ1M(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackIQ1M(SB), $688-32
+// func neonPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ2XXS(SB), $544-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 976(R19), F11
-	FMOVQ 96(R19), F12
-	FMOVQ 128(R19), F13
-	FMOVQ 144(R19), F14
-	FMOVQ 160(R19), F15
-	FMOVQ 336(R19), F16
-	FMOVQ 352(R19), F17
-	FMOVQ 768(R19), F18
-	FMOVQ 960(R19), F19
-	FMOVQ 1120(R19), F20
-	FMOVQ 304(R19), F21
-	FMOVQ 320(R19), F22
-	FMOVQ 1040(R19), F23
-	FMOVQ 1056(R19), F24
-	FMOVQ 1072(R19), F25
-	FMOVQ 1088(R19), F26
-	FMOVQ 32(R19), F27
-	FMOVQ 1008(R19), F28
-	FMOVQ 1104(R19), F29
+	FMOVQ 80(R19), F9
+	FMOVQ 112(R19), F10
+	FMOVQ 128(R19), F11
+	FMOVQ 144(R19), F12
+	FMOVQ 768(R19), F13
+	FMOVQ 1152(R19), F14
+	FMOVQ 1168(R19), F15
+	FMOVQ 1184(R19), F16
+	FMOVQ 1200(R19), F17
+	FMOVQ 1216(R19), F18
+	FMOVQ 1232(R19), F19
+	FMOVQ 336(R19), F20
+	FMOVQ 352(R19), F21
+	FMOVQ 864(R19), F22
+	FMOVQ 1248(R19), F23
+	FMOVQ 32(R19), F24
+	FMOVQ 1264(R19), F25
+	FMOVQ 1280(R19), F26
+	FMOVQ 1296(R19), F27
+	FMOVQ 1312(R19), F28
+	FMOVQ 1328(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4ebb1f60 // orr v0.16b, v27.16b, v27.16b
+	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -26080,369 +33833,382 @@ TEXT ·neonPackIQ1M(SB), $688-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	TST $1, R6
-	BNE label2
-	PRFM 320(R1), PLDL1KEEP
-	PRFM 320(R2), PLDL1KEEP
-	PRFM 320(R3), PLDL1KEEP
-	PRFM 320(R4), PLDL1KEEP
-label2:
-	WORD $0x6f00e401 // movi v1.2d, #0
-	FMOVQ 40(R1), F2
-	FMOVQ 40(R2), F3
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837842 // zip2 v2.4s, v2.4s, v3.4s
-	FMOVQ 40(R3), F3
-	FMOVQ 40(R4), F5
-	WORD $0x4e853866 // zip1 v6.4s, v3.4s, v5.4s
-	WORD $0x4e857863 // zip2 v3.4s, v3.4s, v5.4s
-	WORD $0x4ec63885 // zip1 v5.2d, v4.2d, v6.2d
-	WORD $0x4ec67884 // zip2 v4.2d, v4.2d, v6.2d
-	WORD $0x4ec33846 // zip1 v6.2d, v2.2d, v3.2d
-	WORD $0x4ec37842 // zip2 v2.2d, v2.2d, v3.2d
-	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
-	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
-	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	FMOVQ F4, 48(R13)
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
-	FMOVQ F4, 64(R13)
-	FMOVQ F3, 1280(R5)
-	WORD $0x4e1700c3 // tbl v3.16b, {v6.16b}, v23.16b
-	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
-	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	FMOVQ F4, 128(R13)
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
-	FMOVQ F4, 144(R13)
-	FMOVQ F3, 1296(R5)
-	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
-	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
-	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	FMOVQ F4, 208(R13)
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
-	FMOVQ F4, 224(R13)
-	FMOVQ F3, 1312(R5)
-	WORD $0x4e1a00c3 // tbl v3.16b, {v6.16b}, v26.16b
-	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
-	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	FMOVQ F4, 288(R13)
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
-	FMOVQ F4, 304(R13)
-	FMOVQ F3, 1328(R5)
-	WORD $0x6f1404c6 // ushr v6.8h, v6.8h, #12
-	WORD $0x4ea61c21 // orr v1.16b, v1.16b, v6.16b
-	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
-	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
-	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	FMOVQ F4, 368(R13)
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
-	FMOVQ F4, 384(R13)
-	FMOVQ F3, 1344(R5)
-	WORD $0x4e170043 // tbl v3.16b, {v2.16b}, v23.16b
-	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
-	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	FMOVQ F4, 448(R13)
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
-	FMOVQ F4, 464(R13)
-	FMOVQ F3, 1360(R5)
-	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
-	WORD $0x4e789c63 // mul v3.8h, v3.8h, v24.8h
-	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	FMOVQ F4, 528(R13)
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
-	FMOVQ F4, 544(R13)
-	FMOVQ F3, 1376(R5)
-	WORD $0x4e1a0043 // tbl v3.16b, {v2.16b}, v26.16b
-	WORD $0x4e799c63 // mul v3.8h, v3.8h, v25.8h
-	WORD $0x6f140463 // ushr v3.8h, v3.8h, #12
-	WORD $0x4eb21c63 // orr v3.16b, v3.16b, v18.16b
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	FMOVQ F4, 608(R13)
-	WORD $0x4e110064 // tbl v4.16b, {v3.16b}, v17.16b
-	FMOVQ F4, 624(R13)
-	FMOVQ F3, 1392(R5)
-	WORD $0x6f140442 // ushr v2.8h, v2.8h, #12
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x6f340422 // ushr v2.4s, v1.4s, #12
-	WORD $0x4e3d1c43 // and v3.16b, v2.16b, v29.16b
-	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
-	FMOVQ F1, 640(R13)
-	FMOVQ 32(R1), F1
-	FMOVQ 32(R2), F2
+	FMOVQ 2(R1), F1
+	FMOVQ 2(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
 	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R3), F2
-	FMOVQ 32(R4), F4
+	FMOVQ 2(R3), F2
+	FMOVQ 2(R4), F4
 	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
 	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e150082 // tbl v2.16b, {v4.16b}, v21.16b
-	WORD $0x4f245446 // shl v6.4s, v2.4s, #4
-	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb41e86 // orr v6.16b, v20.16b, v20.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	FMOVQ F6, 32(R13)
-	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
-	FMOVQ 0(R1), F6
-	FMOVQ 0(R2), F7
-	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
-	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ 0(R3), F7
-	FMOVQ 0(R4), F9
-	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
-	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
-	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
-	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
-	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
-	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4e023927 // zip1 v7.16b, v9.16b, v2.16b
-	WORD $0x4e027929 // zip2 v9.16b, v9.16b, v2.16b
-	FMOVQ F7, 0(R13)
-	FMOVQ F9, 16(R13)
-	WORD $0x4e160082 // tbl v2.16b, {v4.16b}, v22.16b
-	WORD $0x4f245447 // shl v7.4s, v2.4s, #4
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb41e87 // orr v7.16b, v20.16b, v20.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	FMOVQ F7, 112(R13)
-	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
-	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4e023907 // zip1 v7.16b, v8.16b, v2.16b
-	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
-	FMOVQ F7, 80(R13)
-	FMOVQ F8, 96(R13)
-	WORD $0x4e150062 // tbl v2.16b, {v3.16b}, v21.16b
-	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
-	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
-	FMOVQ F4, 192(R13)
-	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
-	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4e023944 // zip1 v4.16b, v10.16b, v2.16b
-	WORD $0x4e02794a // zip2 v10.16b, v10.16b, v2.16b
-	FMOVQ F4, 160(R13)
-	FMOVQ F10, 176(R13)
-	WORD $0x4e160062 // tbl v2.16b, {v3.16b}, v22.16b
-	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
-	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
-	FMOVQ F4, 272(R13)
-	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
-	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
-	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
-	FMOVQ F4, 240(R13)
-	FMOVQ F6, 256(R13)
-	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
-	WORD $0x4f245443 // shl v3.4s, v2.4s, #4
+	WORD $0x4e0e0082 // tbl v2.16b, {v4.16b}, v14.16b
+	FMOVQ F2, 0(R13)
+	PRFM 320(R1), PLDL1KEEP
+	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
+	FMOVQ F2, 16(R13)
+	PRFM 320(R2), PLDL1KEEP
+	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
+	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	WORD $0x4e311c66 // and v6.16b, v3.16b, v17.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
+	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ F4, 32(R13)
+	PRFM 320(R3), PLDL1KEEP
+	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
+	FMOVQ F3, 64(R13)
+	PRFM 320(R4), PLDL1KEEP
+	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
+	FMOVQ F3, 80(R13)
+	PRFM 384(R1), PLDL1KEEP
+	WORD $0x4e371c23 // and v3.16b, v1.16b, v23.16b
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb41e83 // orr v3.16b, v20.16b, v20.16b
-	WORD $0x4e020063 // tbl v3.16b, {v3.16b}, v2.16b
-	FMOVQ F3, 352(R13)
-	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
-	FMOVQ 16(R1), F3
-	FMOVQ 16(R2), F4
-	WORD $0x4e843866 // zip1 v6.4s, v3.4s, v4.4s
-	WORD $0x4e847863 // zip2 v3.4s, v3.4s, v4.4s
-	FMOVQ 16(R3), F4
-	FMOVQ 16(R4), F7
-	WORD $0x4e873888 // zip1 v8.4s, v4.4s, v7.4s
-	WORD $0x4e877884 // zip2 v4.4s, v4.4s, v7.4s
-	WORD $0x4ec838c7 // zip1 v7.2d, v6.2d, v8.2d
-	WORD $0x4ec878c6 // zip2 v6.2d, v6.2d, v8.2d
-	WORD $0x4ec43868 // zip1 v8.2d, v3.2d, v4.2d
-	WORD $0x4ec47863 // zip2 v3.2d, v3.2d, v4.2d
-	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4e0238e4 // zip1 v4.16b, v7.16b, v2.16b
-	WORD $0x4e0278e7 // zip2 v7.16b, v7.16b, v2.16b
-	FMOVQ F4, 320(R13)
-	FMOVQ F7, 336(R13)
-	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
-	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
-	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
+	FMOVQ F4, 48(R13)
+	PRFM 384(R2), PLDL1KEEP
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
+	FMOVQ F4, 112(R13)
+	PRFM 384(R3), PLDL1KEEP
+	FMOVQ F3, 1152(R5)
+	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e321c41 // and v1.16b, v2.16b, v18.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 96(R13)
+	PRFM 384(R4), PLDL1KEEP
+	FMOVQ 18(R1), F1
+	FMOVQ 18(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 18(R3), F2
+	FMOVQ 18(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e0e0082 // tbl v2.16b, {v4.16b}, v14.16b
+	FMOVQ F2, 128(R13)
+	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
+	FMOVQ F2, 144(R13)
+	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
+	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	WORD $0x4e311c66 // and v6.16b, v3.16b, v17.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
+	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ F4, 160(R13)
+	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
+	FMOVQ F3, 192(R13)
+	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
+	FMOVQ F3, 208(R13)
+	WORD $0x4e371c23 // and v3.16b, v1.16b, v23.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
+	FMOVQ F4, 176(R13)
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
+	FMOVQ F4, 240(R13)
+	FMOVQ F3, 1168(R5)
+	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e321c41 // and v1.16b, v2.16b, v18.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 224(R13)
+	FMOVQ 34(R1), F1
+	FMOVQ 34(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 34(R3), F2
+	FMOVQ 34(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e0e0082 // tbl v2.16b, {v4.16b}, v14.16b
+	FMOVQ F2, 256(R13)
+	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
+	FMOVQ F2, 272(R13)
+	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
+	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	WORD $0x4e311c66 // and v6.16b, v3.16b, v17.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
+	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ F4, 288(R13)
+	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
+	FMOVQ F3, 320(R13)
+	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
+	FMOVQ F3, 336(R13)
+	WORD $0x4e371c23 // and v3.16b, v1.16b, v23.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
+	FMOVQ F4, 304(R13)
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
+	FMOVQ F4, 368(R13)
+	FMOVQ F3, 1184(R5)
+	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e321c41 // and v1.16b, v2.16b, v18.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 352(R13)
+	FMOVQ 50(R1), F1
+	FMOVQ 50(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 50(R3), F2
+	FMOVQ 50(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e0e0082 // tbl v2.16b, {v4.16b}, v14.16b
+	FMOVQ F2, 384(R13)
+	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
+	FMOVQ F2, 400(R13)
+	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
+	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	WORD $0x4e311c66 // and v6.16b, v3.16b, v17.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
+	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
+	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
+	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
+	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	FMOVQ F4, 416(R13)
+	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
+	FMOVQ F3, 448(R13)
+	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
+	FMOVQ F3, 464(R13)
+	WORD $0x4e371c23 // and v3.16b, v1.16b, v23.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
+	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
 	FMOVQ F4, 432(R13)
-	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
-	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4e0238c4 // zip1 v4.16b, v6.16b, v2.16b
-	WORD $0x4e0278c6 // zip2 v6.16b, v6.16b, v2.16b
-	FMOVQ F4, 400(R13)
-	FMOVQ F6, 416(R13)
-	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
-	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
-	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
-	FMOVQ F4, 512(R13)
-	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
-	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4e023904 // zip1 v4.16b, v8.16b, v2.16b
-	WORD $0x4e027908 // zip2 v8.16b, v8.16b, v2.16b
-	FMOVQ F4, 480(R13)
-	FMOVQ F8, 496(R13)
-	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
-	WORD $0x4f245444 // shl v4.4s, v2.4s, #4
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	WORD $0x4eb41e84 // orr v4.16b, v20.16b, v20.16b
-	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
-	FMOVQ F4, 592(R13)
-	WORD $0x4e331c42 // and v2.16b, v2.16b, v19.16b
-	WORD $0x4e0b0063 // tbl v3.16b, {v3.16b}, v11.16b
-	WORD $0x4e0b0042 // tbl v2.16b, {v2.16b}, v11.16b
-	WORD $0x4e023864 // zip1 v4.16b, v3.16b, v2.16b
-	WORD $0x4e027863 // zip2 v3.16b, v3.16b, v2.16b
-	FMOVQ F4, 560(R13)
-	FMOVQ F3, 576(R13)
-	MOVD $·gridIQ1S+0(SB), R8
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
+	FMOVQ F4, 496(R13)
+	FMOVQ F3, 1200(R5)
+	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e321c41 // and v1.16b, v2.16b, v18.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 480(R13)
+	WORD $0x4eb91f21 // orr v1.16b, v25.16b, v25.16b
+	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f63 // orr v3.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f84 // orr v4.16b, v28.16b, v28.16b
+	MOVD $·gridIQ2XXS+0(SB), R8
 	ADD $0, R13, R7
 	MOVD $8, R20
-	MOVD R20, 656(R13)
+	MOVD R20, 512(R13)
 	PCALIGN $32
-label3:
-	FMOVQ 32(R7), F1
+label2:
+	FMOVQ 32(R7), F5
 	MOVHU 0(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F2
+	FMOVS 0(R20), F6
 	MOVHU 2(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V2.S[1]
+	VLD1 0(R20), V6.S[1]
 	MOVHU 4(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V2.S[2]
+	VLD1 0(R20), V6.S[2]
 	MOVHU 6(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V2.S[3]
+	VLD1 0(R20), V6.S[3]
 	MOVHU 8(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F3
+	FMOVS 0(R20), F7
 	MOVHU 10(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V3.S[1]
+	VLD1 0(R20), V7.S[1]
 	MOVHU 12(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V3.S[2]
+	VLD1 0(R20), V7.S[2]
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V3.S[3]
-	WORD $0x4e0c0024 // tbl v4.16b, {v1.16b}, v12.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ F4, 0(R5)
-	FMOVQ 48(R7), F4
-	FMOVQ F4, 64(R5)
-	FMOVQ F2, 16(R5)
-	WORD $0x4e0e0022 // tbl v2.16b, {v1.16b}, v14.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4e0900a8 // tbl v8.16b, {v5.16b}, v9.16b
+	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
+	FMOVQ F8, 0(R5)
+	FMOVQ 48(R7), F8
+	FMOVQ F8, 128(R5)
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 16(R5)
+	WORD $0x4e0b00a6 // tbl v6.16b, {v5.16b}, v11.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 32(R5)
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	FMOVQ F7, 48(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F2
+	FMOVS 0(R20), F6
 	MOVHU 18(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V2.S[1]
+	VLD1 0(R20), V6.S[1]
 	MOVHU 20(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V2.S[2]
+	VLD1 0(R20), V6.S[2]
 	MOVHU 22(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V2.S[3]
+	VLD1 0(R20), V6.S[3]
 	MOVHU 24(R7), R9
 	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F3
+	FMOVS 0(R20), F7
 	MOVHU 26(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V3.S[1]
+	VLD1 0(R20), V7.S[1]
 	MOVHU 28(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V3.S[2]
+	VLD1 0(R20), V7.S[2]
 	MOVHU 30(R7), R9
 	ADD R9<<2, R8, R20
-	VLD1 0(R20), V3.S[3]
-	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e201c44 // and v4.16b, v2.16b, v0.16b
-	WORD $0x6f1c0442 // ushr v2.8h, v2.8h, #4
-	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
-	FMOVQ F4, 80(R5)
-	FMOVQ 64(R7), F4
-	FMOVQ F4, 144(R5)
-	FMOVQ F2, 96(R5)
-	WORD $0x4e0f0022 // tbl v2.16b, {v1.16b}, v15.16b
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	WORD $0x4e201c62 // and v2.16b, v3.16b, v0.16b
-	WORD $0x6f1c0463 // ushr v3.8h, v3.8h, #4
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	FMOVQ F2, 112(R5)
-	FMOVQ F3, 128(R5)
-	ADD $80, R7
-	ADD $160, R5
-	MOVD 656(R13), R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
+	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
+	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
+	FMOVQ F8, 64(R5)
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 80(R5)
+	WORD $0x4e0c00a6 // tbl v6.16b, {v5.16b}, v12.16b
+	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
+	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
+	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
+	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 96(R5)
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	FMOVQ F7, 112(R5)
+	ADD $64, R7
+	ADD $144, R5
+	MOVD 512(R13), R20
 	SUBS $1, R20
-	MOVD R20, 656(R13)
-	BGT label3
-	ADD $-1280, R5
+	MOVD R20, 512(R13)
+	BGT label2
+	ADD $-1152, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 640(R13), R20
+	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
-	MOVHU 644(R13), R20
+	MOVHU 0(R2), R20
 	VMOV R20, V1.H[1]
-	MOVHU 648(R13), R20
+	MOVHU 0(R3), R20
 	VMOV R20, V1.H[2]
-	MOVHU 652(R13), R20
+	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e3cdc21 // fmul v1.4s, v1.4s, v28.4s
-	FMOVQ 1136(R19), F30
+	WORD $0x6e3ddc21 // fmul v1.4s, v1.4s, v29.4s
+	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
-	ADD $56, R1
-	ADD $56, R2
-	ADD $56, R3
-	ADD $56, R4
-	ADD $2880, R5
+	FMOVQ F1, 1216(R5)
+	FMOVQ F2, 1232(R5)
+	ADD $66, R1
+	ADD $66, R2
+	ADD $66, R3
+	ADD $66, R4
+	ADD $2496, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -26451,10 +34217,10 @@ label3:
 TEXT ·neonVectorIQ2XXS(SB), $544-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 96(R19), F14
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
-	FMOVQ 160(R19), F17
+	FMOVQ 80(R19), F14
+	FMOVQ 112(R19), F15
+	FMOVQ 128(R19), F16
+	FMOVQ 144(R19), F17
 	FMOVQ 768(R19), F18
 	FMOVQ 1152(R19), F19
 	FMOVQ 1168(R19), F20
@@ -26939,33 +34705,33 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackIQ2XXS(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackIQ2XXS(SB), $544-32
+// func neonPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ2XS(SB), $672-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 96(R19), F9
-	FMOVQ 128(R19), F10
-	FMOVQ 144(R19), F11
-	FMOVQ 160(R19), F12
-	FMOVQ 768(R19), F13
-	FMOVQ 1152(R19), F14
-	FMOVQ 1168(R19), F15
-	FMOVQ 1184(R19), F16
-	FMOVQ 1200(R19), F17
-	FMOVQ 1216(R19), F18
-	FMOVQ 1232(R19), F19
-	FMOVQ 336(R19), F20
-	FMOVQ 352(R19), F21
-	FMOVQ 864(R19), F22
-	FMOVQ 1248(R19), F23
-	FMOVQ 32(R19), F24
-	FMOVQ 1264(R19), F25
-	FMOVQ 1280(R19), F26
-	FMOVQ 1296(R19), F27
-	FMOVQ 1312(R19), F28
-	FMOVQ 1328(R19), F29
+	FMOVQ 1392(R19), F9
+	FMOVQ 1408(R19), F10
+	FMOVQ 80(R19), F11
+	FMOVQ 112(R19), F12
+	FMOVQ 128(R19), F13
+	FMOVQ 144(R19), F14
+	FMOVQ 336(R19), F15
+	FMOVQ 352(R19), F16
+	FMOVQ 768(R19), F17
+	FMOVQ 1232(R19), F18
+	FMOVQ 1360(R19), F19
+	FMOVQ 1376(R19), F20
+	FMOVQ 1040(R19), F21
+	FMOVQ 1088(R19), F22
+	FMOVQ 1424(R19), F23
+	FMOVQ 1440(R19), F24
+	FMOVQ 32(R19), F25
+	FMOVQ 1264(R19), F26
+	FMOVQ 1280(R19), F27
+	FMOVQ 1296(R19), F28
+	FMOVQ 1312(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4eb81f00 // orr v0.16b, v24.16b, v24.16b
+	WORD $0x4eb91f20 // orr v0.16b, v25.16b, v25.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -26986,60 +34752,48 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e0e0082 // tbl v2.16b, {v4.16b}, v14.16b
-	FMOVQ F2, 0(R13)
+	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
+	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
+	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 32(R13)
 	PRFM 320(R1), PLDL1KEEP
-	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
-	FMOVQ F2, 16(R13)
+	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
+	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
+	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 112(R13)
 	PRFM 320(R2), PLDL1KEEP
-	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
-	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e311c66 // and v6.16b, v3.16b, v17.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
-	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
-	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
-	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
-	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ F4, 32(R13)
+	WORD $0x4e090084 // tbl v4.16b, {v4.16b}, v9.16b
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
+	FMOVQ F4, 0(R13)
 	PRFM 320(R3), PLDL1KEEP
-	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
-	FMOVQ F3, 64(R13)
+	WORD $0x4e090063 // tbl v3.16b, {v3.16b}, v9.16b
+	WORD $0x4e2a1c63 // and v3.16b, v3.16b, v10.16b
+	FMOVQ F3, 16(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
-	FMOVQ F3, 80(R13)
+	WORD $0x4e0900a5 // tbl v5.16b, {v5.16b}, v9.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ F5, 80(R13)
 	PRFM 384(R1), PLDL1KEEP
-	WORD $0x4e371c23 // and v3.16b, v1.16b, v23.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
-	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
-	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
-	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
-	FMOVQ F4, 48(R13)
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	FMOVQ F1, 96(R13)
 	PRFM 384(R2), PLDL1KEEP
-	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
-	FMOVQ F4, 112(R13)
-	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F3, 1152(R5)
-	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
-	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e321c41 // and v1.16b, v2.16b, v18.16b
-	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
-	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
-	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 96(R13)
-	PRFM 384(R4), PLDL1KEEP
 	FMOVQ 18(R1), F1
 	FMOVQ 18(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -27052,52 +34806,44 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e0e0082 // tbl v2.16b, {v4.16b}, v14.16b
-	FMOVQ F2, 128(R13)
-	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
-	FMOVQ F2, 144(R13)
-	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
-	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e311c66 // and v6.16b, v3.16b, v17.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
-	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
-	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
-	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
-	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
+	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
+	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
+	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 192(R13)
+	PRFM 384(R3), PLDL1KEEP
+	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
+	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
+	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 272(R13)
+	PRFM 384(R4), PLDL1KEEP
+	WORD $0x4e090084 // tbl v4.16b, {v4.16b}, v9.16b
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
 	FMOVQ F4, 160(R13)
-	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
-	FMOVQ F3, 192(R13)
-	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
-	FMOVQ F3, 208(R13)
-	WORD $0x4e371c23 // and v3.16b, v1.16b, v23.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
-	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
-	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
-	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
-	FMOVQ F4, 176(R13)
-	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
-	FMOVQ F4, 240(R13)
-	FMOVQ F3, 1168(R5)
-	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
-	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e321c41 // and v1.16b, v2.16b, v18.16b
-	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
-	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
-	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 224(R13)
+	WORD $0x4e090063 // tbl v3.16b, {v3.16b}, v9.16b
+	WORD $0x4e2a1c63 // and v3.16b, v3.16b, v10.16b
+	FMOVQ F3, 176(R13)
+	WORD $0x4e0900a5 // tbl v5.16b, {v5.16b}, v9.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ F5, 240(R13)
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	FMOVQ F1, 256(R13)
 	FMOVQ 34(R1), F1
 	FMOVQ 34(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -27110,52 +34856,42 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e0e0082 // tbl v2.16b, {v4.16b}, v14.16b
-	FMOVQ F2, 256(R13)
-	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
-	FMOVQ F2, 272(R13)
-	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
-	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e311c66 // and v6.16b, v3.16b, v17.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
-	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
-	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
-	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
-	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ F4, 288(R13)
-	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
-	FMOVQ F3, 320(R13)
-	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
-	FMOVQ F3, 336(R13)
-	WORD $0x4e371c23 // and v3.16b, v1.16b, v23.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
-	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
-	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
-	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
-	FMOVQ F4, 304(R13)
-	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
-	FMOVQ F4, 368(R13)
-	FMOVQ F3, 1184(R5)
-	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
-	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e321c41 // and v1.16b, v2.16b, v18.16b
-	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
-	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
-	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
+	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
+	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
 	FMOVQ F2, 352(R13)
+	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
+	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
+	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 432(R13)
+	WORD $0x4e090084 // tbl v4.16b, {v4.16b}, v9.16b
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
+	FMOVQ F4, 320(R13)
+	WORD $0x4e090063 // tbl v3.16b, {v3.16b}, v9.16b
+	WORD $0x4e2a1c63 // and v3.16b, v3.16b, v10.16b
+	FMOVQ F3, 336(R13)
+	WORD $0x4e0900a5 // tbl v5.16b, {v5.16b}, v9.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ F5, 400(R13)
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	FMOVQ F1, 416(R13)
 	FMOVQ 50(R1), F1
 	FMOVQ 50(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -27168,60 +34904,134 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e0e0082 // tbl v2.16b, {v4.16b}, v14.16b
-	FMOVQ F2, 384(R13)
-	WORD $0x4e0f0082 // tbl v2.16b, {v4.16b}, v15.16b
-	FMOVQ F2, 400(R13)
-	WORD $0x6f300462 // ushr v2.4s, v3.4s, #16
-	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
-	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e311c66 // and v6.16b, v3.16b, v17.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	WORD $0x4e321c83 // and v3.16b, v4.16b, v18.16b
-	WORD $0x4e638484 // add v4.8h, v4.8h, v3.8h
-	WORD $0x6f1c0483 // ushr v3.8h, v4.8h, #4
-	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb31e66 // orr v6.16b, v19.16b, v19.16b
-	WORD $0x4e0300c6 // tbl v6.16b, {v6.16b}, v3.16b
-	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
-	FMOVQ F4, 416(R13)
-	WORD $0x4e0e00a3 // tbl v3.16b, {v5.16b}, v14.16b
+	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
+	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
+	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 512(R13)
+	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
+	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
+	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
+	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
+	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
+	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
+	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
+	FMOVQ F2, 592(R13)
+	WORD $0x4e090084 // tbl v4.16b, {v4.16b}, v9.16b
+	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
+	FMOVQ F4, 480(R13)
+	WORD $0x4e090063 // tbl v3.16b, {v3.16b}, v9.16b
+	WORD $0x4e2a1c63 // and v3.16b, v3.16b, v10.16b
+	FMOVQ F3, 496(R13)
+	WORD $0x4e0900a5 // tbl v5.16b, {v5.16b}, v9.16b
+	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
+	FMOVQ F5, 560(R13)
+	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
+	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
+	FMOVQ F1, 576(R13)
+	FMOVQ 58(R1), F1
+	FMOVQ 58(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 58(R3), F2
+	FMOVQ 58(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
+	FMOVQ F3, 48(R13)
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 64(R13)
+	FMOVQ F2, 1280(R5)
+	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
+	FMOVQ F3, 128(R13)
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 144(R13)
+	FMOVQ F2, 1296(R5)
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
+	FMOVQ F3, 208(R13)
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 224(R13)
+	FMOVQ F2, 1312(R5)
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
+	FMOVQ F3, 288(R13)
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 304(R13)
+	FMOVQ F2, 1328(R5)
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
+	FMOVQ F3, 368(R13)
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 384(R13)
+	FMOVQ F2, 1344(R5)
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
 	FMOVQ F3, 448(R13)
-	WORD $0x4e0f00a3 // tbl v3.16b, {v5.16b}, v15.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
 	FMOVQ F3, 464(R13)
-	WORD $0x4e371c23 // and v3.16b, v1.16b, v23.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e160043 // tbl v3.16b, {v2.16b}, v22.16b
-	WORD $0x4e6d9c63 // mul v3.8h, v3.8h, v13.8h
-	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4ead1c63 // orr v3.16b, v3.16b, v13.16b
-	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
-	FMOVQ F4, 432(R13)
-	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
-	FMOVQ F4, 496(R13)
-	FMOVQ F3, 1200(R5)
-	WORD $0x4e301c22 // and v2.16b, v1.16b, v16.16b
-	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e311c23 // and v3.16b, v1.16b, v17.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e321c41 // and v1.16b, v2.16b, v18.16b
-	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
-	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
-	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb31e63 // orr v3.16b, v19.16b, v19.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 480(R13)
-	WORD $0x4eb91f21 // orr v1.16b, v25.16b, v25.16b
-	WORD $0x4eba1f42 // orr v2.16b, v26.16b, v26.16b
-	WORD $0x4ebb1f63 // orr v3.16b, v27.16b, v27.16b
-	WORD $0x4ebc1f84 // orr v4.16b, v28.16b, v28.16b
-	MOVD $·gridIQ2XXS+0(SB), R8
+	FMOVQ F2, 1360(R5)
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
+	FMOVQ F3, 528(R13)
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 544(R13)
+	FMOVQ F2, 1376(R5)
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
+	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
+	FMOVQ F3, 608(R13)
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 624(R13)
+	FMOVQ F2, 1392(R5)
+	WORD $0x4eba1f41 // orr v1.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	MOVD $·gridIQ2XS+0(SB), R8
 	ADD $0, R13, R7
 	MOVD $8, R20
-	MOVD R20, 512(R13)
+	MOVD R20, 640(R13)
 	PCALIGN $32
 label2:
 	FMOVQ 32(R7), F5
@@ -27249,7 +35059,7 @@ label2:
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V7.S[3]
-	WORD $0x4e0900a8 // tbl v8.16b, {v5.16b}, v9.16b
+	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
 	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
 	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
@@ -27260,10 +35070,10 @@ label2:
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
 	FMOVQ F8, 0(R5)
 	FMOVQ 48(R7), F8
-	FMOVQ F8, 128(R5)
+	FMOVQ F8, 64(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	FMOVQ F6, 16(R5)
-	WORD $0x4e0b00a6 // tbl v6.16b, {v5.16b}, v11.16b
+	WORD $0x4e0d00a6 // tbl v6.16b, {v5.16b}, v13.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
@@ -27299,7 +35109,7 @@ label2:
 	MOVHU 30(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V7.S[3]
-	WORD $0x4e0a00a8 // tbl v8.16b, {v5.16b}, v10.16b
+	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
 	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
 	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
@@ -27308,10 +35118,12 @@ label2:
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
 	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
-	FMOVQ F8, 64(R5)
+	FMOVQ F8, 80(R5)
+	FMOVQ 64(R7), F8
+	FMOVQ F8, 144(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 80(R5)
-	WORD $0x4e0c00a6 // tbl v6.16b, {v5.16b}, v12.16b
+	FMOVQ F6, 96(R5)
+	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
@@ -27320,16 +35132,16 @@ label2:
 	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
 	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 96(R5)
+	FMOVQ F6, 112(R5)
 	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 112(R5)
-	ADD $64, R7
-	ADD $144, R5
-	MOVD 512(R13), R20
+	FMOVQ F7, 128(R5)
+	ADD $80, R7
+	ADD $160, R5
+	MOVD 640(R13), R20
 	SUBS $1, R20
-	MOVD R20, 512(R13)
+	MOVD R20, 640(R13)
 	BGT label2
-	ADD $-1152, R5
+	ADD $-1280, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -27340,16 +35152,17 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e3ddc21 // fmul v1.4s, v1.4s, v29.4s
+	FMOVQ 1328(R19), F30
+	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
 	FMOVQ 1344(R19), F30
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
-	ADD $66, R1
-	ADD $66, R2
-	ADD $66, R3
-	ADD $66, R4
-	ADD $2496, R5
+	FMOVQ F1, 1408(R5)
+	FMOVQ F2, 1424(R5)
+	ADD $74, R1
+	ADD $74, R2
+	ADD $74, R3
+	ADD $74, R4
+	ADD $2880, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -27360,10 +35173,10 @@ TEXT ·neonVectorIQ2XS(SB), $672-56
 	MOVD $constants<>(SB), R19
 	FMOVQ 1392(R19), F14
 	FMOVQ 1408(R19), F15
-	FMOVQ 96(R19), F16
-	FMOVQ 128(R19), F17
-	FMOVQ 144(R19), F18
-	FMOVQ 160(R19), F19
+	FMOVQ 80(R19), F16
+	FMOVQ 112(R19), F17
+	FMOVQ 128(R19), F18
+	FMOVQ 144(R19), F19
 	FMOVQ 336(R19), F20
 	FMOVQ 352(R19), F21
 	FMOVQ 768(R19), F22
@@ -27914,33 +35727,31 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackIQ2XS(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackIQ2XS(SB), $672-32
+// func neonPackIQ2S(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ2S(SB), $672-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 1392(R19), F9
-	FMOVQ 1408(R19), F10
-	FMOVQ 96(R19), F11
-	FMOVQ 128(R19), F12
-	FMOVQ 144(R19), F13
-	FMOVQ 160(R19), F14
-	FMOVQ 336(R19), F15
-	FMOVQ 352(R19), F16
-	FMOVQ 768(R19), F17
-	FMOVQ 1232(R19), F18
-	FMOVQ 1360(R19), F19
-	FMOVQ 1376(R19), F20
-	FMOVQ 1040(R19), F21
-	FMOVQ 1088(R19), F22
-	FMOVQ 1424(R19), F23
-	FMOVQ 1440(R19), F24
-	FMOVQ 32(R19), F25
-	FMOVQ 1264(R19), F26
-	FMOVQ 1280(R19), F27
-	FMOVQ 1296(R19), F28
-	FMOVQ 1312(R19), F29
+	FMOVQ 976(R19), F11
+	FMOVQ 80(R19), F12
+	FMOVQ 112(R19), F13
+	FMOVQ 128(R19), F14
+	FMOVQ 144(R19), F15
+	FMOVQ 336(R19), F16
+	FMOVQ 352(R19), F17
+	FMOVQ 672(R19), F18
+	FMOVQ 768(R19), F19
+	FMOVQ 656(R19), F20
+	FMOVQ 688(R19), F21
+	FMOVQ 1040(R19), F22
+	FMOVQ 1088(R19), F23
+	FMOVQ 1424(R19), F24
+	FMOVQ 1440(R19), F25
+	FMOVQ 624(R19), F26
+	FMOVQ 1456(R19), F27
+	FMOVQ 32(R19), F28
+	FMOVQ 1264(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4eb91f20 // orr v0.16b, v25.16b, v25.16b
+	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -27949,110 +35760,136 @@ TEXT ·neonPackIQ2XS(SB), $672-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	FMOVQ 2(R1), F1
-	FMOVQ 2(R2), F2
+	FMOVQ 66(R1), F1
+	FMOVQ 66(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
 	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 2(R3), F2
-	FMOVQ 2(R4), F4
+	FMOVQ 66(R3), F2
+	FMOVQ 66(R4), F4
 	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
 	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
-	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
-	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
-	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ F2, 32(R13)
+	WORD $0x4e3a1c81 // and v1.16b, v4.16b, v26.16b
+	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
+	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4f245482 // shl v2.4s, v4.4s, #4
+	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
+	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
+	WORD $0x4e140025 // tbl v5.16b, {v1.16b}, v20.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	FMOVQ 2(R1), F6
+	FMOVQ 2(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 2(R3), F7
+	FMOVQ 2(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
+	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
+	FMOVQ F7, 0(R13)
 	PRFM 320(R1), PLDL1KEEP
-	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
-	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
-	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
-	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
-	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ F2, 112(R13)
+	FMOVQ F9, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	WORD $0x4e090084 // tbl v4.16b, {v4.16b}, v9.16b
-	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
-	FMOVQ F4, 0(R13)
+	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
+	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
+	FMOVQ F7, 80(R13)
 	PRFM 320(R3), PLDL1KEEP
-	WORD $0x4e090063 // tbl v3.16b, {v3.16b}, v9.16b
-	WORD $0x4e2a1c63 // and v3.16b, v3.16b, v10.16b
-	FMOVQ F3, 16(R13)
+	FMOVQ F8, 96(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x4e0900a5 // tbl v5.16b, {v5.16b}, v9.16b
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ F5, 80(R13)
+	WORD $0x4e150025 // tbl v5.16b, {v1.16b}, v21.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
+	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
+	FMOVQ F7, 160(R13)
 	PRFM 384(R1), PLDL1KEEP
-	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	FMOVQ F1, 96(R13)
+	FMOVQ F10, 176(R13)
 	PRFM 384(R2), PLDL1KEEP
-	FMOVQ 18(R1), F1
-	FMOVQ 18(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 18(R3), F2
-	FMOVQ 18(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
-	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
-	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
-	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ F2, 192(R13)
+	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
+	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
+	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
+	FMOVQ F7, 240(R13)
 	PRFM 384(R3), PLDL1KEEP
-	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
-	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
-	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
-	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
-	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ F2, 272(R13)
+	FMOVQ F6, 256(R13)
 	PRFM 384(R4), PLDL1KEEP
-	WORD $0x4e090084 // tbl v4.16b, {v4.16b}, v9.16b
-	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
-	FMOVQ F4, 160(R13)
-	WORD $0x4e090063 // tbl v3.16b, {v3.16b}, v9.16b
-	WORD $0x4e2a1c63 // and v3.16b, v3.16b, v10.16b
-	FMOVQ F3, 176(R13)
-	WORD $0x4e0900a5 // tbl v5.16b, {v5.16b}, v9.16b
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ F5, 240(R13)
-	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	FMOVQ F1, 256(R13)
+	WORD $0x4e3a1c61 // and v1.16b, v3.16b, v26.16b
+	WORD $0x6f180463 // ushr v3.8h, v3.8h, #8
+	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4f245462 // shl v2.4s, v3.4s, #4
+	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
+	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
+	WORD $0x4e140024 // tbl v4.16b, {v1.16b}, v20.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ 18(R1), F5
+	FMOVQ 18(R2), F6
+	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
+	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
+	FMOVQ 18(R3), F6
+	FMOVQ 18(R4), F8
+	WORD $0x4e8838c9 // zip1 v9.4s, v6.4s, v8.4s
+	WORD $0x4e8878c6 // zip2 v6.4s, v6.4s, v8.4s
+	WORD $0x4ec938e8 // zip1 v8.2d, v7.2d, v9.2d
+	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
+	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
+	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
+	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
+	FMOVQ F6, 320(R13)
+	FMOVQ F8, 336(R13)
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
+	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
+	FMOVQ F6, 400(R13)
+	FMOVQ F7, 416(R13)
+	WORD $0x4e150024 // tbl v4.16b, {v1.16b}, v21.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
+	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
+	FMOVQ F6, 480(R13)
+	FMOVQ F9, 496(R13)
+	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
+	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
+	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
+	FMOVQ F6, 560(R13)
+	FMOVQ F5, 576(R13)
 	FMOVQ 34(R1), F1
 	FMOVQ 34(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -28065,42 +35902,10 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
-	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
-	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
-	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ F2, 352(R13)
-	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
-	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
-	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
-	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
-	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ F2, 432(R13)
-	WORD $0x4e090084 // tbl v4.16b, {v4.16b}, v9.16b
-	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
-	FMOVQ F4, 320(R13)
-	WORD $0x4e090063 // tbl v3.16b, {v3.16b}, v9.16b
-	WORD $0x4e2a1c63 // and v3.16b, v3.16b, v10.16b
-	FMOVQ F3, 336(R13)
-	WORD $0x4e0900a5 // tbl v5.16b, {v5.16b}, v9.16b
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ F5, 400(R13)
-	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	FMOVQ F1, 416(R13)
+	FMOVQ F4, 32(R13)
+	FMOVQ F3, 112(R13)
+	FMOVQ F5, 192(R13)
+	FMOVQ F1, 272(R13)
 	FMOVQ 50(R1), F1
 	FMOVQ 50(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -28113,131 +35918,99 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f170482 // ushr v2.8h, v4.8h, #9
-	WORD $0x6f1f0466 // ushr v6.8h, v3.8h, #1
-	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
-	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
-	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ F2, 512(R13)
-	WORD $0x6f1704a2 // ushr v2.8h, v5.8h, #9
-	WORD $0x6f1f0426 // ushr v6.8h, v1.8h, #1
-	WORD $0x4e331cc7 // and v7.16b, v6.16b, v19.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	WORD $0x4e140042 // tbl v2.16b, {v2.16b}, v20.16b
-	WORD $0x6f1c0446 // ushr v6.8h, v2.8h, #4
-	WORD $0x6e221cc6 // eor v6.16b, v6.16b, v2.16b
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
-	WORD $0x4e0600e7 // tbl v7.16b, {v7.16b}, v6.16b
-	WORD $0x4ea71c42 // orr v2.16b, v2.16b, v7.16b
-	FMOVQ F2, 592(R13)
-	WORD $0x4e090084 // tbl v4.16b, {v4.16b}, v9.16b
-	WORD $0x4e2a1c84 // and v4.16b, v4.16b, v10.16b
-	FMOVQ F4, 480(R13)
-	WORD $0x4e090063 // tbl v3.16b, {v3.16b}, v9.16b
-	WORD $0x4e2a1c63 // and v3.16b, v3.16b, v10.16b
-	FMOVQ F3, 496(R13)
-	WORD $0x4e0900a5 // tbl v5.16b, {v5.16b}, v9.16b
-	WORD $0x4e2a1ca5 // and v5.16b, v5.16b, v10.16b
-	FMOVQ F5, 560(R13)
-	WORD $0x4e090021 // tbl v1.16b, {v1.16b}, v9.16b
-	WORD $0x4e2a1c21 // and v1.16b, v1.16b, v10.16b
-	FMOVQ F1, 576(R13)
-	FMOVQ 58(R1), F1
-	FMOVQ 58(R2), F2
+	FMOVQ F4, 352(R13)
+	FMOVQ F3, 432(R13)
+	FMOVQ F5, 512(R13)
+	FMOVQ F1, 592(R13)
+	FMOVQ 66(R1), F1
+	FMOVQ 66(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
 	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 58(R3), F2
-	FMOVQ 58(R4), F4
+	FMOVQ 66(R3), F2
+	FMOVQ 66(R4), F4
 	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
 	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
-	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 48(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 48(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 64(R13)
 	FMOVQ F2, 1280(R5)
-	WORD $0x4e1500a2 // tbl v2.16b, {v5.16b}, v21.16b
-	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
+	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 128(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 128(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 144(R13)
 	FMOVQ F2, 1296(R5)
-	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
-	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 208(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 208(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 224(R13)
 	FMOVQ F2, 1312(R5)
-	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
-	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
+	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 288(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 288(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 304(R13)
 	FMOVQ F2, 1328(R5)
-	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
-	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 368(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 368(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 384(R13)
 	FMOVQ F2, 1344(R5)
-	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
-	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
+	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 448(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 448(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 464(R13)
 	FMOVQ F2, 1360(R5)
-	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
-	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 528(R13)
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 544(R13)
-	FMOVQ F2, 1376(R5)
-	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
+	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
 	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
 	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb11c42 // orr v2.16b, v2.16b, v17.16b
-	WORD $0x4e0f0043 // tbl v3.16b, {v2.16b}, v15.16b
-	FMOVQ F3, 608(R13)
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
 	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 528(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
+	FMOVQ F3, 544(R13)
+	FMOVQ F2, 1376(R5)
+	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
+	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
+	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
+	FMOVQ F3, 608(R13)
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
 	FMOVQ F3, 624(R13)
 	FMOVQ F2, 1392(R5)
-	WORD $0x4eba1f41 // orr v1.16b, v26.16b, v26.16b
-	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
-	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	MOVD $·gridIQ2XS+0(SB), R8
+	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
+	FMOVQ 1280(R19), F2
+	FMOVQ 1296(R19), F3
+	FMOVQ 1312(R19), F4
+	MOVD $·gridIQ2S+0(SB), R8
 	ADD $0, R13, R7
 	MOVD $8, R20
 	MOVD R20, 640(R13)
@@ -28268,7 +36041,7 @@ label2:
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V7.S[3]
-	WORD $0x4e0b00a8 // tbl v8.16b, {v5.16b}, v11.16b
+	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
 	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
 	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
@@ -28282,7 +36055,7 @@ label2:
 	FMOVQ F8, 64(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	FMOVQ F6, 16(R5)
-	WORD $0x4e0d00a6 // tbl v6.16b, {v5.16b}, v13.16b
+	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
@@ -28318,7 +36091,7 @@ label2:
 	MOVHU 30(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V7.S[3]
-	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
+	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
 	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
 	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
 	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
@@ -28332,7 +36105,7 @@ label2:
 	FMOVQ F8, 144(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	FMOVQ F6, 96(R5)
-	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
+	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
 	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
 	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
 	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
@@ -28367,10 +36140,10 @@ label2:
 	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ F1, 1408(R5)
 	FMOVQ F2, 1424(R5)
-	ADD $74, R1
-	ADD $74, R2
-	ADD $74, R3
-	ADD $74, R4
+	ADD $82, R1
+	ADD $82, R2
+	ADD $82, R3
+	ADD $82, R4
 	ADD $2880, R5
 	SUBS $1, R6
 	BGT label1
@@ -28381,10 +36154,10 @@ TEXT ·neonVectorIQ2S(SB), $672-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F14
-	FMOVQ 96(R19), F15
-	FMOVQ 128(R19), F16
-	FMOVQ 144(R19), F17
-	FMOVQ 160(R19), F18
+	FMOVQ 80(R19), F15
+	FMOVQ 112(R19), F16
+	FMOVQ 128(R19), F17
+	FMOVQ 144(R19), F18
 	FMOVQ 336(R19), F19
 	FMOVQ 352(R19), F20
 	FMOVQ 672(R19), F21
@@ -28898,31 +36671,34 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackIQ2S(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackIQ2S(SB), $672-32
+// func neonPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ3XXS(SB), $800-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 976(R19), F11
-	FMOVQ 96(R19), F12
-	FMOVQ 128(R19), F13
-	FMOVQ 144(R19), F14
-	FMOVQ 160(R19), F15
-	FMOVQ 336(R19), F16
-	FMOVQ 352(R19), F17
-	FMOVQ 672(R19), F18
-	FMOVQ 768(R19), F19
-	FMOVQ 656(R19), F20
-	FMOVQ 688(R19), F21
-	FMOVQ 1040(R19), F22
-	FMOVQ 1088(R19), F23
-	FMOVQ 1424(R19), F24
-	FMOVQ 1440(R19), F25
-	FMOVQ 624(R19), F26
-	FMOVQ 1456(R19), F27
-	FMOVQ 32(R19), F28
-	FMOVQ 1264(R19), F29
+	FMOVQ 1152(R19), F8
+	FMOVQ 1168(R19), F9
+	FMOVQ 80(R19), F10
+	FMOVQ 112(R19), F11
+	FMOVQ 128(R19), F12
+	FMOVQ 144(R19), F13
+	FMOVQ 768(R19), F14
+	FMOVQ 1184(R19), F15
+	FMOVQ 1200(R19), F16
+	FMOVQ 1216(R19), F17
+	FMOVQ 1232(R19), F18
+	FMOVQ 336(R19), F19
+	FMOVQ 352(R19), F20
+	FMOVQ 864(R19), F21
+	FMOVQ 1248(R19), F22
+	FMOVQ 32(R19), F23
+	FMOVQ 1008(R19), F24
+	FMOVQ 1280(R19), F25
+	FMOVQ 1296(R19), F26
+	FMOVQ 1312(R19), F27
+	FMOVQ 1344(R19), F28
+	FMOVQ 1472(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4ebc1f80 // orr v0.16b, v28.16b, v28.16b
+	WORD $0x4eb71ee0 // orr v0.16b, v23.16b, v23.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -28931,136 +36707,70 @@ TEXT ·neonPackIQ2S(SB), $672-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	FMOVQ 66(R1), F1
-	FMOVQ 66(R2), F2
+	FMOVQ 2(R1), F1
+	FMOVQ 2(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
 	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 66(R3), F2
-	FMOVQ 66(R4), F4
+	FMOVQ 2(R3), F2
+	FMOVQ 2(R4), F4
 	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
 	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e3a1c81 // and v1.16b, v4.16b, v26.16b
-	WORD $0x6f180484 // ushr v4.8h, v4.8h, #8
-	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x4f245482 // shl v2.4s, v4.4s, #4
-	WORD $0x4ea21c84 // orr v4.16b, v4.16b, v2.16b
-	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
-	WORD $0x4e140025 // tbl v5.16b, {v1.16b}, v20.16b
-	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	FMOVQ 2(R1), F6
-	FMOVQ 2(R2), F7
-	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
-	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ 2(R3), F7
-	FMOVQ 2(R4), F9
-	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
-	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
-	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
-	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
-	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
-	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
-	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
-	FMOVQ F7, 0(R13)
+	WORD $0x4e080082 // tbl v2.16b, {v4.16b}, v8.16b
+	FMOVQ F2, 0(R13)
 	PRFM 320(R1), PLDL1KEEP
-	FMOVQ F9, 16(R13)
+	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
+	FMOVQ F2, 16(R13)
 	PRFM 320(R2), PLDL1KEEP
-	WORD $0x4e140085 // tbl v5.16b, {v4.16b}, v20.16b
-	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
-	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
-	FMOVQ F7, 80(R13)
+	WORD $0x4e080062 // tbl v2.16b, {v3.16b}, v8.16b
+	FMOVQ F2, 32(R13)
 	PRFM 320(R3), PLDL1KEEP
-	FMOVQ F8, 96(R13)
+	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
+	FMOVQ F2, 48(R13)
 	PRFM 320(R4), PLDL1KEEP
-	WORD $0x4e150025 // tbl v5.16b, {v1.16b}, v21.16b
-	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
-	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
-	FMOVQ F7, 160(R13)
+	WORD $0x4e0800a2 // tbl v2.16b, {v5.16b}, v8.16b
+	FMOVQ F2, 96(R13)
 	PRFM 384(R1), PLDL1KEEP
-	FMOVQ F10, 176(R13)
+	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
+	FMOVQ F2, 112(R13)
 	PRFM 384(R2), PLDL1KEEP
-	WORD $0x4e150085 // tbl v5.16b, {v4.16b}, v21.16b
-	WORD $0x4e321ca5 // and v5.16b, v5.16b, v18.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
-	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
-	FMOVQ F7, 240(R13)
+	WORD $0x4e080022 // tbl v2.16b, {v1.16b}, v8.16b
+	FMOVQ F2, 128(R13)
 	PRFM 384(R3), PLDL1KEEP
-	FMOVQ F6, 256(R13)
+	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
+	FMOVQ F2, 144(R13)
 	PRFM 384(R4), PLDL1KEEP
-	WORD $0x4e3a1c61 // and v1.16b, v3.16b, v26.16b
-	WORD $0x6f180463 // ushr v3.8h, v3.8h, #8
-	WORD $0x4f245422 // shl v2.4s, v1.4s, #4
-	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
-	WORD $0x4f245462 // shl v2.4s, v3.4s, #4
-	WORD $0x4ea21c63 // orr v3.16b, v3.16b, v2.16b
-	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
-	WORD $0x4e140024 // tbl v4.16b, {v1.16b}, v20.16b
-	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ 18(R1), F5
-	FMOVQ 18(R2), F6
-	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
-	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
-	FMOVQ 18(R3), F6
-	FMOVQ 18(R4), F8
-	WORD $0x4e8838c9 // zip1 v9.4s, v6.4s, v8.4s
-	WORD $0x4e8878c6 // zip2 v6.4s, v6.4s, v8.4s
-	WORD $0x4ec938e8 // zip1 v8.2d, v7.2d, v9.2d
-	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
-	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
-	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
-	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
-	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
-	FMOVQ F6, 320(R13)
-	FMOVQ F8, 336(R13)
-	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
-	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
-	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
-	FMOVQ F6, 400(R13)
-	FMOVQ F7, 416(R13)
-	WORD $0x4e150024 // tbl v4.16b, {v1.16b}, v21.16b
-	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
-	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
-	FMOVQ F6, 480(R13)
-	FMOVQ F9, 496(R13)
-	WORD $0x4e150064 // tbl v4.16b, {v3.16b}, v21.16b
-	WORD $0x4e321c84 // and v4.16b, v4.16b, v18.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
-	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
-	FMOVQ F6, 560(R13)
-	FMOVQ F5, 576(R13)
+	FMOVQ 18(R1), F1
+	FMOVQ 18(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 18(R3), F2
+	FMOVQ 18(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e080082 // tbl v2.16b, {v4.16b}, v8.16b
+	FMOVQ F2, 192(R13)
+	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
+	FMOVQ F2, 208(R13)
+	WORD $0x4e080062 // tbl v2.16b, {v3.16b}, v8.16b
+	FMOVQ F2, 224(R13)
+	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
+	FMOVQ F2, 240(R13)
+	WORD $0x4e0800a2 // tbl v2.16b, {v5.16b}, v8.16b
+	FMOVQ F2, 288(R13)
+	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
+	FMOVQ F2, 304(R13)
+	WORD $0x4e080022 // tbl v2.16b, {v1.16b}, v8.16b
+	FMOVQ F2, 320(R13)
+	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
+	FMOVQ F2, 336(R13)
 	FMOVQ 34(R1), F1
 	FMOVQ 34(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -29073,10 +36783,22 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 32(R13)
-	FMOVQ F3, 112(R13)
-	FMOVQ F5, 192(R13)
-	FMOVQ F1, 272(R13)
+	WORD $0x4e080082 // tbl v2.16b, {v4.16b}, v8.16b
+	FMOVQ F2, 384(R13)
+	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
+	FMOVQ F2, 400(R13)
+	WORD $0x4e080062 // tbl v2.16b, {v3.16b}, v8.16b
+	FMOVQ F2, 416(R13)
+	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
+	FMOVQ F2, 432(R13)
+	WORD $0x4e0800a2 // tbl v2.16b, {v5.16b}, v8.16b
+	FMOVQ F2, 480(R13)
+	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
+	FMOVQ F2, 496(R13)
+	WORD $0x4e080022 // tbl v2.16b, {v1.16b}, v8.16b
+	FMOVQ F2, 512(R13)
+	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
+	FMOVQ F2, 528(R13)
 	FMOVQ 50(R1), F1
 	FMOVQ 50(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -29089,10 +36811,22 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 352(R13)
-	FMOVQ F3, 432(R13)
-	FMOVQ F5, 512(R13)
-	FMOVQ F1, 592(R13)
+	WORD $0x4e080082 // tbl v2.16b, {v4.16b}, v8.16b
+	FMOVQ F2, 576(R13)
+	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
+	FMOVQ F2, 592(R13)
+	WORD $0x4e080062 // tbl v2.16b, {v3.16b}, v8.16b
+	FMOVQ F2, 608(R13)
+	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
+	FMOVQ F2, 624(R13)
+	WORD $0x4e0800a2 // tbl v2.16b, {v5.16b}, v8.16b
+	FMOVQ F2, 672(R13)
+	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
+	FMOVQ F2, 688(R13)
+	WORD $0x4e080022 // tbl v2.16b, {v1.16b}, v8.16b
+	FMOVQ F2, 704(R13)
+	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
+	FMOVQ F2, 720(R13)
 	FMOVQ 66(R1), F1
 	FMOVQ 66(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -29105,89 +36839,181 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
-	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 48(R13)
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 64(R13)
-	FMOVQ F2, 1280(R5)
-	WORD $0x4e1600a2 // tbl v2.16b, {v5.16b}, v22.16b
-	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 128(R13)
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 144(R13)
-	FMOVQ F2, 1296(R5)
-	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
-	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 208(R13)
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 224(R13)
-	FMOVQ F2, 1312(R5)
-	WORD $0x4e1700a2 // tbl v2.16b, {v5.16b}, v23.16b
-	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 288(R13)
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 304(R13)
-	FMOVQ F2, 1328(R5)
-	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
-	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 368(R13)
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 384(R13)
-	FMOVQ F2, 1344(R5)
-	WORD $0x4e160022 // tbl v2.16b, {v1.16b}, v22.16b
-	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 448(R13)
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 464(R13)
-	FMOVQ F2, 1360(R5)
-	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
-	WORD $0x4e789c42 // mul v2.8h, v2.8h, v24.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 528(R13)
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 544(R13)
-	FMOVQ F2, 1376(R5)
-	WORD $0x4e170022 // tbl v2.16b, {v1.16b}, v23.16b
-	WORD $0x4e799c42 // mul v2.8h, v2.8h, v25.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e100043 // tbl v3.16b, {v2.16b}, v16.16b
-	FMOVQ F3, 608(R13)
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 624(R13)
-	FMOVQ F2, 1392(R5)
+	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
+	WORD $0x4e2f1c86 // and v6.16b, v4.16b, v15.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	WORD $0x4e301c87 // and v7.16b, v4.16b, v16.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e311cc4 // and v4.16b, v6.16b, v17.16b
+	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
+	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 64(R13)
+	WORD $0x4e361c64 // and v4.16b, v3.16b, v22.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e150044 // tbl v4.16b, {v2.16b}, v21.16b
+	WORD $0x4e6e9c84 // mul v4.8h, v4.8h, v14.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	WORD $0x4eae1c84 // orr v4.16b, v4.16b, v14.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
+	FMOVQ F6, 80(R13)
+	WORD $0x4e140086 // tbl v6.16b, {v4.16b}, v20.16b
+	FMOVQ F6, 176(R13)
+	FMOVQ F4, 1152(R5)
+	WORD $0x4e2f1c62 // and v2.16b, v3.16b, v15.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e311c43 // and v3.16b, v2.16b, v17.16b
+	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4eb21e44 // orr v4.16b, v18.16b, v18.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 160(R13)
+	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
+	WORD $0x4e2f1ca3 // and v3.16b, v5.16b, v15.16b
+	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
+	WORD $0x4e301ca4 // and v4.16b, v5.16b, v16.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e311c65 // and v5.16b, v3.16b, v17.16b
+	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4eb21e45 // orr v5.16b, v18.16b, v18.16b
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 256(R13)
+	WORD $0x4e361c23 // and v3.16b, v1.16b, v22.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e150043 // tbl v3.16b, {v2.16b}, v21.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eae1c63 // orr v3.16b, v3.16b, v14.16b
+	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
+	FMOVQ F4, 272(R13)
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
+	FMOVQ F4, 368(R13)
+	FMOVQ F3, 1168(R5)
+	WORD $0x4e2f1c22 // and v2.16b, v1.16b, v15.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	WORD $0x4e301c23 // and v3.16b, v1.16b, v16.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e311c41 // and v1.16b, v2.16b, v17.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x4eb21e43 // orr v3.16b, v18.16b, v18.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 352(R13)
+	FMOVQ 82(R1), F1
+	FMOVQ 82(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 82(R3), F2
+	FMOVQ 82(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
+	WORD $0x4e2f1c86 // and v6.16b, v4.16b, v15.16b
+	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
+	WORD $0x4e301c87 // and v7.16b, v4.16b, v16.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e311cc4 // and v4.16b, v6.16b, v17.16b
+	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
+	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
+	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
+	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 448(R13)
+	WORD $0x4e361c64 // and v4.16b, v3.16b, v22.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e150044 // tbl v4.16b, {v2.16b}, v21.16b
+	WORD $0x4e6e9c84 // mul v4.8h, v4.8h, v14.8h
+	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
+	WORD $0x4eae1c84 // orr v4.16b, v4.16b, v14.16b
+	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
+	FMOVQ F6, 464(R13)
+	WORD $0x4e140086 // tbl v6.16b, {v4.16b}, v20.16b
+	FMOVQ F6, 560(R13)
+	FMOVQ F4, 1184(R5)
+	WORD $0x4e2f1c62 // and v2.16b, v3.16b, v15.16b
+	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
+	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x4e311c43 // and v3.16b, v2.16b, v17.16b
+	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
+	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
+	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
+	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
+	WORD $0x4eb21e44 // orr v4.16b, v18.16b, v18.16b
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	FMOVQ F2, 544(R13)
+	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
+	WORD $0x4e2f1ca3 // and v3.16b, v5.16b, v15.16b
+	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
+	WORD $0x4e301ca4 // and v4.16b, v5.16b, v16.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e311c65 // and v5.16b, v3.16b, v17.16b
+	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
+	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
+	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
+	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
+	WORD $0x4eb21e45 // orr v5.16b, v18.16b, v18.16b
+	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
+	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
+	FMOVQ F3, 640(R13)
+	WORD $0x4e361c23 // and v3.16b, v1.16b, v22.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e150043 // tbl v3.16b, {v2.16b}, v21.16b
+	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
+	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
+	WORD $0x4eae1c63 // orr v3.16b, v3.16b, v14.16b
+	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
+	FMOVQ F4, 656(R13)
+	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
+	FMOVQ F4, 752(R13)
+	FMOVQ F3, 1200(R5)
+	WORD $0x4e2f1c22 // and v2.16b, v1.16b, v15.16b
+	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
+	WORD $0x4e301c23 // and v3.16b, v1.16b, v16.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e311c41 // and v1.16b, v2.16b, v17.16b
+	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
+	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
+	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x4eb21e43 // orr v3.16b, v18.16b, v18.16b
+	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
+	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	FMOVQ F2, 736(R13)
 	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
-	FMOVQ 1280(R19), F2
-	FMOVQ 1296(R19), F3
-	FMOVQ 1312(R19), F4
-	MOVD $·gridIQ2S+0(SB), R8
+	WORD $0x4eb91f22 // orr v2.16b, v25.16b, v25.16b
+	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
+	WORD $0x4ebb1f64 // orr v4.16b, v27.16b, v27.16b
+	MOVD $·gridIQ3XXS+0(SB), R8
 	ADD $0, R13, R7
 	MOVD $8, R20
-	MOVD R20, 640(R13)
+	MOVD R20, 768(R13)
 	PCALIGN $32
 label2:
-	FMOVQ 32(R7), F5
+	FMOVQ 64(R7), F5
 	MOVHU 0(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -29212,32 +37038,22 @@ label2:
 	MOVHU 14(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V7.S[3]
-	WORD $0x4e0c00a8 // tbl v8.16b, {v5.16b}, v12.16b
-	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
-	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
-	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
-	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0a00a7 // tbl v7.16b, {v5.16b}, v10.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
-	FMOVQ F8, 0(R5)
-	FMOVQ 48(R7), F8
-	FMOVQ F8, 64(R5)
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	FMOVQ F7, 0(R5)
+	FMOVQ 80(R7), F7
+	FMOVQ F7, 128(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	FMOVQ F6, 16(R5)
-	WORD $0x4e0e00a6 // tbl v6.16b, {v5.16b}, v14.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
-	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 32(R5)
-	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 48(R5)
 	MOVHU 16(R7), R9
 	ADD R9<<2, R8, R20
 	FMOVS 0(R20), F6
@@ -29262,39 +37078,103 @@ label2:
 	MOVHU 30(R7), R9
 	ADD R9<<2, R8, R20
 	VLD1 0(R20), V7.S[3]
-	WORD $0x4e0d00a8 // tbl v8.16b, {v5.16b}, v13.16b
-	WORD $0x4e231d08 // and v8.16b, v8.16b, v3.16b
-	WORD $0x4ea48508 // add v8.4s, v8.4s, v4.4s
-	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
-	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
-	WORD $0x4e201cc8 // and v8.16b, v6.16b, v0.16b
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0c00a7 // tbl v7.16b, {v5.16b}, v12.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
 	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
 	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e080028 // tbl v8.16b, {v1.16b}, v8.16b
-	FMOVQ F8, 80(R5)
-	FMOVQ 64(R7), F8
-	FMOVQ F8, 144(R5)
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	FMOVQ F7, 32(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 96(R5)
-	WORD $0x4e0f00a6 // tbl v6.16b, {v5.16b}, v15.16b
-	WORD $0x4e231cc6 // and v6.16b, v6.16b, v3.16b
-	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
-	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4ea61ce7 // orr v7.16b, v7.16b, v6.16b
-	WORD $0x4e201ce6 // and v6.16b, v7.16b, v0.16b
-	WORD $0x6f1c04e7 // ushr v7.8h, v7.8h, #4
-	WORD $0x4e201ce7 // and v7.16b, v7.16b, v0.16b
+	FMOVQ F6, 48(R5)
+	MOVHU 32(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 34(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 36(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 38(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	MOVHU 40(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 42(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 44(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
+	MOVHU 46(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0b00a7 // tbl v7.16b, {v5.16b}, v11.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	FMOVQ F7, 64(R5)
+	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
+	FMOVQ F6, 80(R5)
+	MOVHU 48(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F6
+	MOVHU 50(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[1]
+	MOVHU 52(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[2]
+	MOVHU 54(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V6.S[3]
+	MOVHU 56(R7), R9
+	ADD R9<<2, R8, R20
+	FMOVS 0(R20), F7
+	MOVHU 58(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[1]
+	MOVHU 60(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[2]
+	MOVHU 62(R7), R9
+	ADD R9<<2, R8, R20
+	VLD1 0(R20), V7.S[3]
+	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e0d00a7 // tbl v7.16b, {v5.16b}, v13.16b
+	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
+	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
+	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
+	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
+	FMOVQ F7, 96(R5)
 	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
 	FMOVQ F6, 112(R5)
-	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 128(R5)
-	ADD $80, R7
-	ADD $160, R5
-	MOVD 640(R13), R20
+	ADD $96, R7
+	ADD $144, R5
+	MOVD 768(R13), R20
 	SUBS $1, R20
-	MOVD R20, 640(R13)
+	MOVD R20, 768(R13)
 	BGT label2
-	ADD $-1280, R5
+	ADD $-1152, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVHU 0(R1), R20
 	VMOV R20, V1.H[0]
@@ -29305,17 +37185,15 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	FMOVQ 1328(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVQ 1344(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1408(R5)
-	FMOVQ F2, 1424(R5)
-	ADD $82, R1
-	ADD $82, R2
-	ADD $82, R3
-	ADD $82, R4
-	ADD $2880, R5
+	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
+	WORD $0x6e3cdc22 // fmul v2.4s, v1.4s, v28.4s
+	FMOVQ F1, 1216(R5)
+	FMOVQ F2, 1232(R5)
+	ADD $98, R1
+	ADD $98, R2
+	ADD $98, R3
+	ADD $98, R4
+	ADD $2496, R5
 	SUBS $1, R6
 	BGT label1
 	RET
@@ -29326,10 +37204,10 @@ TEXT ·neonVectorIQ3XXS(SB), $800-56
 	MOVD $constants<>(SB), R19
 	FMOVQ 1152(R19), F13
 	FMOVQ 1168(R19), F14
-	FMOVQ 96(R19), F15
-	FMOVQ 128(R19), F16
-	FMOVQ 144(R19), F17
-	FMOVQ 160(R19), F18
+	FMOVQ 80(R19), F15
+	FMOVQ 112(R19), F16
+	FMOVQ 128(R19), F17
+	FMOVQ 144(R19), F18
 	FMOVQ 768(R19), F19
 	FMOVQ 1184(R19), F20
 	FMOVQ 1200(R19), F21
@@ -29924,34 +37802,31 @@ label3:
 	BGT label1
 	RET
 
-// func neonPackIQ3XXS(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackIQ3XXS(SB), $800-32
+// func neonPackIQ3S(panel *byte, w *byte, stride int, blocks int)
+TEXT ·neonPackIQ3S(SB), $800-32
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
-	FMOVQ 1152(R19), F8
-	FMOVQ 1168(R19), F9
-	FMOVQ 96(R19), F10
-	FMOVQ 128(R19), F11
-	FMOVQ 144(R19), F12
-	FMOVQ 160(R19), F13
-	FMOVQ 768(R19), F14
-	FMOVQ 1184(R19), F15
-	FMOVQ 1200(R19), F16
-	FMOVQ 1216(R19), F17
-	FMOVQ 1232(R19), F18
-	FMOVQ 336(R19), F19
-	FMOVQ 352(R19), F20
-	FMOVQ 864(R19), F21
-	FMOVQ 1248(R19), F22
-	FMOVQ 32(R19), F23
-	FMOVQ 1008(R19), F24
-	FMOVQ 1280(R19), F25
-	FMOVQ 1296(R19), F26
-	FMOVQ 1312(R19), F27
-	FMOVQ 1344(R19), F28
-	FMOVQ 1472(R19), F29
+	FMOVQ 976(R19), F11
+	FMOVQ 96(R19), F12
+	FMOVQ 80(R19), F13
+	FMOVQ 112(R19), F14
+	FMOVQ 128(R19), F15
+	FMOVQ 144(R19), F16
+	FMOVQ 336(R19), F17
+	FMOVQ 352(R19), F18
+	FMOVQ 768(R19), F19
+	FMOVQ 1040(R19), F20
+	FMOVQ 1088(R19), F21
+	FMOVQ 1424(R19), F22
+	FMOVQ 1440(R19), F23
+	FMOVQ 1488(R19), F24
+	FMOVQ 32(R19), F25
+	FMOVQ 160(R19), F26
+	FMOVQ 1280(R19), F27
+	FMOVQ 1296(R19), F28
+	FMOVQ 1312(R19), F29
 	MOVD stride+16(FP), R0
-	WORD $0x4eb71ee0 // orr v0.16b, v23.16b, v23.16b
+	WORD $0x4eb91f20 // orr v0.16b, v25.16b, v25.16b
 	MOVD panel+0(FP), R5
 	MOVD w+8(FP), R1
 	ADD R0<<0, R1, R2
@@ -29960,126 +37835,6 @@ TEXT ·neonPackIQ3XXS(SB), $800-32
 	MOVD blocks+24(FP), R6
 	PCALIGN $32
 label1:
-	FMOVQ 2(R1), F1
-	FMOVQ 2(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 2(R3), F2
-	FMOVQ 2(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e080082 // tbl v2.16b, {v4.16b}, v8.16b
-	FMOVQ F2, 0(R13)
-	PRFM 320(R1), PLDL1KEEP
-	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
-	FMOVQ F2, 16(R13)
-	PRFM 320(R2), PLDL1KEEP
-	WORD $0x4e080062 // tbl v2.16b, {v3.16b}, v8.16b
-	FMOVQ F2, 32(R13)
-	PRFM 320(R3), PLDL1KEEP
-	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
-	FMOVQ F2, 48(R13)
-	PRFM 320(R4), PLDL1KEEP
-	WORD $0x4e0800a2 // tbl v2.16b, {v5.16b}, v8.16b
-	FMOVQ F2, 96(R13)
-	PRFM 384(R1), PLDL1KEEP
-	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
-	FMOVQ F2, 112(R13)
-	PRFM 384(R2), PLDL1KEEP
-	WORD $0x4e080022 // tbl v2.16b, {v1.16b}, v8.16b
-	FMOVQ F2, 128(R13)
-	PRFM 384(R3), PLDL1KEEP
-	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
-	FMOVQ F2, 144(R13)
-	PRFM 384(R4), PLDL1KEEP
-	FMOVQ 18(R1), F1
-	FMOVQ 18(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 18(R3), F2
-	FMOVQ 18(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e080082 // tbl v2.16b, {v4.16b}, v8.16b
-	FMOVQ F2, 192(R13)
-	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
-	FMOVQ F2, 208(R13)
-	WORD $0x4e080062 // tbl v2.16b, {v3.16b}, v8.16b
-	FMOVQ F2, 224(R13)
-	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
-	FMOVQ F2, 240(R13)
-	WORD $0x4e0800a2 // tbl v2.16b, {v5.16b}, v8.16b
-	FMOVQ F2, 288(R13)
-	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
-	FMOVQ F2, 304(R13)
-	WORD $0x4e080022 // tbl v2.16b, {v1.16b}, v8.16b
-	FMOVQ F2, 320(R13)
-	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
-	FMOVQ F2, 336(R13)
-	FMOVQ 34(R1), F1
-	FMOVQ 34(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 34(R3), F2
-	FMOVQ 34(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e080082 // tbl v2.16b, {v4.16b}, v8.16b
-	FMOVQ F2, 384(R13)
-	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
-	FMOVQ F2, 400(R13)
-	WORD $0x4e080062 // tbl v2.16b, {v3.16b}, v8.16b
-	FMOVQ F2, 416(R13)
-	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
-	FMOVQ F2, 432(R13)
-	WORD $0x4e0800a2 // tbl v2.16b, {v5.16b}, v8.16b
-	FMOVQ F2, 480(R13)
-	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
-	FMOVQ F2, 496(R13)
-	WORD $0x4e080022 // tbl v2.16b, {v1.16b}, v8.16b
-	FMOVQ F2, 512(R13)
-	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
-	FMOVQ F2, 528(R13)
-	FMOVQ 50(R1), F1
-	FMOVQ 50(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 50(R3), F2
-	FMOVQ 50(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e080082 // tbl v2.16b, {v4.16b}, v8.16b
-	FMOVQ F2, 576(R13)
-	WORD $0x4e090082 // tbl v2.16b, {v4.16b}, v9.16b
-	FMOVQ F2, 592(R13)
-	WORD $0x4e080062 // tbl v2.16b, {v3.16b}, v8.16b
-	FMOVQ F2, 608(R13)
-	WORD $0x4e090062 // tbl v2.16b, {v3.16b}, v9.16b
-	FMOVQ F2, 624(R13)
-	WORD $0x4e0800a2 // tbl v2.16b, {v5.16b}, v8.16b
-	FMOVQ F2, 672(R13)
-	WORD $0x4e0900a2 // tbl v2.16b, {v5.16b}, v9.16b
-	FMOVQ F2, 688(R13)
-	WORD $0x4e080022 // tbl v2.16b, {v1.16b}, v8.16b
-	FMOVQ F2, 704(R13)
-	WORD $0x4e090022 // tbl v2.16b, {v1.16b}, v9.16b
-	FMOVQ F2, 720(R13)
 	FMOVQ 66(R1), F1
 	FMOVQ 66(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
@@ -30092,175 +37847,295 @@ label1:
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
-	WORD $0x4e2f1c86 // and v6.16b, v4.16b, v15.16b
-	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e301c87 // and v7.16b, v4.16b, v16.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e311cc4 // and v4.16b, v6.16b, v17.16b
-	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
-	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
-	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	FMOVQ F6, 64(R13)
-	WORD $0x4e361c64 // and v4.16b, v3.16b, v22.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e150044 // tbl v4.16b, {v2.16b}, v21.16b
-	WORD $0x4e6e9c84 // mul v4.8h, v4.8h, v14.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eae1c84 // orr v4.16b, v4.16b, v14.16b
-	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
-	FMOVQ F6, 80(R13)
-	WORD $0x4e140086 // tbl v6.16b, {v4.16b}, v20.16b
-	FMOVQ F6, 176(R13)
-	FMOVQ F4, 1152(R5)
-	WORD $0x4e2f1c62 // and v2.16b, v3.16b, v15.16b
-	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e311c43 // and v3.16b, v2.16b, v17.16b
-	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
-	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb21e44 // orr v4.16b, v18.16b, v18.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 160(R13)
-	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
-	WORD $0x4e2f1ca3 // and v3.16b, v5.16b, v15.16b
-	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e301ca4 // and v4.16b, v5.16b, v16.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e311c65 // and v5.16b, v3.16b, v17.16b
-	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb21e45 // orr v5.16b, v18.16b, v18.16b
-	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ F3, 256(R13)
-	WORD $0x4e361c23 // and v3.16b, v1.16b, v22.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e150043 // tbl v3.16b, {v2.16b}, v21.16b
-	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
-	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eae1c63 // orr v3.16b, v3.16b, v14.16b
-	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
-	FMOVQ F4, 272(R13)
-	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
-	FMOVQ F4, 368(R13)
-	FMOVQ F3, 1168(R5)
-	WORD $0x4e2f1c22 // and v2.16b, v1.16b, v15.16b
-	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e301c23 // and v3.16b, v1.16b, v16.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e311c41 // and v1.16b, v2.16b, v17.16b
-	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
-	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
-	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb21e43 // orr v3.16b, v18.16b, v18.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 352(R13)
-	FMOVQ 82(R1), F1
-	FMOVQ 82(R2), F2
+	WORD $0x6f1c0481 // ushr v1.8h, v4.8h, #4
+	WORD $0x4eb81f02 // orr v2.16b, v24.16b, v24.16b
+	WORD $0x4e0d0085 // tbl v5.16b, {v4.16b}, v13.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	FMOVQ 2(R1), F6
+	FMOVQ 2(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 2(R3), F7
+	FMOVQ 2(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
+	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
+	FMOVQ F7, 0(R13)
+	PRFM 328(R1), PLDL1KEEP
+	FMOVQ F9, 16(R13)
+	PRFM 328(R2), PLDL1KEEP
+	WORD $0x4e0d0025 // tbl v5.16b, {v1.16b}, v13.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
+	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
+	FMOVQ F7, 32(R13)
+	PRFM 328(R3), PLDL1KEEP
+	FMOVQ F8, 48(R13)
+	PRFM 328(R4), PLDL1KEEP
+	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
+	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
+	FMOVQ F7, 96(R13)
+	PRFM 392(R1), PLDL1KEEP
+	FMOVQ F10, 112(R13)
+	PRFM 392(R2), PLDL1KEEP
+	WORD $0x4e0f0025 // tbl v5.16b, {v1.16b}, v15.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
+	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
+	FMOVQ F7, 128(R13)
+	PRFM 392(R3), PLDL1KEEP
+	FMOVQ F6, 144(R13)
+	PRFM 392(R4), PLDL1KEEP
+	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	FMOVQ 18(R1), F6
+	FMOVQ 18(R2), F7
+	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
+	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
+	FMOVQ 18(R3), F7
+	FMOVQ 18(R4), F9
+	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
+	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
+	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
+	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
+	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
+	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
+	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
+	FMOVQ F7, 192(R13)
+	FMOVQ F9, 208(R13)
+	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
+	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
+	FMOVQ F7, 224(R13)
+	FMOVQ F8, 240(R13)
+	WORD $0x4e100085 // tbl v5.16b, {v4.16b}, v16.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
+	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
+	FMOVQ F7, 288(R13)
+	FMOVQ F10, 304(R13)
+	WORD $0x4e100025 // tbl v5.16b, {v1.16b}, v16.16b
+	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
+	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
+	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
+	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
+	FMOVQ F7, 320(R13)
+	FMOVQ F6, 336(R13)
+	WORD $0x6f1c0461 // ushr v1.8h, v3.8h, #4
+	WORD $0x4eb81f02 // orr v2.16b, v24.16b, v24.16b
+	WORD $0x4e0d0064 // tbl v4.16b, {v3.16b}, v13.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ 34(R1), F5
+	FMOVQ 34(R2), F6
+	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
+	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
+	FMOVQ 34(R3), F6
+	FMOVQ 34(R4), F8
+	WORD $0x4e8838c9 // zip1 v9.4s, v6.4s, v8.4s
+	WORD $0x4e8878c6 // zip2 v6.4s, v6.4s, v8.4s
+	WORD $0x4ec938e8 // zip1 v8.2d, v7.2d, v9.2d
+	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
+	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
+	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
+	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
+	FMOVQ F6, 384(R13)
+	FMOVQ F8, 400(R13)
+	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
+	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
+	FMOVQ F6, 416(R13)
+	FMOVQ F7, 432(R13)
+	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
+	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
+	FMOVQ F6, 480(R13)
+	FMOVQ F9, 496(R13)
+	WORD $0x4e0f0024 // tbl v4.16b, {v1.16b}, v15.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
+	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
+	FMOVQ F6, 512(R13)
+	FMOVQ F5, 528(R13)
+	WORD $0x4e0e0064 // tbl v4.16b, {v3.16b}, v14.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	FMOVQ 50(R1), F5
+	FMOVQ 50(R2), F6
+	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
+	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
+	FMOVQ 50(R3), F6
+	FMOVQ 50(R4), F8
+	WORD $0x4e8838c9 // zip1 v9.4s, v6.4s, v8.4s
+	WORD $0x4e8878c6 // zip2 v6.4s, v6.4s, v8.4s
+	WORD $0x4ec938e8 // zip1 v8.2d, v7.2d, v9.2d
+	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
+	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
+	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
+	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
+	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
+	FMOVQ F6, 576(R13)
+	FMOVQ F8, 592(R13)
+	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
+	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
+	FMOVQ F6, 608(R13)
+	FMOVQ F7, 624(R13)
+	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
+	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
+	FMOVQ F6, 672(R13)
+	FMOVQ F9, 688(R13)
+	WORD $0x4e100024 // tbl v4.16b, {v1.16b}, v16.16b
+	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
+	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
+	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
+	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
+	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
+	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
+	FMOVQ F6, 704(R13)
+	FMOVQ F5, 720(R13)
+	FMOVQ 74(R1), F1
+	FMOVQ 74(R2), F2
 	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
 	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 82(R3), F2
-	FMOVQ 82(R4), F4
+	FMOVQ 74(R3), F2
+	FMOVQ 74(R4), F4
 	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
 	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
 	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
 	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
 	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
 	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f300482 // ushr v2.4s, v4.4s, #16
-	WORD $0x4e2f1c86 // and v6.16b, v4.16b, v15.16b
-	WORD $0x4f225484 // shl v4.4s, v4.4s, #2
-	WORD $0x4e301c87 // and v7.16b, v4.16b, v16.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e311cc4 // and v4.16b, v6.16b, v17.16b
-	WORD $0x4e6484c6 // add v6.8h, v6.8h, v4.8h
-	WORD $0x6f1c04c4 // ushr v4.8h, v6.8h, #4
-	WORD $0x6e261c84 // eor v4.16b, v4.16b, v6.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb21e47 // orr v7.16b, v18.16b, v18.16b
-	WORD $0x4e0400e7 // tbl v7.16b, {v7.16b}, v4.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	FMOVQ F6, 448(R13)
-	WORD $0x4e361c64 // and v4.16b, v3.16b, v22.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e150044 // tbl v4.16b, {v2.16b}, v21.16b
-	WORD $0x4e6e9c84 // mul v4.8h, v4.8h, v14.8h
-	WORD $0x6f150484 // ushr v4.8h, v4.8h, #11
-	WORD $0x4eae1c84 // orr v4.16b, v4.16b, v14.16b
-	WORD $0x4e130086 // tbl v6.16b, {v4.16b}, v19.16b
-	FMOVQ F6, 464(R13)
-	WORD $0x4e140086 // tbl v6.16b, {v4.16b}, v20.16b
-	FMOVQ F6, 560(R13)
-	FMOVQ F4, 1184(R5)
-	WORD $0x4e2f1c62 // and v2.16b, v3.16b, v15.16b
-	WORD $0x4f225463 // shl v3.4s, v3.4s, #2
-	WORD $0x4e301c64 // and v4.16b, v3.16b, v16.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	WORD $0x4e311c43 // and v3.16b, v2.16b, v17.16b
-	WORD $0x4e638442 // add v2.8h, v2.8h, v3.8h
-	WORD $0x6f1c0443 // ushr v3.8h, v2.8h, #4
-	WORD $0x6e221c63 // eor v3.16b, v3.16b, v2.16b
-	WORD $0x4e201c63 // and v3.16b, v3.16b, v0.16b
-	WORD $0x4eb21e44 // orr v4.16b, v18.16b, v18.16b
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	FMOVQ F2, 544(R13)
-	WORD $0x6f3004a2 // ushr v2.4s, v5.4s, #16
-	WORD $0x4e2f1ca3 // and v3.16b, v5.16b, v15.16b
-	WORD $0x4f2254a5 // shl v5.4s, v5.4s, #2
-	WORD $0x4e301ca4 // and v4.16b, v5.16b, v16.16b
-	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
-	WORD $0x4e311c65 // and v5.16b, v3.16b, v17.16b
-	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
-	WORD $0x6f1c0464 // ushr v4.8h, v3.8h, #4
-	WORD $0x6e231c84 // eor v4.16b, v4.16b, v3.16b
-	WORD $0x4e201c84 // and v4.16b, v4.16b, v0.16b
-	WORD $0x4eb21e45 // orr v5.16b, v18.16b, v18.16b
-	WORD $0x4e0400a5 // tbl v5.16b, {v5.16b}, v4.16b
-	WORD $0x4ea51c63 // orr v3.16b, v3.16b, v5.16b
-	FMOVQ F3, 640(R13)
-	WORD $0x4e361c23 // and v3.16b, v1.16b, v22.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e150043 // tbl v3.16b, {v2.16b}, v21.16b
-	WORD $0x4e6e9c63 // mul v3.8h, v3.8h, v14.8h
-	WORD $0x6f150463 // ushr v3.8h, v3.8h, #11
-	WORD $0x4eae1c63 // orr v3.16b, v3.16b, v14.16b
-	WORD $0x4e130064 // tbl v4.16b, {v3.16b}, v19.16b
-	FMOVQ F4, 656(R13)
-	WORD $0x4e140064 // tbl v4.16b, {v3.16b}, v20.16b
-	FMOVQ F4, 752(R13)
-	FMOVQ F3, 1200(R5)
-	WORD $0x4e2f1c22 // and v2.16b, v1.16b, v15.16b
-	WORD $0x4f225421 // shl v1.4s, v1.4s, #2
-	WORD $0x4e301c23 // and v3.16b, v1.16b, v16.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x4e311c41 // and v1.16b, v2.16b, v17.16b
-	WORD $0x4e618442 // add v2.8h, v2.8h, v1.8h
-	WORD $0x6f1c0441 // ushr v1.8h, v2.8h, #4
-	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	WORD $0x4eb21e43 // orr v3.16b, v18.16b, v18.16b
-	WORD $0x4e010063 // tbl v3.16b, {v3.16b}, v1.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 736(R13)
-	WORD $0x4ebd1fa1 // orr v1.16b, v29.16b, v29.16b
-	WORD $0x4eb91f22 // orr v2.16b, v25.16b, v25.16b
-	WORD $0x4eba1f43 // orr v3.16b, v26.16b, v26.16b
-	WORD $0x4ebb1f64 // orr v4.16b, v27.16b, v27.16b
-	MOVD $·gridIQ3XXS+0(SB), R8
+	FMOVQ F4, 64(R13)
+	FMOVQ F3, 160(R13)
+	FMOVQ F5, 256(R13)
+	FMOVQ F1, 352(R13)
+	FMOVQ 90(R1), F1
+	FMOVQ 90(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 90(R3), F2
+	FMOVQ 90(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	FMOVQ F4, 448(R13)
+	FMOVQ F3, 544(R13)
+	FMOVQ F5, 640(R13)
+	FMOVQ F1, 736(R13)
+	FMOVQ 94(R1), F1
+	FMOVQ 94(R2), F2
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
+	FMOVQ 94(R3), F2
+	FMOVQ 94(R4), F4
+	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
+	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
+	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
+	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
+	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
+	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
+	FMOVQ F3, 80(R13)
+	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
+	FMOVQ F3, 176(R13)
+	FMOVQ F2, 1152(R5)
+	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
+	FMOVQ F3, 272(R13)
+	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
+	FMOVQ F3, 368(R13)
+	FMOVQ F2, 1168(R5)
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
+	FMOVQ F3, 464(R13)
+	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
+	FMOVQ F3, 560(R13)
+	FMOVQ F2, 1184(R5)
+	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
+	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
+	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
+	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
+	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
+	FMOVQ F3, 656(R13)
+	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
+	FMOVQ F3, 752(R13)
+	FMOVQ F2, 1200(R5)
+	FMOVQ 1504(R19), F1
+	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
+	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
+	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
+	MOVD $·gridIQ3S+0(SB), R8
 	ADD $0, R13, R7
 	MOVD $8, R20
 	MOVD R20, 768(R13)
@@ -30293,7 +38168,7 @@ label2:
 	VLD1 0(R20), V7.S[3]
 	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e0a00a7 // tbl v7.16b, {v5.16b}, v10.16b
+	WORD $0x4e0d00a7 // tbl v7.16b, {v5.16b}, v13.16b
 	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
 	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
 	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
@@ -30333,7 +38208,7 @@ label2:
 	VLD1 0(R20), V7.S[3]
 	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e0c00a7 // tbl v7.16b, {v5.16b}, v12.16b
+	WORD $0x4e0f00a7 // tbl v7.16b, {v5.16b}, v15.16b
 	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
 	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
 	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
@@ -30371,7 +38246,7 @@ label2:
 	VLD1 0(R20), V7.S[3]
 	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e0b00a7 // tbl v7.16b, {v5.16b}, v11.16b
+	WORD $0x4e0e00a7 // tbl v7.16b, {v5.16b}, v14.16b
 	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
 	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
 	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
@@ -30409,7 +38284,7 @@ label2:
 	VLD1 0(R20), V7.S[3]
 	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e0d00a7 // tbl v7.16b, {v5.16b}, v13.16b
+	WORD $0x4e1000a7 // tbl v7.16b, {v5.16b}, v16.16b
 	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
 	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
 	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
@@ -30438,14 +38313,15 @@ label2:
 	MOVHU 0(R4), R20
 	VMOV R20, V1.H[3]
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x6e3cdc22 // fmul v2.4s, v1.4s, v28.4s
+	WORD $0x6e3adc21 // fmul v1.4s, v1.4s, v26.4s
+	FMOVQ 1520(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ F1, 1216(R5)
 	FMOVQ F2, 1232(R5)
-	ADD $98, R1
-	ADD $98, R2
-	ADD $98, R3
-	ADD $98, R4
+	ADD $110, R1
+	ADD $110, R2
+	ADD $110, R3
+	ADD $110, R4
 	ADD $2496, R5
 	SUBS $1, R6
 	BGT label1
@@ -30456,11 +38332,11 @@ TEXT ·neonVectorIQ3S(SB), $800-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 976(R19), F13
-	FMOVQ 112(R19), F14
-	FMOVQ 96(R19), F15
-	FMOVQ 128(R19), F16
-	FMOVQ 144(R19), F17
-	FMOVQ 160(R19), F18
+	FMOVQ 96(R19), F14
+	FMOVQ 80(R19), F15
+	FMOVQ 112(R19), F16
+	FMOVQ 128(R19), F17
+	FMOVQ 144(R19), F18
 	FMOVQ 336(R19), F19
 	FMOVQ 352(R19), F20
 	FMOVQ 768(R19), F21
@@ -30470,7 +38346,7 @@ TEXT ·neonVectorIQ3S(SB), $800-56
 	FMOVQ 1440(R19), F25
 	FMOVQ 1488(R19), F26
 	FMOVQ 32(R19), F27
-	FMOVQ 64(R19), F28
+	FMOVQ 160(R19), F28
 	FMOVQ 1280(R19), F29
 	MOVD stride+16(FP), R0
 	MOVD y+0(FP), R5
@@ -31052,531 +38928,6 @@ label3:
 	MOVD strips+48(FP), R20
 	SUBS $1, R20
 	MOVD R20, strips+48(FP)
-	BGT label1
-	RET
-
-// func neonPackIQ3S(panel *byte, w *byte, stride int, blocks int)
-TEXT ·neonPackIQ3S(SB), $800-32
-	ADD $16, RSP, R13
-	MOVD $constants<>(SB), R19
-	FMOVQ 976(R19), F11
-	FMOVQ 112(R19), F12
-	FMOVQ 96(R19), F13
-	FMOVQ 128(R19), F14
-	FMOVQ 144(R19), F15
-	FMOVQ 160(R19), F16
-	FMOVQ 336(R19), F17
-	FMOVQ 352(R19), F18
-	FMOVQ 768(R19), F19
-	FMOVQ 1040(R19), F20
-	FMOVQ 1088(R19), F21
-	FMOVQ 1424(R19), F22
-	FMOVQ 1440(R19), F23
-	FMOVQ 1488(R19), F24
-	FMOVQ 32(R19), F25
-	FMOVQ 64(R19), F26
-	FMOVQ 1280(R19), F27
-	FMOVQ 1296(R19), F28
-	FMOVQ 1312(R19), F29
-	MOVD stride+16(FP), R0
-	WORD $0x4eb91f20 // orr v0.16b, v25.16b, v25.16b
-	MOVD panel+0(FP), R5
-	MOVD w+8(FP), R1
-	ADD R0<<0, R1, R2
-	ADD R0<<0, R2, R3
-	ADD R0<<0, R3, R4
-	MOVD blocks+24(FP), R6
-	PCALIGN $32
-label1:
-	FMOVQ 66(R1), F1
-	FMOVQ 66(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 66(R3), F2
-	FMOVQ 66(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x6f1c0481 // ushr v1.8h, v4.8h, #4
-	WORD $0x4eb81f02 // orr v2.16b, v24.16b, v24.16b
-	WORD $0x4e0d0085 // tbl v5.16b, {v4.16b}, v13.16b
-	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	FMOVQ 2(R1), F6
-	FMOVQ 2(R2), F7
-	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
-	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ 2(R3), F7
-	FMOVQ 2(R4), F9
-	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
-	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
-	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
-	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
-	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
-	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
-	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
-	FMOVQ F7, 0(R13)
-	PRFM 328(R1), PLDL1KEEP
-	FMOVQ F9, 16(R13)
-	PRFM 328(R2), PLDL1KEEP
-	WORD $0x4e0d0025 // tbl v5.16b, {v1.16b}, v13.16b
-	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
-	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
-	FMOVQ F7, 32(R13)
-	PRFM 328(R3), PLDL1KEEP
-	FMOVQ F8, 48(R13)
-	PRFM 328(R4), PLDL1KEEP
-	WORD $0x4e0f0085 // tbl v5.16b, {v4.16b}, v15.16b
-	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
-	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
-	FMOVQ F7, 96(R13)
-	PRFM 392(R1), PLDL1KEEP
-	FMOVQ F10, 112(R13)
-	PRFM 392(R2), PLDL1KEEP
-	WORD $0x4e0f0025 // tbl v5.16b, {v1.16b}, v15.16b
-	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
-	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
-	FMOVQ F7, 128(R13)
-	PRFM 392(R3), PLDL1KEEP
-	FMOVQ F6, 144(R13)
-	PRFM 392(R4), PLDL1KEEP
-	WORD $0x4e0e0085 // tbl v5.16b, {v4.16b}, v14.16b
-	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	FMOVQ 18(R1), F6
-	FMOVQ 18(R2), F7
-	WORD $0x4e8738c8 // zip1 v8.4s, v6.4s, v7.4s
-	WORD $0x4e8778c6 // zip2 v6.4s, v6.4s, v7.4s
-	FMOVQ 18(R3), F7
-	FMOVQ 18(R4), F9
-	WORD $0x4e8938ea // zip1 v10.4s, v7.4s, v9.4s
-	WORD $0x4e8978e7 // zip2 v7.4s, v7.4s, v9.4s
-	WORD $0x4eca3909 // zip1 v9.2d, v8.2d, v10.2d
-	WORD $0x4eca7908 // zip2 v8.2d, v8.2d, v10.2d
-	WORD $0x4ec738ca // zip1 v10.2d, v6.2d, v7.2d
-	WORD $0x4ec778c6 // zip2 v6.2d, v6.2d, v7.2d
-	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e053927 // zip1 v7.16b, v9.16b, v5.16b
-	WORD $0x4e057929 // zip2 v9.16b, v9.16b, v5.16b
-	FMOVQ F7, 192(R13)
-	FMOVQ F9, 208(R13)
-	WORD $0x4e0e0025 // tbl v5.16b, {v1.16b}, v14.16b
-	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e053907 // zip1 v7.16b, v8.16b, v5.16b
-	WORD $0x4e057908 // zip2 v8.16b, v8.16b, v5.16b
-	FMOVQ F7, 224(R13)
-	FMOVQ F8, 240(R13)
-	WORD $0x4e100085 // tbl v5.16b, {v4.16b}, v16.16b
-	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	WORD $0x4e0b014a // tbl v10.16b, {v10.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e053947 // zip1 v7.16b, v10.16b, v5.16b
-	WORD $0x4e05794a // zip2 v10.16b, v10.16b, v5.16b
-	FMOVQ F7, 288(R13)
-	FMOVQ F10, 304(R13)
-	WORD $0x4e100025 // tbl v5.16b, {v1.16b}, v16.16b
-	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
-	WORD $0x4e050045 // tbl v5.16b, {v2.16b}, v5.16b
-	WORD $0x4e0b00c6 // tbl v6.16b, {v6.16b}, v11.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e0538c7 // zip1 v7.16b, v6.16b, v5.16b
-	WORD $0x4e0578c6 // zip2 v6.16b, v6.16b, v5.16b
-	FMOVQ F7, 320(R13)
-	FMOVQ F6, 336(R13)
-	WORD $0x6f1c0461 // ushr v1.8h, v3.8h, #4
-	WORD $0x4eb81f02 // orr v2.16b, v24.16b, v24.16b
-	WORD $0x4e0d0064 // tbl v4.16b, {v3.16b}, v13.16b
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ 34(R1), F5
-	FMOVQ 34(R2), F6
-	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
-	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
-	FMOVQ 34(R3), F6
-	FMOVQ 34(R4), F8
-	WORD $0x4e8838c9 // zip1 v9.4s, v6.4s, v8.4s
-	WORD $0x4e8878c6 // zip2 v6.4s, v6.4s, v8.4s
-	WORD $0x4ec938e8 // zip1 v8.2d, v7.2d, v9.2d
-	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
-	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
-	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
-	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
-	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
-	FMOVQ F6, 384(R13)
-	FMOVQ F8, 400(R13)
-	WORD $0x4e0d0024 // tbl v4.16b, {v1.16b}, v13.16b
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
-	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
-	FMOVQ F6, 416(R13)
-	FMOVQ F7, 432(R13)
-	WORD $0x4e0f0064 // tbl v4.16b, {v3.16b}, v15.16b
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
-	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
-	FMOVQ F6, 480(R13)
-	FMOVQ F9, 496(R13)
-	WORD $0x4e0f0024 // tbl v4.16b, {v1.16b}, v15.16b
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
-	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
-	FMOVQ F6, 512(R13)
-	FMOVQ F5, 528(R13)
-	WORD $0x4e0e0064 // tbl v4.16b, {v3.16b}, v14.16b
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	FMOVQ 50(R1), F5
-	FMOVQ 50(R2), F6
-	WORD $0x4e8638a7 // zip1 v7.4s, v5.4s, v6.4s
-	WORD $0x4e8678a5 // zip2 v5.4s, v5.4s, v6.4s
-	FMOVQ 50(R3), F6
-	FMOVQ 50(R4), F8
-	WORD $0x4e8838c9 // zip1 v9.4s, v6.4s, v8.4s
-	WORD $0x4e8878c6 // zip2 v6.4s, v6.4s, v8.4s
-	WORD $0x4ec938e8 // zip1 v8.2d, v7.2d, v9.2d
-	WORD $0x4ec978e7 // zip2 v7.2d, v7.2d, v9.2d
-	WORD $0x4ec638a9 // zip1 v9.2d, v5.2d, v6.2d
-	WORD $0x4ec678a5 // zip2 v5.2d, v5.2d, v6.2d
-	WORD $0x4e0b0108 // tbl v8.16b, {v8.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e043906 // zip1 v6.16b, v8.16b, v4.16b
-	WORD $0x4e047908 // zip2 v8.16b, v8.16b, v4.16b
-	FMOVQ F6, 576(R13)
-	FMOVQ F8, 592(R13)
-	WORD $0x4e0e0024 // tbl v4.16b, {v1.16b}, v14.16b
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	WORD $0x4e0b00e7 // tbl v7.16b, {v7.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e0438e6 // zip1 v6.16b, v7.16b, v4.16b
-	WORD $0x4e0478e7 // zip2 v7.16b, v7.16b, v4.16b
-	FMOVQ F6, 608(R13)
-	FMOVQ F7, 624(R13)
-	WORD $0x4e100064 // tbl v4.16b, {v3.16b}, v16.16b
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	WORD $0x4e0b0129 // tbl v9.16b, {v9.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e043926 // zip1 v6.16b, v9.16b, v4.16b
-	WORD $0x4e047929 // zip2 v9.16b, v9.16b, v4.16b
-	FMOVQ F6, 672(R13)
-	FMOVQ F9, 688(R13)
-	WORD $0x4e100024 // tbl v4.16b, {v1.16b}, v16.16b
-	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
-	WORD $0x4e040044 // tbl v4.16b, {v2.16b}, v4.16b
-	WORD $0x4e0b00a5 // tbl v5.16b, {v5.16b}, v11.16b
-	WORD $0x4e0b0084 // tbl v4.16b, {v4.16b}, v11.16b
-	WORD $0x4e0438a6 // zip1 v6.16b, v5.16b, v4.16b
-	WORD $0x4e0478a5 // zip2 v5.16b, v5.16b, v4.16b
-	FMOVQ F6, 704(R13)
-	FMOVQ F5, 720(R13)
-	FMOVQ 74(R1), F1
-	FMOVQ 74(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 74(R3), F2
-	FMOVQ 74(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 64(R13)
-	FMOVQ F3, 160(R13)
-	FMOVQ F5, 256(R13)
-	FMOVQ F1, 352(R13)
-	FMOVQ 90(R1), F1
-	FMOVQ 90(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 90(R3), F2
-	FMOVQ 90(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	FMOVQ F4, 448(R13)
-	FMOVQ F3, 544(R13)
-	FMOVQ F5, 640(R13)
-	FMOVQ F1, 736(R13)
-	FMOVQ 94(R1), F1
-	FMOVQ 94(R2), F2
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827821 // zip2 v1.4s, v1.4s, v2.4s
-	FMOVQ 94(R3), F2
-	FMOVQ 94(R4), F4
-	WORD $0x4e843845 // zip1 v5.4s, v2.4s, v4.4s
-	WORD $0x4e847842 // zip2 v2.4s, v2.4s, v4.4s
-	WORD $0x4ec53864 // zip1 v4.2d, v3.2d, v5.2d
-	WORD $0x4ec57863 // zip2 v3.2d, v3.2d, v5.2d
-	WORD $0x4ec23825 // zip1 v5.2d, v1.2d, v2.2d
-	WORD $0x4ec27821 // zip2 v1.2d, v1.2d, v2.2d
-	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
-	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 80(R13)
-	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
-	FMOVQ F3, 176(R13)
-	FMOVQ F2, 1152(R5)
-	WORD $0x4e140022 // tbl v2.16b, {v1.16b}, v20.16b
-	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 272(R13)
-	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
-	FMOVQ F3, 368(R13)
-	FMOVQ F2, 1168(R5)
-	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
-	WORD $0x4e769c42 // mul v2.8h, v2.8h, v22.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 464(R13)
-	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
-	FMOVQ F3, 560(R13)
-	FMOVQ F2, 1184(R5)
-	WORD $0x4e150022 // tbl v2.16b, {v1.16b}, v21.16b
-	WORD $0x4e779c42 // mul v2.8h, v2.8h, v23.8h
-	WORD $0x6f150442 // ushr v2.8h, v2.8h, #11
-	WORD $0x4eb31c42 // orr v2.16b, v2.16b, v19.16b
-	WORD $0x4e110043 // tbl v3.16b, {v2.16b}, v17.16b
-	FMOVQ F3, 656(R13)
-	WORD $0x4e120043 // tbl v3.16b, {v2.16b}, v18.16b
-	FMOVQ F3, 752(R13)
-	FMOVQ F2, 1200(R5)
-	FMOVQ 1504(R19), F1
-	WORD $0x4ebb1f62 // orr v2.16b, v27.16b, v27.16b
-	WORD $0x4ebc1f83 // orr v3.16b, v28.16b, v28.16b
-	WORD $0x4ebd1fa4 // orr v4.16b, v29.16b, v29.16b
-	MOVD $·gridIQ3S+0(SB), R8
-	ADD $0, R13, R7
-	MOVD $8, R20
-	MOVD R20, 768(R13)
-	PCALIGN $32
-label2:
-	FMOVQ 64(R7), F5
-	MOVHU 0(R7), R9
-	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
-	MOVHU 2(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[1]
-	MOVHU 4(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[2]
-	MOVHU 6(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[3]
-	MOVHU 8(R7), R9
-	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F7
-	MOVHU 10(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[1]
-	MOVHU 12(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[2]
-	MOVHU 14(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[3]
-	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e0d00a7 // tbl v7.16b, {v5.16b}, v13.16b
-	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
-	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
-	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 0(R5)
-	FMOVQ 80(R7), F7
-	FMOVQ F7, 128(R5)
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 16(R5)
-	MOVHU 16(R7), R9
-	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
-	MOVHU 18(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[1]
-	MOVHU 20(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[2]
-	MOVHU 22(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[3]
-	MOVHU 24(R7), R9
-	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F7
-	MOVHU 26(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[1]
-	MOVHU 28(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[2]
-	MOVHU 30(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[3]
-	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e0f00a7 // tbl v7.16b, {v5.16b}, v15.16b
-	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
-	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
-	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 32(R5)
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 48(R5)
-	MOVHU 32(R7), R9
-	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
-	MOVHU 34(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[1]
-	MOVHU 36(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[2]
-	MOVHU 38(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[3]
-	MOVHU 40(R7), R9
-	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F7
-	MOVHU 42(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[1]
-	MOVHU 44(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[2]
-	MOVHU 46(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[3]
-	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e0e00a7 // tbl v7.16b, {v5.16b}, v14.16b
-	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
-	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
-	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 64(R5)
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 80(R5)
-	MOVHU 48(R7), R9
-	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F6
-	MOVHU 50(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[1]
-	MOVHU 52(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[2]
-	MOVHU 54(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V6.S[3]
-	MOVHU 56(R7), R9
-	ADD R9<<2, R8, R20
-	FMOVS 0(R20), F7
-	MOVHU 58(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[1]
-	MOVHU 60(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[2]
-	MOVHU 62(R7), R9
-	ADD R9<<2, R8, R20
-	VLD1 0(R20), V7.S[3]
-	WORD $0x4f2454e7 // shl v7.4s, v7.4s, #4
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e1000a7 // tbl v7.16b, {v5.16b}, v16.16b
-	WORD $0x4e231ce7 // and v7.16b, v7.16b, v3.16b
-	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
-	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
-	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x4e201cc7 // and v7.16b, v6.16b, v0.16b
-	WORD $0x6f1c04c6 // ushr v6.8h, v6.8h, #4
-	WORD $0x4e201cc6 // and v6.16b, v6.16b, v0.16b
-	WORD $0x4e070027 // tbl v7.16b, {v1.16b}, v7.16b
-	FMOVQ F7, 96(R5)
-	WORD $0x4e060026 // tbl v6.16b, {v1.16b}, v6.16b
-	FMOVQ F6, 112(R5)
-	ADD $96, R7
-	ADD $144, R5
-	MOVD 768(R13), R20
-	SUBS $1, R20
-	MOVD R20, 768(R13)
-	BGT label2
-	ADD $-1152, R5
-	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVHU 0(R1), R20
-	VMOV R20, V1.H[0]
-	MOVHU 0(R2), R20
-	VMOV R20, V1.H[1]
-	MOVHU 0(R3), R20
-	VMOV R20, V1.H[2]
-	MOVHU 0(R4), R20
-	VMOV R20, V1.H[3]
-	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
-	WORD $0x6e3adc21 // fmul v1.4s, v1.4s, v26.4s
-	FMOVQ 1520(R19), F30
-	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
-	FMOVQ F1, 1216(R5)
-	FMOVQ F2, 1232(R5)
-	ADD $110, R1
-	ADD $110, R2
-	ADD $110, R3
-	ADD $110, R4
-	ADD $2496, R5
-	SUBS $1, R6
 	BGT label1
 	RET
 
@@ -34576,39 +41927,39 @@ label1:
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
 	FMOVQ 1840(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ 0(R1), F30
-	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	FMOVQ 16(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea48465 // add v5.4s, v3.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
 	FMOVQ 32(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	FMOVQ 48(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4ea58466 // add v6.4s, v3.4s, v5.4s
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
-	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 0(R0)
-	WORD $0x6e044082 // ext v2.16b, v4.16b, v4.16b, #8
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
-	WORD $0x4ea00882 // rev64 v2.4s, v4.4s
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea68487 // add v7.4s, v4.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4e461884 // uzp1 v4.8h, v4.8h, v6.8h
+	WORD $0x4e041863 // uzp1 v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 0(R0)
+	WORD $0x6e0540a3 // ext v3.16b, v5.16b, v5.16b, #8
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	WORD $0x4ea008a3 // rev64 v3.4s, v5.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
 	FMOVQ 1856(R19), F30
-	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
-	FMOVS F1, 16(R0)
-	FMOVS F4, 20(R0)
+	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
+	FMOVS F2, 16(R0)
+	FMOVS F5, 20(R0)
 	FMOVQ 1872(R19), F30
-	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
-	FMOVS F4, 24(R0)
+	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
+	FMOVS F5, 24(R0)
 	MOVD stride+8(FP), R20
 	ADD R20, R0
 	ADD $64, R1
@@ -34658,59 +42009,59 @@ label1:
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
 	FMOVQ 1840(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
 	FMOVQ 0(R1), F30
-	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	FMOVQ 16(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea48465 // add v5.4s, v3.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
 	FMOVQ 32(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	FMOVQ 48(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4ea58466 // add v6.4s, v3.4s, v5.4s
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea68487 // add v7.4s, v4.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4e461884 // uzp1 v4.8h, v4.8h, v6.8h
 	FMOVQ 64(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	FMOVQ 80(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
-	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
+	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
 	FMOVQ 96(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	FMOVQ 112(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
-	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
-	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
-	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 0(R0)
-	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 16(R0)
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	WORD $0x6e044082 // ext v2.16b, v4.16b, v4.16b, #8
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
-	WORD $0x4ea00882 // rev64 v2.4s, v4.4s
-	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
+	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
+	WORD $0x4e041863 // uzp1 v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 0(R0)
+	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 16(R0)
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x6e0540a3 // ext v3.16b, v5.16b, v5.16b, #8
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	WORD $0x4ea008a3 // rev64 v3.4s, v5.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
 	FMOVQ 1856(R19), F30
-	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
-	FMOVS F1, 32(R0)
-	FMOVS F4, 36(R0)
+	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
+	FMOVS F2, 32(R0)
+	FMOVS F5, 36(R0)
 	FMOVQ 1872(R19), F30
-	WORD $0x6e3edc84 // fmul v4.4s, v4.4s, v30.4s
-	FMOVS F4, 40(R0)
+	WORD $0x6e3edca5 // fmul v5.4s, v5.4s, v30.4s
+	FMOVS F5, 40(R0)
 	MOVD stride+8(FP), R20
 	ADD R20, R0
 	ADD $128, R1
@@ -34928,364 +42279,1267 @@ label1:
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x4e040400 // dup v0.4s, v0.s[0]
 	FMOVQ 1840(R19), F30
-	WORD $0x6e3edc21 // fmul v1.4s, v1.4s, v30.4s
-	FMOVS F1, 304(R0)
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVS F2, 304(R0)
 	FMOVQ 0(R1), F30
-	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	FMOVQ 16(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea48465 // add v5.4s, v3.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
 	FMOVQ 32(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	FMOVQ 48(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4ea58466 // add v6.4s, v3.4s, v5.4s
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea68487 // add v7.4s, v4.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4e461884 // uzp1 v4.8h, v4.8h, v6.8h
 	FMOVQ 64(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	FMOVQ 80(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
-	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
+	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
 	FMOVQ 96(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	FMOVQ 112(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
-	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
-	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
-	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 0(R0)
-	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 16(R0)
-	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
+	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
+	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
+	WORD $0x4e041863 // uzp1 v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 0(R0)
+	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 16(R0)
+	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
 	FMOVQ 128(R1), F30
-	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	FMOVQ 144(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ea38445 // add v5.4s, v2.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea48466 // add v6.4s, v3.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
 	FMOVQ 160(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	FMOVQ 176(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e461863 // uzp1 v3.8h, v3.8h, v6.8h
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea78488 // add v8.4s, v4.4s, v7.4s
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4e471884 // uzp1 v4.8h, v4.8h, v7.8h
 	FMOVQ 192(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	FMOVQ 208(R1), F30
-	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
-	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
-	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
+	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884e9 // add v9.4s, v7.4s, v8.4s
+	WORD $0x4e4818e7 // uzp1 v7.8h, v7.8h, v8.8h
 	FMOVQ 224(R1), F30
-	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
 	FMOVQ 240(R1), F30
-	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
-	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
-	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
-	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
-	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 32(R0)
-	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
-	FMOVQ F6, 48(R0)
-	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
-	WORD $0x4ea5bc82 // addp v2.4s, v4.4s, v5.4s
-	WORD $0x4e421842 // uzp1 v2.8h, v2.8h, v2.8h
-	FMOVD F2, 256(R0)
-	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
-	FMOVS F2, 288(R0)
+	WORD $0x6e3edc0a // fmul v10.4s, v0.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	WORD $0x4e041863 // uzp1 v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 32(R0)
+	WORD $0x4e0818e7 // uzp1 v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 48(R0)
+	WORD $0x4ea9bcc6 // addp v6.4s, v6.4s, v9.4s
+	WORD $0x4ea6bca3 // addp v3.4s, v5.4s, v6.4s
+	WORD $0x4e431863 // uzp1 v3.8h, v3.8h, v3.8h
+	FMOVD F3, 256(R0)
+	WORD $0x4e63bc63 // addp v3.8h, v3.8h, v3.8h
+	FMOVS F3, 288(R0)
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9cc6 // mul v6.4s, v6.4s, v30.4s
 	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1888(R19), F30
-	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
-	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
-	FMOVQ F4, 308(R0)
+	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	FMOVQ F5, 308(R0)
 	FMOVQ 256(R1), F30
-	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	FMOVQ 272(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea48465 // add v5.4s, v3.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
 	FMOVQ 288(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	FMOVQ 304(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4ea58466 // add v6.4s, v3.4s, v5.4s
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea68487 // add v7.4s, v4.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4e461884 // uzp1 v4.8h, v4.8h, v6.8h
 	FMOVQ 320(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	FMOVQ 336(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
-	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
+	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
 	FMOVQ 352(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	FMOVQ 368(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
-	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
-	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
-	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 64(R0)
-	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 80(R0)
-	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
+	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
+	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
+	WORD $0x4e041863 // uzp1 v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 64(R0)
+	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 80(R0)
+	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
 	FMOVQ 384(R1), F30
-	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	FMOVQ 400(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ea38445 // add v5.4s, v2.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea48466 // add v6.4s, v3.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
 	FMOVQ 416(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	FMOVQ 432(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e461863 // uzp1 v3.8h, v3.8h, v6.8h
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea78488 // add v8.4s, v4.4s, v7.4s
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4e471884 // uzp1 v4.8h, v4.8h, v7.8h
 	FMOVQ 448(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	FMOVQ 464(R1), F30
-	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
-	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
-	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
+	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884e9 // add v9.4s, v7.4s, v8.4s
+	WORD $0x4e4818e7 // uzp1 v7.8h, v7.8h, v8.8h
 	FMOVQ 480(R1), F30
-	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
 	FMOVQ 496(R1), F30
-	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
-	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
-	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
-	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
-	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 96(R0)
-	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
-	FMOVQ F6, 112(R0)
-	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
-	WORD $0x4ea5bc82 // addp v2.4s, v4.4s, v5.4s
-	WORD $0x4e421842 // uzp1 v2.8h, v2.8h, v2.8h
-	FMOVD F2, 264(R0)
-	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
-	FMOVS F2, 292(R0)
+	WORD $0x6e3edc0a // fmul v10.4s, v0.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	WORD $0x4e041863 // uzp1 v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 96(R0)
+	WORD $0x4e0818e7 // uzp1 v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 112(R0)
+	WORD $0x4ea9bcc6 // addp v6.4s, v6.4s, v9.4s
+	WORD $0x4ea6bca3 // addp v3.4s, v5.4s, v6.4s
+	WORD $0x4e431863 // uzp1 v3.8h, v3.8h, v3.8h
+	FMOVD F3, 264(R0)
+	WORD $0x4e63bc63 // addp v3.8h, v3.8h, v3.8h
+	FMOVS F3, 292(R0)
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9cc6 // mul v6.4s, v6.4s, v30.4s
 	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1888(R19), F30
-	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
-	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
-	FMOVQ F4, 324(R0)
+	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	FMOVQ F5, 324(R0)
 	FMOVQ 512(R1), F30
-	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	FMOVQ 528(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea48465 // add v5.4s, v3.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
 	FMOVQ 544(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	FMOVQ 560(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4ea58466 // add v6.4s, v3.4s, v5.4s
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea68487 // add v7.4s, v4.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4e461884 // uzp1 v4.8h, v4.8h, v6.8h
 	FMOVQ 576(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	FMOVQ 592(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
-	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
+	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
 	FMOVQ 608(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	FMOVQ 624(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
-	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
-	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
-	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 128(R0)
-	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 144(R0)
-	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
-	FMOVQ 640(R1), F30
-	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	FMOVQ 656(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ea38445 // add v5.4s, v2.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
-	FMOVQ 672(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	FMOVQ 688(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e461863 // uzp1 v3.8h, v3.8h, v6.8h
-	FMOVQ 704(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	FMOVQ 720(R1), F30
-	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
-	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
-	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
-	FMOVQ 736(R1), F30
-	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
-	FMOVQ 752(R1), F30
 	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
 	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
 	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
 	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
-	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 160(R0)
+	WORD $0x4e041863 // uzp1 v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 128(R0)
 	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
-	FMOVQ F6, 176(R0)
+	FMOVQ F6, 144(R0)
 	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
-	WORD $0x4ea5bc82 // addp v2.4s, v4.4s, v5.4s
-	WORD $0x4e421842 // uzp1 v2.8h, v2.8h, v2.8h
-	FMOVD F2, 272(R0)
-	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
-	FMOVS F2, 296(R0)
+	FMOVQ 640(R1), F30
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	FMOVQ 656(R1), F30
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea48466 // add v6.4s, v3.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	FMOVQ 672(R1), F30
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	FMOVQ 688(R1), F30
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea78488 // add v8.4s, v4.4s, v7.4s
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4e471884 // uzp1 v4.8h, v4.8h, v7.8h
+	FMOVQ 704(R1), F30
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	FMOVQ 720(R1), F30
+	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884e9 // add v9.4s, v7.4s, v8.4s
+	WORD $0x4e4818e7 // uzp1 v7.8h, v7.8h, v8.8h
+	FMOVQ 736(R1), F30
+	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 752(R1), F30
+	WORD $0x6e3edc0a // fmul v10.4s, v0.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	WORD $0x4e041863 // uzp1 v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 160(R0)
+	WORD $0x4e0818e7 // uzp1 v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 176(R0)
+	WORD $0x4ea9bcc6 // addp v6.4s, v6.4s, v9.4s
+	WORD $0x4ea6bca3 // addp v3.4s, v5.4s, v6.4s
+	WORD $0x4e431863 // uzp1 v3.8h, v3.8h, v3.8h
+	FMOVD F3, 272(R0)
+	WORD $0x4e63bc63 // addp v3.8h, v3.8h, v3.8h
+	FMOVS F3, 296(R0)
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9cc6 // mul v6.4s, v6.4s, v30.4s
 	FMOVQ 1888(R19), F30
 	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
-	FMOVQ 1888(R19), F30
-	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
-	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
-	FMOVQ F4, 340(R0)
+	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	FMOVQ F5, 340(R0)
 	FMOVQ 768(R1), F30
-	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
+	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	FMOVQ 784(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ea38444 // add v4.4s, v2.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea48465 // add v5.4s, v3.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
 	FMOVQ 800(R1), F30
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	FMOVQ 816(R1), F30
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea68487 // add v7.4s, v4.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4e461884 // uzp1 v4.8h, v4.8h, v6.8h
+	FMOVQ 832(R1), F30
+	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	FMOVQ 848(R1), F30
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
+	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
+	FMOVQ 864(R1), F30
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	FMOVQ 880(R1), F30
+	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
+	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
+	WORD $0x4e041863 // uzp1 v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 192(R0)
+	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
+	FMOVQ F6, 208(R0)
+	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
+	FMOVQ 896(R1), F30
 	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
 	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	FMOVQ 912(R1), F30
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea48466 // add v6.4s, v3.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	FMOVQ 928(R1), F30
+	WORD $0x6e3edc04 // fmul v4.4s, v0.4s, v30.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	FMOVQ 944(R1), F30
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea78488 // add v8.4s, v4.4s, v7.4s
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	WORD $0x4e471884 // uzp1 v4.8h, v4.8h, v7.8h
+	FMOVQ 960(R1), F30
+	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	FMOVQ 976(R1), F30
+	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884e9 // add v9.4s, v7.4s, v8.4s
+	WORD $0x4e4818e7 // uzp1 v7.8h, v7.8h, v8.8h
+	FMOVQ 992(R1), F30
+	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 1008(R1), F30
+	WORD $0x6e3edc0a // fmul v10.4s, v0.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	WORD $0x4e041863 // uzp1 v3.16b, v3.16b, v4.16b
+	FMOVQ F3, 224(R0)
+	WORD $0x4e0818e7 // uzp1 v7.16b, v7.16b, v8.16b
+	FMOVQ F7, 240(R0)
+	WORD $0x4ea9bcc6 // addp v6.4s, v6.4s, v9.4s
+	WORD $0x4ea6bca3 // addp v3.4s, v5.4s, v6.4s
+	WORD $0x4e431863 // uzp1 v3.8h, v3.8h, v3.8h
+	FMOVD F3, 280(R0)
+	WORD $0x4e63bc63 // addp v3.8h, v3.8h, v3.8h
+	FMOVS F3, 300(R0)
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9cc6 // mul v6.4s, v6.4s, v30.4s
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
+	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	FMOVQ F5, 356(R0)
+	MOVD stride+8(FP), R20
+	ADD R20, R0
+	ADD $1024, R1
+	SUBS $1, R2
+	BGT label1
+	RET
+
+// func neonQuantizeGradedSupers(records *byte, stride int, x *float32, blocks int)
+TEXT ·neonQuantizeGradedSupers(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R19
+	MOVD records+0(FP), R0
+	MOVD x+16(FP), R1
+	MOVD blocks+24(FP), R2
+	PCALIGN $32
+label1:
+	FMOVQ 1792(R19), F0
+	FMOVQ 1808(R19), F1
+	FMOVQ 0(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 16(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 64(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 80(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 96(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 112(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 128(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 144(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 160(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 176(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 192(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 208(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 224(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 240(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 256(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 272(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 288(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 304(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 320(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 336(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 352(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 368(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 384(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 400(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 416(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 432(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 448(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 464(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 480(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 496(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 512(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 528(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 544(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 560(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 576(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 592(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 608(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 624(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 640(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 656(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 672(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 688(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 704(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 720(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 736(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 752(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 768(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 784(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 800(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
 	FMOVQ 816(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4ea58466 // add v6.4s, v3.4s, v5.4s
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x4e451863 // uzp1 v3.8h, v3.8h, v5.8h
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
 	FMOVQ 832(R1), F30
-	WORD $0x6e3edc05 // fmul v5.4s, v0.4s, v30.4s
-	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
 	FMOVQ 848(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 864(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 880(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 896(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 912(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 928(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 944(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 960(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 976(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 992(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	FMOVQ 1008(R1), F30
+	WORD $0x4e3e1c02 // and v2.16b, v0.16b, v30.16b
+	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
+	WORD $0x6e014020 // ext v0.16b, v1.16b, v1.16b, #8
+	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
+	WORD $0x4ea00820 // rev64 v0.4s, v1.4s
+	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
+	FMOVQ 1904(R19), F0
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	FMOVQ 1920(R19), F30
+	WORD $0x6e3edc22 // fmul v2.4s, v1.4s, v30.4s
+	FMOVS F2, 304(R0)
+	FMOVQ 1792(R19), F3
+	FMOVQ 1808(R19), F4
+	FMOVQ 0(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 16(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 32(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 48(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 64(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 80(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 96(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 112(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	WORD $0x6e044083 // ext v3.16b, v4.16b, v4.16b, #8
+	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
+	FMOVQ 1936(R19), F3
+	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
+	FMOVQ 1616(R19), F30
+	WORD $0x4ebe6463 // smax v3.4s, v3.4s, v30.4s
+	FMOVS F3, 372(R0)
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4f375464 // shl v4.4s, v3.4s, #23
+	WORD $0x6ea48404 // sub v4.4s, v0.4s, v4.4s
+	FMOVQ 0(R1), F30
+	WORD $0x6e3edc85 // fmul v5.4s, v4.4s, v30.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	FMOVQ 16(R1), F30
+	WORD $0x6e3edc86 // fmul v6.4s, v4.4s, v30.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
 	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
 	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
-	FMOVQ 864(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
+	FMOVQ 32(R1), F30
+	WORD $0x6e3edc86 // fmul v6.4s, v4.4s, v30.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	FMOVQ 880(R1), F30
-	WORD $0x6e3edc08 // fmul v8.4s, v0.4s, v30.4s
+	FMOVQ 48(R1), F30
+	WORD $0x6e3edc88 // fmul v8.4s, v4.4s, v30.4s
 	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
 	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
 	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
 	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
-	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 192(R0)
-	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
-	FMOVQ F5, 208(R0)
-	WORD $0x4ea7bc84 // addp v4.4s, v4.4s, v7.4s
-	FMOVQ 896(R1), F30
-	WORD $0x6e3edc02 // fmul v2.4s, v0.4s, v30.4s
-	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	FMOVQ 912(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4ea38445 // add v5.4s, v2.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
-	FMOVQ 928(R1), F30
-	WORD $0x6e3edc03 // fmul v3.4s, v0.4s, v30.4s
-	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	FMOVQ 944(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4ea68467 // add v7.4s, v3.4s, v6.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x4e461863 // uzp1 v3.8h, v3.8h, v6.8h
-	FMOVQ 960(R1), F30
-	WORD $0x6e3edc06 // fmul v6.4s, v0.4s, v30.4s
-	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	FMOVQ 976(R1), F30
-	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
-	WORD $0x4ea784c8 // add v8.4s, v6.4s, v7.4s
-	WORD $0x4e4718c6 // uzp1 v6.8h, v6.8h, v7.8h
-	FMOVQ 992(R1), F30
-	WORD $0x6e3edc07 // fmul v7.4s, v0.4s, v30.4s
-	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
-	FMOVQ 1008(R1), F30
-	WORD $0x6e3edc09 // fmul v9.4s, v0.4s, v30.4s
+	FMOVQ 64(R1), F30
+	WORD $0x6e3edc88 // fmul v8.4s, v4.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 80(R1), F30
+	WORD $0x6e3edc89 // fmul v9.4s, v4.4s, v30.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4ea984ea // add v10.4s, v7.4s, v9.4s
-	WORD $0x4eaa8508 // add v8.4s, v8.4s, v10.4s
+	WORD $0x4ea9850a // add v10.4s, v8.4s, v9.4s
+	WORD $0x4e491908 // uzp1 v8.8h, v8.8h, v9.8h
+	FMOVQ 96(R1), F30
+	WORD $0x6e3edc89 // fmul v9.4s, v4.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	FMOVQ 112(R1), F30
+	WORD $0x6e3edc8b // fmul v11.4s, v4.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4eab852c // add v12.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e4b1929 // uzp1 v9.8h, v9.8h, v11.8h
+	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
+	FMOVQ F5, 0(R0)
+	WORD $0x4e091908 // uzp1 v8.16b, v8.16b, v9.16b
+	FMOVQ F8, 16(R0)
+	WORD $0x4eaabce7 // addp v7.4s, v7.4s, v10.4s
+	WORD $0x6ea344e3 // ushl v3.4s, v7.4s, v3.4s
+	FMOVQ 1792(R19), F4
+	FMOVQ 1808(R19), F5
+	FMOVQ 128(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 144(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 160(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 176(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 192(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 208(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 224(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 240(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x6e0540a4 // ext v4.16b, v5.16b, v5.16b, #8
+	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
+	WORD $0x4ea008a4 // rev64 v4.4s, v5.4s
+	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x6f2904a5 // ushr v5.4s, v5.4s, #23
+	FMOVQ 1936(R19), F4
+	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
+	FMOVQ 1616(R19), F30
+	WORD $0x4ebe6484 // smax v4.4s, v4.4s, v30.4s
+	FMOVS F4, 376(R0)
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4f375485 // shl v5.4s, v4.4s, #23
+	WORD $0x6ea58405 // sub v5.4s, v0.4s, v5.4s
+	FMOVQ 128(R1), F30
+	WORD $0x6e3edca6 // fmul v6.4s, v5.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	FMOVQ 144(R1), F30
+	WORD $0x6e3edca8 // fmul v8.4s, v5.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
+	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	FMOVQ 160(R1), F30
+	WORD $0x6e3edca8 // fmul v8.4s, v5.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 176(R1), F30
+	WORD $0x6e3edcaa // fmul v10.4s, v5.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	FMOVQ 192(R1), F30
+	WORD $0x6e3edcaa // fmul v10.4s, v5.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	FMOVQ 208(R1), F30
+	WORD $0x6e3edcab // fmul v11.4s, v5.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4eab854c // add v12.4s, v10.4s, v11.4s
+	WORD $0x4e4b194a // uzp1 v10.8h, v10.8h, v11.8h
+	FMOVQ 224(R1), F30
+	WORD $0x6e3edcab // fmul v11.4s, v5.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	FMOVQ 240(R1), F30
+	WORD $0x6e3edcad // fmul v13.4s, v5.4s, v30.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4ead856e // add v14.4s, v11.4s, v13.4s
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4e4d196b // uzp1 v11.8h, v11.8h, v13.8h
+	WORD $0x4e0818c6 // uzp1 v6.16b, v6.16b, v8.16b
+	FMOVQ F6, 32(R0)
+	WORD $0x4e0b194a // uzp1 v10.16b, v10.16b, v11.16b
+	FMOVQ F10, 48(R0)
+	WORD $0x4eacbd29 // addp v9.4s, v9.4s, v12.4s
+	WORD $0x6ea44524 // ushl v4.4s, v9.4s, v4.4s
+	WORD $0x4ea4bc65 // addp v5.4s, v3.4s, v4.4s
+	WORD $0x4e4518a5 // uzp1 v5.8h, v5.8h, v5.8h
+	FMOVD F5, 256(R0)
+	WORD $0x4e65bca5 // addp v5.8h, v5.8h, v5.8h
+	FMOVS F5, 288(R0)
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9ce7 // mul v7.4s, v7.4s, v30.4s
 	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
-	WORD $0x4e031842 // uzp1 v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 224(R0)
-	WORD $0x4e0718c6 // uzp1 v6.16b, v6.16b, v7.16b
-	FMOVQ F6, 240(R0)
-	WORD $0x4ea8bca5 // addp v5.4s, v5.4s, v8.4s
-	WORD $0x4ea5bc82 // addp v2.4s, v4.4s, v5.4s
-	WORD $0x4e421842 // uzp1 v2.8h, v2.8h, v2.8h
-	FMOVD F2, 280(R0)
-	WORD $0x4e62bc42 // addp v2.8h, v2.8h, v2.8h
-	FMOVS F2, 300(R0)
+	FMOVQ F7, 308(R0)
+	FMOVQ 1792(R19), F3
+	FMOVQ 1808(R19), F4
+	FMOVQ 256(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 272(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 288(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 304(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 320(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 336(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 352(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 368(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	WORD $0x6e044083 // ext v3.16b, v4.16b, v4.16b, #8
+	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
+	FMOVQ 1936(R19), F3
+	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
+	FMOVQ 1616(R19), F30
+	WORD $0x4ebe6463 // smax v3.4s, v3.4s, v30.4s
+	FMOVS F3, 380(R0)
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4f375464 // shl v4.4s, v3.4s, #23
+	WORD $0x6ea48404 // sub v4.4s, v0.4s, v4.4s
+	FMOVQ 256(R1), F30
+	WORD $0x6e3edc85 // fmul v5.4s, v4.4s, v30.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	FMOVQ 272(R1), F30
+	WORD $0x6e3edc86 // fmul v6.4s, v4.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
+	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	FMOVQ 288(R1), F30
+	WORD $0x6e3edc86 // fmul v6.4s, v4.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	FMOVQ 304(R1), F30
+	WORD $0x6e3edc88 // fmul v8.4s, v4.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
+	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
+	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	FMOVQ 320(R1), F30
+	WORD $0x6e3edc88 // fmul v8.4s, v4.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 336(R1), F30
+	WORD $0x6e3edc89 // fmul v9.4s, v4.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea9850a // add v10.4s, v8.4s, v9.4s
+	WORD $0x4e491908 // uzp1 v8.8h, v8.8h, v9.8h
+	FMOVQ 352(R1), F30
+	WORD $0x6e3edc89 // fmul v9.4s, v4.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	FMOVQ 368(R1), F30
+	WORD $0x6e3edc8b // fmul v11.4s, v4.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4eab852c // add v12.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e4b1929 // uzp1 v9.8h, v9.8h, v11.8h
+	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
+	FMOVQ F5, 64(R0)
+	WORD $0x4e091908 // uzp1 v8.16b, v8.16b, v9.16b
+	FMOVQ F8, 80(R0)
+	WORD $0x4eaabce7 // addp v7.4s, v7.4s, v10.4s
+	WORD $0x6ea344e3 // ushl v3.4s, v7.4s, v3.4s
+	FMOVQ 1792(R19), F4
+	FMOVQ 1808(R19), F5
+	FMOVQ 384(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 400(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 416(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 432(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 448(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 464(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 480(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 496(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x6e0540a4 // ext v4.16b, v5.16b, v5.16b, #8
+	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
+	WORD $0x4ea008a4 // rev64 v4.4s, v5.4s
+	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x6f2904a5 // ushr v5.4s, v5.4s, #23
+	FMOVQ 1936(R19), F4
+	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
+	FMOVQ 1616(R19), F30
+	WORD $0x4ebe6484 // smax v4.4s, v4.4s, v30.4s
+	FMOVS F4, 384(R0)
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4f375485 // shl v5.4s, v4.4s, #23
+	WORD $0x6ea58405 // sub v5.4s, v0.4s, v5.4s
+	FMOVQ 384(R1), F30
+	WORD $0x6e3edca6 // fmul v6.4s, v5.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	FMOVQ 400(R1), F30
+	WORD $0x6e3edca8 // fmul v8.4s, v5.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
+	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	FMOVQ 416(R1), F30
+	WORD $0x6e3edca8 // fmul v8.4s, v5.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 432(R1), F30
+	WORD $0x6e3edcaa // fmul v10.4s, v5.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	FMOVQ 448(R1), F30
+	WORD $0x6e3edcaa // fmul v10.4s, v5.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	FMOVQ 464(R1), F30
+	WORD $0x6e3edcab // fmul v11.4s, v5.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4eab854c // add v12.4s, v10.4s, v11.4s
+	WORD $0x4e4b194a // uzp1 v10.8h, v10.8h, v11.8h
+	FMOVQ 480(R1), F30
+	WORD $0x6e3edcab // fmul v11.4s, v5.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	FMOVQ 496(R1), F30
+	WORD $0x6e3edcad // fmul v13.4s, v5.4s, v30.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4ead856e // add v14.4s, v11.4s, v13.4s
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4e4d196b // uzp1 v11.8h, v11.8h, v13.8h
+	WORD $0x4e0818c6 // uzp1 v6.16b, v6.16b, v8.16b
+	FMOVQ F6, 96(R0)
+	WORD $0x4e0b194a // uzp1 v10.16b, v10.16b, v11.16b
+	FMOVQ F10, 112(R0)
+	WORD $0x4eacbd29 // addp v9.4s, v9.4s, v12.4s
+	WORD $0x6ea44524 // ushl v4.4s, v9.4s, v4.4s
+	WORD $0x4ea4bc65 // addp v5.4s, v3.4s, v4.4s
+	WORD $0x4e4518a5 // uzp1 v5.8h, v5.8h, v5.8h
+	FMOVD F5, 264(R0)
+	WORD $0x4e65bca5 // addp v5.8h, v5.8h, v5.8h
+	FMOVS F5, 292(R0)
 	FMOVQ 1888(R19), F30
-	WORD $0x4ebe9ca5 // mul v5.4s, v5.4s, v30.4s
+	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
 	FMOVQ 1888(R19), F30
-	WORD $0x4ebe9c84 // mul v4.4s, v4.4s, v30.4s
-	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
-	FMOVQ F4, 356(R0)
+	WORD $0x4ebe9ce7 // mul v7.4s, v7.4s, v30.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
+	FMOVQ F7, 324(R0)
+	FMOVQ 1792(R19), F3
+	FMOVQ 1808(R19), F4
+	FMOVQ 512(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 528(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 544(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 560(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 576(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 592(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 608(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 624(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	WORD $0x6e044083 // ext v3.16b, v4.16b, v4.16b, #8
+	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
+	FMOVQ 1936(R19), F3
+	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
+	FMOVQ 1616(R19), F30
+	WORD $0x4ebe6463 // smax v3.4s, v3.4s, v30.4s
+	FMOVS F3, 388(R0)
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4f375464 // shl v4.4s, v3.4s, #23
+	WORD $0x6ea48404 // sub v4.4s, v0.4s, v4.4s
+	FMOVQ 512(R1), F30
+	WORD $0x6e3edc85 // fmul v5.4s, v4.4s, v30.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	FMOVQ 528(R1), F30
+	WORD $0x6e3edc86 // fmul v6.4s, v4.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
+	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	FMOVQ 544(R1), F30
+	WORD $0x6e3edc86 // fmul v6.4s, v4.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	FMOVQ 560(R1), F30
+	WORD $0x6e3edc88 // fmul v8.4s, v4.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
+	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
+	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	FMOVQ 576(R1), F30
+	WORD $0x6e3edc88 // fmul v8.4s, v4.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 592(R1), F30
+	WORD $0x6e3edc89 // fmul v9.4s, v4.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea9850a // add v10.4s, v8.4s, v9.4s
+	WORD $0x4e491908 // uzp1 v8.8h, v8.8h, v9.8h
+	FMOVQ 608(R1), F30
+	WORD $0x6e3edc89 // fmul v9.4s, v4.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	FMOVQ 624(R1), F30
+	WORD $0x6e3edc8b // fmul v11.4s, v4.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4eab852c // add v12.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e4b1929 // uzp1 v9.8h, v9.8h, v11.8h
+	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
+	FMOVQ F5, 128(R0)
+	WORD $0x4e091908 // uzp1 v8.16b, v8.16b, v9.16b
+	FMOVQ F8, 144(R0)
+	WORD $0x4eaabce7 // addp v7.4s, v7.4s, v10.4s
+	WORD $0x6ea344e3 // ushl v3.4s, v7.4s, v3.4s
+	FMOVQ 1792(R19), F4
+	FMOVQ 1808(R19), F5
+	FMOVQ 640(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 656(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 672(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 688(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 704(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 720(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 736(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 752(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x6e0540a4 // ext v4.16b, v5.16b, v5.16b, #8
+	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
+	WORD $0x4ea008a4 // rev64 v4.4s, v5.4s
+	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x6f2904a5 // ushr v5.4s, v5.4s, #23
+	FMOVQ 1936(R19), F4
+	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
+	FMOVQ 1616(R19), F30
+	WORD $0x4ebe6484 // smax v4.4s, v4.4s, v30.4s
+	FMOVS F4, 392(R0)
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4f375485 // shl v5.4s, v4.4s, #23
+	WORD $0x6ea58405 // sub v5.4s, v0.4s, v5.4s
+	FMOVQ 640(R1), F30
+	WORD $0x6e3edca6 // fmul v6.4s, v5.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	FMOVQ 656(R1), F30
+	WORD $0x6e3edca8 // fmul v8.4s, v5.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
+	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	FMOVQ 672(R1), F30
+	WORD $0x6e3edca8 // fmul v8.4s, v5.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 688(R1), F30
+	WORD $0x6e3edcaa // fmul v10.4s, v5.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	FMOVQ 704(R1), F30
+	WORD $0x6e3edcaa // fmul v10.4s, v5.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	FMOVQ 720(R1), F30
+	WORD $0x6e3edcab // fmul v11.4s, v5.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4eab854c // add v12.4s, v10.4s, v11.4s
+	WORD $0x4e4b194a // uzp1 v10.8h, v10.8h, v11.8h
+	FMOVQ 736(R1), F30
+	WORD $0x6e3edcab // fmul v11.4s, v5.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	FMOVQ 752(R1), F30
+	WORD $0x6e3edcad // fmul v13.4s, v5.4s, v30.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4ead856e // add v14.4s, v11.4s, v13.4s
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4e4d196b // uzp1 v11.8h, v11.8h, v13.8h
+	WORD $0x4e0818c6 // uzp1 v6.16b, v6.16b, v8.16b
+	FMOVQ F6, 160(R0)
+	WORD $0x4e0b194a // uzp1 v10.16b, v10.16b, v11.16b
+	FMOVQ F10, 176(R0)
+	WORD $0x4eacbd29 // addp v9.4s, v9.4s, v12.4s
+	WORD $0x6ea44524 // ushl v4.4s, v9.4s, v4.4s
+	WORD $0x4ea4bc65 // addp v5.4s, v3.4s, v4.4s
+	WORD $0x4e4518a5 // uzp1 v5.8h, v5.8h, v5.8h
+	FMOVD F5, 272(R0)
+	WORD $0x4e65bca5 // addp v5.8h, v5.8h, v5.8h
+	FMOVS F5, 296(R0)
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9ce7 // mul v7.4s, v7.4s, v30.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
+	FMOVQ F7, 340(R0)
+	FMOVQ 1792(R19), F3
+	FMOVQ 1808(R19), F4
+	FMOVQ 768(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 784(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 800(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 816(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 832(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 848(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 864(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	FMOVQ 880(R1), F30
+	WORD $0x4e3e1c65 // and v5.16b, v3.16b, v30.16b
+	WORD $0x4ea56484 // smax v4.4s, v4.4s, v5.4s
+	WORD $0x6e044083 // ext v3.16b, v4.16b, v4.16b, #8
+	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
+	WORD $0x4ea00883 // rev64 v3.4s, v4.4s
+	WORD $0x4ea36484 // smax v4.4s, v4.4s, v3.4s
+	WORD $0x6ea48424 // sub v4.4s, v1.4s, v4.4s
+	WORD $0x6f290484 // ushr v4.4s, v4.4s, #23
+	FMOVQ 1936(R19), F3
+	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
+	FMOVQ 1616(R19), F30
+	WORD $0x4ebe6463 // smax v3.4s, v3.4s, v30.4s
+	FMOVS F3, 396(R0)
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4f375464 // shl v4.4s, v3.4s, #23
+	WORD $0x6ea48404 // sub v4.4s, v0.4s, v4.4s
+	FMOVQ 768(R1), F30
+	WORD $0x6e3edc85 // fmul v5.4s, v4.4s, v30.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	FMOVQ 784(R1), F30
+	WORD $0x6e3edc86 // fmul v6.4s, v4.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
+	WORD $0x4e4618a5 // uzp1 v5.8h, v5.8h, v6.8h
+	FMOVQ 800(R1), F30
+	WORD $0x6e3edc86 // fmul v6.4s, v4.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	FMOVQ 816(R1), F30
+	WORD $0x6e3edc88 // fmul v8.4s, v4.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
+	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
+	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	FMOVQ 832(R1), F30
+	WORD $0x6e3edc88 // fmul v8.4s, v4.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 848(R1), F30
+	WORD $0x6e3edc89 // fmul v9.4s, v4.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea9850a // add v10.4s, v8.4s, v9.4s
+	WORD $0x4e491908 // uzp1 v8.8h, v8.8h, v9.8h
+	FMOVQ 864(R1), F30
+	WORD $0x6e3edc89 // fmul v9.4s, v4.4s, v30.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	FMOVQ 880(R1), F30
+	WORD $0x6e3edc8b // fmul v11.4s, v4.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4eab852c // add v12.4s, v9.4s, v11.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4e4b1929 // uzp1 v9.8h, v9.8h, v11.8h
+	WORD $0x4e0618a5 // uzp1 v5.16b, v5.16b, v6.16b
+	FMOVQ F5, 192(R0)
+	WORD $0x4e091908 // uzp1 v8.16b, v8.16b, v9.16b
+	FMOVQ F8, 208(R0)
+	WORD $0x4eaabce7 // addp v7.4s, v7.4s, v10.4s
+	WORD $0x6ea344e3 // ushl v3.4s, v7.4s, v3.4s
+	FMOVQ 1792(R19), F4
+	FMOVQ 1808(R19), F5
+	FMOVQ 896(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 912(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 928(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 944(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 960(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 976(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 992(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 1008(R1), F30
+	WORD $0x4e3e1c86 // and v6.16b, v4.16b, v30.16b
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x6e0540a4 // ext v4.16b, v5.16b, v5.16b, #8
+	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
+	WORD $0x4ea008a4 // rev64 v4.4s, v5.4s
+	WORD $0x4ea464a5 // smax v5.4s, v5.4s, v4.4s
+	WORD $0x6ea58425 // sub v5.4s, v1.4s, v5.4s
+	WORD $0x6f2904a5 // ushr v5.4s, v5.4s, #23
+	FMOVQ 1936(R19), F4
+	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
+	FMOVQ 1616(R19), F30
+	WORD $0x4ebe6484 // smax v4.4s, v4.4s, v30.4s
+	FMOVS F4, 400(R0)
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4f375485 // shl v5.4s, v4.4s, #23
+	WORD $0x6ea58405 // sub v5.4s, v0.4s, v5.4s
+	FMOVQ 896(R1), F30
+	WORD $0x6e3edca6 // fmul v6.4s, v5.4s, v30.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	FMOVQ 912(R1), F30
+	WORD $0x6e3edca8 // fmul v8.4s, v5.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea884c9 // add v9.4s, v6.4s, v8.4s
+	WORD $0x4e4818c6 // uzp1 v6.8h, v6.8h, v8.8h
+	FMOVQ 928(R1), F30
+	WORD $0x6e3edca8 // fmul v8.4s, v5.4s, v30.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	FMOVQ 944(R1), F30
+	WORD $0x6e3edcaa // fmul v10.4s, v5.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4e4a1908 // uzp1 v8.8h, v8.8h, v10.8h
+	FMOVQ 960(R1), F30
+	WORD $0x6e3edcaa // fmul v10.4s, v5.4s, v30.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	FMOVQ 976(R1), F30
+	WORD $0x6e3edcab // fmul v11.4s, v5.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4eab854c // add v12.4s, v10.4s, v11.4s
+	WORD $0x4e4b194a // uzp1 v10.8h, v10.8h, v11.8h
+	FMOVQ 992(R1), F30
+	WORD $0x6e3edcab // fmul v11.4s, v5.4s, v30.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	FMOVQ 1008(R1), F30
+	WORD $0x6e3edcad // fmul v13.4s, v5.4s, v30.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4ead856e // add v14.4s, v11.4s, v13.4s
+	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
+	WORD $0x4e4d196b // uzp1 v11.8h, v11.8h, v13.8h
+	WORD $0x4e0818c6 // uzp1 v6.16b, v6.16b, v8.16b
+	FMOVQ F6, 224(R0)
+	WORD $0x4e0b194a // uzp1 v10.16b, v10.16b, v11.16b
+	FMOVQ F10, 240(R0)
+	WORD $0x4eacbd29 // addp v9.4s, v9.4s, v12.4s
+	WORD $0x6ea44524 // ushl v4.4s, v9.4s, v4.4s
+	WORD $0x4ea4bc65 // addp v5.4s, v3.4s, v4.4s
+	WORD $0x4e4518a5 // uzp1 v5.8h, v5.8h, v5.8h
+	FMOVD F5, 280(R0)
+	WORD $0x4e65bca5 // addp v5.8h, v5.8h, v5.8h
+	FMOVS F5, 300(R0)
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9d29 // mul v9.4s, v9.4s, v30.4s
+	FMOVQ 1888(R19), F30
+	WORD $0x4ebe9ce7 // mul v7.4s, v7.4s, v30.4s
+	WORD $0x4e4918e7 // uzp1 v7.8h, v7.8h, v9.8h
+	FMOVQ F7, 356(R0)
 	MOVD stride+8(FP), R20
 	ADD R20, R0
 	ADD $1024, R1

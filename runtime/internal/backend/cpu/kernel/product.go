@@ -29,9 +29,9 @@ type Product struct {
 	// fast again as one, which is what counts when there are few tokens.
 	Spread int
 	Tokens int
-	// The activations are in X or in Records, as FormatFor says.
-	// With Shorts, Records have that format instead, and Spread is zero.
-	Shorts  bool
+	// The activations are in X if they are Floats, and otherwise in Records.
+	// Format is one that the set gives for the type. With Shorts, Spread is zero.
+	Format  Format
 	X       Rows
 	Records []byte
 	Y       Rows
@@ -82,7 +82,7 @@ func adjacentStrips(weights []byte, rowBytes, stripRows, strips int) walk {
 
 // Multiply computes a product of at most MaxRows rows. scratch is aligned to a cache line.
 func (s *Set) Multiply(p Product, scratch []byte) {
-	if p.Shorts {
+	if p.Format == Shorts {
 		s.multiplyShorts(&p, scratch)
 		return
 	}
@@ -110,7 +110,11 @@ func (s *Set) Multiply(p Product, scratch []byte) {
 }
 
 func (s *Set) multiplyStrips(p *Product, w *walk, room []byte) {
-	switch k := s.quantized[p.Type]; {
+	k := s.quantized[p.Type]
+	if p.Format == GradedSupers {
+		k = k.graded
+	}
+	switch {
 	case w.strips == 0:
 	case k == nil:
 		multiplyFloats(p, w, s.floats.dots[p.Type])

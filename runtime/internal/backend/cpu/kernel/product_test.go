@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -9,13 +10,14 @@ import (
 	"testing"
 
 	"mkbundle/internal/quant"
+	"mkbundle/runtime/internal/backend/cpu/kernel/layout"
 )
 
 // randomProduct makes a product of any number of rows, with its activations in both forms.
 func randomProduct(s *Set, t quant.Type, rows, cols, tokens int) Product {
 	rng := rand.New(rand.NewPCG(1, 2))
 	p := Product{
-		Type: t, Weights: make([]byte, rows*t.RowBytes(cols)), Rows: rows, Cols: cols, Tokens: tokens,
+		Type: t, Weights: make([]byte, rows*t.RowBytes(cols)), Rows: rows, Cols: cols, Tokens: tokens, Format: s.FormatFor(t),
 		X: Rows{make([]float32, tokens*(cols+16)), cols + 16},
 		Y: Rows{make([]float32, tokens*(MaxRows+16)), MaxRows + 16},
 	}
@@ -32,7 +34,7 @@ func randomProduct(s *Set, t quant.Type, rows, cols, tokens int) Product {
 // withTokens keeps the first tokens of a product, and rounds them.
 func withTokens(s *Set, p Product, tokens int) Product {
 	p.Tokens = tokens
-	if f := s.FormatFor(p.Type); f != Floats {
+	if f := p.Format; f != Floats {
 		p.Records = make([]byte, tokens*f.RowBytes(p.Cols))
 		for token := range tokens {
 			s.Quantize(f, p.Records, token, tokens, p.X.Row(token, p.Cols))
@@ -56,6 +58,9 @@ func TestMultiply(t *testing.T) {
 			}
 			for _, weights := range quant.Types() {
 				checkMultiply(t, s, weights)
+				if s.PeakedFormatFor(weights) == GradedSupers {
+					checkGraded(t, s, weights)
+				}
 			}
 		})
 	}
@@ -86,6 +91,43 @@ func checkMultiply(t *testing.T, s *Set, weights quant.Type) {
 			if got != want.Row(tokens-1, rows)[i/streams+i%streams*p.Spread] {
 				t.Fatalf("%s: result %d of %d spread tokens differs", weights, i, tokens)
 			}
+		}
+	}
+}
+
+// checkGraded gives each 32 values whole codes at a scale of their own, which only a graded record keeps.
+// The last two tokens and the first row have the largest totals that there can be.
+func checkGraded(t *testing.T, s *Set, weights quant.Type) {
+	const rows, cols, mostTokens = 37, 512, 7
+	all, rng := randomProduct(s, weights, rows, cols, mostTokens), rand.New(rand.NewPCG(3, 4))
+	for token := range mostTokens - 2 {
+		for group, x := range slices.Collect(slices.Chunk(all.X.Row(token, cols), 32)) {
+			scale := float32(int(1)<<((group+token)%(layout.MaxShift+1))) / 256
+			for i := range x {
+				x[i] = scale * float32(rng.IntN(2*layout.MaxCode)-layout.MaxCode)
+			}
+			x[rng.IntN(len(x))] = scale * layout.MaxCode
+		}
+	}
+	for i := range cols {
+		all.X.Row(mostTokens-2, cols)[i], all.X.Row(mostTokens-1, cols)[i] = -1, 1
+	}
+	if weights == quant.Q6_K {
+		copy(all.Weights, slices.Concat(bytes.Repeat([]byte{0xff}, 192), bytes.Repeat([]byte{0x80}, 16)))
+	}
+	all.Format = GradedSupers
+	want, row := multiply(s, withTokens(s, all, mostTokens)), make([]float32, cols)
+	for i := range rows {
+		quant.Decode(weights, row, all.Weights[i*weights.RowBytes(cols):])
+		for token := range mostTokens {
+			if got, exact := want.Row(token, rows)[i], dot(row, all.X.Row(token, cols)); !(math.Abs(float64(got-exact)) < 1e-4) {
+				t.Fatalf("graded %s row %d, token %d: got %g, want %g", weights, i, token, got, exact)
+			}
+		}
+	}
+	for _, tokens := range []int{1, 2} {
+		if got := multiply(s, withTokens(s, all, tokens)); !slices.Equal(got.Row(tokens-1, rows), want.Row(tokens-1, rows)) {
+			t.Errorf("graded %s: %d tokens differ from the first of %d", weights, tokens, mostTokens)
 		}
 	}
 }

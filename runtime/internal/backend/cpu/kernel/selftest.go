@@ -49,7 +49,7 @@ func newSelfTest(s *Set) *selfTest {
 		Set: s, rng: rand.New(rand.NewPCG(1, 1)),
 		x: Rows{make([]float32, testTokens*testCols), testCols}, y: Rows{make([]float32, testTokens*RowUnit), RowUnit},
 		decoded: make([]float32, testCols), weights: make([]byte, RowUnit*4*testCols),
-		records: make([]byte, testTokens*max(HalfBlocks.RowBytes(testCols), Supers.RowBytes(testCols))), scratch: make([]byte, ScratchBytes(quant.F32, testCols)),
+		records: make([]byte, testTokens*max(HalfBlocks.RowBytes(testCols), GradedSupers.RowBytes(testCols))), scratch: make([]byte, ScratchBytes(quant.F32, testCols)),
 	}
 	// Whole numbers, with the largest code in every block, lose nothing when they are rounded.
 	for i := range t.x.Data {
@@ -74,17 +74,25 @@ func (t *selfTest) multiplies(weights quant.Type) bool {
 			want[row][token] = dot(t.decoded, t.x.Row(token, testCols))
 		}
 	}
-	for _, tokens := range []int{1, testTokens} {
-		for token := range tokens {
-			if f := t.FormatFor(weights); f != Floats {
-				t.Quantize(f, t.records, token, tokens, t.x.Row(token, testCols))
-			}
-		}
-		t.Multiply(Product{Type: weights, Weights: t.weights, Rows: RowUnit, Cols: testCols, Tokens: tokens, X: t.x, Records: t.records, Y: t.y}, t.scratch)
-		for i, got := range t.y.Data[:tokens*RowUnit] {
-			if !near(got, want[i%RowUnit%testRows][i/RowUnit]) {
+	p := Product{Type: weights, Weights: t.weights, Rows: RowUnit, Cols: testCols, X: t.x, Records: t.records, Y: t.y}
+	for _, p.Format = range slices.Compact([]Format{t.FormatFor(weights), t.PeakedFormatFor(weights)}) {
+		for _, p.Tokens = range []int{1, testTokens} {
+			if !t.gives(p, &want) {
 				return false
 			}
+		}
+	}
+	return true
+}
+
+func (t *selfTest) gives(p Product, want *[testRows][testTokens]float32) bool {
+	for token := 0; token < p.Tokens && p.Format != Floats; token++ {
+		t.Quantize(p.Format, t.records, token, p.Tokens, t.x.Row(token, testCols))
+	}
+	t.Multiply(p, t.scratch)
+	for i, got := range t.y.Data[:p.Tokens*RowUnit] {
+		if !near(got, want[i%RowUnit%testRows][i/RowUnit]) {
+			return false
 		}
 	}
 	return true

@@ -78,6 +78,8 @@ type quantizedKernels struct {
 	tiles  []tileFunc // for one token, for two...
 	// narrowTiles take only a panel's first strip. They exist where a panel has more rows than layout.MostStreams.
 	narrowTiles []tileFunc
+	// graded, unless nil, are the same kernels for GradedSupers.
+	graded *quantizedKernels
 }
 
 // floatKernels take a positive multiple of lanes values. Their slices are indexed as tiles is.

@@ -63,7 +63,7 @@ func (f *file) emit(source *bytes.Buffer) {
 	f.table(source, "Set", "&Set", []string{
 		fmt.Sprintf("Name: %q", f.name),
 		fmt.Sprintf("quantized: %sQuantized()", f.name),
-		fmt.Sprintf("quantize: map[Format]quantizeFunc{HalfBlocks: %sQuantizeHalfBlocks, Blocks: %[1]sQuantizeBlocks, Supers: %[1]sQuantizeSupers}", f.roundingOf),
+		fmt.Sprintf("quantize: map[Format]quantizeFunc{HalfBlocks: %sQuantizeHalfBlocks, Blocks: %[1]sQuantizeBlocks, Supers: %[1]sQuantizeSupers, GradedSupers: %[1]sQuantizeGradedSupers}", f.roundingOf),
 		fmt.Sprintf("floats: %sFloats()", f.floatsOf),
 		"shorts: " + shorts,
 		"peak: " + f.peak(),
@@ -78,7 +78,8 @@ func (f *file) emit(source *bytes.Buffer) {
 	if f.roundingOf == f.name {
 		f.quantizeBlocks(halfBlockRecord)
 		f.quantizeBlocks(blockRecord)
-		f.quantizeSupers()
+		f.quantizeSupers(superRecord)
+		f.quantizeSupers(gradedRecord)
 	}
 	source.Write(f.declarations.Bytes())
 }
@@ -105,21 +106,32 @@ func variants(n int, emit func(count int) string) string {
 }
 
 func (f *file) quantizedKernels() []string {
-	// Types whose panels mean the same share their tiles.
-	type shape struct{ center, group, run, vectors int }
+	// Types whose panels and records mean the same share their tiles.
+	type shape struct {
+		center, group, run, vectors int
+		record                      record
+	}
 	tiles := make(map[shape]string)
-	var entries []string
-	for _, t := range weightTypes {
+	fields := func(t weightType, pack string) string {
 		panel := t.panel(f.isa)
-		shape := shape{t.center, t.group, t.run(f.isa), panel.vectors}
+		shape := shape{t.center, t.group, t.run(f.isa), panel.vectors, t.record()}
 		if tiles[shape] == "" {
 			tiles[shape] = f.tiles(t, panel.strips)
 			if panel.strips*f.lanes() > layout.MostStreams {
 				tiles[shape] += ",\nnarrowTiles: []tileFunc" + f.tiles(t, 1)
 			}
 		}
-		entries = append(entries, fmt.Sprintf("quant.%s: {\nformat: %s, stripRows: %d, strips: %d, stripBytes: %d,\nvector: %s,\npack: %s,\ntiles: []tileFunc%s,\n}",
-			t.Type, t.record().format, f.lanes(), panel.strips, panel.vectors*f.bytes, f.vector(t), f.pack(t), tiles[shape]))
+		return fmt.Sprintf("format: %s, stripRows: %d, strips: %d, stripBytes: %d,\nvector: %s,\npack: %s,\ntiles: []tileFunc%s,\n",
+			t.record().format, f.lanes(), panel.strips, panel.vectors*f.bytes, f.vector(t), pack, tiles[shape])
+	}
+	var entries []string
+	for _, t := range weightTypes {
+		pack := f.pack(t)
+		entry := fields(t, pack)
+		if t.graded = t.gradable(); t.graded {
+			entry += "graded: &quantizedKernels{\n" + fields(t, pack) + "},\n"
+		}
+		entries = append(entries, fmt.Sprintf("quant.%s: {\n%s}", t.Type, entry))
 	}
 	return entries
 }

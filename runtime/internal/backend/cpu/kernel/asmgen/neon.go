@@ -22,7 +22,7 @@ var plainForms = map[string]form{
 	"VPUNPCKLWD": zip1Shorts, "VPUNPCKHWD": zip2Shorts,
 	"VPUNPCKLDQ": zip1Words, "VPUNPCKHDQ": zip2Words, "VPUNPCKLQDQ": zip1Longs, "VPUNPCKHQDQ": zip2Longs,
 	"VPACKSSDW": uzp1Shorts, "VPACKSSWB": uzp1Bytes, // nothing that is packed needs saturating
-	"VPADDD": add, "VPSUBD": sub, "VPSUBB": subBytes, "VPSUBUSW": uqsubShorts, "VPMULLD": mul, "VPMAXSD": smax,
+	"VPADDD": add, "VPSUBD": sub, "VPSUBB": subBytes, "VPSUBUSW": uqsubShorts, "VPMULLD": mul, "VPMAXSD": smax, "VPSLLVD": ushl,
 	"VPUNPCKLBW": zip1Bytes, "VPUNPCKHBW": zip2Bytes, "VPADDW": addShorts, "VPMULLW": mulShorts, "VPMINUB": uminBytes,
 	"VPHADDD": addp, "VPHADDW": addpShorts, "VHADDPS": faddp,
 	"VADDPS": fadd, "VSUBPS": fsub, "VMULPS": fmul, "VMULSS": fmul, "VDIVPS": fdiv, "VDIVSS": fdiv, "VMINPS": fmin, "VMAXPS": fmax,

@@ -25,7 +25,7 @@ var (
 	zip1Longs, zip2Longs    = same(0x4ec03800, "zip1", "2d"), same(0x4ec07800, "zip2", "2d")
 	zip1Bytes, zip2Bytes    = same(0x4e003800, "zip1", "16b"), same(0x4e007800, "zip2", "16b")
 	addShorts, mulShorts    = same(0x4e608400, "add", "8h"), same(0x4e609c00, "mul", "8h")
-	uminBytes               = same(0x6e206c00, "umin", "16b")
+	uminBytes, ushl         = same(0x6e206c00, "umin", "16b"), same(0x6ea04400, "ushl", "4s")
 	uzp1Shorts, uzp1Bytes   = same(0x4e401800, "uzp1", "8h"), same(0x4e001800, "uzp1", "16b")
 	add, sub, subBytes      = same(0x4ea08400, "add", "4s"), same(0x6ea08400, "sub", "4s"), same(0x6e208400, "sub", "16b")
 	uqsubShorts, mul, smax  = same(0x6e602c00, "uqsub", "8h"), same(0x4ea09c00, "mul", "4s"), same(0x4ea06400, "smax", "4s")

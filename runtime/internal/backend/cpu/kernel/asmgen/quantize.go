@@ -6,22 +6,28 @@ import "mkbundle/runtime/internal/backend/cpu/kernel/layout"
 
 const quantizeParameters = "records *byte, stride int, x *float32, blocks int"
 
-// findScale returns the scale of that many values in one lane, and its inverse in all.
-// Magnitudes are compared as integers, so a NaN wins and spoils the result, as it must.
-func (a *asm) findScale(x gpr, values int) (scale, inverse vec) {
+// findLargest returns, in one lane, the largest magnitude of some values. They
+// are compared as integers, so a NaN wins and spoils the result, as it must.
+func (a *asm) findLargest(x gpr, first, values int) vec {
 	magnitude := a.load(a.int32s(0x7fffffff))
 	largest := a.load(a.floats(1e-30)) // so that zeros are not divided by zero
-	for at := 0; at < 4*values; at += a.bytes {
+	for at := 4 * first; at < 4*(first+values); at += a.bytes {
 		v := a.result("VPAND", x.at(at), magnitude)
 		a.update("VPMAXSD", v, largest)
 		a.free(v)
 	}
 	a.free(magnitude)
 	a.reduce("VPMAXSD", largest)
-	inverse = a.load(a.floats(layout.MaxCode))
+	return largest
+}
+
+// findScale returns the scale that makes the largest magnitude so many units, in one lane, and its inverse in all.
+func (a *asm) findScale(largest vec, units float64) (scale, inverse vec) {
+	inverse, scale = a.load(a.floats(units)), a.vec().xmm()
 	a.update("VDIVSS", largest.xmm(), inverse.xmm())
 	a.op("VBROADCASTSS", inverse.xmm(), inverse)
-	return a.update("VMULSS", a.floats(1.0/layout.MaxCode), largest.xmm()), inverse
+	a.op("VMULSS", a.floats(1/units), largest.xmm(), scale)
+	return scale, inverse
 }
 
 // round stores the codes of 16 or 32 values, and returns int32 lanes that add up to the sum of each 16.
@@ -55,7 +61,7 @@ func (f *file) quantizeBlocks(r record) {
 	f.function("Quantize"+r.format, quantizeParameters, "", func(a *asm) {
 		records, x := a.loadArgument("records"), a.loadArgument("x")
 		a.loop(a.loadArgument("blocks"), 1, func() {
-			scale, inverse := a.findScale(x, r.values)
+			scale, inverse := a.findScale(a.findLargest(x, 0, r.values), layout.MaxCode)
 			sums := a.round(records, x, 0, r.values, inverse)
 			if sums[1].started {
 				a.addTo(&sums[0], sums[1].vec)
@@ -85,22 +91,54 @@ func (a *asm) pairSums(halves [2]total) vec {
 	return sums.xmm()
 }
 
-func (f *file) quantizeSupers() {
-	f.function("QuantizeSupers", quantizeParameters, "", func(a *asm) {
-		records, x := a.loadArgument("records"), a.loadArgument("x")
+// roundGraded is round for 32 values of a graded record. It also stores their shift, and returns it in all lanes.
+func (a *asm) roundGraded(records, x gpr, first int, largest, inverse vec) (sums [2]total, shift vec) {
+	// The difference of two floats' bits holds the logarithm of their ratio, rounded down.
+	own := a.findLargest(x, first, 32)
+	a.op("VPSUBD", own, largest, own)
+	a.op("VPSRLD", 23, own, own)
+	shift = a.update("VPSUBD", own, a.load(a.int32s(layout.MaxShift)))
+	a.update("VPMAXSD", a.int32s(0), shift)
+	a.op("VMOVSS", shift.xmm(), records.at(layout.GradedShifts+first/32*4))
+	a.op("VPBROADCASTD", shift.xmm(), shift)
+	a.op("VPSLLD", 23, shift, own)
+	a.op("VPSUBD", own, inverse, own)
+	defer a.free(own)
+	return a.round(records, x, first, 32, own), shift
+}
+
+func (f *file) quantizeSupers(r record) {
+	f.function("Quantize"+r.format, quantizeParameters, "", func(a *asm) {
+		records, x, unit := a.loadArgument("records"), a.loadArgument("x"), float64(layout.MaxCode)
+		if r == gradedRecord {
+			unit *= 1 << layout.MaxShift
+		}
 		a.loop(a.loadArgument("blocks"), 1, func() {
-			scale, inverse := a.findScale(x, layout.SuperValues)
+			largest := a.findLargest(x, 0, layout.SuperValues)
+			scale, inverse := a.findScale(largest, unit)
 			a.op("VMOVSS", scale, records.at(layout.SuperScale))
+			// round32 returns the pairSums of 32 values, and the same with their shift.
+			round32 := func(first int) (pairs, shifted vec) {
+				if r != gradedRecord {
+					pairs = a.pairSums(a.round(records, x, first, 32, inverse))
+					return pairs, pairs
+				}
+				sums, shift := a.roundGraded(records, x, first, largest, inverse)
+				pairs = a.pairSums(sums)
+				a.op("VPSLLVD", shift.xmm(), pairs, shift.xmm())
+				return pairs, shift.xmm()
+			}
 			for quarter := range 4 {
-				first, second := a.pairSums(a.round(records, x, 64*quarter, 32, inverse)), a.pairSums(a.round(records, x, 64*quarter+32, 32, inverse))
+				first, firstShifted := round32(64 * quarter)
+				second, secondShifted := round32(64*quarter + 32)
 				sums := a.vec().xmm()
-				a.op("VPHADDD", second, first, sums)
+				a.op("VPHADDD", secondShifted, firstShifted, sums)
 				a.op("VMOVQ", a.update("VPACKSSDW", sums, sums), records.at(layout.SuperSums16+8*quarter))
 				a.op("VMOVD", a.update("VPHADDW", sums, sums), records.at(layout.SuperSums32+4*quarter))
 				center := a.int32s(1<<32 - layout.SuperCenter)
 				a.update("VPACKSSDW", a.update("VPMULLD", center, second), a.update("VPMULLD", center, first))
 				a.store(first, records.at(layout.SuperCenters+16*quarter))
-				a.free(second, sums)
+				a.free(second, sums, firstShifted, secondShifted)
 			}
 			a.advance(a.argument("stride"), records)
 			a.advance(4*layout.SuperValues, x)

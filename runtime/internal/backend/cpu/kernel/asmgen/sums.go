@@ -131,6 +131,21 @@ func (a *asm) widen(s *sum, subScale operand) vec {
 	return a.update("VPMADDWD", subScale, s.vec)
 }
 
+// groupShift loads a group's shift from the record at an offset, or returns nil unless that is graded.
+func (a *asm) groupShift(t weightType, x gpr, record, group int) operand {
+	if !t.graded {
+		return nil
+	}
+	return a.broadcast(x.at(record + layout.GradedShifts + group*t.group/32*4))
+}
+
+func (a *asm) shiftBy(shift operand, v vec) vec {
+	if shift == nil {
+		return v
+	}
+	return a.update("VPSLLVD", shift, v)
+}
+
 // widenPlane is widen for blocks of 32, which have no sub-scale but a plane's weight.
 func (a *asm) widenPlane(s *sum, plane int) vec {
 	if a.dots {

@@ -180,7 +180,10 @@ func (t *tile) block() {
 // superBlock loops over 32 values at a time, which keeps the code within the decoded-instruction cache.
 func (t *tile) superBlock() {
 	const steps = 8
-	codes, x, centers, count := t.gpr(), t.gpr(), t.gpr(), t.gpr()
+	codes, x, centers, shifts, count := t.gpr(), t.gpr(), t.gpr(), t.gpr(), t.gpr()
+	if t.t.graded {
+		t.op("MOVQ", t.x, shifts)
+	}
 	wraps := t.t.wraps(t.isa)
 	if wraps {
 		t.op("LEAQ", t.x.at(layout.SuperCenters), centers)
@@ -194,7 +197,7 @@ func (t *tile) superBlock() {
 			if t.t.run(t.isa) == 1 {
 				t.groupByProducts(codes, x, group)
 			} else {
-				t.groupByRuns(codes, x, centers, group)
+				t.groupByRuns(codes, x, centers, shifts, group)
 			}
 		}
 		t.advance(t.t.codesAt(0, steps)*t.bytes, codes)
@@ -202,10 +205,13 @@ func (t *tile) superBlock() {
 		if wraps {
 			t.advance(steps/t.t.groupSteps()*4, centers)
 		}
+		if t.t.graded {
+			t.advance(4, shifts)
+		}
 	})
 
 	for token := range t.tokens {
-		record := token * layout.SuperBytes
+		record := token * t.t.record().bytes
 		var offsets [2]total
 		for pair := range t.layout.scale - t.layout.subOffsets {
 			sums := t.broadcast(t.x.at(record + t.t.groupSums(pair)))
@@ -224,19 +230,21 @@ func (t *tile) superBlock() {
 }
 
 // groupByRuns adds a group's products to the totals, a run at a time.
-func (t *tile) groupByRuns(codes, x, centers gpr, group int) {
+func (t *tile) groupByRuns(codes, x, centers, shifts gpr, group int) {
 	for first := group * t.t.groupSteps(); first < (group+1)*t.t.groupSteps(); first += t.t.run(t.isa) {
 		t.multiply(codes, x, first)
 		for token := 0; token < t.tokens && t.t.wraps(t.isa); token++ {
-			t.center(centers.at(token*layout.SuperBytes+4*group), t.sums[token][:t.strips]...)
+			t.center(centers.at(token*t.t.record().bytes+4*group), t.sums[token][:t.strips]...)
 		}
-		for strip := range t.strips {
-			subScale := t.load(t.at(codes, strip, t.t.subScaleAt(group)))
-			for token := range t.tokens {
-				t.addToTotal(t.totals[token][strip], t.widen(&t.sums[token][strip], subScale))
+		subScales := t.loadStrips(codes, t.t.subScaleAt(group))
+		for token := range t.tokens {
+			shift := t.groupShift(t.t, shifts, token*t.t.record().bytes, group)
+			for strip, subScale := range subScales {
+				t.addToTotal(t.totals[token][strip], t.shiftBy(shift, t.widen(&t.sums[token][strip], subScale)))
 			}
-			t.free(subScale)
+			t.free(shift)
 		}
+		t.freeAll(subScales)
 	}
 }
 

@@ -20,6 +20,8 @@ type weightType struct {
 	center int
 	group  int // the values that share a sub-scale
 	unpack func(*unpacker)
+	// graded is set for the second set of kernels that a gradable type has.
+	graded bool
 }
 
 var weightTypes = []weightType{
@@ -60,10 +62,13 @@ var (
 	halfBlockRecord = record{"HalfBlocks", layout.HalfBlockValues, layout.HalfBlockBytes}
 	blockRecord     = record{"Blocks", layout.BlockValues, layout.BlockBytes}
 	superRecord     = record{"Supers", layout.SuperValues, layout.SuperBytes}
+	gradedRecord    = record{"GradedSupers", layout.SuperValues, layout.GradedBytes}
 )
 
 func (t weightType) record() record {
 	switch {
+	case t.graded:
+		return gradedRecord
 	case t.super():
 		return superRecord
 	case t.Type == quant.NVFP4:
@@ -72,8 +77,19 @@ func (t weightType) record() record {
 	return blockRecord
 }
 
-func (t weightType) label() string { return strings.ReplaceAll(t.String(), "_", "") }
-func (t weightType) super() bool   { return t.group > 0 }
+func (t weightType) label() string {
+	if t.graded {
+		return "Graded" + weightType{Type: t.Type}.label()
+	}
+	return strings.ReplaceAll(t.String(), "_", "")
+}
+
+func (t weightType) super() bool { return t.group > 0 }
+
+// gradable types are precise enough for the rounding of their activations to matter.
+func (t weightType) gradable() bool {
+	return t.Type == quant.Q4_K || t.Type == quant.Q5_K || t.Type == quant.Q6_K
+}
 
 // steps is the number of code vectors in a block: each has four values of every row.
 func (t weightType) steps() int { return t.record().values / 4 }

@@ -59,8 +59,9 @@ func (m *multiplier) codes(plane, step int, v vec) {
 			m.center(m.x.at(layout.SuperCenters+4*group), *s)
 		}
 		subScale := m.u.subScale(group)
-		m.addTo(&m.total, m.widen(s, subScale))
-		m.free(subScale)
+		shift := m.groupShift(m.t, m.x, 0, group)
+		m.addTo(&m.total, m.shiftBy(shift, m.widen(s, subScale)))
+		m.free(subScale, shift)
 	default:
 		m.addTo(&m.total, m.widenPlane(s, plane))
 	}

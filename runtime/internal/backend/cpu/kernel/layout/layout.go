@@ -44,6 +44,15 @@ const (
 	SuperCenter  = 32
 )
 
+// A graded record is a super record in which each 32 codes count 2^shift times, so that one large
+// value coarsens only those. Its sums include the shifts, and its centers do not.
+const (
+	GradedShifts = SuperBytes // 8 int32
+	GradedBytes  = GradedShifts + 8*4
+	// MaxShift is the most that leaves the sums within int16, and Q6_K's totals within int32.
+	MaxShift = 3
+)
+
 // MostStreams is the number of sequential streams that a core's prefetcher follows.
 const MostStreams = 16
 
