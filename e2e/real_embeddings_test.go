@@ -35,11 +35,17 @@ func servePublished(t *testing.T, repository string) *harness.Server {
 }
 
 func TestRealEmbeddingsMatchTransformers(t *testing.T) {
+	for quant, cosine := range map[string]float64{"f16": 0.99995, "q8_0": 0.999} {
+		t.Run(quant, func(t *testing.T) { checkEmbeddings(t, quant, cosine) })
+	}
+}
+
+func checkEmbeddings(t *testing.T, quant string, cosine float64) {
 	golden := readBERTGolden(t)
 	var reply struct {
 		Data []struct{ Embedding []float64 }
 	}
-	servePublished(t, "sentence-transformers/all-MiniLM-L6-v2").Call(t, "/v1/embeddings", harness.JSON{"input": golden.Texts}, &reply)
+	harness.Serve(t, harness.PublishedBundle(t, "hf:sentence-transformers/all-MiniLM-L6-v2", quant)).Call(t, "/v1/embeddings", harness.JSON{"input": golden.Texts}, &reply)
 	if len(reply.Data) != len(golden.Texts) {
 		t.Fatalf("got %d embeddings of %d texts", len(reply.Data), len(golden.Texts))
 	}
@@ -49,8 +55,7 @@ func TestRealEmbeddingsMatchTransformers(t *testing.T) {
 			distance = math.Hypot(distance, reply.Data[i].Embedding[j]-x)
 		}
 		t.Logf("text %d: distance %.5f", i, distance)
-		// Between unit vectors this is a cosine of 0.99995.
-		if within := distance <= 0.01; !within {
+		if within := distance <= math.Sqrt(2*(1-cosine)); !within {
 			t.Errorf("the embedding of %.30q is %g from transformers'", golden.Texts[i], distance)
 		}
 	}

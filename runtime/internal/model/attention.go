@@ -44,7 +44,10 @@ func (s scope) attention() *op.Attention {
 		kept = 0 // A drafter has only its target's full pages.
 	}
 	return &op.Attention{
-		Cache: &op.Cache{Name: s.prefix + "kv", Heads: s.keyHeads, HeadWidth: s.headWidth, Window: kept, Keys: b.Keys, Values: b.Values},
+		Cache: &op.Cache{
+			Name: s.prefix + "kv", Heads: s.keyHeads, HeadWidth: s.headWidth, Window: kept, Keys: b.Keys, Values: b.Values,
+			Transient: b.model.Bidirectional,
+		},
 		Heads: s.heads, Scale: float32(b.number("attention.scale", inverseRoot(s.headWidth))),
 		Window: window, Bidirectional: b.model.Bidirectional,
 	}

@@ -31,6 +31,11 @@ func bertBiased(b *builder, distanceBias []float32) {
 	if pooling = b.pooling(pooling); pooling == RankPooling {
 		x = bertClassify(b, x)
 	}
+	for _, o := range b.program.Ops {
+		if f, ok := o.Func.(*op.MatMul); ok {
+			f.Coarse = pooling != RankPooling
+		}
+	}
 	b.ignore("cls", "cls.output")
 	b.result(x, pooling)
 }

@@ -30,6 +30,7 @@ func weightCases(types []quant.Type) []testCase {
 				return []*backend.Batch{t.batch(s.prompt(131)), t.batch(s.generate(1))}
 			}),
 			testCase{fmt.Sprintf("MatMul/%s/extreme inputs", typ), false, func(t *trial) error { return extremeInputs(t, typ) }},
+			testCase{fmt.Sprintf("MatMul/%s/coarse", typ), false, func(t *trial) error { return coarseProducts(t, typ) }},
 		)
 		if typ.BlockValues() == 1 {
 			cases = append(cases, matMulCase(typ, 19, 40, false, (*trial).briefBatches))
@@ -127,4 +128,11 @@ func extremeBlock(typ quant.Type, block []byte, sign int) []byte {
 		block[i] = kept
 	}
 	return block
+}
+
+// coarseProducts allows the one bit that a backend may drop.
+func coarseProducts(t *trial, typ quant.Type) error {
+	t.output(t.biased(t.layerNorm(t.input(512), 512), typ, 70))
+	t.segment.Ops[len(t.segment.Ops)-1].Func.(*op.MatMul).Coarse = true
+	return t.agree(2*rounded, t.shortBatches()...)
 }

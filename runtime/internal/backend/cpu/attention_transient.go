@@ -13,7 +13,7 @@ const (
 	mostTransientQueries  = 44 * kernel.ShortQueries
 )
 
-// A transientStage computes an image encoder's attention in 16-bit integers. No later op reads
+// A transientStage computes an encoder's attention in 16-bit integers. No later op reads
 // its cache, so it stores nothing. A task is a block of one span's rows, for one query head.
 type transientStage struct {
 	e *executable

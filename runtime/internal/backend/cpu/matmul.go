@@ -11,7 +11,6 @@ import (
 // if they are a gate and its partner, and returns how many ops it took.
 func (c *compiler) matMuls(ops []op.Op) int {
 	e, input := c.e, ops[0].In[0]
-	_, gated := c.makers[input].(*op.GLU)
 	var products []product
 	var operands []operand
 	for _, o := range ops {
@@ -19,7 +18,7 @@ func (c *compiler) matMuls(ops []op.Op) int {
 		if !ok || o.In[0] != input {
 			break
 		}
-		main := operand{weights: *f.Weights, scale: 1, bias: f.Bias, prefill: f.Prefill, gated: gated}
+		main := operand{weights: *f.Weights, scale: 1, bias: f.Bias, preferred: preferredFormat(f, c.makers[input])}
 		products, operands = append(products, product{main: main}), append(operands, main)
 	}
 	x := c.buffers[input]
@@ -52,7 +51,7 @@ func (c *compiler) matMuls(ops []op.Op) int {
 	}
 	for i := range products {
 		// A task's results for an encoder's many rows have left the cache by the time that it would add a bias.
-		if p := &products[i]; p.main.prefill && p.main.bias != nil && p.curve == nil {
+		if p := &products[i]; p.main.prefill() && p.main.bias != nil && p.curve == nil {
 			y, bias := ys[i], p.main.bias
 			c.label, p.main.bias = "bias", nil
 			c.rowStage(input.Selected).add(func(row int) { e.kernels.Add(y.Row(row, len(bias)), y.Row(row, len(bias)), bias) })
@@ -69,6 +68,19 @@ func (c *compiler) matMuls(ops []op.Op) int {
 		return list
 	}
 	return taken
+}
+
+// preferredFormat takes the op that made the product's input.
+func preferredFormat(f *op.MatMul, maker op.Func) kernel.Format {
+	switch _, gated := maker.(*op.GLU); {
+	case f.Prefill:
+		return kernel.Shorts
+	case f.Coarse:
+		return kernel.CoarseBlocks
+	case gated:
+		return kernel.GradedSupers
+	}
+	return kernel.Floats
 }
 
 // soleGate returns the next op if it is the GLU of two products that nothing else needs.

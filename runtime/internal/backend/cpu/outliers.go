@@ -77,7 +77,7 @@ func (c *compiler) treatOutliers(input op.Value, products []product) *outlierSta
 			rounded = append(rounded, o)
 		}
 	}
-	if _, normed := c.makers[input].(*op.Norm); !normed || rounded == nil || slices.ContainsFunc(rounded, func(o *operand) bool { return o.prefill || !o.weights.Type.HasColumns() }) {
+	if _, normed := c.makers[input].(*op.Norm); !normed || rounded == nil || slices.ContainsFunc(rounded, func(o *operand) bool { return o.prefill() || !o.weights.Type.HasColumns() }) {
 		return nil
 	}
 	s, tasks := &outlierStage{outlierSpace: &c.e.outliers, e: c.e, selected: input.Selected}, 0

@@ -41,20 +41,21 @@ type operand struct {
 	weights op.Matrix
 	scale   float32
 	bias    []float32
-	// prefill is op.MatMul's, and gated says that the input comes from a GLU.
-	prefill, gated bool
+	// preferred is for kernel.Set.FormatFor.
+	preferred kernel.Format
 	// columns is nil unless the input's outliers are multiplied apart.
 	columns *columnCache
 }
 
 func (o *operand) format(kernels *kernel.Set) kernel.Format {
-	switch {
-	case o.prefill:
-		return kernels.PrefillFormatFor(o.weights.Type)
-	case o.gated:
-		return kernels.PeakedFormatFor(o.weights.Type)
-	}
-	return kernels.FormatFor(o.weights.Type)
+	return kernels.FormatFor(o.weights.Type, o.preferred)
+}
+
+// prefill reports whether its batches tend to be large.
+func (o *operand) prefill() bool { return o.preferred == kernel.Shorts }
+
+func (o *operand) streams(kernels *kernel.Set, tokens int) int {
+	return kernels.Streams(o.weights.Type, o.format(kernels), o.weights.Cols, tokens)
 }
 
 // A productSpace is a worker's memory for one task.
@@ -104,9 +105,9 @@ func (p *product) hasUp() bool { return p.up.weights.Rows > 0 }
 func (p *product) spreadRows() int { return p.streams * p.spread }
 
 func (p *product) planReads(kernels *kernel.Set) {
-	m, up := &p.main.weights, &p.up.weights
-	p.streams = kernels.Streams(m.Type, m.Cols, p.tokens)
-	if p.tokens > fewTokens || p.main.prefill || p.up.prefill || p.streams == 0 || p.hasUp() && kernels.Streams(up.Type, up.Cols, p.tokens) != p.streams {
+	m := &p.main.weights
+	p.streams = p.main.streams(kernels, p.tokens)
+	if p.tokens > fewTokens || p.main.prefill() || p.up.prefill() || p.streams == 0 || p.hasUp() && p.up.streams(kernels, p.tokens) != p.streams {
 		return
 	}
 	p.spread = m.Rows / p.streams
@@ -210,7 +211,5 @@ func (t *productTask) multiply(y kernel.Rows, o *operand) {
 			bias[i] = o.bias[row]
 		}
 	}
-	for token := range t.tokens {
-		kernels.Blend(y.Row(token, n), y.Row(token, n), bias, o.scale, 1)
-	}
+	kernels.AddBias(y, t.tokens, bias, o.scale)
 }

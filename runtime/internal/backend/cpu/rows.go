@@ -165,14 +165,7 @@ func gluKernel(kernels *kernel.Set, a op.Activation) rowFunc {
 
 func normalize(kernels *kernel.Set, f *op.Norm, y, x []float32) {
 	if f.Center {
-		sum := 0.0
-		for _, v := range x {
-			sum += float64(v)
-		}
-		mean := float32(sum / float64(len(x)))
-		for i, v := range x {
-			y[i] = v - mean
-		}
+		kernels.SubtractMean(y, x)
 		x = y
 	}
 	kernels.Times(y, x, f.Gain, float32(1/math.Sqrt(kernels.SumSquares(x)/float64(len(x))+float64(f.Epsilon))))

@@ -13,6 +13,7 @@ const (
 	Floats Format = iota
 	HalfBlocks
 	Blocks
+	CoarseBlocks
 	Supers
 	GradedSupers
 	Shorts
@@ -20,20 +21,17 @@ const (
 	Formats
 )
 
-// FormatFor returns the format of the activations that multiply weights of this type.
-func (s *Set) FormatFor(t quant.Type) Format {
-	if k := s.quantized[t]; k != nil {
+// FormatFor returns the format of the activations that multiply weights of this type. That is
+// the preferred one where it pays: GradedSupers for activations with large values in any place,
+// CoarseBlocks where less precision will do, or Shorts in a product that always has many tokens.
+func (s *Set) FormatFor(t quant.Type, preferred Format) Format {
+	if preferred == Shorts && s.fasterInShorts(t) {
+		return Shorts
+	}
+	if k := s.kernelsFor(t, preferred); k != nil {
 		return k.format
 	}
 	return Floats
-}
-
-// PeakedFormatFor is FormatFor for activations with large values in any place, as a GLU gives.
-func (s *Set) PeakedFormatFor(t quant.Type) Format {
-	if k := s.quantized[t]; k != nil && k.graded != nil {
-		return GradedSupers
-	}
-	return s.FormatFor(t)
 }
 
 func (f Format) record() (values, bytes int) {

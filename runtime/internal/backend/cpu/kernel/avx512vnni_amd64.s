@@ -16029,8 +16029,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ4Kx2x1(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ4KGradedSupersx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -16157,8 +16157,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ4Kx2x2(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ4KGradedSupersx2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -16357,8 +16357,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ4Kx2x3(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ4KGradedSupersx2x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -16629,8 +16629,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ4Kx2x4(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ4KGradedSupersx2x4(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -16973,8 +16973,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ4Kx1x1(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ4KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ4KGradedSupersx1x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -17063,8 +17063,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ4Kx1x2(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ4KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ4KGradedSupersx1x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -17196,8 +17196,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ4Kx1x3(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ4KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ4KGradedSupersx1x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -17372,8 +17372,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ4Kx1x4(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ4KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ4KGradedSupersx1x4(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -17591,8 +17591,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·avx512vnniVectorGradedQ4K(SB), NOSPLIT, $0-56
+// func avx512vnniVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avx512vnniVectorQ4KGradedSupers(SB), NOSPLIT, $0-56
 	VMOVDQU32 constants<>+1216(SB), Z14
 	VMOVDQU32 constants<>+1280(SB), Z15
 	VMOVDQU32 constants<>+1344(SB), Z16
@@ -19872,8 +19872,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avx512vnniVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·avx512vnniVectorGradedQ5K(SB), NOSPLIT, $0-56
+// func avx512vnniVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avx512vnniVectorQ5KGradedSupers(SB), NOSPLIT, $0-56
 	VMOVDQU32 constants<>+2304(SB), Z22
 	VMOVDQU32 constants<>+1216(SB), Z23
 	VMOVDQU32 constants<>+1280(SB), Z24
@@ -22516,8 +22516,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ6Kx2x1(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ6KGradedSupersx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -22675,8 +22675,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ6Kx2x2(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ6KGradedSupersx2x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -22935,8 +22935,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ6Kx2x3(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ6KGradedSupersx2x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -23296,8 +23296,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ6Kx2x4(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ6KGradedSupersx2x4(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -23758,8 +23758,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ6Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ6Kx1x1(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ6KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ6KGradedSupersx1x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -23866,8 +23866,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ6Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ6Kx1x2(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ6KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ6KGradedSupersx1x2(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -24034,8 +24034,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ6Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ6Kx1x3(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ6KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ6KGradedSupersx1x3(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -24262,8 +24262,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniTileGradedQ6Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avx512vnniTileGradedQ6Kx1x4(SB), NOSPLIT, $0-56
+// func avx512vnniTileQ6KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avx512vnniTileQ6KGradedSupersx1x4(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -24550,8 +24550,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avx512vnniVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·avx512vnniVectorGradedQ6K(SB), NOSPLIT, $0-56
+// func avx512vnniVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avx512vnniVectorQ6KGradedSupers(SB), NOSPLIT, $0-56
 	VMOVDQU32 constants<>+1600(SB), Z19
 	VMOVDQU32 constants<>+1728(SB), Z20
 	VMOVDQU32 constants<>+1792(SB), Z21

@@ -11257,8 +11257,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileGradedQ4Kx2x1(SB), NOSPLIT, $0-56
+// func avxvnniTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ4KGradedSupersx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -11385,8 +11385,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileGradedQ4Kx2x2(SB), $64-56
+// func avxvnniTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ4KGradedSupersx2x2(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -11590,8 +11590,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileGradedQ4Kx2x3(SB), $256-56
+// func avxvnniTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ4KGradedSupersx2x3(SB), $256-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -11883,8 +11883,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileGradedQ4Kx2x4(SB), $448-56
+// func avxvnniTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ4KGradedSupersx2x4(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -12258,8 +12258,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·avxvnniVectorGradedQ4K(SB), $96-56
+// func avxvnniVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorQ4KGradedSupers(SB), $96-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	VMOVDQU constants<>+608(SB), Y12
@@ -14315,8 +14315,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avxvnniVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·avxvnniVectorGradedQ5K(SB), $352-56
+// func avxvnniVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorQ5KGradedSupers(SB), $352-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	VMOVDQU constants<>+1152(SB), Y12
@@ -16857,8 +16857,8 @@ label2:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileGradedQ6Kx2x1(SB), NOSPLIT, $0-56
+// func avxvnniTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ6KGradedSupersx2x1(SB), NOSPLIT, $0-56
 	MOVQ yStride+8(FP), AX
 	LEAQ 0(AX)(AX*2), BX
 	MOVQ y+0(FP), CX
@@ -17016,8 +17016,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileGradedQ6Kx2x2(SB), $64-56
+// func avxvnniTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ6KGradedSupersx2x2(SB), $64-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -17281,8 +17281,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileGradedQ6Kx2x3(SB), $256-56
+// func avxvnniTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ6KGradedSupersx2x3(SB), $256-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -17664,8 +17664,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·avxvnniTileGradedQ6Kx2x4(SB), $448-56
+// func avxvnniTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·avxvnniTileQ6KGradedSupersx2x4(SB), $448-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	MOVQ yStride+8(FP), AX
@@ -18162,8 +18162,8 @@ label4:
 	VZEROUPPER
 	RET
 
-// func avxvnniVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·avxvnniVectorGradedQ6K(SB), $672-56
+// func avxvnniVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·avxvnniVectorQ6KGradedSupers(SB), $672-56
 	LEAQ 31(SP), R13
 	ANDQ $-32, R13
 	VMOVDQU constants<>+800(SB), Y11

@@ -11,7 +11,7 @@ func avx512vnniSet() *Set {
 	return &Set{
 		Name:      "avx512vnni",
 		quantized: avx512vnniQuantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers, GradedSupers: avx2QuantizeGradedSupers},
+		quantize:  avx2Rounding(),
 		floats:    avx512Floats(),
 		shorts:    avx512vnniShorts(),
 		peak:      avx512vnniPeak,
@@ -96,12 +96,12 @@ func avx512vnniQuantized() kernelsByType {
 			pack:        avx512vnniPackQ4K,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
-				vector:      avx512vnniVectorGradedQ4K,
+				vector:      avx512vnniVectorQ4KGradedSupers,
 				pack:        avx512vnniPackQ4K,
-				tiles:       []tileFunc{avx512vnniTileGradedQ4Kx2x1, avx512vnniTileGradedQ4Kx2x2, avx512vnniTileGradedQ4Kx2x3, avx512vnniTileGradedQ4Kx2x4},
-				narrowTiles: []tileFunc{avx512vnniTileGradedQ4Kx1x1, avx512vnniTileGradedQ4Kx1x2, avx512vnniTileGradedQ4Kx1x3, avx512vnniTileGradedQ4Kx1x4},
+				tiles:       []tileFunc{avx512vnniTileQ4KGradedSupersx2x1, avx512vnniTileQ4KGradedSupersx2x2, avx512vnniTileQ4KGradedSupersx2x3, avx512vnniTileQ4KGradedSupersx2x4},
+				narrowTiles: []tileFunc{avx512vnniTileQ4KGradedSupersx1x1, avx512vnniTileQ4KGradedSupersx1x2, avx512vnniTileQ4KGradedSupersx1x3, avx512vnniTileQ4KGradedSupersx1x4},
 			},
 		},
 		quant.Q5_K: {
@@ -110,12 +110,12 @@ func avx512vnniQuantized() kernelsByType {
 			pack:        avx512vnniPackQ5K,
 			tiles:       []tileFunc{avx512vnniTileQ4Kx2x1, avx512vnniTileQ4Kx2x2, avx512vnniTileQ4Kx2x3, avx512vnniTileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ4Kx1x1, avx512vnniTileQ4Kx1x2, avx512vnniTileQ4Kx1x3, avx512vnniTileQ4Kx1x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
-				vector:      avx512vnniVectorGradedQ5K,
+				vector:      avx512vnniVectorQ5KGradedSupers,
 				pack:        avx512vnniPackQ5K,
-				tiles:       []tileFunc{avx512vnniTileGradedQ4Kx2x1, avx512vnniTileGradedQ4Kx2x2, avx512vnniTileGradedQ4Kx2x3, avx512vnniTileGradedQ4Kx2x4},
-				narrowTiles: []tileFunc{avx512vnniTileGradedQ4Kx1x1, avx512vnniTileGradedQ4Kx1x2, avx512vnniTileGradedQ4Kx1x3, avx512vnniTileGradedQ4Kx1x4},
+				tiles:       []tileFunc{avx512vnniTileQ4KGradedSupersx2x1, avx512vnniTileQ4KGradedSupersx2x2, avx512vnniTileQ4KGradedSupersx2x3, avx512vnniTileQ4KGradedSupersx2x4},
+				narrowTiles: []tileFunc{avx512vnniTileQ4KGradedSupersx1x1, avx512vnniTileQ4KGradedSupersx1x2, avx512vnniTileQ4KGradedSupersx1x3, avx512vnniTileQ4KGradedSupersx1x4},
 			},
 		},
 		quant.Q6_K: {
@@ -124,12 +124,12 @@ func avx512vnniQuantized() kernelsByType {
 			pack:        avx512vnniPackQ6K,
 			tiles:       []tileFunc{avx512vnniTileQ2Kx2x1, avx512vnniTileQ2Kx2x2, avx512vnniTileQ2Kx2x3, avx512vnniTileQ2Kx2x4},
 			narrowTiles: []tileFunc{avx512vnniTileQ2Kx1x1, avx512vnniTileQ2Kx1x2, avx512vnniTileQ2Kx1x3, avx512vnniTileQ2Kx1x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 5760,
-				vector:      avx512vnniVectorGradedQ6K,
+				vector:      avx512vnniVectorQ6KGradedSupers,
 				pack:        avx512vnniPackQ6K,
-				tiles:       []tileFunc{avx512vnniTileGradedQ6Kx2x1, avx512vnniTileGradedQ6Kx2x2, avx512vnniTileGradedQ6Kx2x3, avx512vnniTileGradedQ6Kx2x4},
-				narrowTiles: []tileFunc{avx512vnniTileGradedQ6Kx1x1, avx512vnniTileGradedQ6Kx1x2, avx512vnniTileGradedQ6Kx1x3, avx512vnniTileGradedQ6Kx1x4},
+				tiles:       []tileFunc{avx512vnniTileQ6KGradedSupersx2x1, avx512vnniTileQ6KGradedSupersx2x2, avx512vnniTileQ6KGradedSupersx2x3, avx512vnniTileQ6KGradedSupersx2x4},
+				narrowTiles: []tileFunc{avx512vnniTileQ6KGradedSupersx1x1, avx512vnniTileQ6KGradedSupersx1x2, avx512vnniTileQ6KGradedSupersx1x3, avx512vnniTileQ6KGradedSupersx1x4},
 			},
 		},
 		quant.Q1_0: {
@@ -442,31 +442,31 @@ func avx512vnniTileQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks
 func avx512vnniVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ4KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ5K(panel *byte, w *byte, stride int, blocks int)
@@ -475,7 +475,7 @@ func avx512vnniPackQ5K(panel *byte, w *byte, stride int, blocks int)
 func avx512vnniVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
@@ -484,31 +484,31 @@ func avx512vnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
 func avx512vnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512vnniTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ6Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ6Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ6Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniTileGradedQ6Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512vnniTileQ6KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512vnniVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512vnniVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512vnniPackQ10(panel *byte, w *byte, stride int, blocks int)
@@ -640,7 +640,7 @@ func avx512Set() *Set {
 	return &Set{
 		Name:      "avx512",
 		quantized: avx512Quantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers, GradedSupers: avx2QuantizeGradedSupers},
+		quantize:  avx2Rounding(),
 		floats:    avx512Floats(),
 		shorts:    nil,
 		peak:      avx512Peak,
@@ -682,6 +682,13 @@ func avx512Quantized() kernelsByType {
 			vector: avx512VectorQ80,
 			pack:   avx512PackQ80,
 			tiles:  []tileFunc{avx512TileQ80x1x1, avx512TileQ80x1x2, avx512TileQ80x1x3, avx512TileQ80x1x4},
+			special: &quantizedKernels{
+				format: CoarseBlocks, stripRows: 16, strips: 2, stripBytes: 576,
+				vector:      avx512VectorQ80CoarseBlocks,
+				pack:        avx512PackQ80CoarseBlocks,
+				tiles:       []tileFunc{avx512TileQ80CoarseBlocksx2x1, avx512TileQ80CoarseBlocksx2x2, avx512TileQ80CoarseBlocksx2x3, avx512TileQ80CoarseBlocksx2x4},
+				narrowTiles: []tileFunc{avx512TileQ80CoarseBlocksx1x1, avx512TileQ80CoarseBlocksx1x2, avx512TileQ80CoarseBlocksx1x3, avx512TileQ80CoarseBlocksx1x4},
+			},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 16, strips: 1, stripBytes: 1088,
@@ -722,12 +729,12 @@ func avx512Quantized() kernelsByType {
 			pack:        avx512PackQ4K,
 			tiles:       []tileFunc{avx512TileQ4Kx2x1, avx512TileQ4Kx2x2, avx512TileQ4Kx2x3, avx512TileQ4Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ4Kx1x1, avx512TileQ4Kx1x2, avx512TileQ4Kx1x3, avx512TileQ4Kx1x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
-				vector:      avx512VectorGradedQ4K,
+				vector:      avx512VectorQ4KGradedSupers,
 				pack:        avx512PackQ4K,
-				tiles:       []tileFunc{avx512TileGradedQ4Kx2x1, avx512TileGradedQ4Kx2x2, avx512TileGradedQ4Kx2x3, avx512TileGradedQ4Kx2x4},
-				narrowTiles: []tileFunc{avx512TileGradedQ4Kx1x1, avx512TileGradedQ4Kx1x2, avx512TileGradedQ4Kx1x3, avx512TileGradedQ4Kx1x4},
+				tiles:       []tileFunc{avx512TileQ4KGradedSupersx2x1, avx512TileQ4KGradedSupersx2x2, avx512TileQ4KGradedSupersx2x3, avx512TileQ4KGradedSupersx2x4},
+				narrowTiles: []tileFunc{avx512TileQ4KGradedSupersx1x1, avx512TileQ4KGradedSupersx1x2, avx512TileQ4KGradedSupersx1x3, avx512TileQ4KGradedSupersx1x4},
 			},
 		},
 		quant.Q5_K: {
@@ -736,12 +743,12 @@ func avx512Quantized() kernelsByType {
 			pack:        avx512PackQ5K,
 			tiles:       []tileFunc{avx512TileQ5Kx2x1, avx512TileQ5Kx2x2, avx512TileQ5Kx2x3, avx512TileQ5Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ5Kx1x1, avx512TileQ5Kx1x2, avx512TileQ5Kx1x3, avx512TileQ5Kx1x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 4992,
-				vector:      avx512VectorGradedQ5K,
+				vector:      avx512VectorQ5KGradedSupers,
 				pack:        avx512PackQ5K,
-				tiles:       []tileFunc{avx512TileGradedQ5Kx2x1, avx512TileGradedQ5Kx2x2, avx512TileGradedQ5Kx2x3, avx512TileGradedQ5Kx2x4},
-				narrowTiles: []tileFunc{avx512TileGradedQ5Kx1x1, avx512TileGradedQ5Kx1x2, avx512TileGradedQ5Kx1x3, avx512TileGradedQ5Kx1x4},
+				tiles:       []tileFunc{avx512TileQ5KGradedSupersx2x1, avx512TileQ5KGradedSupersx2x2, avx512TileQ5KGradedSupersx2x3, avx512TileQ5KGradedSupersx2x4},
+				narrowTiles: []tileFunc{avx512TileQ5KGradedSupersx1x1, avx512TileQ5KGradedSupersx1x2, avx512TileQ5KGradedSupersx1x3, avx512TileQ5KGradedSupersx1x4},
 			},
 		},
 		quant.Q6_K: {
@@ -750,12 +757,12 @@ func avx512Quantized() kernelsByType {
 			pack:        avx512PackQ6K,
 			tiles:       []tileFunc{avx512TileQ6Kx2x1, avx512TileQ6Kx2x2, avx512TileQ6Kx2x3, avx512TileQ6Kx2x4},
 			narrowTiles: []tileFunc{avx512TileQ6Kx1x1, avx512TileQ6Kx1x2, avx512TileQ6Kx1x3, avx512TileQ6Kx1x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 16, strips: 2, stripBytes: 5184,
-				vector:      avx512VectorGradedQ6K,
+				vector:      avx512VectorQ6KGradedSupers,
 				pack:        avx512PackQ6K,
-				tiles:       []tileFunc{avx512TileGradedQ6Kx2x1, avx512TileGradedQ6Kx2x2, avx512TileGradedQ6Kx2x3, avx512TileGradedQ6Kx2x4},
-				narrowTiles: []tileFunc{avx512TileGradedQ6Kx1x1, avx512TileGradedQ6Kx1x2, avx512TileGradedQ6Kx1x3, avx512TileGradedQ6Kx1x4},
+				tiles:       []tileFunc{avx512TileQ6KGradedSupersx2x1, avx512TileQ6KGradedSupersx2x2, avx512TileQ6KGradedSupersx2x3, avx512TileQ6KGradedSupersx2x4},
+				narrowTiles: []tileFunc{avx512TileQ6KGradedSupersx1x1, avx512TileQ6KGradedSupersx1x2, avx512TileQ6KGradedSupersx1x3, avx512TileQ6KGradedSupersx1x4},
 			},
 		},
 		quant.Q1_0: {
@@ -858,6 +865,8 @@ func avx512Floats() *floatKernels {
 		mix:            []mixFunc{avx512Mix1, avx512Mix2, avx512Mix3, avx512Mix4, avx512Mix5, avx512Mix6},
 		softmax:        avx512Softmax,
 		sumSquares:     avx512SumSquares,
+		subtractMean:   avx512SubtractMean,
+		addBias:        avx512AddBias,
 		scaleBy:        avx512ScaleBy,
 		blend:          avx512Blend,
 		addProducts:    avx512AddProducts,
@@ -1020,6 +1029,36 @@ func avx512TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
+func avx512PackQ80CoarseBlocks(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx512TileQ80CoarseBlocksx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ80CoarseBlocksx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ80CoarseBlocksx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ80CoarseBlocksx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ80CoarseBlocksx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ80CoarseBlocksx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ80CoarseBlocksx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512TileQ80CoarseBlocksx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx512VectorQ80CoarseBlocks(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
 func avx512PackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
@@ -1104,31 +1143,31 @@ func avx512TileQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ4Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ4Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ4Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ4Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ4KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ5K(panel *byte, w *byte, stride int, blocks int)
@@ -1161,31 +1200,31 @@ func avx512TileQ5Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileGradedQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ5Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ5Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ5Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ5Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ5KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ6K(panel *byte, w *byte, stride int, blocks int)
@@ -1218,31 +1257,31 @@ func avx512TileQ6Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int
 func avx512VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx512TileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ6Kx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx1x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ6Kx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx1x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ6Kx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx1x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512TileGradedQ6Kx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx512TileQ6KGradedSupersx1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx512VectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx512VectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx512PackQ10(panel *byte, w *byte, stride int, blocks int)
@@ -1467,6 +1506,12 @@ func avx512Softmax(x *float32, n int) (highest float32, total float32)
 func avx512SumSquares(x *float32, n int) (total float32)
 
 //go:noescape
+func avx512SubtractMean(y *float32, x *float32, n int, share float32)
+
+//go:noescape
+func avx512AddBias(y *float32, yStride int, bias *float32, n int, tokens int, scale float32)
+
+//go:noescape
 func avx512ScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)
 
 //go:noescape
@@ -1518,7 +1563,7 @@ func avxvnniSet() *Set {
 	return &Set{
 		Name:      "avxvnni",
 		quantized: avxvnniQuantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers, GradedSupers: avx2QuantizeGradedSupers},
+		quantize:  avx2Rounding(),
 		floats:    avx2Floats(),
 		shorts:    avx2Shorts(),
 		peak:      avxvnniPeak,
@@ -1592,11 +1637,11 @@ func avxvnniQuantized() kernelsByType {
 			vector: avxvnniVectorQ4K,
 			pack:   avxvnniPackQ4K,
 			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
-				vector: avxvnniVectorGradedQ4K,
+				vector: avxvnniVectorQ4KGradedSupers,
 				pack:   avxvnniPackQ4K,
-				tiles:  []tileFunc{avxvnniTileGradedQ4Kx2x1, avxvnniTileGradedQ4Kx2x2, avxvnniTileGradedQ4Kx2x3, avxvnniTileGradedQ4Kx2x4},
+				tiles:  []tileFunc{avxvnniTileQ4KGradedSupersx2x1, avxvnniTileQ4KGradedSupersx2x2, avxvnniTileQ4KGradedSupersx2x3, avxvnniTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q5_K: {
@@ -1604,11 +1649,11 @@ func avxvnniQuantized() kernelsByType {
 			vector: avxvnniVectorQ5K,
 			pack:   avxvnniPackQ5K,
 			tiles:  []tileFunc{avxvnniTileQ4Kx2x1, avxvnniTileQ4Kx2x2, avxvnniTileQ4Kx2x3, avxvnniTileQ4Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
-				vector: avxvnniVectorGradedQ5K,
+				vector: avxvnniVectorQ5KGradedSupers,
 				pack:   avxvnniPackQ5K,
-				tiles:  []tileFunc{avxvnniTileGradedQ4Kx2x1, avxvnniTileGradedQ4Kx2x2, avxvnniTileGradedQ4Kx2x3, avxvnniTileGradedQ4Kx2x4},
+				tiles:  []tileFunc{avxvnniTileQ4KGradedSupersx2x1, avxvnniTileQ4KGradedSupersx2x2, avxvnniTileQ4KGradedSupersx2x3, avxvnniTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q6_K: {
@@ -1616,11 +1661,11 @@ func avxvnniQuantized() kernelsByType {
 			vector: avxvnniVectorQ6K,
 			pack:   avxvnniPackQ6K,
 			tiles:  []tileFunc{avxvnniTileQ2Kx2x1, avxvnniTileQ2Kx2x2, avxvnniTileQ2Kx2x3, avxvnniTileQ2Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2880,
-				vector: avxvnniVectorGradedQ6K,
+				vector: avxvnniVectorQ6KGradedSupers,
 				pack:   avxvnniPackQ6K,
-				tiles:  []tileFunc{avxvnniTileGradedQ6Kx2x1, avxvnniTileGradedQ6Kx2x2, avxvnniTileGradedQ6Kx2x3, avxvnniTileGradedQ6Kx2x4},
+				tiles:  []tileFunc{avxvnniTileQ6KGradedSupersx2x1, avxvnniTileQ6KGradedSupersx2x2, avxvnniTileQ6KGradedSupersx2x3, avxvnniTileQ6KGradedSupersx2x4},
 			},
 		},
 		quant.Q1_0: {
@@ -1840,19 +1885,19 @@ func avxvnniTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks in
 func avxvnniVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ5K(panel *byte, w *byte, stride int, blocks int)
@@ -1861,7 +1906,7 @@ func avxvnniPackQ5K(panel *byte, w *byte, stride int, blocks int)
 func avxvnniVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
@@ -1870,19 +1915,19 @@ func avxvnniPackQ6K(panel *byte, w *byte, stride int, blocks int)
 func avxvnniVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avxvnniTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avxvnniTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avxvnniVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avxvnniVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avxvnniPackQ10(panel *byte, w *byte, stride int, blocks int)
@@ -1972,7 +2017,7 @@ func avx2Set() *Set {
 	return &Set{
 		Name:      "avx2",
 		quantized: avx2Quantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: avx2QuantizeHalfBlocks, Blocks: avx2QuantizeBlocks, Supers: avx2QuantizeSupers, GradedSupers: avx2QuantizeGradedSupers},
+		quantize:  avx2Rounding(),
 		floats:    avx2Floats(),
 		shorts:    avx2Shorts(),
 		peak:      avx2Peak,
@@ -2010,6 +2055,12 @@ func avx2Quantized() kernelsByType {
 			vector: avx2VectorQ80,
 			pack:   avx2PackQ80,
 			tiles:  []tileFunc{avx2TileQ80x1x1, avx2TileQ80x1x2, avx2TileQ80x1x3, avx2TileQ80x1x4},
+			special: &quantizedKernels{
+				format: CoarseBlocks, stripRows: 8, strips: 2, stripBytes: 288,
+				vector: avx2VectorQ80CoarseBlocks,
+				pack:   avx2PackQ80CoarseBlocks,
+				tiles:  []tileFunc{avx2TileQ80CoarseBlocksx2x1, avx2TileQ80CoarseBlocksx2x2, avx2TileQ80CoarseBlocksx2x3, avx2TileQ80CoarseBlocksx2x4},
+			},
 		},
 		quant.IQ4_NL: {
 			format: Blocks, stripRows: 8, strips: 1, stripBytes: 544,
@@ -2046,11 +2097,11 @@ func avx2Quantized() kernelsByType {
 			vector: avx2VectorQ4K,
 			pack:   avx2PackQ4K,
 			tiles:  []tileFunc{avx2TileQ4Kx2x1, avx2TileQ4Kx2x2, avx2TileQ4Kx2x3, avx2TileQ4Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
-				vector: avx2VectorGradedQ4K,
+				vector: avx2VectorQ4KGradedSupers,
 				pack:   avx2PackQ4K,
-				tiles:  []tileFunc{avx2TileGradedQ4Kx2x1, avx2TileGradedQ4Kx2x2, avx2TileGradedQ4Kx2x3, avx2TileGradedQ4Kx2x4},
+				tiles:  []tileFunc{avx2TileQ4KGradedSupersx2x1, avx2TileQ4KGradedSupersx2x2, avx2TileQ4KGradedSupersx2x3, avx2TileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q5_K: {
@@ -2058,11 +2109,11 @@ func avx2Quantized() kernelsByType {
 			vector: avx2VectorQ5K,
 			pack:   avx2PackQ5K,
 			tiles:  []tileFunc{avx2TileQ5Kx2x1, avx2TileQ5Kx2x2, avx2TileQ5Kx2x3, avx2TileQ5Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2496,
-				vector: avx2VectorGradedQ5K,
+				vector: avx2VectorQ5KGradedSupers,
 				pack:   avx2PackQ5K,
-				tiles:  []tileFunc{avx2TileGradedQ5Kx2x1, avx2TileGradedQ5Kx2x2, avx2TileGradedQ5Kx2x3, avx2TileGradedQ5Kx2x4},
+				tiles:  []tileFunc{avx2TileQ5KGradedSupersx2x1, avx2TileQ5KGradedSupersx2x2, avx2TileQ5KGradedSupersx2x3, avx2TileQ5KGradedSupersx2x4},
 			},
 		},
 		quant.Q6_K: {
@@ -2070,11 +2121,11 @@ func avx2Quantized() kernelsByType {
 			vector: avx2VectorQ6K,
 			pack:   avx2PackQ6K,
 			tiles:  []tileFunc{avx2TileQ6Kx2x1, avx2TileQ6Kx2x2, avx2TileQ6Kx2x3, avx2TileQ6Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 8, strips: 2, stripBytes: 2592,
-				vector: avx2VectorGradedQ6K,
+				vector: avx2VectorQ6KGradedSupers,
 				pack:   avx2PackQ6K,
-				tiles:  []tileFunc{avx2TileGradedQ6Kx2x1, avx2TileGradedQ6Kx2x2, avx2TileGradedQ6Kx2x3, avx2TileGradedQ6Kx2x4},
+				tiles:  []tileFunc{avx2TileQ6KGradedSupersx2x1, avx2TileQ6KGradedSupersx2x2, avx2TileQ6KGradedSupersx2x3, avx2TileQ6KGradedSupersx2x4},
 			},
 		},
 		quant.Q1_0: {
@@ -2165,6 +2216,8 @@ func avx2Floats() *floatKernels {
 		mix:            []mixFunc{avx2Mix1, avx2Mix2, avx2Mix3},
 		softmax:        avx2Softmax,
 		sumSquares:     avx2SumSquares,
+		subtractMean:   avx2SubtractMean,
+		addBias:        avx2AddBias,
 		scaleBy:        avx2ScaleBy,
 		blend:          avx2Blend,
 		addProducts:    avx2AddProducts,
@@ -2191,6 +2244,16 @@ func avx2Shorts() *shortKernels {
 		round:     avx2RoundShorts,
 		transpose: avx2TransposeWords,
 		tiles:     []shortTileFunc{avx2ShortTile1, avx2ShortTile2, avx2ShortTile3, avx2ShortTile4, avx2ShortTile5, avx2ShortTile6},
+	}
+}
+
+func avx2Rounding() kernelsByFormat {
+	return kernelsByFormat{
+		HalfBlocks:   avx2QuantizeHalfBlocks,
+		Blocks:       avx2QuantizeBlocks,
+		Supers:       avx2QuantizeSupers,
+		GradedSupers: avx2QuantizeGradedSupers,
+		CoarseBlocks: avx2QuantizeCoarseBlocks,
 	}
 }
 
@@ -2288,6 +2351,24 @@ func avx2TileQ80x1x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ80(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
+func avx2PackQ80CoarseBlocks(panel *byte, w *byte, stride int, blocks int)
+
+//go:noescape
+func avx2TileQ80CoarseBlocksx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileQ80CoarseBlocksx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileQ80CoarseBlocksx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2TileQ80CoarseBlocksx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+
+//go:noescape
+func avx2VectorQ80CoarseBlocks(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+
+//go:noescape
 func avx2PackIQ4NL(panel *byte, w *byte, stride int, blocks int)
 
 //go:noescape
@@ -2348,19 +2429,19 @@ func avx2TileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ5K(panel *byte, w *byte, stride int, blocks int)
@@ -2381,19 +2462,19 @@ func avx2TileQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileGradedQ5Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileGradedQ5Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileGradedQ5Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileGradedQ5Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ5KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ6K(panel *byte, w *byte, stride int, blocks int)
@@ -2414,19 +2495,19 @@ func avx2TileQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func avx2VectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func avx2TileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2TileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func avx2TileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func avx2VectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func avx2VectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func avx2PackQ10(panel *byte, w *byte, stride int, blocks int)
@@ -2597,6 +2678,12 @@ func avx2Softmax(x *float32, n int) (highest float32, total float32)
 func avx2SumSquares(x *float32, n int) (total float32)
 
 //go:noescape
+func avx2SubtractMean(y *float32, x *float32, n int, share float32)
+
+//go:noescape
+func avx2AddBias(y *float32, yStride int, bias *float32, n int, tokens int, scale float32)
+
+//go:noescape
 func avx2ScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)
 
 //go:noescape
@@ -2679,3 +2766,6 @@ func avx2QuantizeSupers(records *byte, stride int, x *float32, blocks int)
 
 //go:noescape
 func avx2QuantizeGradedSupers(records *byte, stride int, x *float32, blocks int)
+
+//go:noescape
+func avx2QuantizeCoarseBlocks(records *byte, stride int, x *float32, blocks int)

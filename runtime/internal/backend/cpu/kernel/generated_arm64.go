@@ -11,7 +11,7 @@ func i8mmSet() *Set {
 	return &Set{
 		Name:      "i8mm",
 		quantized: i8mmQuantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers, GradedSupers: neonQuantizeGradedSupers},
+		quantize:  neonRounding(),
 		floats:    neonFloats(),
 		shorts:    nil,
 		peak:      i8mmPeak,
@@ -85,11 +85,11 @@ func i8mmQuantized() kernelsByType {
 			vector: i8mmVectorQ4K,
 			pack:   i8mmPackQ4K,
 			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: i8mmVectorGradedQ4K,
+				vector: i8mmVectorQ4KGradedSupers,
 				pack:   i8mmPackQ4K,
-				tiles:  []tileFunc{i8mmTileGradedQ4Kx2x1, i8mmTileGradedQ4Kx2x2, i8mmTileGradedQ4Kx2x3, i8mmTileGradedQ4Kx2x4},
+				tiles:  []tileFunc{i8mmTileQ4KGradedSupersx2x1, i8mmTileQ4KGradedSupersx2x2, i8mmTileQ4KGradedSupersx2x3, i8mmTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q5_K: {
@@ -97,11 +97,11 @@ func i8mmQuantized() kernelsByType {
 			vector: i8mmVectorQ5K,
 			pack:   i8mmPackQ5K,
 			tiles:  []tileFunc{i8mmTileQ4Kx2x1, i8mmTileQ4Kx2x2, i8mmTileQ4Kx2x3, i8mmTileQ4Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: i8mmVectorGradedQ5K,
+				vector: i8mmVectorQ5KGradedSupers,
 				pack:   i8mmPackQ5K,
-				tiles:  []tileFunc{i8mmTileGradedQ4Kx2x1, i8mmTileGradedQ4Kx2x2, i8mmTileGradedQ4Kx2x3, i8mmTileGradedQ4Kx2x4},
+				tiles:  []tileFunc{i8mmTileQ4KGradedSupersx2x1, i8mmTileQ4KGradedSupersx2x2, i8mmTileQ4KGradedSupersx2x3, i8mmTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q6_K: {
@@ -109,11 +109,11 @@ func i8mmQuantized() kernelsByType {
 			vector: i8mmVectorQ6K,
 			pack:   i8mmPackQ6K,
 			tiles:  []tileFunc{i8mmTileQ2Kx2x1, i8mmTileQ2Kx2x2, i8mmTileQ2Kx2x3, i8mmTileQ2Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1440,
-				vector: i8mmVectorGradedQ6K,
+				vector: i8mmVectorQ6KGradedSupers,
 				pack:   i8mmPackQ6K,
-				tiles:  []tileFunc{i8mmTileGradedQ6Kx2x1, i8mmTileGradedQ6Kx2x2, i8mmTileGradedQ6Kx2x3, i8mmTileGradedQ6Kx2x4},
+				tiles:  []tileFunc{i8mmTileQ6KGradedSupersx2x1, i8mmTileQ6KGradedSupersx2x2, i8mmTileQ6KGradedSupersx2x3, i8mmTileQ6KGradedSupersx2x4},
 			},
 		},
 		quant.Q1_0: {
@@ -333,19 +333,19 @@ func i8mmTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func i8mmVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ5K(panel *byte, w *byte, stride int, blocks int)
@@ -354,7 +354,7 @@ func i8mmPackQ5K(panel *byte, w *byte, stride int, blocks int)
 func i8mmVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ6K(panel *byte, w *byte, stride int, blocks int)
@@ -363,19 +363,19 @@ func i8mmPackQ6K(panel *byte, w *byte, stride int, blocks int)
 func i8mmVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func i8mmTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func i8mmTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func i8mmVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func i8mmVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func i8mmPackQ10(panel *byte, w *byte, stride int, blocks int)
@@ -465,7 +465,7 @@ func sdotSet() *Set {
 	return &Set{
 		Name:      "sdot",
 		quantized: sdotQuantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers, GradedSupers: neonQuantizeGradedSupers},
+		quantize:  neonRounding(),
 		floats:    neonFloats(),
 		shorts:    nil,
 		peak:      sdotPeak,
@@ -539,11 +539,11 @@ func sdotQuantized() kernelsByType {
 			vector: sdotVectorQ4K,
 			pack:   sdotPackQ4K,
 			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: sdotVectorGradedQ4K,
+				vector: sdotVectorQ4KGradedSupers,
 				pack:   sdotPackQ4K,
-				tiles:  []tileFunc{sdotTileGradedQ4Kx2x1, sdotTileGradedQ4Kx2x2, sdotTileGradedQ4Kx2x3, sdotTileGradedQ4Kx2x4},
+				tiles:  []tileFunc{sdotTileQ4KGradedSupersx2x1, sdotTileQ4KGradedSupersx2x2, sdotTileQ4KGradedSupersx2x3, sdotTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q5_K: {
@@ -551,11 +551,11 @@ func sdotQuantized() kernelsByType {
 			vector: sdotVectorQ5K,
 			pack:   sdotPackQ5K,
 			tiles:  []tileFunc{sdotTileQ4Kx2x1, sdotTileQ4Kx2x2, sdotTileQ4Kx2x3, sdotTileQ4Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: sdotVectorGradedQ5K,
+				vector: sdotVectorQ5KGradedSupers,
 				pack:   sdotPackQ5K,
-				tiles:  []tileFunc{sdotTileGradedQ4Kx2x1, sdotTileGradedQ4Kx2x2, sdotTileGradedQ4Kx2x3, sdotTileGradedQ4Kx2x4},
+				tiles:  []tileFunc{sdotTileQ4KGradedSupersx2x1, sdotTileQ4KGradedSupersx2x2, sdotTileQ4KGradedSupersx2x3, sdotTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q6_K: {
@@ -563,11 +563,11 @@ func sdotQuantized() kernelsByType {
 			vector: sdotVectorQ6K,
 			pack:   sdotPackQ6K,
 			tiles:  []tileFunc{sdotTileQ2Kx2x1, sdotTileQ2Kx2x2, sdotTileQ2Kx2x3, sdotTileQ2Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1440,
-				vector: sdotVectorGradedQ6K,
+				vector: sdotVectorQ6KGradedSupers,
 				pack:   sdotPackQ6K,
-				tiles:  []tileFunc{sdotTileGradedQ6Kx2x1, sdotTileGradedQ6Kx2x2, sdotTileGradedQ6Kx2x3, sdotTileGradedQ6Kx2x4},
+				tiles:  []tileFunc{sdotTileQ6KGradedSupersx2x1, sdotTileQ6KGradedSupersx2x2, sdotTileQ6KGradedSupersx2x3, sdotTileQ6KGradedSupersx2x4},
 			},
 		},
 		quant.Q1_0: {
@@ -787,19 +787,19 @@ func sdotTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func sdotVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ5K(panel *byte, w *byte, stride int, blocks int)
@@ -808,7 +808,7 @@ func sdotPackQ5K(panel *byte, w *byte, stride int, blocks int)
 func sdotVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ6K(panel *byte, w *byte, stride int, blocks int)
@@ -817,19 +817,19 @@ func sdotPackQ6K(panel *byte, w *byte, stride int, blocks int)
 func sdotVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func sdotTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func sdotTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func sdotVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func sdotVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func sdotPackQ10(panel *byte, w *byte, stride int, blocks int)
@@ -919,7 +919,7 @@ func neonSet() *Set {
 	return &Set{
 		Name:      "neon",
 		quantized: neonQuantized(),
-		quantize:  map[Format]quantizeFunc{HalfBlocks: neonQuantizeHalfBlocks, Blocks: neonQuantizeBlocks, Supers: neonQuantizeSupers, GradedSupers: neonQuantizeGradedSupers},
+		quantize:  neonRounding(),
 		floats:    neonFloats(),
 		shorts:    nil,
 		peak:      neonPeak,
@@ -993,11 +993,11 @@ func neonQuantized() kernelsByType {
 			vector: neonVectorQ4K,
 			pack:   neonPackQ4K,
 			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: neonVectorGradedQ4K,
+				vector: neonVectorQ4KGradedSupers,
 				pack:   neonPackQ4K,
-				tiles:  []tileFunc{neonTileGradedQ4Kx2x1, neonTileGradedQ4Kx2x2, neonTileGradedQ4Kx2x3, neonTileGradedQ4Kx2x4},
+				tiles:  []tileFunc{neonTileQ4KGradedSupersx2x1, neonTileQ4KGradedSupersx2x2, neonTileQ4KGradedSupersx2x3, neonTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q5_K: {
@@ -1005,11 +1005,11 @@ func neonQuantized() kernelsByType {
 			vector: neonVectorQ5K,
 			pack:   neonPackQ5K,
 			tiles:  []tileFunc{neonTileQ4Kx2x1, neonTileQ4Kx2x2, neonTileQ4Kx2x3, neonTileQ4Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1248,
-				vector: neonVectorGradedQ5K,
+				vector: neonVectorQ5KGradedSupers,
 				pack:   neonPackQ5K,
-				tiles:  []tileFunc{neonTileGradedQ4Kx2x1, neonTileGradedQ4Kx2x2, neonTileGradedQ4Kx2x3, neonTileGradedQ4Kx2x4},
+				tiles:  []tileFunc{neonTileQ4KGradedSupersx2x1, neonTileQ4KGradedSupersx2x2, neonTileQ4KGradedSupersx2x3, neonTileQ4KGradedSupersx2x4},
 			},
 		},
 		quant.Q6_K: {
@@ -1017,11 +1017,11 @@ func neonQuantized() kernelsByType {
 			vector: neonVectorQ6K,
 			pack:   neonPackQ6K,
 			tiles:  []tileFunc{neonTileQ2Kx2x1, neonTileQ2Kx2x2, neonTileQ2Kx2x3, neonTileQ2Kx2x4},
-			graded: &quantizedKernels{
+			special: &quantizedKernels{
 				format: GradedSupers, stripRows: 4, strips: 2, stripBytes: 1440,
-				vector: neonVectorGradedQ6K,
+				vector: neonVectorQ6KGradedSupers,
 				pack:   neonPackQ6K,
-				tiles:  []tileFunc{neonTileGradedQ6Kx2x1, neonTileGradedQ6Kx2x2, neonTileGradedQ6Kx2x3, neonTileGradedQ6Kx2x4},
+				tiles:  []tileFunc{neonTileQ6KGradedSupersx2x1, neonTileQ6KGradedSupersx2x2, neonTileQ6KGradedSupersx2x3, neonTileQ6KGradedSupersx2x4},
 			},
 		},
 		quant.Q1_0: {
@@ -1112,6 +1112,8 @@ func neonFloats() *floatKernels {
 		mix:            []mixFunc{neonMix1, neonMix2, neonMix3},
 		softmax:        neonSoftmax,
 		sumSquares:     neonSumSquares,
+		subtractMean:   neonSubtractMean,
+		addBias:        neonAddBias,
 		scaleBy:        neonScaleBy,
 		blend:          neonBlend,
 		addProducts:    neonAddProducts,
@@ -1129,6 +1131,15 @@ func neonFloats() *floatKernels {
 		rotateAdjacent: neonRotateAdjacent,
 		rotateHalves:   neonRotateHalves,
 		toHalves:       neonToHalves,
+	}
+}
+
+func neonRounding() kernelsByFormat {
+	return kernelsByFormat{
+		HalfBlocks:   neonQuantizeHalfBlocks,
+		Blocks:       neonQuantizeBlocks,
+		Supers:       neonQuantizeSupers,
+		GradedSupers: neonQuantizeGradedSupers,
 	}
 }
 
@@ -1274,19 +1285,19 @@ func neonTileQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, 
 func neonVectorQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ5K(panel *byte, w *byte, stride int, blocks int)
@@ -1295,7 +1306,7 @@ func neonPackQ5K(panel *byte, w *byte, stride int, blocks int)
 func neonVectorQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ6K(panel *byte, w *byte, stride int, blocks int)
@@ -1304,19 +1315,19 @@ func neonPackQ6K(panel *byte, w *byte, stride int, blocks int)
 func neonVectorQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
-func neonTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+func neonTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
 
 //go:noescape
-func neonVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+func neonVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
 
 //go:noescape
 func neonPackQ10(panel *byte, w *byte, stride int, blocks int)
@@ -1461,6 +1472,12 @@ func neonSoftmax(x *float32, n int) (highest float32, total float32)
 
 //go:noescape
 func neonSumSquares(x *float32, n int) (total float32)
+
+//go:noescape
+func neonSubtractMean(y *float32, x *float32, n int, share float32)
+
+//go:noescape
+func neonAddBias(y *float32, yStride int, bias *float32, n int, tokens int, scale float32)
 
 //go:noescape
 func neonScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)

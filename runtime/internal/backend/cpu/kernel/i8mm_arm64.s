@@ -11678,8 +11678,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileGradedQ4Kx2x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ4KGradedSupersx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -11852,8 +11852,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileGradedQ4Kx2x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ4KGradedSupersx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -12112,8 +12112,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileGradedQ4Kx2x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ4KGradedSupersx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -12490,8 +12490,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileGradedQ4Kx2x4(SB), $32-56
+// func i8mmTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ4KGradedSupersx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -12960,8 +12960,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorGradedQ4K(SB), $48-56
+// func i8mmVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ4KGradedSupers(SB), $48-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 304(R19), F12
@@ -14897,8 +14897,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorGradedQ5K(SB), $176-56
+// func i8mmVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ5KGradedSupers(SB), $176-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 576(R19), F13
@@ -17297,8 +17297,8 @@ label2:
 	BGT label1
 	RET
 
-// func i8mmTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileGradedQ6Kx2x1(SB), NOSPLIT, $0-56
+// func i8mmTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ6KGradedSupersx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -17537,8 +17537,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileGradedQ6Kx2x2(SB), NOSPLIT, $0-56
+// func i8mmTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ6KGradedSupersx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -17919,8 +17919,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileGradedQ6Kx2x3(SB), NOSPLIT, $0-56
+// func i8mmTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ6KGradedSupersx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -18483,8 +18483,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·i8mmTileGradedQ6Kx2x4(SB), $32-56
+// func i8mmTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·i8mmTileQ6KGradedSupersx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -19195,8 +19195,8 @@ label4:
 	BGT label1
 	RET
 
-// func i8mmVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·i8mmVectorGradedQ6K(SB), $336-56
+// func i8mmVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·i8mmVectorQ6KGradedSupers(SB), $336-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 400(R19), F13

@@ -16574,8 +16574,8 @@ label2:
 	BGT label1
 	RET
 
-// func neonTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileGradedQ4Kx2x1(SB), NOSPLIT, $0-56
+// func neonTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ4KGradedSupersx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -16800,8 +16800,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileGradedQ4Kx2x2(SB), NOSPLIT, $0-56
+// func neonTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ4KGradedSupersx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -17196,8 +17196,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileGradedQ4Kx2x3(SB), NOSPLIT, $0-56
+// func neonTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ4KGradedSupersx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -17762,8 +17762,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileGradedQ4Kx2x4(SB), $32-56
+// func neonTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ4KGradedSupersx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -18504,8 +18504,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·neonVectorGradedQ4K(SB), $48-56
+// func neonVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorQ4KGradedSupers(SB), $48-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 304(R19), F12
@@ -20889,8 +20889,8 @@ label2:
 	BGT label1
 	RET
 
-// func neonVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·neonVectorGradedQ5K(SB), $176-56
+// func neonVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorQ5KGradedSupers(SB), $176-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 576(R19), F13
@@ -23737,8 +23737,8 @@ label2:
 	BGT label1
 	RET
 
-// func neonTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileGradedQ6Kx2x1(SB), NOSPLIT, $0-56
+// func neonTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ6KGradedSupersx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -24023,8 +24023,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileGradedQ6Kx2x2(SB), NOSPLIT, $0-56
+// func neonTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ6KGradedSupersx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -24537,8 +24537,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileGradedQ6Kx2x3(SB), NOSPLIT, $0-56
+// func neonTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ6KGradedSupersx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -25279,8 +25279,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·neonTileGradedQ6Kx2x4(SB), $32-56
+// func neonTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·neonTileQ6KGradedSupersx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -26255,8 +26255,8 @@ label4:
 	BGT label1
 	RET
 
-// func neonVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·neonVectorGradedQ6K(SB), $336-56
+// func neonVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·neonVectorQ6KGradedSupers(SB), $336-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 400(R19), F13
@@ -40839,6 +40839,70 @@ label1:
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, total+16(FP)
+	RET
+
+// func neonSubtractMean(y *float32, x *float32, n int, share float32)
+TEXT ·neonSubtractMean(SB), NOSPLIT, $0-28
+	MOVD $constants<>(SB), R19
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVD x+8(FP), R0
+	MOVD n+16(FP), R1
+	PCALIGN $32
+label1:
+	FMOVQ 0(R0), F30
+	WORD $0x4e3ed400 // fadd v0.4s, v0.4s, v30.4s
+	ADD $16, R0
+	SUBS $4, R1
+	BGT label1
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	FMOVS share+24(FP), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	MOVD y+0(FP), R2
+	MOVD x+8(FP), R3
+	MOVD n+16(FP), R4
+	PCALIGN $32
+label2:
+	FMOVQ 0(R3), F2
+	WORD $0x4ea0d442 // fsub v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R2)
+	ADD $16, R2
+	ADD $16, R3
+	SUBS $4, R4
+	BGT label2
+	RET
+
+// func neonAddBias(y *float32, yStride int, bias *float32, n int, tokens int, scale float32)
+TEXT ·neonAddBias(SB), NOSPLIT, $0-44
+	MOVD $constants<>(SB), R19
+	MOVD y+0(FP), R0
+	FMOVS scale+40(FP), F0
+	WORD $0x4e040400 // dup v0.4s, v0.s[0]
+	MOVD tokens+32(FP), R4
+	PCALIGN $32
+label1:
+	MOVD R0, R1
+	MOVD bias+16(FP), R2
+	MOVD n+24(FP), R3
+	PCALIGN $32
+label2:
+	FMOVQ 0(R1), F30
+	WORD $0x6e3edc01 // fmul v1.4s, v0.4s, v30.4s
+	FMOVQ 0(R2), F30
+	WORD $0x4e3ed421 // fadd v1.4s, v1.4s, v30.4s
+	FMOVQ F1, 0(R1)
+	ADD $16, R1
+	ADD $16, R2
+	SUBS $4, R3
+	BGT label2
+	MOVD yStride+8(FP), R20
+	ADD R20, R0
+	SUBS $1, R4
+	BGT label1
 	RET
 
 // func neonScaleBy(y *float32, x *float32, gain *float32, n int, factor float32)

@@ -44,8 +44,8 @@ func ScratchBytes(t quant.Type, cols int) int {
 
 // Streams returns how many rows the kernel for these weights reads side by
 // side. It is zero for weights that are decoded first, which cannot be spread.
-func (s *Set) Streams(t quant.Type, cols, tokens int) int {
-	if k := s.quantized[t]; k != nil && tokens > 1 && k.narrowTiles == nil {
+func (s *Set) Streams(t quant.Type, f Format, cols, tokens int) int {
+	if k := s.kernelsFor(t, f); k != nil && tokens > 1 && k.narrowTiles == nil {
 		return k.strips * k.stripRows
 	}
 	return s.stripRows(t, cols)
@@ -94,7 +94,7 @@ func (s *Set) Multiply(p Product, scratch []byte) {
 	}
 	w := adjacentStrips(p.Weights, rowBytes, stripRows, p.Rows/stripRows)
 	if p.Spread > 0 {
-		streams := s.Streams(p.Type, p.Cols, p.Tokens)
+		streams := s.Streams(p.Type, p.Format, p.Cols, p.Tokens)
 		w.weights, w.stride, w.step = p.Weights[:((streams-1)*p.Spread+p.Rows/streams)*rowBytes], p.Spread*rowBytes, rowBytes
 		w.abreast = streams / stripRows
 	}
@@ -110,11 +110,7 @@ func (s *Set) Multiply(p Product, scratch []byte) {
 }
 
 func (s *Set) multiplyStrips(p *Product, w *walk, room []byte) {
-	k := s.quantized[p.Type]
-	if p.Format == GradedSupers {
-		k = k.graded
-	}
-	switch {
+	switch k := s.kernelsFor(p.Type, p.Format); {
 	case w.strips == 0:
 	case k == nil:
 		multiplyFloats(p, w, s.floats.dots[p.Type])

@@ -14,10 +14,10 @@ import (
 )
 
 // randomProduct makes a product of any number of rows, with its activations in both forms.
-func randomProduct(s *Set, t quant.Type, rows, cols, tokens int) Product {
+func randomProduct(s *Set, t quant.Type, f Format, rows, cols, tokens int) Product {
 	rng := rand.New(rand.NewPCG(1, 2))
 	p := Product{
-		Type: t, Weights: make([]byte, rows*t.RowBytes(cols)), Rows: rows, Cols: cols, Tokens: tokens, Format: s.FormatFor(t),
+		Type: t, Weights: make([]byte, rows*t.RowBytes(cols)), Rows: rows, Cols: cols, Tokens: tokens, Format: f,
 		X: Rows{make([]float32, tokens*(cols+16)), cols + 16},
 		Y: Rows{make([]float32, tokens*(MaxRows+16)), MaxRows + 16},
 	}
@@ -57,18 +57,23 @@ func TestMultiply(t *testing.T) {
 				t.Error(err)
 			}
 			for _, weights := range quant.Types() {
-				checkMultiply(t, s, weights)
-				if s.PeakedFormatFor(weights) == GradedSupers {
-					checkGraded(t, s, weights)
+				for _, f := range s.byteFormats(weights) {
+					checkMultiply(t, s, weights, f)
+					switch f {
+					case GradedSupers:
+						checkGraded(t, s, weights)
+					case CoarseBlocks:
+						checkCoarse(t, s, weights)
+					}
 				}
 			}
 		})
 	}
 }
 
-func checkMultiply(t *testing.T, s *Set, weights quant.Type) {
+func checkMultiply(t *testing.T, s *Set, weights quant.Type, f Format) {
 	const rows, cols, mostTokens = 37, 512, 7
-	all := randomProduct(s, weights, rows, cols, mostTokens)
+	all := randomProduct(s, weights, f, rows, cols, mostTokens)
 	want, row := multiply(s, all), make([]float32, cols)
 	for i := range rows {
 		quant.Decode(weights, row, all.Weights[i*weights.RowBytes(cols):])
@@ -78,7 +83,7 @@ func checkMultiply(t *testing.T, s *Set, weights quant.Type) {
 		}
 	}
 	for _, tokens := range []int{1, 2} {
-		streams := s.Streams(weights, cols, tokens)
+		streams := s.Streams(weights, f, cols, tokens)
 		p := withTokens(s, all, tokens)
 		if got := multiply(s, p); !slices.Equal(got.Row(tokens-1, rows), want.Row(tokens-1, rows)) {
 			t.Errorf("%s: %d tokens differ from the first of %d", weights, tokens, mostTokens)
@@ -99,7 +104,7 @@ func checkMultiply(t *testing.T, s *Set, weights quant.Type) {
 // The last two tokens and the first row have the largest totals that there can be.
 func checkGraded(t *testing.T, s *Set, weights quant.Type) {
 	const rows, cols, mostTokens = 37, 512, 7
-	all, rng := randomProduct(s, weights, rows, cols, mostTokens), rand.New(rand.NewPCG(3, 4))
+	all, rng := randomProduct(s, weights, GradedSupers, rows, cols, mostTokens), rand.New(rand.NewPCG(3, 4))
 	for token := range mostTokens - 2 {
 		for group, x := range slices.Collect(slices.Chunk(all.X.Row(token, cols), 32)) {
 			scale := float32(int(1)<<((group+token)%(layout.MaxShift+1))) / 256
@@ -115,7 +120,6 @@ func checkGraded(t *testing.T, s *Set, weights quant.Type) {
 	if weights == quant.Q6_K {
 		copy(all.Weights, slices.Concat(bytes.Repeat([]byte{0xff}, 192), bytes.Repeat([]byte{0x80}, 16)))
 	}
-	all.Format = GradedSupers
 	want, row := multiply(s, withTokens(s, all, mostTokens)), make([]float32, cols)
 	for i := range rows {
 		quant.Decode(weights, row, all.Weights[i*weights.RowBytes(cols):])
@@ -128,6 +132,38 @@ func checkGraded(t *testing.T, s *Set, weights quant.Type) {
 	for _, tokens := range []int{1, 2} {
 		if got := multiply(s, withTokens(s, all, tokens)); !slices.Equal(got.Row(tokens-1, rows), want.Row(tokens-1, rows)) {
 			t.Errorf("graded %s: %d tokens differ from the first of %d", weights, tokens, mostTokens)
+		}
+	}
+}
+
+// checkCoarse gives the largest weights activations of one sign, few or many to a block. A sum that
+// overflowed or saturated would be far from the exact product of the same codes.
+func checkCoarse(t *testing.T, s *Set, weights quant.Type) {
+	const rows, cols, tokens = 2, 256, 33
+	p, rng := randomProduct(s, weights, CoarseBlocks, rows, cols, tokens), rand.New(rand.NewPCG(3, 4))
+	for i, block := range slices.Collect(slices.Chunk(p.Weights, weights.BlockBytes())) {
+		copy(block, append([]byte{0, 0x3c}, bytes.Repeat([]byte{byte(127 + i/(cols/32))}, 32)...))
+	}
+	for token := range tokens {
+		for i := range cols {
+			if p.X.Row(token, cols)[i] = 0; rng.IntN(tokens) <= token {
+				p.X.Row(token, cols)[i] = float32(1-token%2*2) * (1 + rng.Float32()/8)
+			}
+		}
+	}
+	got := multiply(s, withTokens(s, p, tokens))
+	for token := range tokens {
+		record, sum := make([]byte, CoarseBlocks.RowBytes(cols)), 0.0
+		s.Quantize(CoarseBlocks, record, 0, 1, p.X.Row(token, cols))
+		for block := range slices.Chunk(record, layout.BlockBytes) {
+			for _, code := range block[:layout.BlockValues] {
+				sum += float64(int8(code)) * float64(View[float32](block[layout.BlockValues:])[0])
+			}
+		}
+		for i, weight := range []float64{127, -128} {
+			if got := float64(got.Row(token, rows)[i]); !(math.Abs(got-weight*sum) < 0.05) {
+				t.Fatalf("coarse %s row %d, token %d: got %g, want %g", weights, i, token, got, weight*sum)
+			}
 		}
 	}
 }
@@ -173,9 +209,10 @@ func BenchmarkMultiply(b *testing.B) {
 	const cols = 2048
 	s := Available()[0]
 	for _, t := range quant.Types() {
+		var f Format
 		run := func(name string, rows, tokens, streams int) {
-			b.Run(fmt.Sprintf("%s/%s/%d", t, name, tokens), func(b *testing.B) {
-				whole, scratch := randomProduct(s, t, rows, cols, tokens), make([]byte, ScratchBytes(t, cols))
+			b.Run(fmt.Sprintf("%s/format%d/%s/%d", t, f, name, tokens), func(b *testing.B) {
+				whole, scratch := randomProduct(s, t, f, rows, cols, tokens), make([]byte, ScratchBytes(t, cols))
 				step, end := MaxRows, rows
 				if streams > 0 {
 					whole.Spread = rows/streams - 1
@@ -190,10 +227,12 @@ func BenchmarkMultiply(b *testing.B) {
 				b.ReportMetric(float64(b.N)*MaxRows*cols*float64(tokens)/b.Elapsed().Seconds()/1e9, "GMAC/s")
 			})
 		}
-		run("cache", 128, 1, 0)
-		run("cache", 128, 512, 0)
-		for _, tokens := range []int{1, 2, 4, 8} {
-			run("memory", 1<<18, tokens, s.Streams(t, cols, tokens))
+		for _, f = range s.byteFormats(t) {
+			run("cache", 128, 1, 0)
+			run("cache", 128, 512, 0)
+			for _, tokens := range []int{1, 2, 4, 8} {
+				run("memory", 1<<18, tokens, s.Streams(t, f, cols, tokens))
+			}
 		}
 	}
 }

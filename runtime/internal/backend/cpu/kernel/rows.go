@@ -22,6 +22,34 @@ func (s *Set) SumSquares(x []float32) float64 {
 	return squares
 }
 
+// SubtractMean sets y = x - the mean of x. A length that is not whole vectors is left to Go.
+func (s *Set) SubtractMean(y, x []float32) {
+	if n := len(x); s.whole(n) == n {
+		s.floats.subtractMean(first(y, n), &x[0], n, 1/float32(n))
+		return
+	}
+	sum := 0.0
+	for _, v := range x {
+		sum += float64(v)
+	}
+	mean := float32(sum / float64(len(x)))
+	for i, v := range x {
+		y[i] = v - mean
+	}
+}
+
+// AddBias sets y = y*scale + bias, for each token.
+func (s *Set) AddBias(y Rows, tokens int, bias []float32, scale float32) {
+	n := s.whole(len(bias))
+	if n > 0 {
+		s.floats.addBias(y.first(tokens, n), 4*y.Stride, &bias[0], n, tokens, scale)
+	}
+	for token := 0; token < tokens && n < len(bias); token++ {
+		rest := y.From(token, n).Row(0, len(bias)-n)
+		s.Blend(rest, rest, bias[n:], scale, 1)
+	}
+}
+
 // Times sets y = x * factor * gain.
 func (s *Set) Times(y, x, gain []float32, factor float32) {
 	n := s.whole(len(y))

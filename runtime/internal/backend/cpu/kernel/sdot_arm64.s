@@ -11386,8 +11386,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileGradedQ4Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileGradedQ4Kx2x1(SB), NOSPLIT, $0-56
+// func sdotTileQ4KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ4KGradedSupersx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -11548,8 +11548,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileGradedQ4Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileGradedQ4Kx2x2(SB), NOSPLIT, $0-56
+// func sdotTileQ4KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ4KGradedSupersx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -11816,8 +11816,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileGradedQ4Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileGradedQ4Kx2x3(SB), NOSPLIT, $0-56
+// func sdotTileQ4KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ4KGradedSupersx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -12190,8 +12190,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileGradedQ4Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileGradedQ4Kx2x4(SB), $32-56
+// func sdotTileQ4KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ4KGradedSupersx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -12676,8 +12676,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotVectorGradedQ4K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorGradedQ4K(SB), $48-56
+// func sdotVectorQ4KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ4KGradedSupers(SB), $48-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 304(R19), F12
@@ -14549,8 +14549,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotVectorGradedQ5K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorGradedQ5K(SB), $176-56
+// func sdotVectorQ5KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ5KGradedSupers(SB), $176-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 576(R19), F13
@@ -16885,8 +16885,8 @@ label2:
 	BGT label1
 	RET
 
-// func sdotTileGradedQ6Kx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileGradedQ6Kx2x1(SB), NOSPLIT, $0-56
+// func sdotTileQ6KGradedSupersx2x1(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ6KGradedSupersx2x1(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -17107,8 +17107,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileGradedQ6Kx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileGradedQ6Kx2x2(SB), NOSPLIT, $0-56
+// func sdotTileQ6KGradedSupersx2x2(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ6KGradedSupersx2x2(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -17493,8 +17493,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileGradedQ6Kx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileGradedQ6Kx2x3(SB), NOSPLIT, $0-56
+// func sdotTileQ6KGradedSupersx2x3(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ6KGradedSupersx2x3(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
 	MOVD y+0(FP), R1
@@ -18043,8 +18043,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotTileGradedQ6Kx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
-TEXT ·sdotTileGradedQ6Kx2x4(SB), $32-56
+// func sdotTileQ6KGradedSupersx2x4(y *float32, yStride int, panel *byte, x *byte, blocks int, panels int, resume int)
+TEXT ·sdotTileQ6KGradedSupersx2x4(SB), $32-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	MOVD yStride+8(FP), R0
@@ -18763,8 +18763,8 @@ label4:
 	BGT label1
 	RET
 
-// func sdotVectorGradedQ6K(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
-TEXT ·sdotVectorGradedQ6K(SB), $336-56
+// func sdotVectorQ6KGradedSupers(y *float32, w *byte, stride int, skip int, x *byte, blocks int, strips int)
+TEXT ·sdotVectorQ6KGradedSupers(SB), $336-56
 	ADD $16, RSP, R13
 	MOVD $constants<>(SB), R19
 	FMOVQ 400(R19), F13

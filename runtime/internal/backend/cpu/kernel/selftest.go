@@ -51,11 +51,13 @@ func newSelfTest(s *Set) *selfTest {
 		decoded: make([]float32, testCols), weights: make([]byte, RowUnit*4*testCols),
 		records: make([]byte, testTokens*max(HalfBlocks.RowBytes(testCols), GradedSupers.RowBytes(testCols))), scratch: make([]byte, ScratchBytes(quant.F32, testCols)),
 	}
-	// Whole numbers, with the largest code in every block, lose nothing when they are rounded.
+	// Small whole numbers, with the largest code and a zero in every block, lose nothing in any format.
 	for i := range t.x.Data {
-		if t.x.Data[i] = float32(t.rng.IntN(2*layout.MaxCode) - layout.MaxCode); i%layout.HalfBlockValues == 0 {
-			t.x.Data[i] = layout.MaxCode
-		}
+		t.x.Data[i] = float32(t.rng.IntN(41) - 20)
+	}
+	for block := range slices.Chunk(t.x.Data, layout.HalfBlockValues) {
+		pair := 2 * t.rng.IntN(len(block)/2)
+		block[pair], block[pair+1] = layout.MaxCode, 0
 	}
 	return t
 }
@@ -75,7 +77,7 @@ func (t *selfTest) multiplies(weights quant.Type) bool {
 		}
 	}
 	p := Product{Type: weights, Weights: t.weights, Rows: RowUnit, Cols: testCols, X: t.x, Records: t.records, Y: t.y}
-	for _, p.Format = range slices.Compact([]Format{t.FormatFor(weights), t.PeakedFormatFor(weights)}) {
+	for _, p.Format = range t.byteFormats(weights) {
 		for _, p.Tokens = range []int{1, testTokens} {
 			if !t.gives(p, &want) {
 				return false
@@ -83,6 +85,14 @@ func (t *selfTest) multiplies(weights quant.Type) bool {
 		}
 	}
 	return true
+}
+
+// byteFormats returns the type's usual format, and then any special one.
+func (s *Set) byteFormats(t quant.Type) []Format {
+	if k := s.quantized[t]; k != nil && k.special != nil {
+		return []Format{k.format, k.special.format}
+	}
+	return []Format{s.FormatFor(t, Floats)}
 }
 
 func (t *selfTest) gives(p Product, want *[testRows][testTokens]float32) bool {

@@ -18,7 +18,7 @@ type Set struct {
 	// Name is in lower case: "avx2".
 	Name      string
 	quantized kernelsByType
-	quantize  map[Format]quantizeFunc
+	quantize  kernelsByFormat
 	floats    *floatKernels // nil in the portable set
 	shorts    *shortKernels // may be nil
 	peak      func(rounds int) (products int)
@@ -64,6 +64,8 @@ type (
 // kernelsByType is no map, since every task looks in it several times.
 type kernelsByType [64]*quantizedKernels
 
+type kernelsByFormat [Formats]quantizeFunc
+
 // quantizedKernels multiply by one weight type. Their strip has a row for each
 // lane of a vector, and a panel is one or two strips, unpacked.
 type quantizedKernels struct {
@@ -78,8 +80,17 @@ type quantizedKernels struct {
 	tiles  []tileFunc // for one token, for two...
 	// narrowTiles take only a panel's first strip. They exist where a panel has more rows than layout.MostStreams.
 	narrowTiles []tileFunc
-	// graded, unless nil, are the same kernels for GradedSupers.
-	graded *quantizedKernels
+	// special, unless nil, are the same kernels for another format.
+	special *quantizedKernels
+}
+
+// kernelsFor returns the type's kernels for that format if it has any, or else its usual ones, which may be nil.
+func (s *Set) kernelsFor(t quant.Type, f Format) *quantizedKernels {
+	k := s.quantized[t]
+	if k != nil && k.special != nil && k.special.format == f {
+		return k.special
+	}
+	return k
 }
 
 // floatKernels take a positive multiple of lanes values. Their slices are indexed as tiles is.
@@ -101,6 +112,8 @@ type floatKernels struct {
 	addOutliers   func(y *float32, yStride int, table *float32, n int, outliers *layout.Outliers, tokens int)
 
 	sumSquares     func(x *float32, n int) float32
+	subtractMean   func(y, x *float32, n int, share float32)
+	addBias        func(y *float32, yStride int, bias *float32, n, tokens int, scale float32)
 	scaleBy        func(y, x, gain *float32, n int, factor float32)
 	blend          func(y, u, v *float32, n int, uFactor, vFactor float32)
 	addProducts    func(y, u, v *float32, n int)

@@ -30,14 +30,9 @@ const (
 // HasShorts reports whether the set multiplies 16-bit integers.
 func (s *Set) HasShorts() bool { return s.shorts != nil }
 
-// PrefillFormatFor is FormatFor in a product that always has many tokens.
-func (s *Set) PrefillFormatFor(t quant.Type) Format {
-	// Most quantized types multiply faster in bytes. Q8_0 does only with VNNI.
-	faster := s.quantized[t] == nil || t == quant.Q8_0 && s.Name == "avx2"
-	if s.HasShorts() && t != quant.F32 && faster {
-		return Shorts
-	}
-	return s.FormatFor(t)
+// Most quantized types multiply faster in bytes. Q8_0 does only with VNNI.
+func (s *Set) fasterInShorts(t quant.Type) bool {
+	return s.HasShorts() && t != quant.F32 && (s.quantized[t] == nil || t == quant.Q8_0 && s.Name == "avx2")
 }
 
 // shortRowBytes has a cache line for the scale, which also keeps rows out of one another's cache sets.

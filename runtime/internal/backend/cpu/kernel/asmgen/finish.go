@@ -15,10 +15,10 @@ func (a *asm) addProduct(result operand, x, y vec) {
 	a.store(x, result)
 }
 
-// blockFactors loads the scale of a block record, and its offset unless the codes are signed.
+// blockFactors loads the scale of a block record, and its offset unless the sums need none.
 func (a *asm) blockFactors(t weightType, x gpr, record int) (scale vec, offset operand) {
 	scale = a.broadcast(x.at(record + t.record().values + layout.BlockScale))
-	if t.signed(a.isa) {
+	if t.signed(a.isa) || t.coarse() {
 		return scale, nil
 	}
 	if t.center == layout.ByteCenter {

@@ -63,7 +63,7 @@ func (f *file) emit(source *bytes.Buffer) {
 	f.table(source, "Set", "&Set", []string{
 		fmt.Sprintf("Name: %q", f.name),
 		fmt.Sprintf("quantized: %sQuantized()", f.name),
-		fmt.Sprintf("quantize: map[Format]quantizeFunc{HalfBlocks: %sQuantizeHalfBlocks, Blocks: %[1]sQuantizeBlocks, Supers: %[1]sQuantizeSupers, GradedSupers: %[1]sQuantizeGradedSupers}", f.roundingOf),
+		fmt.Sprintf("quantize: %sRounding()", f.roundingOf),
 		fmt.Sprintf("floats: %sFloats()", f.floatsOf),
 		"shorts: " + shorts,
 		"peak: " + f.peak(),
@@ -76,10 +76,7 @@ func (f *file) emit(source *bytes.Buffer) {
 		f.table(source, "Shorts", "&shortKernels", f.shortKernels())
 	}
 	if f.roundingOf == f.name {
-		f.quantizeBlocks(halfBlockRecord)
-		f.quantizeBlocks(blockRecord)
-		f.quantizeSupers(superRecord)
-		f.quantizeSupers(gradedRecord)
+		f.table(source, "Rounding", "kernelsByFormat", f.roundingKernels())
 	}
 	source.Write(f.declarations.Bytes())
 }
@@ -128,8 +125,11 @@ func (f *file) quantizedKernels() []string {
 	for _, t := range weightTypes {
 		pack := f.pack(t)
 		entry := fields(t, pack)
-		if t.graded = t.gradable(); t.graded {
-			entry += "graded: &quantizedKernels{\n" + fields(t, pack) + "},\n"
+		if r, ok := t.specialRecord(f.isa); ok {
+			if t.special = r; t.coarse() {
+				pack = f.pack(t)
+			}
+			entry += "special: &quantizedKernels{\n" + fields(t, pack) + "},\n"
 		}
 		entries = append(entries, fmt.Sprintf("quant.%s: {\n%s}", t.Type, entry))
 	}
@@ -145,6 +145,8 @@ func (f *file) floatKernels() []string {
 		"mix: []mixFunc" + variants(f.queries(), f.mix),
 		"softmax: " + f.softmax(),
 		"sumSquares: " + f.sumSquares(),
+		"subtractMean: " + f.subtractMean(),
+		"addBias: " + f.addBias(),
 		"scaleBy: " + f.scaleBy(),
 		"blend: " + f.blend(),
 		"addProducts: " + f.addProducts(),

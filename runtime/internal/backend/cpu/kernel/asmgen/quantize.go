@@ -6,6 +6,18 @@ import "mkbundle/runtime/internal/backend/cpu/kernel/layout"
 
 const quantizeParameters = "records *byte, stride int, x *float32, blocks int"
 
+func (f *file) roundingKernels() (entries []string) {
+	add := func(r record, emit func(record) string) { entries = append(entries, r.format+": "+emit(r)) }
+	add(halfBlockRecord, f.quantizeBlocks)
+	add(blockRecord, f.quantizeBlocks)
+	add(superRecord, f.quantizeSupers)
+	add(gradedRecord, f.quantizeSupers)
+	if !f.dots {
+		add(coarseRecord, f.quantizeCoarse)
+	}
+	return entries
+}
+
 // findLargest returns, in one lane, the largest magnitude of some values. They
 // are compared as integers, so a NaN wins and spoils the result, as it must.
 func (a *asm) findLargest(x gpr, first, values int) vec {
@@ -57,8 +69,8 @@ func (a *asm) round(records, x gpr, first, values int, inverse vec) (sums [2]tot
 	return sums
 }
 
-func (f *file) quantizeBlocks(r record) {
-	f.function("Quantize"+r.format, quantizeParameters, "", func(a *asm) {
+func (f *file) quantizeBlocks(r record) string {
+	return f.function("Quantize"+r.format, quantizeParameters, "", func(a *asm) {
 		records, x := a.loadArgument("records"), a.loadArgument("x")
 		a.loop(a.loadArgument("blocks"), 1, func() {
 			scale, inverse := a.findScale(a.findLargest(x, 0, r.values), layout.MaxCode)
@@ -91,6 +103,40 @@ func (a *asm) pairSums(halves [2]total) vec {
 	return sums.xmm()
 }
 
+// findCoarseBound is findLargest for what must become MaxCode in a coarse record. It needs vectors of 32 bytes.
+func (a *asm) findCoarseBound(x gpr) vec {
+	magnitude, bound := a.load(a.int32s(0x7fffffff)), a.load(a.floats(1e-30))
+	for half := range 2 {
+		first, second := a.result("VPAND", x.at(64*half), magnitude), a.result("VPAND", x.at(64*half+32), magnitude)
+		pairs := a.update("VHADDPS", second, first)
+		a.update("VPMAXSD", pairs, bound)
+		a.op("VPSHUFD", swapPairs, pairs, second)
+		runs := a.update("VADDPS", second, pairs)
+		a.op("VPERM2F128", 1, runs, runs, second)
+		a.update("VADDPS", second, runs)
+		const rounding = 8 * 0.5 // what eight codes may gain
+		a.update("VPMAXSD", a.update("VMULPS", a.floats(layout.MaxCode/(2*layout.MaxCode+1-rounding)), runs), bound)
+		a.free(runs, second)
+	}
+	a.free(magnitude)
+	a.reduce("VPMAXSD", bound)
+	return bound
+}
+
+func (f *file) quantizeCoarse(r record) string {
+	return f.function("Quantize"+r.format, quantizeParameters, "", func(a *asm) {
+		records, x := a.loadArgument("records"), a.loadArgument("x")
+		a.loop(a.loadArgument("blocks"), 1, func() {
+			scale, inverse := a.findScale(a.findCoarseBound(x), layout.MaxCode)
+			a.op("VMOVSS", scale, records.at(r.values+layout.BlockScale))
+			centers := a.update("VPMULLD", a.int32s(1<<32-layout.ByteCenter), a.pairSums(a.round(records, x, 0, r.values, inverse)))
+			a.op("VMOVQ", a.update("VPACKSSDW", centers, centers), records.at(coarseCenters(0)))
+			a.advance(a.argument("stride"), records)
+			a.advance(4*r.values, x)
+		})
+	})
+}
+
 // roundGraded is round for 32 values of a graded record. It also stores their shift, and returns it in all lanes.
 func (a *asm) roundGraded(records, x gpr, first int, largest, inverse vec) (sums [2]total, shift vec) {
 	// The difference of two floats' bits holds the logarithm of their ratio, rounded down.
@@ -107,8 +153,8 @@ func (a *asm) roundGraded(records, x gpr, first int, largest, inverse vec) (sums
 	return a.round(records, x, first, 32, own), shift
 }
 
-func (f *file) quantizeSupers(r record) {
-	f.function("Quantize"+r.format, quantizeParameters, "", func(a *asm) {
+func (f *file) quantizeSupers(r record) string {
+	return f.function("Quantize"+r.format, quantizeParameters, "", func(a *asm) {
 		records, x, unit := a.loadArgument("records"), a.loadArgument("x"), float64(layout.MaxCode)
 		if r == gradedRecord {
 			unit *= 1 << layout.MaxShift

@@ -65,6 +65,37 @@ func (f *file) sumSquares() string {
 	})
 }
 
+// subtractMean emits y = x - share * the sum of x.
+func (f *file) subtractMean() string {
+	return f.function("SubtractMean", "y *float32, x *float32, n int, share float32", "", func(a *asm) {
+		mean := a.zero()
+		a.eachVector([]string{"x"}, func(at map[string]operand) { a.update("VADDPS", at["x"], mean) })
+		a.reduce("VADDPS", mean)
+		a.op("VBROADCASTSS", mean.xmm(), mean)
+		a.update("VMULPS", a.broadcastArgument("share"), mean)
+		a.eachVector([]string{"y", "x"}, func(at map[string]operand) {
+			a.store(a.update("VSUBPS", mean, a.load(at["x"])), at["y"])
+		})
+	})
+}
+
+// addBias emits y = y*scale + bias, for each token.
+func (f *file) addBias() string {
+	return f.function("AddBias", "y *float32, yStride int, bias *float32, n int, tokens int, scale float32", "", func(a *asm) {
+		first, y, bias, count, scale := a.loadArgument("y"), a.gpr(), a.gpr(), a.gpr(), a.broadcastArgument("scale")
+		a.loop(a.loadArgument("tokens"), 1, func() {
+			a.op("MOVQ", first, y)
+			a.op("MOVQ", a.argument("bias"), bias)
+			a.op("MOVQ", a.argument("n"), count)
+			a.loop(count, a.lanes(), func() {
+				a.store(a.update("VADDPS", bias.at(0), a.result("VMULPS", y.at(0), scale)), y.at(0))
+				a.advance(a.bytes, y, bias)
+			})
+			a.advance(a.argument("yStride"), first)
+		})
+	})
+}
+
 // scaleBy emits y = x * factor * gain.
 func (f *file) scaleBy() string {
 	return f.function("ScaleBy", "y *float32, x *float32, gain *float32, n int, factor float32", "", func(a *asm) {

@@ -120,6 +120,9 @@ func (a *asm) center(centers operand, sums ...sum) {
 	a.free(v)
 }
 
+// coarseCenters returns the offset in a coarse record of the centers for a step's run.
+func coarseCenters(step int) int { return layout.BlockValues + layout.CoarseCenters + step/4*4 }
+
 // widen ends a sum and returns it in int32, multiplied by a sub-scale: an int32
 // with isa.dots, otherwise the same int16 twice. The largest super-block total,
 // Q6_K's 256*63*127*128, fits.
@@ -133,7 +136,7 @@ func (a *asm) widen(s *sum, subScale operand) vec {
 
 // groupShift loads a group's shift from the record at an offset, or returns nil unless that is graded.
 func (a *asm) groupShift(t weightType, x gpr, record, group int) operand {
-	if !t.graded {
+	if !t.graded() {
 		return nil
 	}
 	return a.broadcast(x.at(record + layout.GradedShifts + group*t.group/32*4))

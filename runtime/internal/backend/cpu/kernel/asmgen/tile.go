@@ -144,15 +144,22 @@ func (t *tile) loadStrips(pointer gpr, index int) (vectors []vec) {
 	return vectors
 }
 
+func (t *tile) blockRun(first int) {
+	t.multiply(t.panel, t.x, first)
+	for token := 0; token < t.tokens && t.t.coarse(); token++ {
+		t.center(t.x.at(token*coarseRecord.bytes+coarseCenters(first)), t.sums[token][:t.strips]...)
+	}
+}
+
 func (t *tile) block() {
 	run := t.t.run(t.isa)
 	twoRuns := run < t.t.steps()
-	t.multiply(t.panel, t.x, 0)
+	t.blockRun(0)
 	if twoRuns {
 		t.each(func(token, strip int) {
 			t.store(t.widenPlane(&t.sums[token][strip], 0), t.totals[token][strip])
 		})
-		t.multiply(t.panel, t.x, run)
+		t.blockRun(run)
 	}
 
 	scales := t.loadStrips(t.panel, t.layout.scale)
@@ -181,7 +188,7 @@ func (t *tile) block() {
 func (t *tile) superBlock() {
 	const steps = 8
 	codes, x, centers, shifts, count := t.gpr(), t.gpr(), t.gpr(), t.gpr(), t.gpr()
-	if t.t.graded {
+	if t.t.graded() {
 		t.op("MOVQ", t.x, shifts)
 	}
 	wraps := t.t.wraps(t.isa)
@@ -205,7 +212,7 @@ func (t *tile) superBlock() {
 		if wraps {
 			t.advance(steps/t.t.groupSteps()*4, centers)
 		}
-		if t.t.graded {
+		if t.t.graded() {
 			t.advance(4, shifts)
 		}
 	})

@@ -20,8 +20,8 @@ type weightType struct {
 	center int
 	group  int // the values that share a sub-scale
 	unpack func(*unpacker)
-	// graded is set for the second set of kernels that a gradable type has.
-	graded bool
+	// special, unless zero, takes the place of the type's usual record.
+	special record
 }
 
 var weightTypes = []weightType{
@@ -61,14 +61,15 @@ type record struct {
 var (
 	halfBlockRecord = record{"HalfBlocks", layout.HalfBlockValues, layout.HalfBlockBytes}
 	blockRecord     = record{"Blocks", layout.BlockValues, layout.BlockBytes}
+	coarseRecord    = record{"CoarseBlocks", layout.BlockValues, layout.BlockBytes}
 	superRecord     = record{"Supers", layout.SuperValues, layout.SuperBytes}
 	gradedRecord    = record{"GradedSupers", layout.SuperValues, layout.GradedBytes}
 )
 
 func (t weightType) record() record {
 	switch {
-	case t.graded:
-		return gradedRecord
+	case t.special != record{}:
+		return t.special
 	case t.super():
 		return superRecord
 	case t.Type == quant.NVFP4:
@@ -77,19 +78,21 @@ func (t weightType) record() record {
 	return blockRecord
 }
 
-func (t weightType) label() string {
-	if t.graded {
-		return "Graded" + weightType{Type: t.Type}.label()
+// specialRecord returns the record that the type has a second set of kernels for, if any.
+func (t weightType) specialRecord(set isa) (r record, ok bool) {
+	switch t.Type {
+	case quant.Q4_K, quant.Q5_K, quant.Q6_K: // With fewer bits, the weights' own error is far larger.
+		return gradedRecord, true
+	case quant.Q8_0:
+		return coarseRecord, !set.dots
 	}
-	return strings.ReplaceAll(t.String(), "_", "")
+	return r, false
 }
 
-func (t weightType) super() bool { return t.group > 0 }
-
-// gradable types are precise enough for the rounding of their activations to matter.
-func (t weightType) gradable() bool {
-	return t.Type == quant.Q4_K || t.Type == quant.Q5_K || t.Type == quant.Q6_K
-}
+func (t weightType) label() string { return strings.ReplaceAll(t.String(), "_", "") + t.special.format }
+func (t weightType) super() bool   { return t.group > 0 }
+func (t weightType) graded() bool  { return t.special == gradedRecord }
+func (t weightType) coarse() bool  { return t.special == coarseRecord }
 
 // steps is the number of code vectors in a block: each has four values of every row.
 func (t weightType) steps() int { return t.record().values / 4 }
@@ -108,7 +111,7 @@ func (t weightType) signed(set isa) bool { return t.bits == 8 && set.arm() }
 // planes is 2 where a byte's products would overflow 16 bits, so that its
 // nibbles are multiplied apart. That costs no more than moving signs around.
 func (t weightType) planes(set isa) int {
-	if t.bits == 8 && !set.dots {
+	if t.bits == 8 && !set.dots && !t.coarse() {
 		return 2
 	}
 	return 1
@@ -122,6 +125,9 @@ func (t weightType) wraps(set isa) bool { return t.bits == 6 && !set.dots }
 // be widened. VPMADDUBSW puts two products in each int16, and the sum stops
 // where the largest codes would overflow it: 8 vectors of 4 bits and 4 of 5.
 func (t weightType) run(set isa) int {
+	if t.coarse() {
+		return 4
+	}
 	if set.dots || t.wraps(set) {
 		return t.groupSteps()
 	}

@@ -70,7 +70,7 @@ func unpackQ80(u *unpacker) {
 			if !u.t.signed(u.isa) {
 				u.update("VPXOR", signBits, v)
 			}
-			if u.dots {
+			if u.t.planes(u.isa) == 1 {
 				u.codes(0, 4*half+i, v)
 				continue
 			}

@@ -63,6 +63,9 @@ func (m *multiplier) codes(plane, step int, v vec) {
 		m.addTo(&m.total, m.shiftBy(shift, m.widen(s, subScale)))
 		m.free(subScale, shift)
 	default:
+		if m.t.coarse() {
+			m.center(m.x.at(coarseCenters(step)), *s)
+		}
 		m.addTo(&m.total, m.widenPlane(s, plane))
 	}
 }
